@@ -1,0 +1,102 @@
+//! The lock's two hash schemes: `zh:` of an archive, `h1:` of what it unpacks to.
+
+use base64::{Engine as _, engine::general_purpose::STANDARD};
+use sha2::{Digest as _, Sha256};
+use std::{
+    collections::BTreeMap,
+    io::{self, Read, Write},
+    path::Path,
+};
+
+pub type Digest = [u8; 32];
+
+/// Stands in the lock for a provider built in the repository, whose hash changes with each build.
+pub const PLACEHOLDER: &str = "h1:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+
+pub fn of_bytes(bytes: &[u8]) -> Digest {
+    Sha256::digest(bytes).into()
+}
+
+pub fn of_file(path: &Path) -> io::Result<Digest> {
+    copy(&mut fs_err::File::open(path)?, &mut io::sink())
+}
+
+/// Copies a stream and digests it in the same pass.
+pub fn copy(from: &mut impl Read, to: &mut impl Write) -> io::Result<Digest> {
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 128 * 1024];
+    loop {
+        match from.read(&mut buffer) {
+            Ok(0) => return Ok(hasher.finalize().into()),
+            Ok(count) => {
+                hasher.update(&buffer[..count]);
+                to.write_all(&buffer[..count])?;
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Sixteen hex digits that tell one list of texts from another, for use in names.
+pub fn fingerprint(parts: &[&str]) -> String {
+    hex::encode(&of_bytes(parts.join("\0").as_bytes())[..8])
+}
+
+pub fn zh(archive: &Digest) -> String {
+    format!("zh:{}", hex::encode(archive))
+}
+
+/// The hash of a package, given the digest of each file by its `/`-separated path.
+pub fn h1(files: &BTreeMap<String, Digest>) -> String {
+    let lines = files.iter().map(|(path, digest)| format!("{}  {path}\n", hex::encode(digest)));
+    format!("h1:{}", STANDARD.encode(of_bytes(lines.collect::<String>().as_bytes())))
+}
+
+/// Whether some package could have this hash, which rules out placeholders and unknown schemes.
+pub fn is_real(hash: &str) -> bool {
+    let digest = match hash.split_once(':') {
+        Some(("zh", digest)) => hex::decode(digest).ok(),
+        Some(("h1", digest)) => STANDARD.decode(digest).ok(),
+        _ => None,
+    };
+    digest.is_some_and(|digest| digest.len() == 32) && hash != PLACEHOLDER
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn h1_of(files: &[(&str, &str)]) -> String {
+        let digest = |text: &str| copy(&mut text.as_bytes(), &mut io::sink()).unwrap();
+        h1(&files.iter().map(|(path, text)| (path.to_string(), digest(text))).collect())
+    }
+
+    #[test]
+    fn h1_equals_what_the_engines_record() {
+        assert_eq!(
+            h1_of(&[("terraform-provider-a", "hello\n")]),
+            "h1:cHkMH5jQrflmH1Bz05cnXNUV13DiW9Uv0RNu9wHUHm4="
+        );
+        assert_eq!(
+            h1_of(&[
+                ("terraform-provider-b", "x"),
+                ("a/b", "1"),
+                ("a.b", "2"),
+                ("a-b", ""),
+                ("LICENSE", "MIT\n")
+            ]),
+            "h1:uFgNBwKBsJZ75ob6LH5rfjNmXT6kXonLcEAuAI/x1iU="
+        );
+        assert_eq!(
+            h1_of(&[("terraform-provider-c", "x"), ("docs/r.md", "r\n")]),
+            "h1:T7pqKOZT6k0BuOfePTXh6+29q/oX/B7mJpFgx9UZinI="
+        );
+    }
+
+    #[test]
+    fn placeholders_are_not_real() {
+        assert!(is_real(&zh(&of_bytes(b"x"))) && is_real(&h1_of(&[])));
+        assert!(![PLACEHOLDER, "h1:placeholder", "zh:00", "h9:x", ""].into_iter().any(is_real));
+    }
+}
