@@ -1,0 +1,157 @@
+//! Static evaluation: the values that are known before any provider runs. For everything else it
+//! says what it cannot know, and where.
+
+mod expression;
+mod file_reads;
+mod functions;
+mod variables;
+
+pub use file_reads::FileRead;
+pub use serde_json::Value;
+pub use variables::{Assignment, Assignments, Inputs};
+
+use crate::{Expr, Module};
+use hcl::edit::expr::{Expression, ObjectKey};
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use tf_manifest::Problem;
+
+type Outcome<T = Value> = Result<T, Problem>;
+
+/// Far above real use. They stop a chain of locals from overflowing the stack or the memory.
+const MAX_DEPTH: usize = 200;
+const MAX_SIZE: usize = 1 << 20;
+
+/// One call of a module: its variables, locals and paths.
+pub struct Scope {
+    module: Rc<Module>,
+    inputs: Inputs,
+    path_module: String,
+    workspace: String,
+    /// `None` marks a local that is being evaluated.
+    locals: RefCell<HashMap<String, Option<Outcome>>>,
+}
+
+impl Scope {
+    /// `path_module` is the way from the root module to this one.
+    pub fn new(module: Rc<Module>, inputs: Inputs, path_module: &str, workspace: &str) -> Rc<Self> {
+        let (path_module, workspace) = (path_module.to_owned(), workspace.to_owned());
+        Rc::new(Self { module, inputs, path_module, workspace, locals: RefCell::default() })
+    }
+
+    pub fn module(&self) -> &Rc<Module> {
+        &self.module
+    }
+
+    pub fn evaluate(&self, expr: &Expr) -> Outcome {
+        self.evaluate_at(expr, 0)
+    }
+
+    pub fn string(&self, expr: &Expr) -> Outcome<String> {
+        to_string(self.evaluate(expr)?).map_err(|problem| problem.at(expr.place()))
+    }
+
+    /// Evaluates an expression that may refer to nothing.
+    pub fn constant(expr: &Expr) -> Outcome {
+        Self::constant_parsed(&expr.parse(false)?).map_err(|problem| problem.at(expr.place()))
+    }
+
+    pub(crate) fn constant_parsed(expression: &Expression) -> Outcome {
+        Self::empty().expression(expression, 0)
+    }
+
+    pub(crate) fn constant_key(key: &ObjectKey) -> Outcome<String> {
+        Self::empty().key(key, 0)
+    }
+
+    fn empty() -> Rc<Self> {
+        Self::new(Rc::default(), Inputs::Unknown, ".", "default")
+    }
+
+    fn evaluate_at(&self, expr: &Expr, depth: usize) -> Outcome {
+        if let Some(text) = expr.plain_string() {
+            return Ok(text.into());
+        }
+        self.expression(&expr.parse(true)?, depth + 1).map_err(|problem| problem.at(expr.place()))
+    }
+
+    /// The value of `object.name`, where `object` starts a reference.
+    fn reference(&self, object: &str, name: &str, depth: usize) -> Outcome {
+        match (object, name) {
+            ("var", _) => self.variable(name, depth),
+            ("local", _) => self.local(name, depth),
+            ("path", "module") => Ok(self.path_module.clone().into()),
+            ("path", "root") => Ok(".".into()),
+            ("terraform" | "tofu", "workspace") => Ok(self.workspace.clone().into()),
+            ("data", _) => Err(unknown(&format!("the data source data.{name}"))),
+            _ => Err(unknown(&format!("{object}.{name}"))),
+        }
+    }
+
+    fn local(&self, name: &str, depth: usize) -> Outcome {
+        let Some(expr) = self.module.locals.get(name) else {
+            return Err(Problem::new(format!("local.{name} is not declared"))
+                .fix("add it to a locals block"));
+        };
+        if let Some(known) = self.locals.borrow().get(name) {
+            let cycle =
+                || Problem::new(format!("local.{name} depends on itself")).fix("break the cycle");
+            return known.clone().unwrap_or_else(|| Err(cycle()));
+        }
+        self.locals.borrow_mut().insert(name.to_owned(), None);
+        let value = self.evaluate_at(expr, depth).and_then(within_size);
+        self.locals.borrow_mut().insert(name.to_owned(), Some(value.clone()));
+        value
+    }
+}
+
+fn unknown(what: &str) -> Problem {
+    Problem::new(format!("{what} cannot be known before the engine runs"))
+        .fix("use a literal, a local or a variable whose value is known")
+}
+
+fn within_size(value: Value) -> Outcome {
+    match value.to_string().len() {
+        ..=MAX_SIZE => Ok(value),
+        _ => Err(unknown("a value of more than 1 MiB")),
+    }
+}
+
+fn mistyped(wanted: &str, found: &Value) -> Problem {
+    let found = match found {
+        Value::Null => "null",
+        Value::Bool(_) => "a bool",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
+    };
+    Problem::new(format!("expected {wanted}, found {found}")).fix(format!("give {wanted} here"))
+}
+
+fn to_string(value: Value) -> Outcome<String> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        other => Err(mistyped("a string", &other)),
+    }
+}
+
+fn to_bool(value: Value) -> Outcome<bool> {
+    match &value {
+        Value::Bool(value) => Ok(*value),
+        Value::String(text) => text.parse().map_err(|_| mistyped("a bool", &value)),
+        other => Err(mistyped("a bool", other)),
+    }
+}
+
+fn to_number(value: Value) -> Outcome<f64> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    number.ok_or_else(|| mistyped("a number", &value))
+}
+
+/// Spells whole numbers without a fraction, as the engines do, so that equal numbers compare equal.
+fn from_number(number: f64) -> Outcome {
+    let is_exact = number.abs() < 2_f64.powi(53);
+    let value = serde_json::from_str(&number.to_string()).ok().filter(|_| is_exact);
+    value.ok_or_else(|| unknown("a number this large"))
+}

@@ -1,0 +1,143 @@
+use super::{Outcome, Scope, Value, from_number, to_bool, to_number, to_string};
+use crate::{Attributes, Expr, Tree, files, read_attributes};
+use std::{collections::BTreeMap, rc::Rc};
+use tf_address::path;
+use tf_manifest::{Place, Problem};
+
+/// Where a module's variables get their values.
+#[derive(Clone)]
+pub enum Inputs {
+    Root(Rc<Assignments>),
+    Call {
+        caller: Rc<Scope>,
+        arguments: Attributes,
+    },
+    /// Any variable might be set, so not even its default can be trusted.
+    Unknown,
+}
+
+/// The values given to a root module. A later assignment beats an earlier one.
+#[derive(Clone, Default)]
+pub struct Assignments {
+    values: BTreeMap<String, Assignment>,
+    /// A variable file that cannot be read might set anything, but matters only once a value is needed.
+    unreadable: Option<Problem>,
+}
+
+#[derive(Clone)]
+pub enum Assignment {
+    /// From `TF_VAR_name` or `-var`, so the variable's type decides how it is read.
+    Text(String),
+    File(Expr),
+}
+
+impl Assignments {
+    /// `environment` is the weakest source, and the auto-loaded files of `dir` follow.
+    pub fn load(environment: &BTreeMap<String, String>, tree: &dyn Tree, dir: &str) -> Self {
+        let mut assignments = Self::default();
+        for (name, text) in environment {
+            assignments.set(name, Assignment::Text(text.clone()));
+        }
+        match tree.list(dir) {
+            Ok(names) => {
+                for name in files::auto_variables(&names) {
+                    assignments.add_file(tree, &path::child(dir, name));
+                }
+            }
+            Err(why) => assignments.unreadable = Some(Problem::new(why)),
+        }
+        assignments
+    }
+
+    pub fn set(&mut self, name: &str, value: Assignment) {
+        self.values.insert(name.to_owned(), value);
+    }
+
+    pub fn add_file(&mut self, tree: &dyn Tree, path: &str) {
+        match read_attributes(tree, path) {
+            Ok(file) => self
+                .values
+                .extend(file.into_iter().map(|(name, value)| (name, Assignment::File(value)))),
+            Err(problem) => self.unreadable = Some(problem),
+        }
+    }
+
+    fn get(&self, name: &str, is_complex: bool) -> Option<Outcome> {
+        if let Some(problem) = &self.unreadable {
+            return Some(Err(problem.clone()));
+        }
+        Some(match self.values.get(name)? {
+            Assignment::File(value) => Scope::constant(value),
+            Assignment::Text(text) if is_complex => Scope::constant(&Expr::from_text(
+                Place { file: format!("the value of var.{name}"), line: 1 },
+                text,
+            )),
+            Assignment::Text(text) => Ok(text.as_str().into()),
+        })
+    }
+}
+
+impl Inputs {
+    /// The arguments whose values are known, as text that changes whenever one of them does.
+    pub fn known_arguments(&self) -> String {
+        let Self::Call { caller, arguments } = self else { return String::new() };
+        let known = arguments
+            .iter()
+            .map(|(name, value)| Some((name.clone(), caller.evaluate(value).ok()?)));
+        known.flatten().collect::<Value>().to_string()
+    }
+}
+
+impl Scope {
+    pub(super) fn variable(&self, name: &str, depth: usize) -> Outcome {
+        let problem = |what: &str| Problem::new(format!("var.{name} {what}"));
+        let Some(declaration) = self.module.variables.get(name) else {
+            return Err(problem("is not declared").fix("add a variable block for it"));
+        };
+        let flag = |name| {
+            declaration.get(name).and_then(|flag| Self::constant(flag).and_then(to_bool).ok())
+        };
+        if flag("sensitive") == Some(true) || flag("ephemeral") == Some(true) {
+            return Err(problem("is sensitive, and its value would be written to disk").fix(
+                "keep secrets out of sources: use a credential helper, an SSH key or .netrc",
+            ));
+        }
+        if flag("const") == Some(false) {
+            return Err(problem("is declared with const = false")
+                .fix("declare it const = true, or use a literal"));
+        }
+
+        let kind = declaration.get("type").map_or("", |kind| kind.text().trim_matches('"'));
+        let given = match &self.inputs {
+            Inputs::Root(assignments) => {
+                assignments.get(name, !matches!(kind, "" | "string" | "number" | "bool"))
+            }
+            Inputs::Call { caller, arguments } => {
+                arguments.get(name).map(|value| caller.evaluate_at(value, depth))
+            }
+            Inputs::Unknown => return Err(super::unknown(&format!("var.{name}"))),
+        };
+        let given =
+            given.transpose()?.filter(|value| !value.is_null() || flag("nullable") != Some(false));
+        let value = match (given, declaration.get("default")) {
+            (Some(value), _) => value,
+            (None, Some(default)) => Self::constant(default)?,
+            (None, None) if matches!(self.inputs, Inputs::Root(_)) => {
+                return Err(problem("has no value before the engine runs").fix(format!(
+                    "give it a default, set it in a *.auto.tfvars file listed in data, or add \
+                     vars = {{\"{name}\": \"...\"}} to the deps tag"
+                )));
+            }
+            (None, None) => {
+                return Err(problem("is not set by the caller").fix("pass it in the module block"));
+            }
+        };
+        match kind {
+            _ if value.is_null() => Ok(value),
+            "string" => to_string(value).map(Value::String),
+            "number" => from_number(to_number(value)?),
+            "bool" => to_bool(value).map(Value::Bool),
+            _ => Ok(value),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Which providers a module requires, declared or implied.
+
+use crate::{
+    Expr, Scope, Value,
+    syntax::{Block, Body},
+};
+use hcl::edit::expr::Expression;
+use std::collections::BTreeMap;
+use tf_address::{Invalid, ProviderAddress, ProviderConstraint};
+use tf_manifest::{Engine, Place, Problem, Requirement};
+
+const BUILT_IN: &str = "terraform.io/builtin/terraform";
+
+/// The entries of `required_providers`, by local name.
+#[derive(Default)]
+pub(crate) struct Declared(BTreeMap<String, Declaration>);
+
+struct Declaration {
+    address: ProviderAddress,
+    constraint: Option<String>,
+    aliases: Vec<String>,
+    place: Place,
+}
+
+impl Declared {
+    pub fn read(engine: Engine, body: &Body, problems: &mut Vec<Problem>) -> Self {
+        // A later entry, which can only be an override file's, replaces the whole of an earlier one.
+        let entries: BTreeMap<_, _> = body
+            .blocks_of("terraform")
+            .flat_map(|block| block.body.blocks_of("required_providers"))
+            .flat_map(|block| &block.body.attributes)
+            .collect();
+        let mut declared = BTreeMap::new();
+        for (name, entry) in entries {
+            match Declaration::read(engine, name, entry) {
+                Ok(declaration) => drop(declared.insert(name.clone(), declaration)),
+                Err(problem) => problems.push(problem.at(entry.place())),
+            }
+        }
+        Self(declared)
+    }
+
+    /// The declared aliases that no `provider` block of the module configures.
+    pub fn configuration_aliases(&self, body: &Body) -> Vec<(String, String)> {
+        let is_configured = |name: &str, alias: &str| {
+            let mut blocks = body.blocks_of("provider").filter(|block| block.label() == name);
+            blocks.any(|block| block.get("alias").and_then(Expr::plain_string) == Some(alias))
+        };
+        let pairs = self
+            .0
+            .iter()
+            .flat_map(|(name, entry)| entry.aliases.iter().map(move |alias| (name, alias)));
+        pairs
+            .filter(|(name, alias)| !is_configured(name, alias))
+            .map(|(name, alias)| (name.clone(), alias.clone()))
+            .collect()
+    }
+
+    /// Every declaration and constraint, and the first use of each provider that has neither.
+    pub fn requirements(
+        &self,
+        engine: Engine,
+        body: &Body,
+        problems: &mut Vec<Problem>,
+    ) -> Vec<Requirement> {
+        let declared = self.0.values().filter(|entry| !entry.address.is_built_in());
+        let mut found: Vec<_> = declared
+            .map(|entry| Requirement {
+                address: entry.address.to_string(),
+                constraint: entry.constraint.clone(),
+                place: entry.place.clone(),
+            })
+            .collect();
+        let mut seen = Vec::new();
+        let nested = body.blocks_of("check").flat_map(|check| check.body.blocks_of("data"));
+        for block in body.blocks.iter().chain(nested) {
+            let Some(name) = local_name(engine, body, block) else { continue };
+            let version = block.get("version").filter(|_| block.kind == "provider");
+            if version.is_none() && (self.0.contains_key(&name) || seen.contains(&name)) {
+                continue;
+            }
+            match self.require(engine, &name, version, block.place()) {
+                Ok(requirement) => found.extend(requirement),
+                Err(problem) => problems.push(problem),
+            }
+            seen.push(name);
+        }
+        found
+    }
+
+    /// What a use of the local name `name` requires: nothing if the provider is built in.
+    pub fn require(
+        &self,
+        engine: Engine,
+        name: &str,
+        version: Option<&Expr>,
+        place: Place,
+    ) -> Result<Option<Requirement>, Problem> {
+        let address = match self.0.get(name) {
+            Some(entry) => entry.address.clone(),
+            None => implied(engine, name).map_err(|problem| problem.at(place.clone()))?,
+        };
+        let constraint = version.map(|version| {
+            Scope::constant(version)
+                .and_then(constraint)
+                .map_err(|problem| problem.at(version.place()))
+        });
+        let requirement = Requirement {
+            address: address.to_string(),
+            constraint: constraint.transpose()?.flatten(),
+            place,
+        };
+        Ok((!address.is_built_in()).then_some(requirement))
+    }
+}
+
+impl Declaration {
+    fn read(engine: Engine, name: &str, entry: &Expr) -> Result<Self, Problem> {
+        let mut fields = BTreeMap::new();
+        match entry.parse(false)? {
+            Expression::Object(object) => {
+                for (key, value) in object {
+                    fields.insert(Scope::constant_key(&key)?, value.into_expr());
+                }
+            }
+            version => drop(fields.insert("version".to_owned(), version)),
+        }
+        let field = |name| fields.get(name).map(Scope::constant_parsed).transpose();
+        let address = match field("source")? {
+            Some(Value::String(source)) => {
+                ProviderAddress::parse(&source, engine.registry()).map_err(mend)?
+            }
+            Some(_) => {
+                return Err(mend(Invalid("a provider's source must be a string".to_owned())));
+            }
+            None => implied(engine, name)?,
+        };
+        let aliases = fields.get("configuration_aliases").and_then(Expression::as_array);
+        let aliases = aliases.into_iter().flatten().filter_map(|alias| {
+            let mut alias = alias.clone();
+            hcl::edit::Decorate::decor_mut(&mut alias).clear();
+            Expr::from_text(entry.place(), &alias.to_string()).reference().into_iter().nth(1)
+        });
+        let constraint = field("version")?.map(constraint).transpose()?.flatten();
+        Ok(Self { address, constraint, aliases: aliases.collect(), place: entry.place() })
+    }
+}
+
+/// The local name of the provider that a block uses.
+fn local_name(engine: Engine, body: &Body, block: &Block) -> Option<String> {
+    let kind = match block.kind.as_str() {
+        "provider" => return Some(block.label().to_owned()),
+        "resource" | "data" | "ephemeral" | "action" => block.label().to_owned(),
+        "import" => {
+            let to = block.get("to")?.reference();
+            let has_own_block =
+                to[0] == "module" || body.blocks_of("resource").any(|other| other.labels == to);
+            if has_own_block && engine == Engine::Terraform {
+                return None;
+            }
+            to.into_iter().nth_back(1)?
+        }
+        _ => return None,
+    };
+    match block.get("provider") {
+        Some(provider) => provider.reference().into_iter().next(),
+        None => kind.split('_').next().map(str::to_lowercase),
+    }
+}
+
+fn implied(engine: Engine, name: &str) -> Result<ProviderAddress, Problem> {
+    let source = if name == "terraform" { BUILT_IN } else { name };
+    ProviderAddress::parse(source, engine.registry()).map_err(mend)
+}
+
+fn constraint(value: Value) -> Result<Option<String>, Problem> {
+    let text = match value {
+        Value::Null => return Ok(None),
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    text.parse::<ProviderConstraint>().map_err(mend)?;
+    Ok(Some(text))
+}
+
+fn mend(why: Invalid) -> Problem {
+    Problem::new(why)
+        .fix("declare it as name = { source = \"namespace/name\", version = \"~> 1.2\" }")
+}

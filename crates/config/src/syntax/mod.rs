@@ -1,0 +1,77 @@
+//! The outline of a file in either syntax: its blocks, and where each attribute's expression lies.
+
+mod json;
+mod native;
+mod scanner;
+mod source;
+
+pub use json::Schema;
+pub use source::Expr;
+
+use crate::Tree;
+use source::Source;
+use std::collections::BTreeMap;
+use tf_manifest::{Place, Problem};
+
+pub type Attributes = BTreeMap<String, Expr>;
+
+pub struct File {
+    pub body: Body,
+    /// Every call of a function that reads files, wherever it stands.
+    pub file_calls: Vec<Expr>,
+}
+
+#[derive(Clone, Default)]
+pub struct Body {
+    pub attributes: Attributes,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone)]
+pub struct Block {
+    pub kind: String,
+    pub labels: Vec<String>,
+    pub body: Body,
+    start: Expr,
+}
+
+impl Body {
+    pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
+        self.blocks.iter().filter(move |block| block.kind == kind)
+    }
+}
+
+impl Block {
+    pub fn place(&self) -> Place {
+        self.start.place()
+    }
+
+    /// The first label, which is a name or a type.
+    pub fn label(&self) -> &str {
+        self.labels.first().map_or("", String::as_str)
+    }
+
+    pub fn get(&self, attribute: &str) -> Option<&Expr> {
+        self.body.attributes.get(attribute)
+    }
+}
+
+impl File {
+    /// A `name` that ends in `.json` picks the JSON syntax, whose blocks `schema` tells apart.
+    pub fn parse(name: &str, bytes: Vec<u8>, schema: Schema) -> Result<Self, Problem> {
+        let source = Source::decode(name, bytes)?;
+        if source.is_json { json::outline(&source, schema) } else { native::outline(&source) }
+    }
+
+    pub fn read(tree: &dyn Tree, path: &str, schema: Schema) -> Result<Self, Problem> {
+        let name = tree.describe(path);
+        let bytes =
+            tree.read(path).map_err(|why| Problem::new(format!("cannot read {name}: {why}")))?;
+        Self::parse(&name, bytes, schema)
+    }
+}
+
+/// Reads a file of assignments, such as a `.tfvars` file.
+pub fn read_attributes(tree: &dyn Tree, path: &str) -> Result<Attributes, Problem> {
+    Ok(File::read(tree, path, |_, _| None)?.body.attributes)
+}

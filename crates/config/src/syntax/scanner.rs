@@ -1,0 +1,204 @@
+//! Finds where an expression ends without parsing it. Nesting lives on the heap, so no input can
+//! overflow the stack.
+
+use std::ops::Range;
+
+/// What is wrong, and at which byte.
+pub(super) type Flaw = (usize, String);
+
+enum Open<'a> {
+    /// `call` is where the name starts, if these are the arguments of a function that reads files.
+    Bracket {
+        closer: u8,
+        call: Option<usize>,
+    },
+    Quote,
+    Heredoc(&'a str),
+    /// The whole input is a template.
+    Template,
+}
+
+pub(super) struct Scanner<'a> {
+    text: &'a str,
+    pub at: usize,
+    pub file_calls: Vec<Range<usize>>,
+    open: Vec<(Open<'a>, usize)>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, at: 0, file_calls: Vec::new(), open: Vec::new() }
+    }
+
+    pub fn peek(&self) -> Option<u8> {
+        self.rest().first().copied()
+    }
+
+    pub fn sees(&self, text: &str) -> bool {
+        self.rest().starts_with(text.as_bytes())
+    }
+
+    /// Takes a name, which is empty if none starts here.
+    pub fn name(&mut self) -> &'a str {
+        let start = self.at;
+        self.skip_while(is_name_byte);
+        &self.text[start..self.at]
+    }
+
+    /// Skips blanks and comments, and line ends too if `lines` is set.
+    pub fn skip_space(&mut self, lines: bool) -> Result<(), Flaw> {
+        loop {
+            self.skip_while(|byte| {
+                matches!(byte, b' ' | b'\t' | b'\r') || (lines && byte == b'\n')
+            });
+            if !self.skip_comment()? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Skips a quoted string.
+    pub fn skip_string(&mut self) -> Result<(), Flaw> {
+        self.enter(Open::Quote, 1);
+        self.finish_nested()
+    }
+
+    /// Skips the rest of the input, taking it for a template.
+    pub fn skip_template(&mut self) -> Result<(), Flaw> {
+        self.enter(Open::Template, 0);
+        self.finish_nested()
+    }
+
+    /// Skips to the end of an attribute's value: a line end, a line comment or its block's `}`.
+    pub fn skip_expression(&mut self) -> Result<(), Flaw> {
+        while !matches!(self.peek(), None | Some(b'\n' | b'#' | b'}')) && !self.sees("//") {
+            self.step_in_code()?;
+            self.finish_nested()?;
+        }
+        Ok(())
+    }
+
+    fn finish_nested(&mut self) -> Result<(), Flaw> {
+        while let Some((open, start)) = self.open.last() {
+            let unclosed = |what| Err((*start, format!("this {what} is never closed")));
+            match (open, self.peek()) {
+                (Open::Template, None) => self.leave(0),
+                (Open::Bracket { .. }, None) => return unclosed("bracket"),
+                (Open::Quote, None | Some(b'\n')) => return unclosed("string"),
+                (Open::Heredoc(_), None) => return unclosed("heredoc"),
+                (Open::Bracket { .. }, _) => self.step_in_code()?,
+                (Open::Quote, Some(b'"')) => self.leave(1),
+                (Open::Quote, Some(b'\\')) => self.at = (self.at + 2).min(self.text.len()),
+                (&Open::Heredoc(delimiter), Some(b'\n')) => {
+                    self.at += 1;
+                    let line = self.text[self.at..].split('\n').next().unwrap_or("");
+                    if line.trim() == delimiter {
+                        self.leave(line.len());
+                    }
+                }
+                _ => self.step_in_template(),
+            }
+        }
+        Ok(())
+    }
+
+    fn step_in_template(&mut self) {
+        if self.sees("$${") || self.sees("%%{") {
+            self.at += 3;
+        } else if self.sees("${") || self.sees("%{") {
+            self.enter(Open::Bracket { closer: b'}', call: None }, 2);
+        } else {
+            self.at += 1;
+            self.skip_while(|byte| !matches!(byte, b'$' | b'%' | b'"' | b'\\' | b'\n'));
+        }
+    }
+
+    fn step_in_code(&mut self) -> Result<(), Flaw> {
+        match self.peek() {
+            Some(b'"') => self.enter(Open::Quote, 1),
+            Some(b'(') => self.enter(Open::Bracket { closer: b')', call: None }, 1),
+            Some(b'[') => self.enter(Open::Bracket { closer: b']', call: None }, 1),
+            Some(b'{') => self.enter(Open::Bracket { closer: b'}', call: None }, 1),
+            Some(byte @ (b')' | b']' | b'}')) => self.close_bracket(byte)?,
+            Some(b'<') if self.sees("<<") => self.open_heredoc()?,
+            Some(byte) if byte != b'-' && is_name_byte(byte) => {
+                let start = self.at;
+                let name = self.name();
+                if (name.starts_with("file") || name == "templatefile") && self.sees("(") {
+                    self.enter(Open::Bracket { closer: b')', call: Some(start) }, 1);
+                }
+            }
+            _ => {
+                if !self.skip_comment()? {
+                    self.at += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn close_bracket(&mut self, found: u8) -> Result<(), Flaw> {
+        let found_text = char::from(found);
+        match self.open.last() {
+            Some(&(Open::Bracket { closer, call }, _)) if closer == found => {
+                self.leave(1);
+                self.file_calls.extend(call.map(|start| start..self.at));
+                Ok(())
+            }
+            Some(&(_, start)) => {
+                Err((start, format!("this bracket is still open at the next `{found_text}`")))
+            }
+            None => Err((self.at, format!("this `{found_text}` closes nothing"))),
+        }
+    }
+
+    fn open_heredoc(&mut self) -> Result<(), Flaw> {
+        let start = self.at;
+        self.at += if self.sees("<<-") { 3 } else { 2 };
+        let delimiter = self.name();
+        if delimiter.is_empty() || !self.sees("\n") {
+            return Err((
+                start,
+                "`<<` must be followed by a name and the end of the line".to_owned(),
+            ));
+        }
+        self.open.push((Open::Heredoc(delimiter), start));
+        Ok(())
+    }
+
+    fn skip_comment(&mut self) -> Result<bool, Flaw> {
+        if self.sees("#") || self.sees("//") {
+            self.skip_while(|byte| byte != b'\n');
+        } else if self.sees("/*") {
+            let length = self.text[self.at + 2..].find("*/");
+            self.at +=
+                4 + length.ok_or_else(|| (self.at, "this comment is never closed".to_owned()))?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn enter(&mut self, open: Open<'a>, width: usize) {
+        self.open.push((open, self.at));
+        self.at += width;
+    }
+
+    fn leave(&mut self, width: usize) {
+        self.open.pop();
+        self.at += width;
+    }
+
+    fn skip_while(&mut self, keep_going: impl Fn(u8) -> bool) {
+        let rest = self.rest();
+        self.at += rest.iter().position(|&byte| !keep_going(byte)).unwrap_or(rest.len());
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.at..]
+    }
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-') || !byte.is_ascii()
+}

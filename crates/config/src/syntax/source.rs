@@ -1,0 +1,152 @@
+use hcl::edit::{
+    expr::{Array, Expression, Object, ObjectKey, ObjectValue},
+    parser,
+    template::StringTemplate,
+};
+use serde_json::Value;
+use std::{cell::OnceCell, ops::Range, rc::Rc};
+use tf_manifest::{Place, Problem};
+
+/// A file's text, the same however it was saved.
+pub(super) struct Source {
+    name: String,
+    pub text: String,
+    pub is_json: bool,
+    /// Above 1 for a fragment of a file.
+    first_line: usize,
+    newlines: OnceCell<Vec<usize>>,
+}
+
+impl Source {
+    pub fn decode(name: &str, bytes: Vec<u8>) -> Result<Rc<Self>, Problem> {
+        let place = Place { file: name.to_owned(), line: 1 };
+        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+            return Err(Problem::new("the file is saved as UTF-16")
+                .at(place)
+                .fix("save it as UTF-8"));
+        }
+        let mut text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n");
+        }
+        Ok(Self::new(place, text, name.ends_with(".json")))
+    }
+
+    pub fn new(start: Place, text: String, is_json: bool) -> Rc<Self> {
+        Rc::new(Self {
+            name: start.file,
+            text,
+            is_json,
+            first_line: start.line,
+            newlines: OnceCell::new(),
+        })
+    }
+
+    pub fn place(&self, offset: usize) -> Place {
+        let newlines =
+            self.newlines.get_or_init(|| self.text.match_indices('\n').map(|(at, _)| at).collect());
+        Place {
+            file: self.name.clone(),
+            line: self.first_line + newlines.partition_point(|&at| at < offset),
+        }
+    }
+
+    pub fn expr(self: &Rc<Self>, span: Range<usize>) -> Expr {
+        Expr { source: Rc::clone(self), span }
+    }
+}
+
+pub(super) fn syntax_error(place: Place, what: &str) -> Problem {
+    Problem::new(format!("syntax error: {what}"))
+        .at(place)
+        .fix("mend the file there, then run the command again")
+}
+
+/// An expression that has been found but not parsed.
+#[derive(Clone)]
+pub struct Expr {
+    source: Rc<Source>,
+    span: Range<usize>,
+}
+
+impl Expr {
+    /// An expression given outside any file, such as in a variable's value.
+    pub fn from_text(place: Place, text: &str) -> Self {
+        Source::new(place, text.to_owned(), false).expr(0..text.len())
+    }
+
+    pub fn place(&self) -> Place {
+        self.source.place(self.span.start)
+    }
+
+    pub fn text(&self) -> &str {
+        self.source.text[self.span.clone()].trim()
+    }
+
+    /// The value of a quoted string with nothing to evaluate or unescape. Most are.
+    pub fn plain_string(&self) -> Option<&str> {
+        let inner = self.text().strip_prefix('"')?.strip_suffix('"')?;
+        (!inner.contains(['"', '\\', '$', '%'])).then_some(inner)
+    }
+
+    /// The names in a reference such as `module.a["k"].b`, bare or quoted, without its indexes.
+    pub(crate) fn reference(&self) -> Vec<String> {
+        let mut depth = 0_usize;
+        let outside_brackets = self.text().chars().filter(|&c| {
+            let before = depth;
+            depth = (depth + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
+            before == 0 && (c.is_alphanumeric() || "_-.".contains(c))
+        });
+        outside_brackets.collect::<String>().split('.').map(str::to_owned).collect()
+    }
+
+    /// `templates` is whether JSON strings may interpolate, which those in variable values may not.
+    pub(crate) fn parse(&self, templates: bool) -> Result<Expression, Problem> {
+        let parsed = if self.source.is_json {
+            let value = serde_json::from_str(self.text()).map_err(|error| error.to_string());
+            value.and_then(|value| from_json(value, templates))
+        } else {
+            // Only inside a body does a heredoc have the newline that ends it.
+            parser::parse_body(&format!("x = {}\n", self.text()))
+                .map_err(|error| error.message().to_owned())
+                .and_then(|mut body| Ok(body.remove_attribute("x").ok_or("it is empty")?.value))
+        };
+        parsed.map_err(|why| {
+            Problem::new(format!("this expression cannot be read: {why}"))
+                .at(self.place())
+                .fix("mend it, or write it more simply")
+        })
+    }
+}
+
+fn from_json(value: Value, templates: bool) -> Result<Expression, String> {
+    Ok(match value {
+        Value::Null => Expression::null(),
+        Value::Bool(value) => value.into(),
+        Value::Number(number) => {
+            parser::parse_expr(&number.to_string()).map_err(|error| error.to_string())?
+        }
+        Value::String(text) if templates => {
+            let template =
+                parser::parse_template(&text).map_err(|error| error.message().to_owned())?;
+            template.into_iter().collect::<StringTemplate>().into()
+        }
+        Value::String(text) => text.into(),
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| from_json(item, templates))
+            .collect::<Result<Array, _>>()?
+            .into(),
+        Value::Object(members) => {
+            let member = |(key, value)| {
+                let key = ObjectKey::Expression(from_json(Value::String(key), templates)?);
+                Ok((key, ObjectValue::new(from_json(value, templates)?)))
+            };
+            members.into_iter().map(member).collect::<Result<Object, String>>()?.into()
+        }
+    })
+}

@@ -1,0 +1,69 @@
+use crate::{Call, Module, Tree, files, syntax::File};
+use tf_address::path;
+use tf_manifest::{Engine, Problem, Requirement};
+
+/// What the test files of a root module add to its needs.
+#[derive(Default)]
+pub struct Tests {
+    /// By their path from the module.
+    pub files: Vec<String>,
+    /// The modules that `run` blocks name, each under its key in `modules.json`.
+    pub calls: Vec<Call>,
+    pub requirements: Vec<Requirement>,
+    pub problems: Vec<Problem>,
+}
+
+impl Tests {
+    pub fn load(engine: Engine, tree: &dyn Tree, dir: &str, root: &Module) -> Self {
+        let mut tests = Self::default();
+        match files::tests(engine, tree, dir) {
+            Ok(names) => tests.files = names,
+            Err(why) => tests.problems.push(Problem::new(why)),
+        }
+        for name in tests.files.clone() {
+            let outcome = File::read(tree, &path::child(dir, &name), schema)
+                .and_then(|file| tests.add(engine, &name, &file, root));
+            tests.problems.extend(outcome.err());
+        }
+        tests
+    }
+
+    fn add(
+        &mut self,
+        engine: Engine,
+        name: &str,
+        file: &File,
+        root: &Module,
+    ) -> Result<(), Problem> {
+        // The engines strip this one suffix, and keep `.tftest.json` and `.tofutest.hcl`.
+        let prefix = name.strip_suffix(".tftest.hcl").unwrap_or(name).replace('/', ".");
+        for run in file.body.blocks_of("run") {
+            for block in run.body.blocks_of("module") {
+                let call = Call::read(run.label(), block, &[])?;
+                let key = format!("test.{prefix}.{}", call.name);
+                if self.calls.iter().all(|other| other.name != key) {
+                    self.calls.push(Call { name: key, ..call });
+                }
+            }
+        }
+        if engine == Engine::Tofu {
+            for block in file.body.blocks_of("provider") {
+                self.requirements.extend(root.declared.require(
+                    engine,
+                    block.label(),
+                    None,
+                    block.place(),
+                )?);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn schema(parent: &str, key: &str) -> Option<usize> {
+    match (parent, key) {
+        ("", "run" | "provider") => Some(1),
+        ("run", "module") => Some(0),
+        _ => None,
+    }
+}

@@ -1,0 +1,138 @@
+//! Static evaluation.
+
+use std::rc::Rc;
+use tf_config::{Assignments, Inputs, MemoryTree, Module, Scope};
+use tf_manifest::Engine;
+
+const DECLARATIONS: &str = r#"
+variable "env"    { default = "Dev" }
+variable "unset"  {}
+variable "count_" { type = number }
+variable "pins"   { type = map(string) }
+variable "secret" {
+  default   = "x"
+  sensitive = true
+}
+variable "late" {
+  default = "x"
+  const   = false
+}
+locals {
+  name  = "app-${lower(var.env)}"
+  cycle = local.cycle
+  data  = data.http.x.body
+}
+"#;
+
+fn root(files: &[(&str, &str)]) -> Rc<Scope> {
+    let tree: MemoryTree = files.iter().copied().chain([("vars.tf", DECLARATIONS)]).collect();
+    let given = [("count_", "03"), ("pins", "{ a = \"1.0\" }")]
+        .map(|(name, text)| (name.into(), text.into()));
+    let inputs = Inputs::Root(Rc::new(Assignments::load(&given.into(), &tree, "")));
+    Scope::new(Rc::new(Module::load(Engine::Tofu, &tree, "")), inputs, ".", "prod")
+}
+
+fn first_source(scope: &Scope) -> String {
+    scope.string(&scope.module().calls[0].source).unwrap_or_else(|problem| problem.to_string())
+}
+
+fn evaluate(expression: &str, files: &[(&str, &str)]) -> String {
+    let main = format!("module \"m\" {{\n  source = {expression}\n}}");
+    first_source(&root(&[files, &[("main.tf", &main)]].concat()))
+}
+
+#[test]
+fn knows_literals_templates_conditionals_and_functions() {
+    for (expression, expected) in [
+        (r#""a\tb $${x} \u00e9""#, "a\tb ${x} é"),
+        (r#""${local.name}/${terraform.workspace}/${path.module}""#, "app-dev/prod/."),
+        (r#"var.count_ == 3 && var.env != "x" || false ? "yes" : data.a.b"#, "yes"),
+        (r#"false && true || true ? 1.50 : 0"#, "1.5"),
+        (r#""a %{~ if var.count_ > 3 } b %{ else ~} c %{~ endif ~} d ${~ 1}""#, "acd1"),
+        (r#"format("%s-%02d-%v%%", upper(var.env), var.count_, true)"#, "DEV-03-true%"),
+        (r#"join("/", ["a", 1], [replace("x.y", ".", "-")])"#, "a/1/x-y"),
+        (r#"replace("v1.2", "/^v(\\d+).*/", "$1")"#, "1"),
+        (r#"format("%s%s", [lookup(var.pins, "b", "none"), var.pins["a"]]...)"#, "none1.0"),
+        ("<<-E\n    a\n      ${var.env}\n    E", "a\n  Dev\n"),
+    ] {
+        assert_eq!(evaluate(expression, &[]), expected, "{expression}");
+    }
+}
+
+#[test]
+fn says_what_it_cannot_know_and_where() {
+    for (expression, expected) in [
+        ("var.unset", "main.tf:2: var.unset has no value"),
+        ("var.secret", "main.tf:2: var.secret is sensitive"),
+        ("var.late", "main.tf:2: var.late is declared with const = false"),
+        ("var.nope", "main.tf:2: var.nope is not declared"),
+        ("local.data", "vars.tf:17: the data source data.http cannot be known"),
+        ("local.cycle", "vars.tf:16: local.cycle depends on itself"),
+        ("provider::aws::arn_parse(\"x\")", "main.tf:2: the provider function arn_parse()"),
+        ("timestamp()", "main.tf:2: the result of timestamp() cannot be known"),
+        ("module.other.id", "main.tf:2: module.other cannot be known"),
+        ("1 % 0", "main.tf:2: the result of arithmetic"),
+        ("format()", "main.tf:2: this call has too few arguments"),
+        ("[]", "main.tf:2: expected a string, found a list"),
+    ] {
+        let message = evaluate(expression, &[]);
+        assert!(message.starts_with(expected) && message.contains("fix: "), "{message}");
+    }
+}
+
+#[test]
+fn variable_files_beat_the_environment_in_the_engines_order() {
+    let mut files = vec![("other.tfvars", "count_ = 9")];
+    assert_eq!(evaluate("var.count_", &files), "3");
+    files.push(("terraform.tfvars", "\u{feff}count_ = 4\r\n"));
+    assert_eq!(evaluate("var.count_", &files), "4");
+    files.push(("a.auto.tfvars.json", r#"{"count_": 5, "env": "${literal}"}"#));
+    assert_eq!(evaluate("\"${var.count_}${var.env}\"", &files), "5${literal}");
+    files.push(("z.auto.tfvars", "count_ = \""));
+    assert!(evaluate("var.count_", &files).starts_with("z.auto.tfvars:1: syntax error"));
+    assert_eq!(evaluate("\"./needs-no-value\"", &files), "./needs-no-value");
+}
+
+#[test]
+fn a_child_takes_its_callers_arguments() {
+    let caller = root(&[(
+        "main.tf",
+        "module \"c\" {\n source = \"./c\"\n ref = local.name\n other = data.a.b\n}",
+    )]);
+    let json =
+        r#"{"variable": {"ref": {"default": "no"}}, "module": {"m": {"source": "./${var.ref}"}}}"#;
+    let child = Module::load(Engine::Tofu, &MemoryTree::from_iter([("main.tf.json", json)]), "");
+    let inputs = Inputs::Call { arguments: caller.module().calls[0].arguments.clone(), caller };
+    assert_eq!(inputs.known_arguments(), r#"{"ref":"app-dev"}"#);
+    assert_eq!(first_source(&Scope::new(Rc::new(child), inputs, "c", "default")), "./app-dev");
+}
+
+#[test]
+fn long_and_swelling_chains_of_locals_are_refused() {
+    for (length, step) in
+        [(5000, "local.lN"), (60, "\"${local.lN}${local.lN}\""), (60, "[local.lN, local.lN]")]
+    {
+        let chain =
+            (0..length).map(|n| format!("l{} = {}\n", n + 1, step.replace('N', &n.to_string())));
+        let locals = format!("locals {{\nl0 = \"x\"\n{}}}", chain.collect::<String>());
+        assert!(
+            evaluate(&format!("local.l{length}"), &[("chain.tf", &locals)])
+                .contains("cannot be known")
+        );
+    }
+}
+
+#[test]
+fn finds_the_files_that_are_read_at_any_depth() {
+    let main = "a {\nb {\nc {\nd {\ne {\n x = [for f in fileset(\"../${local.name}\", \"*.yml\") : file(f)] # file(\"no\")\n}\n}\n}\n}\n}";
+    let json = r#"{"output": {"o": {"value": ["${fileexists(\"${path.module}/flag\")}"]}}}"#;
+    let reads = root(&[("main.tf", main), ("o.tf.json", json)]).file_reads();
+    let found: Vec<_> = reads
+        .iter()
+        .map(|read| (&*read.function, &*read.path, read.pattern.as_deref(), read.place.line))
+        .collect();
+    assert_eq!(
+        found,
+        [("fileset", "../app-dev", Some("*.yml"), 6), ("fileexists", "./flag", None, 1)]
+    );
+}

@@ -1,0 +1,104 @@
+//! Provider inference. The end-to-end tests compare it with the engines'.
+
+use tf_config::{MemoryTree, Module, Tests};
+use tf_manifest::Engine::{self, Terraform, Tofu};
+
+fn required(engine: Engine, files: &[(&str, &str)]) -> Vec<String> {
+    let tree: MemoryTree = files.iter().copied().collect();
+    let module = Module::load(engine, &tree, "");
+    let tests = Tests::load(engine, &tree, "", &module);
+    assert_eq!([&module.problems[..], &tests.problems].concat(), []);
+    let mut found: Vec<_> = (module.requirements.iter().chain(&tests.requirements))
+        .map(|need| format!("{} {}", need.address, need.constraint.as_deref().unwrap_or("")))
+        .map(|need| need.trim().replace(&format!("{}/", engine.registry()), ""))
+        .collect();
+    found.sort();
+    found
+}
+
+#[test]
+fn declared_and_implied_providers_count() {
+    let main = r#"
+        terraform {
+          required_providers {
+            old    = "~> 1.0"
+            bare   = {}
+            custom = { source = "Example.com/Acme/Thing", version = ">= 2", configuration_aliases = [custom.east] }
+          }
+        }
+        resource "AA_x" "a" {}
+        resource "google-beta_x" "a" {}
+        resource "terraform_data" "a" {}
+        resource "unused_x" "a" { provider = custom.east }
+        data "plain" "a" { provider = "quoted.b" }
+        ephemeral "eph_x" "a" {}
+        provider "legacy" { version = "1.2" }
+        check "c" {
+          data "http_x" "a" {}
+        }
+        moved { from = gone_x.a }
+    "#;
+    let expected = "example.com/acme/thing >= 2,hashicorp/aa,hashicorp/bare,hashicorp/eph,hashicorp/google-beta,\
+                    hashicorp/http,hashicorp/legacy 1.2,hashicorp/old ~> 1.0,hashicorp/quoted";
+    assert_eq!(required(Terraform, &[("main.tf", main)]).join(","), expected);
+    let module = Module::load(Tofu, &MemoryTree::from_iter([("main.tf", main)]), "");
+    assert_eq!(module.configuration_aliases, [("custom".to_owned(), "east".to_owned())]);
+}
+
+#[test]
+fn an_override_replaces_a_whole_entry_and_the_implied_provider() {
+    let files = [
+        (
+            "a_override.tf.json",
+            r#"{"terraform": {"required_providers": {"x": {"version": "2.0"}}},
+                                   "resource": {"first_x": {"a": {"provider": "second"}}}}"#,
+        ),
+        (
+            "main.tf",
+            "terraform {\n required_providers {\n x = { source = \"acme/x\" }\n y = { source = \"acme/y\" }\n}\n}\nresource \"first_x\" \"a\" {}",
+        ),
+    ];
+    assert_eq!(required(Terraform, &files), ["acme/y", "hashicorp/second", "hashicorp/x 2.0"]);
+}
+
+#[test]
+fn the_engines_differ_on_imports_test_files_and_tofu_files() {
+    let files = [
+        ("main.tf", "import { to = module.m[\"a.b\"].deep_x.a }\nimport { to = fresh_x.a[0] }"),
+        ("twin.tf", "resource \"old_x\" \"a\" {}"),
+        ("twin.tofu", "resource \"new_x\" \"a\" {}"),
+        ("tests/a.tftest.hcl", "provider \"tested\" {}\nmock_provider \"mocked\" {}"),
+    ];
+    assert_eq!(required(Terraform, &files), ["hashicorp/fresh", "hashicorp/old"]);
+    assert_eq!(
+        required(Tofu, &files),
+        ["hashicorp/deep", "hashicorp/fresh", "hashicorp/new", "hashicorp/tested"]
+    );
+}
+
+#[test]
+fn helper_modules_get_the_engines_keys() {
+    let run = "run \"r\" {\n module { source = \"./h\" }\n}";
+    let json = r#"{"run": {"r": {"module": {"source": "./h"}}}}"#;
+    let tree = MemoryTree::from_iter([
+        ("tests/a.b.tftest.hcl", run),
+        ("js.tftest.json", json),
+        ("tests/o.tofutest.hcl", run),
+    ]);
+    let keys: Vec<_> = Tests::load(Tofu, &tree, "", &Module::default())
+        .calls
+        .into_iter()
+        .map(|call| call.name)
+        .collect();
+    assert_eq!(keys, ["test.js.tftest.json.r", "test.tests.a.b.r", "test.tests.o.tofutest.hcl.r"]);
+}
+
+#[test]
+fn a_bad_constraint_is_an_error_at_its_line() {
+    let tree = MemoryTree::from_iter([(
+        "v.tf",
+        "terraform {\n required_providers {\n  x = \"^1.0\"\n }\n}",
+    )]);
+    let message = Module::load(Terraform, &tree, "").problems[0].to_string();
+    assert!(message.starts_with("v.tf:3: \"^1.0\" is not a constraint"), "{message}");
+}

@@ -1,0 +1,7 @@
+//! The walk over module calls, and what the whole tree requires of a lock.
+
+mod needs;
+mod walk;
+
+pub use needs::{Need, Needs, updater_beside};
+pub use walk::{Found, Reference, Resolver, Walk, call_id};
