@@ -1,0 +1,443 @@
+//! Decides where each module's files go in the stage, by following the calls from the root.
+
+use crate::{
+    remote::{Mounted, Remotes},
+    request::{DeclaredTree, LocalModule, Request, SourceFile},
+};
+use anyhow::{Context, Result};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    rc::Rc,
+};
+use tf_address::{ModuleSource, path};
+use tf_config::{Assignments, Inputs, Module, Tests};
+use tf_graph::{Found, Reference, Resolver, Walk};
+use tf_manifest::{ModulePackage, Problem, Problems, Requirement, SourceDir, source_path};
+
+#[derive(Default)]
+pub struct Layout {
+    pub root: String,
+    pub module: Rc<Module>,
+    pub files: BTreeMap<String, SourceFile>,
+    pub packages: Vec<ModulePackage>,
+    pub calls: BTreeMap<String, PlacedCall>,
+    pub sources: BTreeSet<SourceDir>,
+    pub requirements: Vec<Requirement>,
+    pub vars: BTreeMap<String, String>,
+    pub reads_files: bool,
+}
+
+pub struct PlacedCall {
+    source: String,
+    version: Option<String>,
+    pub stage: String,
+}
+
+enum Dir<'a> {
+    /// `owner` is the target whose files these are, and whose deps its calls may use.
+    Local {
+        owner: &'a LocalModule,
+        source: String,
+        stage: String,
+    },
+    Remote {
+        package: Rc<Mounted>,
+        dir: String,
+    },
+}
+
+struct Placer<'a> {
+    request: &'a Request,
+    declared: DeclaredTree,
+    remotes: Remotes<'a>,
+    loaded: HashMap<String, Rc<Module>>,
+    /// The targets whose files have been staged, and where.
+    placed: BTreeSet<(&'a str, String)>,
+    layout: Layout,
+}
+
+impl Layout {
+    pub fn of(request: &Request) -> Result<Self> {
+        let engine = request.root.engine;
+        let root = request
+            .modules
+            .get(&request.root.label)
+            .context("the request lacks the root module")?;
+        let files = request.modules.values().flat_map(|module| &module.files);
+        let declared = DeclaredTree(
+            files.map(|file| (source_path(&file.key).to_owned(), file.clone())).collect(),
+        );
+        let remotes = Remotes::new(request)?;
+        let layout = Self { root: root.dir().to_owned(), vars: remotes.vars(), ..Self::default() };
+        let inputs = Inputs::Root(Rc::new(Assignments::load(&layout.vars, &declared, root.dir())));
+
+        let mut placer = Placer {
+            request,
+            declared,
+            remotes,
+            loaded: HashMap::new(),
+            placed: BTreeSet::new(),
+            layout,
+        };
+        let start = placer.place(root, root.dir(), root.dir())?;
+        let tests = Tests::load(engine, &placer.declared, root.dir(), &start.module);
+        let mut walk = Walk::every_call(engine.registry(), "default");
+        walk.run(&mut placer, &start, inputs, &tests);
+        // A call that failed may be the very one that was meant to use a dep.
+        Problems::check(walk.problems)?;
+        Problems::check(placer.unused_deps())?;
+
+        let reads_files = walk.scopes.iter().any(|scope| scope.module().reads_files());
+        Ok(Self {
+            module: start.module,
+            requirements: walk.requirements,
+            reads_files,
+            ..placer.layout
+        })
+    }
+
+    pub fn modules_json(&self) -> Result<String> {
+        let mut records = vec![serde_json::json!({"Key": "", "Source": "", "Dir": "."})];
+        for (key, PlacedCall { source, version, stage }) in &self.calls {
+            // The source stays as written, because the engines disagree on its normal form.
+            let mut record = serde_json::json!({"Key": key, "Source": source, "Dir": path::relative(&self.root, stage)});
+            if let Some(version) = version {
+                record["Version"] = version.as_str().into();
+            }
+            records.push(record);
+        }
+        Ok(serde_json::to_string(&serde_json::json!({ "Modules": records }))?)
+    }
+
+    fn add(&mut self, stage: String, file: &SourceFile) -> Result<(), Problem> {
+        match self.files.insert(stage.clone(), file.clone()) {
+            Some(other) if other.key != file.key => {
+                let (first, second) = (source_path(&other.key), source_path(&file.key));
+                Err(Problem::new(format!("{first} and {second} would both be staged as {stage}"))
+                    .fix("call the module by its real relative path"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<'a> Resolver for Placer<'a> {
+    type Dir = Dir<'a>;
+
+    fn resolve(
+        &mut self,
+        caller: &Dir<'a>,
+        reference: &Reference,
+    ) -> Result<Option<Found<Dir<'a>>>, Problem> {
+        let mut version = None;
+        let found = match (&reference.parsed, caller) {
+            (ModuleSource::Local(path), Dir::Local { owner, source, stage }) => {
+                self.local(owner, source, stage, path, reference)?
+            }
+            (ModuleSource::Local(path), Dir::Remote { package, dir }) => {
+                let dir = path::join(dir, path).ok_or_else(|| {
+                    Problem::new(format!(
+                        "{path:?} leads out of the package that holds this module"
+                    ))
+                    .fix("fetch the whole repository, and name the module with //subdir")
+                })?;
+                self.remote(Rc::clone(package), dir)?
+            }
+            _ => {
+                let mount = path::child(
+                    &self.layout.root,
+                    &format!(".terraform/modules/{}", reference.key),
+                );
+                let (package, dir) = self.remotes.mount(reference, mount)?;
+                for (name, file) in package.declared_files() {
+                    self.layout.add(path::child(&package.mount, name), file)?;
+                }
+                self.layout.packages.extend(package.archive());
+                version.clone_from(&package.version);
+                self.remote(Rc::new(package), dir)?
+            }
+        };
+        let stage = path::join(&self.layout.root, &found.path).unwrap_or_default();
+        self.layout.calls.insert(
+            reference.key.clone(),
+            PlacedCall { source: reference.source.clone(), version, stage },
+        );
+        Ok(Some(found))
+    }
+}
+
+impl<'a> Placer<'a> {
+    fn local(
+        &mut self,
+        caller: &'a LocalModule,
+        caller_source: &str,
+        caller_stage: &str,
+        path: &str,
+        reference: &Reference,
+    ) -> Result<Found<Dir<'a>>, Problem> {
+        let (Some(source), Some(stage)) =
+            (path::join(caller_source, path), path::join(caller_stage, path))
+        else {
+            return Err(Problem::new(format!("{path:?} leads out of the workspace"))
+                .fix("correct the path"));
+        };
+        if let Some(dep) = self.supplier(caller, &source, path)? {
+            return self.place(dep, dep.dir(), &stage);
+        }
+        let is_here = |name: &String| {
+            tf_config::files::is_configuration(name) && path::split(name).0 == source
+        };
+        let holds_it = |module: &&LocalModule| {
+            module.files.iter().any(|file| is_here(&source_path(&file.key).to_owned()))
+        };
+        let placed = self.placed.iter().filter_map(|(label, _)| self.request.modules.get(*label));
+        match [caller].into_iter().chain(placed).find(holds_it) {
+            Some(owner) => self.place(owner, &source, &stage),
+            None => Err(Problem::new(format!(
+                "no dep supplies module {:?} (source {path:?})",
+                reference.key
+            ))
+            .fix(format!(
+                "correct the source, or add the {}_module of //{source} to the deps of {}",
+                self.request.root.engine, caller.label
+            ))),
+        }
+    }
+
+    /// The target at the path that a source resolves to or, failing that, the dep that ends like it.
+    fn supplier(
+        &self,
+        caller: &LocalModule,
+        resolved: &str,
+        written: &str,
+    ) -> Result<Option<&'a LocalModule>, Problem> {
+        let modules = &self.request.modules;
+        let deps = || caller.deps.iter().filter_map(|label| modules.get(label));
+        let tail =
+            path::join("", written).filter(|tail| written.starts_with("./") && !tail.is_empty());
+        let ends_alike = |dep: &&LocalModule| {
+            tail.as_ref()
+                .is_some_and(|tail| dep.dir() == tail || dep.dir().ends_with(&format!("/{tail}")))
+        };
+        let is_exact = |module: &&LocalModule| module.dir() == resolved;
+        let mut candidates: Vec<_> = deps().filter(is_exact).collect();
+        if candidates.is_empty() {
+            candidates.extend(modules.values().filter(is_exact));
+        }
+        if candidates.is_empty() {
+            candidates.extend(deps().filter(ends_alike));
+        }
+        match candidates[..] {
+            [first, second, ..] => Err(Problem::new(format!(
+                "both {} and {} could supply {written:?}",
+                first.label, second.label
+            ))
+            .fix(format!(
+                "remove one of them from the deps of {}, or write the module's real relative path",
+                caller.label
+            ))),
+            _ => Ok(candidates.pop()),
+        }
+    }
+
+    /// Stages the directory `source` at `stage`, and the rest of its owner's files around it.
+    fn place(
+        &mut self,
+        owner: &'a LocalModule,
+        source: &str,
+        stage: &str,
+    ) -> Result<Found<Dir<'a>>, Problem> {
+        let moved = |path: &str| {
+            path::join(stage, &path::relative(source, path)).ok_or_else(|| {
+                Problem::new(format!(
+                    "{path} has no place in the stage once {} is moved to {stage}",
+                    owner.label
+                ))
+                .fix("call the module by its real relative path")
+            })
+        };
+        if self.placed.insert((&owner.label, moved(owner.dir())?)) {
+            for file in &owner.files {
+                self.layout.add(moved(source_path(&file.key))?, file)?;
+            }
+        }
+        if owner.is_in_workspace() {
+            let exclude = owner
+                .exclude
+                .iter()
+                .map(|pattern| format!("{}/{pattern}", path::relative(source, owner.dir())));
+            let (label, source, stage) = (owner.label.clone(), source.to_owned(), stage.to_owned());
+            self.layout.sources.insert(SourceDir {
+                label,
+                source,
+                stage,
+                exclude: exclude.collect(),
+            });
+        }
+        Ok(Found {
+            module: self.load(source),
+            path: path::relative(&self.layout.root, stage),
+            dir: Dir::Local { owner, source: source.to_owned(), stage: stage.to_owned() },
+        })
+    }
+
+    fn load(&mut self, source: &str) -> Rc<Module> {
+        let load = || Rc::new(Module::load(self.request.root.engine, &self.declared, source));
+        Rc::clone(self.loaded.entry(source.to_owned()).or_insert_with(load))
+    }
+
+    fn remote(&mut self, package: Rc<Mounted>, dir: String) -> Result<Found<Dir<'a>>, Problem> {
+        Ok(Found {
+            module: package.load(self.request.root.engine, &dir)?,
+            path: path::relative(&self.layout.root, &path::child(&package.mount, &dir)),
+            dir: Dir::Remote { package, dir },
+        })
+    }
+
+    fn unused_deps(&mut self) -> Vec<Problem> {
+        let reached: BTreeSet<_> = self.placed.iter().map(|(label, _)| *label).collect();
+        let request = self.request;
+        let mut problems = Vec::new();
+        for module in reached.iter().filter_map(|label| request.modules.get(*label)) {
+            for dep in module.deps.iter().filter(|dep| !reached.contains(dep.as_str())) {
+                if !self.is_test_helper(module, dep) {
+                    let message =
+                        format!("{} depends on {dep}, but no module block uses it", module.label);
+                    problems.push(
+                        Problem::new(message)
+                            .fix(format!("remove {dep} from its deps, or add the module block")),
+                    );
+                }
+            }
+        }
+        problems
+    }
+
+    /// The walk reads only the root's tests, but a child may have deps for its own.
+    fn is_test_helper(&mut self, module: &LocalModule, dep: &str) -> bool {
+        let loaded = self.load(module.dir());
+        let tests = Tests::load(self.request.root.engine, &self.declared, module.dir(), &loaded);
+        tests.calls.iter().filter_map(|call| call.source.plain_string()).any(|written| {
+            let supplier = path::join(module.dir(), written)
+                .map(|resolved| self.supplier(module, &resolved, written));
+            matches!(supplier, Some(Ok(Some(supplier))) if supplier.label == dep)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    /// Each module is its directory, its `main.tf` and its deps' directories. The first is the root.
+    fn lay_out(modules: &[(&str, &str, &[&str])], data: &[(&str, &str)]) -> Result<Layout, String> {
+        let dir = tempfile::tempdir().unwrap();
+        let file = |name: &str, text: &str| {
+            tf_engine::files::write(&dir.path().join(name), text.as_bytes(), false).unwrap();
+            json!({"key": format!("_main/{name}"), "path": dir.path().join(name)})
+        };
+        let label = |dir: &str| format!("//{dir}");
+        let mut request = json!({"root": {
+            "engine": "terraform", "label": label(modules[0].0), "disposable_state": true, "install_providers": false,
+        }}).to_string();
+        for (index, (dir, sources, deps)) in modules.iter().enumerate() {
+            let calls = sources
+                .split_whitespace()
+                .zip(0..)
+                .map(|(source, n)| format!("module \"m{n}\" {{ source = \"{source}\" }}\n"));
+            let mut files = vec![file(&path::child(dir, "main.tf"), &calls.collect::<String>())];
+            files.extend(
+                data.iter()
+                    .filter(|_| index == modules.len() - 1)
+                    .map(|(name, text)| file(name, text)),
+            );
+            let deps: Vec<_> = deps.iter().map(|dep| label(dep)).collect();
+            let module = json!({"label": label(dir), "dir": format!("_main/{dir}"), "files": files, "deps": deps, "exclude": []});
+            request += &json!({ "module": module }).to_string();
+        }
+        Layout::of(&Request::parse(&request).unwrap()).map_err(|error| error.to_string())
+    }
+
+    fn staged(layout: &Layout) -> Vec<String> {
+        layout
+            .files
+            .iter()
+            .map(|(stage, file)| format!("{stage} < {}", source_path(&file.key)))
+            .collect()
+    }
+
+    #[test]
+    fn an_exact_path_wins_and_may_name_an_ancestor() {
+        let modules = [
+            ("lib/examples/a", "../.. ./x", &["lib", "lib/examples/a/x"][..]),
+            ("lib", "", &[]),
+            ("lib/examples/a/x", "", &[]),
+        ];
+        let layout = lay_out(&modules, &[]).unwrap();
+        assert_eq!(layout.calls["m0"].stage, "lib");
+        assert!(
+            layout
+                .modules_json()
+                .unwrap()
+                .contains(r#"{"Dir":"../..","Key":"m0","Source":"../.."}"#)
+        );
+    }
+
+    #[test]
+    fn a_tail_match_moves_the_child_with_its_own_children_and_data() {
+        let modules = [
+            ("app", "./greeter", &["shared/greeter"][..]),
+            ("shared/util", "", &[]),
+            ("shared/greeter", "../util", &["shared/util"]),
+        ];
+        let layout = lay_out(&modules, &[("shared/text.tpl", "")]).unwrap();
+        let expected = [
+            "app/greeter/main.tf < shared/greeter/main.tf",
+            "app/main.tf < app/main.tf",
+            "app/text.tpl < shared/text.tpl",
+            "app/util/main.tf < shared/util/main.tf",
+        ];
+        assert_eq!(staged(&layout), expected);
+    }
+
+    #[test]
+    fn data_can_supply_a_module() {
+        let layout = lay_out(
+            &[("app", "./inner", &[])],
+            &[("app/inner/main.tf", "resource \"x_y\" \"z\" {}")],
+        )
+        .unwrap();
+        assert_eq!(layout.requirements[0].place.to_string(), "app/inner/main.tf:1");
+    }
+
+    #[test]
+    fn a_childs_test_helper_is_a_used_dep_but_not_staged() {
+        let modules =
+            [("app", "../lib", &["lib"][..]), ("helper", "", &[]), ("lib", "", &["helper"])];
+        let test = ("lib/a.tftest.hcl", "run \"r\" {\n module { source = \"../helper\" }\n}");
+        assert_eq!(lay_out(&modules, &[test]).unwrap().files.len(), 3);
+    }
+
+    #[test]
+    fn mistakes_in_deps_say_what_to_change() {
+        let error = |sources, deps| {
+            let modules = [("app", sources, deps), ("a/x", "", &[][..]), ("b/x", "", &[])];
+            lay_out(&modules, &[]).err().unwrap()
+        };
+        assert_eq!(
+            error("../x", &["a/x"]),
+            "app/main.tf:1: no dep supplies module \"m0\" (source \"../x\")\n  \
+             fix: correct the source, or add the terraform_module of //x to the deps of //app"
+        );
+        assert!(
+            error("", &["a/x"]).starts_with("//app depends on //a/x, but no module block uses it")
+        );
+        assert!(
+            error("./x", &["a/x", "b/x"])
+                .starts_with("app/main.tf:1: both //a/x and //b/x could supply")
+        );
+        assert!(error("../../x", &[]).contains("leads out of the workspace"));
+        assert!(error("acme/vpc/aws", &[]).contains("roots = [\"//app:main.tf\"]"));
+    }
+}

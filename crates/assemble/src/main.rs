@@ -1,0 +1,103 @@
+//! The build actions: laying out a root module, and hashing a provider built in the repository.
+
+mod layout;
+mod providers;
+mod remote;
+mod request;
+
+use anyhow::Result;
+use clap::Parser;
+use layout::Layout;
+use request::{Request, SourceFile};
+use std::{collections::BTreeMap, path::PathBuf};
+use tf_engine::files;
+use tf_lockfile::hash;
+use tf_manifest::{Backend, Installed, Manifest, ProviderOutcome, ProviderRecord};
+
+#[derive(Parser)]
+enum Action {
+    /// Writes the manifest of one root module.
+    Module { output: PathBuf, request: PathBuf },
+    /// Writes the record of a provider built in the repository.
+    Provider { output: PathBuf, platform: String, files: Vec<PathBuf> },
+}
+
+fn main() {
+    tf_engine::report::main(|| {
+        match Action::parse() {
+            Action::Module { output, request } => {
+                files::write_json(&output, &assemble(&Request::read(&request)?)?)
+            }
+            Action::Provider { output, platform, files } => {
+                files::write_json(&output, &hash_provider(platform, &files)?)
+            }
+        }?;
+        Ok(0)
+    })
+}
+
+fn assemble(request: &Request) -> Result<Manifest> {
+    let layout = Layout::of(request)?;
+    let root = &request.root;
+    let built = request.providers.iter().filter(|provider| provider.host.is_none());
+    Ok(Manifest {
+        engine: root.engine,
+        label: root.label.clone(),
+        modules_json: layout.modules_json()?,
+        installed: match root.install_providers {
+            true => providers::install(request, &layout.root, &layout.requirements)?,
+            false => Installed::default(),
+        },
+        built_providers: built
+            .map(|provider| (provider.source.to_lowercase(), provider.version.clone()))
+            .collect(),
+        registry: root.registry.clone(),
+        backend: backend(request, &layout)?,
+        disposable_state: root.disposable_state,
+        variables: layout.module.variables.keys().cloned().collect(),
+        configuration_aliases: layout.module.configuration_aliases.clone(),
+        module_dirs: layout
+            .calls
+            .iter()
+            .map(|(key, call)| (key.clone(), call.stage.clone()))
+            .collect(),
+        files: layout
+            .files
+            .iter()
+            .map(|(name, SourceFile { key, .. })| (name.clone(), key.clone()))
+            .collect(),
+        sources: layout.sources.into_iter().collect(),
+        reads_files: layout.reads_files,
+        packages: layout.packages,
+        requirements: layout.requirements,
+        vars: layout.vars,
+        root: layout.root,
+    })
+}
+
+fn backend(request: &Request, layout: &Layout) -> Result<Option<Backend>> {
+    let Some(block) = &layout.module.backend else { return Ok(None) };
+    if !request.root.disposable_state {
+        let message = format!(
+            "{} sets disposable_state = False, but its state belongs to this backend",
+            request.root.label
+        );
+        return Err(tf_manifest::Problem::new(message)
+            .at(block.place.clone())
+            .fix("remove disposable_state")
+            .into());
+    }
+    Ok(Some(Backend { kind: block.kind.clone(), place: block.place.clone() }))
+}
+
+fn hash_provider(platform: String, paths: &[PathBuf]) -> Result<ProviderRecord> {
+    platform.parse::<tf_address::Platform>()?;
+    let mut digests = BTreeMap::new();
+    for path in paths {
+        digests.insert(
+            path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            hash::of_file(path)?,
+        );
+    }
+    Ok(ProviderRecord { platform, outcome: ProviderOutcome::Built { h1: hash::h1(&digests) } })
+}

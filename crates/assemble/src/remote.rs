@@ -1,0 +1,240 @@
+//! Finds the package behind a remote call: an external module if there is one, else a hub's.
+
+use crate::request::{DeclaredTree, ExternalModule, Hub, Request, SourceFile};
+use anyhow::Result;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
+use tf_address::{ModuleConstraint, ModuleSource, Version, path, redact};
+use tf_config::{Module, Tree};
+use tf_engine::PackageTree;
+use tf_graph::Reference;
+use tf_manifest::{Engine, HubIndex, ModulePackage, Problem};
+
+pub struct Remotes<'a> {
+    request: &'a Request,
+    hubs: Vec<(&'a Hub, HubIndex)>,
+    /// By the key of the archive, or the label of the external module.
+    opened: HashMap<&'a str, Rc<Package>>,
+}
+
+struct Package {
+    content: Content,
+    loaded: RefCell<HashMap<String, Rc<Module>>>,
+}
+
+enum Content {
+    Archive { key: String, tree: PackageTree },
+    Declared(DeclaredTree),
+}
+
+/// A package at the place where one call installs it.
+pub struct Mounted {
+    package: Rc<Package>,
+    pub mount: String,
+    pub version: Option<String>,
+}
+
+impl<'a> Remotes<'a> {
+    pub fn new(request: &'a Request) -> Result<Self> {
+        let hubs =
+            request.hubs.iter().map(|hub| Ok((hub, tf_engine::files::read_json(&hub.index.path)?)));
+        Ok(Self { request, hubs: hubs.collect::<Result<_>>()?, opened: HashMap::new() })
+    }
+
+    /// The hubs' `vars`. Where two disagree, the one nearer to the root wins.
+    pub fn vars(&self) -> BTreeMap<String, String> {
+        self.hubs.iter().rev().flat_map(|(_, index)| index.vars.clone()).collect()
+    }
+
+    /// Gives the package, and the module's directory inside it.
+    pub fn mount(
+        &mut self,
+        reference: &Reference,
+        mount: String,
+    ) -> Result<(Mounted, String), Problem> {
+        if let Some(external) = self.external(reference)? {
+            let open = || Rc::new(Package::new(Content::Declared(rooted(&external.files))));
+            let package = Rc::clone(self.opened.entry(&external.label).or_insert_with(open));
+            let dir = external_subdir(external, reference, package.tree())?;
+            let is_versioned = matches!(reference.parsed, ModuleSource::Registry { .. })
+                && !external.version.is_empty();
+            return Ok((
+                Mounted { package, mount, version: is_versioned.then(|| external.version.clone()) },
+                dir,
+            ));
+        }
+
+        let id = tf_graph::call_id(&reference.source, reference.version.as_deref());
+        let answers =
+            self.hubs.iter().filter_map(|(hub, index)| Some((*hub, index.modules.get(&id)?)));
+        let (hub, answer) = answers
+            .min_by_key(|(_, answer)| answer.is_err())
+            .ok_or_else(|| self.not_fetched(reference))?;
+        let fetched = answer.clone().map_err(|problem| problem.fix(self.by_hand(reference)))?;
+        let SourceFile { key, path } =
+            hub.packages.get(&fetched.package).ok_or_else(|| self.not_fetched(reference))?;
+        if !self.opened.contains_key(key.as_str()) {
+            let tree = PackageTree::open(path, &package_name(reference)).map_err(Problem::new)?;
+            self.opened
+                .insert(key, Rc::new(Package::new(Content::Archive { key: key.clone(), tree })));
+        }
+        let package = Rc::clone(&self.opened[key.as_str()]);
+        let dir = match &package.content {
+            Content::Archive { tree, .. } => tree.expand(&fetched.subdir),
+            Content::Declared(_) => fetched.subdir,
+        };
+        Ok((Mounted { package, mount, version: fetched.version }, dir))
+    }
+
+    fn external(&self, reference: &Reference) -> Result<Option<&'a ExternalModule>, Problem> {
+        let engine = self.request.root.engine;
+        let is_same = |external: &&ExternalModule| {
+            let is_registry = matches!(reference.parsed, ModuleSource::Registry { .. });
+            external.source == reference.source
+                || (is_registry
+                    && ModuleSource::parse(&external.source, engine.registry()).as_ref()
+                        == Ok(&reference.parsed))
+        };
+        let mut candidates: Vec<_> = self.request.externals.iter().filter(is_same).collect();
+        let Some(&first) = candidates.first() else { return Ok(None) };
+        let version = |external: &ExternalModule| Version::parse_lenient(&external.version).ok();
+        if let Some(text) = &reference.version {
+            let constraint = ModuleConstraint::parse(text, engine == Engine::Tofu)
+                .map_err(|why| Problem::new(why).fix("correct the version"))?;
+            candidates.retain(|external| {
+                version(external).is_some_and(|version| constraint.allows(&version))
+            });
+        }
+        candidates.sort_by_key(|external| std::cmp::Reverse(version(external)));
+        match candidates[..] {
+            [] => Err(Problem::new(format!(
+                "module {:?} asks for version {:?}, but {} has version {:?}",
+                reference.key,
+                reference.version.as_deref().unwrap_or(""),
+                first.label,
+                first.version
+            ))
+            .fix("set that target's version to the one it holds, or change the constraint")),
+            [best, next, ..] if version(best) == version(next) => Err(Problem::new(format!(
+                "both {} and {} supply this source",
+                best.label, next.label
+            ))
+            .fix("remove one of them from deps")),
+            [best, ..] => Ok(Some(best)),
+        }
+    }
+
+    fn not_fetched(&self, reference: &Reference) -> Problem {
+        let (engine, root) = (self.request.root.engine, &self.request.root.label);
+        let first_file = self.request.modules.get(root).and_then(|module| module.files.first());
+        let (dir, name) =
+            path::split(first_file.map_or("", |file| tf_manifest::source_path(&file.key)));
+        let message = format!(
+            "no dep supplies module {:?} (source {:?})",
+            reference.key,
+            redact(&reference.source)
+        );
+        Problem::new(message).fix(format!(
+            "in MODULE.bazel, give a {engine}.deps tag roots = [\"//{dir}:{name}\"], and put its hub in the deps of {root}.\n\
+             If that is done, list in data any .tfvars file on which the source depends"
+        ))
+    }
+
+    fn by_hand(&self, reference: &Reference) -> String {
+        format!(
+            "fetch it with a repository rule such as http_archive, and put this target of it in the deps of {}:\n\
+             {}_external_module(\n    name = \"module\",\n    srcs = glob([\"**\"]),\n    source = {},\n    \
+             visibility = [\"//visibility:public\"],\n)",
+            self.request.root.label,
+            self.request.root.engine,
+            serde_json::json!(
+                tf_address::without_secrets(&reference.source)
+                    .unwrap_or("<the source, exactly as in the block>")
+            ),
+        )
+    }
+}
+
+impl Package {
+    fn new(content: Content) -> Self {
+        Self { content, loaded: RefCell::default() }
+    }
+
+    fn tree(&self) -> &dyn Tree {
+        match &self.content {
+            Content::Archive { tree, .. } => tree,
+            Content::Declared(tree) => tree,
+        }
+    }
+}
+
+impl Mounted {
+    pub fn load(&self, engine: Engine, dir: &str) -> Result<Rc<Module>, Problem> {
+        let tree = self.package.tree();
+        let load = || Rc::new(Module::load(engine, tree, dir));
+        let module =
+            Rc::clone(self.package.loaded.borrow_mut().entry(dir.to_owned()).or_insert_with(load));
+        if module.files.is_empty() {
+            let place =
+                if dir.is_empty() { "at its top".to_owned() } else { format!("in {dir:?}") };
+            return Err(Problem::new(format!("the package has no configuration {place}"))
+                .fix("name the module's directory in the source, as in <address>//<subdir>"));
+        }
+        Ok(module)
+    }
+
+    pub fn archive(&self) -> Option<ModulePackage> {
+        let Content::Archive { key, .. } = &self.package.content else { return None };
+        Some(ModulePackage { dir: self.mount.clone(), archive: key.clone() })
+    }
+
+    pub fn declared_files(&self) -> impl Iterator<Item = (&String, &SourceFile)> {
+        let tree =
+            if let Content::Declared(tree) = &self.package.content { Some(tree) } else { None };
+        tree.into_iter().flat_map(|tree| &tree.0)
+    }
+}
+
+/// An external module starts at the deepest directory that holds all of its files.
+fn rooted(files: &[SourceFile]) -> DeclaredTree {
+    let mut top = files.first().map_or("", |file| path::split(&file.key).0);
+    while !files.iter().all(|file| path::below(top, &file.key).is_some()) {
+        top = path::split(top).0;
+    }
+    DeclaredTree(
+        files
+            .iter()
+            .filter_map(|file| Some((path::below(top, &file.key)?.to_owned(), file.clone())))
+            .collect(),
+    )
+}
+
+/// Without a `subdir`, that of the source applies, unless the files have been cut down to it.
+fn external_subdir(
+    external: &ExternalModule,
+    reference: &Reference,
+    tree: &dyn Tree,
+) -> Result<String, Problem> {
+    let has_files = |dir: &str| tree.list(dir).is_ok_and(|names| !names.is_empty());
+    let subdir = path::join("", &external.subdir).ok_or_else(|| {
+        Problem::new(format!("the subdir of {} leads out of its srcs", external.label))
+            .fix("correct the subdir")
+    })?;
+    let wanted = if subdir.is_empty() { reference.parsed.subdir() } else { &subdir };
+    // When `srcs` hold nothing above the subdirectory, the tree already starts inside it.
+    let starts_there = external.files.iter().all(|file| file.key.contains(&format!("/{wanted}/")));
+    Ok(if has_files(wanted) || !(subdir.is_empty() || starts_there) {
+        wanted.to_owned()
+    } else {
+        String::new()
+    })
+}
+
+fn package_name(reference: &Reference) -> String {
+    let source = redact(&reference.source);
+    let address = source.split('?').next().unwrap_or("");
+    address.strip_suffix(&format!("//{}", reference.parsed.subdir())).unwrap_or(address).to_owned()
+}

@@ -1,0 +1,13 @@
+//! Everything that differs between operating systems. Each side offers the same items.
+
+#[cfg(unix)]
+mod signals;
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use {signals::*, unix::*};
+
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;

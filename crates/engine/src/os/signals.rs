@@ -1,0 +1,129 @@
+//! Turns each signal into exactly one interrupt of the engine. One interrupt makes it save and
+//! unlock state; a second makes it abort.
+//!
+//! The engine stays in our process group, so that prompts, `/dev/tty` and job control work as they
+//! do natively. A signal to the whole group therefore reaches it already, and only one sent to us
+//! alone must be passed on. A witness process in the group tells the two apart by dying or not.
+
+use libc::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use std::{
+    io,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{Child, Command, Stdio},
+    time::Duration,
+};
+
+const WITNESS: &str = "signal-witness";
+
+/// Long enough for a sender such as `timeout` to signal us and then the group.
+const SETTLING_TIME: Duration = Duration::from_millis(200);
+
+/// While one exists, no interrupt ends this process before it has cleaned up.
+pub struct Supervisor {
+    signals: Signals,
+    interrupted: bool,
+}
+
+impl Supervisor {
+    pub fn start() -> io::Result<Self> {
+        let signals = Signals::new([SIGCHLD, SIGINT, SIGTERM])?;
+        // SAFETY: no other thread handles signals yet, and ignoring one runs no code.
+        let under_nohup = unsafe { libc::signal(SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
+        if !under_nohup {
+            signals.add_signal(SIGHUP)?;
+        }
+        Ok(Self { signals, interrupted: false })
+    }
+
+    pub fn is_interrupted(&mut self) -> bool {
+        self.interrupted |= self.signals.pending().filter(|&signal| signal != SIGCHLD).count() > 0;
+        self.interrupted
+    }
+
+    pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
+        // A hangup would kill the engine before it saves state.
+        // SAFETY: `signal` is async-signal-safe, so it may run between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(SIGHUP, libc::SIG_IGN);
+                Ok(())
+            })
+        };
+        command.spawn()
+    }
+
+    /// Waits for the engine, and gives its exit code as a shell would.
+    pub fn wait(&mut self, engine: &mut Child) -> io::Result<i32> {
+        let mut witness = Witness::start();
+        loop {
+            if let Some(status) = engine.try_wait()? {
+                return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
+            }
+            let mut received: Vec<_> =
+                self.signals.wait().filter(|&signal| signal != SIGCHLD).collect();
+            if received.is_empty() {
+                continue;
+            }
+            std::thread::sleep(SETTLING_TIME);
+            received.extend(self.signals.pending().filter(|&signal| signal != SIGCHLD));
+
+            let killed_by = witness.killed_by();
+            let has_reached_engine = matches!(killed_by, Some(SIGINT | SIGTERM));
+            // A closing terminal hangs up more than once, and never means "abort".
+            let is_repeated_hangup =
+                self.interrupted && received.iter().all(|&signal| signal == SIGHUP);
+            if !has_reached_engine && !is_repeated_hangup {
+                // SAFETY: the child has not been reaped, so the id is still its own.
+                unsafe { libc::kill(engine.id().cast_signed(), SIGINT) };
+            }
+            self.interrupted = true;
+            if killed_by.is_some() {
+                witness = Witness::start();
+            }
+        }
+    }
+}
+
+/// Absent if it could not start, in which case every signal is passed on.
+struct Witness(Option<Child>);
+
+impl Witness {
+    fn start() -> Self {
+        let spawn = |program| {
+            Command::new(program)
+                .arg0(WITNESS)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+        };
+        // A build may have replaced our binary by now, but Linux still offers the one that runs.
+        Self(
+            spawn("/proc/self/exe".into())
+                .or_else(|_| std::env::current_exe().and_then(spawn))
+                .ok(),
+        )
+    }
+
+    fn killed_by(&mut self) -> Option<i32> {
+        self.0.as_mut()?.try_wait().ok()??.signal()
+    }
+}
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+}
+
+/// A witness only waits: for a signal, or for the runner to go away.
+pub fn serve_as_witness_if_asked() {
+    if std::env::args_os().next().is_some_and(|name| name == WITNESS) {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(0);
+    }
+}
