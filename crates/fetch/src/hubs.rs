@@ -1,0 +1,100 @@
+//! From the locks of all hubs to one pool of provider repositories.
+
+use crate::provider::Spec;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+use tf_address::ProviderAddress;
+use tf_lockfile::{Entry, Lock, hash};
+use tf_manifest::Engine;
+
+/// A `deps` tag.
+#[derive(Deserialize)]
+pub struct Tag {
+    pub name: String,
+    pub lock: Option<SourcePath>,
+    /// Any file in each directory to scan.
+    pub roots: Vec<SourcePath>,
+    /// Empty for the engine's own.
+    pub registry: String,
+    pub vars: BTreeMap<String, String>,
+}
+
+/// A file in the workspace or in another repository.
+#[derive(Deserialize)]
+pub struct SourcePath {
+    /// The repository's directory.
+    pub top: PathBuf,
+    pub path: String,
+    /// The repository's canonical name, which is empty for the workspace.
+    pub repository: String,
+}
+
+/// One entry of a hub's lock.
+#[derive(Serialize)]
+pub struct HubProvider {
+    host: String,
+    source: String,
+    version: String,
+    /// The public package, unless the same provider on another host has it.
+    package: Option<String>,
+    /// The repositories' name without the platform. Absent if no download could be verified.
+    repository: Option<String>,
+}
+
+/// By the repositories' name without the platform.
+#[derive(Default, Serialize)]
+pub struct Pool(BTreeMap<String, Spec>);
+
+impl Tag {
+    pub fn registry(&self, engine: Engine) -> &str {
+        if self.registry.is_empty() { engine.registry() } else { &self.registry }
+    }
+}
+
+impl Pool {
+    /// Gives `None` if the lock is missing or corrupt, which the builds that need it will report.
+    pub fn add_lock(&mut self, engine: Engine, tag: &Tag) -> Option<Vec<HubProvider>> {
+        let file = tag.lock.as_ref()?;
+        let lock = Lock::parse(&file.path, fs_err::read(file.top.join(&file.path)).ok()?).ok()?;
+        let mut entries: Vec<_> = lock.entries().collect();
+        entries.sort_by_key(|entry| entry.address.host != engine.registry());
+        let mut packages = BTreeSet::new();
+        let provider = |entry: &Entry| {
+            let ProviderAddress { host, namespace, name } = &entry.address;
+            let package = format!("{namespace}_{}", name.replace('-', "_"));
+            HubProvider {
+                host: host.clone(),
+                source: entry.address.short(),
+                version: entry.version.to_string(),
+                package: packages.insert(package.clone()).then_some(package),
+                repository: self.add(engine, &tag.registry, entry),
+            }
+        };
+        Some(entries.into_iter().map(provider).collect())
+    }
+
+    fn add(&mut self, engine: Engine, registry: &str, entry: &Entry) -> Option<String> {
+        let hashes = Some(entry.deciding_hashes()).filter(|hashes| !hashes.is_empty())?;
+        let is_redirected =
+            !registry.is_empty() && Engine::of_registry(&entry.address.host).is_some();
+        let address =
+            if is_redirected { entry.address.on_host(registry) } else { entry.address.clone() }
+                .to_string();
+        let version = entry.version.to_string();
+        let readable = format!("{}.{version}", entry.address.name)
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
+        let name =
+            format!("provider.{readable}.{}", &hash::fingerprint(&[&address, &version])[..8]);
+        let spec = self.0.entry(name.clone()).or_insert_with(|| Spec {
+            engine,
+            address,
+            version,
+            hashes: BTreeSet::new(),
+        });
+        spec.hashes.extend(hashes);
+        Some(name)
+    }
+}

@@ -1,0 +1,161 @@
+//! Finds the remote calls of one module and of its local children.
+
+use crate::hubs::{SourcePath, Tag};
+use serde::Serialize;
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap},
+    io,
+    path::PathBuf,
+    rc::Rc,
+};
+use tf_address::{ModuleSource, path};
+use tf_config::{Assignments, DiskTree, Inputs, Module, Tests, Tree};
+use tf_graph::{Found, Reference, Resolver, Walk};
+use tf_manifest::{Engine, Problem};
+
+/// What the scan of the sources read, whether or not it exists.
+#[derive(Default, Serialize)]
+pub struct Watched {
+    directories: BTreeSet<PathBuf>,
+    files: BTreeSet<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Scan {
+    pub calls: Vec<Reference>,
+    /// Whether the calls would be the same whatever the module's inputs.
+    pub is_literal: bool,
+    /// The build reports these itself, with more to say. Here they only mean "calls may be missing".
+    pub has_problems: bool,
+    /// The sources of local calls that lead to no configuration.
+    pub missing: Vec<String>,
+}
+
+/// A tree, and the modules that have been read from it.
+pub struct Scanner<T> {
+    pub tree: T,
+    engine: Engine,
+    loaded: HashMap<String, Rc<Module>>,
+}
+
+impl<T: Tree> Scanner<T> {
+    pub fn new(engine: Engine, tree: T) -> Self {
+        Self { tree, engine, loaded: HashMap::new() }
+    }
+
+    pub fn scan(&mut self, dir: &str, inputs: Inputs, default_host: &str) -> Scan {
+        let mut collector = Collector { scanner: self, start: dir, scan: Scan::default() };
+        let start = collector.enter(dir.to_owned());
+        let Self { engine, tree, .. } = &*collector.scanner;
+        let tests = if matches!(inputs, Inputs::Root(_)) {
+            Tests::load(*engine, tree, dir, &start.module)
+        } else {
+            Tests::default()
+        };
+        let mut walk = Walk::distinct(default_host);
+        let is_literal = walk.run(&mut collector, &start, inputs, &tests);
+        Scan {
+            is_literal,
+            has_problems: !walk.problems.is_empty() || start.module.files.is_empty(),
+            ..collector.scan
+        }
+    }
+}
+
+struct Collector<'a, T> {
+    scanner: &'a mut Scanner<T>,
+    start: &'a str,
+    scan: Scan,
+}
+
+impl<T: Tree> Collector<'_, T> {
+    fn enter(&mut self, dir: String) -> Found<String> {
+        let Scanner { tree, engine, loaded } = &mut *self.scanner;
+        let module =
+            loaded.entry(dir.clone()).or_insert_with(|| Rc::new(Module::load(*engine, tree, &dir)));
+        Found { module: Rc::clone(module), path: path::relative(self.start, &dir), dir }
+    }
+}
+
+impl<T: Tree> Resolver for Collector<'_, T> {
+    type Dir = String;
+
+    fn resolve(
+        &mut self,
+        caller: &String,
+        reference: &Reference,
+    ) -> Result<Option<Found<String>>, Problem> {
+        let ModuleSource::Local(written) = &reference.parsed else {
+            self.scan.calls.push(reference.clone());
+            return Ok(None);
+        };
+        let found = path::join(caller, written)
+            .map(|dir| self.enter(dir))
+            .filter(|found| !found.module.files.is_empty());
+        if found.is_none() {
+            self.scan.missing.push(written.clone());
+        }
+        Ok(found)
+    }
+}
+
+/// Scans the directories that tags name, and notes all that it reads.
+pub struct Sources {
+    engine: Engine,
+    scanners: HashMap<PathBuf, Scanner<WatchedTree>>,
+    watched: Rc<RefCell<Watched>>,
+}
+
+impl Sources {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine, scanners: HashMap::new(), watched: Rc::default() }
+    }
+
+    pub fn scan(&mut self, tag: &Tag, root: &SourcePath) -> Scan {
+        let scanner = self.scanners.entry(root.top.clone()).or_insert_with(|| {
+            let tree = WatchedTree {
+                disk: DiskTree(root.top.clone()),
+                repository: root.repository.clone(),
+                watched: Rc::clone(&self.watched),
+            };
+            Scanner::new(self.engine, tree)
+        });
+        let dir = path::split(&root.path).0;
+        let inputs = Inputs::Root(Rc::new(Assignments::load(&tag.vars, &scanner.tree, dir)));
+        let mut scan = scanner.scan(dir, inputs, tag.registry(self.engine));
+        // The build may match such a call with a module elsewhere, which the tag then lists itself.
+        let is_listed = |written: &str| {
+            let tail = format!("/{}", path::join("", written).unwrap_or_default());
+            tag.roots.iter().any(|root| format!("/{}", path::split(&root.path).0).ends_with(&tail))
+        };
+        scan.missing.retain(|written| !(written.starts_with("./") && is_listed(written)));
+        scan
+    }
+
+    pub fn into_watched(self) -> Watched {
+        self.watched.take()
+    }
+}
+
+struct WatchedTree {
+    disk: DiskTree,
+    repository: String,
+    watched: Rc<RefCell<Watched>>,
+}
+
+impl Tree for WatchedTree {
+    fn list(&self, dir: &str) -> io::Result<Vec<String>> {
+        self.watched.borrow_mut().directories.insert(self.disk.0.join(dir));
+        self.disk.list(dir)
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.watched.borrow_mut().files.insert(self.disk.0.join(path));
+        self.disk.read(path)
+    }
+
+    fn describe(&self, path: &str) -> String {
+        path::child(&self.repository, path)
+    }
+}

@@ -1,0 +1,164 @@
+//! Fills the repository of one provider version for one platform.
+
+use crate::{
+    net::{Network, ProviderArchive},
+    step::{Outcome, Step, Stop, can_download_unchecked, download_failed},
+    unpack,
+};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+use tf_address::{Platform, ProviderAddress, redact};
+use tf_engine::files;
+use tf_lockfile::{Mismatch, hash};
+use tf_manifest::{Engine, Problem, ProviderOutcome, ProviderRecord};
+
+/// What the extension decides for all platforms.
+#[derive(Serialize, Deserialize)]
+pub struct Spec {
+    pub engine: Engine,
+    /// With the host on which it is looked up.
+    pub address: String,
+    pub version: String,
+    /// The deciding hashes of every lock that shares the package.
+    pub hashes: BTreeSet<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Request {
+    spec: Spec,
+    platform: String,
+    /// The repository's canonical name.
+    repository: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct Reply {
+    files: Vec<String>,
+    /// Paths whose change calls for another try.
+    watch: Vec<PathBuf>,
+    /// Whether the locks vouch for the result, so that Bazel may reuse it anywhere.
+    reproducible: bool,
+}
+
+pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> Outcome<Reply> {
+    let invalid = |why| Stop::Passing(Problem::new(why));
+    let address = ProviderAddress::parse_full(&spec.address).map_err(invalid)?;
+    let parsed_platform: Platform = platform.parse().map_err(invalid)?;
+    let what = format!("{address} {} for {platform}", spec.version);
+    let network = Network::new(step, spec.engine);
+
+    let (outcome, reply) = match step
+        .once(&["archive"], || network.locate_provider(&address, &spec.version, &parsed_platform))
+    {
+        Ok(archive) => Download { step, what: &what, hashes: &spec.hashes, name: &address.name }
+            .install(archive)?,
+        // Whether this is an error depends on the root: it may not need the provider, or build it.
+        Err(Stop::Lasting(problem)) => {
+            let problem = Problem {
+                message: format!("provider {what} cannot be installed: {}", problem.message),
+                ..problem
+            };
+            let problem = problem.fix(format!(
+                "lock a version that exists for this platform, or build the provider with {}_provider.\n\
+                 To look again: bazel fetch --force --repo=@@{repository}",
+                spec.engine
+            ));
+            let watch =
+                network.provider_lookup_inputs(&address, &spec.version, &parsed_platform)?;
+            (ProviderOutcome::Unavailable(problem), Reply { watch, ..Reply::default() })
+        }
+        Err(other) => return Err(other.during(&format!("cannot look up provider {what}"))),
+    };
+    files::write_json(Path::new("record.json"), &ProviderRecord { platform, outcome })?;
+    Ok(reply)
+}
+
+struct Download<'a> {
+    step: &'a Step,
+    what: &'a str,
+    name: &'a str,
+    hashes: &'a BTreeSet<String>,
+}
+
+impl Download<'_> {
+    fn install(&self, archive: ProviderArchive) -> Outcome<(ProviderOutcome, Reply)> {
+        let (path, origin, known_zh) = match archive {
+            ProviderArchive::Local(path) => (path.clone(), path.display().to_string(), None),
+            ProviderArchive::Remote { url, sha256 } => {
+                let (path, zh) = self.fetch(&url, sha256.as_deref())?;
+                (path, redact(&url), zh)
+            }
+        };
+        let zh = match known_zh {
+            None if path.is_file() => Some(hash::zh(&hash::of_file(&path)?)),
+            known => known,
+        };
+        if let Some(zh) = &zh {
+            self.refuse_early(zh, &origin)?;
+        }
+
+        // Nothing leaves the scratch directory until a lock has vouched for it.
+        let unpacked = self.step.scratch.join("files");
+        let is_program =
+            |name: &str| name.starts_with(&format!("terraform-provider-{}", self.name));
+        let digests = unpack::install(&path, &unpacked, is_program).map_err(|error| {
+            Stop::from(error).during(&format!("cannot unpack provider {} from {origin}", self.what))
+        })?;
+        let h1 = hash::h1(&digests);
+        // An unpacked mirror has no archive to check. Each root's build then checks its `h1:`.
+        let is_vouched = zh.iter().chain([&h1]).any(|hash| self.hashes.contains(hash));
+        if !is_vouched && zh.is_some() {
+            Mismatch::check(&h1, self.hashes)
+                .map_err(|mismatch| Stop::Passing(mismatch.explain(self.what, &origin)))?;
+        }
+        if !digests.keys().any(|name| is_program(name)) {
+            let message = format!(
+                "provider {} from {origin} has no file terraform-provider-{}*",
+                self.what, self.name
+            );
+            return Err(Stop::Passing(
+                Problem::new(message).fix("tell its publisher, and lock another version"),
+            ));
+        }
+        fs_err::rename(unpacked, "files")?;
+        let watch = if is_vouched {
+            Vec::new()
+        } else {
+            digests.keys().map(|name| path.join(name)).collect()
+        };
+        let reply = Reply { files: digests.into_keys().collect(), watch, reproducible: is_vouched };
+        Ok((ProviderOutcome::Fetched { h1, zh, origin }, reply))
+    }
+
+    /// Gives the archive, and its `zh:` if Bazel has checked that.
+    fn fetch(&self, url: &str, sha256: Option<&str>) -> Outcome<(PathBuf, Option<String>)> {
+        let what = format!("provider {}", self.what);
+        if let Some(sha256) = sha256 {
+            let zh = format!("zh:{sha256}");
+            self.refuse_early(&zh, &redact(url))?;
+            if let Some(path) = self.step.download(&what, url, Some(sha256))? {
+                return Ok((path, Some(zh)));
+            }
+            if !can_download_unchecked(url) {
+                return Err(download_failed(&format!("{what} with the hash {zh}"), url));
+            }
+        }
+        // After a failure, only a download with no checksum tells a wrong archive from a missing one.
+        Ok((
+            self.step.download(&what, url, None)?.ok_or_else(|| download_failed(&what, url))?,
+            None,
+        ))
+    }
+
+    /// An archive that matches no `zh:` need not be unpacked, unless some lock has only `h1:`.
+    fn refuse_early(&self, zh: &str, origin: &str) -> Outcome<()> {
+        if self.hashes.iter().any(|hash| hash.starts_with("h1:")) {
+            return Ok(());
+        }
+        Mismatch::check(zh, self.hashes)
+            .map_err(|mismatch| Stop::Passing(mismatch.explain(self.what, origin)))
+    }
+}
