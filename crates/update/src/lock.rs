@@ -1,0 +1,279 @@
+//! Brings one lock in line with what its modules require, and changes nothing else in it.
+
+use crate::checksums::Fetcher;
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use std::{collections::BTreeSet, path::Path};
+use tf_address::{Platform, ProviderAddress, Version, path};
+use tf_engine::{
+    Launch, files,
+    report::{note, word},
+};
+use tf_graph::{Need, Needs};
+use tf_lockfile::{Entry, Lock, hash, render};
+use tf_manifest::{Engine, Manifest, Problem};
+
+#[derive(Deserialize)]
+pub struct Request {
+    label: String,
+    engine_name: Engine,
+    engine: String,
+    manifests: Vec<String>,
+    /// Absent if the updater belongs to another repository.
+    package: Option<String>,
+    /// From the package.
+    output: String,
+    platforms: Vec<String>,
+}
+
+/// Updates a provider lock. Locked versions that still fit are kept.
+#[derive(clap::Parser)]
+pub struct Flags {
+    /// Move these providers, or all if none is named, to the newest versions that fit
+    #[arg(long, num_args = 0.., value_name = "PROVIDER")]
+    upgrade: Option<Vec<String>>,
+    /// Drop the entries that nothing requires. State may still need them
+    #[arg(long)]
+    prune: bool,
+    /// Trust the archives of these providers although they differ from the locked hashes
+    #[arg(long, num_args = 1.., value_name = "PROVIDER")]
+    accept_hashes: Vec<String>,
+}
+
+struct Update<'a> {
+    request: &'a Request,
+    flags: &'a Flags,
+    manifests: Vec<Manifest>,
+    /// What was locked before. After a merge conflict, a provider may be here twice.
+    previous: Vec<Entry>,
+    fetcher: Fetcher,
+}
+
+pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
+    let name = request
+        .package
+        .as_ref()
+        .and_then(|package| path::join(package, &request.output))
+        .filter(|_| Path::new(&request.output).is_relative());
+    let name = name.ok_or_else(|| {
+        Problem::new(format!("the output of {} is outside the workspace", request.label))
+            .fix("give a path from its package")
+    })?;
+    let file = launch.require_workspace()?.join(&name);
+    let manifests: Vec<Manifest> = request
+        .manifests
+        .iter()
+        .map(|key| launch.runfiles.read_json(key))
+        .collect::<Result<_>>()?;
+    let needs = Needs::new(manifests.iter().flat_map(|manifest| &manifest.requirements))?;
+    for named in flags.upgrade.iter().flatten().chain(&flags.accept_hashes) {
+        let required = || needs.0.keys().map(ProviderAddress::short).collect::<Vec<_>>().join(", ");
+        ensure!(
+            needs.0.keys().any(|address| is_named(address, named)),
+            "no required provider is called {named:?}\n  fix: choose among {}",
+            required()
+        );
+    }
+    let platforms = request.platforms.iter().map(|text| text.parse::<Platform>());
+    let platforms = platforms.collect::<Result<_, _>>().map_err(|why| {
+        Problem::new(why).fix(format!("correct the platforms of {}", request.label))
+    })?;
+    let fetcher = Fetcher::new(
+        request.engine_name,
+        launch.runfiles.path(&request.engine)?,
+        platforms,
+        &launch.caller,
+    )?;
+
+    let original = file.exists().then(|| fs_err::read(&file)).transpose()?;
+    let empty = || Lock::parse(&name, render(request.engine_name, []).into());
+    let (mut lock, previous, damage) = match original
+        .clone()
+        .filter(|bytes| !bytes.is_empty())
+        .map(|bytes| Lock::parse(&name, bytes))
+    {
+        None => (empty()?, Vec::new(), None),
+        Some(Ok(lock)) => (lock.clone(), lock.entries().cloned().collect(), None),
+        Some(Err(damage)) => {
+            (empty()?, Lock::salvage(original.as_deref().unwrap_or_default()), Some(damage))
+        }
+    };
+    for entry in previous.iter().filter(|_| damage.is_some()) {
+        lock.set(entry)?;
+    }
+
+    let update = Update { request, flags, manifests, previous, fetcher };
+    for (address, need) in &needs.0 {
+        lock.set(&update.entry(address, need)?)?;
+    }
+    update.handle_surplus(&mut lock, &needs)?;
+
+    if let (Some(damage), Some(original)) = (damage, &original) {
+        files::replace(&file.with_file_name(format!("{}.bak", path::split(&name).1)), original)?;
+        note(format_args!(
+            "{damage}\n  it was rebuilt with the versions that could be made out, and the damaged file is kept as {name}.bak"
+        ));
+    }
+    if original.as_deref() == Some(lock.bytes()) {
+        note(format_args!("{name} is up to date"));
+    } else {
+        files::replace(&file, lock.bytes())?;
+        note(format_args!("wrote {name}"));
+    }
+    Ok(0)
+}
+
+impl Update<'_> {
+    fn entry(&self, address: &ProviderAddress, need: &Need) -> Result<Entry> {
+        let previous = || self.previous.iter().filter(|entry| entry.address == *address);
+        if let Some(version) = self
+            .manifests
+            .iter()
+            .find_map(|manifest| manifest.built_providers.get(&address.short()))
+        {
+            let version = version.parse().map_err(|why| {
+                Problem::new(why)
+                    .fix(format!("correct the version of the target that builds {address}"))
+            })?;
+            let new = Entry {
+                address: address.clone(),
+                version,
+                constraints: None,
+                hashes: [hash::PLACEHOLDER.to_owned()].into(),
+            };
+            return Ok(previous().next_back().cloned().unwrap_or(new));
+        }
+
+        let constraint = need.constraint();
+        let upgrades = self.flags.upgrade.as_ref().is_some_and(|named| {
+            named.is_empty() || named.iter().any(|name| is_named(address, name))
+        });
+        let kept = previous()
+            .map(|entry| &entry.version)
+            .filter(|version| !upgrades && constraint.allows(version))
+            .max();
+        let wanted = kept.map_or_else(|| constraint.to_string(), Version::to_string);
+        let registry = self.manifests.iter().find_map(|manifest| manifest.registry.as_deref());
+        let origin = registry
+            .filter(|_| Engine::of_registry(&address.host).is_some())
+            .map_or_else(|| address.clone(), |host| address.on_host(host));
+        let (version, mut hashes) = self
+            .fetcher
+            .fetch(&origin, &wanted)
+            .map_err(|problem| self.explain(problem, address, need, kept))?;
+
+        let same_version = previous().filter(|entry| entry.version == version);
+        let locked: BTreeSet<_> = same_version
+            .flat_map(|entry| &entry.hashes)
+            .filter(|hash| hash::is_real(hash))
+            .cloned()
+            .collect();
+        if !have_changed(&locked, &hashes) {
+            hashes.extend(locked);
+        } else if !self.flags.accept_hashes.iter().any(|name| is_named(address, name)) {
+            let message = format!(
+                "the archives of {address} {version} are not the ones that were locked. They may have been tampered with, so nothing was written"
+            );
+            let remedy = format!(
+                "find out why they changed. To trust them: bazel run {} -- -accept-hashes {}",
+                word(&self.request.label),
+                address.short()
+            );
+            return Err(Problem::new(message).fix(remedy).into());
+        }
+        match previous().next_back().map(|entry| &entry.version) {
+            None => note(format_args!("{address} {version} (new)")),
+            Some(old) if *old != version => note(format_args!("{address} {old} -> {version}")),
+            Some(_) => note(format_args!("{address} {version} (kept)")),
+        }
+        Ok(Entry {
+            address: address.clone(),
+            version,
+            constraints: (!constraint.is_empty()).then(|| constraint.to_string()),
+            hashes,
+        })
+    }
+
+    fn explain(
+        &self,
+        problem: Problem,
+        address: &ProviderAddress,
+        need: &Need,
+        kept: Option<&Version>,
+    ) -> Problem {
+        let constrained = need.0.iter().filter(|(_, constraint)| !constraint.is_empty());
+        let places: String = constrained
+            .map(|(place, constraint)| format!("\n    {place} asks for \"{constraint}\""))
+            .collect();
+        let remedy = match kept {
+            Some(version) => format!(
+                "if {version} has been withdrawn: bazel run {} -- -upgrade {}",
+                word(&self.request.label),
+                address.short()
+            ),
+            None => "correct its source or its constraints in required_providers".to_owned(),
+        };
+        let message =
+            format!("cannot lock {address}, so nothing was written: {}{places}", problem.message);
+        need.blame(Problem { message, ..problem })
+            .fix(format!("{remedy}.\nIf the registry could not be reached, run the command again"))
+    }
+
+    fn handle_surplus(&self, lock: &mut Lock, needs: &Needs) -> Result<()> {
+        let is_built = |address: &ProviderAddress| {
+            self.manifests
+                .iter()
+                .any(|manifest| manifest.built_providers.contains_key(&address.short()))
+        };
+        let addresses = lock.entries().map(|entry| entry.address.clone());
+        for address in addresses
+            .filter(|address| !needs.0.contains_key(address) && !is_built(address))
+            .collect::<Vec<_>>()
+        {
+            if self.flags.prune {
+                lock.remove(&address)?;
+                note(format_args!("{address} (pruned)"));
+            } else {
+                note(format_args!(
+                    "{address} is no longer required; once no state needs it, drop it with -prune"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether `name` is the address, or its last one or two parts.
+fn is_named(address: &ProviderAddress, name: &str) -> bool {
+    format!("/{address}").ends_with(&format!("/{}", name.to_lowercase()))
+}
+
+/// Whether a version's archives differ from the locked ones. Another choice of platforms, or a
+/// mirror that gives fewer hashes, is no change.
+fn have_changed(locked: &BTreeSet<String>, fresh: &BTreeSet<String>) -> bool {
+    let has_own_zh = |these: &BTreeSet<String>, others| {
+        these.difference(others).any(|hash| hash.starts_with("zh:"))
+    };
+    let was_one_replaced = has_own_zh(locked, fresh) && has_own_zh(fresh, locked);
+    !locked.is_empty() && (locked.is_disjoint(fresh) || was_one_replaced)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replaced_archive_is_a_change_and_a_new_platform_is_not() {
+        let changed = |locked: &str, fresh: &str| {
+            let set = |text: &str| text.split_whitespace().map(str::to_owned).collect();
+            have_changed(&set(locked), &set(fresh))
+        };
+        assert!(changed("h1:a zh:a", "h1:b zh:b") && changed("zh:a zh:b", "zh:a zh:c"));
+        assert!(
+            !changed("", "zh:a")
+                && !changed("h1:a", "h1:a h1:b zh:a")
+                && !changed("h1:a zh:a zh:b", "h1:a")
+        );
+        assert!(!changed("zh:a", "zh:a zh:b"));
+    }
+}
