@@ -1,0 +1,134 @@
+"""The module extension of either engine."""
+
+load("//terraform/private:keys.bzl", "package_key")
+load("//terraform/private:platforms.bzl", "PLATFORMS")
+load("//terraform/private:problems.bzl", "stop")
+load(":fetch.bzl", "fetch")
+load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository")
+
+# Facts can only be read by key, so all of ours sit under one.
+_FACTS_KEY = "pins"
+
+_TOOLCHAIN_TAG = tag_class(
+    doc = "Chooses the engine's release. Only the root module's tag counts.",
+    attrs = {"version": attr.string(doc = "Any release, such as `1.9.8`.", mandatory = True)},
+)
+
+_DEPS_TAG = tag_class(
+    doc = "Declares a hub: the providers of one lock, and the remote modules of some directories.",
+    attrs = {
+        "lock": attr.label(doc = "A `.terraform.lock.hcl`. It need not exist yet."),
+        "name": attr.string(doc = "The hub's repository name, unique among all Bazel modules.", mandatory = True),
+        "registry": attr.string(doc = "The host for sources that name none, and for the lock's entries of either public registry."),
+        "root": attr.label(doc = "One more entry for `roots`."),
+        "roots": attr.label_list(doc = "Any file in each directory whose remote modules to fetch. Local children and test files are followed."),
+        "vars": attr.string_dict(doc = "Values for the variables that `source` and `version` expressions use."),
+    },
+)
+
+def _version(ctx, engine, default_version):
+    versions = {tag.version: None for module in ctx.modules if module.is_root for tag in module.tags.toolchain}.keys()
+    if len(versions) > 1:
+        stop("{}.toolchain is given more than one version: {}".format(engine.name, ", ".join(versions)), "keep one tag in MODULE.bazel")
+    return versions[0] if versions else default_version
+
+def _deps_tags(ctx, engine):
+    owners = {}
+    for module in ctx.modules:
+        owner = "the root module" if module.is_root else "the module " + module.name
+        for tag in module.tags.deps:
+            what = "{}.deps(name = {}) in {}".format(engine.name, repr(tag.name), owner)
+            if tag.name in [engine.name, engine.name + "_toolchains"]:
+                stop(what + " takes a reserved name", "choose another name")
+            if tag.name in owners:
+                stop("{} takes a name that {} already uses".format(what, owners[tag.name]), "rename one of the two")
+            if not (tag.lock or tag.root or tag.roots):
+                stop(what + " has nothing to fetch", "give it a lock, roots or both")
+            owners[tag.name] = owner
+    return [tag for module in ctx.modules for tag in module.tags.deps]
+
+def _source_path(ctx, workspace, label):
+    path = "/".join([part for part in [label.package, label.name] if part])
+    top = workspace
+    if label.repo_name:
+        top = ctx.path(label)
+        for _ in path.split("/"):
+            top = top.dirname
+    return {"path": path, "repository": label.repo_name, "top": str(top)}
+
+def _describe(ctx, workspace, tag):
+    return {
+        "lock": _source_path(ctx, workspace, tag.lock) if tag.lock else None,
+        "name": tag.name,
+        "registry": tag.registry,
+        "roots": [_source_path(ctx, workspace, label) for label in tag.roots + ([tag.root] if tag.root else [])],
+        "vars": tag.vars,
+    }
+
+def _read_if_present(ctx, source_path):
+    path = ctx.path(source_path["top"]).get_child(source_path["path"])
+    ctx.watch(path)
+    return ctx.read(path) if path.exists else None
+
+def _watch(ctx, watched):
+    for name in watched["directories"]:
+        directory = ctx.path(name)
+        ctx.watch(directory)
+        if directory.is_dir:
+            directory.readdir(watch = "yes")
+    for name in watched["files"]:
+        ctx.watch(name)
+
+def _declare_engine(engine, version, checksums):
+    for platform in PLATFORMS:
+        engine_repository(
+            name = "{}.{}".format(engine.name, platform),
+            engine = engine.name,
+            platform = platform,
+            sha256 = checksums.get(platform, ""),
+            version = version,
+        )
+    files_repository(name = engine.name, files = {"BUILD.bazel": build_file(engine.name + "_cli", "binary.bzl", name = engine.name)})
+
+    # The rules register their own static copy. This one is for those who order toolchains themselves.
+    files_repository(name = engine.name + "_toolchains", files = {"BUILD.bazel": build_file("engine_toolchains", "toolchains.bzl", name = engine.name)})
+
+def _extension_impl(ctx, engine, default_version, shipped_checksums):
+    if not hasattr(ctx, "facts"):
+        stop("rules_terraform needs Bazel 8.5 or later")
+    workspace = ctx.path(ctx.read(Label("@rules_terraform_workspace//:root.txt")))
+    version = _version(ctx, engine, default_version)
+    tags = _deps_tags(ctx, engine)
+    described = [_describe(ctx, workspace, tag) for tag in tags]
+    locks = [_read_if_present(ctx, tag["lock"]) if tag["lock"] else None for tag in described]
+
+    # Bazel does not notice by itself that facts have changed, as they do with `git pull`.
+    ctx.watch(workspace.get_child("MODULE.bazel.lock"))
+    request = {
+        "checksums": shipped_checksums.get(version),
+        "engine": engine.name,
+        "facts": ctx.facts.get(_FACTS_KEY),
+        "tags": described,
+        "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
+        "version": version,
+    }
+    plan = fetch(ctx, "resolve", request, "Resolving providers and modules")
+    _watch(ctx, plan["watch"])
+
+    _declare_engine(engine, version, plan["checksums"])
+    for name, spec in plan["providers"].items():
+        for platform in PLATFORMS:
+            provider_repository(name = "{}.{}".format(name, platform), platform = platform, spec = json.encode(spec))
+    for name, spec in plan["modules"].items():
+        module_repository(name = name, spec = json.encode(spec))
+    for tag, hub, lock in zip(tags, plan["hubs"], locks):
+        lock_name = "{}/{}".format(package_key(tag.lock), tag.lock.name) if tag.lock else ""
+        hub_repository(tag.name, hub, lock_name, lock, tag.registry)
+    return ctx.extension_metadata(reproducible = True, facts = {_FACTS_KEY: plan["facts"]} if plan["facts"] else {})
+
+def engine_extension(engine, default_version, checksums):
+    return module_extension(
+        doc = "Fetches {}, and the providers and remote modules that `deps` tags name.".format(engine.title),
+        implementation = lambda ctx: _extension_impl(ctx, engine, default_version, checksums),
+        tag_classes = {"deps": _DEPS_TAG, "toolchain": _TOOLCHAIN_TAG},
+    )

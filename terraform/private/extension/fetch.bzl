@@ -1,0 +1,59 @@
+"""Drives `tf-fetch`, which decides everything, and does its downloads with Bazel's downloader."""
+
+load("@bazel_tools//tools/build_defs/repo:utils.bzl", "read_netrc", "read_user_netrc", "use_netrc")
+load("//terraform/private:problems.bzl", "stop")
+load(":helpers.bzl", "executable_name")
+
+SCRATCH = "scratch"
+
+# Each level of nested modules takes a few steps, and `tf-fetch` limits the levels.
+_MAX_STEPS = 1000
+
+def _download(ctx, downloads):
+    netrc_file = ctx.os.environ.get("NETRC")
+    netrc = read_netrc(ctx, netrc_file) if netrc_file else read_user_netrc(ctx)
+    others = " and {} more".format(len(downloads) - 1) if len(downloads) > 1 else ""
+    ctx.report_progress("Downloading " + downloads[0]["what"] + others)
+    started = {
+        download["output"]: ctx.download(
+            url = download["url"],
+            output = SCRATCH + "/" + download["output"],
+            sha256 = download["sha256"],
+            auth = use_netrc(netrc, [download["url"]], {}),
+            allow_fail = True,
+            block = False,
+        )
+        for download in downloads
+    }
+    return {output: download.wait().success for output, download in started.items()}
+
+def fetch(ctx, job, request, progress):
+    """Runs one job of `tf-fetch` to its end.
+
+    Args:
+        ctx: The context of an extension or a repository rule.
+        job: The job's name.
+        request: Its input.
+        progress: What to show while it runs.
+
+    Returns:
+        The job's result.
+    """
+    helper = ctx.path(Label("@rules_terraform_helpers//:" + executable_name(ctx, "tf-fetch")))
+    ctx.watch(helper)
+    downloaded = {}
+    for _ in range(_MAX_STEPS):
+        ctx.report_progress(progress)
+        ctx.file(SCRATCH + "/step.json", json.encode({"downloaded": downloaded, "request": request}), executable = False)
+
+        # Tokens and proxies are inherited. `getenv` would record them as inputs.
+        result = ctx.execute([helper, job, SCRATCH], quiet = False, timeout = 3600)
+        if result.return_code != 0:
+            stop("tf-fetch failed: " + result.stderr, "if RULES_TERRAFORM_TOOLS is set, build the helpers from the same version as the rules")
+        reply = json.decode(ctx.read(SCRATCH + "/reply.json", watch = "no"))
+        if "error" in reply:
+            stop(reply["error"])
+        if "done" in reply:
+            return reply["done"]
+        downloaded.update(_download(ctx, reply["download"]))
+    return stop("tf-fetch asked for downloads {} times without finishing".format(_MAX_STEPS))

@@ -1,0 +1,116 @@
+"""The targets of a hub repository."""
+
+load(":fetch_scope.bzl", "FETCH_SCOPE")
+load(":infos.bzl", "ModuleTreeInfo", "ProviderGroupInfo", "ProviderPackageInfo")
+load(":keys.bzl", "key", "package_key")
+load(":platforms.bzl", "select_platform")
+
+_PACKAGE = "//terraform/private:provider_package"
+
+# A plain `select` would do for builds, but `bazel query` follows every branch of one, and would
+# download each provider for all platforms. It cannot see an edge that a transition makes.
+def _choose_package_impl(settings, attr):
+    return {_PACKAGE: attr.package} if attr.package and settings[FETCH_SCOPE] == "all" else {}
+
+_choose_package = transition(implementation = _choose_package_impl, inputs = [FETCH_SCOPE], outputs = [_PACKAGE])
+
+def _hub_provider_impl(ctx):
+    record = None
+    files = {}
+    for file in ctx.files._package:
+        directory, _, name = key(file)[len(package_key(file.owner)) + 1:].partition("/")
+        if directory == "files":
+            files[name] = file
+        else:
+            record = file
+    return [
+        DefaultInfo(files = depset(files.values())),
+        ProviderPackageInfo(files = files, host = ctx.attr.host, label = ctx.label, record = record, source = ctx.attr.source, version = ctx.attr.version),
+    ]
+
+_hub_provider = rule(
+    implementation = _hub_provider_impl,
+    attrs = {
+        "host": attr.string(),
+        "package": attr.string(doc = "The canonical label of the package for the target platform."),
+        "source": attr.string(),
+        "version": attr.string(),
+        "_package": attr.label(default = _PACKAGE, cfg = _choose_package),
+    },
+)
+
+def _hub_impl(ctx):
+    infos = []
+    if ctx.file.index:
+        packages = tuple([(name, target.files.to_list()[0]) for target, name in ctx.attr.packages.items()])
+        record = struct(kind = "hub", fields = "{}", index = ctx.file.index, packages = packages)
+        infos.append(ModuleTreeInfo(
+            files = depset(ctx.files.packages),
+            inputs = depset([ctx.file.index] + ctx.files.packages),
+            records = depset([record]),
+        ))
+    if ctx.attr.lock_name:
+        infos.append(ProviderGroupInfo(
+            lock = ctx.file.lock,
+            lock_name = ctx.attr.lock_name,
+            packages = [target[ProviderPackageInfo] for target in ctx.attr.providers] if ctx.attr.is_lock_readable else None,
+            registry = ctx.attr.registry or None,
+        ))
+    return infos
+
+_hub = rule(
+    implementation = _hub_impl,
+    attrs = {
+        "index": attr.label(allow_single_file = True),
+        "is_lock_readable": attr.bool(),
+        "lock": attr.label(allow_single_file = True),
+        "lock_name": attr.string(),
+        "packages": attr.label_keyed_string_dict(allow_files = True),
+        "providers": attr.label_list(providers = [ProviderPackageInfo]),
+        "registry": attr.string(),
+    },
+)
+
+def provider_target(provider):
+    """The name of the hub's target for one entry of its lock."""
+    return "provider/{}/{}".format(provider["host"].replace(":", "_"), provider["source"])
+
+def _package_label(repository):
+    return lambda platform: str(native.package_relative_label("@{}.{}//:package".format(repository, platform)))
+
+def hub(name, lock, lock_name, registry, providers, packages):
+    """Declares the targets at the top of a hub.
+
+    Args:
+        name: The hub's name.
+        lock: The copy of the lock, or None if it does not exist.
+        lock_name: The key of the committed lock. Empty if the tag names none.
+        registry: The tag's registry.
+        providers: The lock's entries, or None if it cannot be read.
+        packages: The repositories of the hub's remote modules.
+    """
+    for provider in providers or []:
+        _hub_provider(
+            name = provider_target(provider),
+            host = provider["host"],
+            package = select_platform(_package_label(provider["repository"])) if provider["repository"] else "",
+            source = provider["source"],
+            version = provider["version"],
+        )
+    modules_part = {
+        "index": "index.json",
+        "packages": select({
+            Label("//terraform/private:fetch_nothing"): {},
+            "//conditions:default": {"@{}//:package.zip".format(package): package for package in packages},
+        }),
+    }
+    providers_part = {
+        "is_lock_readable": providers != None,
+        "lock": lock,
+        "lock_name": lock_name,
+        "providers": [provider_target(provider) for provider in providers or []],
+        "registry": registry,
+    }
+    targets = {"modules": modules_part} | ({"providers": providers_part} if lock_name else {})
+    for target, attributes in (targets | {name: modules_part | providers_part}).items():
+        _hub(name = target, **attributes)

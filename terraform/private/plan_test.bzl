@@ -1,0 +1,41 @@
+"""A real plan as a test."""
+
+load(":engines.bzl", "TERRAFORM", "TOFU")
+load(":infos.bzl", "ModuleInfo")
+load(":launcher.bzl", "staging_launcher")
+load(":settings.bzl", "SETTINGS_ATTRS", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment", "settings", "settings_files")
+load(":toolchains.bzl", "runnable_toolchains")
+
+# A cached plan would be stale, and would put secrets into a shared cache.
+_TAGS = ["external", "no-cache", "no-remote", "requires-network"]
+
+def with_plan_tags(tags):
+    tags = list(tags or [])
+    return tags + [tag for tag in _TAGS if tag not in tags]
+
+def _plan_test_rule(engine):
+    def _impl(ctx):
+        options = {
+            "expect_no_changes": ctx.attr.expect_no_changes,
+            "lock": ctx.attr.lock,
+            "plan_args": ctx.attr.plan_args,
+            "settings": settings(ctx),
+        }
+        fields = {"environment": environment(ctx), "options": options}
+        return [staging_launcher(ctx, engine, ctx.attr.root, "check", "plan", fields, settings_files(ctx)), inherited_environment(ctx)]
+
+    return rule(
+        doc = "Plans a root module, and keeps `plan.tfplan`, `plan.json`, `plan.txt` and `plan.md` as test outputs.",
+        implementation = _impl,
+        attrs = SETTINGS_ATTRS | TEST_ENVIRONMENT_ATTRS | {
+            "expect_no_changes": attr.bool(doc = "Whether a plan with changes fails the test."),
+            "lock": attr.bool(doc = "Whether to take the state lock."),
+            "plan_args": attr.string_list(doc = "More flags for `plan`, after the rule's own."),
+            "root": attr.label(doc = "The module to plan.", providers = [ModuleInfo], mandatory = True),
+        },
+        test = True,
+        toolchains = runnable_toolchains(engine),
+    )
+
+terraform_plan_test = _plan_test_rule(TERRAFORM)
+tofu_plan_test = _plan_test_rule(TOFU)

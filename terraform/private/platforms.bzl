@@ -1,0 +1,50 @@
+"""The platforms that the engines are released for, under the engines' own names."""
+
+_ARCHITECTURES = {
+    "darwin": ["amd64", "arm64"],
+    "freebsd": ["386", "amd64", "arm"],
+    "linux": ["386", "amd64", "arm", "arm64"],
+    "openbsd": ["386", "amd64"],
+    "windows": ["386", "amd64"],
+}
+_CPUS = {"386": "x86_32", "amd64": "x86_64", "arm": "arm", "arm64": "aarch64"}
+
+PLATFORMS = {
+    "{}_{}".format(os, architecture): [
+        Label("@platforms//os:" + ("osx" if os == "darwin" else os)),
+        Label("@platforms//cpu:" + _CPUS[architecture]),
+    ]
+    for os, architectures in _ARCHITECTURES.items()
+    for architecture in architectures
+}
+
+DEFAULT_LOCK_PLATFORMS = ["linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64", "windows_amd64"]
+
+PLATFORMS_ATTR = {
+    "_platforms": attr.label_list(
+        default = {constraint: None for constraints in PLATFORMS.values() for constraint in constraints}.keys(),
+    ),
+}
+
+def target_platform(ctx):
+    """The engines' name for the target platform of a rule that has `PLATFORMS_ATTR`.
+
+    Args:
+        ctx: The rule's context.
+
+    Returns:
+        A name such as `linux_amd64`.
+    """
+    values = [target[platform_common.ConstraintValueInfo] for target in ctx.attr._platforms]
+    held = [value.label for value in values if ctx.target_platform_has_constraint(value)]
+    for name, constraints in PLATFORMS.items():
+        if all([constraint in held for constraint in constraints]):
+            return name
+    fail("{}: the engines do not run on the target platform. Set `platform` to one of: {}".format(ctx.label, ", ".join(PLATFORMS)))
+
+def select_platform(value_of):
+    """A `select` that gives `value_of(name)` on each platform."""
+    return select(
+        {Label("//terraform/private/platforms:" + name): value_of(name) for name in PLATFORMS},
+        no_match_error = "providers exist only for these platforms: " + ", ".join(PLATFORMS),
+    )

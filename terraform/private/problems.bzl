@@ -1,0 +1,11 @@
+"""Errors in the same form as the helpers': a cause, then what mends it."""
+
+load(":keys.bzl", "label_text")
+
+def stop(cause, remedy = None):
+    """Fails with a message that stands apart from the trace that Bazel prints above it."""
+    fail("\n\nerror: " + cause + ("\n  fix: " + remedy if remedy else "") + "\n")
+
+def refuse(ctx, cause, remedy):
+    """Fails the analysis of one target."""
+    stop("{}: {}".format(label_text(ctx.label), cause), remedy)

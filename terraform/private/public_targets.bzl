@@ -1,0 +1,32 @@
+"""The targets of `//terraform` and `//tofu`."""
+
+load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
+load(":toolchains.bzl", "current_terraform_toolchain", "current_tofu_toolchain")
+load(":updaters.bzl", "terraform_formatter", "tofu_formatter")
+
+# buildifier: disable=unnamed-macro
+def public_targets(engine):
+    """Declares the fixed targets of one engine's package.
+
+    Args:
+        engine: The package's engine.
+    """
+    current_toolchain, formatter = {
+        "terraform": (current_terraform_toolchain, terraform_formatter),
+        "tofu": (current_tofu_toolchain, tofu_formatter),
+    }[engine.name]
+    native.toolchain_type(name = engine.exec_toolchain.name)
+    native.toolchain_type(name = engine.target_toolchain.name)
+    current_toolchain(name = "current_{}_toolchain".format(engine.name))
+    formatter(name = "format")
+
+    files = native.glob(["*.bzl"])
+    native.exports_files(files)
+    libraries = {file: file.replace(".bzl", "_bzl") for file in files}
+    symbols = [library for file, library in libraries.items() if file.startswith(engine.name + "_")]
+    for file, library in libraries.items():
+        bzl_library(
+            name = library,
+            srcs = [file],
+            deps = symbols if file == "defs.bzl" else ["//{}/private:private_bzl".format(engine.name)],
+        )

@@ -1,0 +1,61 @@
+"""The attributes that turn one root module into one deployment of it."""
+
+load(":keys.bzl", "key")
+load(":problems.bzl", "refuse", "stop")
+
+ENVIRONMENT_ATTRS = {
+    "env": attr.string_dict(doc = "Variables for the engine. They are taken literally, and beat all others."),
+    "workspace": attr.string(doc = "The engine's workspace. It beats `TF_WORKSPACE` in the environment."),
+}
+
+TEST_ENVIRONMENT_ATTRS = ENVIRONMENT_ATTRS | {
+    "env_inherit": attr.string_list(doc = "Variables to take from the environment in which Bazel is called."),
+}
+
+SETTINGS_ATTRS = {
+    "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
+    "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
+    "inputs": attr.string_dict(doc = "Values for the root's variables."),
+    "var_files": attr.label_list(doc = "Variable files. A later one wins, and all beat the module's own.", allow_files = True),
+}
+
+def encode_inputs(inputs):
+    """Puts each input's value into JSON, because an attribute holds values of one type only."""
+    if type(inputs) != "dict":
+        stop("inputs is a {}".format(type(inputs)), "give a dict, and declare one target for each set of values")
+    return {name: json.encode(value) for name, value in inputs.items()}
+
+def environment(ctx):
+    """The request's part for `ENVIRONMENT_ATTRS`.
+
+    Args:
+        ctx: The rule's context.
+
+    Returns:
+        A dict.
+    """
+    env, workspace = ctx.attr.env, ctx.attr.workspace
+    env_inherit = getattr(ctx.attr, "env_inherit", [])
+    for name in env.keys() + env_inherit:
+        if name.startswith("RULES_TERRAFORM_"):
+            refuse(ctx, "{} is the rules' own variable, not the engine's".format(name), "remove it, and set it where you call Bazel")
+    if workspace and env.get("TF_WORKSPACE", workspace) != workspace:
+        refuse(ctx, "workspace and env's TF_WORKSPACE disagree", "remove one of them")
+    return {"env": env, "env_inherit": env_inherit, "workspace": workspace}
+
+def inherited_environment(ctx):
+    """The provider that makes Bazel pass `env_inherit` to a test."""
+    return RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit)
+
+def settings(ctx):
+    """The request's part for `SETTINGS_ATTRS`."""
+    return {
+        "backend_config": ctx.attr.backend_config,
+        "backend_config_files": [key(file) for file in ctx.files.backend_config_files],
+        "inputs": ctx.attr.inputs,
+        "var_files": [key(file) for file in ctx.files.var_files],
+    }
+
+def settings_files(ctx):
+    """The files that `settings` names."""
+    return ctx.files.backend_config_files + ctx.files.var_files

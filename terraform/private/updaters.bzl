@@ -1,0 +1,54 @@
+"""The rules that write to the sources: the lock updater and the formatter."""
+
+load(":assemble.bzl", "manifest_of")
+load(":engines.bzl", "TERRAFORM", "TOFU")
+load(":fetch_scope.bzl", "fetch_only_modules")
+load(":infos.bzl", "ModuleInfo")
+load(":keys.bzl", "key", "label_text")
+load(":launcher.bzl", "launcher")
+load(":platforms.bzl", "DEFAULT_LOCK_PLATFORMS")
+load(":problems.bzl", "refuse")
+load(":tags.bzl", "format_tags")
+load(":toolchains.bzl", "runnable_engine", "runnable_toolchains")
+
+def _providers_lock_impl(ctx, engine):
+    modules = (ctx.attr.target or []) + ctx.attr.targets
+    if not modules:
+        refuse(ctx, "it names no module", "set target or targets")
+    manifests = [manifest_of(ctx, engine, module, "{}.{}".format(ctx.label.name, index)) for index, module in enumerate(modules)]
+    executable = runnable_engine(ctx, engine)
+    request = {"lock": {
+        "engine": key(executable),
+        "engine_name": engine.name,
+        "label": label_text(ctx.label),
+        "manifests": [key(manifest) for manifest in manifests],
+        "output": ctx.attr.output,
+        "package": None if ctx.label.repo_name else ctx.label.package,
+        "platforms": ctx.attr.platforms or DEFAULT_LOCK_PLATFORMS,
+    }}
+    return [launcher(ctx, "update", request, [executable] + manifests)]
+
+def providers_lock_rule(engine):
+    return rule(
+        doc = "Writes the provider lock of one or more root modules. It takes `-upgrade`, `-prune` and `-accept-hashes`.",
+        implementation = lambda ctx: _providers_lock_impl(ctx, engine),
+        attrs = {
+            "output": attr.string(doc = "The lock's path from this package.", mandatory = True),
+            "platforms": attr.string_list(doc = "The platforms to lock. Empty means {}.".format(", ".join(DEFAULT_LOCK_PLATFORMS))),
+            "target": attr.label(doc = "The root module.", providers = [ModuleInfo], cfg = fetch_only_modules),
+            "targets": attr.label_list(doc = "Root modules that share the lock.", providers = [ModuleInfo], cfg = fetch_only_modules),
+        },
+        executable = True,
+        toolchains = runnable_toolchains(engine),
+    )
+
+def _formatter_rule(engine):
+    def _impl(ctx):
+        executable = runnable_engine(ctx, engine)
+        request = {"format": {"engine": key(executable), "engine_name": engine.name, "skipped_tags": format_tags(engine)}}
+        return [launcher(ctx, "update", request, [executable])]
+
+    return rule(implementation = _impl, executable = True, toolchains = runnable_toolchains(engine))
+
+terraform_formatter = _formatter_rule(TERRAFORM)
+tofu_formatter = _formatter_rule(TOFU)

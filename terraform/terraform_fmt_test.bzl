@@ -1,0 +1,6 @@
+"""Exports `terraform_fmt_test`."""
+
+load("//terraform/private:checks.bzl", "fmt_test_rule")
+load("//terraform/private:engines.bzl", "TERRAFORM")
+
+terraform_fmt_test = fmt_test_rule(TERRAFORM)

@@ -1,0 +1,14 @@
+"""Exports `tofu_binary`."""
+
+load("//terraform/private:binary.bzl", _tofu_binary = "tofu_binary")
+load("//terraform/private:settings.bzl", "encode_inputs")
+
+def tofu_binary(name, inputs = {}, **kwargs):
+    """Runs OpenTofu on a root module.
+
+    Args:
+        name: The target's name.
+        inputs: Values for the root's variables, of any type that JSON has.
+        **kwargs: The other attributes of the rule.
+    """
+    _tofu_binary(name = name, inputs = encode_inputs(inputs), **kwargs)
