@@ -1,0 +1,76 @@
+use crate::{Remote, Toolbox};
+use anyhow::Result;
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+/// The real Bazel for one workspace, able to reach nothing but a [`Remote`].
+pub struct OfflineBazel {
+    pub workspace: PathBuf,
+    /// Holds the output base, the caches and the configuration.
+    pub home: PathBuf,
+    prefix: PathBuf,
+    registry: PathBuf,
+    helpers: PathBuf,
+}
+
+impl OfflineBazel {
+    pub fn new(toolbox: &Toolbox, helpers: &Path, workspace: PathBuf, home: PathBuf) -> Self {
+        Self {
+            workspace,
+            home,
+            prefix: toolbox.prefix(),
+            registry: toolbox.bazel_registry(),
+            helpers: helpers.to_owned(),
+        }
+    }
+
+    /// Sends all downloads to `remote` from now on.
+    pub fn connect(&self, remote: &Remote) -> Result<()> {
+        let (prefix, home) = (self.prefix.display(), self.home.display());
+        let lines = [
+            // conda-forge's Bazel finds its shared libraries only from here.
+            format!("startup '--output_user_root={prefix}/share/bazel'"),
+            format!("startup '--output_base={home}/output_base'"),
+            "startup --max_idle_secs=600 --host_jvm_args=-XX:TieredStopAtLevel=1".to_owned(),
+            format!("common '--registry=file://{}'", self.registry.display()),
+            format!("common '--downloader_config={home}/downloader.cfg'"),
+            format!("common '--repository_cache={home}/repository_cache'"),
+            format!("common '--override_module=rules_terraform={}'", crate::checkout().display()),
+        ];
+        fs_err::create_dir_all(&self.home)?;
+        fs_err::write(self.home.join("downloader.cfg"), remote.downloader_config())?;
+        Ok(fs_err::write(self.home.join("bazelrc"), lines.join("\n") + "\n")?)
+    }
+
+    pub fn program(&self) -> PathBuf {
+        // The `bazel` beside it is a wrapper that forces `--batch` and splits quoted arguments.
+        self.prefix.join("bin/bazel-real")
+    }
+
+    /// Sets up `command`, and any Bazel that it starts, to use this one.
+    pub fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(&self.workspace).env("JAVA_HOME", self.prefix.join("lib/jvm"));
+        command
+            .env("BAZELRC", self.home.join("bazelrc"))
+            .env("BAZEL_REAL", self.program())
+            .env("RULES_TERRAFORM_TOOLS", &self.helpers)
+    }
+
+    pub fn command(&self, remote: &Remote) -> Command {
+        let mut command = Command::new(self.program());
+        remote.confine(self.prepare(&mut command));
+        command
+    }
+
+    pub fn shut_down(&self) {
+        if self.home.join("output_base/server/server.pid.txt").exists() {
+            let _ = self
+                .prepare(&mut Command::new(self.program()))
+                .arg("shutdown")
+                .stderr(Stdio::null())
+                .status();
+        }
+    }
+}

@@ -1,0 +1,169 @@
+use crate::{
+    ProviderRelease, Request, Response, Toolbox,
+    backends::Backends,
+    host_platform,
+    server::{self, Server},
+    signing::Signer,
+};
+use anyhow::Result;
+use serde_json::json;
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    process::Command,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+use tempfile::TempDir;
+
+/// The whole outside world, on loopback: release sites, registries, GitHub and state backends.
+///
+/// Bazel's downloader reaches `https://<host>/<path>` here as `/<host>/<path>`.
+pub struct Remote {
+    world: Arc<Mutex<World>>,
+    http: Server,
+    https: Server,
+    dir: TempDir,
+    pub(crate) signer: Arc<Signer>,
+}
+
+type Interceptor = Arc<dyn Fn(&Request) -> Option<Response> + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct World {
+    routes: BTreeMap<String, Response>,
+    interceptor: Option<Interceptor>,
+    log: Vec<Request>,
+    pub providers: Vec<ProviderRelease>,
+    pub module_versions: BTreeMap<String, Vec<String>>,
+    pub backends: Backends,
+}
+
+impl Remote {
+    /// Starts with the toolbox's engines and providers published.
+    pub fn start(toolbox: &Toolbox) -> Result<Self> {
+        let world = Arc::<Mutex<World>>::default();
+        let shared = Arc::clone(&world);
+        let handler = Arc::new(move |request: &Request| respond(&shared, request));
+        let (tls, certificate) = server::self_signed()?;
+        let (http, https) =
+            (Server::start(handler.clone(), None)?, Server::start(handler, Some(tls))?);
+        let remote = Self {
+            world,
+            http,
+            https,
+            dir: tempfile::tempdir()?,
+            signer: Arc::clone(&toolbox.signer),
+        };
+        fs_err::write(remote.dir.path().join("certificate.pem"), certificate)?;
+        remote.configure_cli("")?;
+
+        remote.serve(
+            "/.well-known/terraform.json",
+            Response::json(
+                &json!({"providers.v1": "/v1/providers/", "modules.v1": "../v1/modules"}),
+            ),
+        );
+        for engine in &toolbox.engines {
+            let site = if engine.name == "tofu" {
+                "github.com/opentofu/opentofu/releases/download/v"
+            } else {
+                "releases.hashicorp.com/terraform/"
+            };
+            let (base, stem) = (
+                format!("/{site}{}", engine.version),
+                format!("{}_{}", engine.name, engine.version),
+            );
+            let archive = format!("{stem}_{}.zip", host_platform());
+            remote.serve(&format!("{base}/{archive}"), Response::file(engine.archive.path.clone()));
+            remote.serve(
+                &format!("{base}/{stem}_SHA256SUMS"),
+                Response::bytes(format!("{}  {archive}\n", engine.archive.sha256)),
+            );
+        }
+        toolbox.providers.iter().try_for_each(|provider| remote.publish_provider(provider))?;
+        Ok(remote)
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.http.address)
+    }
+
+    /// A registry host with TLS and service discovery, which needs no `host` block.
+    pub fn secure_host(&self) -> String {
+        self.https.address.to_string()
+    }
+
+    pub fn serve(&self, path: &str, response: Response) {
+        self.world().routes.insert(path.to_owned(), response);
+    }
+
+    /// Lets `interceptor` answer first, in place of any earlier one.
+    pub fn intercept(
+        &self,
+        interceptor: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static,
+    ) {
+        self.world().interceptor = Some(Arc::new(interceptor));
+    }
+
+    /// The requests since the last call.
+    pub fn take_requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.world().log)
+    }
+
+    /// Writes the engines' CLI configuration: the public registries on loopback, and then `extra`.
+    pub fn configure_cli(&self, extra: &str) -> Result<()> {
+        let services = json!({"providers.v1": self.url("/v1/providers/"), "modules.v1": self.url("/v1/modules/")}).to_string();
+        let services = services.replace("\":", "\" = ");
+        let hosts = ["registry.terraform.io", "registry.opentofu.org"]
+            .map(|host| format!("host \"{host}\" {{\n  services = {services}\n}}\n"));
+        Ok(fs_err::write(self.cli_config(), hosts.concat() + extra)?)
+    }
+
+    pub fn cli_config(&self) -> PathBuf {
+        self.dir.path().join("cli.tfrc")
+    }
+
+    /// Points the engines, the helpers and git here. Whatever else they try meets a proxy that refuses.
+    pub fn confine<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        for name in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
+            command.env(name, self.url(""));
+        }
+        command.envs(["no_proxy", "NO_PROXY"].map(|name| (name, "127.0.0.1,localhost")));
+        command.env("TF_CLI_CONFIG_FILE", self.cli_config()).env("CHECKPOINT_DISABLE", "1");
+        command
+            .env("SSL_CERT_FILE", self.dir.path().join("certificate.pem"))
+            .env_remove("SSL_CERT_DIR")
+    }
+
+    pub(crate) fn downloader_config(&self) -> String {
+        let hosts = r"(releases\.hashicorp\.com|github\.com|[a-z.]+\.test)";
+        let secure = format!("rewrite {}/(.*) {}/$1", self.secure_host(), self.url(""));
+        format!("rewrite {hosts}/(.*) {}/$1/$2\n{secure}\nallow 127.0.0.1\nblock *\n", self.url(""))
+    }
+
+    pub(crate) fn world(&self) -> MutexGuard<'_, World> {
+        lock(&self.world)
+    }
+}
+
+fn respond(world: &Mutex<World>, request: &Request) -> Response {
+    let interceptor = {
+        let mut world = lock(world);
+        world.log.push(request.clone());
+        world.interceptor.clone()
+    };
+    // Outside the lock, so that an interceptor may take its time.
+    interceptor.and_then(|intercept| intercept(request)).unwrap_or_else(|| {
+        let mut world = lock(world);
+        let refusal = Response::status(if request.path.starts_with('/') { 404 } else { 403 });
+        world
+            .backends
+            .respond(request)
+            .or_else(|| world.routes.get(&request.path).cloned())
+            .unwrap_or(refusal)
+    })
+}
+
+fn lock(world: &Mutex<World>) -> MutexGuard<'_, World> {
+    world.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,149 @@
+//! The programs of `environment.yml`, installed once into the user's cache.
+
+use crate::{ProviderRelease, archive, bazel_registry, host_platform, run, signing::Signer};
+use anyhow::{Context, Result};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::Arc,
+};
+
+pub struct Toolbox {
+    pub dir: PathBuf,
+    /// Newest first.
+    pub engines: Vec<EngineRelease>,
+    pub providers: Vec<ProviderRelease>,
+    pub(crate) signer: Arc<Signer>,
+}
+
+pub struct EngineRelease {
+    /// `terraform` or `tofu`.
+    pub name: &'static str,
+    pub version: String,
+    pub program: PathBuf,
+    pub(crate) archive: Archive,
+}
+
+/// A zip that is served from disk, because it is large.
+#[derive(Clone)]
+pub(crate) struct Archive {
+    pub path: PathBuf,
+    pub sha256: String,
+}
+
+impl Toolbox {
+    pub fn install() -> Result<Self> {
+        let pins = fs_err::read_to_string(crate::checkout().join("environment.yml"))?;
+        let packages: Vec<_> = pins
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("- "))
+            .filter(|item| item.contains('='))
+            .collect();
+        let older = pins.lines().find_map(|line| line.trim().strip_prefix("OLDER_ENGINES:"));
+        let older: Vec<_> =
+            older.context("environment.yml has no OLDER_ENGINES")?.split_whitespace().collect();
+
+        let cache = env::var_os("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".cache")));
+        let name = &archive::sha256([&packages[..], &older].concat().join(" ").as_bytes())[..8];
+        let dir = cache.context("HOME is not set")?.join("rules_terraform-testbed").join(name);
+        fs_err::create_dir_all(&dir)?;
+        let turn = std::fs::File::create(dir.join("lock"))?;
+        turn.lock()?;
+
+        let mut toolbox = Self {
+            dir,
+            engines: Vec::new(),
+            providers: Vec::new(),
+            signer: Arc::new(Signer::generate()?),
+        };
+        for (prefix, packages) in [("env", packages), ("older", older)] {
+            let prefix = toolbox.dir.join(prefix);
+            create_environment(&prefix, &packages)?;
+            for (package, version) in packages.iter().filter_map(|package| package.split_once('='))
+            {
+                toolbox.add(&prefix, package, version)?;
+            }
+        }
+        bazel_registry::write(&toolbox.bazel_registry(), &toolbox.program("bazel-real"))?;
+        Ok(toolbox)
+    }
+
+    pub fn prefix(&self) -> PathBuf {
+        self.dir.join("env")
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.prefix().join("bin").join(name)
+    }
+
+    pub(crate) fn bazel_registry(&self) -> PathBuf {
+        self.dir.join("registry")
+    }
+
+    fn add(&mut self, prefix: &Path, package: &str, version: &str) -> Result<()> {
+        if let Some(name) = package.strip_prefix("terraform-provider-") {
+            let dir = prefix.join(format!(
+                "plugins/registry.terraform.io/hashicorp/{name}/{version}/{}",
+                host_platform()
+            ));
+            let program = dir.join(format!("{package}_v{version}"));
+            let archive = self.pack(&program, &format!("{package}_{version}"))?;
+            self.providers.push(ProviderRelease::real(name, version, program, archive)?);
+        } else if let Some(name) = [("terraform", "terraform"), ("opentofu", "tofu")]
+            .iter()
+            .find(|(known, _)| *known == package)
+        {
+            let (name, program) = (name.1, prefix.join("bin").join(name.1));
+            let archive = self.pack(&program, &format!("{name}_{version}"))?;
+            self.engines.push(EngineRelease {
+                name,
+                version: version.to_owned(),
+                program,
+                archive,
+            });
+        }
+        Ok(())
+    }
+
+    /// Wraps a program as its vendor would for a release.
+    fn pack(&self, program: &Path, name: &str) -> Result<Archive> {
+        let (path, digest) =
+            (self.dir.join(format!("{name}.zip")), self.dir.join(format!("{name}.sha256")));
+        if !digest.exists() {
+            let bytes = archive::zip(&[(
+                &program.file_name().unwrap_or_default().to_string_lossy(),
+                &fs_err::read(program)?,
+            )])?;
+            fs_err::write(&path, &bytes)?;
+            fs_err::write(&digest, archive::sha256(&bytes))?;
+        }
+        Ok(Archive { path, sha256: fs_err::read_to_string(digest)? })
+    }
+}
+
+fn create_environment(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let finished = prefix.join(".finished");
+    if finished.exists() {
+        return Ok(());
+    }
+    let works =
+        |name: &&str| Command::new(name).arg("--version").stdout(Stdio::null()).status().is_ok();
+    let installer = ["micromamba", "mamba", "conda"].into_iter().find(works);
+    let installer = installer.context(
+        "install micromamba, mamba or conda (see https://mamba.readthedocs.io), and put it on PATH",
+    )?;
+    eprintln!("Installing {} into {}", packages.join(" "), prefix.display());
+    if prefix.exists() {
+        fs_err::remove_dir_all(prefix)?;
+    }
+    let mut command = Command::new(installer);
+    command
+        .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args(packages);
+    run(command.stdout(std::io::stderr()))?;
+    Ok(fs_err::write(finished, "")?)
+}

@@ -1,0 +1,16 @@
+# The programs that the demo and the tests run. `cargo xtask` installs them once, into a cache.
+name: rules_terraform
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - bazel=9.0.0
+  - buildifier=8.5.1
+  - opentofu=1.11.5
+  - terraform=1.15.5
+  - terraform-provider-local=2.9.0
+  - terraform-provider-null=3.3.0
+  - terraform-provider-random=3.9.0
+variables:
+  # One environment holds one version of a package, so these get a second one.
+  OLDER_ENGINES: opentofu=1.9.1 terraform=1.9.8
