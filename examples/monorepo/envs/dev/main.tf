@@ -1,0 +1,10 @@
+module "api" {
+  source      = "../../modules/service"
+  environment = "dev"
+  name        = "api"
+  replicas    = 1
+}
+
+output "hosts" {
+  value = module.api.hosts
+}
