@@ -21,8 +21,8 @@ PLATFORMS = {
 DEFAULT_LOCK_PLATFORMS = ["linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64", "windows_amd64"]
 
 PLATFORMS_ATTR = {
-    "_platforms": attr.label_list(
-        default = {constraint: None for constraints in PLATFORMS.values() for constraint in constraints}.keys(),
+    "_constraints": attr.label_keyed_string_dict(
+        default = {constraint: constraint.name for constraints in PLATFORMS.values() for constraint in constraints},
     ),
 }
 
@@ -35,10 +35,9 @@ def target_platform(ctx):
     Returns:
         A name such as `linux_amd64`.
     """
-    values = [target[platform_common.ConstraintValueInfo] for target in ctx.attr._platforms]
-    held = [value.label for value in values if ctx.target_platform_has_constraint(value)]
+    held = [name for target, name in ctx.attr._constraints.items() if ctx.target_platform_has_constraint(target[platform_common.ConstraintValueInfo])]
     for name, constraints in PLATFORMS.items():
-        if all([constraint in held for constraint in constraints]):
+        if all([constraint.name in held for constraint in constraints]):
             return name
     fail("{}: the engines do not run on the target platform. Set `platform` to one of: {}".format(ctx.label, ", ".join(PLATFORMS)))
 

@@ -33,6 +33,10 @@ enum Job {
     Provider,
     /// Fills the repository of one module package.
     Module,
+    /// Creates a file with a new name in a directory.
+    Mark,
+    /// Removes that file.
+    Unmark,
 }
 
 fn main() {
@@ -43,6 +47,10 @@ fn main() {
             Job::Engine => step::run(&scratch, engines::install),
             Job::Provider => step::run(&scratch, provider::install),
             Job::Module => step::run(&scratch, modules::install),
+            Job::Mark => step::run(&scratch, |_, dir: PathBuf| {
+                Ok(tempfile::NamedTempFile::new_in(dir)?.into_temp_path().keep().map_err(|failure| failure.error)?)
+            }),
+            Job::Unmark => step::run(&scratch, |_, file: PathBuf| Ok(fs_err::remove_file(file)?)),
         }?;
         Ok(0)
     })

@@ -18,7 +18,7 @@ use tf_manifest::{Environment, Manifest, Settings, Subject};
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Root { subject: Subject, environment: Environment, settings: Settings },
+    Root { subject: Subject, environment: Environment, settings: Box<Settings> },
     Cli { engine: String },
 }
 
@@ -47,7 +47,7 @@ fn main() {
             } => {
                 let (engine, manifest) =
                     (launch.runfiles.path(&engine)?, launch.runfiles.read_json(&manifest)?);
-                run(&Target { launch, label, engine, manifest, settings }, &environment)
+                run(&Target { launch, label, engine, manifest, settings: *settings }, &environment)
             }
         }
     })

@@ -79,6 +79,12 @@ def _watch(ctx, watched):
     for name in watched["files"]:
         ctx.watch(name)
 
+def _forget_this_evaluation(ctx, directory):
+    """Bazel would reuse one upgrade's result for the next. It cannot, if an input has since vanished."""
+    marker = fetch(ctx, "mark", str(directory), "Upgrading")
+    ctx.watch(marker)
+    fetch(ctx, "unmark", marker, "Upgrading")
+
 def _declare_engine(engine, version, checksums):
     for platform in PLATFORMS:
         engine_repository(
@@ -96,7 +102,8 @@ def _declare_engine(engine, version, checksums):
 def _extension_impl(ctx, engine, default_version, shipped_checksums):
     if not hasattr(ctx, "facts"):
         stop("rules_terraform needs Bazel 8.5 or later")
-    workspace = ctx.path(ctx.read(Label("@rules_terraform_workspace//:root.txt")))
+    workspace_note = ctx.path(Label("@rules_terraform_workspace//:root.txt"))
+    workspace = ctx.path(ctx.read(workspace_note))
     version = _version(ctx, engine, default_version)
     tags = _deps_tags(ctx, engine)
     described = [_describe(ctx, workspace, tag) for tag in tags]
@@ -114,6 +121,8 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     }
     plan = fetch(ctx, "resolve", request, "Resolving providers and modules")
     _watch(ctx, plan["watch"])
+    if request["upgrade"]:
+        _forget_this_evaluation(ctx, workspace_note.dirname)
 
     _declare_engine(engine, version, plan["checksums"])
     for name, spec in plan["providers"].items():

@@ -1,0 +1,123 @@
+//! Pins: chosen once, kept, and moved only on request.
+
+use super::{call, pins, publish, repository::Repository, saying, scanned, serve_zip, shown};
+use crate::bed::{Bed, remove_tree};
+use testkit::Response;
+
+with_both_engines!(pins_hold_until_an_upgrade_is_asked_for);
+
+fn pins_hold_until_an_upgrade_is_asked_for(bed: &Bed) {
+    let repository = Repository::new(bed, "acme/moving");
+    let release = |version: &str| {
+        publish(bed, "held/vpc/null", version, &saying(version));
+        repository.commit(&[("main.tf", &saying(version))]);
+        repository.git("tag --force v1");
+        repository.serve_archives(&["v1"]);
+    };
+    release("1.0.0");
+    let on_disk = format!("git::file://{}", repository.dir.display());
+    let calls = [shown("a", "held/vpc/null", "version = \"~> 1.0\""), shown("b", "github.com/acme/moving?ref=v1", ""), shown("c", &on_disk, "")];
+    scanned(bed, &(calls.concat() + &call("fixed", "held/vpc/null", "version = \"1.0.0\"")));
+    let plan_shows = |flags: &str, version: &str| {
+        let outcome = bed.bazel(&format!("run {flags} //app:run -- plan"));
+        ["a", "b", "c"].iter().for_each(|name| _ = outcome.passes().says(&format!("{name} = \"{version}\"")));
+    };
+    plan_shows("", "1.0.0");
+    let first = bed.read("MODULE.bazel.lock");
+
+    release("1.1.0");
+    bed.write("app/edited.tf", "# Makes the extension run again.\n");
+    bed.requests();
+    plan_shows("--lockfile_mode=error", "1.0.0");
+    assert_eq!((bed.requests(), bed.read("MODULE.bazel.lock")), (vec![], first.clone()));
+
+    let integrity = |bed| pins(bed)["packages"][bed.expand("$HOST/held/vpc/null 1.0.0")]["integrity"].to_string();
+    let before = integrity(bed);
+    serve_zip(bed, "held/vpc/null-1.0.0.zip", &[("main.tf", "# Replaced behind our back.")]);
+    let upgrade = || bed.bazel("RULES_TERRAFORM_UPGRADE=1 fetch //...");
+    upgrade().passes().says("held/vpc/null ~> 1.0: 1.0.0 -> 1.1.0").says("upgraded git::https://github.com/acme/moving.git?ref=v1: ");
+    assert_eq!(integrity(bed), before);
+    upgrade().passes();
+    release("1.2.0");
+    upgrade().passes().says("1.1.0 -> 1.2.0");
+    plan_shows("", "1.2.0");
+
+    // As `git pull` or `git checkout` would.
+    bed.write("MODULE.bazel.lock", &first);
+    plan_shows("", "1.0.0");
+    plan_shows("--lockfile_mode=off", "1.2.0");
+    plan_shows("", "1.0.0");
+    bed.bazel("fetch --repo_env=RULES_TERRAFORM_UPGRADE=0 //...").passes().says("1.0.0 -> 1.2.0");
+}
+
+#[test]
+fn warm_facts_need_no_request_in_a_fresh_output_base() {
+    let bed = Bed::new("tofu");
+    let variable = "variable \"pin\" {}\n";
+    publish(&bed, "warm/leaf/null", "1.0.0", &saying("leaf"));
+    publish(&bed, "warm/varying/null", "1.0.0", &(variable.to_owned() + &shown("text", "warm/leaf/null", "version = var.pin")));
+    publish(&bed, "warm/top/null", "1.0.0", &(variable.to_owned() + &shown("text", "warm/varying/null", "pin = var.pin")));
+    let repository = Repository::new(&bed, "acme/warm");
+    repository.commit(&[("main.tf", &saying("git"))]);
+    repository.serve_archives(&["HEAD"]);
+    scanned(&bed, &(shown("a", "warm/top/null", "pin = \"1.0.0\"") + &shown("b", "github.com/acme/warm", "")));
+    bed.build("//app:run");
+    let lock = bed.read("MODULE.bazel.lock");
+
+    bed.bazel("clean --expunge").passes();
+    bed.remote.take_requests();
+    bed.bazel("query --lockfile_mode=error @deps//:all").passes();
+    assert_eq!(bed.remote.take_requests().len(), 0);
+    bed.bazel("run --lockfile_mode=error //app:run -- plan").passes().says("a = \"leaf\"").says("b = \"git\"");
+    assert_eq!(bed.read("MODULE.bazel.lock"), lock);
+
+    // Another argument has to travel through a package whose calls are otherwise known from facts.
+    publish(&bed, "warm/leaf/null", "2.0.0", &saying("newer leaf"));
+    bed.edit("app/main.tf", "1.0.0", "2.0.0");
+    bed.bazel("run //app:run -- plan").passes().says("a = \"newer leaf\"");
+}
+
+#[test]
+fn an_edit_resolves_by_itself_and_only_a_clean_scan_drops_a_pin() {
+    let bed = Bed::new("terraform");
+    for (name, version) in [("kept", "1.0.0"), ("kept", "2.0.0"), ("below", "1.0.0")] {
+        publish(&bed, &format!("edit/{name}/null"), version, &saying(version));
+    }
+    let good = shown("a", "edit/kept/null", "version = \"~> 1.0\"") + &call("c", "./child", "");
+    scanned(&bed, &good);
+    bed.write("app/child/main.tf", &call("b", "edit/below/null", ""));
+    bed.build("//app:run");
+    let (before, lock) = (pins(&bed), bed.read("MODULE.bazel.lock"));
+
+    for (old, typo) in [("edit/kept", "edit/kpet"), ("./child", "./chlid"), ("~> 1.0", "~> 10"), ("module \"a\" {", "module \"a\"")] {
+        bed.write("app/main.tf", &good.replace(old, typo));
+        bed.bazel("build //app:run").fails().says("error: app/main.tf:");
+        assert_eq!(pins(&bed), before, "{typo}");
+    }
+
+    bed.write("app/main.tf", &shown("a", "edit/kept/null", "version = \"~> 2.0\""));
+    bed.remote.intercept(|_| Some(Response::status(503)));
+    bed.bazel("TF_REGISTRY_DISCOVERY_RETRY=0 build //app:run").fails().says("503").says("nothing was recorded");
+    assert_eq!(bed.read("MODULE.bazel.lock"), lock);
+    bed.remote.intercept(|_| None);
+    bed.bazel("run //app:run -- plan").passes().says("a = \"2.0.0\"");
+    assert_eq!(pins(&bed)["versions"], serde_json::json!({"registry.terraform.io/edit/kept/null ~> 2.0": "2.0.0"}));
+}
+
+#[test]
+fn an_archive_that_has_changed_is_refused_until_it_is_pinned_afresh() {
+    let bed = Bed::new("terraform");
+    let url = serve_zip(&bed, "latest.zip", &[("main.tf", &saying("pinned before"))]);
+    scanned(&bed, &shown("m", &url, ""));
+    bed.bazel("query @deps//:all").passes();
+    let pinned = pins(&bed)["packages"][&url]["integrity"].as_str().unwrap().to_owned();
+
+    serve_zip(&bed, "latest.zip", &[("main.tf", &saying("changed"))]);
+    remove_tree(&bed.server().home.join("repository_cache/content_addressable"));
+    bed.bazel("build //app:run").fails().says(&format!("{url} has changed since it was pinned")).says(&format!("pinned: {pinned}")).says("delete the package's entry");
+
+    let mut lock: serde_json::Value = serde_json::from_str(&bed.read("MODULE.bazel.lock")).unwrap();
+    lock["facts"]["@@rules_terraform+//terraform:extensions.bzl%terraform"]["pins"]["packages"].as_object_mut().unwrap().remove(&url).unwrap();
+    bed.write("MODULE.bazel.lock", &lock.to_string());
+    bed.bazel("run //app:run -- plan").passes().says("m = \"changed\"");
+}
