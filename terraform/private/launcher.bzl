@@ -22,9 +22,13 @@ def launcher(ctx, helper, request, files = [], transitive_files = None):
     ctx.actions.symlink(output = executable, target_file = binary, is_executable = True)
     request_file = ctx.actions.declare_file(executable.basename + ".request.json", sibling = executable)
     ctx.actions.write(request_file, json.encode(request))
+
+    # Bazel's test wrapper cuts the executable's path at its first space, so it must be found there too.
+    cut, space, _ = key(executable).partition(" ")
+    aliases = {cut: executable, cut + ".request.json": request_file} if space and helper == "check" else {}
     return DefaultInfo(
         executable = executable,
-        runfiles = ctx.runfiles([binary, request_file] + files, transitive_files = transitive_files),
+        runfiles = ctx.runfiles([binary, request_file] + files, transitive_files = transitive_files, root_symlinks = aliases),
     )
 
 def staging_launcher(ctx, engine, module, helper, kind, fields, files = []):

@@ -3,18 +3,33 @@
 use super::ASPECTS;
 use crate::bed::Bed;
 
-with_both_engines!(failures_name_workspace_paths_and_their_remedy, every_opt_out_tag_is_honoured, a_library_with_aliases_validates_in_silence);
+with_both_engines!(
+    failures_name_workspace_paths_and_their_remedy,
+    every_opt_out_tag_is_honoured,
+    a_library_with_aliases_validates_in_silence
+);
 
 const UGLY_AND_INVALID: &str = "output \"o\" {\nvalue=var.nope\n}\n";
 
 fn failures_name_workspace_paths_and_their_remedy(bed: &Bed) {
     bed.root("shared/child", UGLY_AND_INVALID, "");
-    bed.root("envs/app", "module \"c\" {\n  source = \"./child\"\n}\n", "deps = ['//shared/child:module']");
+    bed.root(
+        "envs/app",
+        "module \"c\" {\n  source = \"./child\"\n}\n",
+        "deps = ['//shared/child:module']",
+    );
     bed.root("unparsable", "locals {\n  a = 1 1\n}\n", "");
-    let by_aspects = bed.bazel(&format!("build --keep_going {ASPECTS} //envs/app:module //shared/child:module //unparsable:module"));
+    let by_aspects = bed.bazel(&format!(
+        "build --keep_going {ASPECTS} //envs/app:module //shared/child:module //unparsable:module"
+    ));
     let by_tests = bed.test("//envs/app:all //shared/child:fmt //unparsable:fmt");
     for outcome in [&by_aspects, &by_tests] {
-        outcome.fails().says("on shared/child/main.tf line 2").says("on unparsable/main.tf line 2").never_says("on child/main.tf").never_says("/workspace/");
+        outcome
+            .fails()
+            .says("on shared/child/main.tf line 2")
+            .says("on unparsable/main.tf line 2")
+            .never_says("on child/main.tf")
+            .never_says("/workspace/");
         outcome.says("--- a/shared/child/main.tf +++ b/shared/child/main.tf @@ -1,3 +1,3 @@ output \"o\" { -value=var.nope + value = var.nope");
     }
     by_tests.says("//envs/app:fmt PASSED");
@@ -23,17 +38,43 @@ fn failures_name_workspace_paths_and_their_remedy(bed: &Bed) {
 }
 
 fn every_opt_out_tag_is_honoured(bed: &Bed) {
-    let format = ["no_format", "No-Fmt", "noformat", "nofmt", "no_$E_format", "no-$E-fmt", "no_$Efmt", "no$Efmt"];
-    let validate = ["no_validate", "no-validation", "novalidate", "NOVALIDATION", "no_$E_validate", "no_$E_validation", "no_$Evalidate", "no$Evalidate"];
+    let format = [
+        "no_format",
+        "No-Fmt",
+        "noformat",
+        "nofmt",
+        "no_$E_format",
+        "no-$E-fmt",
+        "no_$Efmt",
+        "no$Efmt",
+    ];
+    let validate = [
+        "no_validate",
+        "no-validation",
+        "novalidate",
+        "NOVALIDATION",
+        "no_$E_validate",
+        "no_$E_validation",
+        "no_$Evalidate",
+        "no$Evalidate",
+    ];
     let other = if bed.engine == "tofu" { "terraform" } else { "tofu" };
     bed.root("app", UGLY_AND_INVALID, "tags = ['no_format', 'no_validate']");
     for (n, (format, validate)) in format.iter().zip(validate).enumerate() {
-        bed.add_targets("app", &format!("$E_module(name = 'out{n}', srcs = ['main.tf'], tags = ['{format}', '{validate}'])"));
+        bed.add_targets(
+            "app",
+            &format!(
+                "$E_module(name = 'out{n}', srcs = ['main.tf'], tags = ['{format}', '{validate}'])"
+            ),
+        );
     }
     bed.build(&format!("{ASPECTS} //app:all"));
     bed.test("//app:fmt //app:validate").fails().says("2 fail locally");
     bed.add_targets("app", &format!("$E_module(name = 'in', srcs = ['main.tf'], tags = ['no_{other}_fmt', 'no_{other}_validate'])"));
-    bed.bazel(&format!("build --keep_going {ASPECTS} //app:in")).fails().says("are not formatted").says("undeclared input variable");
+    bed.bazel(&format!("build --keep_going {ASPECTS} //app:in"))
+        .fails()
+        .says("are not formatted")
+        .says("undeclared input variable");
 }
 
 fn a_library_with_aliases_validates_in_silence(bed: &Bed) {
@@ -43,11 +84,20 @@ fn a_library_with_aliases_validates_in_silence(bed: &Bed) {
     bed.build("//app:validate");
     bed.requests();
     bed.bazel(&format!("build {ASPECTS} //app:module")).passes().never_says("INFO: From");
-    assert!(["fmt", "validate"].iter().all(|check| bed.path(&format!("bazel-bin/app/module.$E_{check}.ok")).exists()));
+    assert!(
+        ["fmt", "validate"]
+            .iter()
+            .all(|check| bed.path(&format!("bazel-bin/app/module.$E_{check}.ok")).exists())
+    );
     assert_eq!(bed.requests(), [""; 0]);
 
     let title = if bed.engine == "tofu" { "Tofu" } else { "Terraform" };
-    bed.bazel(&format!("aquery {ASPECTS} //app:module")).passes().says(&format!("Mnemonic: {title}Fmt")).says(&format!("Mnemonic: {title}Validate"));
+    bed.bazel(&format!("aquery {ASPECTS} //app:module"))
+        .passes()
+        .says(&format!("Mnemonic: {title}Fmt"))
+        .says(&format!("Mnemonic: {title}Validate"));
     bed.edit("app/BUILD.bazel", "deps = ['@deps'],", "");
-    bed.bazel(&format!("build {ASPECTS} //app:module")).fails().says("has no hub or lock fix: add a hub");
+    bed.bazel(&format!("build {ASPECTS} //app:module"))
+        .fails()
+        .says("has no hub or lock fix: add a hub");
 }

@@ -27,8 +27,13 @@ fn drift_is_found_anywhere_in_the_tree_with_no_engine_or_provider(bed: &Bed) {
 
     bed.lock("app", [provider("null"), provider("random")]);
     bed.edit("app/.terraform.lock.hcl", "3.3.0", "2.0.0");
-    let other = if bed.engine == "tofu" { "registry.terraform.io" } else { "registry.opentofu.org" };
-    bed.edit("app/.terraform.lock.hcl", "$HOST/hashicorp/random", &format!("{other}/hashicorp/random"));
+    let other =
+        if bed.engine == "tofu" { "registry.terraform.io" } else { "registry.opentofu.org" };
+    bed.edit(
+        "app/.terraform.lock.hcl",
+        "$HOST/hashicorp/random",
+        &format!("{other}/hashicorp/random"),
+    );
     bed.test("//app:lock")
         .fails()
         .says(&bed.expand("https://cdn.test/drift.zip//main.tf:2: provider $HOST/hashicorp/local is required here, but app/.terraform.lock.hcl does not list it"))

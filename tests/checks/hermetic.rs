@@ -11,7 +11,11 @@ const STRICT: &str = "--nobuild_runfile_links --sandbox_default_allow_network=fa
 /// A root with a child, a provider, and one target of every kind of check.
 fn all_checks(bed: &Bed) {
     bed.root("child", "", "");
-    bed.app("resource \"null_resource\" \"a\" {}\n\nmodule \"c\" {\n  source = \"../child\"\n}\n", &["null"], "data = ['a.tftest.hcl']");
+    bed.app(
+        "resource \"null_resource\" \"a\" {}\n\nmodule \"c\" {\n  source = \"../child\"\n}\n",
+        &["null"],
+        "data = ['a.tftest.hcl']",
+    );
     bed.edit("app/BUILD.bazel", "'@deps'", "'@deps', '//child:module'");
     bed.write("app/a.tftest.hcl", "run \"r\" {}\n");
     bed.add_targets(
@@ -24,9 +28,12 @@ fn all_checks(bed: &Bed) {
 
 fn the_machine_changes_no_result(bed: &Bed) {
     all_checks(bed);
-    let overrides = "provider_installation {\n  dev_overrides { \"hashicorp/null\" = \"/nowhere\" }\n}\n";
+    let overrides =
+        "provider_installation {\n  dev_overrides { \"hashicorp/null\" = \"/nowhere\" }\n}\n";
     let home = bed.path("hostile");
-    ["hostile/.terraformrc", "hostile/.tofurc", "hostile/.terraform.d/a.tfrc"].iter().for_each(|name| bed.write(name, overrides));
+    ["hostile/.terraformrc", "hostile/.tofurc", "hostile/.terraform.d/a.tfrc"]
+        .iter()
+        .for_each(|name| bed.write(name, overrides));
     let variables = [
         format!("HOME={}", home.display()),
         format!("TF_CLI_CONFIG_FILE={}/.terraformrc", home.display()),
@@ -35,14 +42,20 @@ fn the_machine_changes_no_result(bed: &Bed) {
         "TF_CLI_ARGS=-no-such-flag".to_owned(),
         "TF_CLI_ARGS_validate=-no-such-flag".to_owned(),
     ];
-    let flags: String = variables.iter().map(|variable| format!(" --test_env={variable} --action_env={variable}")).collect();
+    let flags: String = variables
+        .iter()
+        .map(|variable| format!(" --test_env={variable} --action_env={variable}"))
+        .collect();
     bed.test(&format!("{flags} {ASPECTS} //app:all")).passes().says("5 tests pass");
 }
 
 fn workspace_and_environment_act_as_declared(bed: &Bed) {
     // Validation evaluates locals, so this fails it in any other workspace.
     bed.root("app", "locals {\n  only = { prod = 1 }[terraform.workspace]\n}\n\nvariable \"v\" {\n  default = \"\"\n}\n", "data = ['a.tftest.hcl']");
-    bed.write("app/a.tftest.hcl", "run \"r\" {\n assert {\n condition = var.v == \"wanted\"\n error_message = \"no\"\n}\n}\n");
+    bed.write(
+        "app/a.tftest.hcl",
+        "run \"r\" {\n assert {\n condition = var.v == \"wanted\"\n error_message = \"no\"\n}\n}\n",
+    );
     bed.add_targets(
         "app",
         "$E_validate_test(name = 'forced', target = ':module', workspace = 'prod')
@@ -56,7 +69,8 @@ fn workspace_and_environment_act_as_declared(bed: &Bed) {
         .says("//app:set PASSED")
         .says("//app:inherited FAILED")
         .says("TF_CLI_CONFIG_FILE cannot be inherited");
-    bed.bazel("TF_VAR_v=wanted test --test_env=TF_WORKSPACE=prod //app:validate //app:inherited").passes();
+    bed.bazel("TF_VAR_v=wanted test --test_env=TF_WORKSPACE=prod //app:validate //app:inherited")
+        .passes();
     bed.bazel(&format!("build {ASPECTS} //app:module")).fails();
     bed.build(&format!("--action_env=TF_WORKSPACE=prod {ASPECTS} //app:module"));
 }
@@ -65,8 +79,15 @@ fn workspace_and_environment_act_as_declared(bed: &Bed) {
 fn everything_passes_under_strict_flags() {
     let bed = Bed::new("terraform");
     all_checks(&bed);
-    for flags in ["", "--noenable_runfiles", "--noenable_runfiles --spawn_strategy=local", "--experimental_output_paths=strip"] {
-        bed.test(&format!("--nocache_test_results {STRICT} {flags} {ASPECTS} //app:all")).passes().says("5 tests pass");
+    for flags in [
+        "",
+        "--noenable_runfiles",
+        "--noenable_runfiles --spawn_strategy=local",
+        "--experimental_output_paths=strip",
+    ] {
+        bed.test(&format!("--nocache_test_results {STRICT} {flags} {ASPECTS} //app:all"))
+            .passes()
+            .says("5 tests pass");
         bed.bazel(&format!("run {STRICT} {flags} //app:run -- plan")).passes();
     }
     bed.bazel(&format!("run {STRICT} --noenable_runfiles //app:providers_lock.update")).passes();
@@ -79,11 +100,20 @@ fn a_second_checkout_gets_everything_but_the_plan_from_a_shared_cache() {
     // No earlier case has built these, so the first run fills the cache.
     fs_err::rename(bed.path("app"), bed.path("cached")).unwrap();
     bed.edit("MODULE.bazel", "//app:", "//cached:");
-    let line = format!("test --disk_cache={}/cache {ASPECTS} //cached:all -- -//cached:plan", bed.home.path().display());
+    let line = format!(
+        "test --disk_cache={}/cache {ASPECTS} //cached:all -- -//cached:plan",
+        bed.home.path().display()
+    );
     bed.bazel(&line).passes();
 
     let second = bed.second_checkout().bazel(&line);
     second.passes().says("Executed 0 out of 4 tests");
     let processes = second.after(" processes: ");
-    assert!(processes.trim_end_matches('.').split(", ").all(|kind| kind.ends_with("disk cache hit") || kind.ends_with("internal")), "{processes}");
+    assert!(
+        processes
+            .trim_end_matches('.')
+            .split(", ")
+            .all(|kind| kind.ends_with("disk cache hit") || kind.ends_with("internal")),
+        "{processes}"
+    );
 }

@@ -2,7 +2,11 @@
 
 use crate::bed::Bed;
 
-with_both_engines!(each_run_is_a_case_on_every_release, filters_and_arguments_choose_what_runs_and_nothing_is_a_failure, a_timeout_is_an_error_case);
+with_both_engines!(
+    each_run_is_a_case_on_every_release,
+    filters_and_arguments_choose_what_runs_and_nothing_is_a_failure,
+    a_timeout_is_an_error_case
+);
 
 /// Each case of `//app:test` as `file run outcome`, and its message.
 fn cases(bed: &Bed) -> Vec<(String, String)> {
@@ -10,7 +14,12 @@ fn cases(bed: &Bed) -> Vec<(String, String)> {
     let document = roxmltree::Document::parse(&text).unwrap();
     let describe = |case: roxmltree::Node| {
         let outcome = case.first_element_child().filter(|child| !child.has_tag_name("system-out"));
-        let name = format!("{} {} {}", case.attribute("classname").unwrap(), case.attribute("name").unwrap(), outcome.map_or("passed", |child| child.tag_name().name()));
+        let name = format!(
+            "{} {} {}",
+            case.attribute("classname").unwrap(),
+            case.attribute("name").unwrap(),
+            outcome.map_or("passed", |child| child.tag_name().name())
+        );
         (name, outcome.and_then(|child| child.attribute("message")).unwrap_or("").to_owned())
     };
     document.descendants().filter(|node| node.has_tag_name("testcase")).map(describe).collect()
@@ -21,7 +30,11 @@ fn names(bed: &Bed) -> Vec<String> {
 }
 
 fn start(bed: &Bed, main: &str) {
-    bed.app(main, &["null", "random"], "data = glob(['tests/**', '*.tftest.hcl'], allow_empty = True)");
+    bed.app(
+        main,
+        &["null", "random"],
+        "data = glob(['tests/**', '*.tftest.hcl'], allow_empty = True)",
+    );
     bed.add_targets("app", "$E_test(name = 'test', root = ':module')");
 }
 
@@ -32,7 +45,7 @@ const MIXED: &str = r#"run "helper" {
 }
 run "wrong" {
   assert {
-    condition     = null_resource.a.id == run.helper.name
+    condition     = null_resource.a.id == "other"
     error_message = "<odd> & \u001b[31mred\u001b[0m \u0001 ]]> é"
   }
 }
@@ -61,21 +74,44 @@ fn each_run_is_a_case_on_every_release(bed: &Bed) {
     let main = "terraform {\n  backend \"http\" {}\n}\nvariable \"n\" {\n  type    = number\n  default = 1\n}\nresource \"null_resource\" \"a\" {}\n";
     start(bed, main);
     bed.write("app/tests/mixed.tftest.hcl", MIXED);
-    bed.write("app/tests/setup/main.tf", "resource \"random_pet\" \"a\" {}\noutput \"name\" { value = random_pet.a.id }\n");
+    bed.write(
+        "app/tests/setup/main.tf",
+        "resource \"random_pet\" \"a\" {}\noutput \"name\" { value = random_pet.a.id }\n",
+    );
     bed.write("app/mocked.tftest.hcl", MOCKED);
     let newest = &bed.releases().next().unwrap().version;
     for release in bed.releases() {
         bed.edit("MODULE.bazel", newest, &release.version);
         bed.write("app/main.tf", main);
-        bed.test("//app:test").fails().says("\"wrong\"... fail").says("error: app/tests/mixed.tftest.hcl:8: Test assertion failed").never_says("@level");
-        let mixed = ["helper passed", "wrong failure", "broken error", "after skipped"].map(|case| format!("app/tests/mixed.tftest.hcl {case}"));
-        assert_eq!(names(bed), [&["app/mocked.tftest.hcl mocked passed".to_owned()][..], &mixed].concat(), "{}", release.version);
-        assert_eq!(cases(bed)[2].1, "app/tests/mixed.tftest.hcl:8: Test assertion failed: <odd> & red \u{fffd} ]]> é");
-        assert!(bed.read("bazel-testlogs/app/test/test.outputs/events.jsonl").contains(&format!("\"{}\":\"{}\"", bed.engine, release.version)));
+        bed.test("//app:test")
+            .fails()
+            .says("\"wrong\"... fail")
+            .says("error: app/tests/mixed.tftest.hcl:8: Test assertion failed")
+            .never_says("@level");
+        let mixed = ["helper passed", "wrong failure", "broken error", "after skipped"]
+            .map(|case| format!("app/tests/mixed.tftest.hcl {case}"));
+        assert_eq!(
+            names(bed),
+            [&["app/mocked.tftest.hcl mocked passed".to_owned()][..], &mixed].concat(),
+            "{}",
+            release.version
+        );
+        assert_eq!(
+            cases(bed)[2].1,
+            "app/tests/mixed.tftest.hcl:8: Test assertion failed: <odd> & red \u{fffd} ]]> é"
+        );
+        assert!(
+            bed.read("bazel-testlogs/app/test/test.outputs/events.jsonl")
+                .contains(&format!("\"{}\":\"{}\"", bed.engine, release.version))
+        );
 
         bed.write("app/main.tf", "\nnonsense \"block\" {}\n");
         bed.test("//app:test").fails();
-        assert!(matches!(&cases(bed)[..], [(name, message)] if name.ends_with(" error") && message.starts_with("app/main.tf:2: Unsupported block type")), "{:?}", cases(bed));
+        assert!(
+            matches!(&cases(bed)[..], [(name, message)] if name.ends_with(" error") && message.starts_with("app/main.tf:2: Unsupported block type")),
+            "{:?}",
+            cases(bed)
+        );
     }
 }
 
@@ -93,13 +129,22 @@ fn filters_and_arguments_choose_what_runs_and_nothing_is_a_failure(bed: &Bed) {
     bed.test("--test_filter=a,b --test_arg=-var=v=1 //app:test").passes();
     assert_eq!(names(bed).len(), 2);
     bed.test("--test_filter=c //app:test").fails().says("--test_filter=c names no test file fix: choose among tests/a.tftest.hcl, tests/b.tftest.hcl");
-    bed.test("--test_arg=-filter=c.tftest.hcl //app:test").fails().says("no run block was executed");
+    bed.test("--test_arg=-filter=c.tftest.hcl //app:test")
+        .fails()
+        .says("no run block was executed");
 }
 
 fn a_timeout_is_an_error_case(bed: &Bed) {
-    start(bed, "resource \"null_resource\" \"a\" {\n provisioner \"local-exec\" { command = \"sleep 120\" }\n}\n");
+    start(
+        bed,
+        "resource \"null_resource\" \"a\" {\n provisioner \"local-exec\" { command = \"sleep 120\" }\n}\n",
+    );
     bed.write("app/a.tftest.hcl", "run \"slow\" {}\nrun \"never\" {}\n");
     bed.test("--test_timeout=6 //app:test").fails().says("TIMEOUT");
     let names = names(bed);
-    assert!(names.iter().any(|name| name.ends_with(" error")) && names.iter().all(|name| !name.ends_with(" passed")), "{names:?}");
+    assert!(
+        names.iter().any(|name| name.ends_with(" error"))
+            && names.iter().all(|name| !name.ends_with(" passed")),
+        "{names:?}"
+    );
 }

@@ -20,14 +20,18 @@ fn a_plan_is_kept_for_review_and_never_cached(bed: &Bed) {
     bed.write("app/secret.tfvars", "password = \"planted\"");
     bed.add_targets(
         "app",
-        "SHARED = dict(root = ':module', var_files = ['secret.tfvars'], backend_config = {key: '$URL/state/app' for key in ['address', 'lock_address', 'unlock_address']})
-         $E_binary(name = 'first', inputs = {'round': 1}, **SHARED)
-         $E_plan_test(name = 'drift', inputs = {'round': 1}, expect_no_changes = True, lock = True, **SHARED)
-         $E_plan_test(name = 'next', inputs = {'round': 2}, tags = ['mine', 'external'], **SHARED)
-         $E_plan_test(name = 'teardown', inputs = {'round': 1}, plan_args = ['-destroy'], **SHARED)",
+        &"$E_binary(name = 'first', inputs = {'round': 1}, SHARED)
+         $E_plan_test(name = 'drift', inputs = {'round': 1}, expect_no_changes = True, lock = True, SHARED)
+         $E_plan_test(name = 'next', inputs = {'round': 2}, tags = ['mine', 'external'], SHARED)
+         $E_plan_test(name = 'teardown', inputs = {'round': 1}, plan_args = ['-destroy'], SHARED)"
+            .replace("SHARED", "root = ':module', var_files = ['secret.tfvars'], backend_config = {key: '$URL/state/app' for key in ['address', 'lock_address', 'unlock_address']}"),
     );
-    let test = |name: &str| bed.test(&format!("--disk_cache={}/cache //app:{name}", bed.home.path().display()));
-    let artefact = |name: &str, file: &str| bed.read(&format!("bazel-testlogs/app/{name}/test.outputs/{file}"));
+    let test = |name: &str| {
+        bed.test(&format!("--disk_cache={}/cache //app:{name}", bed.home.path().display()))
+    };
+    let artefact = |name: &str, file: &str| {
+        bed.read(&format!("bazel-testlogs/app/{name}/test.outputs/{file}"))
+    };
     test("drift").fails().says("the plan has changes, but //app:drift expects none");
     assert!(artefact("drift", "plan.txt").contains("2 to add"));
     bed.bazel("run //app:first -- apply -auto-approve").passes();
@@ -36,8 +40,14 @@ fn a_plan_is_kept_for_review_and_never_cached(bed: &Bed) {
         test(name).passes().never_says("(cached)");
         bed.remote.take_requests().iter().any(|request| request.method == "LOCK")
     };
-    assert_eq!([took_lock("drift"), took_lock("drift"), took_lock("next"), took_lock("teardown")], [true, true, false, false]);
-    assert!(artefact("drift", "plan.md").contains("**No changes.**") && artefact("teardown", "plan.md").contains("**2 to destroy.**"));
+    assert_eq!(
+        [took_lock("drift"), took_lock("drift"), took_lock("next"), took_lock("teardown")],
+        [true, true, false, false]
+    );
+    assert!(
+        artefact("drift", "plan.md").contains("**No changes.**")
+            && artefact("teardown", "plan.md").contains("**2 to destroy.**")
+    );
 
     assert_eq!(
         artefact("next", "plan.md"),
@@ -45,19 +55,46 @@ fn a_plan_is_kept_for_review_and_never_cached(bed: &Bed) {
          ### To destroy\n\n- `null_resource.old[0]`\n\n### To replace\n\n- `null_resource.replaced`, because of `triggers`\n\n\
          ### To create\n\n- `` null_resource.new[\"`<b>|x\"] ``\n"
     );
-    assert!(artefact("next", "plan.json").contains("\"resource_changes\"") && artefact("next", "plan.tfplan").starts_with("PK"));
-    assert!(!artefact("next", "plan.txt").contains("planted") && !bed.read("bazel-testlogs/app/next/test.log").contains("Saved the plan"));
+    assert!(
+        artefact("next", "plan.json").contains("\"resource_changes\"")
+            && artefact("next", "plan.tfplan").starts_with("PK")
+    );
+    assert!(
+        !artefact("next", "plan.txt").contains("planted")
+            && !bed.read("bazel-testlogs/app/next/test.log").contains("Saved the plan")
+    );
     let cache = bed.home.path().join("cache");
-    assert!(!crate::bed::files_below(&cache).iter().any(|file| fs_err::read(cache.join(file)).unwrap().starts_with(b"## Plan")));
-    bed.bazel("query --output=build //app:next").passes().says(r#"tags = ["external", "mine", "no-cache", "no-remote", "requires-network"]"#);
+    assert!(
+        !crate::bed::files_below(&cache)
+            .iter()
+            .any(|file| fs_err::read(cache.join(file)).unwrap().starts_with(b"## Plan"))
+    );
+    bed.bazel("query --output=build //app:next")
+        .passes()
+        .says(r#"tags = ["external", "mine", "no-cache", "no-remote", "requires-network"]"#);
 }
 
 fn a_plan_sees_lasting_local_state(bed: &Bed) {
-    for (dir, backend, attributes) in [("lasting", "", "disposable_state = False"), ("local", "terraform {\n backend \"local\" {}\n}\n", "")] {
+    for (dir, backend, attributes) in [
+        ("lasting", "", "disposable_state = False"),
+        ("local", "terraform {\n backend \"local\" {}\n}\n", ""),
+    ] {
         bed.root(dir, &format!("{backend}resource \"terraform_data\" \"a\" {{}}\n"), attributes);
         bed.add_targets(dir, "$E_plan_test(name = 'plan', root = ':module', workspace = 'prod', expect_no_changes = True)");
         bed.test(&format!("//{dir}:plan")).fails();
         bed.bazel(&format!("TF_WORKSPACE=prod run //{dir}:run -- apply -auto-approve")).passes();
         bed.test(&format!("//{dir}:plan")).passes().never_says("kept in");
     }
+}
+
+#[test]
+fn variables_in_plan_args_reach_the_early_evaluation_of_a_backend() {
+    let bed = Bed::new("tofu");
+    bed.root("app", "variable \"e\" {}\nterraform {\n backend \"http\" { address = \"$URL/state/${var.e}\" }\n}\n", "");
+    bed.add_targets(
+        "app",
+        "$E_plan_test(name = 'plan', root = ':module', plan_args = ['-var', 'e=prod'])",
+    );
+    bed.test("//app:plan").passes();
+    assert!(bed.requests().contains(&"/state/prod".to_owned()));
 }

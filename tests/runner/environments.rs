@@ -3,7 +3,10 @@
 use super::{RESOURCE, build_app};
 use crate::bed::{Bed, Outcome};
 
-with_both_engines!(inputs_files_and_variables_reach_the_engine_as_they_are, a_partial_backend_is_completed_from_the_target_or_the_environment);
+with_both_engines!(
+    inputs_files_and_variables_reach_the_engine_as_they_are,
+    a_partial_backend_is_completed_from_the_target_or_the_environment
+);
 
 fn with_binary(bed: &Bed, main: &str, attributes: &str, binary: &str) {
     bed.root("app", main, attributes);
@@ -22,9 +25,14 @@ fn inputs_files_and_variables_reach_the_engine_as_they_are(bed: &Bed) {
     let binary = r#"workspace = 'prod', env = {'TF_VAR_from_env': '$(literal)'}, var_files = ['//vars:a.tfvars', '//vars:b.json'],
         inputs = {'text': '${1} %{x} "é\\\n', 'shape': {'list': [1, 2.5, True, None]}}"#;
     with_binary(bed, &main, "data = glob(['*.tfvars']), disposable_state = False", binary);
-    bed.run("TF_WORKSPACE=other TF_VAR_from_env=weaker TF_DATA_DIR=/nowhere apply -auto-approve").passes();
-    let all: serde_json::Value = serde_json::from_str(&bed.run("output -json all").passes().stdout).unwrap();
-    assert_eq!(all, serde_json::json!(["${1} %{x} \"é\\\n", {"list": [1, 2.5, true, null]}, "a", "b", "$(literal)", "prod"]));
+    bed.run("TF_WORKSPACE=other TF_VAR_from_env=weaker TF_DATA_DIR=/nowhere apply -auto-approve")
+        .passes();
+    let all: serde_json::Value =
+        serde_json::from_str(&bed.run("output -json all").passes().stdout).unwrap();
+    assert_eq!(
+        all,
+        serde_json::json!(["${1} %{x} \"é\\\n", {"list": [1, 2.5, true, null]}, "a", "b", "$(literal)", "prod"])
+    );
 
     bed.write("app/zz.auto.tfvars", "\ntext = \"repointed\"");
     bed.edit("app/BUILD.bazel", "'shape':", "'typo': 1, 'shape':");
@@ -40,12 +48,20 @@ fn a_partial_backend_is_completed_from_the_target_or_the_environment(bed: &Bed) 
     bed.write("caller.tfbackend", "address = \"$URL/state/caller\"\n");
     with_binary(bed, main, "", "");
     bed.run("plan").exits(1).says("the backend could not be initialised").says("backend_config");
-    bed.run("TF_CLI_ARGS_init=-backend-config=caller.tfbackend apply -auto-approve").passes().says("/state/caller");
+    bed.run("TF_CLI_ARGS_init=-backend-config=caller.tfbackend apply -auto-approve")
+        .passes()
+        .says("/state/caller");
 
-    with_binary(bed, main, "", "backend_config_files = ['a=b.tfbackend'], backend_config = {'address': '$URL/state/attribute'}");
+    with_binary(
+        bed,
+        main,
+        "",
+        "backend_config_files = ['a=b.tfbackend'], backend_config = {'address': '$URL/state/attribute'}",
+    );
     bed.remote.take_requests();
     bed.run("apply -auto-approve").passes().never_says("planted");
-    assert!(bed.remote.take_requests().iter().all(|request| request.path == "/state/attribute" && request.headers.contains_key("authorization")));
+    assert!(bed.remote.take_requests().iter().all(|request| request.path == "/state/attribute"
+        && request.headers.contains_key("authorization")));
     assert!(bed.remote.state("caller").is_some() && bed.remote.state("attribute").is_some());
 
     bed.write("app/main.tf", "");
@@ -55,7 +71,9 @@ fn a_partial_backend_is_completed_from_the_target_or_the_environment(bed: &Bed) 
 #[test]
 fn inputs_reach_the_early_evaluation_of_a_backend() {
     let bed = Bed::new("tofu");
-    let main = format!("variable \"env\" {{}}\nterraform {{\n  backend \"http\" {{\n address = \"$URL/state/${{var.env}}\"\n}}\n}}\n{RESOURCE}");
+    let main = format!(
+        "variable \"env\" {{}}\nterraform {{\n  backend \"http\" {{\n address = \"$URL/state/${{var.env}}\"\n}}\n}}\n{RESOURCE}"
+    );
     build_app(&bed, &main, "");
     bed.add_targets("app", "$E_binary(name = 'prod', root = ':module', inputs = {'env': 'prod'})");
     bed.bazel("run //app:prod -- apply -auto-approve").passes().says("/state/prod,");

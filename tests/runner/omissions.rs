@@ -6,14 +6,28 @@ with_both_engines!(configuration_that_is_not_staged_stops_the_run);
 
 fn configuration_that_is_not_staged_stops_the_run(bed: &Bed) {
     bed.root("shared/child", "", "");
-    bed.root("app", "variable \"secret\" { default = \"\" }\nmodule \"c\" { source = \"./child\" }\n", "deps = ['//shared/child:module']");
+    bed.root(
+        "app",
+        "variable \"secret\" { default = \"\" }\nmodule \"c\" { source = \"./child\" }\n",
+        "deps = ['//shared/child:module']",
+    );
     bed.edit("app/BUILD.bazel", "glob(['*.tf'])", "['main.tf'], exclude = ['scratch*.tf']");
-    for harmless in ["app/scratch1.tf", "app/prod.tfvars", "app/.hidden.tf", "app/docs/example.tf", "shared/child/terraform.tfvars"] {
+    for harmless in [
+        "app/scratch1.tf",
+        "app/prod.tfvars",
+        "app/.hidden.tf",
+        "app/docs/example.tf",
+        "shared/child/terraform.tfvars",
+    ] {
         bed.write(harmless, "");
     }
     bed.bazel("run //app:run -- plan").passes();
 
-    for (file, remedy) in [("app/more.tf.json", "srcs of //app:module"), ("shared/child/new.tf", "srcs of //shared/child:module"), ("app/secret.auto.tfvars", "data of //app:module")] {
+    for (file, remedy) in [
+        ("app/more.tf.json", "srcs of //app:module"),
+        ("shared/child/new.tf", "srcs of //shared/child:module"),
+        ("app/secret.auto.tfvars", "data of //app:module"),
+    ] {
         bed.write(file, "");
         for command in ["plan", "apply", "destroy", "refresh", "import a.b c"] {
             bed.run(command).exits(1).says(&format!("the native CLI would read {file}, but this target does not stage it fix: add it to the {remedy}, or to its exclude"));
@@ -23,7 +37,8 @@ fn configuration_that_is_not_staged_stops_the_run(bed: &Bed) {
     }
     bed.write("app/secret.auto.tfvars", "secret = 1");
     bed.run("plan").says("pass it with -var-file");
-    bed.run("plan -var-file=app/secret.auto.tfvars").passes();
+    bed.run("plan -var-file=app/secret.auto.tfvars -out=p").passes();
+    bed.run("apply p").passes();
     bed.remove("app/secret.auto.tfvars");
 
     bed.write("app/only.tofu", "");
@@ -36,17 +51,32 @@ fn files_that_a_function_would_find_must_be_staged_too() {
     let child = "variable \"dir\" {}\nresource \"terraform_data\" \"each\" {\n  for_each = fileset(var.dir, \"**/*.yml\")\n}\n";
     bed.root("lib", child, "");
     let main = "variable \"env\" { default = \"dev\" }\nmodule \"c\" {\n source = \"../lib\"\n dir = \"../teams/${var.env}\"\n}\n\
-                output \"o\" { value = [fileexists(\"${path.module}/flag\"), fileset(path.module, \"../notes/*\")] }\n";
-    bed.root("app", main, "deps = ['//lib:module'], data = ['//teams:dev'], exclude = ['../teams/dev/drafts']");
-    bed.write("teams/BUILD.bazel", "filegroup(name = 'dev', srcs = ['dev/a.yml'], visibility = ['//visibility:public'])");
+                output \"o\" { value = [fileexists(\"${path.module}/flag\"), fileset(abspath(path.module), \"../notes/**\"), try(file(\"x\"), 0)] }\n";
+    bed.root(
+        "app",
+        main,
+        "deps = ['//lib:module'], data = ['//teams:dev'], exclude = ['../teams/dev/drafts']",
+    );
+    bed.write(
+        "teams/BUILD.bazel",
+        "filegroup(name = 'dev', srcs = ['dev/a.yml'], visibility = ['//visibility:public'])",
+    );
     for file in ["dev/a.yml", "dev/README", "dev/drafts/b.yml", "prod/a.yml", "prod/deep/b.yml"] {
         bed.write(&format!("teams/{file}"), "");
     }
     bed.bazel("run //app:run -- plan").passes().says("1 to add");
     for line in ["plan -var env=prod", "TF_VAR_env=prod plan"] {
-        bed.run(line).exits(1).says("error: lib/main.tf:3: natively fileset() would find teams/prod/a.yml and 1 more").says("add them to the data of //app:module");
+        bed.run(line)
+            .exits(1)
+            .says("error: lib/main.tf:3: natively fileset() would find teams/prod/a.yml and 1 more")
+            .says("add them to the data of //app:module");
     }
     bed.write("app/flag", "");
-    bed.write("notes/today", "");
-    bed.run("plan").exits(1).says("app/main.tf:6: natively fileexists() would find app/flag").says("fileset() would find notes/today");
+    bed.write("app/x", "");
+    bed.write("notes/bazel-tips/today", "");
+    bed.run("plan")
+        .exits(1)
+        .says("app/main.tf:6: natively fileexists() would find app/flag")
+        .says("fileset() would find notes/bazel-tips/today")
+        .says("file() would find app/x");
 }

@@ -12,12 +12,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-with_both_engines!(one_signal_is_one_interrupt_however_it_arrives, a_terminal_works_as_it_does_natively, a_killed_run_is_rescued_by_the_next);
+with_both_engines!(
+    one_signal_is_one_interrupt_however_it_arrives,
+    a_terminal_works_as_it_does_natively,
+    a_killed_run_is_rescued_by_the_next
+);
 
 /// Creates one resource, and then waits in a second for as long as the file `running` exists.
 fn slow_module(bed: &Bed) -> String {
-    let command = format!("touch {0}; for i in $(seq 600); do [ -e {0} ] && sleep 0.1; done; true", bed.path("running").display());
-    format!("{RESOURCE}resource \"null_resource\" \"slow\" {{\n depends_on = [null_resource.a]\n provisioner \"local-exec\" {{ command = \"{command}\" }}\n}}\n")
+    let command = format!(
+        "touch {0}; for i in $(seq 600); do [ -e {0} ] && sleep 0.1; done; true",
+        bed.path("running").display()
+    );
+    format!(
+        "{RESOURCE}resource \"null_resource\" \"slow\" {{\n depends_on = [null_resource.a]\n provisioner \"local-exec\" {{ command = \"{command}\" }}\n}}\n"
+    )
 }
 
 #[track_caller]
@@ -33,7 +42,13 @@ fn wait_until(what: &str, condition: impl Fn() -> bool) {
 fn start_apply(bed: &Bed) -> Child {
     bed.remove("running");
     let mut command = bed.binary("app/run", "apply -auto-approve");
-    let child = command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let child = command
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     wait_until("the provisioner", || bed.path("running").exists());
     child
 }
@@ -46,7 +61,9 @@ fn send(child: &Child, signal: i32, to_group: bool) {
 
 #[track_caller]
 fn assert_stopped_gracefully(bed: &Bed) {
-    assert!(bed.remote.state("app").unwrap().contains("\"name\": \"a\"") && !bed.remote.is_locked("app"));
+    assert!(
+        bed.remote.state("app").unwrap().contains("null_resource") && !bed.remote.is_locked("app")
+    );
     assert_eq!(left_behind(bed), [""; 0]);
 }
 
@@ -57,10 +74,20 @@ fn one_signal_is_one_interrupt_however_it_arrives(bed: &Bed) {
         std::thread::sleep(Duration::from_millis(if request.method == "UNLOCK" { 600 } else { 0 }));
         None
     });
-    for (signal, ways) in [(SIGINT, &[true][..]), (SIGINT, &[false]), (SIGTERM, &[false]), (SIGTERM, &[false, true]), (SIGHUP, &[false]), (SIGHUP, &[true])] {
+    for (signal, ways) in [
+        (SIGINT, &[true][..]),
+        (SIGINT, &[false]),
+        (SIGTERM, &[false]),
+        (SIGTERM, &[false, true]),
+        (SIGHUP, &[false]),
+        (SIGHUP, &[true]),
+    ] {
         let child = start_apply(bed);
         ways.iter().for_each(|&to_group| send(&child, signal, to_group));
-        let outcome = Outcome::from_output(&format!("signal {signal} {ways:?}"), &child.wait_with_output().unwrap());
+        let outcome = Outcome::from_output(
+            &format!("signal {signal} {ways:?}"),
+            &child.wait_with_output().unwrap(),
+        );
         outcome.exits(1).says("Interrupt received").never_says("Two interrupts");
         assert_stopped_gracefully(bed);
     }
@@ -71,14 +98,43 @@ fn a_killed_run_is_rescued_by_the_next(bed: &Bed) {
     // Only the runner dies, so the engine goes on in its stage, which no other run may touch.
     let child = start_apply(bed);
     send(&child, SIGKILL, false);
-    bed.run("plan").passes().never_says("from an earlier run");
+    let meanwhile = bed.run("plan");
+    meanwhile.passes().never_says("from an earlier run");
+    // The engine may not have saved anything yet.
+    assert_eq!(
+        meanwhile.mentions("which is kept in"),
+        meanwhile.mentions("One of its processes lives on")
+    );
     bed.remove("running");
-    Outcome::from_output("the orphaned engine", &child.wait_with_output().unwrap()).says("Apply complete");
+    Outcome::from_output("the orphaned engine", &child.wait_with_output().unwrap())
+        .says("Apply complete");
 
     let next = bed.run("plan");
     next.passes().says("from an earlier run, which was killed");
     follow_advice(bed, &next.after("to go on with it: ")).passes().says("No changes");
     assert!(left_behind(bed).iter().all(|file| file.contains("/kept/")));
+}
+
+#[test]
+fn a_daemon_that_outlives_a_killed_run_does_not_hide_its_state() {
+    let bed = Bed::new("terraform");
+    let waiting = format!(
+        "for i in $(seq 600); do [ -e {} ] && sleep 0.1; done",
+        bed.path("daemon").display()
+    );
+    let command =
+        format!("(setsid sh -c '{waiting}' >/dev/null 2>&1 &); echo saved > early.tfstate");
+    bed.write("daemon", "");
+    let first = format!(
+        "resource \"null_resource\" \"a\" {{\n provisioner \"local-exec\" {{ command = \"{command}\" }}\n}}\n"
+    );
+    build_app(&bed, &slow_module(&bed).replace(RESOURCE, &first), "");
+    let mut child = start_apply(&bed);
+    send(&child, SIGKILL, true);
+    child.wait().unwrap();
+    let next = bed.run("workspace show");
+    ["daemon", "running"].iter().for_each(|name| bed.remove(name));
+    next.passes().says("early.tfstate").says("One of its processes lives on");
 }
 
 /// A program on a pseudo-terminal of its own.
@@ -94,11 +150,24 @@ impl Terminal {
         let mut size = libc::winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
         // SAFETY: `openpty` fills in two new descriptors, which nothing else owns.
         let [master, slave] = unsafe {
-            assert_eq!(libc::openpty(&mut master, &mut slave, std::ptr::null_mut(), std::ptr::null_mut(), &raw mut size), 0);
+            assert_eq!(
+                libc::openpty(
+                    &mut master,
+                    &mut slave,
+                    std::ptr::null_mut(),
+                    std::ptr::null_mut(),
+                    &raw mut size
+                ),
+                0
+            );
             // The copies are closed on exec, so no other case's programs keep the terminal open.
             [master, slave].map(|descriptor| File::from_raw_fd(descriptor).try_clone().unwrap())
         };
-        command.env("TERM", "xterm").stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
+        command
+            .env("TERM", "xterm")
+            .stdin(slave.try_clone().unwrap())
+            .stdout(slave.try_clone().unwrap())
+            .stderr(slave);
         // SAFETY: both calls are async-signal-safe.
         unsafe {
             command.pre_exec(|| {
@@ -107,7 +176,11 @@ impl Terminal {
                 Ok(())
             })
         };
-        let terminal = Self { child: command.spawn().unwrap(), keyboard: master.try_clone().unwrap(), screen: Arc::default() };
+        let terminal = Self {
+            child: command.spawn().unwrap(),
+            keyboard: master.try_clone().unwrap(),
+            screen: Arc::default(),
+        };
         let screen = Arc::clone(&terminal.screen);
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];

@@ -41,19 +41,27 @@ fn main() {
 
 fn run_test(launch: &Launch) -> Result<i32> {
     let runfiles = &launch.runfiles;
-    match launch.request()? {
+    let code = match launch.request()? {
+        Request::Test { subject, environment } => {
+            return native_test::run(runfiles, subject, environment, &launch.arguments);
+        }
         Request::Validate { subject, environment } => {
             Check::new(runfiles, subject, environment)?.validate(false)
-        }
-        Request::Test { subject, environment } => {
-            native_test::run(runfiles, subject, environment, &launch.arguments)
         }
         Request::Plan { subject, environment, options } => {
             plan::run(&Check::new(runfiles, subject, environment)?, launch, &options)
         }
         Request::Format(request) => format::run(runfiles, &request),
         Request::Lock(request) => drift::run(runfiles, &request),
+    }?;
+    // Bazel would write the report in an action of its own, which a cache often misses. After a
+    // failure that is welcome, because its report includes the log.
+    if code == 0 {
+        native_test::save(&tf_junit::Report::passed(
+            &std::env::var("TEST_TARGET").unwrap_or_default(),
+        ))?;
     }
+    Ok(code)
 }
 
 /// An action is silent unless it fails. `inputs` holds the request, and then a key and a path a line.

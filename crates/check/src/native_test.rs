@@ -124,6 +124,6 @@ fn follow(events: impl Read, report: &mut Report, paths: &Paths) -> io::Result<(
     kept.map(drop)
 }
 
-fn save(report: &Report) -> io::Result<()> {
+pub fn save(report: &Report) -> io::Result<()> {
     std::env::var_os("XML_OUTPUT_FILE").map_or(Ok(()), |file| fs_err::write(file, report.to_xml()))
 }

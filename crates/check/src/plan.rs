@@ -26,7 +26,7 @@ pub fn run(check: &Check, launch: &Launch, options: &Options) -> Result<i32> {
         "a plan test needs somewhere to keep its artefacts\n  fix: start it with bazel test",
     )?;
     check.in_stage(Purpose::PlanTest, |session, paths| {
-        prepare(check, launch, session, &options.settings)?;
+        prepare(check, launch, session, options)?;
         let plan = session.stage.scratch("tfplan");
         let mut command = session.command();
         command.args(["plan", "-input=false", "-no-color", "-detailed-exitcode"]).arg(format!("-lock={}", options.lock));
@@ -59,13 +59,8 @@ pub fn run(check: &Check, launch: &Launch, options: &Options) -> Result<i32> {
     })
 }
 
-fn prepare(
-    check: &Check,
-    launch: &Launch,
-    session: &mut Session,
-    settings: &Settings,
-) -> Result<()> {
-    let manifest = &check.manifest;
+fn prepare(check: &Check, launch: &Launch, session: &mut Session, options: &Options) -> Result<()> {
+    let (manifest, settings) = (&check.manifest, &options.settings);
     tf_engine::refuse_backend_settings(manifest, settings)?;
     session.stage_variables(manifest, settings, &launch.runfiles)?;
     let local = match manifest.backend {
@@ -77,12 +72,17 @@ fn prepare(
                 &launch.runfiles,
                 &session.stage.scratch("backend"),
             )?);
+            command.args(tf_engine::early_variables(manifest, &options.plan_args));
             session.init(manifest, command)?.local
         }
     };
     // A test may not write outside its sandbox, so it plans against a copy of lasting local state.
     let Some(file) = local
         .map(|local| local.file_of(&session.env.workspace()))
+        .map(|file| {
+            file.strip_prefix(&format!("{}/", session.stage.root.display()))
+                .map_or(file.clone(), str::to_owned)
+        })
         .filter(|file| Path::new(file).is_relative())
     else {
         return Ok(());

@@ -12,6 +12,7 @@ const MAX_LISTING_BYTES: usize = 55_000;
 #[serde(default)]
 struct Plan {
     resource_changes: Vec<Resource>,
+    resource_drift: Vec<Resource>,
     output_changes: BTreeMap<String, Change>,
 }
 
@@ -19,6 +20,7 @@ struct Plan {
 struct Resource {
     address: String,
     previous_address: Option<String>,
+    deposed: Option<String>,
     change: Change,
 }
 
@@ -95,14 +97,28 @@ pub fn markdown(label: &str, workspace: &str, plan_json: &str) -> Result<String>
     counts.extend((!outputs.is_empty()).then(|| {
         format!("{} output{} to change", outputs.len(), if outputs.len() == 1 { "" } else { "s" })
     }));
+    let drifted: Vec<_> = plan
+        .resource_drift
+        .iter()
+        .filter(|resource| resource.change.actions != ["no-op"])
+        .map(describe)
+        .collect();
+    counts.extend(
+        (!drifted.is_empty())
+            .then(|| format!("{} changed outside the configuration", drifted.len())),
+    );
     let counts = if counts.is_empty() { "No changes".to_owned() } else { counts.join(", ") };
     let mut text =
         format!("## Plan for {} in workspace {}\n\n**{counts}.**\n", code(label), code(workspace));
 
     let sections =
         by_action.into_iter().map(|(action, lines)| (format!("To {}", action.verb()), lines));
-    for (heading, lines) in
-        sections.chain([("Outputs".to_owned(), outputs)]).filter(|(_, lines)| !lines.is_empty())
+    for (heading, lines) in sections
+        .chain([
+            ("Outputs".to_owned(), outputs),
+            ("Changed outside the configuration".to_owned(), drifted),
+        ])
+        .filter(|(_, lines)| !lines.is_empty())
     {
         text += &format!("\n### {heading}\n\n");
         for (index, line) in lines.iter().enumerate() {
@@ -118,6 +134,12 @@ pub fn markdown(label: &str, workspace: &str, plan_json: &str) -> Result<String>
 
 fn describe(resource: &Resource) -> String {
     let mut text = code(&resource.address);
+    if resource.deposed.is_some() {
+        text += ", only the old object that a replacement left";
+    }
+    if resource.change.importing.is_some() && resource.change.actions != ["no-op"] {
+        text += ", after importing it";
+    }
     if let Some(previous) = &resource.previous_address {
         text += &format!(", moved from {}", code(previous));
     }
@@ -169,6 +191,23 @@ mod tests {
             ### To destroy\n\n- `a.old`\n\n### To replace\n\n- `a.replaced`, because of `triggers`\n\n\
             ### To create\n\n- `` a.new[\"`<b>\\n# x\"] ``\n\n### Outputs\n\n- `token`\n";
         assert_eq!(markdown("//app:plan", "prod", &plan.to_string()).unwrap(), expected);
+    }
+
+    #[test]
+    fn drift_imports_and_deposed_objects_are_told_apart() {
+        let [mut imported, mut deposed] =
+            [change("a.imported", &["update"]), change("a.live", &["delete"])];
+        imported["change"]["importing"] = json!({"id": "secret"});
+        deposed["deposed"] = json!("1234");
+        let plan = json!({"resource_changes": [imported, deposed], "resource_drift": [change("a.drifted", &["update"])]});
+        let text = markdown("//a", "default", &plan.to_string()).unwrap();
+        for expected in [
+            "`a.imported`, after importing it",
+            "`a.live`, only the old object",
+            "1 changed outside the configuration",
+        ] {
+            assert!(text.contains(expected), "{text}");
+        }
     }
 
     #[test]

@@ -4,9 +4,12 @@ use crate::{Runfiles, Session, files, report};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{path::Path, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 use tf_address::redact;
-use tf_manifest::{LOCK_FILE, Manifest, Settings};
+use tf_manifest::{Engine, LOCK_FILE, Manifest, Settings};
 
 /// The settings that say where state is. No other is ever shown, because it may be a credential.
 const ADDRESS_SETTINGS: [&str; 15] = [
@@ -33,6 +36,9 @@ pub struct StateLocation {
     /// The backend's type and address, with no credentials.
     pub address: String,
     pub local: Option<LocalState>,
+    /// The checkout, if the backend's paths had to be made absolute and so hold only there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<PathBuf>,
 }
 
 /// The paths of the local backend, from the module's directory unless they are absolute.
@@ -76,6 +82,20 @@ pub fn backend_arguments(
     }
     values.extend(settings.backend_config.iter().map(|(name, value)| format!("{name}={value}")));
     Ok(values.iter().map(|value| format!("-backend-config={value}")).collect())
+}
+
+/// The flags among `words` that OpenTofu needs in `init` too, to evaluate the backend's settings.
+pub fn early_variables(manifest: &Manifest, words: &[String]) -> Vec<String> {
+    let mut words = words.iter().filter(|_| manifest.engine == Engine::Tofu);
+    let mut flags = Vec::new();
+    while let Some(word) = words.next() {
+        let flag = word.trim_start_matches('-');
+        if word.starts_with('-') && matches!(flag.split('=').next(), Some("var" | "var-file")) {
+            flags.push(word.clone());
+            flags.extend(if flag.contains('=') { None } else { words.next().cloned() });
+        }
+    }
+    flags
 }
 
 /// With no backend block the engine would ignore them, and keep state where nobody expects it.
@@ -143,7 +163,7 @@ impl StateLocation {
                 workspace_dir: setting("workspace_dir", workspace_dir),
             }
         });
-        Self { address: format!("{kind}{}", shown.collect::<String>()), local }
+        Self { address: format!("{kind}{}", shown.collect::<String>()), local, checkout: None }
     }
 }
 

@@ -72,11 +72,15 @@ impl Launch {
         if manifest.backend.as_ref().is_some_and(|backend| backend.kind == "local") {
             return self.source_dir(manifest).map(Some);
         }
-        let in_bazel_out = || {
-            let bazel_out = self.bazel_out().context("this module keeps its state in bazel-out, which cannot be found\n  fix: start it with bazel run")?;
-            Ok(bazel_out.join("rules_terraform").join(label_path(&manifest.label)))
-        };
-        (!manifest.disposable_state).then(in_bazel_out).transpose()
+        let missing = "this module keeps its state in bazel-out, which cannot be found\n  fix: start it with bazel run";
+        (!manifest.disposable_state)
+            .then(|| self.lasting_state_dir(manifest).context(missing))
+            .transpose()
+    }
+
+    /// Where a module with `disposable_state = False` keeps its state.
+    pub fn lasting_state_dir(&self, manifest: &Manifest) -> Option<PathBuf> {
+        Some(self.bazel_out()?.join("rules_terraform").join(label_path(&manifest.label)))
     }
 
     pub fn require_workspace(&self) -> Result<PathBuf> {

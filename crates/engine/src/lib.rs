@@ -13,7 +13,9 @@ pub mod files;
 pub mod os;
 pub mod report;
 
-pub use backend::{LocalState, StateLocation, backend_arguments, refuse_backend_settings};
+pub use backend::{
+    LocalState, StateLocation, backend_arguments, early_variables, refuse_backend_settings,
+};
 pub use launch::Launch;
 pub use package::{PackageFile, PackageTree, write_package};
 pub use runfiles::Runfiles;

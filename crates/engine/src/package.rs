@@ -18,6 +18,15 @@ pub struct PackageFile {
     pub executable: bool,
 }
 
+const BROKEN_LINK: &str = "it is a link to something that the package does not hold";
+
+impl PackageFile {
+    /// Stands for a configuration file that is an error only if its directory is used.
+    pub fn broken_link() -> Self {
+        Self { content: BROKEN_LINK.into(), executable: false }
+    }
+}
+
 /// Writes the same bytes for the same files.
 pub fn write_package(to: &Path, package: &BTreeMap<String, PackageFile>) -> Result<()> {
     let mut zip = ZipWriter::new(BufWriter::new(fs_err::File::create(to)?));
@@ -81,7 +90,11 @@ impl tf_config::Tree for PackageTree {
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
         self.zip.borrow_mut().by_name(path)?.read_to_end(&mut content)?;
-        Ok(content)
+        if content == BROKEN_LINK.as_bytes() {
+            Err(io::Error::other(BROKEN_LINK))
+        } else {
+            Ok(content)
+        }
     }
 
     fn describe(&self, path: &str) -> String {

@@ -38,6 +38,13 @@ impl<'a> Report<'a> {
         Self { name: name.to_owned(), cases: Vec::new(), rename, has_summary: false }
     }
 
+    /// The report of a check that has no cases of its own.
+    pub fn passed(name: &str) -> Self {
+        let mut report = Self::new(name, &str::to_owned);
+        report.case("", name).status = Status::Passed;
+        report
+    }
+
     /// Takes one line of the stream, and gives what the log should say for it.
     pub fn feed(&mut self, line: &str) -> String {
         let Ok(event) = serde_json::from_str::<Event>(line) else { return line.to_owned() };

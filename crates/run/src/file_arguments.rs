@@ -2,6 +2,7 @@
 //! in the caller's directory. An input is the module's file if it has one, and else the caller's.
 
 use crate::invocation::Invocation;
+use anyhow::{Result, ensure};
 use std::path::Path;
 
 #[derive(PartialEq)]
@@ -10,7 +11,19 @@ enum Role {
     Output,
 }
 
-pub fn resolve(invocation: &mut Invocation, module: &Path, caller: &Path) {
+/// `-state` is written to as well, so the module's file must be the real one and not its copy.
+pub fn resolve_state(invocation: &mut Invocation, staged: &Path, source_dir: &Path, caller: &Path) {
+    let states =
+        invocation.arguments_mut().filter(|argument| argument.flag.as_deref() == Some("state"));
+    for value in states.filter_map(|argument| argument.value.as_mut()) {
+        let real = source_dir.join(&*value);
+        if real.is_file() && (staged.join(&*value).exists() || !caller.join(&*value).exists()) {
+            *value = real.to_string_lossy().into_owned();
+        }
+    }
+}
+
+pub fn resolve(invocation: &mut Invocation, module: &Path, caller: &Path) -> Result<()> {
     let command = invocation.command().to_owned();
     for argument in invocation.arguments_mut() {
         let Some(value) =
@@ -39,8 +52,19 @@ pub fn resolve(invocation: &mut Invocation, module: &Path, caller: &Path) {
         };
         if role == Role::Output || !module.join(&*value).exists() {
             *value = caller.join(&*value).to_string_lossy().into_owned();
+        } else if argument.flag.is_none()
+            && command != "fmt"
+            && let Ok(callers) = fs_err::read(caller.join(&*value))
+        {
+            // `plan -out` writes the caller's, so taking the module's would apply an older plan.
+            ensure!(
+                fs_err::read(module.join(&*value))? == callers,
+                "both the module and {} have a file {value}\n  fix: give its absolute path",
+                caller.display()
+            );
         }
     }
+    Ok(())
 }
 
 #[cfg(all(test, unix))]
@@ -52,7 +76,7 @@ mod tests {
         let module = tempfile::tempdir().unwrap();
         fs_err::write(module.path().join("own"), "").unwrap();
         let mut invocation = crate::invocation::parse(line);
-        resolve(&mut invocation, module.path(), Path::new("/me"));
+        resolve(&mut invocation, module.path(), Path::new("/me")).unwrap();
         let mut command = Command::new("engine");
         invocation
             .apply_to(&mut command)

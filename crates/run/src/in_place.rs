@@ -7,13 +7,18 @@ use std::path::{Path, PathBuf};
 use tf_address::{ProviderAddress, path};
 use tf_engine::{EngineEnv, files, os, report::note};
 use tf_lockfile::Lock;
-use tf_manifest::{LOCK_FILE, Manifest};
+use tf_manifest::{Environment, LOCK_FILE, Manifest};
 
 /// Tells a lock that we may refresh from one that the user keeps.
 const COPY_MARK: &str =
     "# A copy for the native CLI, which `bazel run ... -- init` rewrites. Do not commit it.\n";
 
-pub fn init(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Result<i32> {
+pub fn init(
+    target: &Target,
+    environment: &Environment,
+    env: EngineEnv,
+    mut invocation: Invocation,
+) -> Result<i32> {
     let Target { launch, manifest, settings, .. } = target;
     refuse_flags(manifest, &invocation)?;
     ensure!(
@@ -32,7 +37,7 @@ pub fn init(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Resu
         fs_err::write(scratch.path().join(&name), content)?;
         flags.push(format!("-var-file={}", scratch.path().join(name).display()));
     }
-    file_arguments::resolve(&mut invocation, &dir, &launch.caller);
+    file_arguments::resolve(&mut invocation, &dir, &launch.caller)?;
     invocation.prepend(&flags);
 
     install_providers(target, &dir)?;
@@ -44,7 +49,7 @@ pub fn init(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Resu
     let lock = KeptLock::take(dir.join(LOCK_FILE));
     let code = target.supervise(invocation.apply_to(&mut env.command(&target.engine, &dir)));
     lock.restore()?;
-    warn_of_differences(target, &dir);
+    warn_of_differences(target, environment, &dir);
     code
 }
 
@@ -205,11 +210,13 @@ impl KeptLock {
     }
 }
 
-fn warn_of_differences(target: &Target, dir: &Path) {
+fn warn_of_differences(target: &Target, environment: &Environment, dir: &Path) {
     let Target { manifest, settings, .. } = target;
     let mut unseen = path::names_in(&manifest.files, &manifest.root);
     unseen.retain(|name| !dir.join(name).exists());
     for (is_set, what) in [
+        (!environment.workspace.is_empty(), "the target's workspace"),
+        (!environment.env.is_empty(), "the target's env"),
         (!settings.inputs.is_empty(), "the target's inputs"),
         (!settings.var_files.is_empty(), "the target's var_files"),
         (!manifest.vars.is_empty(), "the hub's vars"),

@@ -158,6 +158,20 @@ impl Invocation {
         command
     }
 
+    /// The workspace whose state the command concerns.
+    pub fn workspace(&self, env: &EngineEnv) -> String {
+        let is_named = matches!(
+            self.command(),
+            "workspace new" | "workspace delete" | "env new" | "env delete"
+        );
+        self.operands().next().filter(|_| is_named).map_or_else(|| env.workspace(), str::to_owned)
+    }
+
+    /// The saved plan that the command applies.
+    pub fn applied_plan(&self) -> Option<&str> {
+        self.operands().next().filter(|_| self.command() == "apply")
+    }
+
     /// Whether the module plays no part, as for help.
     pub fn is_only_about_the_engine(&self) -> bool {
         matches!(
@@ -210,7 +224,7 @@ impl Invocation {
 }
 
 impl Argument {
-    fn word(&self) -> String {
+    pub fn word(&self) -> String {
         match (&self.flag, &self.value) {
             (Some(flag), Some(value)) => format!("-{flag}={value}"),
             (Some(flag), None) if flag.is_empty() => "--".to_owned(),

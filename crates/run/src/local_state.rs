@@ -7,7 +7,10 @@ use crate::{Target, invocation::Invocation};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use tf_address::path;
-use tf_engine::{LocalState, Session, StateLocation, files, os, report::note};
+use tf_engine::{
+    LocalState, Session, StateLocation, files, os,
+    report::{note, path_word, word},
+};
 
 #[derive(Default)]
 pub struct Links {
@@ -24,11 +27,8 @@ impl Links {
         invocation: &Invocation,
     ) -> Result<Self> {
         let Some(local) = &location.local else { return Ok(Self::default()) };
-        let (root, workspace) = (&session.stage.root, session.env.workspace());
+        let (root, workspace) = (&session.stage.root, invocation.workspace(&session.env));
         let file = local.file_of(&workspace);
-        if target.manifest.backend.is_none() && !invocation.has("state") {
-            warn_of_native_state(target, &file);
-        }
         let Some(home) = target.launch.state_home(&target.manifest)? else {
             return Ok(Self::default());
         };
@@ -50,7 +50,7 @@ impl Links {
             anyhow::Ok(())
         };
         let is_default = workspace == "default";
-        if writes && (!is_default || invocation.command().ends_with(" new")) {
+        if writes && !is_default {
             fs_err::create_dir_all(home.join(&local.workspace_dir))?;
         }
         link(&local.workspace_dir, false)?;
@@ -96,34 +96,79 @@ impl Links {
     }
 }
 
-/// The `init` flags that make a local backend's paths absolute, if one of them climbs out of the
-/// workspace, where the stage has no room for a link.
-pub fn beyond_links(target: &Target, location: &StateLocation) -> Result<Option<Vec<String>>> {
+/// The `init` flags that send a local backend straight to the checkout, if links cannot: its paths
+/// climb out of the workspace, name the stage itself, or might lie inside one another.
+pub fn beyond_links(
+    target: &Target,
+    top: &Path,
+    location: &StateLocation,
+) -> Result<Option<Vec<String>>> {
     let Some(LocalState { path, workspace_dir }) = &location.local else { return Ok(None) };
-    let settings = [("path", path), ("workspace_dir", workspace_dir)];
-    if settings
-        .iter()
-        .all(|(_, value)| path::join(&target.manifest.root, &value.replace('\\', "/")).is_some())
+    let root = &target.manifest.root;
+    let is_elsewhere =
+        |value: &str| Path::new(value).is_absolute() && !Path::new(value).starts_with(top);
+    let usual_dir = LocalState::default().workspace_dir;
+    let can_link_path = Path::new(path).is_relative()
+        && path::join(root, &path.replace('\\', "/"))
+            .is_some_and(|stage| stage.split('/').all(|part| part != usual_dir));
+    if (can_link_path || is_elsewhere(path))
+        && (*workspace_dir == usual_dir || is_elsewhere(workspace_dir))
     {
         return Ok(None);
     }
-    let home = target.launch.source_dir(&target.manifest)?;
-    let flags = settings
-        .iter()
-        .map(|(name, value)| format!("-backend-config={name}={}", home.join(value).display()));
-    Ok(Some(flags.chain(["-reconfigure".to_owned()]).collect()))
+    let (checkout, home) =
+        (target.launch.require_workspace()?, target.launch.source_dir(&target.manifest)?);
+    let real = |value: &str| {
+        Path::new(value)
+            .strip_prefix(top)
+            .map_or_else(|_| home.join(value), |inside| checkout.join(inside))
+    };
+    let flags = [("path", path), ("workspace_dir", workspace_dir)]
+        .map(|(name, value)| format!("-backend-config={name}={}", real(value).display()));
+    Ok(Some([&flags[..], &["-reconfigure".to_owned()]].concat()))
 }
 
-fn warn_of_native_state(target: &Target, file: &str) {
-    let is_staged = target.manifest.files.contains_key(&path::child(&target.manifest.root, file));
-    let native = target.launch.source_dir(&target.manifest).map(|dir| dir.join(file));
-    if let Ok(native) = native
-        && !is_staged
-        && native.metadata().is_ok_and(|file| file.len() > 0)
-    {
+/// Points out local state that this run will not see, as after a backend has been added, and a
+/// workspace that only the native CLI has selected.
+pub fn warn_of_unused(target: &Target, session: &Session, links: &Links) {
+    let Target { launch, manifest, label, .. } = target;
+    let Ok(source_dir) = launch.source_dir(manifest) else { return };
+    let workspace = session.env.workspace();
+    let file = LocalState::default().file_of(&workspace);
+    let in_use = links.state.as_ref().and_then(|(_, real)| real.canonicalize().ok());
+    let is_staged = manifest.files.contains_key(&path::child(&manifest.root, &file));
+    let homes = (!is_staged)
+        .then_some(source_dir.clone())
+        .into_iter()
+        .chain(launch.lasting_state_dir(manifest));
+    for state in homes.filter_map(|home| home.join(&file).canonicalize().ok()) {
+        if Some(&state) != in_use.as_ref() && state.metadata().is_ok_and(|file| file.len() > 0) {
+            let remedy = match (&manifest.backend, links.is_in_bazel_out) {
+                (None, false)
+                    if state.starts_with(source_dir.canonicalize().unwrap_or_default()) =>
+                {
+                    "to share it with the native CLI, declare backend \"local\" {} in the module"
+                        .to_owned()
+                }
+                (None, false) => "to go on with it, set disposable_state = False".to_owned(),
+                _ => format!(
+                    "to go on with it, run bazel run {} -- state push {}, and then remove it",
+                    word(label),
+                    path_word(&state)
+                ),
+            };
+            note(format_args!(
+                "warning: this run does not use the state in {}\n  {remedy}",
+                state.display()
+            ));
+        }
+    }
+    let selected =
+        fs_err::read_to_string(source_dir.join(".terraform/environment")).unwrap_or_default();
+    if session.env.get("TF_WORKSPACE").is_none() && !["", &workspace].contains(&selected.trim()) {
         note(format_args!(
-            "this run does not use {}\n  to share that state with the native CLI, declare backend \"local\" {{}} in the module",
-            native.display()
+            "warning: the native CLI has {:?} selected here, but this run uses {workspace:?}\n  set TF_WORKSPACE to choose",
+            selected.trim()
         ));
     }
 }

@@ -81,10 +81,10 @@ fn run(target: &Target, environment: &Environment) -> Result<i32> {
                 manifest.installed.updater
             )
         }
-        "init" => in_place::init(target, env, invocation),
+        "init" => in_place::init(target, environment, env, invocation),
         "fmt" => {
             let dir = launch.source_dir(manifest)?;
-            file_arguments::resolve(&mut invocation, &dir, &launch.caller);
+            file_arguments::resolve(&mut invocation, &dir, &launch.caller)?;
             Ok(os::hand_over(invocation.apply_to(&mut env.command(&target.engine, &dir)))?)
         }
         _ => staged::run(target, env, invocation),

@@ -37,7 +37,9 @@ pub fn check(
         for name in files::configuration(manifest.engine, &names) {
             problems.extend(comparison.omitted(dir, name, "srcs"));
         }
-        for name in files::auto_variables(&names).into_iter().filter(|_| dir.stage == manifest.root)
+        for name in files::auto_variables(&names)
+            .into_iter()
+            .filter(|_| dir.stage == manifest.root && invocation.applied_plan().is_none())
         {
             if !is_passed(target, invocation, &checkout.join(&dir.source).join(name)) {
                 let omitted = comparison.omitted(dir, name, "data");
@@ -80,10 +82,9 @@ impl Comparison<'_> {
             _ if Path::new(&read.path).is_absolute() || read.path.starts_with('~') => {
                 return Ok(None);
             }
-            "fileexists" => None,
             "fileset" => Some(read.pattern.as_deref().unwrap_or("**")),
-            // The others fail loudly on a missing file.
-            _ => return Ok(None),
+            // Inside `try` or `can`, even `file` does not fail on a missing one.
+            _ => None,
         };
         // The literal start of a pattern belongs to the directory, and may climb out of it.
         let literal = pattern.and_then(|pattern| {
@@ -189,9 +190,12 @@ fn matching_files(dir: &Path, pattern: &str) -> Result<Vec<String>> {
     // The engine reports a bad pattern itself.
     let (Ok(matcher), true) = (matcher(pattern), dir.is_dir()) else { return Ok(Vec::new()) };
     let depth = if pattern.contains("**") { usize::MAX } else { 1 + pattern.matches('/').count() };
-    let is_source = |name: &std::ffi::OsStr| {
-        !matches!(name.to_str(), Some(".git" | ".terraform"))
-            && !name.to_string_lossy().starts_with("bazel-")
+    let is_source = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_bazels = name.starts_with("bazel-") && entry.path_is_symlink();
+        entry.depth() == 0
+            || entry.file_type().is_file()
+            || !(is_bazels || name == ".git" || name == ".terraform")
     };
     let walk = walkdir::WalkDir::new(dir)
         .follow_links(true)
@@ -200,12 +204,7 @@ fn matching_files(dir: &Path, pattern: &str) -> Result<Vec<String>> {
         .into_iter();
     let mut names = Vec::new();
     // A dangling or circular link hides no file from us that the engine would find.
-    for entry in walk
-        .filter_entry(|entry| {
-            entry.path() == dir || entry.file_type().is_file() || is_source(entry.file_name())
-        })
-        .flatten()
-    {
+    for entry in walk.filter_entry(is_source).flatten() {
         let name = tf_engine::files::slashed(entry.path().strip_prefix(dir)?);
         if entry.file_type().is_file() && matcher.is_match(&name) {
             names.push(name);

@@ -27,6 +27,8 @@ pub struct SavedPlan {
     target: String,
     workspace: String,
     state: StateLocation,
+    /// The top of the stage in which it was made.
+    stage: PathBuf,
     /// In a side file, the SHA-256 of the plan that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     plan_sha256: Option<String>,
@@ -39,18 +41,19 @@ pub struct Opened {
 }
 
 impl SavedPlan {
-    pub fn new(target: &str, workspace: &str, state: StateLocation) -> Self {
+    pub fn new(target: &str, workspace: &str, state: StateLocation, top: &Path) -> Self {
         Self {
             format: FORMAT,
             target: target.to_owned(),
             workspace: workspace.to_owned(),
             state,
+            stage: top.to_owned(),
             plan_sha256: None,
         }
     }
 
     /// `written` are the stage paths of the files to carry along.
-    pub fn attach(mut self, plan: &Path, top: &Path, written: &[String]) -> Result<()> {
+    pub fn attach(mut self, plan: &Path, written: &[String]) -> Result<()> {
         // Such as `-out=/dev/null`.
         if !plan.is_file() {
             return Ok(());
@@ -65,7 +68,7 @@ impl SavedPlan {
         zip.start_file(RECORD, SimpleFileOptions::default())?;
         zip.write_all(&serde_json::to_vec(&self)?)?;
         for name in written {
-            let mut file = fs_err::File::open(top.join(name))?;
+            let mut file = fs_err::File::open(self.stage.join(name))?;
             let options = SimpleFileOptions::default()
                 .unix_permissions(os::mode(&file.metadata()?))
                 .large_file(file.metadata()?.len() >> 31 > 0);
@@ -147,7 +150,21 @@ impl SavedPlan {
 
 impl Opened {
     /// Puts the files that the plan wrote back into the stage, and tells where its state is.
-    pub fn restore(mut self, top: &Path) -> Result<StateLocation> {
+    pub fn restore(mut self, top: &Path, checkout: Option<&Path>) -> Result<StateLocation> {
+        if let Some(made_in) =
+            self.record.state.checkout.as_deref().filter(|made_in| Some(*made_in) != checkout)
+        {
+            bail!(
+                "the plan would write the local state of the checkout {}\n  fix: apply it there, or plan again here",
+                made_in.display()
+            );
+        }
+        if self.record.stage != top {
+            tf_engine::report::note(format_args!(
+                "the plan was made in {}, so a value made from path.cwd or abspath() differs in this run",
+                self.record.stage.display()
+            ));
+        }
         for index in 0..self.zip.len() {
             let entry = self.zip.by_index(index)?;
             let Some(name) = entry.name()?.strip_prefix(FILES).map(str::to_owned) else { continue };
@@ -204,10 +221,10 @@ mod tests {
             zip.write_all(text.as_bytes())?;
         }
         zip.finish()?;
-        SavedPlan::open(&plan, "//app:terraform", "prod")?.restore(top)
+        SavedPlan::open(&plan, "//app:terraform", "prod")?.restore(top, None)
     }
 
-    const FORMAT_1: &str = r#"{"format": 1, "target": "//app:terraform", "workspace": "prod",
+    const FORMAT_1: &str = r#"{"format": 1, "target": "//app:terraform", "workspace": "prod", "stage": "/stage",
         "state": {"address": "local", "local": {"path": "a.tfstate", "workspace_dir": "d"}}}"#;
 
     #[test]

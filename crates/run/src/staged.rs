@@ -2,7 +2,7 @@
 
 use crate::{
     Target, file_arguments,
-    invocation::Invocation,
+    invocation::{Argument, Invocation},
     local_state::{self, Links},
     omissions,
     saved_plan::{SavedPlan, Snapshot},
@@ -28,7 +28,15 @@ pub fn run(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Resul
         || Stage::create(manifest, &launch.runfiles, Purpose::Run, keeper.clone(), &top_name);
 
     Session::within(&target.engine, env, create_stage, |session| {
-        file_arguments::resolve(&mut invocation, &session.stage.root, &launch.caller);
+        if let Ok(source_dir) = launch.source_dir(manifest) {
+            file_arguments::resolve_state(
+                &mut invocation,
+                &session.stage.root,
+                &source_dir,
+                &launch.caller,
+            );
+        }
+        file_arguments::resolve(&mut invocation, &session.stage.root, &launch.caller)?;
         remind_of_errored_state(&keeper, &invocation);
         session.stage_variables(manifest, &target.settings, &launch.runfiles)?;
         if let Some(checkout) = checkout.as_deref().filter(|_| invocation.acts_on_configuration()) {
@@ -46,22 +54,18 @@ pub fn run(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Resul
 }
 
 fn execute(target: &Target, session: &mut Session, invocation: &Invocation) -> Result<i32> {
-    let workspace = session.env.workspace();
-    let applied = invocation.operands().next().filter(|_| invocation.command() == "apply");
-    let location = match applied.map(|plan| session.stage.root.join(plan)) {
-        Some(plan) => {
-            Some(SavedPlan::open(&plan, &target.label, &workspace)?.restore(&session.stage.top)?)
-        }
-        None if invocation.needs_backend() => Some(configure_backend(target, session, invocation)?),
-        None => None,
+    let (workspace, top) = (invocation.workspace(&session.env), session.stage.top.clone());
+    let location = match invocation.applied_plan().map(|plan| session.stage.root.join(plan)) {
+        Some(plan) => SavedPlan::open(&plan, &target.label, &workspace)?
+            .restore(&top, target.launch.workspace().as_deref())?,
+        None if invocation.needs_backend() => configure_backend(target, session, invocation)?,
+        None => return session.run(invocation.apply_to(&mut session.command())),
     };
-    let links = location
-        .as_ref()
-        .map(|location| Links::make(target, session, location, invocation))
-        .transpose()?;
-    if let (Some(location), Some(links)) = (&location, &links)
-        && invocation.writes_state()
-    {
+    let links = Links::make(target, session, &location, invocation)?;
+    if invocation.acts_on_configuration() && !invocation.has("state") {
+        local_state::warn_of_unused(target, session, &links);
+    }
+    if invocation.writes_state() {
         let address = match invocation.values("state").last() {
             Some(file) if location.local.is_some() => format!("local path={file}"),
             _ => links.describe().unwrap_or_else(|| location.address.clone()),
@@ -74,20 +78,30 @@ fn execute(target: &Target, session: &mut Session, invocation: &Invocation) -> R
     }
 
     let plan_file = invocation.values("out").last().filter(|_| invocation.command() == "plan");
-    let before = plan_file.map(|_| Snapshot::take(&session.stage.top)).transpose()?;
+    let before = (plan_file.is_some() || invocation.command() == "apply")
+        .then(|| Snapshot::take(&top))
+        .transpose()?;
     let code = session.run(invocation.apply_to(&mut session.command()))?;
 
-    if let Some(links) = links {
-        links.finish(invocation)?;
-    }
-    // With -detailed-exitcode, 2 is a plan with changes.
-    if let (Some(file), Some(before), Some(location), 0 | 2) = (plan_file, before, location, code) {
-        let plan = SavedPlan::new(&target.label, &workspace, location);
-        plan.attach(
-            Path::new(file),
-            &session.stage.top,
-            &before.written_since(&session.stage.top)?,
-        )?;
+    links.finish(invocation)?;
+    let written = before.map(|before| before.written_since(&top)).transpose()?.unwrap_or_default();
+    match (plan_file, &written[..]) {
+        // With -detailed-exitcode, 2 is a plan with changes.
+        (Some(file), _) if matches!(code, 0 | 2) => {
+            SavedPlan::new(&target.label, &workspace, location, &top)
+                .attach(Path::new(file), &written)?
+        }
+        (None, [first, others @ ..]) => {
+            let others = if others.is_empty() {
+                String::new()
+            } else {
+                format!(" and {} more", others.len())
+            };
+            note(format_args!(
+                "the apply wrote {first}{others} in the stage, which is not kept; write to an absolute path what must last"
+            ));
+        }
+        _ => {}
     }
     if code == 0 && invocation.command() == "workspace new" {
         note("the selection ends with this run: set TF_WORKSPACE to use the new workspace");
@@ -106,6 +120,7 @@ fn configure_backend(
         return Ok(StateLocation {
             address: "none (disposable local state)".to_owned(),
             local: Some(LocalState::default()),
+            checkout: None,
         });
     }
     let mut flags = tf_engine::backend_arguments(
@@ -113,20 +128,15 @@ fn configure_backend(
         &launch.runfiles,
         &session.stage.scratch("backend"),
     )?;
-    // OpenTofu evaluates the backend's settings with these.
-    for argument in invocation.arguments().filter(|_| manifest.engine == tf_manifest::Engine::Tofu)
-    {
-        if let (Some(flag @ ("var" | "var-file")), Some(value)) =
-            (argument.flag.as_deref(), &argument.value)
-        {
-            flags.push(format!("-{flag}={value}"));
-        }
-    }
+    flags.extend(tf_engine::early_variables(
+        manifest,
+        &invocation.arguments().map(Argument::word).collect::<Vec<_>>(),
+    ));
     // These commands are how a workspace comes to exist, and `init` would insist that it does.
     let is_about_workspaces = matches!(invocation.command(), "workspace new" | "workspace list");
     let init = |session: &mut Session, flags: &[String]| {
         let mut from_environment = Invocation::parse(&["init".to_owned()], &session.env)?;
-        file_arguments::resolve(&mut from_environment, &session.stage.root, &launch.caller);
+        file_arguments::resolve(&mut from_environment, &session.stage.root, &launch.caller)?;
         let mut command = session.command();
         from_environment.apply_to(&mut command).args(flags);
         if is_about_workspaces {
@@ -135,8 +145,11 @@ fn configure_backend(
         session.init(manifest, command)
     };
     let location = init(session, &flags)?;
-    match local_state::beyond_links(target, &location)? {
-        Some(absolute) => init(session, &[flags, absolute].concat()),
+    match local_state::beyond_links(target, &session.stage.top, &location)? {
+        Some(absolute) => Ok(StateLocation {
+            checkout: launch.workspace(),
+            ..init(session, &[flags, absolute].concat())?
+        }),
         None => Ok(location),
     }
 }

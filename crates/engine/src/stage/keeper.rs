@@ -8,8 +8,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
-    io::Write,
+    io::{Read, Write},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 use tf_address::path;
 use tf_lockfile::hash;
@@ -147,7 +148,7 @@ impl Owner {
     }
 
     pub fn note_staged_state(&mut self, top: &Path) -> Result<()> {
-        for (name, file) in self.state_files(top)? {
+        for (name, file) in self.state_files(top, None)? {
             self.staged.insert(name, hex::encode(hash::of_file(&file)?));
         }
         Ok(())
@@ -155,7 +156,10 @@ impl Owner {
 
     /// Copies the stage's state to a new directory in `runs`, and tells whether there was any.
     pub fn rescue(&self, slot: &Path, runs: &Path) -> Result<bool> {
-        let found = self.state_files(&slot.join(&self.top_name))?;
+        let found = self.state_files(
+            &slot.join(&self.top_name),
+            Some(fs_err::metadata(slot.join(OWNER_FILE))?.modified()?),
+        )?;
         if found.is_empty() {
             return Ok(false);
         }
@@ -180,16 +184,24 @@ impl Owner {
         Ok(true)
     }
 
-    fn state_files(&self, top: &Path) -> Result<Vec<(String, PathBuf)>> {
+    /// State is known by its name or, in a file written since `started`, by its content.
+    fn state_files(
+        &self,
+        top: &Path,
+        started: Option<SystemTime>,
+    ) -> Result<Vec<(String, PathBuf)>> {
         let backend_record = path::child(&self.root, ".terraform/terraform.tfstate");
         let mut found = Vec::new();
         for (name, file) in if top.exists() { files::regular_files(top)? } else { Vec::new() } {
             let file_name = path::split(&name).1;
+            let metadata = fs_err::metadata(&file)?;
+            let is_new =
+                started.is_some_and(|started| metadata.modified().is_ok_and(|time| time > started));
             // The engine creates an empty file merely to lock it.
-            if file_name.contains(".tfstate")
+            if (file_name.contains(".tfstate") || (is_new && starts_like_state(&file)))
                 && !file_name.ends_with(".lock.info")
                 && name != backend_record
-                && fs_err::metadata(&file)?.len() > 0
+                && metadata.len() > 0
                 && self.staged.get(&name) != Some(&hex::encode(hash::of_file(&file)?))
             {
                 found.push((name, file));
@@ -197,6 +209,13 @@ impl Owner {
         }
         Ok(found)
     }
+}
+
+fn starts_like_state(file: &Path) -> bool {
+    let mut start = Vec::new();
+    let _ = fs_err::File::open(file).and_then(|file| file.take(512).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    start.starts_with('{') && start.contains("\"serial\"") && start.contains("\"lineage\"")
 }
 
 fn write_private(path: &Path, content: &[u8]) -> Result<()> {

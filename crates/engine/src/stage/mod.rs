@@ -13,7 +13,7 @@ pub use keeper::{Keeper, KeptState};
 use crate::{Runfiles, files, os, report};
 use anyhow::{Context, Result};
 use keeper::Owner;
-use slot::Slot;
+use slot::{Leftover, Slot};
 use std::path::{Path, PathBuf};
 use tf_manifest::Manifest;
 
@@ -53,7 +53,7 @@ impl Stage {
             std::env::temp_dir().join("rules_terraform-stages"),
         ]);
         let slot =
-            Slot::claim(homes, &keeper.label, |abandoned| clear_abandoned(abandoned, &keeper))?;
+            Slot::claim(homes, &keeper.label, |dir, leftover| clear(dir, leftover, &keeper))?;
 
         let top = slot.dir.join(top_name);
         let root = if manifest.root.is_empty() { top.clone() } else { top.join(&manifest.root) };
@@ -98,17 +98,25 @@ impl Stage {
     }
 }
 
-/// Empties a stage whose runner was killed.
-fn clear_abandoned(dir: &Path, current: &Keeper) -> Result<()> {
+/// Saves the state of a stage whose runner was killed, and empties it unless it is still in use.
+fn clear(dir: &Path, leftover: Leftover, current: &Keeper) -> Result<()> {
     // The owner is recorded before any engine starts, so a stage without one holds no state.
     if let Some(owner) = Owner::load(dir)? {
         let rescued =
             owner.rescue(dir, &owner.keeper.dir).or_else(|_| owner.rescue(dir, &current.dir))?;
-        if rescued {
+        if rescued && leftover == Leftover::Abandoned {
             report::note(
                 "that state is from an earlier run, which was killed or could not save it",
             );
+        } else if rescued {
+            report::note(format_args!(
+                "that is a copy from a run that was killed. One of its processes lives on in {}, and may yet change the original",
+                dir.display()
+            ));
         }
+    }
+    if leftover == Leftover::Orphaned {
+        return Ok(());
     }
     for entry in fs_err::read_dir(dir)? {
         let entry = entry?;

@@ -12,9 +12,22 @@ use tf_lockfile::hash;
 
 pub(super) const LOCK: &str = ".lock";
 
+/// Held by the runner alone, whereas the engine and whatever it starts inherit the other lock.
+const RUNNER_LOCK: &str = ".runner";
+
 pub(super) struct Slot {
     pub dir: PathBuf,
     lock: File,
+    runner_lock: Option<File>,
+}
+
+/// What has become of a slot's last run.
+#[derive(PartialEq)]
+pub(super) enum Leftover {
+    /// Nothing runs there, so the slot can be emptied.
+    Abandoned,
+    /// The runner is dead, but a process that it started is not.
+    Orphaned,
 }
 
 impl Slot {
@@ -23,7 +36,7 @@ impl Slot {
     pub fn claim(
         homes: impl Iterator<Item = PathBuf>,
         label: &str,
-        clear: impl Fn(&Path) -> Result<()>,
+        clear: impl Fn(&Path, Leftover) -> Result<()>,
     ) -> Result<Self> {
         let mut failure = anyhow!("there is no directory to stage in");
         for home in homes {
@@ -37,15 +50,30 @@ impl Slot {
         ))
     }
 
-    fn claim_in(home: &Path, stem: &str, clear: &impl Fn(&Path) -> Result<()>) -> Result<Self> {
+    fn claim_in(
+        home: &Path,
+        stem: &str,
+        clear: &impl Fn(&Path, Leftover) -> Result<()>,
+    ) -> Result<Self> {
         let take = |name: &str| -> Result<Option<Self>> {
-            let Some(slot) = Self::lock(home, name)? else { return Ok(None) };
-            let cleared = clear(&slot.dir).inspect_err(|error| {
+            let Some(mut slot) = Self::lock(home, name)? else {
+                let dir = home.join(name);
+                if File::open(dir.join(RUNNER_LOCK))
+                    .is_ok_and(|lock| lock.try_lock_shared().is_ok())
+                {
+                    let _ = clear(&dir, Leftover::Orphaned);
+                }
+                return Ok(None);
+            };
+            let cleared = clear(&slot.dir, Leftover::Abandoned).inspect_err(|error| {
                 report::note(format_args!(
                     "{} may hold state and is left alone: {error:#}",
                     slot.dir.display()
                 ));
             });
+            let runner_lock = File::create(slot.dir.join(RUNNER_LOCK))?;
+            runner_lock.lock()?;
+            slot.runner_lock = Some(runner_lock);
             Ok(cleared.is_ok().then_some(slot))
         };
         let mut number = 0;
@@ -103,7 +131,7 @@ impl Slot {
             return Err(io::Error::from(io::ErrorKind::NotFound).into());
         }
         os::share_with_children(&lock);
-        Ok(Some(Self { dir, lock }))
+        Ok(Some(Self { dir, lock, runner_lock: None }))
     }
 
     pub fn release(self) {
@@ -116,7 +144,7 @@ impl Slot {
         if let Err(error) = emptied.and_then(|()| fs_err::remove_file(self.dir.join(LOCK))) {
             report::note(format_args!("the stage could not be removed: {error}"));
         }
-        drop(self.lock);
+        drop((self.lock, self.runner_lock));
         // These fail, as they should, while another run uses the directory.
         for dir in self.dir.ancestors().take(2) {
             let _ = fs_err::remove_dir(dir);
@@ -140,7 +168,7 @@ mod tests {
     use std::{collections::HashSet, sync::Mutex};
 
     fn claim(home: &Path) -> Slot {
-        Slot::claim([home.to_owned()].into_iter(), "//app:terraform", |_| Ok(())).unwrap()
+        Slot::claim([home.to_owned()].into_iter(), "//app:terraform", |_, _| Ok(())).unwrap()
     }
 
     #[test]
@@ -166,7 +194,7 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let home = parent.path().join("stages");
         let stuck = claim(&home).dir;
-        let refuse = |dir: &Path| if dir == stuck { Err(anyhow!("disk full")) } else { Ok(()) };
+        let refuse = |dir: &Path, _| if dir == stuck { Err(anyhow!("disk full")) } else { Ok(()) };
         let slot = Slot::claim([home].into_iter(), "//app:terraform", refuse).unwrap();
         assert!(slot.dir != stuck && stuck.exists());
     }
