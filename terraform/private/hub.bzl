@@ -53,7 +53,7 @@ def _hub_impl(ctx):
         infos.append(ProviderGroupInfo(
             lock = ctx.file.lock,
             lock_name = ctx.attr.lock_name,
-            packages = [target[ProviderPackageInfo] for target in ctx.attr.providers] if ctx.attr.is_lock_readable else None,
+            packages = [target[ProviderPackageInfo] for target in ctx.attr.providers] if ctx.attr.is_lock_sound else None,
             registry = ctx.attr.registry or None,
         ))
     return infos
@@ -62,7 +62,7 @@ _hub = rule(
     implementation = _hub_impl,
     attrs = {
         "index": attr.label(allow_single_file = True),
-        "is_lock_readable": attr.bool(),
+        "is_lock_sound": attr.bool(),
         "lock": attr.label(allow_single_file = True),
         "lock_name": attr.string(),
         "packages": attr.label_keyed_string_dict(allow_files = True),
@@ -78,18 +78,19 @@ def provider_target(provider):
 def _package_label(repository):
     return lambda platform: str(native.package_relative_label("@{}.{}//:package".format(repository, platform)))
 
-def hub(name, lock, lock_name, registry, providers, packages):
+def hub(name, is_lock_sound, lock, lock_name, registry, providers, packages):
     """Declares the targets at the top of a hub.
 
     Args:
         name: The hub's name.
+        is_lock_sound: Whether the lock exists and can be parsed.
         lock: The copy of the lock, or None if it does not exist.
         lock_name: The key of the committed lock. Empty if the tag names none.
         registry: The tag's registry.
-        providers: The lock's entries, or None if it cannot be read.
+        providers: The lock's entries.
         packages: The repositories of the hub's remote modules.
     """
-    for provider in providers or []:
+    for provider in providers:
         _hub_provider(
             name = provider_target(provider),
             host = provider["host"],
@@ -105,10 +106,10 @@ def hub(name, lock, lock_name, registry, providers, packages):
         }),
     }
     providers_part = {
-        "is_lock_readable": providers != None,
+        "is_lock_sound": is_lock_sound,
         "lock": lock,
         "lock_name": lock_name,
-        "providers": [provider_target(provider) for provider in providers or []],
+        "providers": [provider_target(provider) for provider in providers],
         "registry": registry,
     }
     targets = {"modules": modules_part} | ({"providers": providers_part} if lock_name else {})

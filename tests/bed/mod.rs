@@ -20,7 +20,15 @@ use tempfile::TempDir;
 use testkit::{EngineRelease, OfflineBazel, ProviderRelease, Remote};
 
 const RULES: [&str; 10] = [
-    "binary", "external_module", "fmt_test", "module", "plan_test", "provider", "providers_lock", "providers_lock_test", "test",
+    "binary",
+    "external_module",
+    "fmt_test",
+    "module",
+    "plan_test",
+    "provider",
+    "providers_lock",
+    "providers_lock_test",
+    "test",
     "validate_test",
 ];
 
@@ -47,7 +55,8 @@ impl Bed {
     }
 
     pub fn expand(&self, text: &str) -> String {
-        let host = if self.engine == "tofu" { "registry.opentofu.org" } else { "registry.terraform.io" };
+        let host =
+            if self.engine == "tofu" { "registry.opentofu.org" } else { "registry.terraform.io" };
         text.replace("$E", self.engine).replace("$HOST", host).replace("$URL", &self.remote.url(""))
     }
 
@@ -93,23 +102,43 @@ impl Bed {
     /// Writes MODULE.bazel, with the newest engines and then `text`.
     pub fn tags(&self, text: &str) {
         let extension = |name: &str| {
-            let version = &POOL.toolbox.engines.iter().find(|release| release.name == name).unwrap().version;
-            format!("{name} = use_extension('@rules_terraform//{name}:extensions.bzl', '{name}')\n{name}.toolchain(version = '{version}')\n")
+            let version =
+                &POOL.toolbox.engines.iter().find(|release| release.name == name).unwrap().version;
+            format!(
+                "{name} = use_extension('@rules_terraform//{name}:extensions.bzl', '{name}')\n{name}.toolchain(version = '{version}')\n"
+            )
         };
         let head = "bazel_dep(name = 'rules_terraform')\nbazel_dep(name = 'platforms', version = '1.0.0')\n";
-        self.write("MODULE.bazel", &format!("{head}{}{}{text}\n", extension("terraform"), extension("tofu")));
+        self.write(
+            "MODULE.bazel",
+            &format!("{head}{}{}{text}\n", extension("terraform"), extension("tofu")),
+        );
     }
 
     /// Adds a `deps` tag to MODULE.bazel.
     pub fn hub(&self, name: &str, attributes: &str) {
-        self.write("MODULE.bazel", &format!("{}$E.deps(name = '{name}', {attributes})\nuse_repo($E, '{name}')\n", self.read("MODULE.bazel")));
+        self.write(
+            "MODULE.bazel",
+            &format!(
+                "{}$E.deps(name = '{name}', {attributes})\nuse_repo($E, '{name}')\n",
+                self.read("MODULE.bazel")
+            ),
+        );
     }
 
     /// Writes a BUILD file in which every rule of the engine is loaded, each from its own file.
     pub fn package(&self, dir: &str, targets: &str) {
-        let loads = RULES.map(|rule| format!("load('@rules_terraform//$E:$E_{rule}.bzl', '$E_{rule}')\n")).concat();
+        let loads = RULES
+            .map(|rule| format!("load('@rules_terraform//$E:$E_{rule}.bzl', '$E_{rule}')\n"))
+            .concat();
         let targets: Vec<_> = targets.lines().map(str::trim_start).collect();
-        self.write(&format!("./{dir}/BUILD.bazel"), &format!("{loads}package(default_visibility = ['//visibility:public'])\n{}\n", targets.join("\n")));
+        self.write(
+            &format!("./{dir}/BUILD.bazel"),
+            &format!(
+                "{loads}package(default_visibility = ['//visibility:public'])\n{}\n",
+                targets.join("\n")
+            ),
+        );
     }
 
     /// Writes a module called `module`, and the usual targets of a root.
@@ -138,13 +167,15 @@ impl Bed {
     }
 
     pub fn lock<'a>(&self, dir: &str, releases: impl IntoIterator<Item = &'a ProviderRelease>) {
-        let entries: Vec<_> = releases.into_iter().map(|release| release.lock_entry("$HOST")).collect();
+        let entries: Vec<_> =
+            releases.into_iter().map(|release| release.lock_entry("$HOST")).collect();
         self.write(&format!("./{dir}/.terraform.lock.hcl"), &entries.join("\n"));
     }
 
     /// Publishes a provider that no other case has, so that no cache knows it.
     pub fn publish(&self, source: &str, version: &str) -> ProviderRelease {
-        let release = ProviderRelease::inert(source, version, &self.home.path().to_string_lossy()).unwrap();
+        let release =
+            ProviderRelease::inert(source, version, &self.home.path().to_string_lossy()).unwrap();
         self.remote.publish_provider(&release).unwrap();
         release
     }
@@ -152,10 +183,17 @@ impl Bed {
     /// `program` in the workspace, as the case's user. `line` may start with `NAME=value` words.
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.env_clear().envs(["PATH", "USER"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        self.remote.confine(self.server().prepare(&mut command)).env("HOME", self.home.path()).env("LANG", "C.UTF-8");
+        command
+            .env_clear()
+            .envs(["PATH", "USER"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        self.remote
+            .confine(self.server().prepare(&mut command))
+            .env("HOME", self.home.path())
+            .env("LANG", "C.UTF-8");
         let mut words = shlex::split(&self.expand(line)).unwrap().into_iter().peekable();
-        while let Some(word) = words.next_if(|word| word.starts_with(char::is_uppercase) && word.contains('=')) {
+        while let Some(word) =
+            words.next_if(|word| word.starts_with(char::is_uppercase) && word.contains('='))
+        {
             let (name, value) = word.split_once('=').unwrap();
             command.env(name, value);
         }
@@ -174,7 +212,10 @@ impl Bed {
     /// A built executable, started from the workspace's top as `bazel run` would start it.
     pub fn binary(&self, name: &str, line: &str) -> Command {
         let mut command = self.command(self.path("bazel-bin").join(name), line);
-        command.envs(["BUILD_WORKSPACE_DIRECTORY", "BUILD_WORKING_DIRECTORY"].map(|name| (name, self.path(""))));
+        command.envs(
+            ["BUILD_WORKSPACE_DIRECTORY", "BUILD_WORKING_DIRECTORY"]
+                .map(|name| (name, self.path(""))),
+        );
         command
     }
 
@@ -190,7 +231,10 @@ impl Bed {
 
     /// The engine itself, in a directory of the workspace.
     pub fn native(&self, dir: &str, line: &str) -> Outcome {
-        Outcome::of(self.command(&self.releases().next().unwrap().program, line).current_dir(self.path(dir)))
+        Outcome::of(
+            self.command(&self.releases().next().unwrap().program, line)
+                .current_dir(self.path(dir)),
+        )
     }
 
     /// The paths that were requested since the last call, except those of the engines' releases.
@@ -208,20 +252,32 @@ pub fn provider(name: &str) -> &'static ProviderRelease {
 pub fn requiring(providers: &[(&str, &str)]) -> String {
     let entry = |(source, version): &(&str, &str)| {
         let name = source.rsplit('/').next().unwrap().to_lowercase();
-        format!("    {name} = {{\n      source  = \"{source}\"\n      version = \"{version}\"\n    }}\n")
+        format!(
+            "    {name} = {{\n      source  = \"{source}\"\n      version = \"{version}\"\n    }}\n"
+        )
     };
-    format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", providers.iter().map(entry).collect::<String>())
+    format!(
+        "terraform {{\n  required_providers {{\n{}  }}\n}}\n",
+        providers.iter().map(entry).collect::<String>()
+    )
 }
 
 /// The regular files below `dir`, by their path from there.
 pub fn files_below(dir: &Path) -> Vec<String> {
-    let entries = walkdir::WalkDir::new(dir).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    entries.map(|entry| entry.path().strip_prefix(dir).unwrap().to_string_lossy().into_owned()).collect()
+    let entries = walkdir::WalkDir::new(dir)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    entries
+        .map(|entry| entry.path().strip_prefix(dir).unwrap().to_string_lossy().into_owned())
+        .collect()
 }
 
 /// Bazel makes some of its directories read-only.
 pub fn remove_tree(path: &Path) {
-    if fs_err::remove_file(path).is_err() && path.exists() && fs_err::remove_dir_all(path).is_err() {
+    if fs_err::remove_file(path).is_err() && path.exists() && fs_err::remove_dir_all(path).is_err()
+    {
         Command::new("chmod").args(["-R", "u+w"]).arg(path).status().unwrap();
         fs_err::remove_dir_all(path).unwrap();
     }

@@ -18,7 +18,8 @@ impl Outcome {
 
     #[track_caller]
     pub fn from_output(line: &str, output: &Output) -> Self {
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| without_colour(&String::from_utf8_lossy(bytes)));
+        let [stdout, stderr] = [&output.stdout, &output.stderr]
+            .map(|bytes| without_colour(&String::from_utf8_lossy(bytes)));
         let outcome = Self { code: output.status.code(), stdout, stderr, line: line.to_owned() };
         outcome.never_says("panicked at");
         outcome
@@ -59,19 +60,27 @@ impl Outcome {
     }
 
     pub fn mentions(&self, text: &str) -> bool {
-        let squeeze = |text: &str| text.replace('│', " ").split_whitespace().collect::<Vec<_>>().join(" ");
+        let squeeze =
+            |text: &str| text.replace('│', " ").split_whitespace().collect::<Vec<_>>().join(" ");
         [&self.stdout, &self.stderr].iter().any(|said| squeeze(said).contains(&squeeze(text)))
     }
 
     #[track_caller]
     fn expect(&self, holds: bool, what: &str) -> &Self {
         let Self { code, stdout, stderr, line } = self;
-        assert!(holds, "expected `{line}` to {what}; it ended with {code:?}\n--- stdout\n{stdout}\n--- stderr\n{stderr}");
+        assert!(
+            holds,
+            "expected `{line}` to {what}; it ended with {code:?}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
+        );
         self
     }
 }
 
 pub fn without_colour(text: &str) -> String {
     let mut parts = text.split("\u{1b}[");
-    parts.next().into_iter().chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest))).collect()
+    parts
+        .next()
+        .into_iter()
+        .chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest)))
+        .collect()
 }

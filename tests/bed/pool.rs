@@ -33,7 +33,8 @@ pub struct Lease {
 
 impl Pool {
     pub fn lease(&self) -> Lease {
-        let mut free = self.returned.wait_while(self.free.lock().unwrap(), |free| free.is_empty()).unwrap();
+        let mut free =
+            self.returned.wait_while(self.free.lock().unwrap(), |free| free.is_empty()).unwrap();
         let number = free.pop().unwrap();
         Lease { number, bazel: self.bazel(number) }
     }

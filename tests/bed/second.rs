@@ -12,11 +12,22 @@ pub struct SecondCheckout<'a> {
 impl Bed {
     pub fn second_checkout(&self) -> SecondCheckout<'_> {
         let dir = self.home.path().canonicalize().unwrap().join("second");
-        let bazel = OfflineBazel::new(&POOL.toolbox, &POOL.helpers, dir.join("elsewhere"), dir.join("bazel"));
+        let bazel = OfflineBazel::new(
+            &POOL.toolbox,
+            &POOL.helpers,
+            dir.join("elsewhere"),
+            dir.join("bazel"),
+        );
         bazel.connect(&self.remote).unwrap();
         fs_err::create_dir_all(&bazel.workspace).unwrap();
         let entries = fs_err::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
-        Outcome::of(Command::new("cp").arg("-R").args(entries.filter(|path| !path.is_symlink())).arg(&bazel.workspace)).passes();
+        Outcome::of(
+            Command::new("cp")
+                .arg("-R")
+                .args(entries.filter(|path| !path.is_symlink()))
+                .arg(&bazel.workspace),
+        )
+        .passes();
         SecondCheckout { bed: self, bazel }
     }
 }
@@ -27,7 +38,11 @@ impl SecondCheckout<'_> {
     }
 
     pub fn bazel(&self, line: &str) -> Outcome {
-        Outcome::of(self.bazel.prepare(&mut self.bed.command(self.bazel.program(), line)).env("HOME", &self.bazel.home))
+        Outcome::of(
+            self.bazel
+                .prepare(&mut self.bed.command(self.bazel.program(), line))
+                .env("HOME", &self.bazel.home),
+        )
     }
 }
 

@@ -11,7 +11,9 @@ fn values_come_from_where_the_engine_would_take_them(bed: &Bed) {
     }
     // Terraform evaluates early only what is marked, and OpenTofu does not know the mark.
     let mark = if bed.engine == "terraform" { "const = true" } else { "" };
-    let variable = |name: &str, default: &str| format!("variable \"{name}\" {{\n  type = string\n  {mark}\n  {default}\n}}\n");
+    let variable = |name: &str, default: &str| {
+        format!("variable \"{name}\" {{\n  type = string\n  {mark}\n  {default}\n}}\n")
+    };
     let main = [
         variable("by_default", "default = \"1.0.0\""),
         variable("by_file", "default = \"1.0.0\""),
@@ -25,7 +27,11 @@ fn values_come_from_where_the_engine_would_take_them(bed: &Bed) {
     bed.write("app/child/main.tf", &(variable("from", "") + &shown("text", "${var.from}", "")));
     bed.write("app/terraform.tfvars", "by_file = \"2.0.0\"\n");
     bed.edit("MODULE.bazel", "roots =", "vars = {'by_tag': 'B', 'by_file': '3.0.0'}, roots =");
-    bed.bazel("run //app:run -- plan").passes().says("one = \"a 1.0.0\"").says("two = \"a 2.0.0\"").says("three = \"b 1.0.0\"");
+    bed.bazel("run //app:run -- plan")
+        .passes()
+        .says("one = \"a 1.0.0\"")
+        .says("two = \"a 2.0.0\"")
+        .says("three = \"b 1.0.0\"");
     bed.run("TF_VAR_by_tag=A plan").fails().says("Module source has changed");
 
     bed.write("app/z.auto.tfvars.json", "{\"by_file\": \"3.0.0\"}");
@@ -37,14 +43,22 @@ fn values_come_from_where_the_engine_would_take_them(bed: &Bed) {
 fn what_cannot_be_known_fails_its_own_root_with_place_and_remedy() {
     let bed = Bed::new("tofu");
     let cases = [
-        ("variable \"v\" {}", "var.v", "var.v has no value before the engine runs fix: give it a default"),
+        (
+            "variable \"v\" {}",
+            "var.v",
+            "var.v has no value before the engine runs fix: give it a default",
+        ),
         ("variable \"v\" { sensitive = true }", "var.v", "var.v is sensitive"),
         ("variable \"v\" { const = false }", "var.v", "var.v is declared with const = false"),
         ("", "data.http.v.body", "the data source data.http cannot be known"),
         ("", "provider::aws::arn_parse(1)", "the provider function arn_parse() cannot be known"),
     ];
     for ((declaration, expression, _), n) in cases.iter().zip(0..) {
-        bed.root(&format!("r{n}"), &format!("{declaration}\n{}", call("m", &format!("${{{expression}}}"), "")), "deps = ['@deps']");
+        bed.root(
+            &format!("r{n}"),
+            &format!("{declaration}\n{}", call("m", &format!("${{{expression}}}"), "")),
+            "deps = ['@deps']",
+        );
     }
     bed.root("fine", "", "deps = ['@deps']");
     bed.hub("deps", "roots = ['//r%d:main.tf' % n for n in range(5)]");

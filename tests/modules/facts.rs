@@ -16,11 +16,17 @@ fn pins_hold_until_an_upgrade_is_asked_for(bed: &Bed) {
     };
     release("1.0.0");
     let on_disk = format!("git::file://{}", repository.dir.display());
-    let calls = [shown("a", "held/vpc/null", "version = \"~> 1.0\""), shown("b", "github.com/acme/moving?ref=v1", ""), shown("c", &on_disk, "")];
+    let calls = [
+        shown("a", "held/vpc/null", "version = \"~> 1.0\""),
+        shown("b", "github.com/acme/moving?ref=v1", ""),
+        shown("c", &on_disk, ""),
+    ];
     scanned(bed, &(calls.concat() + &call("fixed", "held/vpc/null", "version = \"1.0.0\"")));
     let plan_shows = |flags: &str, version: &str| {
         let outcome = bed.bazel(&format!("run {flags} //app:run -- plan"));
-        ["a", "b", "c"].iter().for_each(|name| _ = outcome.passes().says(&format!("{name} = \"{version}\"")));
+        ["a", "b", "c"]
+            .iter()
+            .for_each(|name| _ = outcome.passes().says(&format!("{name} = \"{version}\"")));
     };
     plan_shows("", "1.0.0");
     let first = bed.read("MODULE.bazel.lock");
@@ -31,11 +37,16 @@ fn pins_hold_until_an_upgrade_is_asked_for(bed: &Bed) {
     plan_shows("--lockfile_mode=error", "1.0.0");
     assert_eq!((bed.requests(), bed.read("MODULE.bazel.lock")), (vec![], first.clone()));
 
-    let integrity = |bed| pins(bed)["packages"][bed.expand("$HOST/held/vpc/null 1.0.0")]["integrity"].to_string();
+    let integrity = |bed| {
+        pins(bed)["packages"][bed.expand("$HOST/held/vpc/null 1.0.0")]["integrity"].to_string()
+    };
     let before = integrity(bed);
     serve_zip(bed, "held/vpc/null-1.0.0.zip", &[("main.tf", "# Replaced behind our back.")]);
     let upgrade = || bed.bazel("RULES_TERRAFORM_UPGRADE=1 fetch //...");
-    upgrade().passes().says("held/vpc/null ~> 1.0: 1.0.0 -> 1.1.0").says("upgraded git::https://github.com/acme/moving.git?ref=v1: ");
+    upgrade()
+        .passes()
+        .says("held/vpc/null ~> 1.0: 1.0.0 -> 1.1.0")
+        .says("upgraded git::https://github.com/acme/moving.git?ref=v1: ");
     assert_eq!(integrity(bed), before);
     upgrade().passes();
     release("1.2.0");
@@ -55,20 +66,39 @@ fn warm_facts_need_no_request_in_a_fresh_output_base() {
     let bed = Bed::new("tofu");
     let variable = "variable \"pin\" {}\n";
     publish(&bed, "warm/leaf/null", "1.0.0", &saying("leaf"));
-    publish(&bed, "warm/varying/null", "1.0.0", &(variable.to_owned() + &shown("text", "warm/leaf/null", "version = var.pin")));
-    publish(&bed, "warm/top/null", "1.0.0", &(variable.to_owned() + &shown("text", "warm/varying/null", "pin = var.pin")));
+    publish(
+        &bed,
+        "warm/varying/null",
+        "1.0.0",
+        &(variable.to_owned() + &shown("text", "warm/leaf/null", "version = var.pin")),
+    );
+    publish(
+        &bed,
+        "warm/top/null",
+        "1.0.0",
+        &(format!("{variable}variable \"password\" {{}}\n")
+            + &shown("text", "warm/varying/null", "pin = var.pin")),
+    );
     let repository = Repository::new(&bed, "acme/warm");
     repository.commit(&[("main.tf", &saying("git"))]);
     repository.serve_archives(&["HEAD"]);
-    scanned(&bed, &(shown("a", "warm/top/null", "pin = \"1.0.0\"") + &shown("b", "github.com/acme/warm", "")));
+    scanned(
+        &bed,
+        &(shown("a", "warm/top/null", "pin = \"1.0.0\"\npassword = \"one\"")
+            + &shown("b", "github.com/acme/warm", "")),
+    );
     bed.build("//app:run");
     let lock = bed.read("MODULE.bazel.lock");
 
+    bed.edit("app/main.tf", "\"one\"", "\"an argument that no source depends on\"");
     bed.bazel("clean --expunge").passes();
     bed.remote.take_requests();
     bed.bazel("query --lockfile_mode=error @deps//:all").passes();
     assert_eq!(bed.remote.take_requests().len(), 0);
-    bed.bazel("run --lockfile_mode=error //app:run -- plan").passes().says("a = \"leaf\"").says("b = \"git\"");
+    bed.bazel("run --lockfile_mode=error //app:run -- plan")
+        .passes()
+        .says("a = \"leaf\"")
+        .says("b = \"git\"");
     assert_eq!(bed.read("MODULE.bazel.lock"), lock);
 
     // Another argument has to travel through a package whose calls are otherwise known from facts.
@@ -89,19 +119,31 @@ fn an_edit_resolves_by_itself_and_only_a_clean_scan_drops_a_pin() {
     bed.build("//app:run");
     let (before, lock) = (pins(&bed), bed.read("MODULE.bazel.lock"));
 
-    for (old, typo) in [("edit/kept", "edit/kpet"), ("./child", "./chlid"), ("~> 1.0", "~> 10"), ("module \"a\" {", "module \"a\"")] {
+    for (old, typo) in [
+        ("edit/kept", "edit/kpet"),
+        ("./child", "./chlid"),
+        ("~> 1.0", "~> 10"),
+        ("module \"a\"", "modul \"a\""),
+        ("module \"a\" {", "module \"a\""),
+    ] {
         bed.write("app/main.tf", &good.replace(old, typo));
-        bed.bazel("build //app:run").fails().says("error: app/main.tf:");
+        bed.test("//app:validate").fails().says("app/main.tf");
         assert_eq!(pins(&bed), before, "{typo}");
     }
 
     bed.write("app/main.tf", &shown("a", "edit/kept/null", "version = \"~> 2.0\""));
     bed.remote.intercept(|_| Some(Response::status(503)));
-    bed.bazel("TF_REGISTRY_DISCOVERY_RETRY=0 build //app:run").fails().says("503").says("nothing was recorded");
+    bed.bazel("TF_REGISTRY_DISCOVERY_RETRY=0 build //app:run")
+        .fails()
+        .says("503")
+        .says("nothing was recorded");
     assert_eq!(bed.read("MODULE.bazel.lock"), lock);
     bed.remote.intercept(|_| None);
     bed.bazel("run //app:run -- plan").passes().says("a = \"2.0.0\"");
-    assert_eq!(pins(&bed)["versions"], serde_json::json!({"registry.terraform.io/edit/kept/null ~> 2.0": "2.0.0"}));
+    assert_eq!(
+        pins(&bed)["versions"],
+        serde_json::json!({"registry.terraform.io/edit/kept/null ~> 2.0": "2.0.0"})
+    );
 }
 
 #[test]
@@ -114,10 +156,42 @@ fn an_archive_that_has_changed_is_refused_until_it_is_pinned_afresh() {
 
     serve_zip(&bed, "latest.zip", &[("main.tf", &saying("changed"))]);
     remove_tree(&bed.server().home.join("repository_cache/content_addressable"));
-    bed.bazel("build //app:run").fails().says(&format!("{url} has changed since it was pinned")).says(&format!("pinned: {pinned}")).says("delete the package's entry");
+    bed.bazel("build //app:run")
+        .fails()
+        .says(&format!("{url} has changed since it was pinned"))
+        .says(&format!("pinned: {pinned}"))
+        .says("delete the package's entry");
 
     let mut lock: serde_json::Value = serde_json::from_str(&bed.read("MODULE.bazel.lock")).unwrap();
-    lock["facts"]["@@rules_terraform+//terraform:extensions.bzl%terraform"]["pins"]["packages"].as_object_mut().unwrap().remove(&url).unwrap();
+    lock["facts"]["@@rules_terraform+//terraform:extensions.bzl%terraform"]["pins"]["packages"]
+        .as_object_mut()
+        .unwrap()
+        .remove(&url)
+        .unwrap();
     bed.write("MODULE.bazel.lock", &lock.to_string());
     bed.bazel("run //app:run -- plan").passes().says("m = \"changed\"");
+}
+
+#[test]
+fn an_upgrade_follows_the_arguments_that_a_moved_package_passes_on() {
+    let bed = Bed::new("tofu");
+    publish(
+        &bed,
+        "passed/middle/null",
+        "1.0.0",
+        &("variable \"pin\" {}\n".to_owned()
+            + &shown("text", "passed/leaf/null", "version = var.pin")),
+    );
+    scanned(&bed, &shown("m", "passed/top/null", ""));
+    for (version, environment) in [("1.0.0", ""), ("2.0.0", "RULES_TERRAFORM_UPGRADE=1")] {
+        publish(&bed, "passed/leaf/null", version, &saying(version));
+        publish(
+            &bed,
+            "passed/top/null",
+            version,
+            &shown("text", "passed/middle/null", &format!("pin = \"{version}\"")),
+        );
+        bed.bazel(&format!("{environment} fetch //...")).passes();
+        bed.bazel("run //app:run -- plan").passes().says(&format!("m = \"{version}\""));
+    }
 }

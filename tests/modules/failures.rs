@@ -21,14 +21,23 @@ fn what_follows_from_the_files_fails_only_the_targets_that_need_it() {
     publish(&bed, "scoped/climber/null", "1.0.0", &call("up", "../up", ""));
     let cases = [
         ("module {".to_owned(), "r0/main.tf:1: syntax error"),
-        (call("m", "scoped/fine/null", "version = \"~> 2.0\""), "no version of registry.terraform.io/scoped/fine/null matches \"~> 2.0\"; the newest are [1.0.0]"),
+        (
+            call("m", "scoped/fine/null", "version = \"~> 2.0\""),
+            "no version of registry.terraform.io/scoped/fine/null matches \"~> 2.0\"; the newest are [1.0.0]",
+        ),
         (call("m", "scoped/absent/null", ""), "scoped/absent/null is not in the registry"),
         (call("m", "oci://registry.test/m", ""), "oci:// sources cannot be fetched"),
-        (call("m", "git::ssh://git.test/r?sshkey=planted", ""), "git sources with sshkey= cannot be fetched"),
+        (
+            call("m", "git::ssh://git.test/r?sshkey=planted", ""),
+            "git sources with sshkey= cannot be fetched",
+        ),
         (call("m", "scoped/ping/null", ""), "module \"m.pong.ping\" is a cycle"),
         (call("m", "scoped/broken/null", ""), "scoped/broken/null//main.tf:2: syntax error"),
         (call("m", "scoped/climber/null", ""), "\"../up\" leads out of the package"),
-        (call("m", "scoped/fine/null//nowhere", ""), "the package has no configuration in \"nowhere\""),
+        (
+            call("m", "scoped/fine/null//nowhere", ""),
+            "the package has no configuration in \"nowhere\"",
+        ),
         (call("m", "modules/vpc", ""), "a local path starts with ./ or ../"),
         (call("m", "$URL/plain.zip", ""), "only over https, or with a checksum"),
     ];
@@ -37,12 +46,23 @@ fn what_follows_from_the_files_fails_only_the_targets_that_need_it() {
     }
     bed.root("fine", &call("m", "scoped/fine/null", ""), "deps = ['@deps']");
     bed.root("unlisted", &call("m", "scoped/ping/null", "version = \"1.0.0\""), "deps = ['@deps']");
-    bed.hub("deps", &format!("root = '//fine:main.tf', roots = ['//r%d:main.tf' % n for n in range({})]", cases.len()));
-    let outcome = bed.test("--keep_going //...");
+    bed.hub(
+        "deps",
+        &format!(
+            "root = '//fine:main.tf', roots = ['//r%d:main.tf' % n for n in range({})]",
+            cases.len()
+        ),
+    );
+    let outcome = bed.test("--keep_going --test_lang_filters=terraform_validate //...");
     for (_, message) in cases {
         outcome.says(message);
     }
-    outcome.fails().says("//fine:validate PASSED").says("roots = [\"//unlisted:main.tf\"]").never_says("Traceback").never_says("planted");
+    outcome
+        .fails()
+        .says("//fine:validate PASSED")
+        .says("roots = [\"//unlisted:main.tf\"]")
+        .never_says("Traceback")
+        .never_says("planted");
 }
 
 #[test]
@@ -50,9 +70,17 @@ fn lookups_overlap_within_a_bound_and_wait_as_long_as_they_are_told() {
     let bed = Bed::new("terraform");
     let names: Vec<_> = (0..40).map(|n| format!("many/m{n}/null")).collect();
     names.iter().for_each(|name| publish(&bed, name, "1.0.0", ""));
-    scanned(&bed, &names.iter().zip(0..).map(|(name, n)| call(&format!("m{n}"), name, "")).collect::<String>());
+    scanned(
+        &bed,
+        &names
+            .iter()
+            .zip(0..)
+            .map(|(name, n)| call(&format!("m{n}"), name, ""))
+            .collect::<String>(),
+    );
 
-    let (now, most, throttled) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
+    let (now, most, throttled) =
+        (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
     let (seen_most, seen_throttled) = (Arc::clone(&most), Arc::clone(&throttled));
     bed.remote.intercept(move |request| {
         if request.path.ends_with("/m7/null/versions") {
@@ -83,12 +111,24 @@ fn silence_and_oversized_or_unsafe_replies_are_refused() {
             Response::status(200)
         })
     });
-    bed.bazel("TF_REGISTRY_CLIENT_TIMEOUT=1 TF_REGISTRY_DISCOVERY_RETRY=0 build //app:run").fails().says("timed out");
-    bed.remote.intercept(|request| request.path.ends_with("/versions").then(|| Response::bytes(vec![b' '; 33 << 20])));
+    bed.bazel("TF_REGISTRY_CLIENT_TIMEOUT=1 TF_REGISTRY_DISCOVERY_RETRY=0 build //app:run")
+        .fails()
+        .says("timed out");
+    bed.remote.intercept(|request| {
+        request.path.ends_with("/versions").then(|| Response::bytes(vec![b' '; 33 << 20]))
+    });
     bed.bazel("build //app:run").fails().says("the reply is larger than 32 MiB");
-    bed.remote.intercept(|request| request.path.ends_with("/versions").then(|| Response::bytes("<html>Please log in")));
+    bed.remote.intercept(|request| {
+        request.path.ends_with("/versions").then(|| Response::bytes("<html>Please log in"))
+    });
     bed.bazel("build //app:run").fails().says("does not follow the protocol");
 
-    bed.write("app/main.tf", &shown("m", &serve_zip(&bed, "slip.zip", &[("../outside.tf", "")]), ""));
-    bed.bazel("build //app:run").fails().says("app/main.tf:2: cannot resolve").says("leads out of the destination");
+    bed.write(
+        "app/main.tf",
+        &shown("m", &serve_zip(&bed, "slip.zip", &[("../outside.tf", "")]), ""),
+    );
+    bed.bazel("build //app:run")
+        .fails()
+        .says("app/main.tf:2: cannot resolve")
+        .says("leads out of the destination");
 }

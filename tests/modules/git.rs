@@ -4,11 +4,22 @@ use super::{assert_same_as_native, pins, repository::Repository, saying, scanned
 use crate::bed::Bed;
 use testkit::Response;
 
-with_both_engines!(every_transport_and_kind_of_ref_gives_what_init_would, github_needs_no_git_unless_the_repository_is_private);
+with_both_engines!(
+    every_transport_and_kind_of_ref_gives_what_init_would,
+    github_needs_no_git_unless_the_repository_is_private
+);
 
 /// Makes a history, and gives pairs of a ref and the text that the module has there.
 fn history(repository: &Repository) -> Vec<(String, &'static str)> {
-    let commit = |text| repository.commit(&[("sub/main.tf", &saying(text)), ("run.sh", ""), ("BUILD", ""), (".hidden", ""), ("common.tf", "")]);
+    let commit = |text| {
+        repository.commit(&[
+            ("sub/main.tf", &saying(text)),
+            ("run.sh", ""),
+            ("BUILD", ""),
+            (".hidden", ""),
+            ("common.tf", ""),
+        ])
+    };
     let first = commit("first");
     std::os::unix::fs::symlink("../common.tf", repository.dir.join("sub/linked.tf")).unwrap();
     commit("tagged");
@@ -17,16 +28,34 @@ fn history(repository: &Repository) -> Vec<(String, &'static str)> {
     commit("feature");
     repository.git("checkout main");
     commit("head");
-    let refs = [(&first[..], "first"), (&first[..8], "first"), ("v1.0", "tagged"), ("tags/v1.0", "tagged"), ("feature/x", "feature"), ("", "head")];
+    let refs = [
+        (&first[..], "first"),
+        (&first[..8], "first"),
+        ("v1.0", "tagged"),
+        ("tags/v1.0", "tagged"),
+        ("feature/x", "feature"),
+        ("", "head"),
+    ];
     refs.map(|(reference, text)| (reference.to_owned(), text)).into()
 }
 
 fn at(address: &str, reference: &str) -> String {
-    if reference.is_empty() { format!("{address}//sub") } else { format!("{address}//sub?ref={reference}") }
+    if reference.is_empty() {
+        format!("{address}//sub")
+    } else {
+        format!("{address}//sub?ref={reference}")
+    }
 }
 
 fn assert_plan_shows(bed: &Bed, environment: &str, sources: &[(String, &str)]) {
-    scanned(bed, &sources.iter().zip(0..).map(|((source, _), n)| shown(&format!("m{n}"), source, "")).collect::<String>());
+    scanned(
+        bed,
+        &sources
+            .iter()
+            .zip(0..)
+            .map(|((source, _), n)| shown(&format!("m{n}"), source, ""))
+            .collect::<String>(),
+    );
     let outcome = bed.bazel(&format!("{environment} run //app:run -- plan"));
     for ((_, text), n) in sources.iter().zip(0..) {
         outcome.passes().says(&format!("m{n} = \"{text}\""));
@@ -36,7 +65,10 @@ fn assert_plan_shows(bed: &Bed, environment: &str, sources: &[(String, &str)]) {
 fn every_transport_and_kind_of_ref_gives_what_init_would(bed: &Bed) {
     let repository = Repository::new(bed, "acme/any");
     let dir = repository.dir.display();
-    let mut sources: Vec<_> = history(&repository).into_iter().map(|(reference, text)| (at(&format!("git::file://{dir}"), &reference), text)).collect();
+    let mut sources: Vec<_> = history(&repository)
+        .into_iter()
+        .map(|(reference, text)| (at(&format!("git::file://{dir}"), &reference), text))
+        .collect();
 
     // The remote side of SSH is the command that git asks for, run here.
     bed.write_script("ssh", "for last; do :; done\ncd /\nexec sh -c \"$last\"");
@@ -45,8 +77,14 @@ fn every_transport_and_kind_of_ref_gives_what_init_would(bed: &Bed) {
     // Git's plain-file protocol, which also cannot hand out a single commit.
     repository.git("update-server-info");
     let git_dir = repository.dir.join(".git");
-    bed.remote.intercept(move |request| Some(Response::file(Some(git_dir.join(request.path.strip_prefix("/any.git/")?)).filter(|file| file.is_file())?)));
-    sources.push((at(&format!("git::https://{}/any.git", bed.remote.secure_host()), "main"), "head"));
+    bed.remote.intercept(move |request| {
+        Some(Response::file(
+            Some(git_dir.join(request.path.strip_prefix("/any.git/")?))
+                .filter(|file| file.is_file())?,
+        ))
+    });
+    sources
+        .push((at(&format!("git::https://{}/any.git", bed.remote.secure_host()), "main"), "head"));
 
     let environment = format!("GIT_SSH_COMMAND={} GIT_SSH_VARIANT=ssh", bed.path("ssh").display());
     assert_plan_shows(bed, &environment, &sources);
@@ -56,14 +94,22 @@ fn every_transport_and_kind_of_ref_gives_what_init_would(bed: &Bed) {
 fn github_needs_no_git_unless_the_repository_is_private(bed: &Bed) {
     let public = Repository::new(bed, "acme/public");
     let history = history(&public);
-    public.serve_archives(&[&history[1].0, "v1.0", "refs/tags/v1.0", "feature/x", "HEAD"]);
-    let mut sources: Vec<_> = history.iter().map(|(reference, text)| (at("github.com/acme/public", reference), *text)).collect();
-    sources.push((at("git::https://github.com/acme/public.git", "v1.0"), "tagged"));
+    public.serve_archives(&[&history[1].0, "v1.0", "refs/tags/v1.0", "feature/x", "HEAD", "main"]);
+    let mut sources: Vec<_> = history
+        .iter()
+        .map(|(reference, text)| (at("github.com/acme/public", reference), *text))
+        .collect();
+    // A ref of its own, because natively a second call of one package loses its dotfiles.
+    sources.push((at("git::https://github.com/acme/public.git", "main"), "head"));
 
     bed.write_script("no-git/git", "echo git was called >&2; exit 1");
-    let without_git = format!("PATH={}:{}", bed.path("no-git").display(), std::env::var("PATH").unwrap());
+    let without_git =
+        format!("PATH={}:{}", bed.path("no-git").display(), std::env::var("PATH").unwrap());
     assert_plan_shows(bed, &without_git, &sources);
-    assert_eq!(pins(bed)["packages"]["git::https://github.com/acme/public.git?ref=v1.0"]["commit"], public.git("rev-parse v1.0^{commit}"));
+    assert_eq!(
+        pins(bed)["packages"]["git::https://github.com/acme/public.git?ref=v1.0"]["commit"],
+        public.git("rev-parse v1.0^{commit}")
+    );
     assert_same_as_native(bed, "");
 
     let private = Repository::new(bed, "acme/private");
@@ -89,8 +135,43 @@ fn a_bad_ref_is_an_error_and_never_an_option() {
     let bed = Bed::new("terraform");
     let repository = Repository::new(&bed, "acme/strict");
     repository.commit(&[("main.tf", "")]);
-    let (remote, marker) = (format!("git::file://{}", repository.dir.display()), bed.path("marker"));
-    scanned(&bed, &(shown("a", &format!("{remote}?ref=--upload-pack=touch%20{}", marker.display()), "") + &shown("b", &format!("{remote}?ref=v9"), "")));
-    bed.bazel("build //app:run").fails().says("app/main.tf:2: \"--upload-pack=touch").says("is not the name of a tag, branch or commit").says("has no tag, branch or commit \"v9\"");
+    let (remote, marker) =
+        (format!("git::file://{}", repository.dir.display()), bed.path("marker"));
+    scanned(
+        &bed,
+        &(shown("a", &format!("{remote}?ref=--upload-pack=touch%20{}", marker.display()), "")
+            + &shown("b", &format!("{remote}?ref=v9"), "")),
+    );
+    bed.bazel("build //app:run")
+        .fails()
+        .says("app/main.tf:2: \"--upload-pack=touch")
+        .says("is not the name of a tag, branch or commit")
+        .says("has no tag, branch or commit \"v9\"");
     assert!(!marker.exists());
+}
+
+#[test]
+fn a_broken_link_or_a_vanished_commit_fails_only_the_roots_that_use_it() {
+    let bed = Bed::new("terraform");
+    let [linked, rewritten] =
+        ["acme/linked", "acme/rewritten"].map(|name| Repository::new(&bed, name));
+    linked.commit(&[("main.tf", &saying("fine")), ("example/main.tf", "")]);
+    std::os::unix::fs::symlink("../../outside.tf", linked.dir.join("example/provider.tf")).unwrap();
+    linked.commit(&[]);
+    rewritten.commit(&[("main.tf", &saying("gone"))]);
+    for (dir, source) in [("fine", "linked"), ("example", "linked//example"), ("gone", "rewritten")]
+    {
+        bed.root(dir, &shown("m", &format!("github.com/acme/{source}"), ""), "deps = ['@deps']");
+    }
+    bed.hub("deps", "roots = ['//fine:main.tf', '//example:main.tf', '//gone:main.tf']");
+    bed.bazel("query @deps//:all").passes();
+    for line in
+        ["commit --amend --message other", "reflog expire --expire=now --all", "gc --prune=now"]
+    {
+        rewritten.git(line);
+    }
+    bed.test("--keep_going //fine:validate //example:validate //gone:validate")
+        .says("//fine:validate PASSED")
+        .says("example/provider.tf: it is a link to something that the package does not hold")
+        .says("error: gone/main.tf:2: cannot fetch the module git::https://github.com/acme/rewritten.git");
 }

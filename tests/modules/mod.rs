@@ -25,7 +25,10 @@ fn call(name: &str, source: &str, arguments: &str) -> String {
 
 /// A call whose result a plan shows as `name = "<text>"`.
 fn shown(name: &str, source: &str, arguments: &str) -> String {
-    format!("{}output \"{name}\" {{\n  value = module.{name}.text\n}}\n", call(name, source, arguments))
+    format!(
+        "{}output \"{name}\" {{\n  value = module.{name}.text\n}}\n",
+        call(name, source, arguments)
+    )
 }
 
 /// Writes `//app` with a hub that scans it.
@@ -37,7 +40,8 @@ fn scanned(bed: &Bed, main: &str) {
 /// Serves a zip where both Bazel and the engines can get it, and gives its URL.
 fn serve_zip(bed: &Bed, name: &str, files: &[(&str, &str)]) -> String {
     let texts: Vec<_> = files.iter().map(|(_, text)| bed.expand(text)).collect();
-    let files: Vec<_> = files.iter().zip(&texts).map(|((name, _), text)| (*name, text.as_bytes())).collect();
+    let files: Vec<_> =
+        files.iter().zip(&texts).map(|((name, _), text)| (*name, text.as_bytes())).collect();
     bed.remote.serve(&format!("/archives/{name}"), Response::bytes(archive::zip(&files).unwrap()));
     format!("https://{}/archives/{name}", bed.remote.secure_host())
 }
@@ -57,17 +61,31 @@ fn pins(bed: &Bed) -> Value {
 fn assert_same_as_native(bed: &Bed, environment: &str) {
     let installed = || {
         let dir = bed.path("app/.terraform/modules");
-        let is_content = |name: &String| name != "modules.json" && !name.split('/').any(|part| part == ".git");
-        let links = walkdir::WalkDir::new(&dir).into_iter().flatten().filter(|entry| entry.path_is_symlink());
-        let links = links.map(|entry| entry.path().strip_prefix(&dir).unwrap().to_string_lossy().into_owned());
+        let is_content =
+            |name: &String| name != "modules.json" && !name.split('/').any(|part| part == ".git");
+        let links = walkdir::WalkDir::new(&dir)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.path_is_symlink());
+        let links = links
+            .map(|entry| entry.path().strip_prefix(&dir).unwrap().to_string_lossy().into_owned());
         let describe = |name: String| {
-            let is_executable = fs_err::metadata(dir.join(&name)).unwrap().permissions().mode() & 0o100 != 0;
-            (name.clone(), format!("{is_executable} {}", fs_err::read_to_string(dir.join(name)).unwrap()))
+            let is_executable =
+                fs_err::metadata(dir.join(&name)).unwrap().permissions().mode() & 0o100 != 0;
+            (
+                name.clone(),
+                format!("{is_executable} {}", fs_err::read_to_string(dir.join(name)).unwrap()),
+            )
         };
-        let mut found: BTreeMap<_, _> = files_below(&dir).into_iter().chain(links).filter(is_content).map(describe).collect();
-        let listing: Value = serde_json::from_str(&bed.read("app/.terraform/modules/modules.json")).unwrap();
+        let mut found: BTreeMap<_, _> =
+            files_below(&dir).into_iter().chain(links).filter(is_content).map(describe).collect();
+        let listing: Value =
+            serde_json::from_str(&bed.read("app/.terraform/modules/modules.json")).unwrap();
         for record in listing["Modules"].as_array().unwrap() {
-            found.insert(format!("key {}", record["Key"]), format!("{} {}", record["Dir"], record["Version"]));
+            found.insert(
+                format!("key {}", record["Key"]),
+                format!("{} {}", record["Dir"], record["Version"]),
+            );
         }
         bed.remove("app/.terraform");
         found

@@ -26,7 +26,11 @@ impl<'a> Repository<'a> {
     }
 
     pub fn git(&self, line: &str) -> String {
-        Outcome::of(self.bed.command("git", line).current_dir(&self.dir)).passes().stdout.trim().to_owned()
+        Outcome::of(self.bed.command("git", line).current_dir(&self.dir))
+            .passes()
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     /// Gives the new commit.
@@ -35,7 +39,11 @@ impl<'a> Repository<'a> {
             let path = self.dir.join(name);
             fs_err::create_dir_all(path.parent().unwrap()).unwrap();
             fs_err::write(&path, text).unwrap();
-            fs_err::set_permissions(path, std::fs::Permissions::from_mode(if name.ends_with(".sh") { 0o755 } else { 0o644 })).unwrap();
+            fs_err::set_permissions(
+                path,
+                std::fs::Permissions::from_mode(if name.ends_with(".sh") { 0o755 } else { 0o644 }),
+            )
+            .unwrap();
         }
         self.git("add --all");
         // The message makes the commit unlike that of any other case, so that no cache knows it.
@@ -45,11 +53,21 @@ impl<'a> Repository<'a> {
 
     /// Serves the archives that GitHub would for these refs, and for the commits that they name.
     pub fn serve_archives(&self, references: &[&str]) {
-        let commits: Vec<_> = references.iter().map(|reference| self.git(&format!("rev-parse {reference}^{{commit}}"))).collect();
+        let commits: Vec<_> = references
+            .iter()
+            .map(|reference| self.git(&format!("rev-parse {reference}^{{commit}}")))
+            .collect();
         for reference in references.iter().copied().chain(commits.iter().map(String::as_str)) {
-            let line = format!("archive --format=tar.gz --prefix=top-{}/ {reference}", reference.replace('/', "-"));
-            let archive = self.bed.command("git", &line).current_dir(&self.dir).output().unwrap().stdout;
-            self.bed.remote.serve(&format!("/github.com/{}/archive/{reference}.tar.gz", self.name), Response::bytes(archive));
+            let line = format!(
+                "archive --format=tar.gz --prefix=top-{}/ {reference}",
+                reference.replace('/', "-")
+            );
+            let archive =
+                self.bed.command("git", &line).current_dir(&self.dir).output().unwrap().stdout;
+            self.bed.remote.serve(
+                &format!("/github.com/{}/archive/{reference}.tar.gz", self.name),
+                Response::bytes(archive),
+            );
         }
     }
 }

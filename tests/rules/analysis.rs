@@ -2,7 +2,10 @@
 
 use crate::bed::{Bed, provider};
 
-with_both_engines!(every_symbol_loads_from_its_own_file_and_from_defs, local_children_are_staged_where_their_callers_look);
+with_both_engines!(
+    every_symbol_loads_from_its_own_file_and_from_defs,
+    local_children_are_staged_where_their_callers_look
+);
 
 fn every_symbol_loads_from_its_own_file_and_from_defs(bed: &Bed) {
     let symbols = "module binary test plan_test validate_test fmt_test providers_lock providers_lock_test provider external_module validate_aspect fmt_aspect";
@@ -10,17 +13,26 @@ fn every_symbol_loads_from_its_own_file_and_from_defs(bed: &Bed) {
     let loads = symbols.iter().map(|name| {
         format!("load('@rules_terraform//$E:{name}.bzl', '{name}')\nload('@rules_terraform//$E:defs.bzl', {name}_2 = '{name}')\n")
     });
-    let checks = symbols.iter().map(|name| format!("{name} == {name}_2")).collect::<Vec<_>>().join(", ");
+    let checks =
+        symbols.iter().map(|name| format!("{name} == {name}_2")).collect::<Vec<_>>().join(", ");
     bed.write("all.bzl", &format!("{}SAME = all([{checks}])\n", loads.collect::<String>()));
     bed.write("BUILD.bazel", "load(':all.bzl', 'SAME')\nfilegroup(name = 'same_' + str(SAME))\n");
-    let libraries = symbols.iter().map(String::as_str).chain(["defs", "extensions"]).map(|name| format!(" @rules_terraform//$E:{name}_bzl"));
+    let libraries = symbols
+        .iter()
+        .map(String::as_str)
+        .chain(["defs", "extensions"])
+        .map(|name| format!(" @rules_terraform//$E:{name}_bzl"));
     bed.build(&format!("//:same_True {}", libraries.collect::<String>()));
 }
 
 fn local_children_are_staged_where_their_callers_look(bed: &Bed) {
     let says = |text: &str| format!("output \"text\" {{ value = \"{text}\" }}\n");
     bed.root("lib", &says("ancestor"), "");
-    bed.root("lib/examples/au lait/inner", &says("${trimspace(file(\"${path.module}/nöte.txt\"))}"), "data = ['nöte.txt']");
+    bed.root(
+        "lib/examples/au lait/inner",
+        &says("${trimspace(file(\"${path.module}/nöte.txt\"))}"),
+        "data = ['nöte.txt']",
+    );
     bed.write("lib/examples/au lait/inner/nöte.txt", "data");
     bed.root("shared/greeter", &says("tail"), "");
     bed.write("lib/examples/au lait/plain/main.tf", &says("through data"));
@@ -42,7 +54,9 @@ fn local_children_are_staged_where_their_callers_look(bed: &Bed) {
                      deps = ['//lib:module', '//lib/examples/au lait/inner:module', '//shared/greeter:module'])
            $E_binary(name = 'run', root = ':module', args = ['plan'])"#,
     );
-    bed.bazel("run '//lib/examples/au lait:run'").passes().says("ancestor+data+tail+through data+made");
+    bed.bazel("run '//lib/examples/au lait:run'")
+        .passes()
+        .says("ancestor+data+tail+through data+made");
 }
 
 #[test]
@@ -70,28 +84,67 @@ fn mistakes_in_attributes_fail_analysis_with_a_remedy() {
     bed.app("", &["null"], "");
     bed.hub("other", "lock = '//other:.terraform.lock.hcl'");
     bed.lock("other", [provider("random")]);
-    for name in ["bad/main.tf", "bad/sub/main.tf", "bad/a.tofu", "bad/.hidden.tf", "bad/terraform-provider-x"] {
+    for name in [
+        "bad/main.tf",
+        "bad/sub/main.tf",
+        "bad/a.tofu",
+        "bad/.hidden.tf",
+        "bad/terraform-provider-x",
+    ] {
         bed.write(name, "");
     }
     bed.add_targets("app", "exports_files(['main.tf'])");
     let cases = [
         ("$E_module(srcs = [])", "srcs is empty"),
-        ("$E_module(srcs = ['a.tofu'])", "Terraform does not read bad/a.tofu as configuration fix: move it from srcs to data"),
+        (
+            "$E_module(srcs = ['a.tofu'])",
+            "Terraform does not read bad/a.tofu as configuration fix: move it from srcs to data",
+        ),
         ("$E_module(srcs = ['.hidden.tf'])", "Terraform skips bad/.hidden.tf"),
         ("$E_module(srcs = ['main.tf', 'sub/main.tf'])", "a module is one directory"),
         ("$E_module(srcs = ['//app:main.tf'])", "app/main.tf is outside this package"),
         ("$E_module(srcs = ['main.tf'], deps = ['@deps', '@other'])", "a module has one lock"),
-        ("$E_module(srcs = ['main.tf'], deps = ['@deps//hashicorp_null'])", "it depends on the provider hashicorp/null but has no lock"),
-        ("$E_module(srcs = ['main.tf'], deps = ['@deps', '@other//hashicorp_random'])", "the hub's lock does not list the provider hashicorp/random"),
-        ("$E_provider(files = ['terraform-provider-x'], source = 'h/a/x', version = '1')", "source is \"h/a/x\""),
-        ("$E_provider(files = ['terraform-provider-x'], source = 'a/y', version = '1')", "none of its files is called terraform-provider-y"),
-        ("$E_binary(root = ':good', env = {'RULES_TERRAFORM_X': ''})", "RULES_TERRAFORM_X is the rules' own variable"),
-        ("$E_test(root = ':good', env_inherit = ['RULES_TERRAFORM_Y'])", "RULES_TERRAFORM_Y is the rules' own variable"),
-        ("$E_binary(root = ':good', workspace = 'a', env = {'TF_WORKSPACE': 'b'})", "workspace and env's TF_WORKSPACE disagree"),
+        (
+            "$E_module(srcs = ['main.tf'], deps = ['@deps//hashicorp_null'])",
+            "it depends on the provider hashicorp/null but has no lock",
+        ),
+        (
+            "$E_module(srcs = ['main.tf'], deps = ['@deps', '@other//hashicorp_random'])",
+            "the hub's lock does not list the provider hashicorp/random",
+        ),
+        (
+            "$E_provider(files = ['terraform-provider-x'], source = 'h/a/x', version = '1')",
+            "source is \"h/a/x\"",
+        ),
+        (
+            "$E_provider(files = ['terraform-provider-x'], source = 'a/y', version = '1')",
+            "none of its files is called terraform-provider-y",
+        ),
+        (
+            "$E_binary(root = ':good', env = {'RULES_TERRAFORM_X': ''})",
+            "RULES_TERRAFORM_X is the rules' own variable",
+        ),
+        (
+            "$E_test(root = ':good', env_inherit = ['RULES_TERRAFORM_Y'])",
+            "RULES_TERRAFORM_Y is the rules' own variable",
+        ),
+        (
+            "$E_binary(root = ':good', workspace = 'a', env = {'TF_WORKSPACE': 'b'})",
+            "workspace and env's TF_WORKSPACE disagree",
+        ),
         ("$E_providers_lock(output = 'x')", "it names no module"),
     ];
-    let targets = cases.iter().zip(0..).map(|((target, _), n)| target.replacen('(', &format!("(name = 'case{n}', "), 1) + "\n");
-    bed.package("bad", &format!("$E_module(name = 'good', srcs = ['sub/main.tf'])\n{}", targets.collect::<String>()));
+    let targets = cases
+        .iter()
+        .zip(0..)
+        .map(|((target, _), n)| target.replacen('(', &format!("(name = 'case{n}', "), 1) + "\n");
+    bed.package(
+        "bad",
+        &format!(
+            "$E_module(name = 'good', srcs = ['sub/main.tf'])\n{}",
+            targets.collect::<String>()
+        ),
+    );
     let outcome = bed.bazel("build --keep_going //bad/...");
     for ((_, message), n) in cases.iter().zip(0..) {
         outcome.fails().says(&format!("error: //bad:case{n}: {message}"));

@@ -10,10 +10,14 @@ fn copy(name: &str) -> Bed {
 fn basic_locks_tests_plans_and_applies_with_both_engines() {
     let bed = copy("basic");
     for (package, engine) in [("app", "terraform"), ("tofu_app", "tofu")] {
-        bed.bazel(&format!("run //{package}:providers_lock.update")).passes().says("hashicorp/random 3.9.0 (new)");
+        bed.bazel(&format!("run //{package}:providers_lock.update"))
+            .passes()
+            .says("hashicorp/random 3.9.0 (new)");
         bed.bazel(&format!("test //{package}/...")).passes().says("3 tests pass");
         bed.bazel(&format!("run //{package}:{engine} -- plan")).passes().says("2 to add");
-        bed.bazel(&format!("run //{package}:{engine} -- apply -auto-approve")).passes().says("greeting = \"Hello, ");
+        bed.bazel(&format!("run //{package}:{engine} -- apply -auto-approve"))
+            .passes()
+            .says("greeting = \"Hello, ");
     }
 }
 
@@ -39,11 +43,19 @@ fn testing_passes_its_checks_and_keeps_a_plan() {
 #[test]
 fn the_committed_locks_fit_the_examples() {
     let bed = copy("basic");
-    for (name, locks) in [("basic", &["app", "tofu_app"][..]), ("monorepo", &["."]), ("testing", &["service"])] {
-        fs_err::read_dir(bed.path("")).unwrap().for_each(|entry| crate::bed::remove_tree(&entry.unwrap().path()));
+    for (name, locks) in
+        [("basic", &["app", "tofu_app"][..]), ("monorepo", &["."]), ("testing", &["service"])]
+    {
+        fs_err::read_dir(bed.path(""))
+            .unwrap()
+            .for_each(|entry| crate::bed::remove_tree(&entry.unwrap().path()));
         testkit::copy_example(name, &bed.path("")).unwrap();
         for lock in locks.iter().map(|dir| format!("{dir}/.terraform.lock.hcl")) {
-            fs_err::copy(testkit::checkout().join("examples").join(name).join(&lock), bed.path(&lock)).unwrap();
+            fs_err::copy(
+                testkit::checkout().join("examples").join(name).join(&lock),
+                bed.path(&lock),
+            )
+            .unwrap();
         }
         let tests = bed.bazel("query 'kind(providers_lock_test, //...)'");
         bed.test(&tests.passes().stdout).passes();

@@ -3,7 +3,10 @@
 use crate::bed::{Bed, POOL, provider};
 use testkit::{Response, host_platform};
 
-with_both_engines!(any_release_is_fetched_by_checksums_that_become_a_fact, the_default_release_is_the_newest_shipped_one);
+with_both_engines!(
+    any_release_is_fetched_by_checksums_that_become_a_fact,
+    the_default_release_is_the_newest_shipped_one
+);
 
 fn any_release_is_fetched_by_checksums_that_become_a_fact(bed: &Bed) {
     let [newest, older] = [0, 1].map(|index| bed.releases().nth(index).unwrap().version.as_str());
@@ -18,17 +21,33 @@ fn any_release_is_fetched_by_checksums_that_become_a_fact(bed: &Bed) {
 }
 
 fn the_default_release_is_the_newest_shipped_one(bed: &Bed) {
-    let table = fs_err::read_to_string(testkit::checkout().join(bed.expand("$E/private/versions.bzl"))).unwrap();
-    let versions = table.lines().filter(|line| line.ends_with("\": {")).map(|line| line.split('"').nth(1).unwrap());
-    let newest = versions.max_by_key(|version| version.split('.').map(|part| part.parse::<u32>().unwrap()).collect::<Vec<_>>()).unwrap();
+    let table =
+        fs_err::read_to_string(testkit::checkout().join(bed.expand("$E/private/versions.bzl")))
+            .unwrap();
+    let versions = table
+        .lines()
+        .filter(|line| line.ends_with("\": {"))
+        .map(|line| line.split('"').nth(1).unwrap());
+    let newest = versions
+        .max_by_key(|version| {
+            version.split('.').map(|part| part.parse::<u32>().unwrap()).collect::<Vec<_>>()
+        })
+        .unwrap();
 
     bed.write("MODULE.bazel", "bazel_dep(name = 'rules_terraform')\n");
     bed.root("app", "", "");
     bed.remote.intercept(|_| Some(Response::bytes("not the release")));
     let outcome = bed.bazel("build //app:run");
-    outcome.fails().says(&bed.expand(&format!("error: cannot download $E {newest} for {}", host_platform())));
+    outcome
+        .fails()
+        .says(&bed.expand(&format!("error: cannot download $E {newest} for {}", host_platform())));
     assert!(table.contains(&outcome.after("but wanted ")[..64]));
-    assert!(bed.remote.take_requests().iter().all(|request| request.path.ends_with(&format!("_{newest}_{}.zip", host_platform()))));
+    assert!(
+        bed.remote
+            .take_requests()
+            .iter()
+            .all(|request| request.path.ends_with(&format!("_{newest}_{}.zip", host_platform())))
+    );
 }
 
 #[test]
@@ -38,14 +57,23 @@ fn bad_tags_say_what_to_change() {
     for (tags, message) in [
         ("$E.toolchain(version = '1.9.8')", "terraform.toolchain is given more than one version"),
         ("$E.deps(name = '$E_toolchains', root = '//app:main.tf')", "takes a reserved name"),
-        ("$E.deps(name = 'a', root = '//app:main.tf')\n$E.deps(name = 'a', root = '//app:main.tf')", "takes a name that the root module already uses"),
+        (
+            "$E.deps(name = 'a', root = '//app:main.tf')\n$E.deps(name = 'a', root = '//app:main.tf')",
+            "takes a name that the root module already uses",
+        ),
         ("$E.deps(name = 'a')", "has nothing to fetch fix: give it a lock, roots or both"),
-        ("$E.deps(name = 'a', root = '//app:main.tf', registry = 'https://h.test/')", "is not a host name fix: give a bare host"),
+        (
+            "$E.deps(name = 'a', root = '//app:main.tf', registry = 'https://h.test/')",
+            "is not a host name fix: give a bare host",
+        ),
     ] {
         bed.tags(tags);
         bed.bazel("build //app:run").fails().says(message);
     }
-    for (version, message) in [("latest", "\"latest\" is not a version of terraform"), ("0.0.99", "cannot get the checksums of terraform 0.0.99")] {
+    for (version, message) in [
+        ("latest", "\"latest\" is not a version of terraform"),
+        ("0.0.99", "cannot get the checksums of terraform 0.0.99"),
+    ] {
         bed.tags("");
         bed.edit("MODULE.bazel", &bed.releases().next().unwrap().version, version);
         bed.bazel("build //app:run").fails().says(message);
@@ -68,14 +96,20 @@ fn a_dependency_brings_its_own_hub_but_not_its_toolchain() {
     bed.bazel("run @library//pet:run -- plan").passes().says("1 to add");
 
     bed.hub("ours", "lock = '//app:.terraform.lock.hcl'");
-    bed.root("app", "module \"pet\" {\n  source = \"./pet\"\n}\n", "deps = ['@ours', '@library//pet:module']");
+    bed.root(
+        "app",
+        "module \"pet\" {\n  source = \"./pet\"\n}\n",
+        "deps = ['@ours', '@library//pet:module']",
+    );
     bed.lock("app", [provider("random")]);
     bed.bazel("run //app:run -- plan").passes().says("module.pet.random_pet.a");
     bed.bazel("run //app:run -- init").passes();
     bed.native("app", "plan").passes().says("module.pet.random_pet.a");
 
     bed.hub("theirs", "lock = '//app:.terraform.lock.hcl'");
-    bed.bazel("build //app:run").fails().says("in the module library takes a name that the root module already uses");
+    bed.bazel("build //app:run")
+        .fails()
+        .says("in the module library takes a name that the root module already uses");
 }
 
 #[test]
@@ -83,7 +117,10 @@ fn a_build_that_uses_no_rule_evaluates_no_extension() {
     let bed = Bed::new("terraform");
     bed.tags("$E.deps(name = 'would_fail')");
     bed.write("plain.bzl", "plain = rule(lambda ctx: [], toolchains = [config_common.toolchain_type('//:type', mandatory = False)])\n");
-    bed.write("BUILD.bazel", "load(':plain.bzl', 'plain')\ntoolchain_type(name = 'type')\nplain(name = 'plain')\n");
+    bed.write(
+        "BUILD.bazel",
+        "load(':plain.bzl', 'plain')\ntoolchain_type(name = 'type')\nplain(name = 'plain')\n",
+    );
     bed.bazel("RULES_TERRAFORM_TOOLS=/nowhere build //:plain").passes();
 }
 
@@ -94,7 +131,9 @@ fn a_bazel_that_is_too_old_gets_one_line() {
     let declaration = fs_err::read_to_string(testkit::checkout().join("MODULE.bazel")).unwrap();
     assert!(declaration.contains("bazel_compatibility = [\">=8.5.0\"]"));
     bed.write("newer/MODULE.bazel", &declaration.replace(">=8.5.0", ">=99.0.0"));
-    bed.bazel("build --override_module=rules_terraform=%workspace%/newer //...").fails().says("is not compatible with module \"rules_terraform@_\" (bazel_compatibility: [>=99.0.0])");
+    bed.bazel("build --override_module=rules_terraform=%workspace%/newer //...").fails().says(
+        "is not compatible with module \"rules_terraform@_\" (bazel_compatibility: [>=99.0.0])",
+    );
 }
 
 #[test]
@@ -104,11 +143,17 @@ fn a_changed_helper_takes_effect_on_the_next_command() {
     let build = || bed.bazel("RULES_TERRAFORM_TOOLS=tools build //app:run");
     build().fails().says("which has no tf-assemble fix: run `cargo build --release --locked`");
     for helper in ["assemble", "check", "fetch", "run", "update"] {
-        bed.write_script(&format!("tools/tf-{helper}"), &format!("exec {}/tf-{helper} \"$@\"", POOL.helpers.display()));
+        bed.write_script(
+            &format!("tools/tf-{helper}"),
+            &format!("exec {}/tf-{helper} \"$@\"", POOL.helpers.display()),
+        );
     }
     build().passes();
     for helper in ["assemble", "fetch"] {
-        bed.write_script(&format!("tools/tf-{helper}"), &format!("echo changed {helper} >&2; exit 1"));
+        bed.write_script(
+            &format!("tools/tf-{helper}"),
+            &format!("echo changed {helper} >&2; exit 1"),
+        );
         build().fails().says(&format!("changed {helper}"));
     }
 }
@@ -126,5 +171,9 @@ fn the_current_toolchain_and_the_toolchains_hub_are_usable() {
     bed.write("BUILD.bazel", "load(':show.bzl', 'show')\nTOOL = '@rules_terraform//$E:current_$E_toolchain'\nshow(name = 'show', out = 'out', tool = TOOL, toolchains = [TOOL])\n");
     bed.build("//:show");
     let shown = bed.read("bazel-bin/out");
-    assert!(shown.starts_with("OpenTofu v") && shown.ends_with(&format!("+tofu.{}/files/tofu\n", host_platform())), "{shown}");
+    assert!(
+        shown.starts_with("OpenTofu v")
+            && shown.ends_with(&format!("+tofu.{}/files/tofu\n", host_platform())),
+        "{shown}"
+    );
 }

@@ -34,7 +34,11 @@ import {
 
 fn the_updater_locks_exactly_what_init_installs(bed: &Bed) {
     let names = "old replaced configured plain two-part ignored overridden winner brief checked imported json shadowed shadow tested";
-    for source in names.split(' ').map(|name| format!("hashicorp/{name}")).chain(["acme/thing".to_owned(), "acme/never".to_owned()]) {
+    for source in names
+        .split(' ')
+        .map(|name| format!("hashicorp/{name}"))
+        .chain(["acme/thing".to_owned(), "acme/never".to_owned()])
+    {
         bed.publish(&source, "1.0.0");
     }
     bed.write("app/main.tf", MAIN);
@@ -51,6 +55,12 @@ fn the_updater_locks_exactly_what_init_installs(bed: &Bed) {
     bed.bazel("run //app:update").passes();
     bed.native("app", "init").passes();
 
-    let providers = |lock| bed.read(lock).lines().filter(|line| line.starts_with("provider")).collect::<Vec<_>>().join("\n");
+    let providers = |lock| {
+        bed.read(lock)
+            .lines()
+            .filter(|line| line.starts_with("provider"))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     assert_eq!(providers("app/ours.hcl"), providers("app/.terraform.lock.hcl"));
 }

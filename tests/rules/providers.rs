@@ -5,7 +5,10 @@ use serde_json::json;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use testkit::{ProviderRelease, Response, archive, host_platform};
 
-with_both_engines!(a_provider_built_in_the_repository_works_alone_and_beside_a_hub, mirrors_serve_those_without_a_registry);
+with_both_engines!(
+    a_provider_built_in_the_repository_works_alone_and_beside_a_hub,
+    mirrors_serve_those_without_a_registry
+);
 
 /// Makes `//app` need exactly this release.
 fn need(bed: &Bed, release: &ProviderRelease) {
@@ -26,18 +29,37 @@ fn ten_roots_share_one_download_and_one_unpacked_copy() {
     let release = bed.publish("acme/pooled", "1.0.0");
     for n in 0..10 {
         bed.hub(&format!("hub{n}"), &format!("lock = '//r{n}:.terraform.lock.hcl'"));
-        bed.root(&format!("r{n}"), &requiring(&[("acme/pooled", "1.0.0")]), &format!("deps = ['@hub{n}']"));
+        bed.root(
+            &format!("r{n}"),
+            &requiring(&[("acme/pooled", "1.0.0")]),
+            &format!("deps = ['@hub{n}']"),
+        );
         bed.lock(&format!("r{n}"), [&release]);
     }
-    bed.bazel("query --noimplicit_deps 'rdeps(//..., //r0:main.tf)'").passes();
+    bed.bazel("query --noimplicit_deps 'rdeps(kind(_binary, //...), //r0:main.tf)'")
+        .passes()
+        .says("//r0:run")
+        .never_says("//r1:run");
     assert_eq!(bed.requests(), [""; 0], "a query follows every branch of a select");
     bed.build("//...");
-    assert_eq!(bed.requests(), [release.lookup_path(&host_platform()), release.archive_path(&host_platform())]);
+    assert_eq!(
+        bed.requests(),
+        [release.lookup_path(&host_platform()), release.archive_path(&host_platform())]
+    );
     assert_eq!(unpacked_copies(&bed, "pooled"), 1);
 
     // Only a test that starts the engine may have the provider's bytes among its inputs or outputs.
     let readers = bed.bazel("aquery 'inputs(\".*terraform-provider-pooled.*\", deps(//r0:run))' --include_commandline=false");
-    assert!(readers.passes().stdout.lines().filter_map(|line| line.trim().strip_prefix("Mnemonic: ")).all(|name| name.contains("Runfiles")), "{}", readers.stdout);
+    assert!(
+        readers
+            .passes()
+            .stdout
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("Mnemonic: "))
+            .all(|name| name.contains("Runfiles")),
+        "{}",
+        readers.stdout
+    );
 }
 
 #[test]
@@ -45,11 +67,17 @@ fn a_run_links_its_provider_and_a_new_lock_leaves_bazels_lock_alone() {
     let bed = Bed::new("terraform");
     let main = "resource \"null_resource\" \"a\" {\n provisioner \"local-exec\" { command = \"find .terraform/providers -type f -o -type l -printf 'linked %f\\n'\" }\n}";
     bed.app(&main.replace('\n', "\n ").replace("%f\\n", "%f\\\\n"), &["null"], "");
-    bed.bazel("run //app:run -- apply -auto-approve").passes().says("linked terraform-provider-null_v");
+    bed.bazel("run //app:run -- apply -auto-approve")
+        .passes()
+        .says("linked terraform-provider-null_v");
 
     let before = bed.read("MODULE.bazel.lock");
     bed.lock("app", [provider("null"), provider("random")]);
-    let saved_on_windows = [b"\xef\xbb\xbf# caf\xe9\r\n", bed.read("app/.terraform.lock.hcl").replace('\n', "\r\n").as_bytes()].concat();
+    let saved_on_windows = [
+        b"\xef\xbb\xbf# caf\xe9\r\n",
+        bed.read("app/.terraform.lock.hcl").replace('\n', "\r\n").as_bytes(),
+    ]
+    .concat();
     fs_err::write(bed.path("app/.terraform.lock.hcl"), saved_on_windows).unwrap();
     bed.bazel("run --lockfile_mode=error //app:run -- plan").passes().says("1 to add");
     assert_eq!(bed.read("MODULE.bazel.lock"), before);
@@ -71,7 +99,10 @@ fn a_hubs_parts_can_be_used_one_by_one_and_follow_the_target_platform() {
     bed.test("//app:single_test //app:group_test").passes();
     bed.requests();
     bed.build("--platforms=//app:mac @deps//my-org_two_words");
-    assert_eq!(bed.requests(), [dashed.lookup_path("darwin_amd64"), dashed.archive_path("darwin_amd64")]);
+    assert_eq!(
+        bed.requests(),
+        [dashed.lookup_path("darwin_amd64"), dashed.archive_path("darwin_amd64")]
+    );
 }
 
 #[test]
@@ -80,7 +111,8 @@ fn an_archive_that_the_lock_does_not_vouch_for_is_not_installed() {
     let (platform, honest) = (host_platform(), bed.publish("acme/swapped", "1.0.0"));
     need(&bed, &honest);
     let forged = ProviderRelease::inert("acme/swapped", "1.0.0", "forged").unwrap();
-    let [locked, got] = [&honest, &forged].map(|release| format!("zh:{}", release.archives[&platform].0));
+    let [locked, got] =
+        [&honest, &forged].map(|release| format!("zh:{}", release.archives[&platform].0));
     let refused = |url: &str| {
         let outcome = bed.bazel("build //app:run");
         outcome.fails().says(&format!("error: provider registry.terraform.io/acme/swapped 1.0.0 for {platform} does not match the lock"));
@@ -92,7 +124,10 @@ fn an_archive_that_the_lock_does_not_vouch_for_is_not_installed() {
 
     // The registry tells the truth, and only the download is swapped.
     let url = "https://cdn.test/swapped.zip";
-    bed.remote.serve(&honest.lookup_path(&platform), Response::json(&json!({"download_url": url, "shasum": &locked[3..]})));
+    bed.remote.serve(
+        &honest.lookup_path(&platform),
+        Response::json(&json!({"download_url": url, "shasum": &locked[3..]})),
+    );
     bed.remote.serve("/cdn.test/swapped.zip", forged.archives[&platform].1.clone());
     refused(url);
 
@@ -103,7 +138,9 @@ fn an_archive_that_the_lock_does_not_vouch_for_is_not_installed() {
     bed.hub("second", "lock = '//second:.terraform.lock.hcl'");
     bed.root("second", &requiring(&[("acme/swapped", "1.0.0")]), "deps = ['@second']");
     bed.lock("second", [&forged]);
-    bed.bazel("build //second:run").fails().says("error: second/.terraform.lock.hcl:1: provider registry.terraform.io/acme/swapped 1.0.0");
+    bed.bazel("build //second:run").fails().says(
+        "error: second/.terraform.lock.hcl:1: provider registry.terraform.io/acme/swapped 1.0.0",
+    );
     bed.build("//app:run");
 }
 
@@ -111,15 +148,28 @@ fn an_archive_that_the_lock_does_not_vouch_for_is_not_installed() {
 fn a_lock_without_zh_is_checked_by_h1() {
     let bed = Bed::new("terraform");
     let mut release = bed.publish("acme/a", "1.0.0");
-    release.set_archive(&host_platform(), archive::zip(&[("terraform-provider-a", b"hello\n")]).unwrap());
+    release.set_archive(
+        &host_platform(),
+        archive::zip(&[("terraform-provider-a", b"hello\n")]).unwrap(),
+    );
     bed.remote.publish_provider(&release).unwrap();
     need(&bed, &release);
-    let lock = |hashes: &str| bed.write("app/.terraform.lock.hcl", &format!("provider \"$HOST/acme/a\" {{\n version = \"1.0.0\"\n {hashes}\n}}\n"));
-    let [right, wrong] = ["h1:cHkMH5jQrflmH1Bz05cnXNUV13DiW9Uv0RNu9wHUHm4=", "h1:T7pqKOZT6k0BuOfePTXh6+29q/oX/B7mJpFgx9UZinI="];
+    let lock = |hashes: &str| {
+        bed.write(
+            "app/.terraform.lock.hcl",
+            &format!("provider \"$HOST/acme/a\" {{\n version = \"1.0.0\"\n {hashes}\n}}\n"),
+        )
+    };
+    let [right, wrong] = [
+        "h1:cHkMH5jQrflmH1Bz05cnXNUV13DiW9Uv0RNu9wHUHm4=",
+        "h1:T7pqKOZT6k0BuOfePTXh6+29q/oX/B7mJpFgx9UZinI=",
+    ];
     lock(&format!("hashes = [\"{wrong}\"]"));
     bed.bazel("build //app:run").fails().says(&format!("got: {right} locked: {wrong}"));
     lock("");
-    bed.bazel("build //app:run").fails().says("has no hash to verify a download with fix: bazel run //app:providers_lock.update");
+    bed.bazel("build //app:run")
+        .fails()
+        .says("has no hash to verify a download with fix: bazel run //app:providers_lock.update");
     lock(&format!("hashes = [\"{right}\"]"));
     bed.build("//app:run");
 }
@@ -128,10 +178,15 @@ fn a_lock_without_zh_is_checked_by_h1() {
 fn an_archive_cannot_write_outside_its_repository() {
     let bed = Bed::new("terraform");
     let mut release = bed.publish("acme/slip", "1.0.0");
-    release.set_archive(&host_platform(), archive::zip(&[("terraform-provider-slip_v1", b"x"), ("../../escaped", b"x")]).unwrap());
+    release.set_archive(
+        &host_platform(),
+        archive::zip(&[("terraform-provider-slip_v1", b"x"), ("../../escaped", b"x")]).unwrap(),
+    );
     bed.remote.publish_provider(&release).unwrap();
     need(&bed, &release);
-    bed.bazel("build //app:run").fails().says("its entry \"../../escaped\" leads out of the destination");
+    bed.bazel("build //app:run")
+        .fails()
+        .says("its entry \"../../escaped\" leads out of the destination");
     assert!(!files_below(&bed.server().home).iter().any(|file| file.ends_with("/escaped")));
 }
 
@@ -141,10 +196,16 @@ fn an_outage_is_retried_and_not_remembered_while_a_404_means_unpublished() {
     need(&bed, &bed.publish("acme/flaky", "1.0.0"));
     let is_lookup = |request: &testkit::Request| request.path.starts_with("/v1/providers");
     bed.remote.intercept(move |request| is_lookup(request).then(|| Response::status(503)));
-    bed.bazel("build //app:run").fails().says("cannot look up provider registry.terraform.io/acme/flaky 1.0.0").says("503 Service Unavailable (attempt 4)");
+    bed.bazel("build //app:run")
+        .fails()
+        .says("cannot look up provider registry.terraform.io/acme/flaky 1.0.0")
+        .says("503 Service Unavailable (attempt 4)");
     assert_eq!(bed.requests().len(), 4);
     let calls = AtomicUsize::new(0);
-    bed.remote.intercept(move |request| (is_lookup(request) && calls.fetch_add(1, Ordering::SeqCst) < 2).then(|| Response::status(500)));
+    bed.remote.intercept(move |request| {
+        (is_lookup(request) && calls.fetch_add(1, Ordering::SeqCst) < 2)
+            .then(|| Response::status(500))
+    });
     bed.build("//app:run");
 
     let release = ProviderRelease::inert("acme/elsewhere", "1.0.0", "late").unwrap();
@@ -168,22 +229,39 @@ fn the_registry_attribute_redirects_lookups_of_public_entries() {
     bed.bazel("run //app:providers_lock.update").passes();
     assert!(bed.read("app/.terraform.lock.hcl").contains("\"registry.terraform.io/acme/proxied\""));
     bed.build("//app:run");
-    let lookups: Vec<_> = bed.remote.take_requests().into_iter().filter(|request| request.path.starts_with("/v1/")).collect();
+    let lookups: Vec<_> = bed
+        .remote
+        .take_requests()
+        .into_iter()
+        .filter(|request| request.path.starts_with("/v1/"))
+        .collect();
     assert!(!lookups.is_empty() && lookups.iter().all(|request| request.headers["host"] == host));
 }
 
 fn a_provider_built_in_the_repository_works_alone_and_beside_a_hub(bed: &Bed) {
     let main = requiring(&[("example/null", "~> 1.0")]) + "resource \"null_resource\" \"a\" {}\n";
     bed.hub("deps", "lock = '//app:.terraform.lock.hcl'");
-    bed.root("app", &format!("{main}resource \"random_pet\" \"a\" {{}}\n"), "deps = ['@deps', ':custom']");
-    fs_err::copy(provider("null").program.as_ref().unwrap(), bed.path("app/terraform-provider-null")).unwrap();
+    bed.root(
+        "app",
+        &format!("{main}resource \"random_pet\" \"a\" {{}}\n"),
+        "deps = ['@deps', ':custom']",
+    );
+    fs_err::copy(
+        provider("null").program.as_ref().unwrap(),
+        bed.path("app/terraform-provider-null"),
+    )
+    .unwrap();
     bed.add_targets("app", "$E_provider(name = 'custom', files = ['terraform-provider-null'], source = 'example/null', version = '1.0.0')");
     bed.bazel("run //app:providers_lock.update").passes();
     bed.bazel("run //app:run -- plan").passes().says("2 to add");
     assert!(!bed.requests().iter().any(|path| path.contains("example/null")));
 
     // An entry written by hand is left alone, whatever its placeholder.
-    bed.edit("app/.terraform.lock.hcl", "\"h1:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=\",", "\"h1:cHkMH5jQrflmH1Bz05cnXNUV13DiW9Uv0RNu9wHUHm4=\", # by hand");
+    bed.edit(
+        "app/.terraform.lock.hcl",
+        "\"h1:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=\",",
+        "\"h1:cHkMH5jQrflmH1Bz05cnXNUV13DiW9Uv0RNu9wHUHm4=\", # by hand",
+    );
     bed.bazel("run //app:providers_lock.update -- -upgrade -prune").passes().says("is up to date");
     bed.test("//app:validate").passes();
 
@@ -193,19 +271,38 @@ fn a_provider_built_in_the_repository_works_alone_and_beside_a_hub(bed: &Bed) {
 }
 
 fn mirrors_serve_those_without_a_registry(bed: &Bed) {
-    let [over_https, packed, unpacked] = ["net/one", "disk/two", "disk/three"].map(|source| bed.publish(source, "1.0.0"));
-    let (platform, mirror) = (host_platform(), bed.path("mirror"));
+    let [over_https, packed, unpacked] =
+        ["net/one", "disk/two", "disk/three"].map(|source| bed.publish(source, "1.0.0"));
+    let (platform, mirror) = (host_platform(), "./mirror");
     let zip = archive::zip(&[("terraform-provider-two_v1", bed.engine.as_bytes())]).unwrap();
-    bed.write(&format!("mirror/$HOST/disk/three/1.0.0/{platform}/terraform-provider-three_v1"), bed.engine);
+    bed.write(
+        &format!("mirror/$HOST/disk/three/1.0.0/{platform}/terraform-provider-three_v1"),
+        bed.engine,
+    );
     bed.write("mirror/$HOST/disk/two/.keep", "");
-    fs_err::write(bed.path(&format!("mirror/$HOST/disk/two/{}", packed.file_name(&platform))), zip).unwrap();
-    let methods = format!("filesystem_mirror {{ path = {mirror:?} }}\nnetwork_mirror {{\nurl = \"https://{}/mirror/\"\ninclude = [\"net/*\"]\n}}", bed.remote.secure_host());
+    fs_err::write(bed.path(&format!("mirror/$HOST/disk/two/{}", packed.file_name(&platform))), zip)
+        .unwrap();
+    let methods = format!(
+        "filesystem_mirror {{ path = {mirror:?} }}\nnetwork_mirror {{\nurl = \"https://{}/mirror/\"\ninclude = [\"net/*\"]\n}}",
+        bed.remote.secure_host()
+    );
     bed.remote.configure_cli(&format!("provider_installation {{\n{methods}\n}}\n")).unwrap();
 
     bed.hub("deps", "lock = '//app:.terraform.lock.hcl'");
-    bed.root("app", &requiring(&[&over_https, &packed, &unpacked].map(|release| (release.source.as_str(), ">= 1.0"))), "deps = ['@deps']");
-    bed.bazel("run //app:providers_lock.update").passes().says("disk/two 1.0.0 is not published for windows_amd64");
+    bed.root(
+        "app",
+        &requiring(
+            &[&over_https, &packed, &unpacked].map(|release| (release.source.as_str(), ">= 1.0")),
+        ),
+        "deps = ['@deps']",
+    );
+    bed.bazel("run //app:providers_lock.update")
+        .passes()
+        .says("disk/two 1.0.0 is not published for windows_amd64");
     bed.build("//app:run");
     let requests = bed.requests();
-    assert!(requests.iter().all(|path| path.contains("/net/one/") && !path.starts_with("/v1/")), "{requests:?}");
+    assert!(
+        requests.iter().all(|path| path.contains("/net/one/") && !path.starts_with("/v1/")),
+        "{requests:?}"
+    );
 }

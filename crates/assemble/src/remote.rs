@@ -77,7 +77,11 @@ impl<'a> Remotes<'a> {
         let SourceFile { key, path } =
             hub.packages.get(&fetched.package).ok_or_else(|| self.not_fetched(reference))?;
         if !self.opened.contains_key(key.as_str()) {
-            let tree = PackageTree::open(path, &package_name(reference)).map_err(Problem::new)?;
+            let tree = PackageTree::open(path, &package_name(reference))
+                // A package that is gone has left its problem in its place.
+                .map_err(|error| {
+                    tf_engine::files::read_json(path).unwrap_or_else(|_| Problem::new(error))
+                })?;
             self.opened
                 .insert(key, Rc::new(Package::new(Content::Archive { key: key.clone(), tree })));
         }

@@ -39,6 +39,7 @@ struct Rule {
 type Variables = BTreeMap<String, String>;
 
 impl CliConfig {
+    /// Relative paths count from the workspace, because a fetch has no directory that the user knows.
     pub fn from_environment(engine: Engine) -> Result<Self, Problem> {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -48,7 +49,13 @@ impl CliConfig {
 
     fn load(engine: Engine, variables: &Variables) -> Result<Self, Problem> {
         let mut config = Self::default();
-        for path in candidates(engine, variables).into_iter().filter(|path| path.is_file()) {
+        let workspace =
+            PathBuf::from(variables.get("BUILD_WORKSPACE_DIRECTORY").map_or("", String::as_str));
+        for path in candidates(engine, variables)
+            .into_iter()
+            .map(|path| workspace.join(path))
+            .filter(|path| path.is_file())
+        {
             let name = path.to_string_lossy();
             let bytes = fs_err::read(&path).map_err(Problem::new)?;
             // Here the content decides the syntax, whatever the file is called.
@@ -62,6 +69,11 @@ impl CliConfig {
                 config.add(engine, &block).map_err(|problem| problem.at(block.place()))?;
             }
             config.files.push(path);
+        }
+        for rule in config.rules.iter_mut().flatten() {
+            if let Method::FilesystemMirror(dir) = &mut rule.method {
+                *dir = workspace.join(&*dir);
+            }
         }
         for (name, token) in variables {
             if let Some(host) = name.strip_prefix("TF_TOKEN_") {

@@ -21,6 +21,8 @@ pub struct Module {
     pub configuration_aliases: Vec<(String, String)>,
     /// What could not be read. The other fields hold the rest.
     pub problems: Vec<Problem>,
+    /// Whether a block is of a kind that we do not know, and so may be a mistyped call.
+    pub has_unknown_blocks: bool,
     pub(crate) locals: Attributes,
     pub(crate) file_calls: Vec<Expr>,
     pub(crate) declared: Declared,
@@ -104,7 +106,9 @@ impl Module {
                     Ok(call) => self.calls.push(call),
                     Err(problem) => self.problems.push(problem),
                 },
-                _ => {}
+                "resource" | "data" | "ephemeral" | "action" | "provider" | "output" | "check"
+                | "import" | "moved" | "removed" => {}
+                _ => self.has_unknown_blocks = true,
             }
         }
     }

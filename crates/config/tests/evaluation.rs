@@ -102,9 +102,13 @@ fn a_child_takes_its_callers_arguments() {
     let json =
         r#"{"variable": {"ref": {"default": "no"}}, "module": {"m": {"source": "./${var.ref}"}}}"#;
     let child = Module::load(Engine::Tofu, &MemoryTree::from_iter([("main.tf.json", json)]), "");
-    let inputs = Inputs::Call { arguments: caller.module().calls[0].arguments.clone(), caller };
-    assert_eq!(inputs.known_arguments(), r#"{"ref":"app-dev"}"#);
-    assert_eq!(first_source(&Scope::new(Rc::new(child), inputs, "c", "default")), "./app-dev");
+    let inputs =
+        Inputs::from_caller(Rc::clone(&caller), caller.module().calls[0].arguments.clone());
+    assert_eq!(
+        first_source(&Scope::new(Rc::new(child), inputs.clone(), "c", "default")),
+        "./app-dev"
+    );
+    assert_eq!(inputs.describe(&inputs.asked()), r#"["app-dev"]"#);
 }
 
 #[test]
@@ -135,4 +139,27 @@ fn finds_the_files_that_are_read_at_any_depth() {
         found,
         [("fileset", "../app-dev", Some("*.yml"), 6), ("fileexists", "./flag", None, 1)]
     );
+}
+
+#[test]
+fn optional_attributes_take_their_defaults() {
+    let typed = [(
+        "t.tf",
+        "variable \"m\" {\n type = map(object({ ref = optional(string, \"v1\") }))\n default = { a = {}, b = { ref = \"v3\" } }\n}",
+    )];
+    assert_eq!(evaluate(r#""${lookup(var.m.a, "ref", "v2")} ${var.m.b.ref}""#, &typed), "v1 v3");
+}
+
+#[test]
+fn an_absolute_path_serves_a_file_read_and_nothing_else() {
+    for expression in ["\"${path.cwd}/x\"", "upper(abspath(\"x\"))", "path.cwd == \"\" ? 1 : 2"] {
+        assert!(
+            evaluate(expression, &[]).contains("an absolute path cannot be known"),
+            "{expression}"
+        );
+    }
+    let reads =
+        root(&[("main.tf", "a = [fileset(path.cwd, \"*\"), file(\"${abspath(path.module)}/x\")]")])
+            .file_reads();
+    assert_eq!(reads.iter().map(|read| read.path.as_str()).collect::<Vec<_>>(), [".", "././x"]);
 }

@@ -8,7 +8,7 @@ use crate::{
     step::{Outcome, Stop},
 };
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_manifest::Problem;
 
 const FORMAT: u32 = 1;
@@ -40,6 +40,9 @@ pub struct PackageFact {
     /// The remote calls of each module that is used, by its directory.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub calls: BTreeMap<String, Vec<CallFact>>,
+    /// The arguments on which the calls below a module depend, by its directory.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub arguments: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// What fixes a package's content.
@@ -92,6 +95,12 @@ impl Facts {
         for (key, old) in &older.packages {
             let fact = self.packages.entry(key.clone()).or_insert_with(|| old.clone());
             if fact.pin == old.pin {
+                fact.arguments = old
+                    .arguments
+                    .clone()
+                    .into_iter()
+                    .chain(std::mem::take(&mut fact.arguments))
+                    .collect();
                 fact.calls =
                     old.calls.clone().into_iter().chain(std::mem::take(&mut fact.calls)).collect();
             }
@@ -111,7 +120,7 @@ mod tests {
             "engines": {"1.9.8": {"linux_amd64": "ab"}},
             "versions": {"h.test/a/b/c ~> 1.0": "1.2.0"},
             "packages": {"h.test/a/b/c 1.2.0": {
-                "commit": "c", "integrity": "sha256-x", "url": "git::https://h.test/r", "subdir": "s",
+                "commit": "c", "integrity": "sha256-x", "url": "git::https://h.test/r", "subdir": "s", "arguments": {".": ["pin"]},
                 "calls": {".": [{"source": "d/e/f", "version": "1"}, {"source": "github.com/o/r"}]},
             }},
         });

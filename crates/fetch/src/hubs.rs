@@ -20,6 +20,8 @@ pub struct Tag {
     /// Empty for the engine's own.
     pub registry: String,
     pub vars: BTreeMap<String, String>,
+    /// Sources that external modules supply.
+    pub external: Vec<String>,
 }
 
 /// A file in the workspace or in another repository.
@@ -55,11 +57,20 @@ impl Tag {
 }
 
 impl Pool {
-    /// Gives `None` if the lock is missing or corrupt, which the builds that need it will report.
-    pub fn add_lock(&mut self, engine: Engine, tag: &Tag) -> Option<Vec<HubProvider>> {
-        let file = tag.lock.as_ref()?;
-        let lock = Lock::parse(&file.path, fs_err::read(file.top.join(&file.path)).ok()?).ok()?;
-        let mut entries: Vec<_> = lock.entries().collect();
+    /// Also tells whether the lock is sound. The builds that need one that is not will say so.
+    pub fn add_lock(&mut self, engine: Engine, tag: &Tag) -> (Vec<HubProvider>, bool) {
+        let Some(bytes) =
+            tag.lock.as_ref().and_then(|file| fs_err::read(file.top.join(&file.path)).ok())
+        else {
+            return (Vec::new(), false);
+        };
+        // The targets of a damaged lock still exist, so that its updater can be built.
+        let (mut entries, is_sound) = match Lock::parse("", bytes.clone()) {
+            Ok(lock) => (lock.entries().cloned().collect(), true),
+            Err(_) => (Lock::salvage(&bytes), false),
+        };
+        let mut seen = BTreeSet::new();
+        entries.retain(|entry| seen.insert(entry.address.clone()));
         entries.sort_by_key(|entry| entry.address.host != engine.registry());
         let mut packages = BTreeSet::new();
         let provider = |entry: &Entry| {
@@ -70,10 +81,10 @@ impl Pool {
                 source: entry.address.short(),
                 version: entry.version.to_string(),
                 package: packages.insert(package.clone()).then_some(package),
-                repository: self.add(engine, &tag.registry, entry),
+                repository: is_sound.then(|| self.add(engine, &tag.registry, entry)).flatten(),
             }
         };
-        Some(entries.into_iter().map(provider).collect())
+        (entries.iter().map(provider).collect(), is_sound)
     }
 
     fn add(&mut self, engine: Engine, registry: &str, entry: &Entry) -> Option<String> {

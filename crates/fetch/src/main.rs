@@ -48,7 +48,10 @@ fn main() {
             Job::Provider => step::run(&scratch, provider::install),
             Job::Module => step::run(&scratch, modules::install),
             Job::Mark => step::run(&scratch, |_, dir: PathBuf| {
-                Ok(tempfile::NamedTempFile::new_in(dir)?.into_temp_path().keep().map_err(|failure| failure.error)?)
+                Ok(tempfile::NamedTempFile::new_in(dir)?
+                    .into_temp_path()
+                    .keep()
+                    .map_err(|failure| failure.error)?)
             }),
             Job::Unmark => step::run(&scratch, |_, file: PathBuf| Ok(fs_err::remove_file(file)?)),
         }?;

@@ -35,7 +35,8 @@ pub struct Plan {
 
 #[derive(Serialize)]
 struct Hub {
-    providers: Option<Vec<HubProvider>>,
+    providers: Vec<HubProvider>,
+    is_lock_sound: bool,
     index: HubIndex,
     /// The repositories that `index` names.
     packages: BTreeSet<String>,
@@ -68,10 +69,11 @@ pub fn resolve(step: &Step, mut request: Request) -> Outcome<Plan> {
         facts.engines.insert(request.version, checksums.clone());
     }
     let mut providers = Pool::default();
-    let hubs = request.tags.iter().zip(resolved.indexes).map(|(tag, index)| Hub {
-        providers: providers.add_lock(engine, tag),
-        packages: index.modules.values().flatten().map(|fetched| fetched.package.clone()).collect(),
-        index,
+    let hubs = request.tags.iter().zip(resolved.indexes).map(|(tag, index)| {
+        let (providers, is_lock_sound) = providers.add_lock(engine, tag);
+        let packages =
+            index.modules.values().flatten().map(|fetched| fetched.package.clone()).collect();
+        Hub { providers, is_lock_sound, index, packages }
     });
     let hubs = hubs.collect();
     Ok(Plan {

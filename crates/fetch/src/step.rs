@@ -90,6 +90,10 @@ pub fn run<R: DeserializeOwned, T: Serialize>(
     job: impl FnOnce(&Step, R) -> Outcome<T>,
 ) -> anyhow::Result<()> {
     let Input { request, downloaded } = files::read_json(&scratch.join("step.json"))?;
+    // Bazel keeps an extension's directory after a failure, and with it the answers of that time.
+    if BTreeMap::is_empty(&downloaded) {
+        empty(scratch)?;
+    }
     let step = Step {
         scratch: std::path::absolute(scratch)?,
         downloaded,
@@ -103,7 +107,14 @@ pub fn run<R: DeserializeOwned, T: Serialize>(
         }
         Err(Stop::Lasting(problem) | Stop::Passing(problem)) => Reply::Error(problem.to_string()),
     };
+    if !matches!(reply, Reply::Download(_)) {
+        empty(scratch)?;
+    }
     files::write_json(&scratch.join("reply.json"), &reply)
+}
+
+fn empty(scratch: &Path) -> std::io::Result<()> {
+    files::remove(scratch).and_then(|()| fs_err::create_dir(scratch))
 }
 
 impl Step {

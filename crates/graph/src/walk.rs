@@ -184,7 +184,7 @@ impl<'a> Walk<'a> {
             parsed,
             version,
             place: call.source.place(),
-            inputs: Inputs::Call { caller: Rc::clone(scope), arguments: call.arguments.clone() },
+            inputs: Inputs::from_caller(Rc::clone(scope), call.arguments.clone()),
         })
     }
 

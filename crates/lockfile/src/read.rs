@@ -45,9 +45,35 @@ impl Lock {
     /// Every entry that can still be made out in a damaged lock, in the file's order. Both sides of
     /// a merge conflict count, so an address may come twice.
     pub fn salvage(bytes: &[u8]) -> Vec<Entry> {
+        // Git may put a version and its hashes into separate hunks, so each side is read as a whole.
+        let text = plain_text(bytes);
+        let side = |opener: &'static str| {
+            let mut is_kept = true;
+            text.lines().filter(move |line| {
+                if let Some(marker) = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"]
+                    .into_iter()
+                    .find(|marker| line.starts_with(marker))
+                {
+                    is_kept = marker == opener || marker == ">>>>>>>";
+                }
+                is_kept
+            })
+        };
+        let (mut entries, theirs) =
+            (Self::salvage_lines(side("<<<<<<<")), Self::salvage_lines(side("=======")));
+        entries.extend(
+            theirs
+                .into_iter()
+                .filter(|entry| !entries.contains(entry) && !entry.hashes.is_empty())
+                .collect::<Vec<_>>(),
+        );
+        entries
+    }
+
+    fn salvage_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Entry> {
         let mut entries: Vec<Entry> = Vec::new();
         let mut address = None;
-        for line in plain_text(bytes).lines().map(str::trim) {
+        for line in lines.map(str::trim) {
             let value = line.split('"').nth(1).unwrap_or("");
             if line.starts_with("provider") {
                 address = ProviderAddress::parse_full(value).ok();
@@ -216,10 +242,23 @@ mod tests {
     }
 
     #[test]
-    fn both_sides_of_a_conflict_are_salvaged() {
-        let sides = "<<<<<<< HEAD\n  version = \"1.3.0\"\n=======\n  version";
-        let salvaged = Lock::salvage(LOCK.replace("  version", sides).as_bytes());
-        let versions: Vec<_> = salvaged.iter().map(|entry| entry.version.to_string()).collect();
-        assert_eq!(versions, ["1.3.0", "1.2.3"]);
+    fn each_side_of_a_conflict_keeps_its_own_hashes() {
+        let hunk = |line: &dyn Fn(u8) -> String| {
+            format!(
+                "<<<<<<< ours\n{}\n||||||| base\n{}\n=======\n{}\n>>>>>>> theirs",
+                line(3),
+                line(1),
+                line(2)
+            )
+        };
+        let hash = |n| crate::hash::zh(&[n; 32]);
+        let text = LOCK
+            .replace("  version = \"1.2.3\"", &hunk(&|n| format!("  version = \"{n}.0.0\"")))
+            .replace("    \"h1:x\",", &hunk(&|n| format!("    \"{}\",", hash(n))));
+        let salvaged: Vec<_> = Lock::salvage(text.as_bytes())
+            .into_iter()
+            .map(|entry| (entry.version.to_string(), entry.hashes))
+            .collect();
+        assert_eq!(salvaged, [3, 2].map(|n| (format!("{n}.0.0"), [hash(n)].into())));
     }
 }

@@ -131,7 +131,10 @@ impl Remote {
         command.envs(["no_proxy", "NO_PROXY"].map(|name| (name, "127.0.0.1,localhost")));
         command.env("TF_CLI_CONFIG_FILE", self.cli_config()).env("CHECKPOINT_DISABLE", "1");
         let certificate = self.dir.path().join("certificate.pem");
-        command.env("SSL_CERT_FILE", &certificate).env("GIT_SSL_CAINFO", certificate).env_remove("SSL_CERT_DIR")
+        command
+            .env("SSL_CERT_FILE", &certificate)
+            .env("GIT_SSL_CAINFO", certificate)
+            .env_remove("SSL_CERT_DIR")
     }
 
     pub(crate) fn downloader_config(&self) -> String {

@@ -26,11 +26,9 @@ impl Fetcher {
         name: Engine,
         engine: PathBuf,
         platforms: Vec<Platform>,
-        caller: &Path,
+        workspace: &Path,
     ) -> Result<Self> {
-        // The CLI configuration may be named by a relative path.
-        std::env::set_current_dir(caller)?;
-        let mut env = EngineEnv::for_operator(caller);
+        let mut env = EngineEnv::for_operator(workspace);
         ["TF_CLI_ARGS", "TF_CLI_ARGS_providers_lock", "TF_WORKSPACE"]
             .into_iter()
             .for_each(|name| env.remove(name));
@@ -133,7 +131,7 @@ impl Fetcher {
         match method {
             Method::Direct => &mut command,
             Method::FilesystemMirror(mirror) => {
-                command.arg(format!("-fs-mirror={}", std::path::absolute(mirror)?.display()))
+                command.arg(format!("-fs-mirror={}", mirror.display()))
             }
             Method::NetworkMirror(url) => command.arg(format!("-net-mirror={url}")),
         };

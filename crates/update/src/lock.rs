@@ -82,7 +82,7 @@ pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> 
         request.engine_name,
         launch.runfiles.path(&request.engine)?,
         platforms,
-        &launch.caller,
+        &launch.require_workspace()?,
     )?;
 
     let original = file.exists().then(|| fs_err::read(&file)).transpose()?;
@@ -248,13 +248,13 @@ fn is_named(address: &ProviderAddress, name: &str) -> bool {
     format!("/{address}").ends_with(&format!("/{}", name.to_lowercase()))
 }
 
-/// Whether a version's archives differ from the locked ones. Another choice of platforms, or a
-/// mirror that gives fewer hashes, is no change.
+/// Whether a version's archives differ from the locked ones. More or fewer platforms, or a mirror
+/// that gives fewer hashes, is no change.
 fn have_changed(locked: &BTreeSet<String>, fresh: &BTreeSet<String>) -> bool {
-    let has_own_zh = |these: &BTreeSet<String>, others| {
-        these.difference(others).any(|hash| hash.starts_with("zh:"))
-    };
-    let was_one_replaced = has_own_zh(locked, fresh) && has_own_zh(fresh, locked);
+    let has =
+        |hashes: &BTreeSet<String>, scheme| hashes.iter().any(|hash| hash.starts_with(scheme));
+    let scheme = if has(locked, "zh:") && has(fresh, "zh:") { "zh:" } else { "h1:" };
+    let was_one_replaced = has(&(locked - fresh), scheme) && has(&(fresh - locked), scheme);
     !locked.is_empty() && (locked.is_disjoint(fresh) || was_one_replaced)
 }
 
@@ -274,6 +274,6 @@ mod tests {
                 && !changed("h1:a", "h1:a h1:b zh:a")
                 && !changed("h1:a zh:a zh:b", "h1:a")
         );
-        assert!(!changed("zh:a", "zh:a zh:b"));
+        assert!(!changed("zh:a", "zh:a zh:b") && changed("h1:a h1:b", "h1:a h1:c"));
     }
 }

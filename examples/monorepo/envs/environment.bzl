@@ -3,6 +3,12 @@
 load("@rules_terraform//terraform:defs.bzl", "terraform_binary", "terraform_fmt_test", "terraform_module", "terraform_providers_lock_test", "terraform_validate_test")
 
 def environment(name, deps):
+    """Declares the root module in this package, its binary and its checks.
+
+    Args:
+        name: The module's name.
+        deps: Its child modules.
+    """
     terraform_module(
         name = name,
         srcs = native.glob(["*.tf"]),

@@ -17,6 +17,7 @@ _TOOLCHAIN_TAG = tag_class(
 _DEPS_TAG = tag_class(
     doc = "Declares a hub: the providers of one lock, and the remote modules of some directories.",
     attrs = {
+        "external": attr.string_list(doc = "Sources not to fetch, because an external module supplies them."),
         "lock": attr.label(doc = "A `.terraform.lock.hcl`. It need not exist yet."),
         "name": attr.string(doc = "The hub's repository name, unique among all Bazel modules.", mandatory = True),
         "registry": attr.string(doc = "The host for sources that name none, and for the lock's entries of either public registry."),
@@ -58,6 +59,7 @@ def _source_path(ctx, workspace, label):
 
 def _describe(ctx, workspace, tag):
     return {
+        "external": tag.external,
         "lock": _source_path(ctx, workspace, tag.lock) if tag.lock else None,
         "name": tag.name,
         "registry": tag.registry,
@@ -79,11 +81,11 @@ def _watch(ctx, watched):
     for name in watched["files"]:
         ctx.watch(name)
 
-def _forget_this_evaluation(ctx, directory):
+def _forget_this_evaluation(ctx, workspace, directory):
     """Bazel would reuse one upgrade's result for the next. It cannot, if an input has since vanished."""
-    marker = fetch(ctx, "mark", str(directory), "Upgrading")
+    marker = fetch(ctx, workspace, "mark", str(directory), "Upgrading")
     ctx.watch(marker)
-    fetch(ctx, "unmark", marker, "Upgrading")
+    fetch(ctx, workspace, "unmark", marker, "Upgrading")
 
 def _declare_engine(engine, version, checksums):
     for platform in PLATFORMS:
@@ -119,10 +121,10 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
         "version": version,
     }
-    plan = fetch(ctx, "resolve", request, "Resolving providers and modules")
+    plan = fetch(ctx, workspace, "resolve", request, "Resolving providers and modules")
     _watch(ctx, plan["watch"])
     if request["upgrade"]:
-        _forget_this_evaluation(ctx, workspace_note.dirname)
+        _forget_this_evaluation(ctx, workspace, workspace_note.dirname)
 
     _declare_engine(engine, version, plan["checksums"])
     for name, spec in plan["providers"].items():

@@ -27,11 +27,12 @@ def _download(ctx, downloads):
     }
     return {output: download.wait().success for output, download in started.items()}
 
-def fetch(ctx, job, request, progress):
+def fetch(ctx, workspace, job, request, progress):
     """Runs one job of `tf-fetch` to its end.
 
     Args:
         ctx: The context of an extension or a repository rule.
+        workspace: The path of the workspace.
         job: The job's name.
         request: Its input.
         progress: What to show while it runs.
@@ -47,7 +48,7 @@ def fetch(ctx, job, request, progress):
         ctx.file(SCRATCH + "/step.json", json.encode({"downloaded": downloaded, "request": request}), executable = False)
 
         # Tokens and proxies are inherited. `getenv` would record them as inputs.
-        result = ctx.execute([helper, job, SCRATCH], quiet = False, timeout = 3600)
+        result = ctx.execute([helper, job, SCRATCH], environment = {"BUILD_WORKSPACE_DIRECTORY": str(workspace)}, quiet = False, timeout = 3600)
         if result.return_code != 0:
             stop("tf-fetch failed: " + result.stderr, "if RULES_TERRAFORM_TOOLS is set, build the helpers from the same version as the rules")
         reply = json.decode(ctx.read(SCRATCH + "/reply.json", watch = "no"))

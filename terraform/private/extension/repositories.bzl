@@ -28,7 +28,7 @@ def _finish(ctx, build, reproducible):
 
 def _engine_repository_impl(ctx):
     request = {name: getattr(ctx.attr, name) for name in ["engine", "platform", "sha256", "version"]}
-    executable = fetch(ctx, "engine", request, "Unpacking the engine")
+    executable = fetch(ctx, ctx.workspace_root, "engine", request, "Unpacking the engine")
     build = build_file(
         "terraform_toolchain",
         "toolchains.bzl",
@@ -46,7 +46,7 @@ engine_repository = repository_rule(
 
 def _provider_repository_impl(ctx):
     request = {"platform": ctx.attr.platform, "repository": ctx.name, "spec": json.decode(ctx.attr.spec)}
-    reply = fetch(ctx, "provider", request, "Looking up and verifying the provider")
+    reply = fetch(ctx, ctx.workspace_root, "provider", request, "Looking up and verifying the provider")
     for path in reply["watch"]:
         ctx.watch(path)
     files = ["record.json"] + ["files/" + name for name in reply["files"]]
@@ -58,8 +58,9 @@ provider_repository = repository_rule(
 )
 
 def _module_repository_impl(ctx):
-    fetch(ctx, "module", json.decode(ctx.attr.spec), "Fetching the module")
-    return _finish(ctx, build_file("exports_files", srcs = ["package.zip"]), reproducible = True)
+    request = {"repository": ctx.name, "spec": json.decode(ctx.attr.spec)}
+    is_fetched = fetch(ctx, ctx.workspace_root, "module", request, "Fetching the module")
+    return _finish(ctx, build_file("exports_files", srcs = ["package.zip"]), reproducible = is_fetched)
 
 module_repository = repository_rule(implementation = _module_repository_impl, attrs = {"spec": attr.string()})
 
@@ -85,6 +86,7 @@ def hub_repository(name, plan, lock_name, lock_content, registry):
             "hub",
             "hub.bzl",
             name = name,
+            is_lock_sound = plan["is_lock_sound"],
             lock = lock,
             lock_name = lock_name,
             packages = plan["packages"],
@@ -95,7 +97,7 @@ def hub_repository(name, plan, lock_name, lock_content, registry):
     }
     if lock:
         files[lock] = lock_content
-    for provider in plan["providers"] or []:
+    for provider in plan["providers"]:
         if provider["package"]:
             alias = build_file("alias", name = provider["package"], actual = "//:" + provider_target(provider))
             files[provider["package"] + "/BUILD.bazel"] = alias

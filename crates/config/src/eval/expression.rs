@@ -1,6 +1,6 @@
 use super::{
     MAX_DEPTH, Outcome, Scope, Value, from_number, functions, mistyped, to_bool, to_number,
-    to_string, unknown,
+    to_string, unknown, without_absolute_path,
 };
 use hcl::edit::{
     expr::{
@@ -118,8 +118,8 @@ impl Scope {
 
     fn binary(&self, operation: &BinaryOp, depth: usize) -> Outcome {
         use BinaryOperator::*;
-        let left = self.expression(&operation.lhs_expr, depth)?;
-        let right = self.expression(&operation.rhs_expr, depth)?;
+        let left = without_absolute_path(self.expression(&operation.lhs_expr, depth)?)?;
+        let right = without_absolute_path(self.expression(&operation.rhs_expr, depth)?)?;
         let numbers = || Outcome::Ok((to_number(left.clone())?, to_number(right.clone())?));
         match operation.operator.value() {
             Eq => Ok((left == right).into()),
@@ -148,6 +148,9 @@ impl Scope {
                 Value::Array(items) => arguments.extend(items),
                 other => return Err(mistyped("a list", &other)),
             }
+        }
+        if !matches!(name, "abspath" | "format" | "join") {
+            arguments = arguments.into_iter().map(without_absolute_path).collect::<Outcome<_>>()?;
         }
         function(&arguments)
     }

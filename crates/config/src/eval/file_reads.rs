@@ -1,4 +1,4 @@
-use super::{Scope, to_string};
+use super::{Scope, WORKING_DIRECTORY, to_string};
 use crate::Expr;
 use hcl::edit::expr::Expression;
 use tf_manifest::Place;
@@ -24,6 +24,7 @@ impl Scope {
         let argument = |index| self.expression(call.args.get(index)?, 0).and_then(to_string).ok();
         let function = call.name.name.as_str().to_owned();
         let pattern = if function == "fileset" { argument(1) } else { None };
-        Some(FileRead { function, path: argument(0)?, pattern, place: expr.place() })
+        let path = argument(0)?.replacen(WORKING_DIRECTORY, ".", 1);
+        Some(FileRead { function, path, pattern, place: expr.place() })
     }
 }

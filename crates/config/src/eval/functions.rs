@@ -1,11 +1,14 @@
 //! The built-in functions that static evaluation knows.
 
-use super::{Outcome, Value, mistyped, to_number, to_string, unknown, within_size};
+use super::{
+    Outcome, Value, WORKING_DIRECTORY, mistyped, to_number, to_string, unknown, within_size,
+};
 use tf_manifest::Problem;
 
 type Function = fn(&[Value]) -> Outcome;
 
-const FUNCTIONS: [(&str, Function); 6] = [
+const FUNCTIONS: [(&str, Function); 7] = [
+    ("abspath", abspath),
     ("format", format),
     ("join", join),
     ("lookup", lookup),
@@ -17,7 +20,7 @@ const FUNCTIONS: [(&str, Function); 6] = [
 pub(super) fn find(name: &str) -> Outcome<Function> {
     let found = FUNCTIONS.iter().find(|(known, _)| *known == name);
     found.map(|(_, function)| *function).ok_or_else(|| {
-        let known = FUNCTIONS.map(|(name, _)| name).join(", ");
+        let known = FUNCTIONS.map(|(name, _)| name)[1..].join(", ");
         Problem::new(format!("the result of {name}() cannot be known before the engine runs"))
             .fix(format!("write the value out, or use only these functions: {known}"))
     })
@@ -30,6 +33,13 @@ fn argument(arguments: &[Value], index: usize) -> Outcome {
 
 fn text(arguments: &[Value], index: usize) -> Outcome<String> {
     to_string(argument(arguments, index)?)
+}
+
+/// Only a file read can use the result, so messages do not offer this function.
+fn abspath(arguments: &[Value]) -> Outcome {
+    let path = text(arguments, 0)?;
+    let is_absolute = path.starts_with('/') || path.starts_with(WORKING_DIRECTORY);
+    Ok(if is_absolute { path } else { format!("{WORKING_DIRECTORY}/{path}") }.into())
 }
 
 fn join(arguments: &[Value]) -> Outcome {

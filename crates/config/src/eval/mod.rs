@@ -21,6 +21,9 @@ type Outcome<T = Value> = Result<T, Problem>;
 const MAX_DEPTH: usize = 200;
 const MAX_SIZE: usize = 1 << 20;
 
+/// Stands for the root module's absolute path. A file read can start with it; nothing else can use it.
+const WORKING_DIRECTORY: &str = "\0working directory";
+
 /// One call of a module: its variables, locals and paths.
 pub struct Scope {
     module: Rc<Module>,
@@ -44,6 +47,8 @@ impl Scope {
 
     pub fn evaluate(&self, expr: &Expr) -> Outcome {
         self.evaluate_at(expr, 0)
+            .and_then(without_absolute_path)
+            .map_err(|problem| problem.at(expr.place()))
     }
 
     pub fn string(&self, expr: &Expr) -> Outcome<String> {
@@ -80,6 +85,7 @@ impl Scope {
             ("var", _) => self.variable(name, depth),
             ("local", _) => self.local(name, depth),
             ("path", "module") => Ok(self.path_module.clone().into()),
+            ("path", "cwd") => Ok(WORKING_DIRECTORY.into()),
             ("path", "root") => Ok(".".into()),
             ("terraform" | "tofu", "workspace") => Ok(self.workspace.clone().into()),
             ("data", _) => Err(unknown(&format!("the data source data.{name}"))),
@@ -107,6 +113,13 @@ impl Scope {
 fn unknown(what: &str) -> Problem {
     Problem::new(format!("{what} cannot be known before the engine runs"))
         .fix("use a literal, a local or a variable whose value is known")
+}
+
+fn without_absolute_path(value: Value) -> Outcome {
+    match value.as_str() {
+        Some(text) if text.contains(WORKING_DIRECTORY) => Err(unknown("an absolute path")),
+        _ => Ok(value),
+    }
 }
 
 fn within_size(value: Value) -> Outcome {

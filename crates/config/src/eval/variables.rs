@@ -1,6 +1,11 @@
 use super::{Outcome, Scope, Value, from_number, to_bool, to_number, to_string};
 use crate::{Attributes, Expr, Tree, files, read_attributes};
-use std::{collections::BTreeMap, rc::Rc};
+use hcl::edit::expr::Expression;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 use tf_address::path;
 use tf_manifest::{Place, Problem};
 
@@ -11,6 +16,7 @@ pub enum Inputs {
     Call {
         caller: Rc<Scope>,
         arguments: Attributes,
+        asked: Rc<RefCell<BTreeSet<String>>>,
     },
     /// Any variable might be set, so not even its default can be trusted.
     Unknown,
@@ -78,13 +84,20 @@ impl Assignments {
 }
 
 impl Inputs {
-    /// The arguments whose values are known, as text that changes whenever one of them does.
-    pub fn known_arguments(&self) -> String {
-        let Self::Call { caller, arguments } = self else { return String::new() };
-        let known = arguments
-            .iter()
-            .map(|(name, value)| Some((name.clone(), caller.evaluate(value).ok()?)));
-        known.flatten().collect::<Value>().to_string()
+    /// The values of these arguments, as text that changes whenever one of them does.
+    pub fn describe(&self, names: &BTreeSet<String>) -> String {
+        let Self::Call { caller, arguments, .. } = self else { return String::new() };
+        let value = |name| caller.evaluate(arguments.get(name)?).ok();
+        names.iter().map(|name| value(name).unwrap_or_default()).collect::<Value>().to_string()
+    }
+
+    /// The variables that evaluation has asked for so far.
+    pub fn asked(&self) -> BTreeSet<String> {
+        if let Self::Call { asked, .. } = self { asked.borrow().clone() } else { BTreeSet::new() }
+    }
+
+    pub fn from_caller(caller: Rc<Scope>, arguments: Attributes) -> Self {
+        Self::Call { caller, arguments, asked: Rc::default() }
     }
 }
 
@@ -112,7 +125,8 @@ impl Scope {
             Inputs::Root(assignments) => {
                 assignments.get(name, !matches!(kind, "" | "string" | "number" | "bool"))
             }
-            Inputs::Call { caller, arguments } => {
+            Inputs::Call { caller, arguments, asked } => {
+                asked.borrow_mut().insert(name.to_owned());
                 arguments.get(name).map(|value| caller.evaluate_at(value, depth))
             }
             Inputs::Unknown => return Err(super::unknown(&format!("var.{name}"))),
@@ -137,7 +151,44 @@ impl Scope {
             "string" => to_string(value).map(Value::String),
             "number" => from_number(to_number(value)?),
             "bool" => to_bool(value).map(Value::Bool),
+            _ if kind.contains("optional") => with_defaults(
+                value,
+                &Expr::from_text(Place { file: format!("the type of var.{name}"), line: 1 }, kind)
+                    .parse(false)?,
+            ),
             _ => Ok(value),
         }
+    }
+}
+
+/// Fills in what a type's `optional(type, default)` attributes give.
+fn with_defaults(value: Value, kind: &Expression) -> Outcome {
+    let Some((constructor, inner)) =
+        kind.as_func_call().and_then(|call| Some((call, call.args.get(0)?)))
+    else {
+        return Ok(value);
+    };
+    match (constructor.name.name.as_str(), value, inner) {
+        ("optional", Value::Null, _) => with_defaults(
+            constructor.args.get(1).map_or(Ok(Value::Null), Scope::constant_parsed)?,
+            inner,
+        ),
+        ("optional", value, _) => with_defaults(value, inner),
+        ("object", Value::Object(mut members), Expression::Object(attributes)) => {
+            let attribute = |(key, kind): (_, &hcl::edit::expr::ObjectValue)| {
+                let name = Scope::constant_key(key)?;
+                let value = with_defaults(members.remove(&name).unwrap_or_default(), kind.expr())?;
+                Ok((name, value))
+            };
+            attributes.iter().map(attribute).collect()
+        }
+        ("map", Value::Object(members), _) => members
+            .into_iter()
+            .map(|(key, value)| Ok((key, with_defaults(value, inner)?)))
+            .collect(),
+        ("list" | "set", Value::Array(items), _) => {
+            items.into_iter().map(|item| with_defaults(item, inner)).collect()
+        }
+        (_, value, _) => Ok(value),
     }
 }

@@ -1,7 +1,7 @@
 //! Reads a package's files from an archive or a checkout.
 
 use crate::unpack::{self, Budget, safe_path};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 use std::{
     collections::BTreeMap,
@@ -129,7 +129,7 @@ impl Builder {
                 && !name.contains("/.")
                 && !name.starts_with('.')
             {
-                bail!("{name} is a link to something that the package does not hold");
+                copies.insert(name.clone(), PackageFile::broken_link());
             }
             for (rest, file) in single.map(|file| ("", file)).into_iter().chain(inside(&self.files))
             {
@@ -190,12 +190,7 @@ mod tests {
         let stray =
             [("abs", "/etc/passwd"), ("up", "../x"), ("loop", "loop"), ("common/top", "..")];
         assert_eq!(with_links(&stray).unwrap(), ["common/v.tf"]);
-        assert!(
-            with_links(&[("main.tf", "../x.tf")])
-                .unwrap_err()
-                .to_string()
-                .starts_with("main.tf is a link")
-        );
+        assert_eq!(with_links(&[("main.tf", "../x.tf")]).unwrap(), ["common/v.tf", "main.tf"]);
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! Follows the calls of all hubs from package to package, until every one has an answer.
 //!
-//! A package's own calls are facts, so with warm facts nothing is downloaded. When they depend on
-//! the arguments that it is given, they are recorded once for each call in the workspace that leads
-//! to them.
+//! A package's own calls are facts, so with warm facts nothing is downloaded. Calls that depend on
+//! arguments are recorded for each origin, the call in the workspace that leads to them, under a
+//! digest of only those of its arguments that matter. The others may be secrets.
 
 use super::{
     Spec,
@@ -17,7 +17,6 @@ use crate::{
 };
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry},
-    rc::Rc,
     sync::Mutex,
 };
 use tf_address::{redact, without_secrets};
@@ -25,13 +24,13 @@ use tf_config::Inputs;
 use tf_engine::{PackageTree, report};
 use tf_graph::{Reference, call_id};
 use tf_lockfile::hash;
-use tf_manifest::{Fetched, HubIndex, Place, Problem};
+use tf_manifest::{Fetched, HubIndex, Problem};
 
 const CONCURRENT_LOOKUPS: usize = 16;
 
 /// The build refuses a deeper or larger tree, so nothing beyond these could be used.
 const MAX_DEPTH: usize = 64;
-const MAX_CALLS_FROM_ONE: usize = 10_000;
+const MAX_CALLS_FROM_ONE: usize = 100_000;
 
 pub struct Resolved {
     /// In the order of the tags.
@@ -41,83 +40,87 @@ pub struct Resolved {
     pub watched: Watched,
 }
 
-#[derive(Clone)]
-struct Call {
+/// A remote call in the workspace.
+struct Origin {
     hub: usize,
-    what: CallFact,
-    /// Absent if the call is known from the facts alone.
-    inputs: Option<Inputs>,
-    origin: Rc<Origin>,
+    reference: Reference,
+    /// Whether real arguments must be passed all the way down, because the facts fell short.
+    is_live: bool,
 }
 
-/// The call in the workspace that a call descends from.
-struct Origin {
-    place: Place,
-    /// Changes with its source, version and known arguments.
-    fingerprint: String,
+struct Call {
+    origin: usize,
+    what: CallFact,
+    /// Absent below an origin that is not live.
+    inputs: Option<Inputs>,
 }
 
 /// The default host, and the call.
 type Question<'a> = (&'a str, CallFact);
 
+/// A package's key in the facts, and a directory in it.
+type ModuleKey = (String, String);
+
 struct Closure<'a> {
     pinner: Pinner<'a>,
     tags: &'a [Tag],
+    origins: Vec<Origin>,
     answers: HashMap<Question<'a>, Outcome<Answer>>,
     packages: HashMap<String, Scanner<PackageTree>>,
-    /// The origins below which the facts fell short, so that real arguments must be passed down.
-    unreplayable: HashSet<String>,
-    round: Round,
+    pass: Pass,
 }
 
 /// What one pass over all calls finds.
 #[derive(Default)]
-struct Round {
+struct Pass {
     indexes: Vec<HubIndex>,
     repositories: BTreeMap<String, Spec>,
     facts: Facts,
-    /// Calls that must stay out of the facts: by package and directory.
-    unrecordable: BTreeSet<(String, String)>,
+    /// The module that each origin names.
+    tops: BTreeMap<usize, ModuleKey>,
+    /// The calls of each module, with the origin if they depend on it. `None` keeps them out of the facts.
+    calls: BTreeMap<(ModuleKey, Option<usize>), Option<BTreeSet<CallFact>>>,
+    /// The origins below which a package had to be read, and may pass on other arguments than before.
+    read_afresh: HashSet<usize>,
+    must_repeat: bool,
     has_problems: bool,
     is_pending: bool,
 }
 
 pub fn resolve(network: &Network, tags: &[Tag], known: &Facts, upgrade: bool) -> Outcome<Resolved> {
     let mut sources = Sources::new(network.engine);
-    let (mut calls, mut has_problems) = (Vec::new(), false);
+    let (mut origins, mut has_problems) = (Vec::new(), false);
     for (hub, tag) in tags.iter().enumerate() {
         for scan in tag.roots.iter().map(|root| sources.scan(tag, root)) {
             has_problems |= scan.has_problems || !scan.missing.is_empty();
-            calls
-                .extend(scan.calls.into_iter().map(|reference| Call::in_workspace(hub, reference)));
+            origins.extend(scan.calls.into_iter().map(|reference| Origin {
+                hub,
+                reference,
+                is_live: false,
+            }));
         }
     }
 
-    let (answers, packages, unreplayable, round) = Default::default();
+    let (answers, packages, pass) = Default::default();
     let mut closure = Closure {
         pinner: Pinner { network, known, upgrade },
         tags,
+        origins,
         answers,
         packages,
-        unreplayable,
-        round,
+        pass,
     };
-    while !closure.follow(calls.clone())? {}
-
-    let Round {
-        indexes,
-        repositories,
-        mut facts,
-        unrecordable,
-        has_problems: has_remote_problems,
-        is_pending,
-    } = closure.round;
-    if is_pending {
+    closure.follow()?;
+    while closure.pass.must_repeat {
+        closure.follow()?;
+    }
+    if closure.pass.is_pending {
         return Err(Stop::Pending);
     }
-    for (package, dir) in unrecordable {
-        facts.packages.entry(package).and_modify(|fact| drop(fact.calls.remove(&dir)));
-    }
+    closure.record_calls();
+
+    let Pass { indexes, repositories, mut facts, has_problems: has_remote_problems, .. } =
+        closure.pass;
     if upgrade {
         report_moves(known, &facts);
     }
@@ -128,81 +131,79 @@ pub fn resolve(network: &Network, tags: &[Tag], known: &Facts, upgrade: bool) ->
     Ok(Resolved { indexes, repositories, facts, watched: sources.into_watched() })
 }
 
-impl Call {
-    fn in_workspace(
-        hub: usize,
-        Reference { source, version, inputs, place, .. }: Reference,
-    ) -> Self {
-        let fingerprint = hash::fingerprint(&[
-            &redact(&source),
-            version.as_deref().unwrap_or(""),
-            &inputs.known_arguments(),
-        ]);
-        Self {
-            hub,
-            what: CallFact { source, version },
-            inputs: Some(inputs),
-            origin: Rc::new(Origin { place, fingerprint }),
-        }
-    }
-}
-
 impl<'a> Closure<'a> {
-    /// Tells whether the pass is good, or has to be repeated without some facts.
-    fn follow(&mut self, mut calls: Vec<Call>) -> Outcome<bool> {
+    fn follow(&mut self) -> Outcome<()> {
         let indexes = self
             .tags
             .iter()
             .map(|tag| HubIndex { vars: tag.vars.clone(), modules: BTreeMap::new() });
-        self.round = Round { indexes: indexes.collect(), ..Round::default() };
-        let unreplayable = self.unreplayable.len();
-        let mut seen: HashMap<_, HashSet<_>> = HashMap::new();
+        self.pass = Pass { indexes: indexes.collect(), ..Pass::default() };
+        let start = |(origin, Origin { reference, .. }): (usize, &Origin)| {
+            Call::new(origin, reference.clone(), true)
+        };
+        let mut calls: Vec<_> = self.origins.iter().enumerate().map(start).collect();
+        let (mut seen, mut counts) = (HashSet::new(), vec![0; self.origins.len()]);
         for _ in 0..MAX_DEPTH {
             calls.retain(|call| {
-                let seen = seen.entry((call.hub, call.origin.fingerprint.clone())).or_default();
-                seen.len() < MAX_CALLS_FROM_ONE
-                    && seen.insert((
-                        call.what.clone(),
-                        call.inputs.as_ref().map(Inputs::known_arguments),
-                    ))
+                counts[call.origin] += 1;
+                !self.tags[self.origins[call.origin].hub].external.contains(&call.what.source)
+                    && counts[call.origin] <= MAX_CALLS_FROM_ONE
+                    && (call.inputs.is_some() || seen.insert((call.origin, call.what.clone())))
             });
             self.ask(&calls);
             let mut next = Vec::new();
             for call in calls {
-                let id = call_id(&call.what.source, call.what.version.as_deref());
-                let outcome = match self.visit(&call, &mut next) {
-                    Ok(fetched) => Ok(fetched),
-                    Err(Stop::Pending) => {
-                        self.round.is_pending = true;
-                        continue;
-                    }
-                    Err(Stop::Lasting(problem)) => {
-                        self.round.has_problems = true;
-                        Err(Problem {
-                            message: format!(
-                                "cannot fetch {:?}: {}",
-                                redact(&call.what.source),
-                                problem.message
-                            ),
-                            ..problem
-                        })
-                    }
-                    Err(passing) => {
-                        let what = format!("cannot resolve {:?}", redact(&call.what.source));
-                        return Err(passing
-                            .during(&what)
-                            .map_problem(|problem| problem.at(call.origin.place.clone())));
-                    }
-                };
-                self.round.indexes[call.hub].modules.insert(id, outcome);
+                let outcome = self.visit(&call, &mut next);
+                self.note(&call, outcome)?;
             }
             calls = next;
         }
-        Ok(self.unreplayable.len() == unreplayable)
+        Ok(())
+    }
+
+    fn note(&mut self, call: &Call, outcome: Outcome<Fetched>) -> Outcome<()> {
+        let (origin, source) = (&self.origins[call.origin], &call.what.source);
+        let answer = match outcome {
+            Ok(fetched) => Ok(fetched),
+            Err(Stop::Pending) => {
+                self.pass.is_pending = true;
+                return Ok(());
+            }
+            Err(Stop::Lasting(problem)) => {
+                // These are no typo, and stay for good once an external module supplies them.
+                self.pass.has_problems |= !["s3::", "gcs::", "oci://", "sshkey="]
+                    .iter()
+                    .any(|mark| source.contains(mark));
+                Err(Problem {
+                    message: format!("cannot fetch {:?}: {}", redact(source), problem.message),
+                    ..problem
+                })
+            }
+            Err(passing) => {
+                let complete = |problem: Problem| {
+                    let hint = "If an external module supplies it, list its source in the deps tag's external";
+                    let remedy = problem
+                        .remedy
+                        .as_ref()
+                        .map_or(hint.to_owned(), |remedy| format!("{remedy}.\n{hint}"));
+                    Problem { remedy: Some(remedy), ..problem }.at(origin.reference.place.clone())
+                };
+                return Err(passing
+                    .during(&format!("cannot resolve {:?}", redact(source)))
+                    .map_problem(complete));
+            }
+        };
+        self.pass.indexes[origin.hub]
+            .modules
+            .insert(call_id(source, call.what.version.as_deref()), answer);
+        Ok(())
     }
 
     fn question(&self, call: &Call) -> Question<'a> {
-        (self.tags[call.hub].registry(self.pinner.network.engine), call.what.clone())
+        (
+            self.tags[self.origins[call.origin].hub].registry(self.pinner.network.engine),
+            call.what.clone(),
+        )
     }
 
     /// Answers all new questions, several at a time.
@@ -218,9 +219,7 @@ impl<'a> Closure<'a> {
                 let answer = pinner.answer(&what.source, what.version.as_deref(), host);
                 if matches!(answer, Err(Stop::Passing(_))) {
                     // The evaluation fails anyway, and the rest would each wait out the same outage.
-                    let skipped = std::mem::take(&mut *lock(&waiting));
-                    lock(&answers)
-                        .extend(skipped.into_iter().map(|question| (question, Err(Stop::Pending))));
+                    lock(&waiting).clear();
                 }
                 lock(&answers).insert((host, what), answer);
             }
@@ -232,24 +231,41 @@ impl<'a> Closure<'a> {
     fn visit(&mut self, call: &Call, next: &mut Vec<Call>) -> Outcome<Fetched> {
         let answer =
             self.answers.get(&self.question(call)).cloned().unwrap_or(Err(Stop::Pending))?;
-        self.round.facts.versions.extend(answer.choice.clone());
-        let without_calls = || PackageFact { calls: BTreeMap::new(), ..answer.fact.clone() };
-        self.round.facts.packages.entry(answer.key.clone()).or_insert_with(without_calls);
+        self.pass.facts.versions.extend(answer.choice.clone());
+        let bare = || PackageFact {
+            calls: BTreeMap::new(),
+            arguments: BTreeMap::new(),
+            ..answer.fact.clone()
+        };
+        self.pass.facts.packages.entry(answer.key.clone()).or_insert_with(bare);
+        let module = (
+            answer.key.clone(),
+            if answer.subdir.is_empty() { ".".to_owned() } else { answer.subdir.clone() },
+        );
+        self.pass.tops.entry(call.origin).or_insert_with(|| module.clone());
 
-        let (dir, own_calls) = self.own_calls(call, &answer)?;
-        if own_calls.iter().any(|own| without_secrets(&own.what.source).is_none()) {
-            self.round.unrecordable.insert((answer.key.clone(), dir.clone()));
-        }
-        if let Some(fact) = self.round.facts.packages.get_mut(&answer.key) {
-            let recorded = fact.calls.entry(dir).or_default();
-            recorded.extend(own_calls.iter().map(|own| own.what.clone()));
-            recorded.sort();
-            recorded.dedup();
+        let (own_calls, is_literal, is_whole) = match self.replay(call, &answer, &module.1) {
+            Some((recorded, is_literal)) => (recorded, is_literal, true),
+            None => self.read(call, &answer)?,
+        };
+        let recorded = self
+            .pass
+            .calls
+            .entry((module, (!is_literal).then_some(call.origin)))
+            .or_insert(Some(BTreeSet::new()));
+        match recorded {
+            Some(recorded)
+                if is_whole
+                    && own_calls.iter().all(|own| without_secrets(&own.what.source).is_some()) =>
+            {
+                recorded.extend(own_calls.iter().map(|own| own.what.clone()));
+            }
+            _ => *recorded = None,
         }
         next.extend(own_calls);
 
         let package = answer.repository();
-        self.round.repositories.entry(package.clone()).or_insert(answer.spec);
+        self.pass.repositories.entry(package.clone()).or_insert(answer.spec);
         Ok(Fetched {
             package,
             subdir: answer.subdir,
@@ -257,25 +273,25 @@ impl<'a> Closure<'a> {
         })
     }
 
-    /// Gives the calls of the module behind `call`, and their key in the package's fact.
-    fn own_calls(&mut self, call: &Call, answer: &Answer) -> Outcome<(String, Vec<Call>)> {
-        let literal_key =
-            if answer.subdir.is_empty() { ".".to_owned() } else { answer.subdir.clone() };
-        let varying_key = format!("{literal_key}#{}", call.origin.fingerprint);
-        let child =
-            |what, inputs| Call { hub: call.hub, what, inputs, origin: Rc::clone(&call.origin) };
-        let recorded = [&literal_key, &varying_key]
-            .into_iter()
-            .find_map(|key| answer.fact.calls.get_key_value(key));
-        if let Some((key, recorded)) =
-            recorded.filter(|_| !self.unreplayable.contains(&call.origin.fingerprint))
-        {
-            return Ok((
-                key.clone(),
-                recorded.iter().map(|what| child(what.clone(), None)).collect(),
-            ));
-        }
+    /// The module's calls as the facts have them, and whether they are the same for every caller.
+    fn replay(&self, call: &Call, answer: &Answer, dir: &str) -> Option<(Vec<Call>, bool)> {
+        let literal = answer.fact.calls.get(dir);
+        let varying = || {
+            let may_be_stale = self.pinner.upgrade || self.pass.read_afresh.contains(&call.origin);
+            let names = self.known_arguments(call.origin).filter(|_| !may_be_stale)?;
+            answer.fact.calls.get(&self.varying_key(dir, call.origin, names))
+        };
+        let recorded = literal.or_else(varying).filter(|_| !self.origins[call.origin].is_live)?;
+        let calls = recorded.iter().map(|what| Call {
+            origin: call.origin,
+            what: what.clone(),
+            inputs: None,
+        });
+        Some((calls.collect(), literal.is_some()))
+    }
 
+    /// The module's calls as its files have them, whether they are literal, and whether none is missing.
+    fn read(&mut self, call: &Call, answer: &Answer) -> Outcome<(Vec<Call>, bool, bool)> {
         let (network, host) = (self.pinner.network, self.question(call).0);
         let scanner = match self.packages.entry(answer.repository()) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -286,19 +302,70 @@ impl<'a> Closure<'a> {
         };
         let dir = scanner.tree.expand(&answer.subdir);
         let scan = scanner.scan(&dir, call.inputs.clone().unwrap_or(Inputs::Unknown), host);
-        if !scan.is_literal && call.inputs.is_none() {
-            self.unreplayable.insert(call.origin.fingerprint.clone());
+        let origin = &mut self.origins[call.origin];
+        self.pass.must_repeat |= !scan.is_literal && !origin.is_live;
+        origin.is_live |= !scan.is_literal;
+        self.pass.read_afresh.insert(call.origin);
+        self.pass.has_problems |= scan.has_problems;
+        let has_inputs = origin.is_live && call.inputs.is_some();
+        Ok((
+            scan.calls.into_iter().map(|own| Call::new(call.origin, own, has_inputs)).collect(),
+            scan.is_literal,
+            !scan.has_problems,
+        ))
+    }
+
+    /// The arguments of an origin that the facts say matter.
+    fn known_arguments(&self, origin: usize) -> Option<&'a BTreeSet<String>> {
+        let (package, dir) = self.pass.tops.get(&origin)?;
+        self.pinner.known.packages.get(package)?.arguments.get(dir)
+    }
+
+    fn varying_key(&self, dir: &str, origin: usize, names: &BTreeSet<String>) -> String {
+        let (package, top_dir) = &self.pass.tops[&origin];
+        format!(
+            "{dir}#{}",
+            hash::fingerprint(&[
+                package,
+                top_dir,
+                &self.origins[origin].reference.inputs.describe(names)
+            ])
+        )
+    }
+
+    /// Only now is it known which arguments matter, and so under which keys varying calls go.
+    fn record_calls(&mut self) {
+        let mut arguments: BTreeMap<ModuleKey, BTreeSet<String>> = BTreeMap::new();
+        for origin in self.pass.calls.keys().filter_map(|(_, origin)| *origin) {
+            let names = arguments.entry(self.pass.tops[&origin].clone()).or_default();
+            names.extend(self.origins[origin].reference.inputs.asked());
+            names.extend(self.known_arguments(origin).into_iter().flatten().cloned());
         }
-        let key = if scan.is_literal { literal_key } else { varying_key };
-        if scan.has_problems {
-            self.round.has_problems = true;
-            self.round.unrecordable.insert((answer.key.clone(), key.clone()));
+        for (((package, dir), origin), calls) in std::mem::take(&mut self.pass.calls) {
+            let key = origin.map_or(dir.clone(), |origin| {
+                self.varying_key(&dir, origin, &arguments[&self.pass.tops[&origin]])
+            });
+            if let (Some(fact), Some(calls)) = (self.pass.facts.packages.get_mut(&package), calls) {
+                fact.calls.insert(key, calls.into_iter().collect());
+            }
         }
-        // Arguments that were worked out from unknown inputs must not pass for the real ones.
-        let own = |Reference { source, version, inputs, .. }| {
-            child(CallFact { source, version }, call.inputs.as_ref().and(Some(inputs)))
-        };
-        Ok((key, scan.calls.into_iter().map(own).collect()))
+        for ((package, dir), names) in arguments {
+            self.pass
+                .facts
+                .packages
+                .entry(package)
+                .and_modify(|fact| drop(fact.arguments.insert(dir, names)));
+        }
+    }
+}
+
+impl Call {
+    fn new(
+        origin: usize,
+        Reference { source, version, inputs, .. }: Reference,
+        has_inputs: bool,
+    ) -> Self {
+        Self { origin, what: CallFact { source, version }, inputs: has_inputs.then_some(inputs) }
     }
 }
 

@@ -13,10 +13,11 @@ pub use scan::Watched;
 use crate::{
     facts::Pin,
     net::Network,
-    step::{Outcome, Step},
+    step::{Outcome, Step, Stop},
 };
 use serde::{Deserialize, Serialize};
-use tf_manifest::Engine;
+use std::path::Path;
+use tf_manifest::{Engine, Problem};
 
 /// Bazel keeps the extension's result, so a lasting failure stays until something it read changes.
 pub const LOOK_AGAIN: &str = "Any edit to the calling module's files makes Bazel look again";
@@ -39,8 +40,27 @@ enum Origin {
     Registry { host: String, path: String, version: String },
 }
 
-/// Fills the repository of one package.
-pub fn install(step: &Step, spec: Spec) -> Outcome<()> {
-    let package = spec.fetch(&Network::new(step, spec.engine))?;
-    Ok(fs_err::rename(package, "package.zip")?)
+#[derive(Deserialize)]
+pub struct Request {
+    spec: Spec,
+    /// The repository's canonical name.
+    repository: String,
+}
+
+/// Fills the repository of one package, and tells whether it could be had. If it is gone for good,
+/// the problem takes its place, so that the hub's other roots still build.
+pub fn install(step: &Step, Request { spec, repository }: Request) -> Outcome<bool> {
+    let file = Path::new("package.zip");
+    match spec.fetch(&Network::new(step, spec.engine)) {
+        Ok(package) => Ok(fs_err::rename(package, file).map(|()| true)?),
+        Err(Stop::Lasting(problem)) => {
+            let remedy = format!(
+                "{}.\nTo look again: bazel fetch --force --repo=@@{repository}",
+                source::REPIN
+            );
+            tf_engine::files::write_json(file, &Problem { remedy: Some(remedy), ..problem })?;
+            Ok(false)
+        }
+        Err(other) => Err(other),
+    }
 }

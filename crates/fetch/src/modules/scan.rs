@@ -57,7 +57,9 @@ impl<T: Tree> Scanner<T> {
         let is_literal = walk.run(&mut collector, &start, inputs, &tests);
         Scan {
             is_literal,
-            has_problems: !walk.problems.is_empty() || start.module.files.is_empty(),
+            has_problems: !walk.problems.is_empty()
+                || start.module.files.is_empty()
+                || walk.scopes.iter().any(|scope| scope.module().has_unknown_blocks),
             ..collector.scan
         }
     }

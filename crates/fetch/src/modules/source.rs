@@ -163,7 +163,7 @@ impl Spec {
     }
 }
 
-const REPIN: &str =
+pub const REPIN: &str =
     "delete the package's entry from the facts in MODULE.bazel.lock to pin it afresh";
 
 fn github_archive(remote: &str, reference: &str) -> Option<String> {
