@@ -67,7 +67,8 @@ pub fn resolve(invocation: &mut Invocation, module: &Path, caller: &Path) -> Res
     Ok(())
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
     use std::process::Command;
