@@ -1,5 +1,7 @@
 //! The outline pass, against files that trip HCL parsers.
 
+#![allow(clippy::unwrap_used, reason = "all of this is test code")]
+
 use proptest::{prelude::*, test_runner::RngSeed};
 use std::{collections::BTreeMap, path::Path};
 use tf_config::{MemoryTree, Module};
