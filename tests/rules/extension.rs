@@ -142,11 +142,10 @@ fn a_changed_helper_takes_effect_on_the_next_command() {
     bed.root("app", "", "");
     let build = || bed.bazel("RULES_TERRAFORM_TOOLS=tools build //app:run");
     build().fails().says("which has no tf-assemble fix: run `cargo build --release --locked`");
-    for helper in ["assemble", "check", "fetch", "run", "update"] {
-        bed.write_script(
-            &format!("tools/tf-{helper}"),
-            &format!("exec {}/tf-{helper} \"$@\"", POOL.helpers.display()),
-        );
+    fs_err::create_dir(bed.path("tools")).unwrap();
+    for name in ["assemble", "check", "fetch", "run", "update"].map(|helper| format!("tf-{helper}"))
+    {
+        fs_err::copy(POOL.helpers.join(&name), bed.path("tools").join(name)).unwrap();
     }
     build().passes();
     for helper in ["assemble", "fetch"] {

@@ -34,6 +34,8 @@ impl OfflineBazel {
             format!("startup '--output_user_root={prefix}/share/bazel'"),
             format!("startup '--output_base={home}/output_base'"),
             "startup --max_idle_secs=600 --host_jvm_args=-XX:TieredStopAtLevel=1".to_owned(),
+            // The sandbox hides /tmp, where the user's cache might be.
+            format!("common '--sandbox_add_mount_pair={prefix}'"),
             format!("common '--registry=file://{}'", self.registry.display()),
             format!("common '--downloader_config={home}/downloader.cfg'"),
             format!("common '--repository_cache={home}/repository_cache'"),

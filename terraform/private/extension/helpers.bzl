@@ -21,7 +21,7 @@ def _from_environment(ctx, variable):
     # A relative path counts from the workspace, as it does in `.bazelrc`.
     return ctx.workspace_root.get_child(value) if value else None
 
-def _link(ctx, directory, names):
+def _copy(ctx, directory, names):
     for name in names:
         binary = directory.get_child(name)
         ctx.watch(binary)
@@ -30,7 +30,9 @@ def _link(ctx, directory, names):
                 "RULES_TERRAFORM_TOOLS names {}, which has no {}".format(directory, name),
                 "run `cargo build --release --locked` in rules_terraform, and name its target/release",
             )
-        ctx.symlink(binary, name)
+
+        # A link would dangle in the sandbox if the directory were under /tmp.
+        ctx.file(name, ctx.read(binary), executable = True)
 
 def _build(ctx, names):
     manifest = ctx.path(Label("//:Cargo.toml"))
@@ -62,7 +64,7 @@ def _helpers_repository_impl(ctx):
     names = {helper: executable_name(ctx, "tf-" + helper) for helper in HELPERS}
     directory = _from_environment(ctx, "RULES_TERRAFORM_TOOLS")
     if directory:
-        _link(ctx, directory, names.values())
+        _copy(ctx, directory, names.values())
     else:
         _build(ctx, names.values())
     ctx.file("BUILD.bazel", _BUILD.format(
