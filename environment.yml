@@ -14,3 +14,5 @@ dependencies:
 variables:
   # One environment holds one version of a package, so these get a second one.
   OLDER_ENGINES: opentofu=1.9.1 terraform=1.9.8
+  # Builds Gazelle, on a host that has no Go.
+  GO: go-nocgo=1.26.3

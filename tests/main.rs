@@ -20,6 +20,7 @@ macro_rules! with_both_engines {
     )*};
 }
 
+mod adoption;
 mod bed;
 mod checks;
 mod modules;

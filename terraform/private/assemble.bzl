@@ -65,7 +65,7 @@ def assemble(ctx, name, engine, root, tree):
         "engine": engine.name,
         "install_providers": root.install_providers,
         "label": root.label,
-        "lock": {"name": root.lock_name} if root.lock_name else None,
+        "lock": {"name": root.lock_name, "updater": root.updater} if root.lock_name else None,
         "registry": root.registry,
     })
     request = json_lines(ctx)

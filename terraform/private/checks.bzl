@@ -1,9 +1,10 @@
 """The offline checks, as test rules."""
 
 load(":fetch_scope.bzl", "fetch_nothing", "fetch_only_modules")
-load(":infos.bzl", "ModuleInfo")
+load(":infos.bzl", "ModuleInfo", "ProviderGroupInfo")
 load(":keys.bzl", "key", "label_text")
 load(":launcher.bzl", "launcher", "staging_launcher")
+load(":problems.bzl", "refuse")
 load(":settings.bzl", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment")
 load(":toolchains.bzl", "TARGET_HELPERS", "runnable_engine", "runnable_toolchains")
 
@@ -55,16 +56,28 @@ def fmt_test_rule(engine):
 
 def _providers_lock_test_impl(ctx):
     manifest = ctx.attr.target[0][ModuleInfo].manifest
-    updater = label_text(ctx.label.relative(ctx.attr.updater)) if ctx.attr.updater else None
-    request = {"lock": {"lock": key(ctx.file.lock), "manifest": key(manifest), "updater": updater}}
-    return [launcher(ctx, "check", request, [ctx.file.lock, manifest])]
+    target = ctx.attr.lock[0]
+    if ProviderGroupInfo in target:
+        hub = target[ProviderGroupInfo]
+        lock, lock_name, updater = hub.lock, hub.lock_name, hub.updater
+    elif len(ctx.files.lock) == 1:
+        lock, lock_name, updater = ctx.files.lock[0], key(ctx.files.lock[0]), None
+    else:
+        return refuse(ctx, "lock is neither one file nor a hub with a lock", "name the .terraform.lock.hcl")
+    request = {"lock": {
+        "lock": key(lock) if lock else None,
+        "lock_name": lock_name,
+        "manifest": key(manifest),
+        "updater": label_text(ctx.label.relative(ctx.attr.updater)) if ctx.attr.updater else updater,
+    }}
+    return [launcher(ctx, "check", request, [manifest] + ([lock] if lock else []))]
 
 def providers_lock_test_rule():
     return rule(
         doc = "Fails if a lock lacks a provider that a module tree requires, or has it at a version that does not fit.",
         implementation = _providers_lock_test_impl,
         attrs = {
-            "lock": attr.label(doc = "The lock to check.", allow_single_file = True, mandatory = True),
+            "lock": attr.label(doc = "The lock to check, or a hub that brings it.", allow_files = True, cfg = fetch_only_modules, mandatory = True),
             "target": attr.label(doc = "The root module.", providers = [ModuleInfo], cfg = fetch_only_modules, mandatory = True),
             "updater": attr.string(doc = "The updater to name on failure. Empty means `providers_lock.update` beside the lock."),
         },

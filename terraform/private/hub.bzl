@@ -55,6 +55,7 @@ def _hub_impl(ctx):
             lock_name = ctx.attr.lock_name,
             packages = [target[ProviderPackageInfo] for target in ctx.attr.providers] if ctx.attr.is_lock_sound else None,
             registry = ctx.attr.registry or None,
+            updater = ctx.attr.updater or None,
         ))
     return infos
 
@@ -68,17 +69,18 @@ _hub = rule(
         "packages": attr.label_keyed_string_dict(allow_files = True),
         "providers": attr.label_list(providers = [ProviderPackageInfo]),
         "registry": attr.string(),
+        "updater": attr.string(),
     },
 )
 
 def provider_target(provider):
     """The name of the hub's target for one entry of its lock."""
-    return "provider/{}/{}".format(provider["host"].replace(":", "_"), provider["source"])
+    return "provider.{}.{}".format(provider["host"].replace(":", "_"), provider["source"].replace("/", "."))
 
 def _package_label(repository):
     return lambda platform: str(native.package_relative_label("@{}.{}//:package".format(repository, platform)))
 
-def hub(name, is_lock_sound, lock, lock_name, registry, providers, packages):
+def hub(name, is_lock_sound, lock, lock_name, registry, updater, providers, packages):
     """Declares the targets at the top of a hub.
 
     Args:
@@ -87,6 +89,7 @@ def hub(name, is_lock_sound, lock, lock_name, registry, providers, packages):
         lock: The copy of the lock, or None if it does not exist.
         lock_name: The key of the committed lock. Empty if the tag names none.
         registry: The tag's registry.
+        updater: The target that updates the lock. Empty means the one beside it.
         providers: The lock's entries.
         packages: The repositories of the hub's remote modules.
     """
@@ -111,6 +114,7 @@ def hub(name, is_lock_sound, lock, lock_name, registry, providers, packages):
         "lock_name": lock_name,
         "providers": [provider_target(provider) for provider in providers],
         "registry": registry,
+        "updater": updater,
     }
     targets = {"modules": modules_part} | ({"providers": providers_part} if lock_name else {})
     for target, attributes in (targets | {name: modules_part | providers_part}).items():

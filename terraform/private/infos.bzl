@@ -38,5 +38,6 @@ ProviderGroupInfo = provider(
         "lock_name": "The key that the committed lock has, or would have.",
         "packages": "A list of ProviderPackageInfo, or None if the lock cannot be read.",
         "registry": "Where providers of the public registries are looked up, or None.",
+        "updater": "The target that updates the lock, or None for the one beside it.",
     },
 )

@@ -61,6 +61,7 @@ def _root(ctx):
         lock_name = lock_name,
         packages = ((group.packages if group else None) or []) + singles,
         registry = group.registry if group else None,
+        updater = group.updater if group else None,
     )
 
 def _module_impl(ctx, engine):

@@ -2,7 +2,7 @@
 
 load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
 load(":toolchains.bzl", "current_terraform_toolchain", "current_tofu_toolchain")
-load(":updaters.bzl", "terraform_formatter", "tofu_formatter")
+load(":updaters.bzl", "terraform_formatter", "tofu_formatter", "workspace_tool")
 
 # buildifier: disable=unnamed-macro
 def public_targets(engine):
@@ -19,6 +19,8 @@ def public_targets(engine):
     native.toolchain_type(name = engine.target_toolchain.name)
     current_toolchain(name = "current_{}_toolchain".format(engine.name))
     formatter(name = "format")
+    workspace_tool(name = "generate", helper = "generate", request = json.encode({"engine_name": engine.name}))
+    workspace_tool(name = "lock", helper = "update", request = json.encode("lock_all"))
 
     files = native.glob(["*.bzl"])
     native.exports_files(files)

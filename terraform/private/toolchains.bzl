@@ -4,7 +4,7 @@ load(":engines.bzl", "ENGINES")
 load(":keys.bzl", "key")
 load(":platforms.bzl", "PLATFORMS")
 
-HELPERS = ["assemble", "check", "fetch", "run", "update"]
+HELPERS = ["assemble", "check", "fetch", "generate", "run", "update"]
 EXEC_HELPERS = Label("//terraform/private:helpers_exec_toolchain_type")
 TARGET_HELPERS = Label("//terraform/private:helpers_target_toolchain_type")
 
@@ -100,3 +100,9 @@ def _helpers_toolchain_rule(cfg):
 
 helpers_toolchain = _helpers_toolchain_rule("target")
 exec_helpers_toolchain = _helpers_toolchain_rule("exec")
+
+def _generate_helper_impl(ctx):
+    helper = ctx.toolchains[TARGET_HELPERS].generate
+    return [DefaultInfo(files = depset([helper]), runfiles = ctx.runfiles([helper]))]
+
+generate_helper = rule(doc = "tf-generate as a file, for Gazelle.", implementation = _generate_helper_impl, toolchains = [TARGET_HELPERS])

@@ -4,17 +4,20 @@ load(":assemble.bzl", "manifest_of")
 load(":engines.bzl", "TERRAFORM", "TOFU")
 load(":fetch_scope.bzl", "fetch_only_modules")
 load(":infos.bzl", "ModuleInfo")
-load(":keys.bzl", "key", "label_text")
+load(":keys.bzl", "key", "label_text", "package_key")
 load(":launcher.bzl", "launcher")
 load(":platforms.bzl", "DEFAULT_LOCK_PLATFORMS")
 load(":problems.bzl", "refuse")
 load(":tags.bzl", "format_tags")
-load(":toolchains.bzl", "runnable_engine", "runnable_toolchains")
+load(":toolchains.bzl", "TARGET_HELPERS", "runnable_engine", "runnable_toolchains")
 
 def _providers_lock_impl(ctx, engine):
     modules = (ctx.attr.target or []) + ctx.attr.targets
     if not modules:
         refuse(ctx, "it names no module", "set target or targets")
+    lock_name = modules[0][ModuleInfo].root.lock_name
+    if not ctx.attr.output and not lock_name:
+        refuse(ctx, "its module has no lock, so it does not know what to write", "set output")
     manifests = [manifest_of(ctx, engine, module, "{}.{}".format(ctx.label.name, index)) for index, module in enumerate(modules)]
     executable = runnable_engine(ctx, engine)
     request = {"lock": {
@@ -22,8 +25,8 @@ def _providers_lock_impl(ctx, engine):
         "engine_name": engine.name,
         "label": label_text(ctx.label),
         "manifests": [key(manifest) for manifest in manifests],
-        "output": ctx.attr.output,
-        "package": None if ctx.label.repo_name else ctx.label.package,
+        "output": ctx.attr.output or lock_name,
+        "package": package_key(ctx.label) if ctx.attr.output else "",
         "platforms": ctx.attr.platforms or DEFAULT_LOCK_PLATFORMS,
     }}
     return [launcher(ctx, "update", request, [executable] + manifests)]
@@ -33,7 +36,7 @@ def providers_lock_rule(engine):
         doc = "Writes the provider lock of one or more root modules. It takes `-upgrade`, `-prune` and `-accept-hashes`.",
         implementation = lambda ctx: _providers_lock_impl(ctx, engine),
         attrs = {
-            "output": attr.string(doc = "The lock's path from this package.", mandatory = True),
+            "output": attr.string(doc = "The lock's path from this package. Empty means the lock that the module uses."),
             "platforms": attr.string_list(doc = "The platforms to lock. Empty means {}.".format(", ".join(DEFAULT_LOCK_PLATFORMS))),
             "target": attr.label(doc = "The root module.", providers = [ModuleInfo], cfg = fetch_only_modules),
             "targets": attr.label_list(doc = "Root modules that share the lock.", providers = [ModuleInfo], cfg = fetch_only_modules),
@@ -52,3 +55,11 @@ def _formatter_rule(engine):
 
 terraform_formatter = _formatter_rule(TERRAFORM)
 tofu_formatter = _formatter_rule(TOFU)
+
+workspace_tool = rule(
+    doc = "Runs a helper over the whole workspace. It needs no engine, and so no extension.",
+    implementation = lambda ctx: [launcher(ctx, ctx.attr.helper, json.decode(ctx.attr.request))],
+    attrs = {"helper": attr.string(), "request": attr.string()},
+    executable = True,
+    toolchains = [TARGET_HELPERS],
+)

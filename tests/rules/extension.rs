@@ -143,7 +143,8 @@ fn a_changed_helper_takes_effect_on_the_next_command() {
     let build = || bed.bazel("RULES_TERRAFORM_TOOLS=tools build //app:run");
     build().fails().says("which has no tf-assemble fix: run `cargo build --release --locked`");
     fs_err::create_dir(bed.path("tools")).unwrap();
-    for name in ["assemble", "check", "fetch", "run", "update"].map(|helper| format!("tf-{helper}"))
+    for name in ["assemble", "check", "fetch", "generate", "run", "update"]
+        .map(|helper| format!("tf-{helper}"))
     {
         fs_err::copy(POOL.helpers.join(&name), bed.path("tools").join(name)).unwrap();
     }

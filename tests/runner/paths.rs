@@ -33,8 +33,8 @@ fn a_plan_after_a_native_apply_shows_no_change(bed: &Bed) {
     bed.lock(dir, [provider("local")]);
     bed.write_script(&format!("{dir}/run me.sh"), "");
     bed.write(&format!("{dir}/plain ü.txt"), "");
-    bed.write("shared.tf", "locals { linked = true }");
-    std::os::unix::fs::symlink("../../shared.tf", bed.path(dir).join("linked.tf")).unwrap();
+    bed.write("common.tf", "locals { linked = true }");
+    std::os::unix::fs::symlink("../../common.tf", bed.path(dir).join("linked.tf")).unwrap();
     bed.native(dir, "init").passes();
     bed.native(dir, "apply -auto-approve").passes();
 

@@ -12,8 +12,8 @@ fn formatting_changes_the_real_sources(bed: &Bed) {
         bed.root(dir, UGLY, "");
     }
     bed.root("skipped", UGLY, "tags = ['No-Format']");
-    bed.write("shared/real.tf", UGLY);
-    std::os::unix::fs::symlink("../shared/real.tf", bed.path("other/link.tf")).unwrap();
+    bed.write("common/real.tf", UGLY);
+    std::os::unix::fs::symlink("../common/real.tf", bed.path("other/link.tf")).unwrap();
     bed.bazel("run //app:run -- fmt").passes().says("main.tf");
     assert_eq!([bed.read("app/main.tf"), bed.read("other/main.tf")], [TIDY, UGLY]);
 
@@ -27,7 +27,7 @@ fn formatting_changes_the_real_sources(bed: &Bed) {
     format("-check //app/...").passes();
     format("//other:all").passes();
     assert_eq!(
-        ["other/main.tf", "shared/real.tf", "with space/main.tf"].map(|name| bed.read(name)),
+        ["other/main.tf", "common/real.tf", "with space/main.tf"].map(|name| bed.read(name)),
         [TIDY, TIDY, UGLY]
     );
     assert!(bed.path("other/link.tf").is_symlink());

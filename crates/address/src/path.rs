@@ -33,6 +33,22 @@ pub fn below<'a>(dir: &str, path: &'a str) -> Option<&'a str> {
     if dir.is_empty() { Some(path) } else { path.strip_prefix(dir)?.strip_prefix('/') }
 }
 
+/// Whether `path` is `dir` or lies below it.
+pub fn contains(dir: &str, path: &str) -> bool {
+    dir == path || below(dir, path).is_some()
+}
+
+/// `path` and each directory above it, up to the top.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split(path).0))
+}
+
+/// The directories that a glob pattern starts with, which may climb, and the rest of it.
+pub fn split_pattern(pattern: &str) -> (&str, &str) {
+    let literal = &pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())];
+    literal.rfind('/').map_or(("", pattern), |end| (&pattern[..end], &pattern[end + 1..]))
+}
+
 /// The entries of a map by path that lie below `dir`, at any depth, by their path from there.
 pub fn entries_below<'a, T>(
     map: &'a BTreeMap<String, T>,

@@ -25,12 +25,14 @@ pub fn install(
                 .map(|(address, need)| need.blame(no_lock(request, &address.to_string())))
                 .collect(),
         )?;
-        let updater =
-            tf_graph::updater_beside(&tf_address::path::child(root_dir, tf_manifest::LOCK_FILE));
+        let updater = tf_graph::update_command(
+            &tf_address::path::child(root_dir, tf_manifest::LOCK_FILE),
+            None,
+        );
         return Ok(Installed { updater, ..Installed::default() });
     };
     let name = source_path(&lock_dep.name);
-    let updater = tf_graph::updater_beside(name);
+    let updater = tf_graph::update_command(name, lock_dep.updater.as_deref());
     let lock = match &lock_dep.file {
         Some(file) => {
             Lock::parse(name, fs_err::read(&file.path)?).map_err(|problem| problem.fix(&updater))?

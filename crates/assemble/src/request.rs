@@ -52,6 +52,8 @@ pub struct Root {
 pub struct LockDep {
     /// The key that the committed file has, or would have.
     pub name: String,
+    /// The target that updates it, unless that is the one beside it.
+    pub updater: Option<String>,
     /// Absent if a hub's lock does not exist yet.
     pub file: Option<SourceFile>,
 }

@@ -10,20 +10,25 @@ use tf_manifest::{Manifest, Problems, source_path};
 #[derive(Deserialize)]
 pub struct Request {
     manifest: String,
-    lock: String,
+    /// Absent if the lock does not exist yet.
+    lock: Option<String>,
+    /// The key that the committed lock has, or would have.
+    lock_name: String,
     /// The updater's label, unless it has the usual name.
     updater: Option<String>,
 }
 
 pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
     let manifest: Manifest = runfiles.read_json(&request.manifest)?;
-    let name = source_path(&request.lock);
-    let updater = request.updater.as_ref().map_or_else(
-        || tf_graph::updater_beside(name),
-        |label| format!("bazel run {}", report::word(label)),
-    );
-    let lock = Lock::parse(name, fs_err::read(runfiles.path(&request.lock)?)?)
-        .map_err(|problem| problem.fix(&updater))?;
+    let name = source_path(&request.lock_name);
+    let updater = tf_graph::update_command(name, request.updater.as_deref());
+    let bytes = request
+        .lock
+        .as_ref()
+        .map(|key| anyhow::Ok(fs_err::read(runfiles.path(key)?)?))
+        .transpose()?;
+    let lock =
+        Lock::parse(name, bytes.unwrap_or_default()).map_err(|problem| problem.fix(&updater))?;
     let needs = Needs::new(&manifest.requirements)?;
     Problems::check(needs.drift(&lock, &updater))?;
     report::note(format_args!(

@@ -4,7 +4,9 @@
 //! and attributes lie, and hcl-rs parses only the expressions that are needed. Judging whether a
 //! configuration is valid stays the engine's job.
 
+mod checkout;
 mod cli;
+mod directives;
 mod eval;
 mod module;
 mod providers;
@@ -14,8 +16,10 @@ mod tree;
 
 pub mod files;
 
+pub use checkout::{Checkout, Directory};
 pub use cli::{CliConfig, Method};
-pub use eval::{Assignment, Assignments, FileRead, Inputs, Scope, Value};
+pub use directives::Directives;
+pub use eval::{Assignment, Assignments, FileRead, Inputs, Reach, Scope, Value};
 pub use module::{BackendBlock, Call, Module};
 pub use syntax::{Attributes, Expr, read_attributes};
 pub use test_file::Tests;

@@ -24,7 +24,7 @@ pub struct Module {
     /// Whether a block is of a kind that we do not know, and so may be a mistyped call.
     pub has_unknown_blocks: bool,
     pub(crate) locals: Attributes,
-    pub(crate) file_calls: Vec<Expr>,
+    pub(crate) path_uses: Vec<Expr>,
     pub(crate) declared: Declared,
 }
 
@@ -59,7 +59,7 @@ impl Module {
             module.files.push(name.to_owned());
             match File::read(tree, &path::child(dir, name), schema) {
                 Ok(file) => {
-                    module.file_calls.extend(file.file_calls);
+                    module.path_uses.extend(file.path_uses);
                     Self::add(&mut body, file.body, files::is_override(name));
                 }
                 Err(problem) => module.problems.push(problem),
@@ -73,7 +73,7 @@ impl Module {
     }
 
     pub fn reads_files(&self) -> bool {
-        !self.file_calls.is_empty()
+        self.path_uses.iter().any(|expr| !expr.text().starts_with('"'))
     }
 
     fn add(body: &mut Body, file: Body, is_override: bool) {

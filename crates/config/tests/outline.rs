@@ -62,6 +62,7 @@ fn syntax_errors_name_the_line_where_the_trouble_starts() {
         ),
         ("a = <<E\nx\n", "main.tf:1: syntax error: this heredoc is never closed"),
         ("a = 1\n}\n", "main.tf:2: syntax error: this `}` closes nothing"),
+        ("# a\rb = 1\r", "main.tf:1: the file's lines end in a bare CR"),
         ("a =\n", "main.tf:1: syntax error: `a` has no value"),
         ("\n<<<<<<< HEAD\n", "main.tf:2: syntax error: this is a merge conflict"),
         ("module \"../x\" { source = \"./x\" }", "main.tf:1: module \"../x\" has an invalid name"),

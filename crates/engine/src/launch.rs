@@ -37,6 +37,28 @@ impl Launch {
         })
     }
 
+    /// Another target, as if it had been started from where this one was.
+    pub fn other(&self, launcher: &Path) -> Self {
+        Self {
+            runfiles: Runfiles::of(launcher),
+            arguments: Vec::new(),
+            caller: self.caller.clone(),
+            request: with_suffix(launcher, REQUEST_SUFFIX),
+        }
+    }
+
+    /// The command line for a parser of `--flags`. Users may write one dash, as the engines do.
+    pub fn long_flags(&self) -> Vec<String> {
+        let is_long_flag = |word: &str| {
+            word.len() > 2 && word.starts_with('-') && word[1..].starts_with(char::is_alphabetic)
+        };
+        let words = self
+            .arguments
+            .iter()
+            .map(|word| if is_long_flag(word) { format!("-{word}") } else { word.clone() });
+        ["bazel run <target> --".to_owned()].into_iter().chain(words).collect()
+    }
+
     pub fn request<T: DeserializeOwned>(&self) -> Result<T> {
         files::read_json(&self.request)
     }

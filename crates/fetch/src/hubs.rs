@@ -6,14 +6,23 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
 };
-use tf_address::ProviderAddress;
+use tf_address::{ProviderAddress, path};
+use tf_config::Checkout;
 use tf_lockfile::{Entry, Lock, hash};
 use tf_manifest::Engine;
 
-/// A `deps` tag.
-#[derive(Deserialize)]
+/// A `deps` or `discover` tag, or one directory of the latter.
+#[derive(Clone, Deserialize)]
 pub struct Tag {
     pub name: String,
+    /// The directories to discover modules in. Absent for a `deps` tag.
+    pub dirs: Option<Vec<String>>,
+    /// The package of the hub, for one discovered directory.
+    #[serde(skip)]
+    pub package: String,
+    /// That directory's engine, which need not be the extension's.
+    #[serde(skip)]
+    pub engine: Option<Engine>,
     pub lock: Option<SourcePath>,
     /// Any file in each directory to scan.
     pub roots: Vec<SourcePath>,
@@ -25,7 +34,7 @@ pub struct Tag {
 }
 
 /// A file in the workspace or in another repository.
-#[derive(Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SourcePath {
     /// The repository's directory.
     pub top: PathBuf,
@@ -52,7 +61,34 @@ pub struct Pool(BTreeMap<String, Spec>);
 
 impl Tag {
     pub fn registry(&self, engine: Engine) -> &str {
-        if self.registry.is_empty() { engine.registry() } else { &self.registry }
+        if self.registry.is_empty() {
+            self.engine.unwrap_or(engine).registry()
+        } else {
+            &self.registry
+        }
+    }
+
+    /// One tag for each directory of configuration that a `discover` tag covers.
+    pub fn discover(&self, checkout: &Checkout, dirs: &[String], default: Engine) -> Vec<Self> {
+        let in_workspace = |path: String| SourcePath {
+            top: checkout.top.clone(),
+            path,
+            repository: String::new(),
+        };
+        let covered = checkout
+            .directories
+            .keys()
+            .filter(|dir| dirs.iter().any(|covered| path::contains(covered, dir)));
+        let tag_of = |dir: &String| {
+            Some(Self {
+                engine: Some(checkout.engine_of(dir, default)?),
+                lock: Some(in_workspace(checkout.lock_of(dir, default))),
+                roots: vec![in_workspace(path::child(dir, "main.tf"))],
+                package: dir.clone(),
+                ..self.clone()
+            })
+        };
+        covered.filter_map(tag_of).collect()
     }
 }
 

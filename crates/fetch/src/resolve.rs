@@ -3,13 +3,17 @@
 use crate::{
     engines::{self, Checksums},
     facts::Facts,
-    hubs::{HubProvider, Pool, Tag},
+    hubs::{HubProvider, Pool, SourcePath, Tag},
     modules::{self, Watched},
     net::Network,
     step::{Outcome, Step, Stop},
 };
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+use tf_config::Checkout;
 use tf_manifest::{Engine, HubIndex, Problem};
 
 #[derive(Deserialize)]
@@ -18,6 +22,7 @@ pub struct Request {
     version: String,
     /// Present if the shipped table has this version.
     checksums: Option<Checksums>,
+    workspace: PathBuf,
     tags: Vec<Tag>,
     facts: Option<serde_json::Value>,
     upgrade: bool,
@@ -35,6 +40,10 @@ pub struct Plan {
 
 #[derive(Serialize)]
 struct Hub {
+    /// The name of the tag.
+    name: String,
+    package: String,
+    lock: Option<SourcePath>,
     providers: Vec<HubProvider>,
     is_lock_sound: bool,
     index: HubIndex,
@@ -51,6 +60,8 @@ pub fn resolve(step: &Step, mut request: Request) -> Outcome<Plan> {
             Stop::Lasting(problem.fix(format!("give a bare host, such as {:?}", engine.registry())))
         })?;
     }
+    let mut watch = Watched::default();
+    request.tags = expand(engine, &request.workspace, request.tags, &mut watch)?;
     let known = Facts::read(request.facts)?;
     let is_shipped = request.checksums.is_some();
     let checksums = request.checksums.or_else(|| known.engines.get(&request.version).cloned());
@@ -64,6 +75,8 @@ pub fn resolve(step: &Step, mut request: Request) -> Outcome<Plan> {
         (Ok(checksums), Ok(resolved)) => (checksums, resolved),
     };
 
+    watch.directories.extend(resolved.watched.directories);
+    watch.files.extend(resolved.watched.files);
     let mut facts = resolved.facts;
     if !is_shipped {
         facts.engines.insert(request.version, checksums.clone());
@@ -73,7 +86,15 @@ pub fn resolve(step: &Step, mut request: Request) -> Outcome<Plan> {
         let (providers, is_lock_sound) = providers.add_lock(engine, tag);
         let packages =
             index.modules.values().flatten().map(|fetched| fetched.package.clone()).collect();
-        Hub { providers, is_lock_sound, index, packages }
+        Hub {
+            name: tag.name.clone(),
+            package: tag.package.clone(),
+            lock: tag.lock.clone(),
+            providers,
+            is_lock_sound,
+            index,
+            packages,
+        }
     });
     let hubs = hubs.collect();
     Ok(Plan {
@@ -81,7 +102,40 @@ pub fn resolve(step: &Step, mut request: Request) -> Outcome<Plan> {
         providers,
         modules: resolved.repositories,
         hubs,
-        watch: resolved.watched,
+        watch,
         facts: facts.stored(),
     })
+}
+
+/// Replaces each `discover` tag by the tags of its directories.
+fn expand(
+    engine: Engine,
+    workspace: &Path,
+    tags: Vec<Tag>,
+    watch: &mut Watched,
+) -> Outcome<Vec<Tag>> {
+    let mut expanded = Vec::new();
+    for tag in tags {
+        let Some(written) = &tag.dirs else {
+            expanded.push(tag);
+            continue;
+        };
+        let clean = |dir: &String| {
+            let is_there =
+                |clean: &String| Path::new(dir).is_relative() && workspace.join(clean).is_dir();
+            let problem = Problem::new(format!(
+                "{engine}.discover {:?} names {dir:?}, which is no directory of the workspace",
+                tag.name
+            ));
+            tf_address::path::join("", dir)
+                .filter(is_there)
+                .ok_or_else(|| Stop::Lasting(problem.fix("give a path from the workspace's top")))
+        };
+        let dirs: Vec<_> = written.iter().map(clean).collect::<Outcome<_>>()?;
+        let checkout = Checkout::survey(workspace, &dirs);
+        expanded.extend(tag.discover(&checkout, &dirs, engine));
+        watch.directories.extend(checkout.listed);
+        watch.files.extend(checkout.read);
+    }
+    Ok(expanded)
 }

@@ -90,7 +90,7 @@ pub fn run<R: DeserializeOwned, T: Serialize>(
     job: impl FnOnce(&Step, R) -> Outcome<T>,
 ) -> anyhow::Result<()> {
     let Input { request, downloaded } = files::read_json(&scratch.join("step.json"))?;
-    // Bazel keeps an extension's directory after a failure, and with it the answers of that time.
+    // An evaluation that was cut short may have left its answers.
     if BTreeMap::is_empty(&downloaded) {
         empty(scratch)?;
     }

@@ -3,5 +3,5 @@
 mod needs;
 mod walk;
 
-pub use needs::{Need, Needs, updater_beside};
+pub use needs::{Need, Needs, update_command};
 pub use walk::{Found, Reference, Resolver, Walk, call_id};

@@ -87,9 +87,11 @@ impl Needs {
     }
 }
 
-/// The command that updates the lock at this workspace-relative path, by the usual target name.
-pub fn updater_beside(lock: &str) -> String {
-    let label = format!("//{}:providers_lock.update", path::split(lock).0);
+/// The command that updates the lock at this workspace-relative path. With no `updater` named, the
+/// usual target beside the lock is assumed.
+pub fn update_command(lock: &str, updater: Option<&str>) -> String {
+    let label = updater
+        .map_or_else(|| format!("//{}:providers_lock.update", path::split(lock).0), str::to_owned);
     if label.contains(' ') { format!("bazel run '{label}'") } else { format!("bazel run {label}") }
 }
 
@@ -110,7 +112,7 @@ mod tests {
             })
             .collect();
         let problems =
-            Needs::new(&requirements).unwrap().drift(&lock, &updater_beside(lock.name()));
+            Needs::new(&requirements).unwrap().drift(&lock, &update_command(lock.name(), None));
         problems.iter().map(Problem::to_string).collect()
     }
 

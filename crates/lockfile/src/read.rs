@@ -46,7 +46,7 @@ impl Lock {
     /// a merge conflict count, so an address may come twice.
     pub fn salvage(bytes: &[u8]) -> Vec<Entry> {
         // Git may put a version and its hashes into separate hunks, so each side is read as a whole.
-        let text = plain_text(bytes);
+        let text = plain_text(bytes).replace('\r', "\n");
         let side = |opener: &'static str| {
             let mut is_kept = true;
             text.lines().filter(move |line| {
@@ -138,6 +138,9 @@ fn plain_text(bytes: &[u8]) -> String {
 fn read_blocks(text: &str) -> Result<Vec<Located>, Flaw> {
     if text.starts_with("??") && text.contains('\0') {
         return Err((0, "it is saved as UTF-16, and must be UTF-8".to_owned()));
+    }
+    if text.contains('\r') && !text.trim_end().contains('\n') {
+        return Err((0, "its lines end in a bare CR, and must end in LF or CRLF".to_owned()));
     }
     if let Some(at) = text.find("\n<<<<<<< ") {
         return Err((at + 1, "it holds a merge conflict".to_owned()));
@@ -233,6 +236,10 @@ mod tests {
                 "lock:4: the lock cannot be read: it holds a merge",
             ),
             (LOCK.replace("\"h1:x\"", "1"), "lock:6: the lock cannot be read: expected a quoted"),
+            (
+                LOCK.replace('\n', "\r"),
+                "lock:1: the lock cannot be read: its lines end in a bare CR",
+            ),
             (LOCK.repeat(2), "lock:11: the lock cannot be read: h.test/a/b is listed twice"),
             (LOCK.replace(']', ""), "lock:8: "),
         ] {

@@ -27,3 +27,7 @@ pub fn workspace_path(key: &str) -> Option<&str> {
 pub fn source_path(key: &str) -> &str {
     workspace_path(key).unwrap_or(key)
 }
+
+/// Starts a lock that in-place `init` wrote and may refresh, which is no directory's own.
+pub const LOCK_COPY_MARK: &str =
+    "# A copy for the native CLI, which `bazel run ... -- init` rewrites. Do not commit it.";

@@ -7,11 +7,7 @@ use std::path::{Path, PathBuf};
 use tf_address::{ProviderAddress, path};
 use tf_engine::{EngineEnv, files, os, report::note};
 use tf_lockfile::Lock;
-use tf_manifest::{Environment, LOCK_FILE, Manifest};
-
-/// Tells a lock that we may refresh from one that the user keeps.
-const COPY_MARK: &str =
-    "# A copy for the native CLI, which `bazel run ... -- init` rewrites. Do not commit it.\n";
+use tf_manifest::{Environment, LOCK_COPY_MARK, LOCK_FILE, Manifest};
 
 pub fn init(
     target: &Target,
@@ -93,9 +89,9 @@ fn plan_lock(
     }
     let existing = file.exists().then(|| fs_err::read(file)).transpose()?;
     let Some(bytes) =
-        existing.clone().filter(|bytes| !bytes.starts_with(COPY_MARK.trim_end().as_bytes()))
+        existing.clone().filter(|bytes| !bytes.starts_with(LOCK_COPY_MARK.as_bytes()))
     else {
-        let copy = format!("{COPY_MARK}{}", installed.run_lock).into_bytes();
+        let copy = format!("{LOCK_COPY_MARK}\n{}", installed.run_lock).into_bytes();
         if existing.as_ref() == Some(&copy) {
             return Ok(None);
         }

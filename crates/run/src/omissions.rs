@@ -86,16 +86,8 @@ impl Comparison<'_> {
             // Inside `try` or `can`, even `file` does not fail on a missing one.
             _ => None,
         };
-        // The literal start of a pattern belongs to the directory, and may climb out of it.
-        let literal = pattern.and_then(|pattern| {
-            pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())].rfind('/')
-        });
-        let (start, pattern) = match (pattern, literal) {
-            (Some(pattern), Some(end)) => {
-                (format!("{}/{}", read.path, &pattern[..end]), Some(&pattern[end + 1..]))
-            }
-            _ => (read.path.clone(), pattern),
-        };
+        let (start, pattern) = pattern.map(path::split_pattern).unzip();
+        let start = path::child(&read.path, start.unwrap_or(""));
         let in_stage = path::join(&self.manifest.root, &start);
         if in_stage.as_ref().is_some_and(|stage| stage.split('/').any(|part| part == ".terraform"))
         {

@@ -79,6 +79,22 @@ impl Toolbox {
         self.prefix().join("bin").join(name)
     }
 
+    /// One of Go's programs: the host's, or else from an environment that is made on first use.
+    pub fn go(&self, program: &str) -> Result<Command> {
+        let mut command = Command::new(program);
+        if Command::new("go").arg("version").output().is_err() {
+            let pins = fs_err::read_to_string(crate::checkout().join("environment.yml"))?;
+            let package = pins
+                .lines()
+                .find_map(|line| line.trim().strip_prefix("GO:"))
+                .context("environment.yml has no GO")?;
+            create_environment(&self.dir.join("go"), &[package.trim()])?;
+            command = Command::new(self.dir.join("go/bin").join(program));
+        }
+        command.current_dir(crate::checkout()).env("CGO_ENABLED", "0");
+        Ok(command)
+    }
+
     pub(crate) fn bazel_registry(&self) -> PathBuf {
         self.dir.join("registry")
     }

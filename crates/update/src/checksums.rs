@@ -4,9 +4,10 @@
 use anyhow::Result;
 use serde_json::json;
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     process::Stdio,
+    sync::{Mutex, PoisonError},
 };
 use tf_address::{Platform, ProviderAddress, Version, redact_message};
 use tf_config::{CliConfig, Method};
@@ -14,98 +15,163 @@ use tf_engine::{EngineEnv, files, report::note};
 use tf_lockfile::{Entry, Lock};
 use tf_manifest::{Engine, LOCK_FILE, Problem};
 
+/// No provider is published for it, so the engine chooses a version and names it without a download.
+const NO_PLATFORM: &str = "plan9_mips";
+
+/// One fetcher for each engine, for the length of a command.
+pub struct Fetchers {
+    workspace: PathBuf,
+    by_engine: BTreeMap<Engine, Fetcher>,
+}
+
+/// Remembers its answers, so that many locks cost one download of each archive.
 pub struct Fetcher {
     engine: PathBuf,
     env: EngineEnv,
     config: CliConfig,
-    platforms: Vec<Platform>,
+    answers: Mutex<BTreeMap<Question, Result<Answer, Problem>>>,
+}
+
+/// A provider, a constraint and a platform.
+type Question = (ProviderAddress, String, String);
+
+#[derive(Clone)]
+enum Answer {
+    Locked(Entry),
+    /// The version that fits exists, but not for this platform. The engine may have named it.
+    Unpublished(Option<Version>),
+}
+
+impl Fetchers {
+    pub fn new(workspace: &Path) -> Self {
+        Self { workspace: workspace.to_owned(), by_engine: BTreeMap::new() }
+    }
+
+    pub fn of(&mut self, name: Engine, engine: &Path) -> Result<&Fetcher> {
+        if !self.by_engine.contains_key(&name) {
+            let mut env = EngineEnv::for_operator(&self.workspace);
+            ["TF_CLI_ARGS", "TF_CLI_ARGS_providers_lock", "TF_WORKSPACE"]
+                .into_iter()
+                .for_each(|name| env.remove(name));
+            let fetcher = Fetcher {
+                engine: engine.to_owned(),
+                env,
+                config: CliConfig::from_environment(name)?,
+                answers: Mutex::default(),
+            };
+            self.by_engine.insert(name, fetcher);
+        }
+        Ok(&self.by_engine[&name])
+    }
 }
 
 impl Fetcher {
-    pub fn new(
-        name: Engine,
-        engine: PathBuf,
-        platforms: Vec<Platform>,
-        workspace: &Path,
-    ) -> Result<Self> {
-        let mut env = EngineEnv::for_operator(workspace);
-        ["TF_CLI_ARGS", "TF_CLI_ARGS_providers_lock", "TF_WORKSPACE"]
-            .into_iter()
-            .for_each(|name| env.remove(name));
-        Ok(Self { engine, env, config: CliConfig::from_environment(name)?, platforms })
-    }
-
-    /// Gives the newest version that fits `constraint`, and its hashes on all platforms that have it.
-    ///
-    /// One start of the engine for each platform downloads no more than one for all would, and lets
-    /// an unpublished platform fail alone.
-    pub fn fetch(
+    /// The newest version that fits `constraint`.
+    pub fn choose(
         &self,
         provider: &ProviderAddress,
         constraint: &str,
-    ) -> Result<(Version, BTreeSet<String>), Problem> {
-        let methods = self.config.methods(provider)?;
-        let mut platforms = self.platforms.iter();
-        let mut unpublished = Vec::new();
-        let mut entry = loop {
-            let Some(platform) = platforms.next() else {
-                return Err(Problem::new(
-                    "the version that fits is published for none of the platforms",
-                )
-                .fix("change the updater's platforms"));
-            };
-            match self.lock(provider, constraint, platform, &methods)? {
-                Some(entry) => break entry,
-                None => unpublished.push(platform),
+        platforms: &BTreeSet<Platform>,
+    ) -> Result<Version, Problem> {
+        if let Ok(Answer::Unpublished(Some(version))) =
+            self.ask(provider, constraint, NO_PLATFORM).0
+        {
+            return Ok(version);
+        }
+        for platform in platforms {
+            if let Answer::Locked(Entry { version, .. }) | Answer::Unpublished(Some(version)) =
+                self.ask(provider, constraint, &platform.to_string()).0?
+            {
+                return Ok(version);
             }
-        };
+        }
+        Err(published_nowhere())
+    }
 
-        let (pinned, methods) = (&entry.version.to_string(), &methods);
-        let others: Vec<_> = std::thread::scope(|scope| {
-            let start = |platform| {
-                (platform, scope.spawn(move || self.lock(provider, pinned, platform, methods)))
+    /// A version's hashes on all platforms that have it. One start of the engine for each platform
+    /// downloads no more than one for all would, and lets an unpublished platform fail alone.
+    pub fn hashes(
+        &self,
+        provider: &ProviderAddress,
+        version: &Version,
+        platforms: &BTreeSet<Platform>,
+    ) -> Result<BTreeSet<String>, Problem> {
+        let pinned = &version.to_string();
+        let answers: Vec<_> = std::thread::scope(|scope| {
+            let start = |platform: &Platform| {
+                let platform = platform.to_string();
+                scope.spawn(move || self.ask(provider, pinned, &platform))
             };
-            let started: Vec<_> = platforms.map(start).collect();
-            started.into_iter().map(|(platform, thread)| (platform, thread.join())).collect()
+            platforms
+                .iter()
+                .map(start)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .map(|thread| thread.join())
+                .collect()
         });
-        for (platform, outcome) in others {
-            match outcome.map_err(|_| Problem::new("a download stopped unexpectedly"))?? {
-                Some(other) => entry.hashes.extend(other.hashes),
-                None => unpublished.push(platform),
+        let mut hashes = BTreeSet::new();
+        for (platform, answer) in platforms.iter().zip(answers) {
+            let (answer, is_new) =
+                answer.map_err(|_| Problem::new("a download stopped unexpectedly"))?;
+            match answer? {
+                Answer::Locked(entry) => hashes.extend(entry.hashes),
+                Answer::Unpublished(_) if is_new => note(format_args!(
+                    "warning: {provider} {pinned} is not published for {platform}, so it cannot be used there"
+                )),
+                Answer::Unpublished(_) => {}
             }
         }
-        for platform in unpublished {
-            note(format_args!(
-                "warning: {provider} {pinned} is not published for {platform}, so it cannot be used there"
-            ));
-        }
-        Ok((entry.version, entry.hashes))
+        if hashes.is_empty() { Err(published_nowhere()) } else { Ok(hashes) }
     }
 
-    /// Gives `None` if the version exists, but not for this platform.
-    fn lock(
+    /// Also tells whether the answer is new.
+    fn ask(
         &self,
         provider: &ProviderAddress,
         constraint: &str,
-        platform: &Platform,
-        methods: &[Method],
-    ) -> Result<Option<Entry>, Problem> {
-        let (mut is_unpublished, mut failures) = (false, Vec::new());
-        for method in methods {
-            match self
-                .run_engine(provider, constraint, platform, method)
+        platform: &str,
+    ) -> (Result<Answer, Problem>, bool) {
+        let key = (provider.clone(), constraint.to_owned(), platform.to_owned());
+        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = answers().get(&key) {
+            return (known.clone(), false);
+        }
+        let answer = self.try_methods(provider, constraint, platform);
+        answers().insert(key, answer.clone());
+        (answer, true)
+    }
+
+    fn try_methods(
+        &self,
+        provider: &ProviderAddress,
+        constraint: &str,
+        platform: &str,
+    ) -> Result<Answer, Problem> {
+        let (mut unpublished, mut failures) = (None, Vec::new());
+        for method in self.config.methods(provider)? {
+            let said = match self
+                .run_engine(provider, constraint, platform, &method)
                 .map_err(|error| Problem::new(format!("{error:#}")))?
             {
-                Ok(entry) => return Ok(Some(entry)),
-                Err(said) if said.contains(&format!("is not available for {platform}")) => {
-                    is_unpublished = true
+                Ok(entry) => return Ok(Answer::Locked(entry)),
+                Err(said) => said,
+            };
+            match said.split_once(&format!(" is not available for {platform}")) {
+                Some((before, _)) => {
+                    unpublished = unpublished.max(Some(
+                        before
+                            .rsplit(' ')
+                            .next()
+                            .and_then(|word| word.trim_start_matches('v').parse().ok()),
+                    ))
                 }
-                Err(said) if is_absence(&said) => failures.push(said),
+                None if is_absence(&said) => failures.push(said),
                 // An outage or a bad signature must not pass for a missing platform.
-                Err(said) => return Err(Problem::new(said)),
+                None => return Err(Problem::new(said)),
             }
         }
-        if is_unpublished { Ok(None) } else { Err(Problem::new(failures.join("; "))) }
+        unpublished.map(Answer::Unpublished).ok_or_else(|| Problem::new(failures.join("; ")))
     }
 
     /// The inner error is what the engine said.
@@ -113,7 +179,7 @@ impl Fetcher {
         &self,
         provider: &ProviderAddress,
         constraint: &str,
-        platform: &Platform,
+        platform: &str,
         method: &Method,
     ) -> Result<Result<Entry, String>> {
         let dir = tempfile::tempdir()?;
@@ -143,6 +209,10 @@ impl Fetcher {
         let lock = Lock::parse("the engine's lock", fs_err::read(dir.path().join(LOCK_FILE))?)?;
         Ok(lock.get(provider).cloned().ok_or_else(|| "the engine did not lock it".to_owned()))
     }
+}
+
+fn published_nowhere() -> Problem {
+    Problem::new("that version is published for none of the updater's platforms")
 }
 
 /// Whether the engine says that this source lacks the provider or the version, so the next may have it.

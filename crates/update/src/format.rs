@@ -1,12 +1,9 @@
 //! Formats the sources of every module target that some patterns name.
 
-use anyhow::{Context, Result, bail, ensure};
+use crate::bazel::{self, Bazel};
+use anyhow::{Context, Result};
 use serde::Deserialize;
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    process::{Command, Stdio},
-};
+use std::{collections::BTreeSet, path::PathBuf};
 use tf_engine::{EngineEnv, Launch, report::note};
 use tf_manifest::Engine;
 
@@ -61,7 +58,15 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
         name.ends_with(".tf") || (request.engine_name == Engine::Tofu && name.ends_with(".tofu"))
     };
     let mut files = BTreeSet::new();
-    for line in query(launch, flags, &workspace)?.lines() {
+    let expression =
+        format!("kind('^(terraform|tofu)_module rule', {})", bazel::union(&flags.patterns)?);
+    let query = [
+        "query",
+        "--output=streamed_jsonproto",
+        "--proto:output_rule_attrs=srcs,tags",
+        &expression,
+    ];
+    for line in Bazel::find(launch, flags.bazel.as_deref())?.output(&query)?.lines() {
         let Target { rule } = serde_json::from_str(line).context("cannot read Bazel's answer")?;
         let values = |name| {
             rule.attribute
@@ -85,7 +90,7 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
 
     let engine = flags.terraform.as_ref().map_or_else(
         || launch.runfiles.path(&request.engine),
-        |engine| Ok(program(launch, engine)),
+        |engine| Ok(bazel::program(launch, engine)),
     )?;
     let mut worst = 0;
     for batch in files.chunks(FILES_AT_ONCE) {
@@ -109,50 +114,4 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
         ));
     }
     Ok(worst)
-}
-
-fn query(launch: &Launch, flags: &Flags, workspace: &Path) -> Result<String> {
-    let mut expression = String::from("set()");
-    for pattern in &flags.patterns {
-        let quote = if pattern.contains('"') { '\'' } else { '"' };
-        ensure!(!pattern.contains(quote), "{pattern} is not a target pattern");
-        expression += &match pattern.strip_prefix('-') {
-            Some(excluded) => format!(" - {quote}{excluded}{quote}"),
-            None => format!(" + {quote}{pattern}{quote}"),
-        };
-    }
-    let chosen = flags
-        .bazel
-        .as_ref()
-        .map(|bazel| program(launch, bazel))
-        .or_else(|| Some(std::env::var_os("BAZEL_REAL")?.into()));
-    // Relative patterns count from where the user stands.
-    let dir = if launch.caller.starts_with(workspace) { &launch.caller } else { workspace };
-    for bazel in chosen.map_or_else(|| vec!["bazel".into(), "bazelisk".into()], |bazel| vec![bazel])
-    {
-        let mut command = Command::new(&bazel);
-        command.args([
-            "query",
-            "--output=streamed_jsonproto",
-            "--proto:output_rule_attrs=srcs,tags",
-        ]);
-        command.arg(format!("kind('^(terraform|tofu)_module rule', {expression})"));
-        match command.current_dir(dir).stderr(Stdio::inherit()).output() {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-            output => {
-                let output = output.with_context(|| format!("cannot start {}", bazel.display()))?;
-                ensure!(
-                    output.status.success(),
-                    "Bazel could not list the modules\n  fix: see its message above"
-                );
-                return Ok(String::from_utf8(output.stdout)?);
-            }
-        }
-    }
-    bail!("cannot find Bazel to list the modules\n  fix: pass -bazel=<path>, or set BAZEL_REAL")
-}
-
-/// A bare name is looked up on the `PATH`, and any other path counts from the caller's directory.
-fn program(launch: &Launch, given: &Path) -> PathBuf {
-    if given.components().count() == 1 { given.to_owned() } else { launch.caller.join(given) }
 }

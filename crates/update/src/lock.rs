@@ -1,9 +1,12 @@
 //! Brings one lock in line with what its modules require, and changes nothing else in it.
 
-use crate::checksums::Fetcher;
-use anyhow::{Result, ensure};
+use crate::checksums::Fetchers;
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 use tf_address::{Platform, ProviderAddress, Version, path};
 use tf_engine::{
     Launch, files,
@@ -15,118 +18,182 @@ use tf_manifest::{Engine, Manifest, Problem};
 
 #[derive(Deserialize)]
 pub struct Request {
-    label: String,
+    pub label: String,
     engine_name: Engine,
     engine: String,
     manifests: Vec<String>,
-    /// Absent if the updater belongs to another repository.
-    package: Option<String>,
-    /// From the package.
+    /// The key of the directory that `output` counts from.
+    package: String,
     output: String,
     platforms: Vec<String>,
 }
 
 /// Updates a provider lock. Locked versions that still fit are kept.
-#[derive(clap::Parser)]
+#[derive(Clone, clap::Parser)]
 pub struct Flags {
     /// Move these providers, or all if none is named, to the newest versions that fit
     #[arg(long, num_args = 0.., value_name = "PROVIDER")]
-    upgrade: Option<Vec<String>>,
+    pub upgrade: Option<Vec<String>>,
     /// Drop the entries that nothing requires. State may still need them
     #[arg(long)]
-    prune: bool,
+    pub prune: bool,
     /// Trust the archives of these providers although they differ from the locked hashes
     #[arg(long, num_args = 1.., value_name = "PROVIDER")]
     accept_hashes: Vec<String>,
 }
 
-struct Update<'a> {
-    request: &'a Request,
-    flags: &'a Flags,
-    manifests: Vec<Manifest>,
-    /// What was locked before. After a merge conflict, a provider may be here twice.
-    previous: Vec<Entry>,
-    fetcher: Fetcher,
+/// One lock, and the modules that it serves.
+pub struct Job {
+    /// The lock's path in the workspace.
+    pub name: String,
+    /// The target to name in advice.
+    pub label: String,
+    pub manifests: Vec<Manifest>,
+    pub engines: BTreeMap<Engine, PathBuf>,
+    pub platforms: BTreeSet<Platform>,
 }
 
-pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
-    let name = request
-        .package
-        .as_ref()
-        .and_then(|package| path::join(package, &request.output))
-        .filter(|_| Path::new(&request.output).is_relative());
-    let name = name.ok_or_else(|| {
-        Problem::new(format!("the output of {} is outside the workspace", request.label))
-            .fix("give a path from its package")
-    })?;
-    let file = launch.require_workspace()?.join(&name);
-    let manifests: Vec<Manifest> = request
-        .manifests
-        .iter()
-        .map(|key| launch.runfiles.read_json(key))
-        .collect::<Result<_>>()?;
-    let needs = Needs::new(manifests.iter().flat_map(|manifest| &manifest.requirements))?;
-    for named in flags.upgrade.iter().flatten().chain(&flags.accept_hashes) {
-        let required = || needs.0.keys().map(ProviderAddress::short).collect::<Vec<_>>().join(", ");
-        ensure!(
-            needs.0.keys().any(|address| is_named(address, named)),
-            "no required provider is called {named:?}\n  fix: choose among {}",
-            required()
-        );
-    }
-    let platforms = request.platforms.iter().map(|text| text.parse::<Platform>());
-    let platforms = platforms.collect::<Result<_, _>>().map_err(|why| {
-        Problem::new(why).fix(format!("correct the platforms of {}", request.label))
-    })?;
-    let fetcher = Fetcher::new(
-        request.engine_name,
-        launch.runfiles.path(&request.engine)?,
-        platforms,
-        &launch.require_workspace()?,
-    )?;
+/// What has happened to each provider, in words.
+pub type Changes = Vec<String>;
 
-    let original = file.exists().then(|| fs_err::read(&file)).transpose()?;
-    let empty = || Lock::parse(&name, render(request.engine_name, []).into());
-    let (mut lock, previous, damage) = match original
-        .clone()
-        .filter(|bytes| !bytes.is_empty())
-        .map(|bytes| Lock::parse(&name, bytes))
-    {
-        None => (empty()?, Vec::new(), None),
-        Some(Ok(lock)) => (lock.clone(), lock.entries().cloned().collect(), None),
-        Some(Err(damage)) => {
-            (empty()?, Lock::salvage(original.as_deref().unwrap_or_default()), Some(damage))
-        }
-    };
-    for entry in previous.iter().filter(|_| damage.is_some()) {
-        lock.set(entry)?;
-    }
+struct Update<'a> {
+    job: &'a Job,
+    flags: &'a Flags,
+    /// What was locked before. After a merge conflict, a provider may be here twice.
+    previous: Vec<Entry>,
+    fetchers: &'a mut Fetchers,
+    changes: Changes,
+}
 
-    let update = Update { request, flags, manifests, previous, fetcher };
-    for (address, need) in &needs.0 {
-        lock.set(&update.entry(address, need)?)?;
-    }
-    update.handle_surplus(&mut lock, &needs)?;
-
-    if let (Some(damage), Some(original)) = (damage, &original) {
-        files::replace(&file.with_file_name(format!("{}.bak", path::split(&name).1)), original)?;
-        note(format_args!(
-            "{damage}\n  it was rebuilt with the versions that could be made out, and the damaged file is kept as {name}.bak"
-        ));
-    }
-    if original.as_deref() == Some(lock.bytes()) {
-        note(format_args!("{name} is up to date"));
+pub fn update(launch: &Launch, request: Request, flags: &Flags) -> Result<i32> {
+    // An updater with no output of its own writes a lock that other modules may share.
+    let is_borrowed = request.package.is_empty();
+    let (job, workspace) = (Job::of(launch, request)?, launch.require_workspace()?);
+    let is_own = job.manifests.iter().any(|manifest| manifest.root == path::split(&job.name).0);
+    ensure!(
+        !flags.prune || is_own || !is_borrowed,
+        "other modules may need entries of {}\n  fix: bazel run @rules_terraform//terraform:lock -- -prune",
+        job.name
+    );
+    flags.check_names(&[&job])?;
+    let (changes, is_written) = job.run(&workspace, flags, &mut Fetchers::new(&workspace))?;
+    changes.iter().for_each(note);
+    note(if is_written {
+        format!("wrote {}", job.name)
     } else {
-        files::replace(&file, lock.bytes())?;
-        note(format_args!("wrote {name}"));
-    }
+        format!("{} is up to date", job.name)
+    });
     Ok(0)
 }
 
+impl Flags {
+    pub fn upgrades_everything(&self) -> bool {
+        self.upgrade.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub fn check_names(&self, jobs: &[&Job]) -> Result<()> {
+        let needs = Needs::new(
+            jobs.iter().flat_map(|job| &job.manifests).flat_map(|manifest| &manifest.requirements),
+        )?;
+        for named in self.upgrade.iter().flatten().chain(&self.accept_hashes) {
+            let required =
+                || needs.0.keys().map(ProviderAddress::short).collect::<Vec<_>>().join(", ");
+            ensure!(
+                needs.0.keys().any(|address| is_named(address, named)),
+                "no required provider is called {named:?}\n  fix: choose among {}",
+                required()
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Job {
+    pub fn of(launch: &Launch, request: Request) -> Result<Self> {
+        let Request { label, engine_name, engine, manifests, package, output, platforms } = request;
+        let key = path::join(&package, &output).filter(|_| Path::new(&output).is_relative());
+        let outside = || {
+            Problem::new(format!("the output of {label} is outside the workspace"))
+                .fix("give a path from its package")
+        };
+        let platforms =
+            platforms.iter().map(|text| text.parse::<Platform>()).collect::<Result<_, _>>();
+        Ok(Self {
+            name: key
+                .as_deref()
+                .and_then(tf_manifest::workspace_path)
+                .ok_or_else(outside)?
+                .to_owned(),
+            platforms: platforms.map_err(|why| {
+                Problem::new(why).fix(format!("correct the platforms of {label}"))
+            })?,
+            manifests: manifests
+                .iter()
+                .map(|key| launch.runfiles.read_json(key))
+                .collect::<Result<_>>()?,
+            engines: [(engine_name, launch.runfiles.path(&engine)?)].into(),
+            label,
+        })
+    }
+
+    /// Also tells whether the file had to be written.
+    pub fn run(
+        &self,
+        workspace: &Path,
+        flags: &Flags,
+        fetchers: &mut Fetchers,
+    ) -> Result<(Changes, bool)> {
+        let (name, file) = (&self.name, workspace.join(&self.name));
+        let needs = Needs::new(self.manifests.iter().flat_map(|manifest| &manifest.requirements))?;
+        let original = file.exists().then(|| fs_err::read(&file)).transpose()?;
+        let empty = || {
+            Lock::parse(
+                name,
+                render(self.engines.keys().next().copied().unwrap_or(Engine::Terraform), []).into(),
+            )
+        };
+        let (mut lock, previous, damage) = match original
+            .clone()
+            .filter(|bytes| !bytes.is_empty())
+            .map(|bytes| Lock::parse(name, bytes))
+        {
+            None => (empty()?, Vec::new(), None),
+            Some(Ok(lock)) => (lock.clone(), lock.entries().cloned().collect(), None),
+            Some(Err(damage)) => {
+                (empty()?, Lock::salvage(original.as_deref().unwrap_or_default()), Some(damage))
+            }
+        };
+        for entry in previous.iter().filter(|_| damage.is_some()) {
+            lock.set(entry)?;
+        }
+
+        let mut update = Update { job: self, flags, previous, fetchers, changes: Vec::new() };
+        for (address, need) in &needs.0 {
+            lock.set(&update.entry(address, need)?)?;
+        }
+        update.handle_surplus(&mut lock, &needs)?;
+
+        if let (Some(damage), Some(original)) = (damage, &original) {
+            files::replace(&file.with_file_name(format!("{}.bak", path::split(name).1)), original)?;
+            note(format_args!(
+                "{damage}\n  it was rebuilt with the versions that could be made out, and the damaged file is kept as {name}.bak"
+            ));
+        }
+        // A module that needs no provider needs no lock.
+        let is_written =
+            original.as_deref().map_or(!needs.0.is_empty(), |original| original != lock.bytes());
+        if is_written {
+            files::replace(&file, lock.bytes())?;
+        }
+        Ok((update.changes, is_written))
+    }
+}
+
 impl Update<'_> {
-    fn entry(&self, address: &ProviderAddress, need: &Need) -> Result<Entry> {
+    fn entry(&mut self, address: &ProviderAddress, need: &Need) -> Result<Entry> {
         let previous = || self.previous.iter().filter(|entry| entry.address == *address);
         if let Some(version) = self
+            .job
             .manifests
             .iter()
             .find_map(|manifest| manifest.built_providers.get(&address.short()))
@@ -152,15 +219,23 @@ impl Update<'_> {
             .map(|entry| &entry.version)
             .filter(|version| !upgrades && constraint.allows(version))
             .max();
-        let wanted = kept.map_or_else(|| constraint.to_string(), Version::to_string);
-        let registry = self.manifests.iter().find_map(|manifest| manifest.registry.as_deref());
+        let registry = self.job.manifests.iter().find_map(|manifest| manifest.registry.as_deref());
         let origin = registry
             .filter(|_| Engine::of_registry(&address.host).is_some())
             .map_or_else(|| address.clone(), |host| address.on_host(host));
-        let (version, mut hashes) = self
-            .fetcher
-            .fetch(&origin, &wanted)
-            .map_err(|problem| self.explain(problem, address, need, kept))?;
+        // Each public registry is asked by its own engine, if the lock's modules use it.
+        let own = Engine::of_registry(&address.host)
+            .and_then(|engine| self.job.engines.get_key_value(&engine));
+        let (engine, program) =
+            own.or(self.job.engines.first_key_value()).context("the updater has no engine")?;
+        let (fetcher, platforms) = (self.fetchers.of(*engine, program)?, &self.job.platforms);
+        let fetched = kept
+            .cloned()
+            .map_or_else(|| fetcher.choose(&origin, &constraint.to_string(), platforms), Ok);
+        let fetched = fetched
+            .and_then(|version| Ok((fetcher.hashes(&origin, &version, platforms)?, version)));
+        let (mut hashes, version) =
+            fetched.map_err(|problem| self.explain(problem, address, need, kept))?;
 
         let same_version = previous().filter(|entry| entry.version == version);
         let locked: BTreeSet<_> = same_version
@@ -176,15 +251,17 @@ impl Update<'_> {
             );
             let remedy = format!(
                 "find out why they changed. To trust them: bazel run {} -- -accept-hashes {}",
-                word(&self.request.label),
+                word(&self.job.label),
                 address.short()
             );
             return Err(Problem::new(message).fix(remedy).into());
         }
         match previous().next_back().map(|entry| &entry.version) {
-            None => note(format_args!("{address} {version} (new)")),
-            Some(old) if *old != version => note(format_args!("{address} {old} -> {version}")),
-            Some(_) => note(format_args!("{address} {version} (kept)")),
+            None => self.changes.push(format!("{address} {version} (new)")),
+            Some(old) if *old != version => {
+                self.changes.push(format!("{address} {old} -> {version}"))
+            }
+            Some(_) => self.changes.push(format!("{address} {version} (kept)")),
         }
         Ok(Entry {
             address: address.clone(),
@@ -208,7 +285,7 @@ impl Update<'_> {
         let remedy = match kept {
             Some(version) => format!(
                 "if {version} has been withdrawn: bazel run {} -- -upgrade {}",
-                word(&self.request.label),
+                word(&self.job.label),
                 address.short()
             ),
             None => "correct its source or its constraints in required_providers".to_owned(),
@@ -219,9 +296,10 @@ impl Update<'_> {
             .fix(format!("{remedy}.\nIf the registry could not be reached, run the command again"))
     }
 
-    fn handle_surplus(&self, lock: &mut Lock, needs: &Needs) -> Result<()> {
+    fn handle_surplus(&mut self, lock: &mut Lock, needs: &Needs) -> Result<()> {
         let is_built = |address: &ProviderAddress| {
-            self.manifests
+            self.job
+                .manifests
                 .iter()
                 .any(|manifest| manifest.built_providers.contains_key(&address.short()))
         };
@@ -232,9 +310,9 @@ impl Update<'_> {
         {
             if self.flags.prune {
                 lock.remove(&address)?;
-                note(format_args!("{address} (pruned)"));
+                self.changes.push(format!("{address} (pruned)"));
             } else {
-                note(format_args!(
+                self.changes.push(format!(
                     "{address} is no longer required; once no state needs it, drop it with -prune"
                 ));
             }

@@ -1,8 +1,10 @@
-//! The two commands that write to the sources: the lock updater and the formatter.
+//! The commands that write to the sources: the lock updaters and the formatter.
 
+mod bazel;
 mod checksums;
 mod format;
 mod lock;
+mod lock_all;
 
 use clap::Parser;
 use serde::Deserialize;
@@ -12,30 +14,18 @@ use tf_engine::Launch;
 #[serde(rename_all = "snake_case")]
 enum Request {
     Lock(lock::Request),
+    LockAll,
     Format(format::Request),
 }
 
 fn main() {
     tf_engine::report::main(|| {
         let launch = Launch::find()?;
+        let flags = launch.long_flags();
         match launch.request()? {
-            Request::Lock(request) => {
-                lock::update(&launch, &request, &parse_flags(&launch.arguments))
-            }
-            Request::Format(request) => {
-                format::run(&launch, &request, &parse_flags(&launch.arguments))
-            }
+            Request::Lock(request) => lock::update(&launch, request, &Parser::parse_from(flags)),
+            Request::LockAll => lock_all::update(&launch, &Parser::parse_from(flags)),
+            Request::Format(request) => format::run(&launch, &request, &Parser::parse_from(flags)),
         }
     })
-}
-
-/// Takes flags with one dash, as the engines spell them, or with two.
-fn parse_flags<T: Parser>(arguments: &[String]) -> T {
-    let is_long_flag = |word: &str| {
-        word.len() > 2 && word.starts_with('-') && word[1..].starts_with(char::is_alphabetic)
-    };
-    let words = arguments
-        .iter()
-        .map(|word| if is_long_flag(word) { format!("-{word}") } else { word.clone() });
-    T::parse_from(["bazel run <target> --".to_owned()].into_iter().chain(words))
 }

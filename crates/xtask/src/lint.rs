@@ -27,6 +27,14 @@ pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
     }
     run(buildifier().args(["-mode=check", "-lint=warn"]).args(&starlark))?;
 
+    let go_dirs = ["./terraform/gazelle", "./tofu/gazelle", "./tests/gazelle"];
+    let unformatted =
+        toolbox.go("gofmt")?.arg(if fix { "-w" } else { "-l" }).args(go_dirs).output()?;
+    let said =
+        String::from_utf8_lossy(&[unformatted.stdout, unformatted.stderr].concat()).into_owned();
+    anyhow::ensure!(said.is_empty(), "gofmt objects to:\n{said}");
+    run(toolbox.go("go")?.arg("vet").args(go_dirs))?;
+
     run(cargo().args([
         "clippy",
         "--locked",

@@ -23,7 +23,7 @@ enum Task {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<String>,
     },
-    /// Run rustfmt, clippy and buildifier
+    /// Run rustfmt, buildifier, gofmt, go vet and clippy
     Lint {
         /// Rewrite what the formatters would complain of
         #[arg(long)]

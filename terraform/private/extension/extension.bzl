@@ -1,9 +1,8 @@
 """The module extension of either engine."""
 
-load("//terraform/private:keys.bzl", "package_key")
 load("//terraform/private:platforms.bzl", "PLATFORMS")
 load("//terraform/private:problems.bzl", "stop")
-load(":fetch.bzl", "fetch")
+load(":fetch.bzl", "fetch", "result_of", "try_fetch")
 load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository")
 
 # Facts can only be read by key, so all of ours sit under one.
@@ -14,16 +13,26 @@ _TOOLCHAIN_TAG = tag_class(
     attrs = {"version": attr.string(doc = "Any release, such as `1.9.8`.", mandatory = True)},
 )
 
+_HUB_ATTRS = {
+    "external": attr.string_list(doc = "Sources not to fetch, because an external module supplies them."),
+    "name": attr.string(doc = "The hub's repository name, unique among all Bazel modules.", mandatory = True),
+    "registry": attr.string(doc = "The host for sources that name none, and for a lock's entries of either public registry."),
+    "vars": attr.string_dict(doc = "Values for the variables that `source` and `version` expressions use."),
+}
+
 _DEPS_TAG = tag_class(
     doc = "Declares a hub: the providers of one lock, and the remote modules of some directories.",
-    attrs = {
-        "external": attr.string_list(doc = "Sources not to fetch, because an external module supplies them."),
+    attrs = _HUB_ATTRS | {
         "lock": attr.label(doc = "A `.terraform.lock.hcl`. It need not exist yet."),
-        "name": attr.string(doc = "The hub's repository name, unique among all Bazel modules.", mandatory = True),
-        "registry": attr.string(doc = "The host for sources that name none, and for the lock's entries of either public registry."),
         "root": attr.label(doc = "One more entry for `roots`."),
         "roots": attr.label_list(doc = "Any file in each directory whose remote modules to fetch. Local children and test files are followed."),
-        "vars": attr.string_dict(doc = "Values for the variables that `source` and `version` expressions use."),
+    },
+)
+
+_DISCOVER_TAG = tag_class(
+    doc = "Declares a hub with one package for each directory of configuration. Only the root module may use it.",
+    attrs = _HUB_ATTRS | {
+        "dirs": attr.string_list(doc = "The directories to look in, from the top of the workspace.", default = ["."]),
     },
 )
 
@@ -33,20 +42,26 @@ def _version(ctx, engine, default_version):
         stop("{}.toolchain is given more than one version: {}".format(engine.name, ", ".join(versions)), "keep one tag in MODULE.bazel")
     return versions[0] if versions else default_version
 
-def _deps_tags(ctx, engine):
+def _hub_tags(ctx, engine):
+    """The `deps` and `discover` tags by name, once they have been checked."""
     owners = {}
+    tags = {}
     for module in ctx.modules:
         owner = "the root module" if module.is_root else "the module " + module.name
-        for tag in module.tags.deps:
-            what = "{}.deps(name = {}) in {}".format(engine.name, repr(tag.name), owner)
+        for tag in module.tags.deps + module.tags.discover:
+            is_discover = hasattr(tag, "dirs")
+            what = "{}.{}(name = {}) in {}".format(engine.name, "discover" if is_discover else "deps", repr(tag.name), owner)
             if tag.name in [engine.name, engine.name + "_toolchains"]:
                 stop(what + " takes a reserved name", "choose another name")
             if tag.name in owners:
                 stop("{} takes a name that {} already uses".format(what, owners[tag.name]), "rename one of the two")
-            if not (tag.lock or tag.root or tag.roots):
+            if is_discover and not module.is_root:
+                stop(what + " works only in the root module", "use a deps tag there, or make it a dev dependency")
+            if not is_discover and not (tag.lock or tag.root or tag.roots):
                 stop(what + " has nothing to fetch", "give it a lock, roots or both")
             owners[tag.name] = owner
-    return [tag for module in ctx.modules for tag in module.tags.deps]
+            tags[tag.name] = tag
+    return tags
 
 def _source_path(ctx, workspace, label):
     path = "/".join([part for part in [label.package, label.name] if part])
@@ -58,12 +73,15 @@ def _source_path(ctx, workspace, label):
     return {"path": path, "repository": label.repo_name, "top": str(top)}
 
 def _describe(ctx, workspace, tag):
+    lock = getattr(tag, "lock", None)
+    roots = getattr(tag, "roots", []) + [getattr(tag, "root", None)]
     return {
+        "dirs": getattr(tag, "dirs", None),
         "external": tag.external,
-        "lock": _source_path(ctx, workspace, tag.lock) if tag.lock else None,
+        "lock": _source_path(ctx, workspace, lock) if lock else None,
         "name": tag.name,
         "registry": tag.registry,
-        "roots": [_source_path(ctx, workspace, label) for label in tag.roots + ([tag.root] if tag.root else [])],
+        "roots": [_source_path(ctx, workspace, label) for label in roots if label],
         "vars": tag.vars,
     }
 
@@ -82,10 +100,10 @@ def _watch(ctx, watched):
         ctx.watch(name)
 
 def _forget_this_evaluation(ctx, workspace, directory):
-    """Bazel would reuse one upgrade's result for the next. It cannot, if an input has since vanished."""
-    marker = fetch(ctx, workspace, "mark", str(directory), "Upgrading")
+    """Bazel would reuse an upgrade's result, or an outage's error. It cannot, if an input has since vanished."""
+    marker = fetch(ctx, workspace, "mark", str(directory), "Finishing")
     ctx.watch(marker)
-    fetch(ctx, workspace, "unmark", marker, "Upgrading")
+    fetch(ctx, workspace, "unmark", marker, "Finishing")
 
 def _declare_engine(engine, version, checksums):
     for platform in PLATFORMS:
@@ -107,9 +125,7 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     workspace_note = ctx.path(Label("@rules_terraform_workspace//:root.txt"))
     workspace = ctx.path(ctx.read(workspace_note))
     version = _version(ctx, engine, default_version)
-    tags = _deps_tags(ctx, engine)
-    described = [_describe(ctx, workspace, tag) for tag in tags]
-    locks = [_read_if_present(ctx, tag["lock"]) if tag["lock"] else None for tag in described]
+    tags = _hub_tags(ctx, engine)
 
     # Bazel does not notice by itself that facts have changed, as they do with `git pull`.
     ctx.watch(workspace.get_child("MODULE.bazel.lock"))
@@ -117,14 +133,16 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         "checksums": shipped_checksums.get(version),
         "engine": engine.name,
         "facts": ctx.facts.get(_FACTS_KEY),
-        "tags": described,
+        "tags": [_describe(ctx, workspace, tag) for tag in tags.values()],
         "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
         "version": version,
+        "workspace": str(workspace),
     }
-    plan = fetch(ctx, workspace, "resolve", request, "Resolving providers and modules")
-    _watch(ctx, plan["watch"])
-    if request["upgrade"]:
+    reply = try_fetch(ctx, workspace, "resolve", request, "Resolving providers and modules")
+    if request["upgrade"] or "error" in reply:
         _forget_this_evaluation(ctx, workspace, workspace_note.dirname)
+    plan = result_of(reply)
+    _watch(ctx, plan["watch"])
 
     _declare_engine(engine, version, plan["checksums"])
     for name, spec in plan["providers"].items():
@@ -132,14 +150,16 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
             provider_repository(name = "{}.{}".format(name, platform), platform = platform, spec = json.encode(spec))
     for name, spec in plan["modules"].items():
         module_repository(name = name, spec = json.encode(spec))
-    for tag, hub, lock in zip(tags, plan["hubs"], locks):
-        lock_name = "{}/{}".format(package_key(tag.lock), tag.lock.name) if tag.lock else ""
-        hub_repository(tag.name, hub, lock_name, lock, tag.registry)
+    for name, tag in tags.items():
+        hubs = [hub for hub in plan["hubs"] if hub["name"] == name]
+        locks = {hub["lock"]["path"]: hub["lock"] for hub in hubs if hub["lock"]}
+        updater = "@rules_terraform//{}:lock".format(engine.name) if hasattr(tag, "dirs") else ""
+        hub_repository(name, hubs, {path: _read_if_present(ctx, lock) for path, lock in locks.items()}, tag.registry, updater)
     return ctx.extension_metadata(reproducible = True, facts = {_FACTS_KEY: plan["facts"]} if plan["facts"] else {})
 
 def engine_extension(engine, default_version, checksums):
     return module_extension(
         doc = "Fetches {}, and the providers and remote modules that `deps` tags name.".format(engine.title),
         implementation = lambda ctx: _extension_impl(ctx, engine, default_version, checksums),
-        tag_classes = {"deps": _DEPS_TAG, "toolchain": _TOOLCHAIN_TAG},
+        tag_classes = {"deps": _DEPS_TAG, "discover": _DISCOVER_TAG, "toolchain": _TOOLCHAIN_TAG},
     )

@@ -27,7 +27,7 @@ def _download(ctx, downloads):
     }
     return {output: download.wait().success for output, download in started.items()}
 
-def fetch(ctx, workspace, job, request, progress):
+def try_fetch(ctx, workspace, job, request, progress):
     """Runs one job of `tf-fetch` to its end.
 
     Args:
@@ -38,7 +38,7 @@ def fetch(ctx, workspace, job, request, progress):
         progress: What to show while it runs.
 
     Returns:
-        The job's result.
+        A dict with the job's result under `done`, or a message under `error`.
     """
     helper = ctx.path(Label("@rules_terraform_helpers//:" + executable_name(ctx, "tf-fetch")))
     ctx.watch(helper)
@@ -52,9 +52,14 @@ def fetch(ctx, workspace, job, request, progress):
         if result.return_code != 0:
             stop("tf-fetch failed: " + result.stderr, "if RULES_TERRAFORM_TOOLS is set, build the helpers from the same version as the rules")
         reply = json.decode(ctx.read(SCRATCH + "/reply.json", watch = "no"))
-        if "error" in reply:
-            stop(reply["error"])
-        if "done" in reply:
-            return reply["done"]
+        if "download" not in reply:
+            return reply
         downloaded.update(_download(ctx, reply["download"]))
     return stop("tf-fetch asked for downloads {} times without finishing".format(_MAX_STEPS))
+
+def result_of(reply):
+    return stop(reply["error"]) if "error" in reply else reply["done"]
+
+def fetch(ctx, workspace, job, request, progress):
+    """Like `try_fetch`, but gives the result or fails."""
+    return result_of(try_fetch(ctx, workspace, job, request, progress))

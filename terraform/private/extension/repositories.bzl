@@ -70,35 +70,39 @@ def _files_repository_impl(ctx):
 
 files_repository = repository_rule(implementation = _files_repository_impl, attrs = {"files": attr.string_dict()})
 
-def hub_repository(name, plan, lock_name, lock_content, registry):
-    """Declares the hub of one `deps` tag.
+def hub_repository(name, hubs, locks, registry, updater):
+    """Declares the repository of one `deps` or `discover` tag.
 
     Args:
         name: The tag's name.
-        plan: What `tf-fetch` worked out for it.
-        lock_name: The key of its lock. Empty if it has none.
-        lock_content: The lock's content, or None if it does not exist. A label would need the file exported.
+        hubs: What `tf-fetch` worked out for each of its packages.
+        locks: The content of each lock by its path, or None if it does not exist. A label would need the file exported.
         registry: The tag's registry.
+        updater: The target that updates its locks, unless that is the one beside each.
     """
-    lock = None if lock_content == None else ".terraform.lock.hcl"
-    files = {
-        "BUILD.bazel": build_file(
+    files = {".locks/" + path: content for path, content in locks.items() if content != None}
+    exports = "exports_files({})\n".format(repr(files.keys()))
+    for hub in hubs:
+        lock, package = hub["lock"], hub["package"]
+        prefix = package + "/" if package else ""
+        files[prefix + "index.json"] = json.encode(hub["index"])
+        files[prefix + "BUILD.bazel"] = build_file(
             "hub",
             "hub.bzl",
-            name = name,
-            is_lock_sound = plan["is_lock_sound"],
-            lock = lock,
-            lock_name = lock_name,
-            packages = plan["packages"],
-            providers = plan["providers"],
+            name = package.rpartition("/")[2] or name,
+            is_lock_sound = hub["is_lock_sound"],
+            lock = "//:.locks/" + lock["path"] if lock and locks[lock["path"]] != None else None,
+            lock_name = "{}/{}".format(lock["repository"] or "_main", lock["path"]) if lock else "",
+            packages = hub["packages"],
+            providers = hub["providers"],
             registry = registry,
-        ),
-        "index.json": json.encode(plan["index"]),
-    }
-    if lock:
-        files[lock] = lock_content
-    for provider in plan["providers"]:
-        if provider["package"]:
-            alias = build_file("alias", name = provider["package"], actual = "//:" + provider_target(provider))
-            files[provider["package"] + "/BUILD.bazel"] = alias
+            updater = updater,
+        )
+
+        # Under `discover`, the packages are the workspace's directories instead.
+        for provider in ([] if updater else hub["providers"]):
+            if provider["package"]:
+                alias = build_file("alias", name = provider["package"], actual = "//:" + provider_target(provider))
+                files[provider["package"] + "/BUILD.bazel"] = alias
+    files["BUILD.bazel"] = files.get("BUILD.bazel", "") + exports
     files_repository(name = name, files = files)

@@ -16,7 +16,7 @@ pub struct FileRead {
 
 impl Scope {
     pub fn file_reads(&self) -> Vec<FileRead> {
-        self.module.file_calls.iter().filter_map(|call| self.file_read(call)).collect()
+        self.module.path_uses.iter().filter_map(|call| self.file_read(call)).collect()
     }
 
     fn file_read(&self, expr: &Expr) -> Option<FileRead> {

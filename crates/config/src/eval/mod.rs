@@ -4,9 +4,11 @@
 mod expression;
 mod file_reads;
 mod functions;
+mod reach;
 mod variables;
 
 pub use file_reads::FileRead;
+pub use reach::Reach;
 pub use serde_json::Value;
 pub use variables::{Assignment, Assignments, Inputs};
 

@@ -19,14 +19,14 @@ pub(super) fn outline(source: &Rc<Source>, schema: Schema) -> Result<File, Probl
         let place = Place { line: error.line().max(1), ..source.place(0) };
         syntax_error(place, &format!("this is not JSON: {error}"))
     })?;
-    let mut reader = Reader { source, schema, file_calls: Vec::new() };
-    Ok(File { body: reader.body("", top)?, file_calls: reader.file_calls })
+    let mut reader = Reader { source, schema, path_uses: Vec::new() };
+    Ok(File { body: reader.body("", top)?, path_uses: reader.path_uses })
 }
 
 struct Reader<'a> {
     source: &'a Rc<Source>,
     schema: Schema,
-    file_calls: Vec<Expr>,
+    path_uses: Vec<Expr>,
 }
 
 impl Reader<'_> {
@@ -38,7 +38,7 @@ impl Reader<'_> {
                 Some(labels) => self.blocks(&key, Vec::new(), labels, value, &mut body.blocks)?,
                 None => {
                     let value = self.expr(value);
-                    self.find_file_calls(&value);
+                    self.find_path_uses(&value);
                     body.attributes.insert(key, value);
                 }
             }
@@ -83,7 +83,7 @@ impl Reader<'_> {
         self.source.expr(start..start + raw.get().len())
     }
 
-    fn find_file_calls(&mut self, value: &Expr) {
+    fn find_path_uses(&mut self, value: &Expr) {
         if !value.text().contains("file") {
             return;
         }
@@ -96,8 +96,8 @@ impl Reader<'_> {
                     let template = Source::new(value.place(), text, false);
                     let mut scanner = Scanner::new(&template.text);
                     if scanner.skip_template().is_ok() {
-                        self.file_calls
-                            .extend(scanner.file_calls.into_iter().map(|span| template.expr(span)));
+                        self.path_uses
+                            .extend(scanner.path_uses.into_iter().map(|span| template.expr(span)));
                     }
                 }
                 _ => {}

@@ -17,8 +17,8 @@ pub type Attributes = BTreeMap<String, Expr>;
 
 pub struct File {
     pub body: Body,
-    /// Every call of a function that reads files, wherever it stands.
-    pub file_calls: Vec<Expr>,
+    /// Every call of a function that reads files, and every string with `../` in it.
+    pub path_uses: Vec<Expr>,
 }
 
 #[derive(Clone, Default)]

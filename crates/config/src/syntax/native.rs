@@ -17,7 +17,7 @@ pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
         .map_err(|(at, what)| syntax_error(source.place(at), &what))?;
     Ok(File {
         body,
-        file_calls: scanner.file_calls.into_iter().map(|span| source.expr(span)).collect(),
+        path_uses: scanner.path_uses.into_iter().map(|span| source.expr(span)).collect(),
     })
 }
 

@@ -6,6 +6,9 @@ use std::ops::Range;
 /// What is wrong, and at which byte.
 pub(super) type Flaw = (usize, String);
 
+/// Bounds the time spent on strings inside strings.
+const LONGEST_PATH: usize = 400;
+
 enum Open<'a> {
     /// `call` is where the name starts, if these are the arguments of a function that reads files.
     Bracket {
@@ -21,13 +24,13 @@ enum Open<'a> {
 pub(super) struct Scanner<'a> {
     text: &'a str,
     pub at: usize,
-    pub file_calls: Vec<Range<usize>>,
+    pub path_uses: Vec<Range<usize>>,
     open: Vec<(Open<'a>, usize)>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, file_calls: Vec::new(), open: Vec::new() }
+        Self { text, at: 0, path_uses: Vec::new(), open: Vec::new() }
     }
 
     pub fn peek(&self) -> Option<u8> {
@@ -87,7 +90,13 @@ impl<'a> Scanner<'a> {
                 (Open::Quote, None | Some(b'\n')) => return unclosed("string"),
                 (Open::Heredoc(_), None) => return unclosed("heredoc"),
                 (Open::Bracket { .. }, _) => self.step_in_code()?,
-                (Open::Quote, Some(b'"')) => self.leave(1),
+                (Open::Quote, Some(b'"')) => {
+                    let span = *start..self.at + 1;
+                    self.leave(1);
+                    if span.len() <= LONGEST_PATH && self.text[span.clone()].contains("../") {
+                        self.path_uses.push(span);
+                    }
+                }
                 (Open::Quote, Some(b'\\')) => self.at = (self.at + 2).min(self.text.len()),
                 (&Open::Heredoc(delimiter), Some(b'\n')) => {
                     self.at += 1;
@@ -142,7 +151,7 @@ impl<'a> Scanner<'a> {
         match self.open.last() {
             Some(&(Open::Bracket { closer, call }, _)) if closer == found => {
                 self.leave(1);
-                self.file_calls.extend(call.map(|start| start..self.at));
+                self.path_uses.extend(call.map(|start| start..self.at));
                 Ok(())
             }
             Some(&(_, start)) => {

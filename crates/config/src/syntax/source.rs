@@ -31,6 +31,11 @@ impl Source {
             text.remove(0);
         }
         if text.contains('\r') {
+            if !text.contains('\n') && !name.ends_with(".json") {
+                return Err(Problem::new("the file's lines end in a bare CR")
+                    .at(place)
+                    .fix("save it with LF or CRLF line endings"));
+            }
             text = text.replace("\r\n", "\n");
         }
         Ok(Self::new(place, text, name.ends_with(".json")))

@@ -17,8 +17,8 @@ use tf_manifest::{Engine, Problem};
 /// What the scan of the sources read, whether or not it exists.
 #[derive(Default, Serialize)]
 pub struct Watched {
-    directories: BTreeSet<PathBuf>,
-    files: BTreeSet<PathBuf>,
+    pub directories: BTreeSet<PathBuf>,
+    pub files: BTreeSet<PathBuf>,
 }
 
 #[derive(Default)]
@@ -105,7 +105,7 @@ impl<T: Tree> Resolver for Collector<'_, T> {
 /// Scans the directories that tags name, and notes all that it reads.
 pub struct Sources {
     engine: Engine,
-    scanners: HashMap<PathBuf, Scanner<WatchedTree>>,
+    scanners: HashMap<(PathBuf, Engine), Scanner<WatchedTree>>,
     watched: Rc<RefCell<Watched>>,
 }
 
@@ -115,13 +115,14 @@ impl Sources {
     }
 
     pub fn scan(&mut self, tag: &Tag, root: &SourcePath) -> Scan {
-        let scanner = self.scanners.entry(root.top.clone()).or_insert_with(|| {
+        let engine = tag.engine.unwrap_or(self.engine);
+        let scanner = self.scanners.entry((root.top.clone(), engine)).or_insert_with(|| {
             let tree = WatchedTree {
                 disk: DiskTree(root.top.clone()),
                 repository: root.repository.clone(),
                 watched: Rc::clone(&self.watched),
             };
-            Scanner::new(self.engine, tree)
+            Scanner::new(engine, tree)
         });
         let dir = path::split(&root.path).0;
         let inputs = Inputs::Root(Rc::new(Assignments::load(&tag.vars, &scanner.tree, dir)));

@@ -1,0 +1,244 @@
+//! Globs that never take in state, `.terraform/` or what git ignores, even in files still to come.
+
+use globset::{GlobBuilder, GlobMatcher, GlobSet, GlobSetBuilder};
+use std::collections::BTreeSet;
+use tf_address::path;
+use tf_config::Checkout;
+
+/// Dotfiles, Bazel's own files, state, saved plans, and names that cannot be labels.
+const ALWAYS: [&str; 12] = [
+    "**/*.tfplan",
+    "**/*.tfstate",
+    "**/*.tfstate.*",
+    "**/*:*",
+    "**/.*",
+    "**/.*/**",
+    "**/terraform.tfstate.d/**",
+    "**/tfplan",
+    "BUILD",
+    "BUILD.bazel",
+    "MODULE.bazel*",
+    "terraform_ignored.bzl",
+];
+
+pub struct Excludes {
+    /// What every package excludes.
+    pub shared: BTreeSet<String>,
+    shared_set: GlobSet,
+    always_set: GlobSet,
+}
+
+impl Excludes {
+    pub fn of(checkout: &Checkout) -> Self {
+        let always: BTreeSet<_> = ALWAYS.map(str::to_owned).into();
+        let from_git = checkout
+            .directories
+            .get("")
+            .into_iter()
+            .flat_map(|top| &top.ignore_lines)
+            .flat_map(|line| translate(line));
+        let shared = always
+            .iter()
+            .cloned()
+            .chain(
+                from_git
+                    .filter(|pattern| pattern.starts_with("**/") && !pattern.starts_with("**/.")),
+            )
+            .collect();
+        Self { shared_set: set(&shared), always_set: set(&always), shared }
+    }
+
+    /// What else `package` must exclude, from the `.gitignore` files above it and in `dirs` below it.
+    pub fn own(&self, checkout: &Checkout, package: &str, dirs: &[&str]) -> BTreeSet<String> {
+        let mut patterns = BTreeSet::new();
+        for dir in path::ancestors(package).skip(1).chain(dirs.iter().copied()) {
+            for pattern in checkout
+                .directories
+                .get(dir)
+                .into_iter()
+                .flat_map(|directory| &directory.ignore_lines)
+                .flat_map(|line| translate(line))
+            {
+                match path::below(package, dir).filter(|_| dir != package) {
+                    Some(inside) => drop(patterns.insert(format!("{inside}/{pattern}"))),
+                    None => remainders(&pattern, &path::relative(dir, package), &mut patterns),
+                }
+            }
+        }
+        patterns.retain(|pattern| {
+            !self.shared.contains(pattern) && !pattern.split('/').any(|part| part.starts_with('.'))
+        });
+        patterns
+    }
+
+    pub fn is_declared(&self, file: &str) -> bool {
+        !self.always_set.is_match(file)
+    }
+
+    /// The files that git keeps although a pattern drops them, as after a `!` line.
+    pub fn wrongly_dropped<'a>(
+        &self,
+        own: &BTreeSet<String>,
+        files: &'a [String],
+    ) -> impl Iterator<Item = &'a String> {
+        let own = set(own);
+        files.iter().filter(move |file| self.shared_set.is_match(file) || own.is_match(file))
+    }
+}
+
+/// Not even a module that names such a file gets it.
+pub fn is_never_declared(file: &str) -> bool {
+    file.contains(".tfstate")
+        || file.contains([':', '\\'])
+        || matches!(path::split(file).1, "BUILD" | "BUILD.bazel")
+}
+
+/// The files in `dir` and below, by their path from there, down to each directory that `is_boundary`.
+pub fn files_below(
+    checkout: &Checkout,
+    dir: &str,
+    is_boundary: impl Fn(&str) -> bool,
+) -> Vec<String> {
+    let in_dir = |below: &str| {
+        checkout.directories[below]
+            .files
+            .iter()
+            .map(|name| path::child(below, name))
+            .collect::<Vec<_>>()
+    };
+    let mut files = Vec::new();
+    for below in dirs_below(checkout, dir, &is_boundary) {
+        files.extend(in_dir(below));
+        // Bazel follows a link to a directory, as far as that is no package.
+        for link in checkout.directories[below].links.iter().map(|name| path::child(below, name)) {
+            if let Some(real) = checkout.real_path(&link).filter(|real| !is_boundary(real)) {
+                let linked = dirs_below(checkout, &real, &is_boundary).into_iter().flat_map(in_dir);
+                files.extend(linked.map(|file| path::child(&link, &path::relative(&real, &file))));
+            }
+        }
+    }
+    files.iter().map(|file| path::relative(dir, file)).collect()
+}
+
+pub fn dirs_below<'a>(
+    checkout: &'a Checkout,
+    dir: &str,
+    is_boundary: impl Fn(&str) -> bool,
+) -> Vec<&'a str> {
+    let candidates = checkout
+        .directories
+        .range(dir.to_owned()..)
+        .map(|(name, _)| name.as_str())
+        .take_while(|name| name.starts_with(dir));
+    candidates
+        .filter(|name| {
+            path::contains(dir, name)
+                && !path::ancestors(name).take_while(|above| *above != dir).any(&is_boundary)
+        })
+        .collect()
+}
+
+pub fn matcher(pattern: &str) -> Option<GlobMatcher> {
+    Some(GlobBuilder::new(pattern).literal_separator(true).build().ok()?.compile_matcher())
+}
+
+fn set(patterns: &BTreeSet<String>) -> GlobSet {
+    let mut builder = GlobSetBuilder::new();
+    for pattern in patterns {
+        // Only `*` is special to Bazel.
+        let escaped = pattern.split('*').map(globset::escape).collect::<Vec<_>>().join("*");
+        GlobBuilder::new(&escaped)
+            .literal_separator(true)
+            .build()
+            .into_iter()
+            .for_each(|glob| _ = builder.add(glob));
+    }
+    builder.build().unwrap_or_default()
+}
+
+/// Bazel patterns, from the `.gitignore`'s directory, that cover at least what its line does.
+fn translate(line: &str) -> Vec<String> {
+    let line = line.trim_end();
+    let body = line.trim_end_matches('/');
+    if body.is_empty() || line.starts_with(['#', '!']) {
+        return Vec::new();
+    }
+    let parts: Vec<_> = body.split('/').filter(|part| !part.is_empty()).map(widen).collect();
+    if parts.iter().any(|part| part == "." || part == "..") {
+        return Vec::new();
+    }
+    let pattern = if body.contains('/') {
+        parts.join("/")
+    } else {
+        format!("**/{}", parts.concat().replace("**", "*"))
+    };
+    match parts.last() {
+        Some(last) if last == "**" => vec![pattern],
+        Some(last) if last.starts_with("*.") && body == line => vec![pattern],
+        _ if body != line => vec![format!("{pattern}/**/*")],
+        _ => vec![format!("{pattern}/**/*"), pattern],
+    }
+}
+
+/// Bazel has no `?` and no `[a-z]`, and allows `**` only as a whole part.
+fn widen(part: &str) -> String {
+    let (mut wide, mut characters) = (String::new(), part.chars());
+    while let Some(next) = characters.next() {
+        match next {
+            '\\' => wide.extend(
+                characters.next().map(|escaped| if escaped == '?' { '*' } else { escaped }),
+            ),
+            '*' | '?' | '[' => {
+                if next == '[' {
+                    characters.find(|&c| c == ']');
+                }
+                wide.extend((!wide.ends_with('*')).then_some('*'));
+            }
+            _ => wide.push(next),
+        }
+    }
+    if part == "**" { part.to_owned() } else { wide }
+}
+
+/// What is left of `pattern` for the files inside `dir`.
+fn remainders(pattern: &str, dir: &str, found: &mut BTreeSet<String>) {
+    if matches!(dir, "" | ".") {
+        found.extend((!pattern.is_empty()).then(|| pattern.to_owned()));
+        return;
+    }
+    let ((first, rest), (name, below)) = (
+        pattern.split_once('/').unwrap_or((pattern, "")),
+        dir.split_once('/').unwrap_or((dir, "")),
+    );
+    if first == "**" {
+        remainders(pattern, below, found);
+        remainders(rest, dir, found);
+    } else if !rest.is_empty()
+        && (first == name
+            || (first.contains('*') && matcher(first).is_some_and(|glob| glob.is_match(name))))
+    {
+        remainders(rest, below, found);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn inside(dir: &str, line: &str) -> String {
+        let mut found = BTreeSet::new();
+        translate(line).iter().for_each(|pattern| remainders(pattern, dir, &mut found));
+        found.into_iter().collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn gitignore_lines_become_patterns_from_the_package() {
+        assert_eq!(inside("a/b", "*.py[cod]"), "**/*.py*");
+        assert_eq!(inside("a/b", "build/"), "**/build/**/*");
+        assert_eq!(inside("a/b", "/a/*/secret"), "secret secret/**/*");
+        assert_eq!(inside("a/b", "a/**/*.key"), "**/*.key");
+        for line in ["/other/x", "# comment", "!kept", "", "/"] {
+            assert_eq!(inside("a/b", line), "", "{line}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Splits Starlark into statements and arguments, keeping each one's text and comments as written.
+
+/// A statement or an argument.
+#[derive(Clone, Default)]
+pub struct Piece {
+    /// The comment lines and blank lines above it.
+    pub above: String,
+    pub code: String,
+    /// The comment at the end of its last line.
+    pub after: String,
+}
+
+impl Piece {
+    pub fn of(code: String) -> Self {
+        Self { code, ..Self::default() }
+    }
+
+    pub fn is_kept(&self) -> bool {
+        let is_keep = |line: &str| {
+            line.trim()
+                .strip_prefix('#')
+                .is_some_and(|text| text.trim() == "keep" || text.trim().starts_with("keep:"))
+        };
+        let on_first_line =
+            self.code.lines().next().and_then(|line| Some(&line[line.rfind('#')?..]));
+        self.above
+            .lines()
+            .next_back()
+            .into_iter()
+            .chain([self.after.as_str()])
+            .chain(on_first_line)
+            .any(is_keep)
+    }
+
+    /// The function and arguments, if this is one call.
+    pub fn as_call(&self) -> Option<(&str, Vec<Piece>)> {
+        let (function, rest) = self.code.split_once('(')?;
+        let is_name = function.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '.');
+        Some((function, split(rest.strip_suffix(')').filter(|_| is_name)?, ',')?))
+    }
+
+    /// The name and value, if this is a keyword argument.
+    pub fn as_keyword(&self) -> Option<(&str, &str)> {
+        let (name, value) = self.code.split_once('=')?;
+        name.trim()
+            .chars()
+            .all(|c| c.is_alphanumeric() || c == '_')
+            .then(|| (name.trim(), value.trim()))
+    }
+
+    /// The value of a call's keyword argument, as written.
+    pub fn argument(&self, wanted: &str) -> Option<String> {
+        self.as_call()?.1.iter().find_map(|argument| {
+            argument
+                .as_keyword()
+                .filter(|(name, _)| *name == wanted)
+                .map(|(_, value)| value.to_owned())
+        })
+    }
+
+    pub fn name(&self) -> Option<String> {
+        unquote(&self.argument("name")?)
+    }
+}
+
+/// Splits at each `separator` outside brackets, strings and comments. Gives `None` if those do not
+/// close. Comments after the last piece make one with no code.
+pub fn split(text: &str, separator: char) -> Option<Vec<Piece>> {
+    let (mut pieces, mut piece, mut depth) = (Vec::<Piece>::new(), Piece::default(), 0_usize);
+    let (mut rest, mut is_same_line) = (text, false);
+    while let Some(next) = rest.chars().next() {
+        let length = match next {
+            '#' => rest.find('\n').unwrap_or(rest.len()),
+            '"' | '\'' => string_length(rest)?,
+            _ => next.len_utf8(),
+        };
+        let token = &rest[..length];
+        rest = &rest[length..];
+        let has_code = !piece.code.is_empty();
+        match next {
+            '#' if depth == 0 && has_code => piece.after = token.to_owned(),
+            '#' if is_same_line && !has_code => pieces.last_mut()?.after = token.to_owned(),
+            '\n' if is_same_line && !has_code => is_same_line = false,
+            '#' | '\n' if !has_code => piece.above += token,
+            // An indented line goes on with the statement above it.
+            _ if next == separator
+                && depth == 0
+                && !(next == '\n' && rest.starts_with([' ', '\t'])) =>
+            {
+                piece.code.truncate(piece.code.trim_end().len());
+                pieces.push(std::mem::take(&mut piece));
+                is_same_line = separator != '\n';
+            }
+            _ if next.is_whitespace() && !has_code => {}
+            _ => {
+                depth = (depth + usize::from("([{".contains(next)))
+                    .checked_sub(usize::from(")]}".contains(next)))?;
+                piece.code += token;
+            }
+        }
+    }
+    piece.code.truncate(piece.code.trim_end().len());
+    pieces.extend((!piece.code.is_empty() || !piece.above.trim().is_empty()).then_some(piece));
+    (depth == 0).then_some(pieces)
+}
+
+fn string_length(text: &str) -> Option<usize> {
+    let quote = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| text.starts_with(quote))?;
+    let mut at = quote.len();
+    while !text.as_bytes().get(at..)?.starts_with(quote.as_bytes()) {
+        at += if *text.as_bytes().get(at)? == b'\\' { 2 } else { 1 };
+    }
+    Some(at + quote.len())
+}
+
+pub fn quote(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
+pub fn unquote(code: &str) -> Option<String> {
+    let inner = code
+        .get(1..code.len().checked_sub(1)?)
+        .filter(|_| string_length(code) == Some(code.len()))?;
+    Some(inner.replace("\\\"", "\"").replace("\\\\", "\\"))
+}
+
+/// The items of a list that is written out.
+pub fn items(code: &str) -> Vec<Piece> {
+    code.strip_prefix('[').and_then(|rest| split(rest.strip_suffix(']')?, ',')).unwrap_or_default()
+}
+
+/// Pieces between brackets, one to a line, as buildifier lays them out at this indentation.
+pub fn block(open: &str, pieces: &[Piece], close: &str, indent: usize) -> String {
+    let (outer, inner) = (" ".repeat(indent), " ".repeat(indent + 4));
+    let mut text = format!("{open}\n");
+    for Piece { above, code, after } in pieces {
+        text.extend(
+            above.lines().filter(|line| !line.is_empty()).map(|line| format!("{inner}{line}\n")),
+        );
+        if !code.is_empty() {
+            text += &format!("{inner}{code},{}{after}\n", if after.is_empty() { "" } else { "  " });
+        }
+    }
+    format!("{text}{outer}{close}")
+}
+
+/// A list of strings, sorted as buildifier sorts them.
+pub fn list(mut pieces: Vec<Piece>, indent: usize) -> String {
+    pieces.sort_by_cached_key(|piece| {
+        let text = unquote(&piece.code).unwrap_or_default();
+        let kind = [":", "//", "@"].iter().position(|start| text.starts_with(start));
+        (kind, text.split(['.', ':']).map(str::to_owned).collect::<Vec<_>>())
+    });
+    match &pieces[..] {
+        [] => "[]".to_owned(),
+        [only] if only.after.is_empty() && only.above.trim().is_empty() => {
+            format!("[{}]", only.code)
+        }
+        _ => block("[", &pieces, "]", indent),
+    }
+}
+
+pub fn strings<'a>(texts: impl IntoIterator<Item = &'a String>) -> Vec<Piece> {
+    texts.into_iter().map(|text| Piece::of(quote(text))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_stay_with_their_piece_and_strings_hide_everything() {
+        let statements = split("# One.\n\nX = \"\"\"a\n(\"\"\"  # after\n\n# keep\nf(\n    name = 'a,#',  # why\n    # above\n    l = [1, 2],\n)\n", '\n').unwrap();
+        assert_eq!(
+            (statements[0].above.as_str(), statements[0].after.as_str()),
+            ("# One.\n\n", "# after")
+        );
+        assert!(statements[1].is_kept() && !statements[0].is_kept());
+        assert_eq!(statements[1].name().unwrap(), "a,#");
+        let (function, arguments) = statements[1].as_call().unwrap();
+        assert_eq!(block(&format!("{function}("), &arguments, ")", 0), statements[1].code);
+        assert!(split("f(", '\n').is_none() && split("'open", '\n').is_none());
+    }
+}

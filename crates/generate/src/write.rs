@@ -1,0 +1,168 @@
+//! `//terraform:generate`: writes the BUILD files that are ours, and says what the others lack.
+
+use crate::{
+    build_file::{self, HEADER, IGNORED, IGNORED_FILE},
+    plan::{EXPORT_PREFIX, Plan, Rule},
+    starlark,
+    survey::Survey,
+};
+use anyhow::{Result, ensure};
+use std::collections::BTreeSet;
+use tf_address::path;
+use tf_config::Directory;
+use tf_engine::{files, report};
+use tf_manifest::{Engine, Problem, Problems};
+
+/// A file's path, and its new text or `None` to delete it.
+type Change = (String, Option<String>);
+
+pub fn build_files(survey: &Survey, engine: Engine, is_check: bool) -> Result<i32> {
+    let directories = &survey.checkout.directories;
+    let is_ours = |dir: &str| {
+        directories[dir].build_file.as_ref().is_some_and(|(_, text)| text.starts_with(HEADER))
+    };
+    let mut plan = Plan::of(survey, is_ours);
+    let has_targets = plan.packages.values().any(|rules| !rules.is_empty());
+    if has_targets {
+        plan.packages.entry(String::new()).or_default();
+    }
+
+    let (mut changes, mut problems) = (Vec::new(), std::mem::take(&mut plan.problems));
+    for (dir, rules) in &plan.packages {
+        let directory = &directories[dir];
+        // What an unreadable file calls is unknown, so the deps that are there stay.
+        let is_unsure = !directory.problems.is_empty()
+            || survey.modules.get(dir).is_some_and(|module| !module.is_whole);
+        match &directory.build_file {
+            Some(_) if is_unsure => {}
+            Some((name, text)) if !is_ours(dir) => {
+                problems.extend(advice(&path::child(dir, name), text, rules, directory))
+            }
+            _ => match update(dir, directory, rules, has_targets) {
+                Ok(change) => changes.extend(change),
+                Err(problem) => problems.push(problem),
+            },
+        }
+    }
+    if has_targets {
+        changes.extend(ignored_file(survey, &plan).unwrap_or_else(|problem| {
+            problems.push(problem);
+            None
+        }));
+    }
+
+    for warning in plan.warnings.iter().collect::<BTreeSet<_>>() {
+        report::print(format_args!("warning: {warning}"));
+    }
+    for (file, text) in &changes {
+        match text {
+            _ if is_check => report::print(format_args!("out of date: {file}")),
+            Some(text) => files::replace(&survey.checkout.top.join(file), text.as_bytes())?,
+            None => fs_err::remove_file(survey.checkout.top.join(file))?,
+        }
+    }
+    let roots = survey.modules.values().filter(|module| module.is_root).count();
+    let verb = if is_check { "to change" } else { "changed" };
+    report::note(format_args!(
+        "roots: {roots}, libraries: {}, files {verb}: {}",
+        survey.modules.len() - roots,
+        changes.len()
+    ));
+    Problems::check(problems)?;
+    ensure!(
+        !is_check || changes.is_empty(),
+        "the BUILD files are out of date\n  fix: bazel run @rules_terraform//{engine}:generate"
+    );
+    Ok(0)
+}
+
+fn update(
+    dir: &str,
+    directory: &Directory,
+    rules: &[Rule],
+    has_targets: bool,
+) -> Result<Option<Change>, Problem> {
+    let (name, old) =
+        directory.build_file.as_ref().map_or(("BUILD.bazel", ""), |(name, text)| (name, text));
+    let file = path::child(dir, name);
+    let module = starlark::split(old, '\n')
+        .into_iter()
+        .flatten()
+        .filter(|statement| {
+            statement.argument("srcs").is_some_and(|srcs| srcs.contains("\"*.tf\""))
+        })
+        .find_map(|statement| statement.name());
+    let is_generated_name = |name: &str| {
+        let usual = [
+            "terraform",
+            "tofu",
+            "validate",
+            "fmt",
+            "test",
+            "providers_lock",
+            "providers_lock.update",
+        ];
+        usual.contains(&name.trim_end_matches(".run"))
+            || name.starts_with(EXPORT_PREFIX)
+            || module.as_deref() == Some(name)
+    };
+    let (new, removed) = build_file::merge(old, rules, &directory.directives, is_generated_name)
+        .ok_or_else(|| {
+            Problem::new(format!("{file} has an unclosed string or bracket, so it was left alone"))
+                .fix("mend it")
+        })?;
+    for name in removed {
+        report::note(format_args!(
+            "//{dir}:{name} is no longer needed; a `# keep` comment above it would keep it"
+        ));
+    }
+    // The top stays a package, because the other files load from it.
+    let is_empty = new.trim_end() == HEADER && !(dir.is_empty() && has_targets);
+    Ok(if is_empty {
+        directory.build_file.is_some().then_some((file, None))
+    } else {
+        (new != old).then_some((file, Some(new)))
+    })
+}
+
+/// A BUILD file with a module of its own is taken to be complete, except for the files others need.
+fn advice(file: &str, text: &str, rules: &[Rule], directory: &Directory) -> Option<Problem> {
+    let names: Vec<_> = starlark::split(text, '\n')
+        .into_iter()
+        .flatten()
+        .filter_map(|statement| statement.name())
+        .collect();
+    let has_module = rules.first().is_some_and(|module| names.contains(&module.name));
+    let missing = rules
+        .iter()
+        .filter(|rule| !names.contains(&rule.name) && (!has_module || rule.kind == "filegroup"));
+    let (wanted, _) = build_file::merge(
+        "",
+        &missing.cloned().collect::<Vec<_>>(),
+        &directory.directives,
+        |_| false,
+    )?;
+    let wanted = Some(wanted.strip_prefix(HEADER)?.trim()).filter(|wanted| !wanted.is_empty())?;
+    let problem = Problem::new(format!(
+        "{file} was written by hand, so it is left alone, and it lacks targets"
+    ));
+    Some(problem.fix(format!(
+        "make this its first line, and run again:\n{HEADER}\nOr add these yourself:\n{wanted}"
+    )))
+}
+
+fn ignored_file(survey: &Survey, plan: &Plan) -> Result<Option<Change>, Problem> {
+    let first_line = "\"\"\"Generated by @rules_terraform: the files that no module declares, such as those in .gitignore.\"\"\"";
+    let patterns = starlark::block("[", &starlark::strings(&plan.excludes.shared), "]", 0);
+    let new = format!("{first_line}\n\n{IGNORED} = {patterns}\n");
+    match fs_err::read_to_string(survey.checkout.top.join(IGNORED_FILE))
+        .map(|old| old.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    {
+        Ok(old) if !old.starts_with(first_line) => {
+            Err(Problem::new(format!("{IGNORED_FILE} was written by hand, but the name is needed"))
+                .fix("rename it"))
+        }
+        Ok(old) if old == new => Ok(None),
+        _ => Ok(Some((IGNORED_FILE.to_owned(), Some(new)))),
+    }
+}

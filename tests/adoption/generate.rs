@@ -1,0 +1,108 @@
+//! What the generator does with files that people have touched.
+
+use super::{BACKEND, DISCOVER, assert_buildifier_is_content, call, generate};
+use crate::bed::Bed;
+
+with_both_engines!(a_users_own_targets_and_attributes_survive_and_stale_targets_go);
+
+fn a_users_own_targets_and_attributes_survive_and_stale_targets_go(bed: &Bed) {
+    bed.tags(DISCOVER);
+    bed.write("app/main.tf", &format!("{BACKEND}{}", call("a", "../a")));
+    ["a", "b", "extra"].iter().for_each(|dir| bed.write(&format!("{dir}/main.tf"), ""));
+    generate(bed, "").passes();
+    let build = "app/BUILD.bazel";
+    bed.edit(build, "    deps = [\n", "    exclude = [\"scratch.tf\"],  # Ours.\n    deps = [\n        \"//extra:module\",  # keep\n");
+    bed.edit(build, "\"$E_module\", ", "\"$E_module\", \"$E_plan_test\", ");
+    let own = "\n# For reviews.\n$E_plan_test(\n    name = \"plan\",\n    root = \":app\",\n)\n";
+    bed.write(build, &format!("\u{feff}{}", (bed.read(build) + own).replace('\n', "\r\n")));
+
+    bed.write("app/main.tf", &call("b", "../b"));
+    bed.remove("a/main.tf");
+    generate(bed, "").passes().says(&bed.expand("//app:$E is no longer needed"));
+    let text = bed.read(build);
+    for kept in [
+        &bed.expand(own),
+        "\"//extra:module\",  # keep",
+        "exclude = [\"scratch.tf\"],  # Ours.",
+        "\"//b\",",
+    ] {
+        assert!(text.contains(kept), "{kept}\n{text}");
+    }
+    assert!(
+        !text.contains("\"//a\"")
+            && !text.contains("_binary")
+            && !bed.path("a/BUILD.bazel").exists(),
+        "{text}"
+    );
+    assert_buildifier_is_content(bed);
+    generate(bed, "-check").passes();
+}
+
+#[test]
+fn what_cannot_be_done_is_reported_and_the_rest_goes_on() {
+    let bed = Bed::new("terraform");
+    let by_hand = "filegroup(name = 'mine')\n";
+    for (name, text) in [
+        (
+            "fine/main.tf",
+            format!(
+                "{BACKEND}variable \"p\" {{}}\nlocals {{\n  a = file(var.p)\n  b = file(\"../docs/a.md\")\n}}\n{}",
+                call("m", "../gone")
+            ),
+        ),
+        ("docs/a.md", String::new()),
+        ("docs/BUILD.bazel", by_hand.to_owned()),
+        ("hand/main.tf", String::new()),
+        ("hand/BUILD", by_hand.to_owned()),
+        ("broken/main.tf", "locals {".to_owned()),
+        ("größe/main.tf", String::new()),
+        ("typo/BUILD.bazel", "# gazelle:tf_kind rot\n".to_owned()),
+    ] {
+        bed.write(name, &text);
+    }
+    generate(&bed, "")
+        .fails()
+        .says("warning: fine/main.tf:6: cannot work out what //fine reads here")
+        .says("warning: fine/main.tf:11: there is no module at \"../gone\"")
+        .says("hand/BUILD was written by hand, so it is left alone")
+        .says("terraform_module( name = \"hand\",")
+        .says("filegroup( name = \"tf_files.a.md\", srcs = [\"a.md\"],")
+        .says("broken/main.tf:1: syntax error")
+        .says("größe cannot be a Bazel package")
+        .says(
+            "typo/BUILD.bazel:1: gazelle:tf_kind cannot be \"rot\" fix: write root, module or auto",
+        );
+    assert!(
+        bed.read("fine/BUILD.bazel").contains("//docs:tf_files.a.md")
+            && bed.read("hand/BUILD") == by_hand
+            && bed.read("docs/BUILD.bazel") == by_hand
+    );
+}
+
+#[test]
+fn a_teams_macro_turns_one_root_into_its_environments() {
+    let bed = Bed::new("terraform");
+    bed.tags(DISCOVER);
+    bed.write(
+        "BUILD.bazel",
+        "# gazelle:map_kind terraform_binary environments //:envs.bzl\n# gazelle:tf_kind root\n",
+    );
+    bed.write(
+        "envs.bzl",
+        "load('@rules_terraform//terraform:defs.bzl', 'terraform_binary')\ndef environments(name, root, names = ['dev']):\n    \
+         [terraform_binary(name = env, root = root, inputs = {'env': env}) for env in names]\n",
+    );
+    bed.write(
+        "app/main.tf",
+        "variable \"env\" {}\noutput \"o\" { value = \"in ${var.env}: ${file(\".motd\")}\" }\n",
+    );
+    bed.write("app/.motd", "a dotfile that is read");
+    generate(&bed, "").passes();
+    bed.edit(
+        "app/BUILD.bazel",
+        "    root = \":app\",\n",
+        "    names = [\"prod\"],\n    root = \":app\",\n",
+    );
+    generate(&bed, "-check").passes();
+    bed.bazel("run //app:prod -- plan").passes().says("in prod: a dotfile that is read");
+}

@@ -1,0 +1,74 @@
+//! One command for every lock.
+
+use super::{BACKEND, DISCOVER, call, generate, lock};
+use crate::bed::{Bed, requiring};
+use testkit::{Response, archive};
+
+with_both_engines!(every_lock_is_updated_and_a_bad_one_fails_alone);
+
+fn every_lock_is_updated_and_a_bad_one_fails_alone(bed: &Bed) {
+    let release = |version: &str| {
+        bed.publish("acme/all", version);
+        bed.remote.serve(
+            &format!("/cdn.test/all-{version}.zip"),
+            Response::bytes(
+                archive::zip(&[("main.tf", format!("# {version}").as_bytes())]).unwrap(),
+            ),
+        );
+        bed.remote.publish_module(
+            "acme/all/null",
+            version,
+            &format!("https://cdn.test/all-{version}.zip"),
+        );
+    };
+    release("1.0.0");
+    bed.publish("acme/other", "1.0.0");
+    bed.tags(&DISCOVER.replace("['.']", "['envs']"));
+    bed.write(
+        "envs/a/main.tf",
+        &format!("{BACKEND}{}{}", requiring(&[("acme/all", ">= 1.0")]), call("m", "acme/all/null")),
+    );
+    bed.write("envs/team/.terraform.lock.hcl", "");
+    bed.write("envs/team/b/main.tf", &format!("{BACKEND}{}", requiring(&[("acme/all", "< 2.0")])));
+    bed.write(
+        "envs/team/c/main.tf",
+        &format!("{BACKEND}{}", requiring(&[("acme/all", ">= 1.0"), ("acme/other", "1.0.0")])),
+    );
+    generate(bed, "").passes();
+    bed.test("//envs/a:providers_lock")
+        .fails()
+        .says(&bed.expand("fix: bazel run @rules_terraform//$E:lock"));
+
+    bed.write(".gitignore", "# Locks\n/envs/a/*.hcl\n");
+    bed.requests();
+    lock(bed, "")
+        .fails()
+        .says(".gitignore:2: git ignores envs/a/.terraform.lock.hcl, so CI would never see it")
+        .says("locks checked: 2, written: 1");
+    assert_eq!(
+        bed.requests().iter().filter(|path| path.contains("all_1.0.0_linux_amd64.zip")).count(),
+        1
+    );
+    bed.remove(".gitignore");
+    lock(bed, "").passes();
+
+    release("1.5.0");
+    release("2.0.0");
+    bed.bazel("run //envs/team/b:providers_lock.update -- -prune")
+        .fails()
+        .says("other modules may need entries of envs/team/.terraform.lock.hcl");
+    lock(bed, "-prune -upgrade acme/all //envs/team/c/...")
+        .passes()
+        .says("acme/all 1.0.0 -> 1.5.0, in 1 of the locks")
+        .never_says("2.0.0");
+    lock(bed, "-upgrade")
+        .passes()
+        .says("acme/all 1.0.0 -> 2.0.0")
+        .says("acme/all/null: 1.0.0 -> 2.0.0");
+    bed.test("--test_lang_filters=$E_providers_lock //...").passes().says("3 tests pass");
+
+    bed.write("envs/team/c/main.tf", "locals {");
+    lock(bed, "").fails().says("envs/team/c/main.tf:1: syntax error").says("locks checked: 2");
+    lock(bed, "-prune").fails().says("-prune needs to know what every module requires");
+    assert!(bed.read("envs/team/.terraform.lock.hcl").contains("acme/other"));
+}
