@@ -1,0 +1,64 @@
+package gazelle
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/bazelbuild/rules_go/go/runfiles"
+)
+
+// Bazel sets this to the runfiles key of tf-generate when it links Gazelle.
+var helperKey string
+
+type plannedPackage struct {
+	// False if one of the directory's files could not be read.
+	IsWhole bool `json:"is_whole"`
+	Rules   []plannedRule
+}
+
+type plannedRule struct {
+	Kind       string
+	Name       string
+	Strings    map[string]string
+	Lists      map[string][]string
+	Visibility []string
+}
+
+// describe asks tf-generate about the whole workspace at once.
+func describe(workspace string) (map[string]plannedPackage, error) {
+	helper, err := findHelper()
+	if err != nil {
+		return nil, err
+	}
+	command := exec.Command(helper, "gazelle", workspace)
+	command.Stderr = os.Stderr
+	output, err := command.Output()
+	if err != nil {
+		return nil, fmt.Errorf("tf-generate: %w", err)
+	}
+	var description struct {
+		Notes    []string
+		Packages map[string]plannedPackage
+	}
+	if err := json.Unmarshal(output, &description); err != nil {
+		return nil, fmt.Errorf("tf-generate does not match this version of the rules: %w", err)
+	}
+	for _, note := range description.Notes {
+		log.Print(note)
+	}
+	return description.Packages, nil
+}
+
+func findHelper() (string, error) {
+	if helperKey != "" {
+		return runfiles.Rlocation(helperKey)
+	}
+	if tools := os.Getenv("RULES_TERRAFORM_TOOLS"); tools != "" {
+		return filepath.Join(tools, "tf-generate"), nil
+	}
+	return "", fmt.Errorf("this Gazelle was built without Bazel, so set RULES_TERRAFORM_TOOLS to the directory of tf-generate")
+}

@@ -1,0 +1,185 @@
+// Package gazelle is the Gazelle language for Terraform and OpenTofu. It only carries out what
+// tf-generate decides.
+package gazelle
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/bazelbuild/bazel-gazelle/config"
+	"github.com/bazelbuild/bazel-gazelle/language"
+	"github.com/bazelbuild/bazel-gazelle/rule"
+	"github.com/bazelbuild/buildtools/build"
+)
+
+var (
+	engines = []string{"terraform", "tofu"}
+
+	// The attributes that are worked out anew on each run, by the rule's name without its engine.
+	managed = map[string][]string{
+		"module":              {"srcs", "data", "deps"},
+		"binary":              {"root"},
+		"providers_lock":      {"output", "target"},
+		"providers_lock_test": {"lock", "target"},
+	}
+
+	isStarted atomic.Bool
+)
+
+type terraformLanguage struct {
+	language.BaseLang
+	packages map[string]plannedPackage
+}
+
+// NewLanguage serves both engines, so a second instance in the same binary has nothing to do.
+func NewLanguage() language.Language {
+	if isStarted.Swap(true) {
+		return &language.BaseLang{}
+	}
+	return &terraformLanguage{}
+}
+
+func (*terraformLanguage) Name() string { return "terraform" }
+
+func (*terraformLanguage) KnownDirectives() []string {
+	return []string{"tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_kind"}
+}
+
+// CheckFlags is the one step that runs once and may fail.
+func (l *terraformLanguage) CheckFlags(_ *flag.FlagSet, c *config.Config) (err error) {
+	l.packages, err = describe(c.RepoRoot)
+	return err
+}
+
+func (*terraformLanguage) Kinds() map[string]rule.KindInfo {
+	kinds := map[string]rule.KindInfo{"filegroup": kindInfo([]string{"srcs"})}
+	for _, engine := range engines {
+		for name, attributes := range managed {
+			kinds[engine+"_"+name] = kindInfo(attributes)
+		}
+	}
+	return kinds
+}
+
+func kindInfo(attributes []string) rule.KindInfo {
+	set := map[string]bool{}
+	for _, name := range attributes {
+		set[name] = true
+	}
+	return rule.KindInfo{MergeableAttrs: set, NonEmptyAttrs: set}
+}
+
+func (l *terraformLanguage) Loads() []rule.LoadInfo {
+	return l.ApparentLoads(func(string) string { return "" })
+}
+
+func (*terraformLanguage) ApparentLoads(apparentName func(string) string) []rule.LoadInfo {
+	repository := apparentName("rules_terraform")
+	if repository == "" {
+		repository = "rules_terraform"
+	}
+	var loads []rule.LoadInfo
+	for _, engine := range engines {
+		load := rule.LoadInfo{Name: "@" + repository + "//" + engine + ":defs.bzl"}
+		for name := range managed {
+			load.Symbols = append(load.Symbols, engine+"_"+name)
+		}
+		loads = append(loads, load)
+	}
+	return loads
+}
+
+func (l *terraformLanguage) GenerateRules(args language.GenerateArgs) language.GenerateResult {
+	var result language.GenerateResult
+	planned, isKnown := l.packages[args.Rel]
+	var existing []*rule.Rule
+	if args.File != nil {
+		existing = args.File.Rules
+	}
+	// What an unreadable file calls is unknown, so the targets that are there stay as they are.
+	if !isKnown || (!planned.IsWhole && len(existing) > 0) {
+		return result
+	}
+	for _, wanted := range planned.Rules {
+		var old *rule.Rule
+		if index := slices.IndexFunc(existing, func(r *rule.Rule) bool { return r.Name() == wanted.Name }); index >= 0 {
+			old = existing[index]
+		}
+		result.Gen = append(result.Gen, generate(args, wanted, old))
+		result.Imports = append(result.Imports, nil)
+	}
+	for _, old := range existing {
+		isWanted := slices.ContainsFunc(planned.Rules, func(r plannedRule) bool { return r.Name == old.Name() })
+		if kind := unmapped(args.Config, old.Kind()); !isWanted && isGenerated(kind, old, len(planned.Rules) > 0) {
+			result.Empty = append(result.Empty, rule.NewRule(kind, old.Name()))
+		}
+	}
+	return result
+}
+
+func generate(args language.GenerateArgs, wanted plannedRule, old *rule.Rule) *rule.Rule {
+	generated := rule.NewRule(wanted.Kind, wanted.Name)
+	for name, text := range wanted.Strings {
+		generated.SetAttr(name, text)
+	}
+	for name, items := range wanted.Lists {
+		if old != nil && old.Attr(name) != nil && !isList(old.Attr(name)) {
+			generated.SetAttr(name, untouched{old.Attr(name)})
+		} else if len(items) > 0 {
+			generated.SetAttr(name, items)
+		}
+	}
+	hasDefault := args.File != nil && args.File.HasDefaultVisibility()
+	if old == nil && len(wanted.Visibility) > 0 && !hasDefault {
+		generated.SetAttr("visibility", wanted.Visibility)
+	}
+	// Gazelle merges only into a rule of the same kind, and the directory may have changed engine.
+	if old != nil && !old.ShouldKeep() && withoutEngine(old.Kind()) != "" && withoutEngine(old.Kind()) == withoutEngine(wanted.Kind) {
+		old.SetKind(wanted.Kind)
+	}
+	return generated
+}
+
+// isGenerated tells the targets that may be removed from those that the user added.
+func isGenerated(kind string, old *rule.Rule, hasTargets bool) bool {
+	name := strings.TrimSuffix(old.Name(), ".run")
+	switch withoutEngine(kind) {
+	case "module":
+		return !hasTargets && isList(old.Attr("srcs"))
+	case "binary":
+		return slices.Contains(engines, name)
+	case "providers_lock", "providers_lock_test":
+		return name == "providers_lock" || name == "providers_lock.update"
+	}
+	return kind == "filegroup" && strings.HasPrefix(name, "tf_files") && isList(old.Attr("srcs"))
+}
+
+func withoutEngine(kind string) string {
+	if engine, rest, _ := strings.Cut(kind, "_"); slices.Contains(engines, engine) {
+		return rest
+	}
+	return ""
+}
+
+func unmapped(c *config.Config, kind string) string {
+	for original, mapped := range c.KindMap {
+		if mapped.KindName == kind {
+			return original
+		}
+	}
+	return kind
+}
+
+func isList(value build.Expr) bool {
+	_, ok := value.(*build.ListExpr)
+	return ok
+}
+
+// untouched leaves a glob, or any other expression of the user's, as it is.
+type untouched struct{ value build.Expr }
+
+func (u untouched) BzlExpr() build.Expr { return u.value }
+
+func (untouched) Merge(existing build.Expr) build.Expr { return existing }
