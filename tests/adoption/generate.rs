@@ -18,7 +18,9 @@ fn a_users_own_targets_and_attributes_survive_and_stale_targets_go(bed: &Bed) {
 
     bed.write("app/main.tf", &call("b", "../b"));
     bed.remove("a/main.tf");
-    generate(bed, "").passes().says(&bed.expand("//app:$E is no longer needed"));
+    generate(bed, "")
+        .passes()
+        .says(&bed.expand("app/BUILD.bazel loses \"//a\" from :app, the target :$E;"));
     let text = bed.read(build);
     for kept in [
         &bed.expand(own),
@@ -105,4 +107,69 @@ fn a_teams_macro_turns_one_root_into_its_environments() {
     );
     generate(&bed, "-check").passes();
     bed.bazel("run //app:prod -- plan").passes().says("in prod: a dotfile that is read");
+}
+
+#[test]
+fn regeneration_takes_nothing_that_is_the_users() {
+    let bed = Bed::new("terraform");
+    ["app", "lib"].iter().for_each(|dir| bed.write(&format!("{dir}/main.tf"), BACKEND));
+    generate(&bed, "").passes();
+    let build = "app/BUILD.bazel";
+    let own = "\nfilegroup(name = \"tf_files_for_docs\")\n\nterraform_test(\n    name = \"test\",\n    root = \"//lib\",\n)\n";
+    bed.write(build, &(bed.read(build) + own));
+    let kept = "exclude = TERRAFORM_IGNORED + [\n            \"key.pem\",  # keep\n        ],\n    ) + MORE,";
+    bed.edit(build, "exclude = TERRAFORM_IGNORED,\n    ),\n)", &format!("{kept}\n)"));
+    bed.edit(build, "    root = \":app\",\n", "    root = \":app\",\n    workspace = \"prod\",\n");
+    bed.write("BUILD.bazel", "# gazelle:tf_engine tofu\n");
+    bed.write("app/main.tf", &format!("{BACKEND}{}", call("m", "../lib")));
+    generate(&bed, "").passes();
+    for expected in [
+        own,
+        kept,
+        "tofu_binary(\n    name = \"tofu\",\n    root = \":app\",\n    workspace = \"prod\",",
+    ] {
+        assert!(bed.read(build).contains(expected), "{expected}\n{}", bed.read(build));
+    }
+    assert!(bed.read("lib/BUILD.bazel").contains("//visibility:public"));
+
+    bed.edit(build, "tofu_fmt_test(", "my_macro(");
+    generate(&bed, "-check")
+        .fails()
+        .says("app/BUILD.bazel has another kind of target under the generated name \"fmt\"");
+}
+
+#[test]
+fn no_link_or_directory_smuggles_in_a_secret_and_no_read_goes_unmentioned() {
+    let bed = Bed::new("terraform");
+    bed.write(".gitignore", "*.secret\n");
+    bed.write("private/.gitignore", "key.pem\n");
+    for file in [
+        "vault/terraform.tfstate",
+        "vault/a.secret",
+        "app/keys.secret/id",
+        "private/key.pem",
+        "private/public.pem",
+        "teams/.dot",
+        ".config/x",
+    ] {
+        bed.write(file, "");
+    }
+    for (link, target) in [
+        ("state.json", "vault/terraform.tfstate"),
+        ("v.txt", "vault/a.secret"),
+        ("linked", "private"),
+    ] {
+        std::os::unix::fs::symlink(format!("../{target}"), bed.path("app").join(link)).unwrap();
+    }
+    bed.write(
+        "app/main.tf",
+        "locals {\n  a = fileset(\"../teams\", \"*\")\n  b = file(\"../.config/x\")\n}\n",
+    );
+    generate(&bed, "")
+        .passes()
+        .says("app/main.tf:3: cannot work out what //app reads here: git or Bazel ignores it");
+    let declared = bed.bazel("query 'labels(data, //app)'");
+    let expected =
+        ["//app:linked/public.pem", "//app:main.tf", "//teams:tf_files", "//teams:tf_files..dot"];
+    assert_eq!(declared.passes().stdout.lines().collect::<Vec<_>>(), expected);
 }

@@ -1,7 +1,7 @@
 //! Merges planned targets into a BUILD file, leaving everything else in it as the user wrote it.
 
 use crate::{
-    plan::{Files, Rule, Value},
+    plan::{EXPORT_PREFIX, Files, Rule, Value},
     starlark::{self, Piece},
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,26 +35,34 @@ pub fn known_symbols(directives: &Directives) -> BTreeMap<String, String> {
         .collect()
 }
 
-/// The new text and the names of the targets that were removed, or `None` if `old` does not parse.
-/// `is_generated_name` tells the targets that we may remove from the user's own.
-pub fn merge(
-    old: &str,
-    rules: &[Rule],
-    directives: &Directives,
-    is_generated_name: impl Fn(&str) -> bool,
-) -> Option<(String, Vec<String>)> {
+pub struct Merged {
+    pub text: String,
+    /// The targets and list items that were there and are not any more.
+    pub dropped: Vec<String>,
+    /// The planned targets whose name belongs to something else.
+    pub clashes: Vec<String>,
+}
+
+/// Gives `None` if `old` does not parse.
+pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merged> {
     let symbols = known_symbols(directives);
-    let (mut head, mut body, mut removed) = (String::new(), Vec::new(), Vec::new());
+    let (mut head, mut body, mut dropped, mut clashes) =
+        (String::new(), Vec::new(), Vec::new(), Vec::new());
+    let has_default_visibility = old.contains("default_visibility = ");
     let mut loads: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     let mut pending: Vec<_> = rules.iter().collect();
     for mut statement in starlark::split(old.strip_prefix(HEADER).unwrap_or(old), '\n')? {
         let (call, name) = (statement.as_call(), statement.name());
-        let is_ours = call.as_ref().is_some_and(|(function, _)| {
-            symbols.contains_key(*function) || *function == "filegroup"
-        });
+        let role = call.as_ref().and_then(|(function, _)| role_of(function, directives));
+        // The binary is named after its engine, and stays the same target when that changes.
+        let is_same_binary = |rule: &Rule| {
+            role == Some("binary")
+                && rule.kind.ends_with("_binary")
+                && is_generated(&statement, "binary")
+        };
         let planned = pending
             .iter()
-            .position(|rule| Some(&rule.name) == name.as_ref())
+            .position(|rule| Some(&rule.name) == name.as_ref() || is_same_binary(rule))
             .map(|index| pending.remove(index));
         match (call, planned) {
             (Some(("load", arguments)), _) => {
@@ -69,20 +77,20 @@ pub fn merge(
                 head += &statement.above;
                 continue;
             }
-            _ if !is_ours || statement.is_kept() => {}
-            (Some((_, arguments)), Some(rule)) => {
-                statement.code = call_text(rule, directives, Some(arguments))
+            _ if statement.is_kept() => {}
+            (Some((_, arguments)), Some(rule)) if role == role_of(&rule.kind, directives) => {
+                let code = call_text(rule, directives, arguments, has_default_visibility);
+                let lost = starlark::literals(&statement.code)
+                    .into_iter()
+                    .filter(|literal| !code.contains(literal));
+                dropped.extend(lost.map(|literal| format!("{literal} from :{}", rule.name)));
+                statement.code = code;
             }
-            _ if name.as_deref().is_some_and(&is_generated_name) => {
-                removed.extend(name);
-                statement = Piece {
-                    above: statement
-                        .above
-                        .rsplit_once("\n\n")
-                        .map_or("", |(apart, _)| apart)
-                        .to_owned(),
-                    ..Piece::default()
-                };
+            (_, Some(rule)) => clashes.push(rule.name.clone()),
+            _ if role.is_some_and(|role| is_generated(&statement, role)) => {
+                dropped.extend(name.map(|name| format!("the target :{name}")));
+                let apart = statement.above.rsplit_once("\n\n").map_or("", |(apart, _)| apart);
+                statement = Piece { above: apart.to_owned(), ..Piece::default() };
             }
             _ => {}
         }
@@ -95,7 +103,7 @@ pub fn merge(
     }
     body.extend(pending.into_iter().map(|rule| Piece {
         above: "\n".to_owned(),
-        ..Piece::of(call_text(rule, directives, None))
+        ..Piece::of(call_text(rule, directives, Vec::new(), has_default_visibility))
     }));
 
     for (symbol, file) in symbols {
@@ -125,7 +133,43 @@ pub fn merge(
         .map(|section| section.trim_matches('\n'))
         .filter(|section| !section.is_empty())
         .collect();
-    Some((sections.join("\n\n") + "\n", removed))
+    Some(Merged { text: sections.join("\n\n") + "\n", dropped, clashes })
+}
+
+/// Which of our rules a function is or stands for, whatever the engine.
+fn role_of(function: &str, directives: &Directives) -> Option<&'static str> {
+    let kind = directives
+        .mapped_kinds
+        .iter()
+        .find(|(_, (mapped, _))| mapped == function)
+        .map_or(function, |(kind, _)| kind);
+    let without_engine = Engine::ALL
+        .into_iter()
+        .find_map(|engine| kind.strip_prefix(engine.name())?.strip_prefix('_'));
+    RULES
+        .into_iter()
+        .find(|rule| Some(*rule) == without_engine)
+        .or((kind == "filegroup").then_some("filegroup"))
+}
+
+/// Whether a target looks just like one that we would write, and so may be removed.
+fn is_generated(statement: &Piece, role: &str) -> bool {
+    let name = statement.name().unwrap_or_default();
+    let is_local = ["root", "target"]
+        .iter()
+        .filter_map(|attribute| statement.argument(attribute))
+        .any(|label| label.starts_with("\":"));
+    match (role, name.strip_suffix(".run").unwrap_or(&name)) {
+        ("module", _) => statement.argument("srcs").is_some_and(|srcs| srcs.contains(IGNORED)),
+        ("filegroup", _) => name.split('.').next() == Some(EXPORT_PREFIX),
+        ("binary", "terraform" | "tofu")
+        | ("validate_test", "validate")
+        | ("fmt_test", "fmt")
+        | ("test", "test")
+        | ("providers_lock_test", "providers_lock")
+        | ("providers_lock", "providers_lock.update") => is_local,
+        _ => false,
+    }
 }
 
 fn load_lines(loads: BTreeMap<String, BTreeSet<String>>) -> String {
@@ -145,18 +189,31 @@ fn load_lines(loads: BTreeMap<String, BTreeSet<String>>) -> String {
         .collect()
 }
 
-/// `existing` are the arguments that the target has now.
-fn call_text(rule: &Rule, directives: &Directives, existing: Option<Vec<Piece>>) -> String {
-    let keyword = |name: &str, value: String| Piece::of(format!("{name} = {value}"));
-    let mut arguments = existing.unwrap_or_else(|| {
-        let visibility = (!rule.visibility.is_empty())
-            .then(|| keyword("visibility", starlark::list(starlark::strings(&rule.visibility), 4)));
-        [keyword("name", starlark::quote(&rule.name))].into_iter().chain(visibility).collect()
-    });
-    for name in MANAGED {
-        let position = arguments
+/// `arguments` are those that the target has now.
+fn call_text(
+    rule: &Rule,
+    directives: &Directives,
+    mut arguments: Vec<Piece>,
+    has_default_visibility: bool,
+) -> String {
+    let find = |arguments: &[Piece], name: &str| {
+        arguments
             .iter()
-            .position(|argument| argument.as_keyword().is_some_and(|(found, _)| found == name));
+            .position(|argument| argument.as_keyword().is_some_and(|(found, _)| found == name))
+    };
+    let named = find(&arguments, "name").map(|index| arguments.remove(index)).unwrap_or_default();
+    arguments.push(Piece { code: format!("name = {}", starlark::quote(&rule.name)), ..named });
+    if !rule.visibility.is_empty()
+        && !has_default_visibility
+        && find(&arguments, "visibility").is_none()
+    {
+        arguments.push(Piece::of(format!(
+            "visibility = {}",
+            starlark::list(starlark::strings(&rule.visibility), 4)
+        )));
+    }
+    for name in MANAGED {
+        let position = find(&arguments, name);
         if position.is_some_and(|index| arguments[index].is_kept()) {
             continue;
         }
@@ -202,6 +259,17 @@ fn files_text(files: &Files, old: &str) -> Option<String> {
     listed.retain(|item| kept.iter().all(|other| other.code != item.code));
     listed.extend(kept);
 
+    // A glob with a kept item stays whole, and so does whatever is neither glob nor list.
+    let is_glob = |term: &&Piece| term.code.starts_with("glob(");
+    let kept_glob = terms
+        .iter()
+        .filter(is_glob)
+        .find(|term| term.code.contains("# keep"))
+        .map(|term| term.code.clone());
+    let others = terms
+        .iter()
+        .filter(|term| !is_glob(term) && !term.code.starts_with('['))
+        .map(|term| term.code.clone());
     let glob = (!files.patterns.is_empty()).then(|| {
         let own = (!files.excludes.is_empty())
             .then(|| format!(" + {}", starlark::list(starlark::strings(&files.excludes), 8)));
@@ -212,7 +280,11 @@ fn files_text(files: &Files, old: &str) -> Option<String> {
         ];
         starlark::block("glob(", &arguments.map(Piece::of), ")", 4)
     });
-    let terms: Vec<_> =
-        glob.into_iter().chain((!listed.is_empty()).then(|| starlark::list(listed, 4))).collect();
+    let terms: Vec<_> = kept_glob
+        .or(glob)
+        .into_iter()
+        .chain((!listed.is_empty()).then(|| starlark::list(listed, 4)))
+        .chain(others)
+        .collect();
     (!terms.is_empty()).then(|| terms.join(" + "))
 }

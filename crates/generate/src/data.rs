@@ -7,7 +7,7 @@ use crate::{
 use std::collections::BTreeSet;
 use tf_address::path;
 use tf_config::Reach;
-use tf_manifest::Problem;
+use tf_manifest::{LOCK_FILE, Problem};
 
 /// The files and directories that the module reads and that do not come with it or its children.
 pub fn needed(
@@ -21,7 +21,7 @@ pub fn needed(
         match resolve(survey, dir, reach) {
             Ok(paths) => needed.extend(paths),
             // What a library reads may depend on its caller, and is then judged there.
-            Err(why) if module.is_root && reach.is_read => {
+            Err(why) if reach.is_read && (module.is_root || reach.path.is_some()) => {
                 let problem =
                     Problem::new(format!("cannot work out what //{dir} reads here: {why}"))
                         .at(reach.place.clone());
@@ -79,15 +79,20 @@ fn resolve(survey: &Survey, dir: &str, reach: &Reach) -> Result<Vec<String>, &'s
             Ok(Vec::new())
         };
     }
+    let matching = || {
+        let (matcher, mut files) =
+            (pattern.and_then(globs::matcher)?, globs::files_below(checkout, &target, |_| false));
+        files.retain(|file| {
+            matcher.is_match(file) && !globs::is_never_declared(file) && !file.ends_with(LOCK_FILE)
+        });
+        Some(files.iter().map(|file| path::child(&target, file)).collect::<Vec<_>>())
+    };
     if target == dir || !path::contains(&target, dir) {
-        return Ok(vec![target]);
+        // The globs leave out dotfiles, which `fileset` finds.
+        let dotfiles =
+            matching().into_iter().flatten().filter(|file| path::split(file).1.starts_with('.'));
+        return Ok(dotfiles.chain([target.clone()]).collect());
     }
     // The whole of a directory above the module would tie it to every one of its neighbours.
-    let matcher = pattern.and_then(globs::matcher).ok_or("it is a directory above the module")?;
-    let files = globs::files_below(checkout, &target, |_| false);
-    Ok(files
-        .iter()
-        .filter(|file| matcher.is_match(file) && !globs::is_never_declared(file))
-        .map(|file| path::child(&target, file))
-        .collect())
+    matching().ok_or("it is a directory above the module")
 }

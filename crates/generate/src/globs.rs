@@ -50,6 +50,29 @@ impl Excludes {
 
     /// What else `package` must exclude, from the `.gitignore` files above it and in `dirs` below it.
     pub fn own(&self, checkout: &Checkout, package: &str, dirs: &[&str]) -> BTreeSet<String> {
+        let mut patterns = Self::ignored_in(checkout, package, dirs);
+        for link in dirs.iter().flat_map(|dir| {
+            checkout.directories[*dir].links.iter().map(|name| path::child(dir, name))
+        }) {
+            let Some(real) = checkout.real_path(&link) else { continue };
+            // One that was not surveyed is hidden or ignored.
+            let inside = path::relative(package, &link);
+            match checkout.directories.contains_key(&real) {
+                true => patterns.extend(
+                    Self::ignored_in(checkout, &real, &dirs_below(checkout, &real, |_| false))
+                        .iter()
+                        .map(|pattern| format!("{inside}/{pattern}")),
+                ),
+                false => drop(patterns.insert(format!("{inside}/**"))),
+            }
+        }
+        patterns.retain(|pattern| {
+            !self.shared.contains(pattern) && !pattern.split('/').any(|part| part.starts_with('.'))
+        });
+        patterns
+    }
+
+    fn ignored_in(checkout: &Checkout, package: &str, dirs: &[&str]) -> BTreeSet<String> {
         let mut patterns = BTreeSet::new();
         for dir in path::ancestors(package).skip(1).chain(dirs.iter().copied()) {
             for pattern in checkout
@@ -65,10 +88,16 @@ impl Excludes {
                 }
             }
         }
-        patterns.retain(|pattern| {
-            !self.shared.contains(pattern) && !pattern.split('/').any(|part| part.starts_with('.'))
-        });
         patterns
+    }
+
+    /// Whether `file` leads, by a link, to state or to something that git ignores.
+    pub fn is_linked_to_secret(checkout: &Checkout, file: &str) -> bool {
+        let real = path::ancestors(file)
+            .any(|part| !part.is_empty() && checkout.top.join(part).is_symlink())
+            .then(|| checkout.real_path(file));
+        real.flatten()
+            .is_some_and(|real| real.contains(".tfstate") || checkout.ignored_by(&real).is_some())
     }
 
     pub fn is_declared(&self, file: &str) -> bool {
@@ -174,7 +203,6 @@ fn translate(line: &str) -> Vec<String> {
     };
     match parts.last() {
         Some(last) if last == "**" => vec![pattern],
-        Some(last) if last.starts_with("*.") && body == line => vec![pattern],
         _ if body != line => vec![format!("{pattern}/**/*")],
         _ => vec![format!("{pattern}/**/*"), pattern],
     }
@@ -233,10 +261,10 @@ mod tests {
 
     #[test]
     fn gitignore_lines_become_patterns_from_the_package() {
-        assert_eq!(inside("a/b", "*.py[cod]"), "**/*.py*");
+        assert_eq!(inside("a/b", "*.py[cod]"), "**/*.py* **/*.py*/**/*");
         assert_eq!(inside("a/b", "build/"), "**/build/**/*");
         assert_eq!(inside("a/b", "/a/*/secret"), "secret secret/**/*");
-        assert_eq!(inside("a/b", "a/**/*.key"), "**/*.key");
+        assert_eq!(inside("a/b", "a/**/*.key"), "**/*.key **/*.key/**/*");
         for line in ["/other/x", "# comment", "!kept", "", "/"] {
             assert_eq!(inside("a/b", line), "", "{line}");
         }

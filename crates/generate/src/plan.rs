@@ -19,7 +19,7 @@ pub struct Rule {
     pub kind: String,
     pub name: String,
     pub attributes: Vec<(&'static str, Value)>,
-    /// Written only when the target is new.
+    /// Written only when the target has none.
     pub visibility: Vec<String>,
 }
 
@@ -262,10 +262,12 @@ impl<'a> Plan<'a> {
         let found = globs::files_below(checkout, &path::child(package, inside), is_package)
             .into_iter()
             .map(|file| path::child(inside, &file));
-        let matched: Vec<_> =
-            found.filter(|file| self.excludes.is_declared(file) && is_wanted(file)).collect();
-        let excludes =
+        let wanted = found.filter(|file| self.excludes.is_declared(file) && is_wanted(file));
+        let (secret, matched): (Vec<_>, Vec<_>) = wanted
+            .partition(|file| Excludes::is_linked_to_secret(checkout, &path::child(package, file)));
+        let mut excludes =
             self.excludes.own(checkout, package, &globs::dirs_below(checkout, package, is_package));
+        excludes.extend(secret);
         Files {
             listed: self.excludes.wrongly_dropped(&excludes, &matched).cloned().collect(),
             patterns,

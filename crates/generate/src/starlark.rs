@@ -113,6 +113,19 @@ fn string_length(text: &str) -> Option<usize> {
     Some(at + quote.len())
 }
 
+/// The quoted strings in `code`, comments aside.
+pub fn literals(code: &str) -> Vec<&str> {
+    let (mut found, mut rest) = (Vec::new(), code);
+    while let Some(start) = rest.find(['"', '\'', '#']) {
+        rest = &rest[start..];
+        let length = if rest.starts_with('#') { rest.find('\n') } else { string_length(rest) }
+            .unwrap_or(rest.len());
+        found.extend((!rest.starts_with('#')).then_some(&rest[..length]));
+        rest = &rest[length..];
+    }
+    found
+}
+
 pub fn quote(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }

@@ -1,8 +1,8 @@
 //! `//terraform:generate`: writes the BUILD files that are ours, and says what the others lack.
 
 use crate::{
-    build_file::{self, HEADER, IGNORED, IGNORED_FILE},
-    plan::{EXPORT_PREFIX, Plan, Rule},
+    build_file::{self, HEADER, IGNORED, IGNORED_FILE, Merged},
+    plan::{Plan, Rule},
     starlark,
     survey::Survey,
 };
@@ -85,35 +85,19 @@ fn update(
     let (name, old) =
         directory.build_file.as_ref().map_or(("BUILD.bazel", ""), |(name, text)| (name, text));
     let file = path::child(dir, name);
-    let module = starlark::split(old, '\n')
-        .into_iter()
-        .flatten()
-        .filter(|statement| {
-            statement.argument("srcs").is_some_and(|srcs| srcs.contains("\"*.tf\""))
-        })
-        .find_map(|statement| statement.name());
-    let is_generated_name = |name: &str| {
-        let usual = [
-            "terraform",
-            "tofu",
-            "validate",
-            "fmt",
-            "test",
-            "providers_lock",
-            "providers_lock.update",
-        ];
-        usual.contains(&name.trim_end_matches(".run"))
-            || name.starts_with(EXPORT_PREFIX)
-            || module.as_deref() == Some(name)
-    };
-    let (new, removed) = build_file::merge(old, rules, &directory.directives, is_generated_name)
-        .ok_or_else(|| {
-            Problem::new(format!("{file} has an unclosed string or bracket, so it was left alone"))
-                .fix("mend it")
+    let left_alone = |why: String| Problem::new(format!("{file} {why}, so it was left alone"));
+    let Merged { text: new, dropped, clashes } =
+        build_file::merge(old, rules, &directory.directives).ok_or_else(|| {
+            left_alone("has an unclosed string or bracket".to_owned()).fix("mend it")
         })?;
-    for name in removed {
+    if let Some(name) = clashes.first() {
+        return Err(left_alone(format!("has another kind of target under the generated name {name:?}"))
+            .fix("rename or delete that target, or put `# keep` above it to use it in place of the generated one"));
+    }
+    if !dropped.is_empty() {
         report::note(format_args!(
-            "//{dir}:{name} is no longer needed; a `# keep` comment above it would keep it"
+            "{file} loses {}; a `# keep` comment keeps what is yours",
+            dropped.join(", ")
         ));
     }
     // The top stays a package, because the other files load from it.
@@ -136,18 +120,14 @@ fn advice(file: &str, text: &str, rules: &[Rule], directory: &Directory) -> Opti
     let missing = rules
         .iter()
         .filter(|rule| !names.contains(&rule.name) && (!has_module || rule.kind == "filegroup"));
-    let (wanted, _) = build_file::merge(
-        "",
-        &missing.cloned().collect::<Vec<_>>(),
-        &directory.directives,
-        |_| false,
-    )?;
+    let wanted =
+        build_file::merge("", &missing.cloned().collect::<Vec<_>>(), &directory.directives)?.text;
     let wanted = Some(wanted.strip_prefix(HEADER)?.trim()).filter(|wanted| !wanted.is_empty())?;
     let problem = Problem::new(format!(
         "{file} was written by hand, so it is left alone, and it lacks targets"
     ));
     Some(problem.fix(format!(
-        "make this its first line, and run again:\n{HEADER}\nOr add these yourself:\n{wanted}"
+        "mark the srcs, data and deps that must stay with `# keep`, make this its first line, and run again:\n{HEADER}\nOr add these yourself:\n{wanted}"
     )))
 }
 
