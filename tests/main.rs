@@ -26,3 +26,4 @@ mod checks;
 mod modules;
 mod rules;
 mod runner;
+mod stacks;

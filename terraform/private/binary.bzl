@@ -1,16 +1,35 @@
 """The rules that run the engine: on one root module, or wherever the user stands."""
 
 load(":engines.bzl", "TERRAFORM", "TOFU")
-load(":infos.bzl", "ModuleInfo")
-load(":keys.bzl", "key")
-load(":launcher.bzl", "launcher", "staging_launcher")
-load(":settings.bzl", "ENVIRONMENT_ATTRS", "SETTINGS_ATTRS", "environment", "settings", "settings_files")
+load(":infos.bzl", "BinaryInfo", "ModuleInfo", "ModuleTreeInfo", "OutputInfo")
+load(":keys.bzl", "key", "label_text")
+load(":launcher.bzl", "declare_launcher", "launcher", "subject_of")
+load(":settings.bzl", "ENVIRONMENT_ATTRS", "SETTINGS_ATTRS", "environment", "settings", "settings_files", "settings_runfiles")
 load(":toolchains.bzl", "runnable_engine", "runnable_toolchains")
 
 def _binary_rule(engine):
     def _impl(ctx):
-        fields = {"environment": environment(ctx), "settings": settings(ctx)}
-        return [staging_launcher(ctx, engine, ctx.attr.root, "run", "root", fields, settings_files(ctx))]
+        subject = subject_of(ctx, engine, ctx.attr.root)
+        fields = {"environment": environment(ctx), "settings": settings(ctx), "subject": subject.fields}
+        declared = declare_launcher(ctx, "run", {"root": fields})
+
+        label = label_text(ctx.label)
+        root = json.encode({
+            "after": [binary[BinaryInfo].label for binary in ctx.attr.after],
+            "executable": key(declared.executable),
+            "inputs_from": fields["settings"]["inputs_from"],
+            "label": label,
+        })
+        upstreams = [output[OutputInfo].binary for output in ctx.attr.inputs_from.values()] + [binary[BinaryInfo] for binary in ctx.attr.after]
+        sources = ctx.runfiles([subject.manifest] + settings_files(ctx), transitive_files = ctx.attr.root[ModuleTreeInfo].files)
+        return [
+            DefaultInfo(executable = declared.executable, runfiles = declared.runfiles.merge_all([subject.runfiles, settings_runfiles(ctx)])),
+            BinaryInfo(
+                label = label,
+                roots = depset([root], transitive = [upstream.roots for upstream in upstreams], order = "postorder"),
+                sources = sources.merge_all([declared.runfiles] + [upstream.sources for upstream in upstreams]),
+            ),
+        ]
 
     return rule(
         doc = "Runs {} on a fresh copy of a root module, with the arguments given after `--`.".format(engine.title),

@@ -3,7 +3,7 @@
 load(":fetch_scope.bzl", "fetch_nothing", "fetch_only_modules")
 load(":infos.bzl", "ModuleInfo", "ProviderGroupInfo")
 load(":keys.bzl", "key", "label_text")
-load(":launcher.bzl", "launcher", "staging_launcher")
+load(":launcher.bzl", "launcher", "staging_test")
 load(":problems.bzl", "refuse")
 load(":settings.bzl", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment")
 load(":toolchains.bzl", "TARGET_HELPERS", "runnable_engine", "runnable_toolchains")
@@ -11,7 +11,7 @@ load(":toolchains.bzl", "TARGET_HELPERS", "runnable_engine", "runnable_toolchain
 def _staging_test_rule(engine, kind, attribute, doc):
     def _impl(ctx):
         fields = {"environment": environment(ctx)}
-        return [staging_launcher(ctx, engine, getattr(ctx.attr, attribute), "check", kind, fields), inherited_environment(ctx)]
+        return [staging_test(ctx, engine, getattr(ctx.attr, attribute), kind, fields), inherited_environment(ctx)]
 
     return rule(
         doc = doc,

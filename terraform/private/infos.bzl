@@ -41,3 +41,30 @@ ProviderGroupInfo = provider(
         "updater": "The target that updates the lock, or None for the one beside it.",
     },
 )
+
+BinaryInfo = provider(
+    doc = "One deployment of a root module.",
+    fields = {
+        "label": "Its label, as text.",
+        "roots": "A depset of it and all its upstreams, each after its own, as JSON.",
+        "sources": "Runfiles with which each of those can describe itself. They hold no engine and no provider.",
+    },
+)
+
+OutputInfo = provider(
+    doc = "One output of a binary.",
+    fields = {
+        "binary": "The binary's BinaryInfo.",
+        "fields": "How a request names the output.",
+        "runfiles": "What it takes to read it.",
+    },
+)
+
+StackInfo = provider(
+    doc = "The binaries of a stack.",
+    fields = {
+        "listed": "A depset of the labels of those that it runs.",
+        "roots": "As in BinaryInfo.",
+        "sources": "As in BinaryInfo.",
+    },
+)

@@ -2,20 +2,18 @@
 
 load(":assemble.bzl", "manifest_of", "staged_files")
 load(":keys.bzl", "key", "label_text")
-load(":toolchains.bzl", "TARGET_HELPERS", "runnable_engine")
+load(":toolchains.bzl", "TARGET_HELPERS", "runnable_toolchain")
 
-def launcher(ctx, helper, request, files = [], transitive_files = None):
+def declare_launcher(ctx, helper, request):
     """Declares a target's executable.
 
     Args:
         ctx: The context of a rule that has the target helpers.
         helper: The name of the helper to run.
         request: What to tell it.
-        files: The files that the request names.
-        transitive_files: A depset of more such files.
 
     Returns:
-        The target's DefaultInfo.
+        A struct of the `executable`, and the `runfiles` without which it cannot start.
     """
     binary = getattr(ctx.toolchains[TARGET_HELPERS], helper)
     executable = ctx.actions.declare_file(ctx.label.name + (".exe" if binary.extension == "exe" else ""))
@@ -25,28 +23,40 @@ def launcher(ctx, helper, request, files = [], transitive_files = None):
 
     # Bazel's test wrapper cuts the executable's path at its first space, so it must be found there too.
     cut, space, _ = key(executable).partition(" ")
-    aliases = {cut: executable, cut + ".request.json": request_file} if space and helper == "check" else {}
-    return DefaultInfo(
-        executable = executable,
-        runfiles = ctx.runfiles([binary, request_file] + files, transitive_files = transitive_files, root_symlinks = aliases),
-    )
+    is_test = hasattr(ctx.attr, "shard_count")
+    aliases = {cut: executable, cut + ".request.json": request_file} if space and is_test else {}
+    return struct(executable = executable, runfiles = ctx.runfiles([binary, executable, request_file], root_symlinks = aliases))
 
-def staging_launcher(ctx, engine, module, helper, kind, fields, files = []):
-    """Declares the executable of a target that runs the engine in a stage of `module`.
+def launcher(ctx, helper, request, files = [], runfiles = []):
+    """The DefaultInfo of a target whose request names `files`, and what the `runfiles` objects hold."""
+    declared = declare_launcher(ctx, helper, request)
+    return DefaultInfo(executable = declared.executable, runfiles = declared.runfiles.merge_all([ctx.runfiles(files)] + runfiles))
+
+def subject_of(ctx, engine, module):
+    """What a target needs in order to run the engine in a stage of `module`.
 
     Args:
         ctx: The context of a rule that has `runnable_toolchains`.
         engine: The rule's engine.
         module: The root module's target.
-        helper: The name of the helper to run.
-        kind: The kind of request.
-        fields: The request's fields besides its subject.
-        files: The files that those name.
 
     Returns:
-        The target's DefaultInfo.
+        A struct of the request's part (`fields`), the `manifest` and all `runfiles`.
     """
     manifest = manifest_of(ctx, engine, module, ctx.label.name)
-    executable = runnable_engine(ctx, engine)
-    subject = {"engine": key(executable), "label": label_text(ctx.label), "manifest": key(manifest)}
-    return launcher(ctx, helper, {kind: fields | {"subject": subject}}, [manifest, executable] + files, staged_files(module))
+    toolchain = runnable_toolchain(ctx, engine)
+    return struct(
+        fields = {
+            "engine": key(toolchain.terraform),
+            "engine_version": getattr(toolchain, "version", ""),
+            "label": label_text(ctx.label),
+            "manifest": key(manifest),
+        },
+        manifest = manifest,
+        runfiles = ctx.runfiles([manifest, toolchain.terraform], transitive_files = staged_files(module)),
+    )
+
+def staging_test(ctx, engine, module, kind, fields, runfiles = []):
+    """The DefaultInfo of a test that runs the engine in a stage of `module`."""
+    subject = subject_of(ctx, engine, module)
+    return launcher(ctx, "check", {kind: fields | {"subject": subject.fields}}, runfiles = [subject.runfiles] + runfiles)

@@ -2,8 +2,8 @@
 
 load(":engines.bzl", "TERRAFORM", "TOFU")
 load(":infos.bzl", "ModuleInfo")
-load(":launcher.bzl", "staging_launcher")
-load(":settings.bzl", "SETTINGS_ATTRS", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment", "settings", "settings_files")
+load(":launcher.bzl", "staging_test")
+load(":settings.bzl", "SETTINGS_ATTRS", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment", "settings", "settings_runfiles")
 load(":toolchains.bzl", "runnable_toolchains")
 
 # A cached plan would be stale, and would put secrets into a shared cache.
@@ -22,7 +22,7 @@ def _plan_test_rule(engine):
             "settings": settings(ctx),
         }
         fields = {"environment": environment(ctx), "options": options}
-        return [staging_launcher(ctx, engine, ctx.attr.root, "check", "plan", fields, settings_files(ctx)), inherited_environment(ctx)]
+        return [staging_test(ctx, engine, ctx.attr.root, "plan", fields, [settings_runfiles(ctx)]), inherited_environment(ctx)]
 
     return rule(
         doc = "Plans a root module, and keeps `plan.tfplan`, `plan.json`, `plan.txt` and `plan.md` as test outputs.",

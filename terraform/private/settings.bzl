@@ -1,5 +1,6 @@
 """The attributes that turn one root module into one deployment of it."""
 
+load(":infos.bzl", "BinaryInfo", "OutputInfo")
 load(":keys.bzl", "key")
 load(":problems.bzl", "refuse", "stop")
 
@@ -13,9 +14,11 @@ TEST_ENVIRONMENT_ATTRS = ENVIRONMENT_ATTRS | {
 }
 
 SETTINGS_ATTRS = {
+    "after": attr.label_list(doc = "Binaries that a stack runs before this one.", providers = [BinaryInfo]),
     "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
     "inputs": attr.string_dict(doc = "Values for the root's variables."),
+    "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`.", providers = [OutputInfo]),
     "var_files": attr.label_list(doc = "Variable files. A later one wins, and all beat the module's own.", allow_files = True),
 }
 
@@ -48,14 +51,28 @@ def inherited_environment(ctx):
     return RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit)
 
 def settings(ctx):
-    """The request's part for `SETTINGS_ATTRS`."""
+    """The request's part for `SETTINGS_ATTRS`.
+
+    Args:
+        ctx: The rule's context.
+
+    Returns:
+        A dict.
+    """
+    for name in ctx.attr.inputs_from:
+        if name in ctx.attr.inputs:
+            refuse(ctx, "both inputs and inputs_from set {}".format(repr(name)), "remove one of them")
     return {
         "backend_config": ctx.attr.backend_config,
         "backend_config_files": [key(file) for file in ctx.files.backend_config_files],
         "inputs": ctx.attr.inputs,
+        "inputs_from": {name: output[OutputInfo].fields for name, output in ctx.attr.inputs_from.items()},
         "var_files": [key(file) for file in ctx.files.var_files],
     }
 
 def settings_files(ctx):
-    """The files that `settings` names."""
     return ctx.files.backend_config_files + ctx.files.var_files
+
+def settings_runfiles(ctx):
+    """All that `settings` names, including the binaries whose outputs it takes."""
+    return ctx.runfiles(settings_files(ctx)).merge_all([output[OutputInfo].runfiles for output in ctx.attr.inputs_from.values()])

@@ -4,7 +4,7 @@ load(":engines.bzl", "ENGINES")
 load(":keys.bzl", "key")
 load(":platforms.bzl", "PLATFORMS")
 
-HELPERS = ["assemble", "check", "fetch", "generate", "run", "update"]
+HELPERS = ["assemble", "check", "fetch", "generate", "run", "stack", "update"]
 EXEC_HELPERS = Label("//terraform/private:helpers_exec_toolchain_type")
 TARGET_HELPERS = Label("//terraform/private:helpers_target_toolchain_type")
 
@@ -63,7 +63,7 @@ def runnable_toolchains(engine):
         config_common.toolchain_type(engine.exec_toolchain, mandatory = False),
     ]
 
-def runnable_engine(ctx, engine):
+def runnable_toolchain(ctx, engine):
     """The engine for an executable. One that the user registered counts for actions and runs alike.
 
     Args:
@@ -71,12 +71,15 @@ def runnable_engine(ctx, engine):
         engine: The rule's engine.
 
     Returns:
-        The engine's file.
+        The engine's ToolchainInfo.
     """
     for_actions = ctx.toolchains[engine.exec_toolchain]
     if for_actions and not getattr(for_actions, "has_target_twin", False):
-        return for_actions.terraform
-    return ctx.toolchains[engine.target_toolchain].terraform
+        return for_actions
+    return ctx.toolchains[engine.target_toolchain]
+
+def runnable_engine(ctx, engine):
+    return runnable_toolchain(ctx, engine).terraform
 
 def _current_toolchain_rule(engine):
     def _impl(ctx):

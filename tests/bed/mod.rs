@@ -5,10 +5,12 @@
 
 mod outcome;
 mod pool;
+mod process;
 mod second;
 
 pub use outcome::{Outcome, without_colour};
 pub use pool::POOL;
+pub use process::{Terminal, send, wait_until};
 
 use pool::Lease;
 use std::{
@@ -19,15 +21,18 @@ use std::{
 use tempfile::TempDir;
 use testkit::{EngineRelease, OfflineBazel, ProviderRelease, Remote};
 
-const RULES: [&str; 10] = [
+const RULES: [&str; 13] = [
     "binary",
     "external_module",
     "fmt_test",
     "module",
+    "output",
     "plan_test",
     "provider",
     "providers_lock",
     "providers_lock_test",
+    "stack",
+    "stack_test",
     "test",
     "validate_test",
 ];

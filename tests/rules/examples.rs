@@ -39,6 +39,22 @@ fn testing_passes_its_checks_and_keeps_a_plan() {
     assert!(bed.path("bazel-bin/service/service.terraform_validate.ok").exists());
 }
 
+#[test]
+fn stack_keeps_its_state_from_one_run_to_the_next() {
+    let bed = copy("stack");
+    bed.bazel("test //...").passes();
+    bed.bazel("run //:all -- plan")
+        .passes()
+        .says("//database:terraform waiting on //network:terraform");
+    bed.bazel("run //:all -- apply -auto-approve").passes();
+    bed.bazel("run //:all -- plan -detailed-exitcode").passes();
+    bed.bazel("run //:all -- output").passes().says("//app:tofu | url = \"http://10.0.1.10\"");
+    assert!(bed.read("database/terraform.tfstate").contains("10.0.0.10"));
+    bed.bazel("run //:all -- destroy -auto-approve")
+        .passes()
+        .says("//network:terraform destroyed 0 0 2");
+}
+
 /// The tests lock the examples afresh, so only this looks at the locks that users get.
 #[test]
 fn the_committed_locks_fit_the_examples() {

@@ -1,15 +1,12 @@
 //! Interrupts, kills and terminals.
 
 use super::{BACKEND, RESOURCE, build_app, follow_advice, left_behind};
-use crate::bed::{Bed, Outcome, without_colour};
+use crate::bed::{Bed, Outcome, Terminal, send, wait_until};
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use std::{
-    fs::File,
-    io::{Read, Write},
-    os::{fd::FromRawFd, unix::process::CommandExt},
-    process::{Child, Command, Stdio},
-    sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    os::unix::process::CommandExt,
+    process::{Child, Stdio},
+    time::Duration,
 };
 
 with_both_engines!(
@@ -29,15 +26,6 @@ fn slow_module(bed: &Bed) -> String {
     )
 }
 
-#[track_caller]
-fn wait_until(what: &str, condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !condition() {
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
 /// Starts an apply as the leader of a new process group, and waits until it is in the slow resource.
 fn start_apply(bed: &Bed) -> Child {
     bed.remove("running");
@@ -51,12 +39,6 @@ fn start_apply(bed: &Bed) -> Child {
         .unwrap();
     wait_until("the provisioner", || bed.path("running").exists());
     child
-}
-
-fn send(child: &Child, signal: i32, to_group: bool) {
-    let id = child.id().cast_signed();
-    // SAFETY: the child is ours and has not been reaped, and it leads its own group.
-    assert_eq!(unsafe { libc::kill(if to_group { -id } else { id }, signal) }, 0);
 }
 
 #[track_caller]
@@ -135,72 +117,6 @@ fn a_daemon_that_outlives_a_killed_run_does_not_hide_its_state() {
     let next = bed.run("workspace show");
     ["daemon", "running"].iter().for_each(|name| bed.remove(name));
     next.passes().says("early.tfstate").says("One of its processes lives on");
-}
-
-/// A program on a pseudo-terminal of its own.
-struct Terminal {
-    child: Child,
-    keyboard: File,
-    screen: Arc<Mutex<String>>,
-}
-
-impl Terminal {
-    fn start(mut command: Command) -> Self {
-        let (mut master, mut slave) = (0, 0);
-        let mut size = libc::winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
-        // SAFETY: `openpty` fills in two new descriptors, which nothing else owns.
-        let [master, slave] = unsafe {
-            assert_eq!(
-                libc::openpty(
-                    &mut master,
-                    &mut slave,
-                    std::ptr::null_mut(),
-                    std::ptr::null_mut(),
-                    &raw mut size
-                ),
-                0
-            );
-            // The copies are closed on exec, so no other case's programs keep the terminal open.
-            [master, slave].map(|descriptor| File::from_raw_fd(descriptor).try_clone().unwrap())
-        };
-        command
-            .env("TERM", "xterm")
-            .stdin(slave.try_clone().unwrap())
-            .stdout(slave.try_clone().unwrap())
-            .stderr(slave);
-        // SAFETY: both calls are async-signal-safe.
-        unsafe {
-            command.pre_exec(|| {
-                libc::setsid();
-                libc::ioctl(0, libc::TIOCSCTTY as _, 0);
-                Ok(())
-            })
-        };
-        let terminal = Self {
-            child: command.spawn().unwrap(),
-            keyboard: master.try_clone().unwrap(),
-            screen: Arc::default(),
-        };
-        let screen = Arc::clone(&terminal.screen);
-        std::thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(count @ 1..) = (&master).read(&mut buffer) {
-                screen.lock().unwrap().push_str(&String::from_utf8_lossy(&buffer[..count]));
-            }
-        });
-        terminal
-    }
-
-    fn shows(&self, text: &str) -> bool {
-        let screen = self.screen.lock().unwrap();
-        screen.contains(text) || without_colour(&screen).contains(text)
-    }
-
-    #[track_caller]
-    fn answer(&mut self, prompt: &str, keys: &str) {
-        wait_until(prompt, || self.shows(prompt));
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
-    }
 }
 
 fn a_terminal_works_as_it_does_natively(bed: &Bed) {

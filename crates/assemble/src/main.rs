@@ -55,6 +55,8 @@ fn assemble(request: &Request) -> Result<Manifest> {
         backend: backend(request, &layout)?,
         disposable_state: root.disposable_state,
         variables: layout.module.variables.keys().cloned().collect(),
+        sensitive_variables: layout.module.sensitive_variables(),
+        early_variables: layout.module.early_variables(),
         configuration_aliases: layout.module.configuration_aliases.clone(),
         module_dirs: layout
             .calls

@@ -17,7 +17,7 @@ pub struct Check<'a> {
 impl<'a> Check<'a> {
     pub fn new(
         runfiles: &'a Runfiles,
-        Subject { label, engine, manifest }: Subject,
+        Subject { label, engine, manifest, .. }: Subject,
         environment: Environment,
     ) -> Result<Self> {
         Ok(Self {

@@ -49,7 +49,7 @@ fn run_test(launch: &Launch) -> Result<i32> {
             Check::new(runfiles, subject, environment)?.validate(false)
         }
         Request::Plan { subject, environment, options } => {
-            plan::run(&Check::new(runfiles, subject, environment)?, launch, &options)
+            plan::run(&Check::new(runfiles, subject, environment)?, launch, options)
         }
         Request::Format(request) => format::run(runfiles, &request),
         Request::Lock(request) => drift::run(runfiles, &request),

@@ -4,14 +4,14 @@ use crate::{
     check::{Check, outputs_dir, print},
     paths::Paths,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use std::{
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, Write},
     process::Stdio,
 };
 use tf_address::path;
 use tf_config::DiskTree;
-use tf_engine::{Purpose, Runfiles, Session};
+use tf_engine::{Lines, Purpose, Runfiles, Session};
 use tf_junit::Report;
 use tf_manifest::{Environment, Subject};
 
@@ -82,46 +82,31 @@ fn run_engine(
     arguments: &[String],
 ) -> Result<i32> {
     let mut command = session.command();
-    command
-        .args(["test", "-json", "-no-color"])
-        .args(arguments)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped());
+    command.args(["test", "-json", "-no-color"]).args(arguments).stdin(Stdio::null());
     let rename = |file: &str| paths.rename(file);
     let mut report = Report::new(label, &rename);
-    let mut engine = session.spawn(&mut command)?;
-    let events = engine.stdout.take().context("the engine has no output")?;
-    let (code, followed) = std::thread::scope(|scope| {
-        let follower = scope.spawn(|| follow(events, &mut report, paths));
-        (session.wait(&mut engine), follower.join())
+    let mut kept =
+        outputs_dir().map(|dir| fs_err::File::create(dir.join("events.jsonl"))).transpose()?;
+    let mut keeping = Ok(());
+    let mut events = Lines::to(|text: &str| {
+        if let (Some(file), Ok(())) = (&mut kept, &keeping) {
+            keeping = file.write_all(text.as_bytes());
+        }
+        for line in text.lines() {
+            print(&(report.feed(&paths.without_stage(line)) + "\n"));
+        }
+        // Bazel kills a test soon after its timeout, and should still find a report.
+        let _ = save(&report);
     });
-    let code = code?;
-    followed.ok().context("the engine's events could not be read")??;
+    let code = session.driver.relay(&mut command, &mut events, &mut io::stderr())?.code;
+    drop(events);
+    keeping?;
 
-    if let Some(reason) = report.finish(code, session.is_interrupted()) {
+    if let Some(reason) = report.finish(code, session.driver.is_interrupted()) {
         tf_engine::report::print(format_args!("error: {reason}"));
     }
     save(&report)?;
     Ok(if code == 0 { i32::from(!report.has_passed()) } else { code })
-}
-
-/// Reads to the end even if saving fails, because a closed pipe would kill the engine before it
-/// has destroyed what the tests made.
-fn follow(events: impl Read, report: &mut Report, paths: &Paths) -> io::Result<()> {
-    let mut kept =
-        outputs_dir().map(|dir| fs_err::File::create(dir.join("events.jsonl"))).transpose();
-    for line in BufReader::new(events).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        if let Ok(Some(file)) = &mut kept
-            && let Err(error) = writeln!(file, "{line}")
-        {
-            kept = Err(error);
-        }
-        print(&(report.feed(&paths.without_stage(&line)) + "\n"));
-        // Bazel kills a test soon after its timeout, and should still find a report.
-        let _ = save(report);
-    }
-    kept.map(drop)
 }
 
 pub fn save(report: &Report) -> io::Result<()> {

@@ -7,7 +7,9 @@ use crate::{
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use std::path::Path;
-use tf_engine::{Launch, LocalState, Purpose, Session, files};
+use tf_engine::{
+    EngineEnv, Launch, LocalState, Purpose, Session, files, member::Members, upstream,
+};
 use tf_manifest::Settings;
 
 #[derive(Deserialize)]
@@ -21,18 +23,19 @@ pub struct Options {
 /// The exit code of `plan -detailed-exitcode` for a plan with changes.
 const HAS_CHANGES: i32 = 2;
 
-pub fn run(check: &Check, launch: &Launch, options: &Options) -> Result<i32> {
+pub fn run(check: &Check, launch: &Launch, mut options: Options) -> Result<i32> {
     let outputs = outputs_dir().context(
         "a plan test needs somewhere to keep its artefacts\n  fix: start it with bazel test",
     )?;
+    let members = Members { env: EngineEnv::hermetic(&[]), ..Members::of(launch) };
+    upstream::read(&members, &check.manifest, &mut options.settings)?;
     check.in_stage(Purpose::PlanTest, |session, paths| {
-        prepare(check, launch, session, options)?;
+        prepare(check, launch, session, &options)?;
         let plan = session.stage.scratch("tfplan");
         let mut command = session.command();
         command.args(["plan", "-input=false", "-no-color", "-detailed-exitcode"]).arg(format!("-lock={}", options.lock));
         let mut planned = session.capture(command.arg(format!("-out={}", plan.display())).args(&options.plan_args))?;
-        // What follows tells how to apply a file that is about to vanish.
-        planned.stdout.truncate(planned.stdout.rfind("\n─────").filter(|_| planned.code == HAS_CHANGES).unwrap_or(planned.stdout.len()));
+        planned.drop_advice_on_applying();
         show(&planned, paths);
         if !matches!(planned.code, 0 | HAS_CHANGES) {
             return Ok(planned.code);

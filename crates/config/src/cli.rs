@@ -94,6 +94,10 @@ impl CliConfig {
         self.tokens.get(&host_key(host)).map(String::as_str)
     }
 
+    pub fn tokens(&self) -> impl Iterator<Item = &str> {
+        self.tokens.values().map(String::as_str)
+    }
+
     /// The ways in which this provider may be installed, in order.
     pub fn methods(&self, provider: &ProviderAddress) -> Result<Vec<Method>, Problem> {
         let Some(rules) = &self.rules else { return Ok(vec![Method::Direct]) };

@@ -1,9 +1,9 @@
 use crate::{
-    Attributes, Expr, Tree, files,
+    Attributes, Expr, Scope, Tree, files,
     providers::Declared,
     syntax::{Block, Body, File},
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_manifest::{Engine, Place, Problem, Requirement};
 
@@ -17,6 +17,8 @@ pub struct Module {
     pub backend: Option<BackendBlock>,
     /// Each variable's arguments.
     pub variables: BTreeMap<String, Attributes>,
+    /// Each output's arguments.
+    pub outputs: BTreeMap<String, Attributes>,
     /// Pairs of a provider's local name and an alias that the caller has to configure.
     pub configuration_aliases: Vec<(String, String)>,
     /// What could not be read. The other fields hold the rest.
@@ -24,6 +26,8 @@ pub struct Module {
     /// Whether a block is of a kind that we do not know, and so may be a mistyped call.
     pub has_unknown_blocks: bool,
     pub(crate) locals: Attributes,
+    /// Every expression in a `terraform` block.
+    settings: Vec<Expr>,
     pub(crate) path_uses: Vec<Expr>,
     pub(crate) declared: Declared,
 }
@@ -42,6 +46,8 @@ pub struct BackendBlock {
     pub kind: String,
     pub place: Place,
     pub settings: Attributes,
+    /// Blocks such as `workspaces`, by their kind.
+    pub nested: BTreeMap<String, Attributes>,
 }
 
 impl Module {
@@ -76,6 +82,39 @@ impl Module {
         self.path_uses.iter().any(|expr| !expr.text().starts_with('"'))
     }
 
+    /// The variables whose values the engine hides.
+    pub fn sensitive_variables(&self) -> BTreeSet<String> {
+        sensitive(&self.variables)
+    }
+
+    pub fn sensitive_outputs(&self) -> BTreeSet<String> {
+        sensitive(&self.outputs)
+    }
+
+    /// The variables that OpenTofu needs to reach state at all: for the backend, or for encryption.
+    pub fn early_variables(&self) -> BTreeSet<String> {
+        self.settings.iter().flat_map(|expr| self.variables_behind(expr)).collect()
+    }
+
+    /// The variables that an expression mentions, itself or through locals. Only text is searched,
+    /// so this works for what cannot be evaluated too.
+    pub fn variables_behind(&self, expr: &Expr) -> BTreeSet<String> {
+        let (mut variables, mut seen, mut pending) = (BTreeSet::new(), BTreeSet::new(), vec![expr]);
+        while let Some(expr) = pending.pop() {
+            let is_separator = |c: char| !c.is_alphanumeric() && !"_-.".contains(c);
+            for word in expr.text().split(is_separator) {
+                match word.split('.').collect::<Vec<_>>()[..] {
+                    ["var", name, ..] => drop(variables.insert(name.to_owned())),
+                    ["local", name, ..] if seen.insert(name) => {
+                        pending.extend(self.locals.get(name))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        variables
+    }
+
     fn add(body: &mut Body, file: Body, is_override: bool) {
         for block in file.blocks {
             // `locals` and `terraform` merge by entry, which reading them in order already does.
@@ -99,15 +138,19 @@ impl Module {
                 "variable" => {
                     drop(self.variables.insert(block.label().to_owned(), block.body.attributes))
                 }
+                "output" => {
+                    self.outputs.insert(block.label().to_owned(), block.body.attributes);
+                }
                 "terraform" => {
-                    self.backend = BackendBlock::find(&block.body).or(self.backend.take())
+                    self.backend = BackendBlock::find(&block.body).or(self.backend.take());
+                    self.settings.extend(block.body.expressions());
                 }
                 "module" => match Call::read(block.label(), &block, &self.calls) {
                     Ok(call) => self.calls.push(call),
                     Err(problem) => self.problems.push(problem),
                 },
-                "resource" | "data" | "ephemeral" | "action" | "provider" | "output" | "check"
-                | "import" | "moved" | "removed" => {}
+                "resource" | "data" | "ephemeral" | "action" | "provider" | "check" | "import"
+                | "moved" | "removed" => {}
                 _ => self.has_unknown_blocks = true,
             }
         }
@@ -146,14 +189,26 @@ impl BackendBlock {
             kind: kind.to_owned(),
             place: block.place(),
             settings: block.body.attributes.clone(),
+            nested: (block.body.blocks.iter())
+                .map(|nested| (nested.kind.clone(), nested.body.attributes.clone()))
+                .collect(),
         })
     }
+}
+
+fn sensitive(declarations: &BTreeMap<String, Attributes>) -> BTreeSet<String> {
+    let is_true = |flag| Scope::constant(flag).is_ok_and(|value| value == true || value == "true");
+    let hidden = declarations.iter().filter(|(_, arguments)| {
+        ["sensitive", "ephemeral"].iter().filter_map(|name| arguments.get(*name)).any(is_true)
+    });
+    hidden.map(|(name, _)| name.clone()).collect()
 }
 
 fn schema(parent: &str, key: &str) -> Option<usize> {
     match (parent, key) {
         ("", "resource" | "data" | "ephemeral" | "action") | ("check", "data") => Some(2),
-        ("", "module" | "provider" | "variable" | "check") | ("terraform", "backend") => Some(1),
+        ("", "module" | "provider" | "variable" | "output" | "check")
+        | ("terraform", "backend") => Some(1),
         ("", "locals" | "terraform" | "import") | ("terraform", "required_providers" | "cloud") => {
             Some(0)
         }

@@ -15,6 +15,7 @@ pub trait Tree {
 }
 
 /// A directory on disk, such as a checkout.
+#[derive(Default)]
 pub struct DiskTree(pub PathBuf);
 
 impl Tree for DiskTree {

@@ -138,9 +138,12 @@ impl Session {
             manifest.installed.run_lock.as_bytes(),
             false,
         )?;
-        Ok(StateLocation::from_record(&files::read_json(
-            &self.stage.root.join(".terraform/terraform.tfstate"),
-        )?))
+        Ok(StateLocation::from_record(&self.backend_record()?))
+    }
+
+    /// What `init` has noted of the backend, credentials included.
+    pub fn backend_record(&self) -> Result<Value> {
+        files::read_json(&self.stage.root.join(".terraform/terraform.tfstate"))
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Launch {
     pub arguments: Vec<String>,
     /// The directory in which the user typed the command.
     pub caller: PathBuf,
+    /// The executable whose runfiles are in use.
+    pub(crate) origin: PathBuf,
     request: PathBuf,
 }
 
@@ -34,6 +36,7 @@ impl Launch {
             arguments: words.map(text).collect::<Result<_>>()?,
             caller: env_path("BUILD_WORKING_DIRECTORY").map_or_else(env::current_dir, Ok)?,
             request: with_suffix(&launcher, REQUEST_SUFFIX),
+            origin: launcher,
         })
     }
 
@@ -44,7 +47,14 @@ impl Launch {
             arguments: Vec::new(),
             caller: self.caller.clone(),
             request: with_suffix(launcher, REQUEST_SUFFIX),
+            origin: launcher.to_owned(),
         }
+    }
+
+    /// Takes the runfiles of the target that started this one. Bazel has not refreshed its own.
+    pub fn adopt_runfiles_of(&mut self, origin: &Path) {
+        self.runfiles = Runfiles::of(origin);
+        origin.clone_into(&mut self.origin);
     }
 
     /// The command line for a parser of `--flags`. Users may write one dash, as the engines do.
@@ -125,8 +135,13 @@ fn find_launcher(name: &Path) -> Option<PathBuf> {
     })
 }
 
+/// Where the user wants evidence of this run, from the caller's directory.
+pub fn evidence_dir() -> Option<PathBuf> {
+    env::var_os("RULES_TERRAFORM_EVIDENCE").filter(|dir| !dir.is_empty()).map(PathBuf::from)
+}
+
 /// A relative path that reads like the label.
-pub(crate) fn label_path(label: &str) -> PathBuf {
+pub fn label_path(label: &str) -> PathBuf {
     label.split(['/', ':', '@']).filter(|part| !matches!(*part, "" | "." | "..")).collect()
 }
 

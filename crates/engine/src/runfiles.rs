@@ -41,7 +41,11 @@ impl Runfiles {
         Self { listed: paths.into(), ..Self::default() }
     }
 
+    /// An absolute path stands for itself.
     pub fn path(&self, key: &str) -> Result<PathBuf> {
+        if Path::new(key).is_absolute() {
+            return Ok(key.into());
+        }
         let in_tree = self.trees.iter().map(|tree| tree.join(key)).find(|path| path.exists());
         in_tree.or_else(|| self.in_manifest(key)).ok_or_else(|| {
             let name = tf_manifest::source_path(key);

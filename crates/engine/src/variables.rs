@@ -7,7 +7,7 @@ use tf_address::path;
 use tf_config::MemoryTree;
 use tf_manifest::{Manifest, Problem, Problems, Settings, source_path};
 
-const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
+pub const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
 
 impl Session {
     pub fn stage_variables(
@@ -16,7 +16,8 @@ impl Session {
         settings: &Settings,
         runfiles: &Runfiles,
     ) -> Result<()> {
-        for (name, content) in variable_files(manifest, settings, runfiles)? {
+        check_inputs(manifest, settings, runfiles)?;
+        for (name, content) in variable_files(settings, runfiles)? {
             files::write(&self.stage.root.join(name), &content[..], false)?;
         }
         Ok(())
@@ -24,14 +25,9 @@ impl Session {
 }
 
 /// The files to add to the root module, by name, weakest first.
-pub fn variable_files(
-    manifest: &Manifest,
-    settings: &Settings,
-    runfiles: &Runfiles,
-) -> Result<Vec<(String, Vec<u8>)>> {
+pub fn variable_files(settings: &Settings, runfiles: &Runfiles) -> Result<Vec<(String, Vec<u8>)>> {
     let mut added = Vec::new();
     if !settings.inputs.is_empty() {
-        check_inputs(manifest, settings, runfiles)?;
         let members = settings
             .inputs
             .iter()
@@ -54,12 +50,18 @@ pub fn variable_files(
 }
 
 /// An input may choose the backend, so nothing may override it unnoticed.
-fn check_inputs(manifest: &Manifest, settings: &Settings, runfiles: &Runfiles) -> Result<()> {
+pub fn check_inputs(manifest: &Manifest, settings: &Settings, runfiles: &Runfiles) -> Result<()> {
+    if settings.inputs.is_empty() {
+        return Ok(());
+    }
     let mut problems = Vec::new();
     for name in settings.inputs.keys().filter(|name| !manifest.variables.contains(*name)) {
         let problem =
             Problem::new(format!("the input {name:?} is not a variable of {}", manifest.label));
-        problems.push(problem.fix("declare the variable, or remove it from the target's inputs"));
+        problems.push(
+            problem
+                .fix("declare the variable, or remove it from the target's inputs or inputs_from"),
+        );
     }
     let names = path::names_in(&manifest.files, &manifest.root);
     if names.iter().any(|name| name == INPUTS_FILE) {

@@ -10,6 +10,9 @@ pub struct Subject {
     pub label: String,
     /// The key of the engine's executable.
     pub engine: String,
+    /// Only for evidence, which an action never leaves.
+    #[serde(default)]
+    pub engine_version: String,
     /// The key of the module's manifest.
     pub manifest: String,
 }
@@ -29,9 +32,21 @@ pub struct Environment {
 pub struct Settings {
     /// Each input's value, as JSON.
     pub inputs: BTreeMap<String, String>,
+    /// The inputs that are other roots' outputs.
+    pub inputs_from: BTreeMap<String, OutputOf>,
     /// Keys, weakest first.
     pub var_files: Vec<String>,
     pub backend_config: BTreeMap<String, String>,
     /// Keys, weakest first.
     pub backend_config_files: Vec<String>,
+}
+
+/// One output of one `terraform_binary`.
+#[derive(Clone, Debug, Deserialize)]
+pub struct OutputOf {
+    /// The binary's label.
+    pub binary: String,
+    /// The key of its executable.
+    pub executable: String,
+    pub output: String,
 }

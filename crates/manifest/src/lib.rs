@@ -9,9 +9,11 @@ mod launch;
 mod problem;
 mod stage;
 
+pub mod member;
+
 pub use engine::Engine;
 pub use hub::{Fetched, HubIndex, ProviderOutcome, ProviderRecord};
-pub use launch::{Environment, Settings, Subject};
+pub use launch::{Environment, OutputOf, Settings, Subject};
 pub use problem::{Place, Problem, Problems};
 pub use stage::{Backend, Installed, Manifest, ModulePackage, Provider, Requirement, SourceDir};
 

@@ -35,6 +35,10 @@ pub struct Manifest {
     pub vars: BTreeMap<String, String>,
     /// The variables that the root module declares.
     pub variables: BTreeSet<String>,
+    /// Those of them whose values the engine hides.
+    pub sensitive_variables: BTreeSet<String>,
+    /// Those of them that it takes to reach state, because the backend or encryption uses them.
+    pub early_variables: BTreeSet<String>,
     /// Pairs of a provider's local name and an alias that the root expects from a caller.
     pub configuration_aliases: Vec<(String, String)>,
 }

@@ -5,17 +5,12 @@ use crate::{Target, file_arguments, invocation::Invocation};
 use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use tf_address::{ProviderAddress, path};
-use tf_engine::{EngineEnv, files, os, report::note};
+use tf_engine::{files, os, report::note};
 use tf_lockfile::Lock;
 use tf_manifest::{Environment, LOCK_COPY_MARK, LOCK_FILE, Manifest};
 
-pub fn init(
-    target: &Target,
-    environment: &Environment,
-    env: EngineEnv,
-    mut invocation: Invocation,
-) -> Result<i32> {
-    let Target { launch, manifest, settings, .. } = target;
+pub fn init(target: &Target, mut invocation: Invocation) -> Result<i32> {
+    let Target { launch, manifest, settings, environment, env, .. } = target;
     refuse_flags(manifest, &invocation)?;
     ensure!(
         std::env::var_os("TF_DATA_DIR").is_none_or(|dir| dir.is_empty()),
@@ -29,7 +24,8 @@ pub fn init(
     let scratch = tempfile::tempdir()?;
     let mut flags = vec!["-get=false".to_owned(), "-plugin-dir=.terraform/providers".to_owned()];
     flags.extend(tf_engine::backend_arguments(settings, &launch.runfiles, scratch.path())?);
-    for (name, content) in tf_engine::variable_files(manifest, settings, &launch.runfiles)? {
+    tf_engine::check_inputs(manifest, settings, &launch.runfiles)?;
+    for (name, content) in tf_engine::variable_files(settings, &launch.runfiles)? {
         fs_err::write(scratch.path().join(&name), content)?;
         flags.push(format!("-var-file={}", scratch.path().join(name).display()));
     }
@@ -43,7 +39,7 @@ pub fn init(
         notes.iter().for_each(note);
     }
     let lock = KeptLock::take(dir.join(LOCK_FILE));
-    let code = target.supervise(invocation.apply_to(&mut env.command(&target.engine, &dir)));
+    let code = target.supervise(invocation.apply_to(&mut env.command(&target.engine()?, &dir)));
     lock.restore()?;
     warn_of_differences(target, environment, &dir);
     code

@@ -42,6 +42,7 @@ const TAKE_A_VALUE: [&str; 33] = [
 ];
 const HAVE_SUBCOMMANDS: [&str; 5] = ["env", "metadata", "providers", "state", "workspace"];
 
+#[derive(Clone)]
 pub struct Invocation {
     /// What comes before the command.
     globals: Vec<String>,
@@ -51,11 +52,13 @@ pub struct Invocation {
     groups: Vec<Group>,
 }
 
+#[derive(Clone)]
 struct Group {
     variable: Option<String>,
     arguments: Vec<Argument>,
 }
 
+#[derive(Clone)]
 pub struct Argument {
     /// Without dashes. Absent for an operand.
     pub flag: Option<String>,

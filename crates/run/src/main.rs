@@ -1,34 +1,32 @@
 //! Runs the engine: on one root module, or for a CLI hub in the caller's directory.
 
+mod backend;
+mod evidence;
 mod file_arguments;
 mod in_place;
 mod invocation;
 mod local_state;
+mod member;
 mod omissions;
+mod outputs;
 mod saved_plan;
+mod secrets;
+mod sources;
 mod staged;
+mod state_address;
+mod target;
 
 use anyhow::{Result, bail};
 use invocation::Invocation;
 use serde::Deserialize;
-use std::path::PathBuf;
-use tf_engine::{EngineEnv, Launch, os};
-use tf_manifest::{Environment, Manifest, Settings, Subject};
+use target::Target;
+use tf_engine::{EngineEnv, Launch, os, report::word};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Root { subject: Subject, environment: Environment, settings: Box<Settings> },
+    Root(Box<target::Request>),
     Cli { engine: String },
-}
-
-/// One `terraform_binary`, about to run.
-pub struct Target {
-    pub launch: Launch,
-    pub label: String,
-    pub engine: PathBuf,
-    pub manifest: Manifest,
-    pub settings: Settings,
 }
 
 fn main() {
@@ -40,24 +38,21 @@ fn main() {
                     EngineEnv::default().command(&launch.runfiles.path(&engine)?, &launch.caller);
                 Ok(os::hand_over(command.args(&launch.arguments))?)
             }
-            Request::Root {
-                subject: Subject { label, engine, manifest },
-                environment,
-                settings,
-            } => {
-                let (engine, manifest) =
-                    (launch.runfiles.path(&engine)?, launch.runfiles.read_json(&manifest)?);
-                run(&Target { launch, label, engine, manifest, settings: *settings }, &environment)
+            Request::Root(request) if launch.arguments == [tf_manifest::member::FLAG] => {
+                member::serve(launch, *request)
+            }
+            Request::Root(request) => {
+                let target = Target::new(launch, *request)?;
+                let invocation = Invocation::parse(&target.launch.arguments, &target.env)?;
+                evidence::around(target, invocation, Some(tf_engine::new_run_id()), run)
             }
         }
     })
 }
 
-fn run(target: &Target, environment: &Environment) -> Result<i32> {
-    let Target { launch, manifest, .. } = target;
-    let env = EngineEnv::for_run(manifest, environment, &launch.caller)?;
-    let mut invocation = Invocation::parse(&launch.arguments, &env)?;
-    let label = tf_engine::report::word(&target.label);
+fn run(target: &mut Target, mut invocation: Invocation) -> Result<i32> {
+    let Target { launch, manifest, env, .. } = &*target;
+    let label = word(&target.label);
     match invocation.command() {
         _ if invocation.has("chdir") => {
             bail!(
@@ -68,12 +63,12 @@ fn run(target: &Target, environment: &Environment) -> Result<i32> {
         _ if invocation.is_only_about_the_engine() => {
             // An empty directory, so that the engine reports on no configuration but its own.
             let empty = tempfile::tempdir()?;
-            target.supervise(env.command(&target.engine, empty.path()).args(&launch.arguments))
+            target.supervise(env.command(&target.engine()?, empty.path()).args(&launch.arguments))
         }
         "workspace select" => bail!(
             "a selected workspace would not outlast this run, and the next command would use another\n  \
              fix: choose it for each command, as in TF_WORKSPACE={} bazel run {label} -- plan",
-            tf_engine::report::word(invocation.operands().next().unwrap_or("<name>"))
+            word(invocation.operands().next().unwrap_or("<name>"))
         ),
         "providers lock" => {
             bail!(
@@ -81,21 +76,19 @@ fn run(target: &Target, environment: &Environment) -> Result<i32> {
                 manifest.installed.updater
             )
         }
-        "init" => in_place::init(target, environment, env, invocation),
         "fmt" => {
             let dir = launch.source_dir(manifest)?;
             file_arguments::resolve(&mut invocation, &dir, &launch.caller)?;
-            Ok(os::hand_over(invocation.apply_to(&mut env.command(&target.engine, &dir)))?)
+            target.supervise(invocation.apply_to(&mut env.command(&target.engine()?, &dir)))
         }
-        _ => staged::run(target, env, invocation),
-    }
-}
-
-impl Target {
-    /// Runs the engine outside a stage, and outlives an interrupt in order to clean up.
-    pub fn supervise(&self, command: &mut std::process::Command) -> Result<i32> {
-        let mut supervisor = os::Supervisor::start()?;
-        let mut engine = supervisor.spawn(command)?;
-        Ok(supervisor.wait(&mut engine)?)
+        command => {
+            let is_in_place = command == "init";
+            target.read_upstream(&invocation)?;
+            if is_in_place {
+                in_place::init(target, invocation)
+            } else {
+                staged::run(target, invocation)
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Refuses to act when the checkout holds a file that the native CLI would read and the stage
 //! lacks. To the engine, a missing file looks like an order to destroy what it described.
 
-use crate::{Target, invocation::Invocation};
+use crate::{Target, invocation::Invocation, sources};
 use anyhow::Result;
 use globset::{GlobBuilder, GlobMatcher};
 use std::{
@@ -10,7 +10,7 @@ use std::{
     rc::Rc,
 };
 use tf_address::path;
-use tf_config::{Assignment, Assignments, DiskTree, FileRead, Inputs, Module, Tests, Tree, files};
+use tf_config::{DiskTree, FileRead, Inputs, Module, Tests, Tree, files};
 use tf_engine::Session;
 use tf_graph::{Found, Reference, Resolver, Walk};
 use tf_manifest::{Manifest, Place, Problem, Problems, SourceDir};
@@ -56,7 +56,7 @@ pub fn check(
         }
     }
     if manifest.reads_files {
-        for read in file_reads(manifest, session, invocation) {
+        for read in file_reads(target, session, invocation) {
             problems.extend(comparison.omitted_by(&read)?);
         }
     }
@@ -206,26 +206,10 @@ fn matching_files(dir: &Path, pattern: &str) -> Result<Vec<String>> {
 }
 
 /// Evaluates the staged modules with this run's variables, which may choose the paths.
-fn file_reads(manifest: &Manifest, session: &Session, invocation: &Invocation) -> Vec<FileRead> {
+fn file_reads(target: &Target, session: &Session, invocation: &Invocation) -> Vec<FileRead> {
+    let manifest = &target.manifest;
     let tree = DiskTree(session.stage.top.clone());
-    let from_environment = manifest
-        .variables
-        .iter()
-        .filter_map(|name| Some((name.clone(), session.env.get(&format!("TF_VAR_{name}"))?)));
-    let mut assignments = Assignments::load(&from_environment.collect(), &tree, &manifest.root);
-    for argument in invocation.arguments() {
-        match (argument.flag.as_deref(), argument.value.as_deref()) {
-            (Some("var-file"), Some(file)) => {
-                assignments.add_file(&DiskTree(session.stage.root.clone()), file)
-            }
-            (Some("var"), Some(text)) => {
-                text.split_once('=').into_iter().for_each(|(name, value)| {
-                    assignments.set(name, Assignment::Text(value.to_owned()))
-                })
-            }
-            _ => {}
-        }
-    }
+    let assignments = sources::assignments(target, invocation);
     let (mut staged, workspace) =
         (Staged { manifest, tree, loaded: HashMap::new() }, session.env.workspace());
     let root = staged.enter(&manifest.root);

@@ -4,16 +4,18 @@
 //! A plan is a zip, and the engines ignore entries that they do not know, so these go inside it.
 //! An encrypted plan is no zip, and gets a side file with the same entries.
 
+use crate::Target;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, Cursor, Write},
     path::{Path, PathBuf},
     time::SystemTime,
 };
 use tf_engine::{StateLocation, files, os, report::word};
 use tf_lockfile::hash;
+use tf_manifest::Settings;
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 /// Users store plans, so every later release has to read this format.
@@ -29,6 +31,12 @@ pub struct SavedPlan {
     state: StateLocation,
     /// The top of the stage in which it was made.
     stage: PathBuf,
+    /// The digest of each value that `inputs_from` gave.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    inputs_from: BTreeMap<String, String>,
+    /// A side file is not encrypted, so it has no digest of these.
+    #[serde(skip)]
+    sensitive_variables: BTreeSet<String>,
     /// In a side file, the SHA-256 of the plan that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     plan_sha256: Option<String>,
@@ -41,10 +49,12 @@ pub struct Opened {
 }
 
 impl SavedPlan {
-    pub fn new(target: &str, workspace: &str, state: StateLocation, top: &Path) -> Self {
+    pub fn new(target: &Target, workspace: &str, state: StateLocation, top: &Path) -> Self {
         Self {
             format: FORMAT,
-            target: target.to_owned(),
+            target: target.label.clone(),
+            inputs_from: upstream_digests(&target.settings),
+            sensitive_variables: target.manifest.sensitive_variables.clone(),
             workspace: workspace.to_owned(),
             state,
             stage: top.to_owned(),
@@ -62,6 +72,7 @@ impl SavedPlan {
         let (mut zip, destination) = if is_zip(&bytes) {
             (ZipWriter::new_append(Cursor::new(bytes))?, plan.to_owned())
         } else {
+            self.inputs_from.retain(|name, _| !self.sensitive_variables.contains(name));
             self.plan_sha256 = Some(hex::encode(hash::of_bytes(&bytes)));
             (ZipWriter::new(Cursor::new(Vec::new())), side_file(plan))
         };
@@ -149,6 +160,21 @@ impl SavedPlan {
 }
 
 impl Opened {
+    /// Refuses a plan that was made from outputs which have changed since.
+    pub fn check_inputs(&self, settings: &Settings) -> Result<()> {
+        for (name, digest) in upstream_digests(settings) {
+            let source = &settings.inputs_from[&name];
+            ensure!(
+                self.record.inputs_from.get(&name).is_none_or(|planned| *planned == digest),
+                "the output {:?} of {} has changed since the plan was made\n  fix: make it again with bazel run {} -- plan -out=<file>",
+                source.output,
+                source.binary,
+                word(&self.record.target)
+            );
+        }
+        Ok(())
+    }
+
     /// Puts the files that the plan wrote back into the stage, and tells where its state is.
     pub fn restore(mut self, top: &Path, checkout: Option<&Path>) -> Result<StateLocation> {
         if let Some(made_in) =
@@ -197,6 +223,14 @@ impl Snapshot {
             Self::take(top)?.0.into_iter().filter(|(name, now)| self.0.get(name) != Some(now));
         Ok(changed.map(|(name, _)| name).filter(|name| !name.contains(".tfstate")).collect())
     }
+}
+
+fn upstream_digests(settings: &Settings) -> BTreeMap<String, String> {
+    let values =
+        settings.inputs.iter().filter(|(name, _)| settings.inputs_from.contains_key(*name));
+    values
+        .map(|(name, value)| (name.clone(), hex::encode(hash::of_bytes(value.as_bytes()))))
+        .collect()
 }
 
 fn is_zip(bytes: &[u8]) -> bool {

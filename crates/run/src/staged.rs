@@ -1,22 +1,30 @@
 //! One command, run in a stage.
 
 use crate::{
-    Target, file_arguments,
-    invocation::{Argument, Invocation},
-    local_state::{self, Links},
-    omissions,
+    Target, backend, file_arguments,
+    invocation::Invocation,
+    local_state, omissions, outputs,
     saved_plan::{SavedPlan, Snapshot},
 };
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use tf_engine::{
-    EngineEnv, Keeper, LocalState, Purpose, Session, Stage, StateLocation, os,
+    Keeper, Purpose, Session, Stage, os,
     report::{note, path_word},
 };
 use tf_lockfile::hash;
 
-pub fn run(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Result<i32> {
-    let Target { launch, manifest, .. } = target;
+pub fn run(target: &Target, invocation: Invocation) -> Result<i32> {
+    within(target, invocation, |session, invocation| execute(target, session, invocation))
+}
+
+/// Does `work` in a stage that is ready for the command, but not yet connected to state.
+pub fn within(
+    target: &Target,
+    mut invocation: Invocation,
+    work: impl FnOnce(&mut Session, &Invocation) -> Result<i32>,
+) -> Result<i32> {
+    let Target { launch, manifest, env, .. } = target;
     let checkout = launch.workspace();
     let keeper =
         Keeper::new(&kept_state_dir(target, checkout.as_deref()), &target.label, &env.workspace());
@@ -27,7 +35,8 @@ pub fn run(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Resul
     let create_stage =
         || Stage::create(manifest, &launch.runfiles, Purpose::Run, keeper.clone(), &top_name);
 
-    Session::within(&target.engine, env, create_stage, |session| {
+    Session::within(&target.engine()?, env.clone(), create_stage, |session| {
+        session.driver.transcript.clone_from(&target.transcript);
         if let Ok(source_dir) = launch.source_dir(manifest) {
             file_arguments::resolve_state(
                 &mut invocation,
@@ -42,7 +51,7 @@ pub fn run(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Resul
         if let Some(checkout) = checkout.as_deref().filter(|_| invocation.acts_on_configuration()) {
             omissions::check(target, session, &invocation, checkout)?;
         }
-        let code = execute(target, session, &invocation)?;
+        let code = work(session, &invocation)?;
         if code == 0 && invocation.command() == "state push" {
             let pushed = keeper.errored_states().into_iter().filter(|kept| {
                 kept.workspace() == keeper.workspace && is_pushing(&invocation, &kept.file)
@@ -55,26 +64,29 @@ pub fn run(target: &Target, env: EngineEnv, mut invocation: Invocation) -> Resul
 
 fn execute(target: &Target, session: &mut Session, invocation: &Invocation) -> Result<i32> {
     let (workspace, top) = (invocation.workspace(&session.env), session.stage.top.clone());
+    // Evidence holds the outputs, and its logs must not hold the sensitive ones.
+    let mut reads_outputs =
+        target.transcript.is_some() && !invocation.command().starts_with("workspace");
     let location = match invocation.applied_plan().map(|plan| session.stage.root.join(plan)) {
-        Some(plan) => SavedPlan::open(&plan, &target.label, &workspace)?
-            .restore(&top, target.launch.workspace().as_deref())?,
-        None if invocation.needs_backend() => configure_backend(target, session, invocation)?,
+        Some(plan) => {
+            let opened = SavedPlan::open(&plan, &target.label, &workspace)?;
+            opened.check_inputs(&target.settings)?;
+            let location = opened.restore(&top, target.launch.workspace().as_deref())?;
+            if reads_outputs {
+                reads_outputs = backend::configure(target, session, invocation).is_ok();
+                let _ = outputs::of_plan(target, session, invocation, &plan);
+            }
+            location
+        }
+        None if invocation.needs_backend() => backend::configure(target, session, invocation)?,
         None => return session.run(invocation.apply_to(&mut session.command())),
     };
-    let links = Links::make(target, session, &location, invocation)?;
+    let links = backend::connect(target, session, &location, invocation)?;
     if invocation.acts_on_configuration() && !invocation.has("state") {
         local_state::warn_of_unused(target, session, &links);
     }
-    if invocation.writes_state() {
-        let address = match invocation.values("state").last() {
-            Some(file) if location.local.is_some() => format!("local path={file}"),
-            _ => links.describe().unwrap_or_else(|| location.address.clone()),
-        };
-        note(format_args!(
-            "{} {}: backend {address}, workspace {workspace}",
-            target.label,
-            invocation.command()
-        ));
+    if reads_outputs {
+        let _ = outputs::of_state(target, session, invocation);
     }
 
     let plan_file = invocation.values("out").last().filter(|_| invocation.command() == "plan");
@@ -85,23 +97,19 @@ fn execute(target: &Target, session: &mut Session, invocation: &Invocation) -> R
 
     links.finish(invocation)?;
     let written = before.map(|before| before.written_since(&top)).transpose()?.unwrap_or_default();
-    match (plan_file, &written[..]) {
+    match plan_file.map(Path::new) {
         // With -detailed-exitcode, 2 is a plan with changes.
-        (Some(file), _) if matches!(code, 0 | 2) => {
-            SavedPlan::new(&target.label, &workspace, location, &top)
-                .attach(Path::new(file), &written)?
+        Some(file) if matches!(code, 0 | 2) => {
+            if reads_outputs && file.is_file() {
+                let _ = outputs::of_plan(target, session, invocation, file);
+            }
+            SavedPlan::new(target, &workspace, location, &top).attach(file, &written)?
         }
-        (None, [first, others @ ..]) => {
-            let others = if others.is_empty() {
-                String::new()
-            } else {
-                format!(" and {} more", others.len())
-            };
-            note(format_args!(
-                "the apply wrote {first}{others} in the stage, which is not kept; write to an absolute path what must last"
-            ));
-        }
-        _ => {}
+        Some(_) => {}
+        None => warn_of_lost_files(&written),
+    }
+    if reads_outputs && invocation.writes_state() {
+        let _ = outputs::of_state(target, session, invocation);
     }
     if code == 0 && invocation.command() == "workspace new" {
         note("the selection ends with this run: set TF_WORKSPACE to use the new workspace");
@@ -109,48 +117,13 @@ fn execute(target: &Target, session: &mut Session, invocation: &Invocation) -> R
     Ok(code)
 }
 
-fn configure_backend(
-    target: &Target,
-    session: &mut Session,
-    invocation: &Invocation,
-) -> Result<StateLocation> {
-    let Target { launch, manifest, settings, .. } = target;
-    if manifest.backend.is_none() {
-        tf_engine::refuse_backend_settings(manifest, settings)?;
-        return Ok(StateLocation {
-            address: "none (disposable local state)".to_owned(),
-            local: Some(LocalState::default()),
-            checkout: None,
-        });
-    }
-    let mut flags = tf_engine::backend_arguments(
-        settings,
-        &launch.runfiles,
-        &session.stage.scratch("backend"),
-    )?;
-    flags.extend(tf_engine::early_variables(
-        manifest,
-        &invocation.arguments().map(Argument::word).collect::<Vec<_>>(),
-    ));
-    // These commands are how a workspace comes to exist, and `init` would insist that it does.
-    let is_about_workspaces = matches!(invocation.command(), "workspace new" | "workspace list");
-    let init = |session: &mut Session, flags: &[String]| {
-        let mut from_environment = Invocation::parse(&["init".to_owned()], &session.env)?;
-        file_arguments::resolve(&mut from_environment, &session.stage.root, &launch.caller)?;
-        let mut command = session.command();
-        from_environment.apply_to(&mut command).args(flags);
-        if is_about_workspaces {
-            command.env_remove("TF_WORKSPACE");
-        }
-        session.init(manifest, command)
-    };
-    let location = init(session, &flags)?;
-    match local_state::beyond_links(target, &session.stage.top, &location)? {
-        Some(absolute) => Ok(StateLocation {
-            checkout: launch.workspace(),
-            ..init(session, &[flags, absolute].concat())?
-        }),
-        None => Ok(location),
+pub fn warn_of_lost_files(written: &[String]) {
+    if let [first, others @ ..] = written {
+        let others =
+            if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        note(format_args!(
+            "the apply wrote {first}{others} in the stage, which is not kept; write to an absolute path what must last"
+        ));
     }
 }
 

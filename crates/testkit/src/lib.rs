@@ -71,6 +71,7 @@ pub fn copy_example(name: &str, to: &Path) -> Result<()> {
     let is_source = |name: &str| {
         !name.starts_with("bazel-")
             && !name.starts_with(".terraform")
+            && !name.contains(".tfstate")
             && name != "MODULE.bazel.lock"
     };
     for entry in walkdir::WalkDir::new(&from)

@@ -102,6 +102,24 @@ impl Inputs {
 }
 
 impl Scope {
+    /// The values of a root's sensitive variables, and of the sensitive outputs that can be evaluated.
+    pub fn secrets(&self) -> Outcome<Vec<Value>> {
+        let mut values = Vec::new();
+        for name in self.module.sensitive_variables() {
+            if let Inputs::Root(assignments) = &self.inputs {
+                values.extend(assignments.get(&name, false).transpose()?);
+                values.extend(assignments.get(&name, true).and_then(Result::ok));
+            }
+            let default = self.module.variables[&name].get("default");
+            values.extend(default.and_then(|default| Self::constant(default).ok()));
+        }
+        for name in self.module.sensitive_outputs() {
+            let value = self.module.outputs[&name].get("value");
+            values.extend(value.and_then(|value| self.evaluate(value).ok()));
+        }
+        Ok(values)
+    }
+
     pub(super) fn variable(&self, name: &str, depth: usize) -> Outcome {
         let problem = |what: &str| Problem::new(format!("var.{name} {what}"));
         let Some(declaration) = self.module.variables.get(name) else {

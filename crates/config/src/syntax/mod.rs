@@ -36,6 +36,12 @@ pub struct Block {
 }
 
 impl Body {
+    /// Those of its blocks too.
+    pub fn expressions(&self) -> Vec<Expr> {
+        let nested = self.blocks.iter().flat_map(|block| block.body.expressions());
+        self.attributes.values().cloned().chain(nested).collect()
+    }
+
     pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
         self.blocks.iter().filter(move |block| block.kind == kind)
     }

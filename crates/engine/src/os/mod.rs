@@ -11,3 +11,10 @@ pub use {signals::*, unix::*};
 mod windows;
 #[cfg(windows)]
 pub use windows::*;
+
+pub enum Interrupt {
+    /// Told at once.
+    Received,
+    /// Told a moment later, if the signal was sent to this process alone.
+    MissedChildren,
+}

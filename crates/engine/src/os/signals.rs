@@ -5,6 +5,7 @@
 //! do natively. A signal to the whole group therefore reaches it already, and only one sent to us
 //! alone must be passed on. A witness process in the group tells the two apart by dying or not.
 
+use super::Interrupt;
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::{
@@ -41,18 +42,6 @@ impl Supervisor {
         self.interrupted
     }
 
-    pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
-        // A hangup would kill the engine before it saves state.
-        // SAFETY: `signal` is async-signal-safe, so it may run between fork and exec.
-        unsafe {
-            command.pre_exec(|| {
-                libc::signal(SIGHUP, libc::SIG_IGN);
-                Ok(())
-            })
-        };
-        command.spawn()
-    }
-
     /// Waits for the engine, and gives its exit code as a shell would.
     pub fn wait(&mut self, engine: &mut Child) -> io::Result<i32> {
         let mut witness = Witness::start();
@@ -60,28 +49,65 @@ impl Supervisor {
             if let Some(status) = engine.try_wait()? {
                 return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
             }
-            let mut received: Vec<_> =
-                self.signals.wait().filter(|&signal| signal != SIGCHLD).collect();
-            if received.is_empty() {
-                continue;
-            }
-            std::thread::sleep(SETTLING_TIME);
-            received.extend(self.signals.pending().filter(|&signal| signal != SIGCHLD));
-
-            let killed_by = witness.killed_by();
-            let has_reached_engine = matches!(killed_by, Some(SIGINT | SIGTERM));
-            // A closing terminal hangs up more than once, and never means "abort".
-            let is_repeated_hangup =
-                self.interrupted && received.iter().all(|&signal| signal == SIGHUP);
-            if !has_reached_engine && !is_repeated_hangup {
-                // SAFETY: the child has not been reaped, so the id is still its own.
-                unsafe { libc::kill(engine.id().cast_signed(), SIGINT) };
-            }
-            self.interrupted = true;
-            if killed_by.is_some() {
-                witness = Witness::start();
+            let received = self.next_signals();
+            if !received.is_empty() && self.must_pass_on(received, &mut witness) {
+                interrupt(engine);
             }
         }
+    }
+
+    /// For a program with many children. From now on, another thread tells of each interrupt.
+    pub fn watch(mut self, tell: impl Fn(Interrupt) + Send + 'static) {
+        let mut witness = Witness::start();
+        std::thread::spawn(move || {
+            loop {
+                let received = self.next_signals();
+                if !received.is_empty() {
+                    tell(Interrupt::Received);
+                    if self.must_pass_on(received, &mut witness) {
+                        tell(Interrupt::MissedChildren);
+                    }
+                }
+            }
+        });
+    }
+
+    /// Empty if only a child has ended.
+    fn next_signals(&mut self) -> Vec<i32> {
+        self.signals.wait().filter(|&signal| signal != SIGCHLD).collect()
+    }
+
+    fn must_pass_on(&mut self, mut received: Vec<i32>, witness: &mut Witness) -> bool {
+        std::thread::sleep(SETTLING_TIME);
+        received.extend(self.signals.pending().filter(|&signal| signal != SIGCHLD));
+        let killed_by = witness.killed_by();
+        if killed_by.is_some() {
+            *witness = Witness::start();
+        }
+        // A closing terminal hangs up more than once, and never means "abort".
+        let is_repeated_hangup =
+            self.interrupted && received.iter().all(|&signal| signal == SIGHUP);
+        self.interrupted = true;
+        !matches!(killed_by, Some(SIGINT | SIGTERM)) && !is_repeated_hangup
+    }
+}
+
+/// Starts a child that ignores hangups, which would kill an engine before it saves state.
+pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: `signal` is async-signal-safe, so it may run between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(SIGHUP, libc::SIG_IGN);
+            Ok(())
+        })
+    };
+    command.spawn()
+}
+
+pub fn interrupt(child: &mut Child) {
+    if matches!(child.try_wait(), Ok(None)) {
+        // SAFETY: the child has not been reaped, so the id is still its own.
+        unsafe { libc::kill(child.id().cast_signed(), SIGINT) };
     }
 }
 

@@ -1,3 +1,4 @@
+use super::Interrupt;
 use crate::launch::env_path;
 use std::{
     fs::{File, Metadata},
@@ -56,8 +57,7 @@ pub fn share_with_children(_: &File) {}
 
 pub fn hand_over(command: &mut Command) -> io::Result<i32> {
     let mut supervisor = Supervisor::start()?;
-    let mut child = supervisor.spawn(command)?;
-    supervisor.wait(&mut child)
+    supervisor.wait(&mut command.spawn()?)
 }
 
 /// The console sends Ctrl-C to the engine itself, so we only have to outlive it.
@@ -74,13 +74,24 @@ impl Supervisor {
         self.0.load(Ordering::Relaxed)
     }
 
-    pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
-        command.spawn()
+    pub fn watch(mut self, tell: impl Fn(Interrupt) + Send + 'static) {
+        std::thread::spawn(move || {
+            while !self.is_interrupted() {
+                std::thread::sleep(std::time::Duration::from_millis(20));
+            }
+            tell(Interrupt::Received);
+        });
     }
 
     pub fn wait(&mut self, engine: &mut Child) -> io::Result<i32> {
         Ok(engine.wait()?.code().unwrap_or(1))
     }
 }
+
+pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
+}
+
+pub fn interrupt(_: &mut Child) {}
 
 pub fn serve_as_witness_if_asked() {}

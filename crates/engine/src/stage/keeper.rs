@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
     io::{Read, Write},
     path::{Path, PathBuf},
     time::SystemTime,
@@ -164,8 +165,7 @@ impl Owner {
             return Ok(false);
         }
         os::create_private_dir(runs)?;
-        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ-").to_string();
-        let run = tempfile::Builder::new().prefix(&time).rand_bytes(4).tempdir_in(runs)?;
+        let run = tempfile::Builder::new().prefix(&new_run_id()).rand_bytes(0).tempdir_in(runs)?;
         os::set_mode(run.path(), 0o700)?;
 
         let Keeper { label, workspace, .. } = self.keeper.clone();
@@ -209,6 +209,12 @@ impl Owner {
         }
         Ok(found)
     }
+}
+
+/// A name that sorts by time, and that no other run has.
+pub fn new_run_id() -> String {
+    let random = RandomState::new().hash_one(()) >> 32;
+    format!("{}-{random:08x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"))
 }
 
 fn starts_like_state(file: &Path) -> bool {

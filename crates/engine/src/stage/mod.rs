@@ -8,7 +8,7 @@ mod keeper;
 mod slot;
 
 pub use fill::{install_modules, install_providers};
-pub use keeper::{Keeper, KeptState};
+pub use keeper::{Keeper, KeptState, new_run_id};
 
 use crate::{Runfiles, files, os, report};
 use anyhow::{Context, Result};

@@ -1,0 +1,247 @@
+//! What has to be done for each root, and what may start next. No I/O.
+
+use crate::graph::{Graph, RootId};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+use tf_manifest::member::{Outputs, Planned};
+
+/// A position in `Jobs::all`.
+pub type JobId = usize;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Plan,
+    Apply,
+    /// Planned or applied, in reverse order.
+    Destroy,
+    Output,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Read,
+    Unchanged,
+    Planned,
+    Applied,
+    Destroyed,
+    /// On these roots' outputs.
+    Waiting(BTreeSet<RootId>),
+    /// Because of this root.
+    Skipped(RootId),
+    Declined,
+    Failed,
+    Interrupted,
+    NotStarted,
+}
+
+impl Outcome {
+    pub fn is_failure(&self) -> bool {
+        matches!(
+            self,
+            Self::Skipped(_) | Self::Declined | Self::Failed | Self::Interrupted | Self::NotStarted
+        )
+    }
+}
+
+#[derive(Default)]
+pub struct Job {
+    pub root: RootId,
+    /// Whether it only reads outputs.
+    pub only_reads: bool,
+    /// False if it is only done for the sake of other jobs.
+    pub is_asked_for: bool,
+    pub has_started: bool,
+    pub outcome: Option<Outcome>,
+    pub outputs: Outputs,
+    pub planned: Option<Planned>,
+    pub time: Option<Duration>,
+    /// The jobs that give its inputs, by their root.
+    sources: BTreeMap<RootId, JobId>,
+    /// All jobs that must end first. They come earlier in the list.
+    needs: BTreeSet<JobId>,
+}
+
+pub enum Next {
+    Start(JobId),
+    Forgo(JobId, Outcome),
+}
+
+pub struct Jobs {
+    pub all: Vec<Job>,
+    goal: Goal,
+}
+
+impl Jobs {
+    pub fn new(graph: &Graph, selected: &BTreeSet<RootId>, goal: Goal) -> Self {
+        let reading =
+            |root, is_asked_for| Job { root, only_reads: true, is_asked_for, ..Job::default() };
+        if goal == Goal::Output {
+            return Self { all: selected.iter().map(|&root| reading(root, true)).collect(), goal };
+        }
+        let is_reversed = goal == Goal::Destroy;
+        let sources = selected.iter().flat_map(|&root| graph.sources(root));
+        let to_read: BTreeSet<_> =
+            sources.filter(|root| is_reversed || !selected.contains(root)).collect();
+        let mut all: Vec<_> = to_read.iter().map(|&root| reading(root, false)).collect();
+        let read: BTreeMap<_, _> = to_read.into_iter().zip(0..).collect();
+
+        let mut order = Vec::from_iter(selected.iter().copied());
+        if is_reversed {
+            order.reverse();
+        }
+        let changed: BTreeMap<_, _> = order.iter().copied().zip(all.len()..).collect();
+        for &root in &order {
+            let giver =
+                |source| (source, read.get(&source).copied().unwrap_or_else(|| changed[&source]));
+            let sources: BTreeMap<_, _> = graph.sources(root).into_iter().map(giver).collect();
+            all.push(Job {
+                root,
+                is_asked_for: true,
+                needs: sources.values().copied().collect(),
+                sources,
+                ..Job::default()
+            });
+        }
+        for &root in &order {
+            for upstream in graph.upstreams_among(root, selected) {
+                let (first, second) = if is_reversed { (root, upstream) } else { (upstream, root) };
+                all[changed[&second]].needs.insert(changed[&first]);
+            }
+        }
+        Self { all, goal }
+    }
+
+    /// The first job whose needs have ended. It is to be started only if `has_room`.
+    pub fn next(&self, graph: &Graph, has_room: bool) -> Option<Next> {
+        let mut pending = self
+            .all
+            .iter()
+            .enumerate()
+            .filter(|(_, job)| !job.has_started && job.outcome.is_none());
+        pending.find_map(|(id, job)| {
+            let needs = job
+                .needs
+                .iter()
+                .map(|&need| Some((self.all[need].root, self.all[need].outcome.as_ref()?)));
+            let failed = needs
+                .collect::<Option<Vec<_>>>()?
+                .into_iter()
+                .find(|(_, outcome)| outcome.is_failure());
+            let awaited = self.awaited(graph, job);
+            match failed {
+                Some((_, Outcome::Skipped(cause))) => {
+                    Some(Next::Forgo(id, Outcome::Skipped(*cause)))
+                }
+                Some((root, _)) => Some(Next::Forgo(id, Outcome::Skipped(root))),
+                None if !awaited.is_empty() => Some(Next::Forgo(id, Outcome::Waiting(awaited))),
+                None => has_room.then_some(Next::Start(id)),
+            }
+        })
+    }
+
+    /// The roots whose outputs are absent or about to change, so that a plan would be untrue.
+    fn awaited(&self, graph: &Graph, job: &Job) -> BTreeSet<RootId> {
+        let inputs = graph.roots[job.root]
+            .inputs_from
+            .values()
+            .filter(|_| self.goal == Goal::Plan && !job.only_reads);
+        let awaited = inputs.filter_map(|source| {
+            let giver = &self.all[job.sources[&graph.id(&source.binary)]];
+            let is_awaited = match &giver.planned {
+                // An absent output that no plan would create is an error, which the root reports.
+                Some(planned) => planned.changing_outputs.contains(&source.output),
+                None => !giver.outputs.contains_key(&source.output),
+            };
+            is_awaited.then_some(giver.root)
+        });
+        awaited.collect()
+    }
+
+    /// The outputs that a job takes and no others, by their root's label.
+    pub fn inputs(&self, graph: &Graph, id: JobId) -> BTreeMap<String, Outputs> {
+        let (job, mut inputs) = (&self.all[id], BTreeMap::<_, Outputs>::new());
+        for source in graph.roots[job.root].inputs_from.values() {
+            let found =
+                self.all[job.sources[&graph.id(&source.binary)]].outputs.get(&source.output);
+            inputs
+                .entry(source.binary.clone())
+                .or_default()
+                .extend(found.map(|output| (source.output.clone(), output.clone())));
+        }
+        inputs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tf_manifest::member::Output;
+
+    const DIAMOND: [(&str, &[&str]); 5] = [
+        ("net", &[]),
+        ("db", &["net"]),
+        ("cache", &["net"]),
+        ("app", &["db", "cache"]),
+        ("dns", &["~app"]),
+    ];
+
+    /// Ends each job as soon as it starts, with an output `id`, and tells what happened in order.
+    fn play(selected: &[RootId], goal: Goal, failing: &str, changing: &str) -> String {
+        let graph = crate::graph::example(&DIAMOND);
+        let (mut jobs, mut events) =
+            (Jobs::new(&graph, &selected.iter().copied().collect(), goal), Vec::new());
+        while let Some(next) = jobs.next(&graph, true) {
+            let (Next::Start(id) | Next::Forgo(id, _)) = next;
+            let job = &mut jobs.all[id];
+            let label = &graph.roots[job.root].label;
+            events.push(match &next {
+                Next::Forgo(_, outcome) => format!("{label}:{outcome:?}"),
+                Next::Start(_) => format!("{}{label}", if job.only_reads { "?" } else { "" }),
+            });
+            if let Next::Forgo(_, outcome) = next {
+                job.outcome = Some(outcome);
+                continue;
+            }
+            job.outputs.insert(
+                "id".to_owned(),
+                Output { sensitive: false, kind: String::new(), value: String::new() },
+            );
+            let changing_outputs =
+                (label == changing).then(|| "id".to_owned()).into_iter().collect();
+            job.planned =
+                (!job.only_reads).then(|| Planned { changing_outputs, ..Planned::default() });
+            job.outcome = Some(if label == failing { Outcome::Failed } else { Outcome::Applied });
+        }
+        events.join(" ")
+    }
+
+    #[test]
+    fn destroy_reads_all_inputs_first_and_reverses_the_order() {
+        assert_eq!(play(&[0, 1, 2, 3, 4], Goal::Apply, "", ""), "net db cache app dns");
+        assert_eq!(
+            play(&[0, 1, 2, 3, 4], Goal::Destroy, "", ""),
+            "?net ?db ?cache dns app cache db net"
+        );
+    }
+
+    #[test]
+    fn a_failure_skips_all_that_depends_on_it_and_nothing_else() {
+        assert_eq!(
+            play(&[0, 1, 2, 3, 4], Goal::Apply, "db", ""),
+            "net db cache app:Skipped(1) dns:Skipped(1)"
+        );
+        assert_eq!(play(&[0, 4], Goal::Apply, "net", ""), "net dns:Skipped(0)");
+        assert_eq!(play(&[0, 4], Goal::Destroy, "dns", ""), "dns net:Skipped(4)");
+    }
+
+    #[test]
+    fn waiting_spreads_along_outputs_but_not_along_order() {
+        assert_eq!(
+            play(&[0, 1, 2, 3, 4], Goal::Plan, "", "net"),
+            "net db:Waiting({0}) cache:Waiting({0}) app:Waiting({1, 2}) dns"
+        );
+        assert_eq!(play(&[1, 3], Goal::Plan, "", "db"), "?net ?cache db app:Waiting({1})");
+    }
+}

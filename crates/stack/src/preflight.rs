@@ -1,0 +1,111 @@
+//! What can be found wrong with a stack from its files alone.
+
+use crate::graph::{Graph, RootId};
+use anyhow::{Result, bail};
+use std::collections::{BTreeMap, BTreeSet};
+use tf_engine::{member::Members, report, upstream};
+use tf_manifest::{
+    Problem, Problems,
+    member::{Description, Report, StateAddress, Task},
+};
+
+/// What becomes of a root whose state address only the engine can work out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unknown {
+    Fails,
+    /// It is compared with the others once it has been planned.
+    Passes,
+}
+
+/// Gives each root's state address, where it has one that is known.
+pub fn check(
+    members: &Members,
+    graph: &Graph,
+    selected: &BTreeSet<RootId>,
+    unknown: Unknown,
+) -> Result<Vec<Option<StateAddress>>> {
+    let executables: Vec<_> = graph.roots.iter().map(|root| &*root.executable).collect();
+    let mut descriptions = Vec::new();
+    for (root, outcome) in graph.roots.iter().zip(members.ask(&executables, || Task::Describe)?) {
+        match outcome {
+            Ok(Report::Described(description)) => descriptions.push(description),
+            other => bail!(
+                "{}: {}",
+                root.label,
+                other.err().unwrap_or_default().trim().trim_start_matches("error: ")
+            ),
+        }
+    }
+    let mut problems = Vec::new();
+    for &id in selected {
+        problems.extend(check_inputs(graph, &descriptions, id));
+        if let (Err(why), Unknown::Fails) = (&descriptions[id].state, unknown) {
+            problems.push(Problem {
+                message: format!(
+                    "where {} keeps its state cannot be known offline: {}",
+                    graph.roots[id].label, why.message
+                ),
+                remedy: Some(
+                    "give that setting in the binary's backend_config, or its variable in inputs"
+                        .to_owned(),
+                ),
+                place: why.place.clone(),
+            });
+        }
+    }
+    let states: Vec<_> =
+        descriptions.into_iter().map(|description| description.state.ok().flatten()).collect();
+    problems.extend(shared_states(graph, &states, selected));
+    Problems::check(problems)?;
+    Ok(states)
+}
+
+/// One problem for each address that a root in `concerned` shares with another.
+pub fn shared_states(
+    graph: &Graph,
+    states: &[Option<StateAddress>],
+    concerned: &BTreeSet<RootId>,
+) -> Vec<Problem> {
+    let mut users: BTreeMap<&str, (&str, Vec<RootId>)> = BTreeMap::new();
+    for (id, state) in states.iter().enumerate() {
+        if let Some(StateAddress { identity, shown }) = state {
+            users.entry(identity).or_insert((shown, Vec::new())).1.push(id);
+        }
+    }
+    let shared = users
+        .into_values()
+        .filter(|(_, ids)| ids.len() > 1 && ids.iter().any(|id| concerned.contains(id)));
+    let problem = |(shown, ids): (&str, Vec<RootId>)| {
+        let labels: Vec<_> = ids.iter().map(|&id| &*graph.roots[id].label).collect();
+        Problem::new(format!("{} keep their state in the same place ({shown}), so each would destroy what another made", labels.join(" and ")))
+            .fix("give each its own address, in its backend block or backend_config, or its own workspace")
+    };
+    shared.map(problem).collect()
+}
+
+fn check_inputs(graph: &Graph, descriptions: &[Description], id: RootId) -> Vec<Problem> {
+    let label = &graph.roots[id].label;
+    let check = |(name, source): (&String, &tf_manifest::OutputOf)| {
+        let (binary, from) = (&source.binary, &descriptions[graph.id(&source.binary)]);
+        Some(match (descriptions[id].variables.get(name), from.outputs.get(&source.output)) {
+            (None, _) => Problem::new(format!("{label} has no variable {name:?}"))
+                .fix("declare it, or remove it from inputs_from"),
+            (_, None) => {
+                let declared: Vec<_> = from.outputs.keys().map(|name| report::word(name)).collect();
+                Problem::new(format!(
+                    "{label} takes the output {:?} of {binary}, which declares [{}]",
+                    source.output,
+                    declared.join(", ")
+                ))
+                .fix("declare it, or correct the output target")
+            }
+            (Some(false), Some(true)) => upstream::exposure(label, name, source),
+            _ if matches!(from.state, Ok(None)) => {
+                Problem::new(format!("{label} takes an output of {binary}, which keeps no state"))
+                    .fix("give that module a backend, or set disposable_state = False on it")
+            }
+            _ => return None,
+        })
+    };
+    graph.roots[id].inputs_from.iter().filter_map(check).collect()
+}

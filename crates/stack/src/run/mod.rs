@@ -1,0 +1,363 @@
+//! Starts the members in order, relays what they say and asks for each approval.
+
+mod events;
+
+use crate::{
+    graph::{Graph, RootId},
+    jobs::{Goal, JobId, Jobs, Next, Outcome},
+    options::{Command, Options},
+    preflight::{self, Unknown},
+    screen::Screen,
+    summary,
+};
+use anyhow::Result;
+use events::Event;
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    path::PathBuf,
+    process::Child,
+    sync::mpsc::{self, Sender},
+    time::{Duration, Instant},
+};
+use tf_engine::{
+    files,
+    member::{self, Members},
+    os::{self, Interrupt},
+    report::note,
+};
+use tf_manifest::member::{Change, Counts, Report, StateAddress, Task};
+
+const REDRAW: Duration = Duration::from_millis(250);
+
+struct Run<'a> {
+    members: &'a Members<'a>,
+    graph: &'a Graph,
+    options: &'a Options,
+    run_id: String,
+    jobs: Jobs,
+    states: Vec<Option<StateAddress>>,
+    running: BTreeMap<JobId, Running>,
+    /// The jobs whose plans await an answer. The first is being asked about.
+    asking: VecDeque<JobId>,
+    is_stopping: bool,
+    screen: Screen,
+    events: Sender<Event>,
+}
+
+struct Running {
+    child: Child,
+    since: Instant,
+    is_applying: bool,
+    /// Its outcome, if the stack has turned its plan down.
+    refusal: Option<Outcome>,
+    /// Its output so far, which has to come right before the question about it.
+    unshown: Option<Vec<(bool, String)>>,
+}
+
+pub fn all(
+    members: &Members,
+    graph: &Graph,
+    selected: &BTreeSet<RootId>,
+    options: &Options,
+) -> Result<Jobs> {
+    let goal = match options.command {
+        _ if options.destroys() => Goal::Destroy,
+        Command::Plan => Goal::Plan,
+        Command::Apply => Goal::Apply,
+        _ => Goal::Output,
+    };
+    let (events, inbox) = mpsc::channel();
+    let mut run = Run {
+        members,
+        graph,
+        options,
+        run_id: tf_engine::new_run_id(),
+        jobs: Jobs::new(graph, selected, goal),
+        states: Vec::new(),
+        running: BTreeMap::new(),
+        asking: VecDeque::new(),
+        is_stopping: false,
+        screen: Screen::new(selected.iter().map(|&id| &*graph.roots[id].label)),
+        events: events.clone(),
+    };
+    // An older plan must not pass for that of a root which is now waiting, or has failed.
+    selected
+        .iter()
+        .filter_map(|&root| run.plan_file(root))
+        .try_for_each(|file| files::remove(&file))?;
+    if goal != Goal::Output {
+        run.states = preflight::check(members, graph, selected, Unknown::Passes)
+            .inspect_err(|_| run.forgo_the_rest())?;
+    }
+    if goal == Goal::Destroy {
+        warn_of_dependents(graph, selected);
+    }
+
+    os::Supervisor::start()?.watch(move |interrupt| drop(events.send(Event::Interrupt(interrupt))));
+    loop {
+        inbox.try_iter().for_each(|event| run.handle(event));
+        if !run.is_stopping && run.advance() {
+            continue;
+        }
+        if run.running.is_empty() {
+            run.forgo_the_rest();
+            return Ok(run.jobs);
+        }
+        run.show_progress();
+        if let Ok(event) = inbox.recv_timeout(REDRAW) {
+            run.handle(event);
+        }
+    }
+}
+
+fn warn_of_dependents(graph: &Graph, selected: &BTreeSet<RootId>) {
+    for id in (0..graph.roots.len()).filter(|id| !selected.contains(id)) {
+        if let Some(&upstream) = graph.upstreams(id).intersection(selected).next() {
+            note(format_args!(
+                "warning: {} depends on {}, and is not being destroyed",
+                graph.roots[id].label, graph.roots[upstream].label
+            ));
+        }
+    }
+}
+
+impl<'a> Run<'a> {
+    fn label(&self, id: JobId) -> &'a str {
+        &self.graph.roots[self.jobs.all[id].root].label
+    }
+
+    fn plan_file(&self, root: RootId) -> Option<PathBuf> {
+        let name = format!("{}.tfplan", self.graph.roots[root].label);
+        Some(
+            self.members
+                .launch
+                .caller
+                .join(self.options.out.as_ref()?)
+                .join(tf_engine::label_path(&name)),
+        )
+    }
+
+    /// Deals with one pending job, and tells whether there was one.
+    fn advance(&mut self) -> bool {
+        match self.jobs.next(self.graph, self.running.len() < self.options.jobs.get()) {
+            Some(Next::Start(id)) => self.start(id),
+            Some(Next::Forgo(id, outcome)) => {
+                self.screen.say(self.label(id), true, &summary::describe(self.graph, &outcome));
+                self.forgo(id, outcome);
+            }
+            None => return false,
+        }
+        true
+    }
+
+    fn start(&mut self, id: JobId) {
+        let (job, options) = (&self.jobs.all[id], self.options);
+        let task = match job.only_reads {
+            true => Task::ReadOutputs,
+            false => Task::Change(Change {
+                destroy: options.destroys(),
+                plan_flags: options.plan_flags(),
+                apply_flags: options.applies().then(|| options.apply_flags()),
+                save_as: self.plan_file(job.root),
+                upstream: self.jobs.inputs(self.graph, id),
+            }),
+        };
+        let unshown = (options.applies() && !options.auto_approve).then(Vec::new);
+        let run_id = job.is_asked_for.then_some(&*self.run_id);
+        match self.members.start(&self.graph.roots[job.root].executable, task, run_id) {
+            Ok(mut child) => {
+                events::listen_to_member(id, &mut child, self.events.clone());
+                self.running.insert(
+                    id,
+                    Running {
+                        child,
+                        since: Instant::now(),
+                        is_applying: false,
+                        refusal: None,
+                        unshown,
+                    },
+                );
+                self.jobs.all[id].has_started = true;
+            }
+            Err(error) => {
+                self.screen.say(self.label(id), true, &format!("error: {error:#}"));
+                self.jobs.all[id].outcome = Some(Outcome::Failed);
+            }
+        }
+    }
+
+    /// Ends a job without running it. Its root still leaves evidence of that.
+    fn forgo(&mut self, id: JobId, outcome: Outcome) {
+        let job = &self.jobs.all[id];
+        if job.is_asked_for && tf_engine::evidence_dir().is_some() {
+            let status = if matches!(outcome, Outcome::Waiting(_)) { "waiting" } else { "skipped" };
+            let task = Task::Forgo {
+                command: self.options.name(),
+                status: status.to_owned(),
+                reason: summary::describe(self.graph, &outcome),
+            };
+            let member = self.members.start(
+                &self.graph.roots[job.root].executable,
+                task,
+                Some(&self.run_id),
+            );
+            let said = member.and_then(|member| {
+                Ok(String::from_utf8_lossy(&member.wait_with_output()?.stderr).into_owned())
+            });
+            self.screen.say(
+                self.label(id),
+                true,
+                &said.unwrap_or_else(|error| format!("error: {error:#}")),
+            );
+        }
+        self.jobs.all[id].outcome = Some(outcome);
+    }
+
+    fn forgo_the_rest(&mut self) {
+        for id in 0..self.jobs.all.len() {
+            if self.jobs.all[id].outcome.is_none() {
+                self.forgo(id, Outcome::NotStarted);
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::Report(id, Report::Said { is_stderr, text }) => {
+                match self.running.get_mut(&id).and_then(|job| job.unshown.as_mut()) {
+                    Some(unshown) => unshown.push((is_stderr, text)),
+                    None => self.screen.say(self.label(id), is_stderr, &text),
+                }
+            }
+            Event::Report(id, Report::Outputs(outputs)) => self.jobs.all[id].outputs = outputs,
+            Event::Report(id, Report::Planned(planned)) => {
+                self.jobs.all[id].planned = Some(planned);
+                self.consider_plan(id);
+            }
+            Event::Report(_, Report::Described(_)) => {}
+            Event::Ended(id) => self.end(id),
+            Event::Answer(answer) => self.take_answer(answer.as_deref()),
+            Event::Interrupt(Interrupt::Received) => self.stop(),
+            Event::Interrupt(Interrupt::MissedChildren) => {
+                self.running.values_mut().for_each(|job| os::interrupt(&mut job.child))
+            }
+        }
+    }
+
+    fn consider_plan(&mut self, id: JobId) {
+        let job = &self.jobs.all[id];
+        let (root, planned) = (job.root, job.planned.clone().unwrap_or_default());
+        // The engine may have resolved an address that the files alone do not tell.
+        if planned.state.is_some() {
+            self.states[root] = planned.state;
+        }
+        if let Some(problem) =
+            preflight::shared_states(self.graph, &self.states, &[root].into()).pop()
+        {
+            self.show_unshown(id);
+            self.screen.say(self.label(id), true, &format!("error: {problem}"));
+            self.answer(id, Some(Outcome::Failed));
+            let _ = self.plan_file(root).map(|file| files::remove(&file));
+        } else if !planned.has_changes || !self.options.applies() {
+            self.show_unshown(id);
+        } else if self.is_stopping || self.options.auto_approve {
+            self.answer(id, self.is_stopping.then_some(Outcome::Interrupted));
+        } else {
+            self.asking.push_back(id);
+            if self.asking.len() == 1 {
+                self.ask();
+            }
+        }
+    }
+
+    fn show_unshown(&mut self, id: JobId) {
+        for (is_stderr, text) in
+            self.running.get_mut(&id).and_then(|job| job.unshown.take()).unwrap_or_default()
+        {
+            self.screen.say(self.label(id), is_stderr, &text);
+        }
+    }
+
+    fn ask(&mut self) {
+        let Some(&id) = self.asking.front() else { return };
+        self.show_unshown(id);
+        let job = &self.jobs.all[id];
+        let Counts { added, changed, destroyed } =
+            job.planned.as_ref().map(|planned| planned.counts).unwrap_or_default();
+        self.screen.ask(&format!(
+            "\nApply this plan to {}? It has {added} to add, {changed} to change and {destroyed} to destroy.\n  State: {}\n  Only 'yes' approves: ",
+            self.label(id),
+            self.states[job.root].as_ref().map_or("goes with the run", |state| &state.shown),
+        ));
+        events::listen_for_answer(self.events.clone());
+    }
+
+    fn take_answer(&mut self, answer: Option<&str>) {
+        let Some(id) = self.asking.pop_front() else { return };
+        self.screen.end_question();
+        if answer.is_none() {
+            self.screen.say(
+                self.label(id),
+                true,
+                "error: there is no input to read an answer from\n  fix: pass -auto-approve",
+            );
+        }
+        self.answer(id, (answer.map(str::trim) != Some("yes")).then_some(Outcome::Declined));
+        self.ask();
+    }
+
+    /// Approves the job's plan, unless there is a `refusal`.
+    fn answer(&mut self, id: JobId, refusal: Option<Outcome>) {
+        if let Some(job) = self.running.get_mut(&id) {
+            member::tell(&mut job.child, &refusal.is_none());
+            (job.is_applying, job.refusal) = (refusal.is_none(), refusal);
+        }
+    }
+
+    fn stop(&mut self) {
+        self.screen.end_question();
+        if !std::mem::replace(&mut self.is_stopping, true) {
+            self.screen.say("rules_terraform", true, "stopping: no more roots start, and those that run save their state. A second interrupt aborts them");
+        }
+        while let Some(id) = self.asking.pop_front() {
+            self.answer(id, Some(Outcome::Interrupted));
+        }
+    }
+
+    fn end(&mut self, id: JobId) {
+        self.show_unshown(id);
+        let Some(Running { mut child, since, is_applying, refusal, .. }) = self.running.remove(&id)
+        else {
+            return;
+        };
+        let (has_succeeded, job) =
+            (child.wait().is_ok_and(|status| status.success()), &mut self.jobs.all[id]);
+        job.time = Some(since.elapsed());
+        job.outcome = refusal.or(Some(match (has_succeeded, &job.planned) {
+            (false, _) if self.is_stopping => Outcome::Interrupted,
+            (false, _) => Outcome::Failed,
+            (true, None) => Outcome::Read,
+            (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
+            (true, Some(_)) if !is_applying => Outcome::Planned,
+            (true, Some(_)) if self.options.destroys() => Outcome::Destroyed,
+            (true, Some(_)) => Outcome::Applied,
+        }));
+    }
+
+    fn show_progress(&self) {
+        let done = self.jobs.all.iter().filter(|job| job.outcome.is_some()).count();
+        let running = self.running.iter().map(|(&id, job)| {
+            let doing = match (job.is_applying, self.jobs.all[id].only_reads) {
+                (true, _) => "applying",
+                (_, true) => "reading",
+                _ => "planning",
+            };
+            format!("{doing} {} ({}s)", self.label(id), job.since.elapsed().as_secs())
+        });
+        self.screen.show_progress(format!(
+            "{done} of {} done: {}",
+            self.jobs.all.len(),
+            running.collect::<Vec<_>>().join(", ")
+        ));
+    }
+}

@@ -1,0 +1,103 @@
+//! What a stack says once its jobs have ended.
+
+use crate::{
+    graph::Graph,
+    jobs::{Job, Jobs, Outcome},
+};
+use serde_json::Value;
+use tf_manifest::member::Counts;
+
+pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
+    let label = |&id: &usize| &*graph.roots[id].label;
+    match outcome {
+        Outcome::Read => "read",
+        Outcome::Unchanged => "no changes",
+        Outcome::Planned => "changes",
+        Outcome::Applied => "applied",
+        Outcome::Destroyed => "destroyed",
+        Outcome::Waiting(ids) => {
+            return format!("waiting on {}", ids.iter().map(label).collect::<Vec<_>>().join(", "));
+        }
+        Outcome::Skipped(id) => return format!("skipped because of {}", label(id)),
+        Outcome::Declined => "not approved",
+        Outcome::Failed => "failed",
+        Outcome::Interrupted => "interrupted",
+        Outcome::NotStarted => "not started",
+    }
+    .to_owned()
+}
+
+pub fn table(graph: &Graph, jobs: &Jobs) -> String {
+    let row = |job: &Job| {
+        let outcome = job
+            .outcome
+            .as_ref()
+            .filter(|outcome| job.is_asked_for || **outcome == Outcome::Failed)?;
+        // How far a failed apply got is the next plan's to tell.
+        let counts =
+            job.planned.as_ref().filter(|_| !outcome.is_failure()).map(|planned| planned.counts);
+        let count = |field: fn(Counts) -> usize| {
+            counts.map_or("-".to_owned(), |counts| field(counts).to_string())
+        };
+        Some([
+            graph.roots[job.root].label.clone(),
+            if job.is_asked_for {
+                describe(graph, outcome)
+            } else {
+                "outputs unreadable".to_owned()
+            },
+            count(|counts| counts.added),
+            count(|counts| counts.changed),
+            count(|counts| counts.destroyed),
+            job.time.map_or("-".to_owned(), |time| format!("{:.1}s", time.as_secs_f64())),
+        ])
+    };
+    let heading = ["ROOT", "RESULT", "ADDED", "CHANGED", "DESTROYED", "TIME"].map(str::to_owned);
+    let rows: Vec<_> = [heading].into_iter().chain(jobs.all.iter().filter_map(row)).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let (first, second, last) = (width(0), width(1), width(5));
+    let line = |[root, result, added, changed, destroyed, time]: &[String; 6]| {
+        format!(
+            "\n{root:first$}  {result:second$}  {added:>5}  {changed:>7}  {destroyed:>9}  {time:>last$}"
+        )
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn outputs(graph: &Graph, jobs: &Jobs, as_json: bool) -> String {
+    let mut entries = Vec::new();
+    for job in jobs.all.iter().filter(|job| job.outcome == Some(Outcome::Read)) {
+        let label = &*graph.roots[job.root].label;
+        let lines = job.outputs.iter().map(|(name, output)| match (as_json, output.sensitive) {
+            (true, sensitive) => format!(
+                "\n    {}: {{\"sensitive\": {sensitive}, \"type\": {}, \"value\": {}}}",
+                Value::from(&**name),
+                output.kind,
+                if sensitive { "null" } else { &output.value }
+            ),
+            (false, true) => format!("{label} | {name} = <sensitive>\n"),
+            (false, false) => format!("{label} | {name} = {}\n", output.value),
+        });
+        let lines: Vec<_> = lines.collect();
+        entries.push(if as_json {
+            format!("\n  {}: {{{}\n  }}", Value::from(label), lines.join(","))
+        } else {
+            lines.concat()
+        });
+    }
+    if as_json { format!("{{{}\n}}\n", entries.join(",")) } else { entries.concat() }
+}
+
+pub fn exit_code(jobs: &Jobs, is_detailed: bool) -> i32 {
+    let outcomes = || jobs.all.iter().filter_map(|job| job.outcome.as_ref());
+    if outcomes().any(Outcome::is_failure) {
+        1
+    } else if is_detailed
+        && outcomes().any(|outcome| matches!(outcome, Outcome::Planned | Outcome::Waiting(_)))
+    {
+        2
+    } else {
+        0
+    }
+}

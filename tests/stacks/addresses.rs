@@ -1,0 +1,102 @@
+//! No two roots may share a state address.
+
+use super::*;
+
+with_both_engines!(a_copied_directory_is_caught_offline_and_before_any_apply);
+
+fn a_copied_directory_is_caught_offline_and_before_any_apply(bed: &Bed) {
+    root(bed, "staging", &[], "");
+    root(bed, "prod", &[], "");
+    bed.edit("prod/main.tf", "state/prod", "state/staging");
+    build_stack(bed, &["staging", "prod"]);
+    let message = bed.expand("//staging:run and //prod:run keep their state in the same place (http address=$URL/state/staging)");
+    bed.test("//:all_test").fails().says(&message).says("fix: give each its own address");
+    stack(bed, "apply -auto-approve").exits(1).says(&message);
+    stack(bed, "destroy -auto-approve -only=//prod:run").exits(1).says(&message);
+    assert_eq!(bed.requests(), [""; 0]);
+
+    bed.write("prod/prod.tfbackend", "\u{feff}address = \"$URL/state/prod\"\r\n");
+    bed.edit(
+        "prod/BUILD.bazel",
+        "inputs_from",
+        "backend_config_files = ['prod.tfbackend'], inputs_from",
+    );
+    bed.test("//:all_test").passes();
+}
+
+#[test]
+fn workspaces_local_paths_and_lasting_state_count_and_no_provider_is_fetched() {
+    let bed = Bed::new("terraform");
+    bed.hub("deps", "lock = '//s3:.terraform.lock.hcl'");
+    bed.root(
+        "s3",
+        &format!(
+            "{}terraform {{\nbackend \"s3\" {{ bucket = \"b\" }}\n}}",
+            crate::bed::requiring(&[("acme/cloud", "1.0.0")])
+        ),
+        "deps = ['@deps']",
+    );
+    bed.lock("s3", [&bed.publish("acme/cloud", "1.0.0")]);
+    for (name, key, workspace) in
+        [("a", "k", "dev"), ("b", "k", "prod"), ("c", "other", "prod"), ("d", "k", "prod")]
+    {
+        bed.add_targets("s3", &format!("$E_binary(name = '{name}', root = ':module', backend_config = {{'key': '{key}'}}, workspace = '{workspace}')"));
+    }
+    for (dir, path) in
+        [("x", "../shared.tfstate"), ("y/z", "../../shared.tfstate"), ("own", "shared.tfstate")]
+    {
+        bed.root(dir, &format!("terraform {{\nbackend \"local\" {{ path = \"{path}\" }}\n}}"), "");
+    }
+    for (dir, attributes) in [("lasting", "disposable_state = False"), ("disposable", "")] {
+        bed.root(dir, "", attributes);
+        bed.add_targets(dir, "$E_binary(name = 'again', root = ':module')");
+    }
+    bed.package("", "$E_stack(name = 'all', binaries = ['//s3:a', '//s3:b', '//s3:c', '//s3:d', '//x:run', '//y/z:run', '//own:run', '//lasting:run', '//lasting:again', '//disposable:run', '//disposable:again'])
+        $E_stack_test(name = 'all_test', stack = ':all')");
+    let outcome = bed.test("//:all_test");
+    outcome
+        .fails()
+        .says("error: //s3:b and //s3:d keep")
+        .says("error: //lasting:run and //lasting:again keep");
+    outcome.says("error: //x:run and //y/z:run keep their state in the same place (local path=shared.tfstate)");
+    assert_eq!(outcome.stdout.matches("the same place").count(), 3);
+    assert_eq!(bed.requests(), [""; 0]);
+}
+
+#[test]
+fn an_address_made_of_variables_is_evaluated_or_else_compared_once_the_engine_has_resolved_it() {
+    let bed = Bed::new("tofu");
+    for name in ["a", "b"] {
+        root(&bed, name, &[], "inputs = {'env': 'Prod'}");
+        bed.edit(&format!("{name}/main.tf"), &format!("state/{name}"), "state/${local.name}");
+        append(&bed, name, "variable \"env\" {}\nlocals { name = lower(var.env) }");
+    }
+    build_stack(&bed, &["a", "b"]);
+    bed.test("//:all_test").fails().says("state/prod), so each");
+
+    bed.edit("b/main.tf", "lower(var.env)", "strrev(\"dorp\")");
+    bed.test("//:all_test")
+        .fails()
+        .says("b/main.tf:")
+        .says("where //b:run keeps its state cannot be known offline");
+    bed.bazel("run //:all -- apply -auto-approve -only=//b:run")
+        .exits(1)
+        .says("keep their state in the same place")
+        .says("//b:run failed");
+    assert_eq!(take_events(&bed), [""; 0]);
+}
+
+#[test]
+fn an_output_can_choose_the_backend_of_an_opentofu_root() {
+    let bed = Bed::new("tofu");
+    root(&bed, "net", &[], "");
+    bed.edit("net/main.tf", "net()", "chosen");
+    root(&bed, "db", &["net"], "");
+    bed.edit("db/main.tf", "state/db", "state/${var.net}");
+    root(&bed, "app", &["db"], "");
+    build_stack(&bed, &["net", "db", "app"]);
+    stack(&bed, "apply -auto-approve").passes();
+    assert!(bed.remote.state("chosen").is_some());
+    bed.bazel("run //db:run -- output").passes().says("db(chosen)");
+    bed.bazel("run //app:run -- plan").passes().says("No changes");
+}

@@ -1,0 +1,161 @@
+//! Order, honest plans, approvals and failures.
+
+use super::*;
+use crate::bed::{Terminal, files_below};
+
+with_both_engines!(
+    a_diamond_is_planned_applied_and_destroyed_in_order,
+    a_failure_midway_skips_its_dependents_and_a_rerun_converges,
+    a_plan_waits_for_outputs_that_are_about_to_change
+);
+
+fn a_diamond_is_planned_applied_and_destroyed_in_order(bed: &Bed) {
+    build_diamond(bed);
+    let graph = bed.bazel("run //:all -- graph");
+    graph.passes().says("flowchart TD n0[\"//net:run\"]").says("n0 -->|\"net\"| n1");
+    assert_eq!(graph.stdout.matches("-->").count(), 4);
+    stack(bed, "plan -detailed-exitcode")
+        .exits(2)
+        .says("//net:run changes 1 0 0")
+        .says("//db:run waiting on //net:run - - -")
+        .says("//app:run waiting on //db:run, //cache:run");
+
+    // Each ends only once the other has started.
+    bed.write("db.create", &waiting_script(bed, "db.started", "[ ! -e cache.started ]"));
+    bed.write("cache.create", &waiting_script(bed, "cache.started", "[ ! -e db.started ]"));
+    let applied = stack(bed, "apply -auto-approve -jobs=2");
+    applied
+        .passes()
+        .says("ROOT RESULT ADDED CHANGED DESTROYED TIME")
+        .says("//app:run applied 1 0 0")
+        .says("//db:run | Apply complete!");
+    assert!(applied.stdout.lines().all(|line| line.starts_with("//") && line.contains(" |")));
+    let events = take_events(bed);
+    assert_eq!((&*events[0], &*events[3]), ("create net", "create app"));
+
+    stack(bed, "plan -detailed-exitcode").passes().says("//app:run no changes 0 0 0");
+    let outputs: serde_json::Value =
+        serde_json::from_str(&stack(bed, "output -json").passes().stdout).unwrap();
+    assert_eq!(outputs["//app:run"]["id"]["value"], "app(db(net()),cache(net()))");
+    assert_eq!(
+        stack(bed, "output -only=//db:run").passes().stdout,
+        "//db:run | id = \"db(net())\"\n"
+    );
+
+    stack(bed, "plan -destroy -only=//net:run")
+        .passes()
+        .says("//net:run changes 0 0 1")
+        .says("//db:run depends on //net:run, and is not being destroyed");
+    stack(bed, "destroy -auto-approve -jobs=1").passes().says("//net:run destroyed 0 0 1");
+    assert_eq!(take_events(bed), ["destroy app", "destroy cache", "destroy db", "destroy net"]);
+    assert_eq!(files_below(&bed.home.path().join(".local")), [""; 0]);
+}
+
+fn a_failure_midway_skips_its_dependents_and_a_rerun_converges(bed: &Bed) {
+    build_diamond(bed);
+    bed.write(
+        "db.create",
+        &waiting_script(bed, "db.started", "[ ! -e cache.started ]").replace("exit 0", "exit 1"),
+    );
+    bed.write("cache.create", "touch $(dirname $0)/cache.started; sleep 1");
+    stack(bed, "apply -auto-approve")
+        .exits(1)
+        .says("//db:run | Error: local-exec provisioner error")
+        .says("//db:run failed - - -")
+        .says("//cache:run applied 1 0 0")
+        .says("//app:run skipped because of //db:run");
+    assert_eq!(take_events(bed), ["create net", "create cache"]);
+    bed.remove("db.create");
+    stack(bed, "apply -auto-approve")
+        .passes()
+        .says("//net:run no changes")
+        .says("//db:run applied 1 0 1");
+    assert_eq!(take_events(bed), ["create db", "create app"]);
+
+    // By the second try, the outputs that the app was made from are gone.
+    bed.write("net.destroy", "exit 1");
+    stack(bed, "destroy -auto-approve")
+        .exits(1)
+        .says("//db:run destroyed")
+        .says("//net:run failed");
+    bed.remove("net.destroy");
+    stack(bed, "destroy -auto-approve")
+        .passes()
+        .says("//app:run no changes")
+        .says("//net:run destroyed");
+}
+
+fn a_plan_waits_for_outputs_that_are_about_to_change(bed: &Bed) {
+    root(bed, "net", &[], "");
+    root(bed, "db", &["net"], "");
+    root(bed, "dns", &[], "after = ['//db:run']");
+    build_stack(bed, &["net", "db", "dns"]);
+    stack(bed, "plan -only=//db:run").passes().says("//db:run waiting on //net:run");
+    stack(bed, "apply -auto-approve -only=//db:run")
+        .exits(1)
+        .says("fix: bazel run //net:run -- apply");
+    stack(bed, "apply -auto-approve").passes();
+    assert_eq!(take_events(bed), ["create net", "create db", "create dns"]);
+
+    // A change that leaves the output alone holds nothing up.
+    append(bed, "net", "resource \"terraform_data\" \"b\" {}");
+    append(bed, "db", "resource \"terraform_data\" \"b\" {}");
+    bed.build("//:all //db:run");
+    stack(bed, "plan -out=plans").passes().says("//db:run changes 1 0 0");
+    assert_eq!(
+        files_below(&bed.path("plans")),
+        ["db/run.tfplan", "dns/run.tfplan", "net/run.tfplan"]
+    );
+    Outcome::of(&mut bed.binary("db/run", "apply plans/db/run.tfplan")).passes().says("1 added");
+
+    bed.edit("net/main.tf", "net()", "other()");
+    stack(bed, "plan -out=plans -detailed-exitcode")
+        .exits(2)
+        .says("//db:run waiting on //net:run")
+        .never_says("db(");
+    assert_eq!(files_below(&bed.path("plans")), ["dns/run.tfplan", "net/run.tfplan"]);
+    stack(bed, "apply -auto-approve").passes().says("//db:run applied 0 1 0").says("db(other())");
+}
+
+#[test]
+fn each_plan_is_shown_and_approved_by_itself_on_a_terminal() {
+    let bed = Bed::new("terraform");
+    root(&bed, "net", &[], "");
+    root(&bed, "db", &["net"], "");
+    root(&bed, "app", &["db"], "");
+    build_stack(&bed, &["net", "db", "app"]);
+    stack(&bed, "apply").exits(1).says("fix: pass -auto-approve").says("//net:run not approved");
+    stack(&bed, "apply -input=false").exits(1).says("add -auto-approve");
+    stack(&bed, "plan -target=a").exits(1).says("to that root's own binary");
+    stack(&bed, "plan -only=//typo").exits(1).says("one of //net:run, //db:run, //app:run");
+    assert!(bed.remote.state("net").is_none());
+
+    let mut terminal = Terminal::start(bed.binary("all", "apply"));
+    terminal.answer("Apply this plan to //net:run? It has 1 to add", "");
+    assert!(
+        terminal.shows("terraform_data.a will be created") && terminal.shows("planning //net:run")
+    );
+    // What is applied is the plan that was shown, whatever happens to the sources meanwhile.
+    bed.edit("net/main.tf", "net()", "edited()");
+    terminal.answer("approves: ", "yes\n");
+    terminal.answer("Apply this plan to //db:run?", "no\n");
+    assert_eq!(terminal.child.wait().unwrap().code(), Some(1));
+    terminal.answer("skipped because of //db:run  ", "");
+    assert!(terminal.shows("1 of 3 done") && !terminal.shows("Saved the plan"));
+    assert!(bed.remote.state("net").unwrap().contains("net()") && bed.remote.state("db").is_none());
+}
+
+#[test]
+fn a_hundred_roots_are_applied_in_order() {
+    let bed = Bed::new("tofu");
+    let names: Vec<_> = (0..100).map(|number| format!("r{number}")).collect();
+    for (number, name) in names.iter().enumerate() {
+        let parent = number.checked_sub(1).map(|number| &*names[number / 2]);
+        root(&bed, name, parent.as_slice(), "");
+    }
+    build_stack(&bed, &names.iter().rev().map(String::as_str).collect::<Vec<_>>());
+    bed.test("//:all_test").passes();
+    stack(&bed, "apply -auto-approve -jobs=8").passes().says("//r99:run applied 1 0 0");
+    assert_eq!(take_events(&bed).len(), 100);
+    assert!(bed.remote.state("r99").unwrap().contains("r99(r49(r24(r11(r5(r2(r0()))))))"));
+}
