@@ -81,8 +81,7 @@ fn an_address_made_of_variables_is_evaluated_or_else_compared_once_the_engine_ha
         .says("where //b:run keeps its state cannot be known offline");
     bed.bazel("run //:all -- apply -auto-approve -only=//b:run")
         .exits(1)
-        .says("keep their state in the same place")
-        .says("//b:run failed");
+        .says("keep their state in the same place");
     assert_eq!(take_events(&bed), [""; 0]);
 }
 
@@ -99,4 +98,28 @@ fn an_output_can_choose_the_backend_of_an_opentofu_root() {
     assert!(bed.remote.state("chosen").is_some());
     bed.bazel("run //db:run -- output").passes().says("db(chosen)");
     bed.bazel("run //app:run -- plan").passes().says("No changes");
+}
+
+#[test]
+fn a_copy_whose_address_comes_from_an_output_never_takes_over_the_original() {
+    let bed = Bed::new("tofu");
+    root(&bed, "net", &[], "");
+    bed.edit("net/main.tf", "net()", "chosen");
+    for name in ["prod", "staging"] {
+        root(&bed, name, &["net"], "");
+        bed.edit(&format!("{name}/main.tf"), &format!("state/{name}"), "state/${var.net}");
+    }
+    build_stack(&bed, &["net", "prod", "staging"]);
+    // At first neither address exists.
+    stack(&bed, "apply -auto-approve -jobs=1")
+        .exits(1)
+        .says("//prod:run applied")
+        .says("//staging:run shares its state address");
+    stack(&bed, "apply -auto-approve -only=//staging:run")
+        .exits(1)
+        .says("keep their state in the same place");
+    assert!(bed.remote.state("chosen").unwrap().contains("prod(chosen)"));
+
+    bed.bazel("run //net:run -- destroy -auto-approve").passes();
+    stack(&bed, "destroy -auto-approve").exits(1).says("its state cannot be found").says("-only");
 }

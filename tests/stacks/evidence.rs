@@ -1,9 +1,10 @@
 use super::*;
-use crate::bed::{Terminal, files_below};
+use crate::bed::{Terminal, files_below, send, wait_until};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
 with_both_engines!(
+    a_secret_that_only_state_still_knows_is_masked,
     a_run_leaves_evidence_without_any_planted_secret,
     a_stack_leaves_evidence_for_every_root_under_one_run_id
 );
@@ -189,4 +190,79 @@ toolchain(name = 'toolchain', toolchain = ':own', toolchain_type = '@rules_terra
         .exits(1)
         .says("cannot write evidence")
         .never_says("before");
+}
+
+fn a_secret_that_only_state_still_knows_is_masked(bed: &Bed) {
+    root(bed, "app", &[], "");
+    append(
+        bed,
+        "app",
+        r#"variable "password" { sensitive = true }
+        resource "terraform_data" "login" { input = var.password }
+        output "url" { value = "db://${nonsensitive(var.password)}" }"#,
+    );
+    root(bed, "plain", &[], "");
+    build_stack(bed, &["app", "plain"]);
+    bed.build("//app:run");
+    bed.write("broken.tfvars", "password = \"PLANTED-BROKEN\" oops\n");
+    let mut number = 0;
+    let mut run = |program: &str, line: &str| {
+        number += 1;
+        let outcome = Outcome::of(
+            &mut bed.binary(program, &format!("RULES_TERRAFORM_EVIDENCE=e{number} {line}")),
+        );
+        let all = Run(bed.path(&format!("e{number}"))).everything();
+        assert!(all.contains("driver_result") && !all.contains("PLANTED"), "{line}\n{all}");
+        outcome
+    };
+    run("all", "TF_VAR_password=PLANTED-OLD apply -auto-approve").passes().never_says("PLANTED");
+    stack(bed, "TF_VAR_password=PLANTED-NEW plan").passes().says("0 1 0").never_says("PLANTED");
+    run("all", "output").passes().says("url = <sensitive>").never_says("PLANTED");
+    run("all", "plan -var-file=broken.tfvars").exits(1);
+    for line in [
+        "show",
+        "state list",
+        "TF_CLI_ARGS_plan=-json TF_VAR_password=PLANTED-NEW plan",
+        "TF_VAR_password=PLANTED-NEW plan",
+    ] {
+        run("app/run", line).passes();
+    }
+}
+
+#[test]
+fn evidence_changes_nothing_about_a_saved_plan_whose_backend_settings_are_gone() {
+    let bed = Bed::new("terraform");
+    bed.root("app", "terraform {\nbackend \"http\" {}\n}\noutput \"a\" { value = 1 }", "");
+    bed.build("//app:run");
+    bed.run("TF_CLI_ARGS_init=-backend-config=address=$URL/state/app plan -out=tfplan").passes();
+    bed.run("RULES_TERRAFORM_EVIDENCE=evidence apply tfplan").passes().never_says("Error");
+    let result = Run::only(&bed, "evidence/app/run").json("driver_result.json");
+    assert_eq!((&result["status"], &result["outputs"]), (&"ok".into(), &Value::Null));
+}
+
+#[test]
+fn an_interrupt_while_reading_an_upstream_leaves_a_result() {
+    let bed = Bed::new("terraform");
+    root(&bed, "net", &[], "");
+    root(&bed, "app", &["net"], "");
+    bed.build("//app:run");
+    let (asked, released) = (bed.path("asked"), bed.path("released"));
+    bed.remote.intercept(move |_| {
+        fs_err::write(&asked, "").unwrap();
+        wait_until("the signal", || released.exists());
+        None
+    });
+    let mut child = bed
+        .binary("app/run", "RULES_TERRAFORM_EVIDENCE=evidence plan")
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("the upstream's request", || bed.path("asked").exists());
+    send(&child, libc::SIGTERM, false);
+    bed.write("released", "");
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+    assert_eq!(
+        Run::only(&bed, "evidence/app/run").json("driver_result.json")["status"],
+        "interrupted"
+    );
 }

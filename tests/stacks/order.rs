@@ -159,3 +159,30 @@ fn a_hundred_roots_are_applied_in_order() {
     assert_eq!(take_events(&bed).len(), 100);
     assert!(bed.remote.state("r99").unwrap().contains("r99(r49(r24(r11(r5(r2(r0()))))))"));
 }
+
+#[test]
+fn the_flags_in_the_environment_are_those_of_the_command_that_was_typed() {
+    let bed = Bed::new("terraform");
+    root(&bed, "app", &[], "");
+    append(
+        &bed,
+        "app",
+        "variable \"size\" { default = 1 }\nresource \"terraform_data\" \"b\" { input = var.size }",
+    );
+    build_stack(&bed, &["app"]);
+    let flags =
+        "TF_CLI_ARGS_plan=-destroy 'TF_CLI_ARGS_apply=-var size=77 -auto-approve -parallelism=1'";
+    stack(&bed, &format!("{flags} apply -auto-approve=true"))
+        .passes()
+        .says("applied 2 0 0")
+        .says("77");
+    stack(&bed, "TF_CLI_ARGS_destroy=-target=terraform_data.b destroy -auto-approve")
+        .passes()
+        .says("destroyed 0 0 1");
+    stack(&bed, "TF_CLI_ARGS=-target=terraform_data.a apply -auto-approve")
+        .passes()
+        .says("no changes");
+    stack(&bed, "TF_CLI_ARGS_apply=-state=x apply -auto-approve")
+        .exits(1)
+        .says("cannot pass on -state");
+}

@@ -1,6 +1,6 @@
 //! The implicit `init`, whose only job is to configure the backend.
 
-use crate::{Runfiles, Session, files, report};
+use crate::{Runfiles, Session, files};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -122,14 +122,15 @@ impl Session {
         ]);
         let output = self.capture(&mut command)?;
         if output.code != 0 {
-            report::print(format_args!("{}{}", output.stdout, output.stderr));
+            let said = format!("{}{}", output.stdout, output.stderr);
             let place = manifest
                 .backend
                 .as_ref()
                 .map_or(String::new(), |backend| format!("{}: ", backend.place));
             bail!(
-                "{place}the backend could not be initialised\n  fix: see the engine's message above. Give \
-                 missing settings in the target's backend_config or backend_config_files, or in TF_CLI_ARGS_init"
+                "{place}the backend could not be initialised\n\n{}\n\n  fix: see the engine's message above. Give \
+                 missing settings in the target's backend_config or backend_config_files, or in TF_CLI_ARGS_init",
+                said.trim()
             );
         }
         // `init` drops the entries it sees no use for, and a saved plan needs the same lock to apply.

@@ -2,9 +2,10 @@
 
 use crate::{
     member::Members,
+    os,
     report::{self, word},
 };
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use std::collections::BTreeMap;
 use tf_manifest::{
     Manifest, OutputOf, Problem, Problems, Settings,
@@ -18,11 +19,14 @@ pub fn keep_early(manifest: &Manifest, settings: &mut Settings) {
 
 /// Reads the outputs that `inputs_from` names from their roots' state, and adds them to `inputs`.
 pub fn read(members: &Members, manifest: &Manifest, settings: &mut Settings) -> Result<()> {
+    // An interrupt is to end the run in order, with its evidence.
+    let mut supervisor = os::Supervisor::start()?;
     let sources = settings.inputs_from.values();
     let binaries: BTreeMap<_, _> =
         sources.map(|source| (&source.binary, &*source.executable)).collect();
     let outcomes =
         members.ask(&Vec::from_iter(binaries.values().copied()), || Task::ReadOutputs)?;
+    ensure!(!supervisor.is_interrupted(), "interrupted");
     let mut upstream = BTreeMap::new();
     for (label, outcome) in binaries.into_keys().zip(outcomes) {
         match outcome {

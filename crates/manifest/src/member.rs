@@ -27,17 +27,33 @@ pub struct Order {
 pub enum Task {
     /// Needs no engine, provider or network.
     Describe,
+    /// The same, with the state address that the engine resolves today.
+    Locate,
     ReadOutputs,
+    /// The same, but an output that holds any sensitive value counts as sensitive.
+    ShowOutputs,
     Change(Change),
     /// Only leaves evidence of why the root was not run.
     Forgo {
         command: String,
-        status: String,
-        reason: String,
+        why: Refusal,
     },
 }
 
-/// Plans, and applies that plan if the next line on stdin is `true`.
+/// Why a root or its plan goes no further, for the evidence.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Refusal {
+    pub status: String,
+    pub reason: String,
+}
+
+impl Refusal {
+    pub fn new(status: &str, reason: impl ToString) -> Self {
+        Self { status: status.to_owned(), reason: reason.to_string() }
+    }
+}
+
+/// Plans, and then reads a `Result<(), Refusal>` that says whether to apply that plan.
 #[derive(Serialize, Deserialize)]
 pub struct Change {
     pub destroy: bool,

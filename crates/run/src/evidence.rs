@@ -15,7 +15,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use tf_config::CliConfig;
 use tf_engine::{Step, Transcript, files, os};
 use tf_lockfile::hash;
-use tf_manifest::member::Outputs;
+use tf_manifest::member::{Outputs, Refusal};
 
 /// Users store evidence, so a later release may add members but must keep these.
 const FORMAT: u32 = 1;
@@ -45,8 +45,8 @@ pub struct Findings {
     /// The backend's type, and then its address.
     pub backend: Option<String>,
     pub outputs: Option<Outputs>,
-    /// A status and its reason, where the exit code does not tell.
-    pub verdict: Option<(String, String)>,
+    /// How the run ended, where the exit code does not tell.
+    pub verdict: Option<Refusal>,
 }
 
 /// Does `work`, and leaves evidence of it if that is wanted and there is a `run_id`.
@@ -114,9 +114,12 @@ impl Evidence {
         let findings = target.findings.borrow();
         let code = *outcome.as_ref().unwrap_or(&1);
         let is_ok = code == 0 || (code == 2 && self.invocation.has("detailed-exitcode"));
-        let (status, reason) = match (&findings.verdict, outcome) {
-            (_, Err(error)) => ("error", Some(format!("{error:#}"))),
-            (Some((status, reason)), _) => (status.as_str(), Some(reason.clone())),
+        let interrupted = (!is_ok && os::has_been_interrupted())
+            .then(|| Refusal::new("interrupted", "a signal came"));
+        let (status, reason) = match (findings.verdict.as_ref().or(interrupted.as_ref()), outcome) {
+            (Some(Refusal { status, reason }), _) => (status.as_str(), Some(reason.clone())),
+            // It may quote the engine.
+            (_, Err(error)) => ("error", knows_all.then(|| format!("{error:#}"))),
             (None, _) => (if is_ok { "ok" } else { "error" }, None),
         };
         let outputs = findings.outputs.as_ref().map(|outputs| masked(outputs, &redactor));
@@ -148,7 +151,8 @@ impl Evidence {
         let scope = sources::scope(target, &self.invocation);
         let declared =
             Declared::read(target, &scope).map(|declared| secrets.add_settings(&declared.known()));
-        let variables = scope.secrets().map(|values| secrets.add_value(&values.into()));
+        let variables =
+            scope.secrets().map(|values| values.iter().for_each(|value| secrets.add_value(value)));
         (secrets, declared.is_ok() && variables.is_ok())
     }
 
@@ -221,10 +225,11 @@ impl Evidence {
         knows_all: bool,
     ) -> Result<()> {
         let words: Vec<_> = step.arguments.iter().map(String::as_str).collect();
-        let prints_values = matches!(words[..], ["output" | "console", ..] | ["state", "pull", ..])
-            || words.iter().any(|word| {
-                matches!(word.trim_start_matches('-'), "json" | "json=true" | "show-sensitive")
-            });
+        let prints_values =
+            matches!(
+                words[..],
+                ["output" | "console" | "show", ..] | ["state", "pull" | "show", ..]
+            ) || ["json", "show-sensitive"].iter().any(|flag| self.invocation.has(flag));
         let mut streams = Map::new();
         for (index, stream) in ["stdout", "stderr"].into_iter().enumerate() {
             let withheld = |why| json!({ "withheld": why });
@@ -273,7 +278,7 @@ fn without_value(word: &str) -> String {
 fn masked(outputs: &Outputs, redactor: &Redactor) -> Value {
     let entries = outputs.iter().map(|(name, output)| {
         // `nonsensitive()` can put a secret into a plain output.
-        let is_masked = output.sensitive || redactor.redact(&output.value) != output.value;
+        let is_masked = output.sensitive || redactor.finds(&output.value);
         let value = if is_masked {
             "(sensitive)".into()
         } else {

@@ -1,6 +1,6 @@
 //! What the engine reports of state and plans. Each sensitive value in it is noted as a secret.
 
-use crate::{Target, backend, invocation::Invocation};
+use crate::{Target, backend, invocation::Invocation, secrets::Secrets};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
@@ -63,6 +63,10 @@ pub fn of_state(
         .filter(|output| output.sensitive)
         .for_each(|output| findings.sensitive.add_json(&output.value));
     findings.outputs = Some(outputs.clone());
+    drop(findings);
+    if target.transcript.is_some() {
+        let _ = resources_in_state(target, session, invocation);
+    }
     Ok(outputs)
 }
 
@@ -82,12 +86,14 @@ pub fn of_plan(
     let secrets = &mut target.findings.borrow_mut().sensitive;
     let variables =
         target.manifest.sensitive_variables.iter().filter_map(|name| plan.variables.get(name));
-    variables.for_each(|variable| secrets.add_value(variable));
-    for change in plan.output_changes.values() {
-        if change.before_sensitive == true || change.after_sensitive == true {
-            secrets.add_value(&change.before);
-            secrets.add_value(&change.after);
-        }
+    variables.for_each(|variable| secrets.add_value(&variable["value"]));
+    for change in plan
+        .output_changes
+        .values()
+        .chain(plan.resource_changes.iter().map(|resource| &resource.change))
+    {
+        add_marked(secrets, &change.before, &change.before_sensitive);
+        add_marked(secrets, &change.after, &change.after_sensitive);
     }
     let count = |action: &str| {
         let managed = plan.resource_changes.iter().filter(|resource| resource.mode == "managed");
@@ -108,13 +114,54 @@ pub fn of_plan(
     })
 }
 
-pub fn has_resources(
+/// `marks` has the shape of `value`, with `true` for each sensitive part.
+fn add_marked(secrets: &mut Secrets, value: &Value, marks: &Value) {
+    match marks {
+        Value::Bool(true) => secrets.add_value(value),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(index, marks)| add_marked(secrets, &value[index], marks)),
+        Value::Object(members) => {
+            members.iter().for_each(|(name, marks)| add_marked(secrets, &value[name], marks))
+        }
+        _ => {}
+    }
+}
+
+/// How many there are.
+pub fn resources_in_state(
     target: &Target,
     session: &mut Session,
     invocation: &Invocation,
-) -> Result<bool> {
+) -> Result<usize> {
+    fn items(list: &Value) -> &[Value] {
+        list.as_array().map_or(&[], Vec::as_slice)
+    }
+    /// State wraps a value whose type the schema leaves open.
+    fn bare(value: &Value) -> &Value {
+        let is_wrapped =
+            value.as_object().is_some_and(|members| members.keys().eq(["type", "value"]));
+        if is_wrapped { &value["value"] } else { value }
+    }
     let state: Value = query(target, session, invocation, &["state", "pull"], None)?;
-    Ok(state["resources"].as_array().is_some_and(|resources| !resources.is_empty()))
+    for instance in
+        items(&state["resources"]).iter().flat_map(|resource| items(&resource["instances"]))
+    {
+        for path in items(&instance["sensitive_attributes"]) {
+            let value =
+                items(path).iter().fold(&instance["attributes"], |value, step| {
+                    match bare(&step["value"]) {
+                        Value::String(name) => bare(&value[name]),
+                        index => {
+                            bare(&value[index.as_u64().map_or(usize::MAX, |index| index as usize)])
+                        }
+                    }
+                });
+            target.findings.borrow_mut().sensitive.add_value(value);
+        }
+    }
+    Ok(items(&state["resources"]).len())
 }
 
 /// Runs a command of our own choosing, which the user's `TF_CLI_ARGS` are not meant for.

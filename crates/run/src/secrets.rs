@@ -10,6 +10,8 @@ const MASK: &str = "(redacted)";
 /// Masking `1` or `on` everywhere would leave no plan readable.
 const SHORTEST: usize = 4;
 
+const LONGEST_WORD: usize = 10;
+
 /// Parts of the names of settings and environment variables that hold credentials.
 const CREDENTIAL_NAMES: [&str; 11] = [
     "token",
@@ -53,9 +55,22 @@ impl Secrets {
         match value {
             Value::String(text) => self.add(text),
             Value::Number(number) => self.add(&number.to_string()),
-            Value::Array(items) => items.iter().for_each(|item| self.add_value(item)),
-            Value::Object(members) => members.values().for_each(|member| self.add_value(member)),
+            Value::Array(items) => items.iter().for_each(|item| self.add_part(item)),
+            Value::Object(members) => members.values().for_each(|member| self.add_part(member)),
             Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// A sensitive object also holds words such as `postgres`, which a plan must be free to use.
+    fn add_part(&mut self, value: &Value) {
+        match value.as_str() {
+            Some(word)
+                if word.len() <= LONGEST_WORD
+                    && word.bytes().all(|byte| byte.is_ascii_lowercase()) =>
+            {
+                self.0.extend((word.len() >= SHORTEST).then(|| format!("\"{word}\"")));
+            }
+            _ => self.add_value(value),
         }
     }
 
@@ -118,6 +133,10 @@ impl Secrets {
 pub struct Redactor(AhoCorasick);
 
 impl Redactor {
+    pub fn finds(&self, text: &str) -> bool {
+        self.0.is_match(&squeeze(text).0)
+    }
+
     pub fn redact(&self, text: &str) -> String {
         let (squeezed, offsets) = squeeze(text);
         let found = self.0.find_overlapping_iter(&squeezed);
@@ -181,6 +200,14 @@ mod tests {
     fn overlapping_secrets_leave_no_part_behind_and_short_ones_are_left() {
         assert_eq!(redact(&["abcdef", "defghi", "cdef"], "<abcdefghi>"), "<(redacted)>");
         assert_eq!(redact(&["1", ""], "1 to add"), "1 to add");
+    }
+
+    #[test]
+    fn a_plain_word_in_a_sensitive_object_is_masked_only_as_a_value() {
+        let mut secrets = Secrets::default();
+        secrets.add_value(&json!({"on_delete": "destroy", "password": "hunter22"}));
+        let clean = secrets.redactor().unwrap().redact("1 to destroy: \"destroy\" hunter22");
+        assert_eq!(clean, "1 to destroy: (redacted) (redacted)");
     }
 
     #[test]

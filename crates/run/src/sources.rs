@@ -82,11 +82,11 @@ impl Tree for Sources<'_> {
     }
 
     fn describe(&self, file: &str) -> String {
-        self.target
-            .manifest
-            .files
-            .get(file)
-            .map_or(file, |key| tf_manifest::source_path(key))
-            .to_owned()
+        let Target { manifest, settings, .. } = self.target;
+        // The variable files come last among the added ones.
+        let mut origins = self.added.iter().rev().zip(settings.var_files.iter().rev());
+        let origin = origins.find(|((name, _), _)| path::child(&manifest.root, name) == file);
+        let key = origin.map(|(_, key)| key).or(manifest.files.get(file));
+        key.map_or(file, |key| tf_manifest::source_path(key)).to_owned()
     }
 }

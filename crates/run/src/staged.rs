@@ -73,7 +73,9 @@ fn execute(target: &Target, session: &mut Session, invocation: &Invocation) -> R
             opened.check_inputs(&target.settings)?;
             let location = opened.restore(&top, target.launch.workspace().as_deref())?;
             if reads_outputs {
-                reads_outputs = backend::configure(target, session, invocation).is_ok();
+                // The plan names its own backend, which this run's settings may not.
+                reads_outputs = backend::configure(target, session, invocation)
+                    .is_ok_and(|configured| configured.address == location.address);
                 let _ = outputs::of_plan(target, session, invocation, &plan);
             }
             location

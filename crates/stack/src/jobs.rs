@@ -31,6 +31,7 @@ pub enum Outcome {
     /// Because of this root.
     Skipped(RootId),
     Declined,
+    SharesState,
     Failed,
     Interrupted,
     NotStarted,
@@ -40,7 +41,12 @@ impl Outcome {
     pub fn is_failure(&self) -> bool {
         matches!(
             self,
-            Self::Skipped(_) | Self::Declined | Self::Failed | Self::Interrupted | Self::NotStarted
+            Self::Skipped(_)
+                | Self::Declined
+                | Self::SharesState
+                | Self::Failed
+                | Self::Interrupted
+                | Self::NotStarted
         )
     }
 }

@@ -1,5 +1,5 @@
 use anyhow::{Result, anyhow, ensure};
-use clap::{Parser, ValueEnum, error::ErrorKind};
+use clap::{ArgAction, Parser, ValueEnum, error::ErrorKind};
 use std::{
     io::IsTerminal,
     num::NonZero,
@@ -33,7 +33,8 @@ pub struct Options {
     #[arg(long, value_name = "LABEL")]
     pub only: Vec<String>,
     /// Apply or destroy without asking
-    #[arg(long)]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "false", default_missing_value = "true")]
     pub auto_approve: bool,
     /// Make plan exit with 2 if a root has changes or is waiting
     #[arg(long)]
@@ -87,7 +88,7 @@ impl Options {
                 let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or("");
                 let remedy = match error.kind() {
                     ErrorKind::UnknownArgument => {
-                        "give a flag that concerns one root to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags"
+                        "give a saved plan, or a flag that concerns one root, to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags"
                     }
                     _ => {
                         "a stack takes plan, apply, destroy, output or graph, and the flags that -help lists"

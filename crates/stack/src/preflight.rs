@@ -13,8 +13,8 @@ use tf_manifest::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unknown {
     Fails,
-    /// It is compared with the others once it has been planned.
-    Passes,
+    /// The engine is asked. The address is compared again once the root has been planned.
+    IsResolved,
 }
 
 /// Gives each root's state address, where it has one that is known.
@@ -35,6 +35,9 @@ pub fn check(
                 other.err().unwrap_or_default().trim().trim_start_matches("error: ")
             ),
         }
+    }
+    if unknown == Unknown::IsResolved {
+        resolve(members, graph, &mut descriptions)?;
     }
     let mut problems = Vec::new();
     for &id in selected {
@@ -58,6 +61,24 @@ pub fn check(
     problems.extend(shared_states(graph, &states, selected));
     Problems::check(problems)?;
     Ok(states)
+}
+
+/// Asks of every root that is not selected too, since a selected one might take over its state.
+fn resolve(members: &Members, graph: &Graph, descriptions: &mut [Description]) -> Result<()> {
+    let unknown: Vec<_> =
+        (0..descriptions.len()).filter(|&id| descriptions[id].state.is_err()).collect();
+    let executables: Vec<_> = unknown.iter().map(|&id| &*graph.roots[id].executable).collect();
+    for (id, outcome) in unknown.into_iter().zip(members.ask(&executables, || Task::Locate)?) {
+        match outcome {
+            Ok(Report::Described(description)) => descriptions[id] = description,
+            // Its backend may be one that this very run creates.
+            _ => report::note(format_args!(
+                "warning: the backend of {} cannot be reached yet, so its state address is compared only once it is planned",
+                graph.roots[id].label
+            )),
+        }
+    }
+    Ok(())
 }
 
 /// One problem for each address that a root in `concerned` shares with another.

@@ -5,7 +5,7 @@ use crate::{
     jobs::{Job, Jobs, Outcome},
 };
 use serde_json::Value;
-use tf_manifest::member::Counts;
+use tf_manifest::member::{Counts, Refusal};
 
 pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
     let label = |&id: &usize| &*graph.roots[id].label;
@@ -20,11 +20,23 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
         }
         Outcome::Skipped(id) => return format!("skipped because of {}", label(id)),
         Outcome::Declined => "not approved",
+        Outcome::SharesState => "shares its state address",
         Outcome::Failed => "failed",
         Outcome::Interrupted => "interrupted",
         Outcome::NotStarted => "not started",
     }
     .to_owned()
+}
+
+pub fn refusal(graph: &Graph, outcome: &Outcome) -> Refusal {
+    let status = match outcome {
+        Outcome::Waiting(_) => "waiting",
+        Outcome::Declined => "not_applied",
+        Outcome::Interrupted => "interrupted",
+        Outcome::SharesState => "error",
+        _ => "skipped",
+    };
+    Refusal::new(status, describe(graph, outcome))
 }
 
 pub fn table(graph: &Graph, jobs: &Jobs) -> String {

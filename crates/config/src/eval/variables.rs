@@ -104,12 +104,22 @@ impl Inputs {
 impl Scope {
     /// The values of a root's sensitive variables, and of the sensitive outputs that can be evaluated.
     pub fn secrets(&self) -> Outcome<Vec<Value>> {
-        let mut values = Vec::new();
+        let none = Rc::default();
+        let assignments =
+            if let Inputs::Root(assignments) = &self.inputs { assignments } else { &none };
+        assignments.unreadable.clone().map_or(Ok(()), Err)?;
+        // The engine quotes a line that it cannot parse, whichever root the variable is meant for.
+        let broken = assignments.values.values().filter_map(|assignment| match assignment {
+            Assignment::File(expr) if expr.parse(false).is_err() => Some(expr.text().into()),
+            _ => None,
+        });
+        let mut values: Vec<Value> = broken.collect();
         for name in self.module.sensitive_variables() {
-            if let Inputs::Root(assignments) = &self.inputs {
-                values.extend(assignments.get(&name, false).transpose()?);
-                values.extend(assignments.get(&name, true).and_then(Result::ok));
-            }
+            values.extend(
+                [false, true]
+                    .iter()
+                    .filter_map(|&is_complex| assignments.get(&name, is_complex)?.ok()),
+            );
             let default = self.module.variables[&name].get("default");
             values.extend(default.and_then(|default| Self::constant(default).ok()));
         }

@@ -12,9 +12,21 @@ mod windows;
 #[cfg(windows)]
 pub use windows::*;
 
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicBool, Ordering},
+};
+
 pub enum Interrupt {
     /// Told at once.
     Received,
     /// Told a moment later, if the signal was sent to this process alone.
     MissedChildren,
+}
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// Since the first `Supervisor` was started.
+pub fn has_been_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::SeqCst)
 }

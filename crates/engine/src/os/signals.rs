@@ -5,13 +5,14 @@
 //! do natively. A signal to the whole group therefore reaches it already, and only one sent to us
 //! alone must be passed on. A witness process in the group tells the two apart by dying or not.
 
-use super::Interrupt;
+use super::{INTERRUPTED, Interrupt, has_been_interrupted};
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::{
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Child, Command, Stdio},
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
@@ -20,7 +21,7 @@ const WITNESS: &str = "signal-witness";
 /// Long enough for a sender such as `timeout` to signal us and then the group.
 const SETTLING_TIME: Duration = Duration::from_millis(200);
 
-/// While one exists, no interrupt ends this process before it has cleaned up.
+/// Once one has been started, no interrupt ends this process before it has cleaned up.
 pub struct Supervisor {
     signals: Signals,
     interrupted: bool,
@@ -28,13 +29,15 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn start() -> io::Result<Self> {
-        let signals = Signals::new([SIGCHLD, SIGINT, SIGTERM])?;
         // SAFETY: no other thread handles signals yet, and ignoring one runs no code.
-        let under_nohup = unsafe { libc::signal(SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
-        if !under_nohup {
-            signals.add_signal(SIGHUP)?;
+        static UNDER_NOHUP: LazyLock<bool> =
+            LazyLock::new(|| unsafe { libc::signal(SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN);
+        let interrupts = [SIGINT, SIGTERM].into_iter().chain((!*UNDER_NOHUP).then_some(SIGHUP));
+        for signal in interrupts.clone() {
+            signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
         }
-        Ok(Self { signals, interrupted: false })
+        let signals = Signals::new(interrupts.chain([SIGCHLD]))?;
+        Ok(Self { signals, interrupted: has_been_interrupted() })
     }
 
     pub fn is_interrupted(&mut self) -> bool {

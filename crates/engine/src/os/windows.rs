@@ -1,14 +1,11 @@
-use super::Interrupt;
+use super::{INTERRUPTED, Interrupt, has_been_interrupted};
 use crate::launch::env_path;
 use std::{
     fs::{File, Metadata},
     io,
     path::{Path, PathBuf},
     process::{Child, Command},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
 };
 use tempfile::TempPath;
 
@@ -61,17 +58,16 @@ pub fn hand_over(command: &mut Command) -> io::Result<i32> {
 }
 
 /// The console sends Ctrl-C to the engine itself, so we only have to outlive it.
-pub struct Supervisor(Arc<AtomicBool>);
+pub struct Supervisor;
 
 impl Supervisor {
     pub fn start() -> io::Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&interrupted))?;
-        Ok(Self(interrupted))
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&INTERRUPTED))?;
+        Ok(Self)
     }
 
     pub fn is_interrupted(&mut self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        has_been_interrupted()
     }
 
     pub fn watch(mut self, tell: impl Fn(Interrupt) + Send + 'static) {

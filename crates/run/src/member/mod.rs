@@ -10,7 +10,10 @@ use crate::{
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use tf_engine::Launch;
-use tf_manifest::member::{Description, Order, Report, Task};
+use tf_manifest::{
+    Problems,
+    member::{Description, Order, Report, Task},
+};
 use voice::send;
 
 pub fn serve(mut launch: Launch, request: Request) -> Result<i32> {
@@ -23,15 +26,17 @@ pub fn serve(mut launch: Launch, request: Request) -> Result<i32> {
         Task::Change(change) if change.destroy => "destroy",
         Task::Change(_) => "apply",
         Task::Forgo { command, .. } => command,
-        Task::Describe | Task::ReadOutputs => "output",
+        _ => "output",
     };
     let invocation = Invocation::parse(&[command.to_owned()], &target.env)?;
     evidence::around(target, invocation, run_id, |target, invocation| match task {
-        Task::Describe => describe(target, &invocation),
-        Task::ReadOutputs => read_outputs(target, invocation),
-        Task::Change(order) => change::run(target, &order),
-        Task::Forgo { status, reason, .. } => {
-            target.findings.borrow_mut().verdict = Some((status, reason));
+        Task::Describe => describe(target, &invocation, None),
+        Task::Locate => locate(target, invocation),
+        Task::ReadOutputs => read_outputs(target, invocation, false),
+        Task::ShowOutputs => read_outputs(target, invocation, true),
+        Task::Change(order) => change::run(target, invocation.command(), &order),
+        Task::Forgo { why, .. } => {
+            target.findings.borrow_mut().verdict = Some(why);
             Ok(0)
         }
     })
@@ -42,12 +47,12 @@ fn receive<T: DeserializeOwned>() -> Option<T> {
     serde_json::from_str(&std::io::stdin().lines().next()?.ok()?).ok()
 }
 
-fn describe(target: &Target, invocation: &Invocation) -> Result<i32> {
+fn describe(target: &Target, invocation: &Invocation, resolved: Option<Declared>) -> Result<i32> {
     let scope = sources::scope(target, invocation);
     let module = scope.module();
     let (variables, outputs) = (module.sensitive_variables(), module.sensitive_outputs());
     send(&Report::Described(Description {
-        state: Declared::read(target, &scope)?.address(target),
+        state: resolved.map_or_else(|| Declared::read(target, &scope), Ok)?.address(target),
         variables: module
             .variables
             .keys()
@@ -58,12 +63,30 @@ fn describe(target: &Target, invocation: &Invocation) -> Result<i32> {
     Ok(0)
 }
 
-fn read_outputs(target: &mut Target, invocation: Invocation) -> Result<i32> {
+fn locate(target: &mut Target, invocation: Invocation) -> Result<i32> {
+    match target.read_upstream(&invocation) {
+        // An output that chooses the address does not exist yet, and so neither does the state.
+        Err(error) if error.is::<Problems>() => return describe(target, &invocation, None),
+        other => other?,
+    }
+    staged::within(target, invocation, |session, invocation| {
+        backend::configure(target, session, invocation)?;
+        describe(target, invocation, Some(Declared::resolved(&session.backend_record()?)))
+    })
+}
+
+fn read_outputs(target: &mut Target, invocation: Invocation, is_for_display: bool) -> Result<i32> {
     target.read_upstream(&invocation)?;
     staged::within(target, invocation, |session, invocation| {
         let location = backend::configure(target, session, invocation)?;
         backend::connect(target, session, &location, invocation)?;
-        send(&Report::Outputs(outputs::of_state(target, session, invocation)?));
+        let mut found = outputs::of_state(target, session, invocation)?;
+        if is_for_display {
+            outputs::resources_in_state(target, session, invocation)?;
+            let redactor = target.findings.borrow().sensitive.redactor()?;
+            found.values_mut().for_each(|output| output.sensitive |= redactor.finds(&output.value));
+        }
+        send(&Report::Outputs(found));
         Ok(0)
     })
 }

@@ -86,7 +86,7 @@ pub fn all(
         .filter_map(|&root| run.plan_file(root))
         .try_for_each(|file| files::remove(&file))?;
     if goal != Goal::Output {
-        run.states = preflight::check(members, graph, selected, Unknown::Passes)
+        run.states = preflight::check(members, graph, selected, Unknown::IsResolved)
             .inspect_err(|_| run.forgo_the_rest())?;
     }
     if goal == Goal::Destroy {
@@ -153,6 +153,7 @@ impl<'a> Run<'a> {
     fn start(&mut self, id: JobId) {
         let (job, options) = (&self.jobs.all[id], self.options);
         let task = match job.only_reads {
+            true if job.is_asked_for => Task::ShowOutputs,
             true => Task::ReadOutputs,
             false => Task::Change(Change {
                 destroy: options.destroys(),
@@ -190,11 +191,9 @@ impl<'a> Run<'a> {
     fn forgo(&mut self, id: JobId, outcome: Outcome) {
         let job = &self.jobs.all[id];
         if job.is_asked_for && tf_engine::evidence_dir().is_some() {
-            let status = if matches!(outcome, Outcome::Waiting(_)) { "waiting" } else { "skipped" };
             let task = Task::Forgo {
                 command: self.options.name(),
-                status: status.to_owned(),
-                reason: summary::describe(self.graph, &outcome),
+                why: summary::refusal(self.graph, &outcome),
             };
             let member = self.members.start(
                 &self.graph.roots[job.root].executable,
@@ -256,7 +255,7 @@ impl<'a> Run<'a> {
         {
             self.show_unshown(id);
             self.screen.say(self.label(id), true, &format!("error: {problem}"));
-            self.answer(id, Some(Outcome::Failed));
+            self.answer(id, Some(Outcome::SharesState));
             let _ = self.plan_file(root).map(|file| files::remove(&file));
         } else if !planned.has_changes || !self.options.applies() {
             self.show_unshown(id);
@@ -309,7 +308,10 @@ impl<'a> Run<'a> {
     /// Approves the job's plan, unless there is a `refusal`.
     fn answer(&mut self, id: JobId, refusal: Option<Outcome>) {
         if let Some(job) = self.running.get_mut(&id) {
-            member::tell(&mut job.child, &refusal.is_none());
+            let verdict = refusal
+                .as_ref()
+                .map_or(Ok(()), |outcome| Err(summary::refusal(self.graph, outcome)));
+            member::tell(&mut job.child, &verdict);
             (job.is_applying, job.refusal) = (refusal.is_none(), refusal);
         }
     }
