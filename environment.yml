@@ -16,3 +16,6 @@ variables:
   OLDER_ENGINES: opentofu=1.9.1 terraform=1.9.8
   # Builds Gazelle, on a host that has no Go.
   GO: go-nocgo=1.26.3
+  # The benchmark's large provider, its peer, and the programs that it measures with.
+  BENCH: terraform-provider-aws=5.70.0 terragrunt=1.0.6 terraform=1.15.5 time=1.10 openssl
+  ACTIONLINT: actionlint=1.7.12

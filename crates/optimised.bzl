@@ -11,8 +11,14 @@ _SETTINGS = {
 
 _optimise = transition(implementation = lambda _settings, _attr: _SETTINGS, inputs = [], outputs = _SETTINGS.keys())
 
+def _optimised_impl(ctx):
+    # Side by side, the helpers are a directory for `cargo xtask dist` or RULES_TERRAFORM_TOOLS.
+    link = ctx.actions.declare_file(ctx.executable.binary.basename)
+    ctx.actions.symlink(output = link, target_file = ctx.executable.binary, is_executable = True)
+    return [DefaultInfo(files = depset([link]))]
+
 optimised = rule(
     doc = "The executable of a `rust_binary`, as a release has it.",
-    implementation = lambda ctx: [DefaultInfo(files = depset([ctx.executable.binary]))],
+    implementation = _optimised_impl,
     attrs = {"binary": attr.label(cfg = _optimise, executable = True, mandatory = True)},
 )

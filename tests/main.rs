@@ -24,6 +24,7 @@ mod adoption;
 mod bed;
 mod checks;
 mod modules;
+mod project;
 mod rules;
 mod runner;
 mod stacks;

@@ -17,7 +17,7 @@ SETTINGS_ATTRS = {
     "after": attr.label_list(doc = "Binaries that a stack runs before this one.", providers = [BinaryInfo]),
     "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
-    "inputs": attr.string_dict(doc = "Values for the root's variables."),
+    "inputs": attr.string_dict(doc = "Values for the root's variables, of any type that JSON has."),
     "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`.", providers = [OutputInfo]),
     "var_files": attr.label_list(doc = "Variable files. A later one wins, and all beat the module's own.", allow_files = True),
 }

@@ -104,6 +104,11 @@ def _helpers_toolchain_rule(cfg):
 helpers_toolchain = _helpers_toolchain_rule("target")
 exec_helpers_toolchain = _helpers_toolchain_rule("exec")
 
+def helpers_toolchains(name, constraints, helpers):
+    """Offers one platform's helpers to actions and to executables."""
+    native.toolchain(name = name + "_exec", exec_compatible_with = constraints, toolchain = helpers, toolchain_type = EXEC_HELPERS)
+    native.toolchain(name = name + "_target", target_compatible_with = constraints, toolchain = helpers, toolchain_type = TARGET_HELPERS)
+
 def _generate_helper_impl(ctx):
     helper = ctx.toolchains[TARGET_HELPERS].generate
     return [DefaultInfo(files = depset([helper]), runfiles = ctx.runfiles([helper]))]

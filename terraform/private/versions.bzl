@@ -1,4 +1,4 @@
-"""The newest releases of Terraform, with the SHA-256 of each archive."""
+"""Releases of Terraform, with the SHA-256 of each archive. `cargo xtask versions` adds to them."""
 
 DEFAULT_VERSION = "1.16.6"
 

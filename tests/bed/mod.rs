@@ -279,11 +279,6 @@ pub fn files_below(dir: &Path) -> Vec<String> {
         .collect()
 }
 
-/// Bazel makes some of its directories read-only.
 pub fn remove_tree(path: &Path) {
-    if fs_err::remove_file(path).is_err() && path.exists() && fs_err::remove_dir_all(path).is_err()
-    {
-        Command::new("chmod").args(["-R", "u+w"]).arg(path).status().unwrap();
-        fs_err::remove_dir_all(path).unwrap();
-    }
+    testkit::remove_tree(path).unwrap();
 }

@@ -143,9 +143,7 @@ fn a_changed_helper_takes_effect_on_the_next_command() {
     let build = || bed.bazel("RULES_TERRAFORM_TOOLS=tools build //app:run");
     build().fails().says("which has no tf-assemble fix: run `cargo build --release --locked`");
     fs_err::create_dir(bed.path("tools")).unwrap();
-    for name in ["assemble", "check", "fetch", "generate", "run", "stack", "update"]
-        .map(|helper| format!("tf-{helper}"))
-    {
+    for name in testkit::helper_names().unwrap() {
         fs_err::copy(POOL.helpers.join(&name), bed.path("tools").join(name)).unwrap();
     }
     build().passes();

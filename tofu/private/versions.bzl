@@ -1,4 +1,4 @@
-"""The newest releases of OpenTofu, with the SHA-256 of each archive."""
+"""Releases of OpenTofu, with the SHA-256 of each archive. `cargo xtask versions` adds to them."""
 
 DEFAULT_VERSION = "1.13.1"
 

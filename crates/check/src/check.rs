@@ -69,6 +69,10 @@ impl<'a> Check<'a> {
                     &json!({ "provider": aliases }),
                 )?;
             }
+            // Much of the time goes into collecting garbage while a provider builds its schema.
+            if session.env.get("GOGC").is_none() {
+                session.env.set("GOGC", "400");
+            }
             let output = session.capture(session.command().args(["validate", "-no-color"]))?;
             if output.code != 0 || !is_quiet {
                 show(&output, paths);

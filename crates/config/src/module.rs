@@ -116,6 +116,7 @@ impl Module {
     }
 
     fn add(body: &mut Body, file: Body, is_override: bool) {
+        body.blocks.reserve(file.blocks.len());
         for block in file.blocks {
             // `locals` and `terraform` merge by entry, which reading them in order already does.
             let overridden = |base: &&mut Block| {

@@ -8,6 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+const SMALL_FILE: u64 = 32 * 1024;
+
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs_err::read(path)?)
         .with_context(|| format!("cannot read {}", path.display()))
@@ -19,15 +21,18 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Creates a new file, 0755 or 0644, with its directories. It never writes through a link.
 pub fn create(path: &Path, executable: bool) -> io::Result<fs_err::File> {
-    create_parent(path)?;
     let open = || fs_err::OpenOptions::new().write(true).create_new(true).open(path);
     let file = match open() {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
             fs_err::remove_file(path).and_then(|()| open())
         }
+        Err(_) => create_parent(path).and_then(|()| open()),
         other => other,
     }?;
-    os::set_mode(path, if executable { 0o755 } else { 0o644 })?;
+    let mode = if executable { 0o755 } else { 0o644 };
+    if os::mode(&file.metadata()?) != mode {
+        os::set_mode(path, mode)?;
+    }
     Ok(file)
 }
 
@@ -39,9 +44,13 @@ pub fn write(path: &Path, mut content: impl Read, executable: bool) -> io::Resul
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let metadata = fs_err::metadata(from)?;
     if !metadata.is_dir() {
-        let source = fs_err::File::open(from)?.into_parts().0;
-        return write(to, source, os::is_executable(&metadata))
-            .with_context(|| format!("cannot copy {}", from.display()));
+        let (source, is_executable) = (fs_err::File::open(from)?, os::is_executable(&metadata));
+        // The kernel's own copying takes more calls to set up than a small file is worth.
+        let copied = match metadata.len() {
+            0..SMALL_FILE => write(to, source, is_executable),
+            _ => write(to, source.into_parts().0, is_executable),
+        };
+        return copied.with_context(|| format!("cannot copy {}", from.display()));
     }
     fs_err::create_dir_all(to)?;
     for entry in walkdir::WalkDir::new(from).follow_links(true) {

@@ -35,7 +35,9 @@ pub fn check(
     for dir in &manifest.sources {
         let names = DiskTree(checkout.to_owned()).list(&dir.source)?;
         for name in files::configuration(manifest.engine, &names) {
-            problems.extend(comparison.omitted(dir, name, "srcs"));
+            if !manifest.files.contains_key(&path::child(&dir.stage, name)) {
+                problems.extend(comparison.omitted(dir, name, "srcs"));
+            }
         }
         for name in files::auto_variables(&names)
             .into_iter()

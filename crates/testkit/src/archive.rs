@@ -2,8 +2,13 @@
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
-use std::io::{Cursor, Write};
-use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+use std::{
+    io::{self, BufReader, BufWriter, Cursor, Write},
+    path::Path,
+};
+use zip::{ZipWriter, write::SimpleFileOptions};
+
+pub use zip::CompressionMethod;
 
 /// Programs and scripts get the execute bit.
 pub fn zip(files: &[(&str, &[u8])]) -> Result<Vec<u8>> {
@@ -17,6 +22,15 @@ pub fn zip(files: &[(&str, &[u8])]) -> Result<Vec<u8>> {
         zip.write_all(content)?;
     }
     Ok(zip.finish()?.into_inner())
+}
+
+/// Streams, because a provider can be larger than is polite to hold in memory.
+pub(crate) fn zip_program(program: &Path, to: &Path, method: CompressionMethod) -> Result<()> {
+    let mut zip = ZipWriter::new(BufWriter::new(fs_err::File::create(to)?));
+    let options = SimpleFileOptions::DEFAULT.compression_method(method).unix_permissions(0o755);
+    zip.start_file(program.file_name().unwrap_or_default().to_string_lossy(), options)?;
+    io::copy(&mut BufReader::with_capacity(1 << 20, fs_err::File::open(program)?), &mut zip)?;
+    Ok(zip.finish()?.flush()?)
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

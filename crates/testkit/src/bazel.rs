@@ -10,6 +10,8 @@ pub struct OfflineBazel {
     pub workspace: PathBuf,
     /// Holds the output base, the caches and the configuration.
     pub home: PathBuf,
+    /// More lines for its bazelrc.
+    pub extra_options: String,
     prefix: PathBuf,
     registry: PathBuf,
     helpers: PathBuf,
@@ -20,6 +22,8 @@ impl OfflineBazel {
         Self {
             workspace,
             home,
+            // A short-lived server never earns back the time of the optimising compiler.
+            extra_options: "startup --host_jvm_args=-XX:TieredStopAtLevel=1".to_owned(),
             prefix: toolbox.prefix(),
             registry: toolbox.bazel_registry(),
             helpers: helpers.to_owned(),
@@ -33,13 +37,14 @@ impl OfflineBazel {
             // conda-forge's Bazel finds its shared libraries only from here.
             format!("startup '--output_user_root={prefix}/share/bazel'"),
             format!("startup '--output_base={home}/output_base'"),
-            "startup --max_idle_secs=600 --host_jvm_args=-XX:TieredStopAtLevel=1".to_owned(),
+            "startup --max_idle_secs=600".to_owned(),
             // The sandbox hides /tmp, where the user's cache might be.
             format!("common '--sandbox_add_mount_pair={prefix}'"),
             format!("common '--registry=file://{}'", self.registry.display()),
             format!("common '--downloader_config={home}/downloader.cfg'"),
             format!("common '--repository_cache={home}/repository_cache'"),
             format!("common '--override_module=rules_terraform={}'", crate::checkout().display()),
+            self.extra_options.clone(),
         ];
         fs_err::create_dir_all(&self.home)?;
         fs_err::write(self.home.join("downloader.cfg"), remote.downloader_config())?;

@@ -34,6 +34,29 @@ pub fn checkout() -> PathBuf {
         .to_owned()
 }
 
+/// The checkout's files that git does not ignore, by their `/`-separated paths, in order.
+pub fn source_files() -> Result<Vec<String>> {
+    let top = checkout();
+    let mut walk = ignore::WalkBuilder::new(&top);
+    walk.hidden(false).parents(false).require_git(false).sort_by_file_name(Ord::cmp);
+    let mut files = Vec::new();
+    for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
+        let path = entry?.into_path();
+        if path.is_file() {
+            files.push(path.strip_prefix(&top)?.to_string_lossy().replace('\\', "/"));
+        }
+    }
+    Ok(files)
+}
+
+/// The names of the helper binaries, as the rules list them.
+pub fn helper_names() -> Result<Vec<String>> {
+    let text = fs_err::read_to_string(checkout().join("terraform/private/toolchains.bzl"))?;
+    let list = text.lines().find_map(|line| line.strip_prefix("HELPERS = "));
+    let names: Vec<String> = serde_json::from_str(list.context("the rules list no HELPERS")?)?;
+    Ok(names.iter().map(|name| format!("tf-{name}")).collect())
+}
+
 /// Runs a command on our own terminal, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().to_string_lossy().into_owned();
@@ -61,8 +84,27 @@ pub fn cargo() -> Command {
 /// Builds the helper binaries, and gives their directory.
 pub fn build_helpers() -> Result<PathBuf> {
     run(cargo().args(["build", "--locked", "--workspace", "--exclude", "xtask"]))?;
-    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
-    Ok(checkout().join(target).join("debug"))
+    Ok(target_dir().join("debug"))
+}
+
+/// The same, as a release has them.
+pub fn build_release_helpers() -> Result<PathBuf> {
+    run(cargo().args(["build", "--locked", "--release"]))?;
+    Ok(target_dir().join("release"))
+}
+
+pub fn target_dir() -> PathBuf {
+    checkout().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// Removes a file or a tree if there is one. Bazel makes some of its directories read-only.
+pub fn remove_tree(path: &Path) -> Result<()> {
+    if fs_err::remove_file(path).is_err() && path.exists() && fs_err::remove_dir_all(path).is_err()
+    {
+        run(Command::new("chmod").args(["-R", "u+w"]).arg(path))?;
+        fs_err::remove_dir_all(path)?;
+    }
+    Ok(())
 }
 
 /// Copies an example without its provider locks, whose hashes are those of the public registries.

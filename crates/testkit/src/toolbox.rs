@@ -8,6 +8,7 @@ use std::{
     process::{Command, Stdio},
     sync::Arc,
 };
+use zip::CompressionMethod::{self, Stored};
 
 pub struct Toolbox {
     pub dir: PathBuf,
@@ -40,9 +41,8 @@ impl Toolbox {
             .filter_map(|line| line.trim().strip_prefix("- "))
             .filter(|item| item.contains('='))
             .collect();
-        let older = pins.lines().find_map(|line| line.trim().strip_prefix("OLDER_ENGINES:"));
-        let older: Vec<_> =
-            older.context("environment.yml has no OLDER_ENGINES")?.split_whitespace().collect();
+        let older = pinned("OLDER_ENGINES")?;
+        let older: Vec<_> = older.split_whitespace().collect();
 
         let cache = env::var_os("XDG_CACHE_HOME")
             .map(PathBuf::from)
@@ -83,16 +83,35 @@ impl Toolbox {
     pub fn go(&self, program: &str) -> Result<Command> {
         let mut command = Command::new(program);
         if Command::new("go").arg("version").output().is_err() {
-            let pins = fs_err::read_to_string(crate::checkout().join("environment.yml"))?;
-            let package = pins
-                .lines()
-                .find_map(|line| line.trim().strip_prefix("GO:"))
-                .context("environment.yml has no GO")?;
-            create_environment(&self.dir.join("go"), &[package.trim()])?;
-            command = Command::new(self.dir.join("go/bin").join(program));
+            command = Command::new(self.extra("GO")?.join("bin").join(program));
         }
         command.current_dir(crate::checkout()).env("CGO_ENABLED", "0");
         Ok(command)
+    }
+
+    /// The prefix of the packages in one of the file's variables, installed on first use.
+    pub fn extra(&self, variable: &str) -> Result<PathBuf> {
+        let packages = pinned(variable)?;
+        let digest = archive::sha256(packages.as_bytes());
+        let prefix = self.dir.join(format!("{}-{}", variable.to_lowercase(), &digest[..8]));
+        create_environment(&prefix, &Vec::from_iter(packages.split_whitespace()))?;
+        Ok(prefix)
+    }
+
+    /// A provider that is installed in `prefix`, as a release.
+    pub fn provider(
+        &self,
+        prefix: &Path,
+        name: &str,
+        version: &str,
+        method: CompressionMethod,
+    ) -> Result<ProviderRelease> {
+        let dir =
+            format!("plugins/registry.terraform.io/hashicorp/{name}/{version}/{}", host_platform());
+        let program = prefix.join(dir).join(format!("terraform-provider-{name}_v{version}"));
+        let archive =
+            self.pack(&program, &format!("terraform-provider-{name}_{version}"), method)?;
+        ProviderRelease::real(name, version, program, archive)
     }
 
     pub(crate) fn bazel_registry(&self) -> PathBuf {
@@ -101,19 +120,13 @@ impl Toolbox {
 
     fn add(&mut self, prefix: &Path, package: &str, version: &str) -> Result<()> {
         if let Some(name) = package.strip_prefix("terraform-provider-") {
-            let dir = prefix.join(format!(
-                "plugins/registry.terraform.io/hashicorp/{name}/{version}/{}",
-                host_platform()
-            ));
-            let program = dir.join(format!("{package}_v{version}"));
-            let archive = self.pack(&program, &format!("{package}_{version}"))?;
-            self.providers.push(ProviderRelease::real(name, version, program, archive)?);
+            self.providers.push(self.provider(prefix, name, version, Stored)?);
         } else if let Some(name) = [("terraform", "terraform"), ("opentofu", "tofu")]
             .iter()
             .find(|(known, _)| *known == package)
         {
             let (name, program) = (name.1, prefix.join("bin").join(name.1));
-            let archive = self.pack(&program, &format!("{name}_{version}"))?;
+            let archive = self.pack(&program, &format!("{name}_{version}"), Stored)?;
             self.engines.push(EngineRelease {
                 name,
                 version: version.to_owned(),
@@ -125,19 +138,21 @@ impl Toolbox {
     }
 
     /// Wraps a program as its vendor would for a release.
-    fn pack(&self, program: &Path, name: &str) -> Result<Archive> {
+    fn pack(&self, program: &Path, name: &str, method: CompressionMethod) -> Result<Archive> {
         let (path, digest) =
             (self.dir.join(format!("{name}.zip")), self.dir.join(format!("{name}.sha256")));
         if !digest.exists() {
-            let bytes = archive::zip(&[(
-                &program.file_name().unwrap_or_default().to_string_lossy(),
-                &fs_err::read(program)?,
-            )])?;
-            fs_err::write(&path, &bytes)?;
-            fs_err::write(&digest, archive::sha256(&bytes))?;
+            archive::zip_program(program, &path, method)?;
+            fs_err::write(&digest, archive::sha256(&fs_err::read(&path)?))?;
         }
         Ok(Archive { path, sha256: fs_err::read_to_string(digest)? })
     }
+}
+
+fn pinned(variable: &str) -> Result<String> {
+    let pins = fs_err::read_to_string(crate::checkout().join("environment.yml"))?;
+    let value = pins.lines().find_map(|line| line.trim().strip_prefix(variable)?.strip_prefix(':'));
+    Ok(value.with_context(|| format!("environment.yml has no {variable}"))?.trim().to_owned())
 }
 
 fn create_environment(prefix: &Path, packages: &[&str]) -> Result<()> {

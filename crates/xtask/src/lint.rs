@@ -5,27 +5,24 @@ use testkit::{Toolbox, cargo, checkout, run};
 pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
     run(cargo().args(["fmt", "--all"]).args((!fix).then_some("--check")))?;
 
-    let mut starlark = Vec::new();
-    let is_source = |name: &str| name != "target" && name != ".git" && !name.starts_with("bazel-");
-    for entry in walkdir::WalkDir::new(checkout())
-        .into_iter()
-        .filter_entry(|entry| entry.depth() == 0 || is_source(&entry.file_name().to_string_lossy()))
-    {
-        let path = entry?.into_path();
-        if path.extension().is_some_and(|extension| extension == "bzl" || extension == "bazel") {
-            starlark.push(path);
-        }
-    }
+    let files = testkit::source_files()?;
+    let starlark: Vec<_> =
+        files.iter().filter(|name| name.ends_with(".bzl") || name.ends_with(".bazel")).collect();
     let buildifier = || {
         let mut command = Command::new(toolbox.program("buildifier"));
         // `//tofu` is meant to load the one implementation, which lives in `//terraform/private`.
-        command.arg("-warnings=-bzl-visibility");
+        command.current_dir(checkout()).arg("-warnings=-bzl-visibility");
         command
     };
     if fix {
         run(buildifier().args(["-mode=fix", "-lint=fix"]).args(&starlark))?;
     }
     run(buildifier().args(["-mode=check", "-lint=warn"]).args(&starlark))?;
+
+    let workflows = files.iter().filter(|name| name.starts_with(".github/workflows/"));
+    run(Command::new(toolbox.extra("ACTIONLINT")?.join("bin/actionlint"))
+        .current_dir(checkout())
+        .args(workflows))?;
 
     let go_dirs = ["./terraform/gazelle", "./tofu/gazelle", "./tests/gazelle"];
     let unformatted =

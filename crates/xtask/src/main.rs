@@ -1,7 +1,11 @@
 //! The project's chores. Each sets up what it needs.
 
+#[cfg(unix)]
+mod bench;
 mod demo;
+mod dist;
 mod lint;
+mod versions;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -23,12 +27,19 @@ enum Task {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<String>,
     },
-    /// Run rustfmt, buildifier, gofmt, go vet and clippy
+    /// Run rustfmt, buildifier, actionlint, gofmt, go vet and clippy
     Lint {
         /// Rewrite what the formatters would complain of
         #[arg(long)]
         fix: bool,
     },
+    /// Measure the rules beside the native CLI and Terragrunt
+    #[cfg(unix)]
+    Bench(bench::Options),
+    /// Make the release archive, with its integrity table, and this host's helper binaries
+    Dist(dist::Options),
+    /// Add the engines' newest releases to the version tables
+    Versions(versions::Options),
     /// Run the offline Bazel on any workspace that uses the rules
     Bazel {
         workspace: PathBuf,
@@ -45,14 +56,21 @@ fn main() -> ExitCode {
 }
 
 fn perform(task: Task) -> Result<ExitCode> {
-    let toolbox = Toolbox::install()?;
     match task {
-        Task::Demo => demo::show(&toolbox)?,
+        Task::Demo => demo::show(&Toolbox::install()?)?,
         Task::Test { arguments } => {
+            // Here, so that its progress shows.
+            Toolbox::install()?;
             run(cargo().args(["test", "--locked", "--workspace"]).args(arguments))?
         }
-        Task::Lint { fix } => lint::check(&toolbox, fix)?,
-        Task::Bazel { workspace, arguments } => return bazel(&toolbox, workspace, &arguments),
+        Task::Lint { fix } => lint::check(&Toolbox::install()?, fix)?,
+        #[cfg(unix)]
+        Task::Bench(options) => bench::run(&Toolbox::install()?, &options)?,
+        Task::Dist(options) => dist::make(options)?,
+        Task::Versions(options) => versions::refresh(&options)?,
+        Task::Bazel { workspace, arguments } => {
+            return bazel(&Toolbox::install()?, workspace, &arguments);
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

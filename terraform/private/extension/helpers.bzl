@@ -1,5 +1,6 @@
-"""The helper binaries for the host. An extension needs them before any action can build them."""
+"""The repositories of the helper binaries. An extension needs the host's before any action can build them."""
 
+load("//terraform/private:integrity.bzl", "RELEASED_HELPERS")
 load("//terraform/private:problems.bzl", "stop")
 load("//terraform/private:toolchains.bzl", "HELPERS")
 
@@ -34,17 +35,24 @@ def _copy(ctx, directory, names):
         # A link would dangle in the sandbox if the directory were under /tmp.
         ctx.file(name, ctx.read(binary), executable = True)
 
+def _cargo(ctx):
+    """Cargo, and what it needs in its environment."""
+    named = ctx.getenv("RULES_TERRAFORM_CARGO")
+    if not named:
+        cargo = ctx.path(Label("@rust_host_tools//:bin/" + executable_name(ctx, "cargo")))
+        return cargo, {"RUSTC": str(cargo.dirname.get_child(executable_name(ctx, "rustc")))}
+    cargo = _from_environment(ctx, "RULES_TERRAFORM_CARGO") if "/" in named or "\\" in named else ctx.which(named)
+    if not cargo or not cargo.exists:
+        stop("RULES_TERRAFORM_CARGO names {}, which does not exist".format(named), "name a Cargo, or built helpers in RULES_TERRAFORM_TOOLS")
+    return cargo, {}
+
 def _build(ctx, names):
     manifest = ctx.path(Label("//:Cargo.toml"))
     ctx.watch(manifest)
     ctx.watch(manifest.dirname.get_child("Cargo.lock"))
     ctx.watch_tree(manifest.dirname.get_child("crates"))
 
-    cargo = ctx.getenv("RULES_TERRAFORM_CARGO")
-    environment = {}
-    if not cargo:
-        cargo = ctx.path(Label("@rust_host_tools//:bin/" + executable_name(ctx, "cargo")))
-        environment["RUSTC"] = str(cargo.dirname.get_child(executable_name(ctx, "rustc")))
+    cargo, environment = _cargo(ctx)
     ctx.report_progress("Building the helpers of rules_terraform with Cargo, which takes a few minutes once")
     result = ctx.execute(
         [cargo, "build", "--release", "--locked", "--manifest-path", manifest, "--target-dir", ctx.path("target")],
@@ -60,16 +68,30 @@ def _build(ctx, names):
         ctx.rename("target/release/" + name, name)
     ctx.delete("target")
 
+def _host_platform(ctx):
+    os = "darwin" if ctx.os.name.startswith("mac") else ctx.os.name.split(" ")[0]
+    return "{}_{}".format(os, {"aarch64": "arm64", "x86_64": "amd64"}.get(ctx.os.arch, ctx.os.arch))
+
 def _helpers_repository_impl(ctx):
-    names = {helper: executable_name(ctx, "tf-" + helper) for helper in HELPERS}
-    directory = _from_environment(ctx, "RULES_TERRAFORM_TOOLS")
+    platform = ctx.attr.platform or _host_platform(ctx)
+    names = {helper: "tf-" + helper + (".exe" if platform.startswith("windows") else "") for helper in HELPERS}
+    directory = None if ctx.attr.platform else _from_environment(ctx, "RULES_TERRAFORM_TOOLS")
     if directory:
         _copy(ctx, directory, names.values())
-    else:
+    elif platform in RELEASED_HELPERS:
+        ctx.download_and_extract(**RELEASED_HELPERS[platform])
+    elif not ctx.attr.platform:
         _build(ctx, names.values())
+    else:
+        # No toolchain names it, but `bazel fetch --all` and `bazel vendor` still ask for it.
+        ctx.file("BUILD.bazel")
+        return
     ctx.file("BUILD.bazel", _BUILD.format(
         toolchains = repr(str(Label("//terraform/private:toolchains.bzl"))),
         binaries = "".join(["    {} = {},\n".format(helper, repr(name)) for helper, name in names.items()]),
     ))
 
-helpers_repository = repository_rule(implementation = _helpers_repository_impl)
+helpers_repository = repository_rule(
+    implementation = _helpers_repository_impl,
+    attrs = {"platform": attr.string(doc = "A platform of the release. Empty means the host, which has other sources too.")},
+)

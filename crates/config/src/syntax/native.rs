@@ -3,9 +3,9 @@
 use super::{
     Block, Body, File,
     scanner::{Flaw, Scanner},
-    source::{Source, syntax_error},
+    source::{Source, plain_string, syntax_error},
 };
-use std::rc::Rc;
+use std::{borrow::Cow, rc::Rc};
 use tf_manifest::Problem;
 
 /// Nothing that we read lies deeper, and a shallow tree is safe to clone and drop recursively.
@@ -21,46 +21,60 @@ pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
     })
 }
 
-fn read_body(source: &Rc<Source>, scanner: &mut Scanner) -> Result<Body, Flaw> {
+fn read_body<'a>(source: &'a Rc<Source>, scanner: &mut Scanner<'a>) -> Result<Body, Flaw> {
     let mut top = Body::default();
-    let mut open: Vec<(Block, usize)> = Vec::new();
+    let mut open: Vec<Block> = Vec::new();
+    // Where each open block starts. The innermost may be ones that are not kept.
+    let mut starts = Vec::new();
+    let mut words = Vec::new();
     loop {
         scanner.skip_space(true)?;
         let start = scanner.at;
         match scanner.peek() {
             None => {
-                return open
+                return starts
                     .pop()
-                    .map_or(Ok(top), |(_, at)| Err((at, "this block is never closed".to_owned())));
+                    .map_or(Ok(top), |at| Err((at, "this block is never closed".to_owned())));
             }
             Some(b'}') => {
                 scanner.at += 1;
-                let (block, _) =
-                    open.pop().ok_or_else(|| (start, "this `}` closes nothing".to_owned()))?;
-                if open.len() < KEPT_DEPTH {
+                starts.pop().ok_or_else(|| (start, "this `}` closes nothing".to_owned()))?;
+                if let Some(block) = (open.len() > starts.len()).then(|| open.pop()).flatten() {
                     innermost(&mut top, &mut open).blocks.push(block);
                 }
             }
             Some(_) => {
-                let mut words = read_words(source, scanner)?.into_iter();
-                match (words.next(), scanner.peek()) {
-                    (Some(name), Some(b'=')) if words.len() == 0 => {
+                read_words(source, scanner, &mut words)?;
+                let is_kept = |name: &str| open.len() == starts.len() && is_needed(&open, name);
+                match (&words[..], scanner.peek()) {
+                    ([name], Some(b'=')) => {
                         scanner.at += 1;
                         let value_start = scanner.at;
                         scanner.skip_expression()?;
-                        let value = source.expr(value_start..scanner.at);
-                        if value.text().is_empty() {
+                        if source.text[value_start..scanner.at].trim_start().is_empty() {
                             return Err((start, format!("`{name}` has no value")));
                         }
-                        innermost(&mut top, &mut open).attributes.insert(name, value);
+                        if is_kept(name) {
+                            let value = source.expr(value_start..scanner.at);
+                            innermost(&mut top, &mut open)
+                                .attributes
+                                .insert(name.as_ref().to_owned(), value);
+                        }
                     }
-                    (Some(kind), Some(b'{')) => {
+                    ([kind, labels @ ..], Some(b'{')) => {
                         scanner.at += 1;
-                        let (labels, body) = (words.collect(), Body::default());
-                        open.push((
-                            Block { kind, labels, body, start: source.expr(start..start) },
-                            start,
-                        ));
+                        if is_kept(kind) && open.len() < KEPT_DEPTH {
+                            open.push(Block {
+                                kind: kind.as_ref().to_owned(),
+                                labels: labels
+                                    .iter()
+                                    .map(|label| label.as_ref().to_owned())
+                                    .collect(),
+                                body: Body::default(),
+                                start: source.expr(start..start),
+                            });
+                        }
+                        starts.push(start);
                     }
                     _ if scanner.sees("<<<<<<<") => {
                         return Err((start, "this is a merge conflict".to_owned()));
@@ -77,25 +91,44 @@ fn read_body(source: &Rc<Source>, scanner: &mut Scanner) -> Result<Body, Flaw> {
     }
 }
 
-fn innermost<'a>(top: &'a mut Body, open: &'a mut [(Block, usize)]) -> &'a mut Body {
-    open.last_mut().map_or(top, |(block, _)| &mut block.body)
+/// Most of a configuration lies inside these blocks, and storing it would take most of the time.
+fn is_needed(open: &[Block], name: &str) -> bool {
+    let [block] = open else { return true };
+    match block.kind.as_str() {
+        "resource" | "data" | "ephemeral" | "action" => name == "provider",
+        "variable" | "output" => !matches!(name, "description" | "validation" | "precondition"),
+        _ => true,
+    }
 }
 
-/// Reads an attribute's name, or a block's kind and labels.
-fn read_words(source: &Rc<Source>, scanner: &mut Scanner) -> Result<Vec<String>, Flaw> {
-    let mut words = Vec::new();
+fn innermost<'a>(top: &'a mut Body, open: &'a mut [Block]) -> &'a mut Body {
+    open.last_mut().map_or(top, |block| &mut block.body)
+}
+
+/// Reads an attribute's name, or a block's kind and labels, in place of what `words` holds.
+fn read_words<'a>(
+    source: &'a Rc<Source>,
+    scanner: &mut Scanner<'a>,
+    words: &mut Vec<Cow<'a, str>>,
+) -> Result<(), Flaw> {
+    words.clear();
     loop {
         let start = scanner.at;
         if scanner.sees("\"") {
             scanner.skip_string()?;
-            let quoted = source.expr(start..scanner.at);
-            let unescaped = || quoted.parse(false).ok()?.as_str().map(str::to_owned);
-            let word = quoted.plain_string().map(str::to_owned).or_else(unescaped);
-            words.push(word.ok_or_else(|| (start, "a label must be a plain string".to_owned()))?);
+            let plain = plain_string(&source.text[start..scanner.at]).map(Cow::from);
+            let unescaped = || {
+                Some(source.expr(start..scanner.at).parse(false).ok()?.as_str()?.to_owned().into())
+            };
+            words.push(
+                plain
+                    .or_else(unescaped)
+                    .ok_or_else(|| (start, "a label must be a plain string".to_owned()))?,
+            );
         } else {
             match scanner.name() {
-                "" => return Ok(words),
-                name => words.push(name.to_owned()),
+                "" => return Ok(()),
+                name => words.push(name.into()),
             }
         }
         scanner.skip_space(false)?;

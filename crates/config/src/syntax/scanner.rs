@@ -9,6 +9,25 @@ pub(super) type Flaw = (usize, String);
 /// Bounds the time spent on strings inside strings.
 const LONGEST_PATH: usize = 400;
 
+static MATTERS_IN_CODE: [bool; 256] = byte_set(b"\"()[]{}<#/\n", false);
+static MATTERS_IN_TEMPLATE: [bool; 256] = byte_set(b"$%\"\\\n", false);
+static IN_NAME: [bool; 256] = byte_set(b"_-", true);
+
+/// A table, because these are asked of nearly every byte. All that is not ASCII counts as a letter.
+const fn byte_set(members: &[u8], with_letters_and_digits: bool) -> [bool; 256] {
+    let (mut table, mut index) = ([with_letters_and_digits; 256], 0);
+    while index < 128 {
+        table[index] &= (index as u8).is_ascii_alphanumeric();
+        index += 1;
+    }
+    index = 0;
+    while index < members.len() {
+        table[members[index] as usize] = true;
+        index += 1;
+    }
+    table
+}
+
 enum Open<'a> {
     /// `call` is where the name starts, if these are the arguments of a function that reads files.
     Bracket {
@@ -25,18 +44,22 @@ pub(super) struct Scanner<'a> {
     text: &'a str,
     pub at: usize,
     pub path_uses: Vec<Range<usize>>,
+    /// Most files have no `../` at all, which spares searching each string.
+    may_climb: bool,
     open: Vec<(Open<'a>, usize)>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, path_uses: Vec::new(), open: Vec::new() }
+        let may_climb = memchr::memmem::find(text.as_bytes(), b"../").is_some();
+        Self { text, at: 0, path_uses: Vec::new(), may_climb, open: Vec::with_capacity(16) }
     }
 
     pub fn peek(&self) -> Option<u8> {
         self.rest().first().copied()
     }
 
+    #[inline(always)]
     pub fn sees(&self, text: &str) -> bool {
         self.rest().starts_with(text.as_bytes())
     }
@@ -44,17 +67,18 @@ impl<'a> Scanner<'a> {
     /// Takes a name, which is empty if none starts here.
     pub fn name(&mut self) -> &'a str {
         let start = self.at;
-        self.skip_while(is_name_byte);
+        self.skip_while(|byte| IN_NAME[usize::from(byte)]);
         &self.text[start..self.at]
     }
 
     /// Skips blanks and comments, and line ends too if `lines` is set.
+    #[inline]
     pub fn skip_space(&mut self, lines: bool) -> Result<(), Flaw> {
         loop {
             self.skip_while(|byte| {
                 matches!(byte, b' ' | b'\t' | b'\r') || (lines && byte == b'\n')
             });
-            if !self.skip_comment()? {
+            if !matches!(self.peek(), Some(b'#' | b'/')) || !self.skip_comment()? {
                 return Ok(());
             }
         }
@@ -76,7 +100,9 @@ impl<'a> Scanner<'a> {
     pub fn skip_expression(&mut self) -> Result<(), Flaw> {
         while !matches!(self.peek(), None | Some(b'\n' | b'#' | b'}')) && !self.sees("//") {
             self.step_in_code()?;
-            self.finish_nested()?;
+            if !self.open.is_empty() {
+                self.finish_nested()?;
+            }
         }
         Ok(())
     }
@@ -93,14 +119,18 @@ impl<'a> Scanner<'a> {
                 (Open::Quote, Some(b'"')) => {
                     let span = *start..self.at + 1;
                     self.leave(1);
-                    if span.len() <= LONGEST_PATH && self.text[span.clone()].contains("../") {
+                    if self.may_climb
+                        && span.len() <= LONGEST_PATH
+                        && self.text[span.clone()].contains("../")
+                    {
                         self.path_uses.push(span);
                     }
                 }
                 (Open::Quote, Some(b'\\')) => self.at = (self.at + 2).min(self.text.len()),
                 (&Open::Heredoc(delimiter), Some(b'\n')) => {
                     self.at += 1;
-                    let line = self.text[self.at..].split('\n').next().unwrap_or("");
+                    let length = memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+                    let line = &self.text[self.at..self.at + length];
                     if line.trim() == delimiter {
                         self.leave(line.len());
                     }
@@ -118,32 +148,35 @@ impl<'a> Scanner<'a> {
             self.enter(Open::Bracket { closer: b'}', call: None }, 2);
         } else {
             self.at += 1;
-            self.skip_while(|byte| !matches!(byte, b'$' | b'%' | b'"' | b'\\' | b'\n'));
+            self.skip_while(|byte| !MATTERS_IN_TEMPLATE[usize::from(byte)]);
         }
     }
 
+    #[inline(always)]
     fn step_in_code(&mut self) -> Result<(), Flaw> {
         match self.peek() {
             Some(b'"') => self.enter(Open::Quote, 1),
-            Some(b'(') => self.enter(Open::Bracket { closer: b')', call: None }, 1),
+            Some(b'(') => self.enter(Open::Bracket { closer: b')', call: self.file_function() }, 1),
             Some(b'[') => self.enter(Open::Bracket { closer: b']', call: None }, 1),
             Some(b'{') => self.enter(Open::Bracket { closer: b'}', call: None }, 1),
             Some(byte @ (b')' | b']' | b'}')) => self.close_bracket(byte)?,
             Some(b'<') if self.sees("<<") => self.open_heredoc()?,
-            Some(byte) if byte != b'-' && is_name_byte(byte) => {
-                let start = self.at;
-                let name = self.name();
-                if (name.starts_with("file") || name == "templatefile") && self.sees("(") {
-                    self.enter(Open::Bracket { closer: b')', call: Some(start) }, 1);
-                }
-            }
+            Some(b'#' | b'/') if self.skip_comment()? => {}
             _ => {
-                if !self.skip_comment()? {
-                    self.at += 1;
-                }
+                self.at += 1;
+                self.skip_while(|byte| !MATTERS_IN_CODE[usize::from(byte)]);
             }
         }
         Ok(())
+    }
+
+    /// At a `(`, where the name before it starts if that function reads files.
+    fn file_function(&self) -> Option<usize> {
+        let before = &self.text.as_bytes()[..self.at];
+        let start =
+            before.iter().rposition(|&byte| !IN_NAME[usize::from(byte)]).map_or(0, |at| at + 1);
+        let name = self.text.get(start..self.at)?.trim_start_matches('-');
+        (name.starts_with("file") || name == "templatefile").then_some(self.at - name.len())
     }
 
     fn close_bracket(&mut self, found: u8) -> Result<(), Flaw> {
@@ -177,7 +210,7 @@ impl<'a> Scanner<'a> {
 
     fn skip_comment(&mut self) -> Result<bool, Flaw> {
         if self.sees("#") || self.sees("//") {
-            self.skip_while(|byte| byte != b'\n');
+            self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
         } else if self.sees("/*") {
             let length = self.text[self.at + 2..].find("*/");
             self.at +=
@@ -206,8 +239,4 @@ impl<'a> Scanner<'a> {
     fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.at..]
     }
-}
-
-fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-') || !byte.is_ascii()
 }

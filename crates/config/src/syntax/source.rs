@@ -30,7 +30,7 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        if text.contains('\r') {
+        if memchr::memchr(b'\r', text.as_bytes()).is_some() {
             if !text.contains('\n') && !name.ends_with(".json") {
                 return Err(Problem::new("the file's lines end in a bare CR")
                     .at(place)
@@ -52,8 +52,9 @@ impl Source {
     }
 
     pub fn place(&self, offset: usize) -> Place {
-        let newlines =
-            self.newlines.get_or_init(|| self.text.match_indices('\n').map(|(at, _)| at).collect());
+        let newlines = self
+            .newlines
+            .get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect());
         Place {
             file: self.name.clone(),
             line: self.first_line + newlines.partition_point(|&at| at < offset),
@@ -94,8 +95,7 @@ impl Expr {
 
     /// The value of a quoted string with nothing to evaluate or unescape. Most are.
     pub fn plain_string(&self) -> Option<&str> {
-        let inner = self.text().strip_prefix('"')?.strip_suffix('"')?;
-        (!inner.contains(['"', '\\', '$', '%'])).then_some(inner)
+        plain_string(self.text())
     }
 
     /// The names in a reference such as `module.a["k"].b`, bare or quoted, without its indexes.
@@ -126,6 +126,11 @@ impl Expr {
                 .fix("mend it, or write it more simply")
         })
     }
+}
+
+pub(super) fn plain_string(quoted: &str) -> Option<&str> {
+    let inner = quoted.strip_prefix('"')?.strip_suffix('"')?;
+    (!inner.bytes().any(|byte| matches!(byte, b'"' | b'\\' | b'$' | b'%'))).then_some(inner)
 }
 
 fn from_json(value: Value, templates: bool) -> Result<Expression, String> {

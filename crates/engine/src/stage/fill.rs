@@ -2,8 +2,8 @@
 
 use super::Purpose;
 use crate::{PackageTree, Runfiles, files, os};
-use anyhow::Result;
-use std::path::Path;
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_manifest::{LOCK_FILE, Manifest, Provider};
 
@@ -17,11 +17,11 @@ pub(super) fn fill(
     purpose: Purpose,
 ) -> Result<()> {
     let modules = path::child(&manifest.root, MODULES);
-    for (name, key) in
-        manifest.files.iter().filter(|(name, _)| path::below(&modules, name).is_none())
-    {
-        files::copy(&runfiles.path(key)?, &top.join(name))?;
-    }
+    let own = manifest.files.iter().filter(|(name, _)| path::below(&modules, name).is_none());
+    copy_all(
+        &own.map(|(name, key)| Ok((runfiles.path(key)?, top.join(name))))
+            .collect::<Result<Vec<_>>>()?,
+    )?;
     install_modules(root, manifest, runfiles)?;
 
     let installed = &manifest.installed;
@@ -33,6 +33,17 @@ pub(super) fn fill(
     })?;
     let lock = if is_check { &installed.check_lock } else { &installed.run_lock };
     Ok(files::write(&root.join(LOCK_FILE), lock.as_bytes(), false)?)
+}
+
+/// A second thread helps, and more would only queue for the directory.
+fn copy_all(copies: &[(PathBuf, PathBuf)]) -> Result<()> {
+    let copy =
+        |part: &[(PathBuf, PathBuf)]| part.iter().try_for_each(|(from, to)| files::copy(from, to));
+    let (first, second) = copies.split_at(copies.len() / 2);
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| copy(second));
+        copy(first).and(other.join().ok().context("copying stopped")?)
+    })
 }
 
 /// Fills `.terraform/modules` below `root`.

@@ -194,6 +194,9 @@ impl Owner {
         let mut found = Vec::new();
         for (name, file) in if top.exists() { files::regular_files(top)? } else { Vec::new() } {
             let file_name = path::split(&name).1;
+            if started.is_none() && !file_name.contains(".tfstate") {
+                continue;
+            }
             let metadata = fs_err::metadata(&file)?;
             let is_new =
                 started.is_some_and(|started| metadata.modified().is_ok_and(|time| time > started));

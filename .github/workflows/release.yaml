@@ -1,0 +1,64 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*.*.*"]
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  helpers:
+    strategy:
+      matrix:
+        include:
+          # The oldest images, since the binaries need a C library at least as new as the builder's.
+          - { platform: linux_amd64, os: ubuntu-22.04 }
+          - { platform: linux_arm64, os: ubuntu-22.04-arm }
+          - { platform: darwin_amd64, os: macos-15-intel }
+          - { platform: darwin_arm64, os: macos-15 }
+          - { platform: windows_amd64, os: windows-2022 }
+    runs-on: ${{ matrix.os }}
+    env:
+      USE_BAZEL_VERSION: 9.x
+      # Git for Windows would take a label for a path.
+      MSYS_NO_PATHCONV: 1
+      MSYS2_ARG_CONV_EXCL: "*"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: bazel-contrib/setup-bazel@0.15.0
+      - run: bazel build //crates:helpers
+      - run: cargo xtask dist --only helpers --helpers bazel-bin/crates
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: dist/*-${{ matrix.platform }}.tar.gz
+          if-no-files-found: error
+
+  release:
+    needs: helpers
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - name: Make the archive, and a draft release
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          url="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
+          install=$(cargo xtask dist --only archive --url "$url")
+          if [ ! -f "dist/rules_terraform-${GITHUB_REF_NAME#v}.tar.gz" ]; then
+            echo "The tag is not the version in Cargo.toml." >&2
+            exit 1
+          fi
+          gh release create "$GITHUB_REF_NAME" --draft --generate-notes \
+            --notes "$(printf '~~~starlark\n%s\n~~~' "$install")" dist/*

@@ -1,0 +1,126 @@
+//! Validating ten roots that use the AWS provider, beside the peers.
+
+use super::{
+    Bench, median, peers,
+    report::{Report, Tool},
+    site::{self, Site, seconds},
+};
+use anyhow::Result;
+use testkit::ProviderRelease;
+
+/// Seconds with empty caches, seconds to check everything again, and MiB on disk.
+pub type Sample = [f64; 3];
+
+pub struct Workload {
+    pub roots: Vec<String>,
+    pub providers: Vec<ProviderRelease>,
+    /// As the native CLI writes it.
+    lock: String,
+}
+
+impl Workload {
+    fn new(bench: &Bench) -> Result<Self> {
+        let null = bench.toolbox.providers.iter().filter(|provider| provider.name() == "null");
+        let mut workload = Self {
+            roots: (0..10).map(|number| format!("root{number}")).collect(),
+            providers: null.chain([&bench.aws]).cloned().collect(),
+            lock: String::new(),
+        };
+        let site = workload.site(bench)?;
+        seconds(
+            site.command(bench.toolbox.program("terraform"), "providers lock")
+                .current_dir(site.path("root0")),
+        )?;
+        workload.lock = fs_err::read_to_string(site.path("root0/.terraform.lock.hcl"))?;
+        Ok(workload)
+    }
+
+    pub fn site<'a>(&self, bench: &'a Bench) -> Result<Site<'a>> {
+        let site = Site::new(bench, "terraform.discover(name = 'tf')\nuse_repo(terraform, 'tf')")?;
+        let required = self.providers.iter().map(|provider| {
+            format!(
+                "    {} = {{ source = {:?}, version = {:?} }}\n",
+                provider.name(),
+                provider.source,
+                provider.version
+            )
+        });
+        let required = format!(
+            "terraform {{\n  required_providers {{\n{}  }}\n}}\n",
+            required.collect::<String>()
+        );
+        for root in &self.roots {
+            let resources = format!(
+                "resource \"aws_s3_bucket\" \"a\" {{\n  bucket = \"{root}\"\n}}\nresource \"null_resource\" \"a\" {{}}\n"
+            );
+            site.write(&format!("{root}/main.tf"), &format!("{required}{resources}"))?;
+            site.write(&format!("{root}/.terraform.lock.hcl"), &self.lock)?;
+            site.write_build(root, &format!(
+                "terraform_module(name = 'module', srcs = ['main.tf'], deps = ['@tf//{root}'])\nterraform_validate_test(name = 'validate', target = ':module')"
+            ))?;
+        }
+        Ok(site)
+    }
+}
+
+fn ours(bench: &Bench, workload: &Workload) -> Result<[f64; 7]> {
+    let site = workload.site(bench)?;
+    let cold = site.bazel("test //...")?;
+    let forced = site.bazel("test //... --nocache_test_results")?;
+    // Bazel analyses again after that flag, which is no part of either figure below.
+    site.bazel("test //...")?;
+    site.edit("root3/main.tf")?;
+    let edited = site.bazel("test //...")?;
+    let unchanged = median((0..9).map(|_| site.bazel("test //...")).collect::<Result<_>>()?);
+    let copies =
+        site::files(&site.dir).filter(|(name, _)| name.starts_with("terraform-provider-aws"));
+    let outputs = site::size(&site.output_base().join("execroot/_main/bazel-out"));
+    Ok([cold, forced, site::size(&site.dir), edited, unchanged, copies.count() as f64, outputs])
+}
+
+pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
+    let workload = Workload::new(bench)?;
+    let [cold, forced, disk, edited, unchanged, copies, outputs] =
+        bench.medians("rules_terraform", |_| ours(bench, &workload))?;
+    let [floor, one_root] = bench.medians("floor", |_| peers::floor(bench, &workload))?;
+    let peers = [
+        ("Terragrunt", bench.medians("Terragrunt", |_| peers::terragrunt(bench, &workload))?),
+        (
+            "Native CLI, plugin cache",
+            bench.medians("plugin cache", |_| peers::native(bench, &workload, true))?,
+        ),
+        ("Native CLI", bench.medians("native", |_| peers::native(bench, &workload, false))?),
+    ];
+    let fastest =
+        |index: usize| peers.iter().map(|(_, sample)| sample[index]).fold(f64::INFINITY, f64::min);
+
+    report.tools.push(Tool {
+        name: "rules_terraform",
+        seconds: [cold, forced, edited, unchanged],
+        disk,
+    });
+    // None of them can tell what has changed, so each checks everything again.
+    report.tools.extend(peers.map(|(name, [cold, again, disk])| Tool {
+        name,
+        seconds: [cold, again, again, again],
+        disk,
+    }));
+    report.floor = Some([floor, one_root]);
+    report.at_most("Cold, against the fastest peer", cold / fastest(0), 0.9, "×");
+    report.at_most("Every test forced to rerun, against the floor", forced / floor, 1.1, "×");
+    report.at_least(
+        "After editing one root, faster than the fastest recheck",
+        fastest(1) / edited,
+        8.0,
+        "×",
+    );
+    report.at_least(
+        "Nothing changed, faster than the fastest recheck",
+        fastest(1) / unchanged,
+        50.0,
+        "×",
+    );
+    report.at_most("Unpacked copies of the AWS provider", copies, 1.0, "");
+    report.at_most("Build outputs", outputs, 30.0, "MiB");
+    Ok(())
+}

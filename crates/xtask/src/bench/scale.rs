@@ -1,0 +1,145 @@
+//! Many roots, and deep sharing of modules.
+
+use super::{
+    Bench,
+    report::Report,
+    site::{self, MIB, Site},
+};
+use anyhow::{Context, Result};
+
+const GENERATE: &str = "external/rules_terraform+/terraform/generate";
+
+pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
+    let (few, many) = (roots(bench, 100)?, roots(bench, 1000)?);
+    report.at_most("`generate` on 1,000 roots", many.generate[0], 2.0, "s");
+    report.at_most("What one `.tf` edit adds to a one-target build there", many.edit, 2.0, "s");
+    report.at_most("Requests made by either", many.requests, 0.0, "");
+    growth(report, "100 to 1,000 roots: `generate`", few.generate, many.generate);
+    report.at_most(
+        "100 to 1,000 roots: growth of the time to lay them all out again",
+        many.build / few.build,
+        10.0,
+        "×",
+    );
+    growth(
+        report,
+        "Ten times the diamonds: laying out the root",
+        diamonds(bench, 10)?,
+        diamonds(bench, 100)?,
+    );
+    Ok(())
+}
+
+/// Seconds, MiB of memory and MiB of output.
+type Cost = [f64; 3];
+
+fn growth(report: &mut Report, what: &str, small: Cost, large: Cost) {
+    for (index, resource) in ["time", "memory"].iter().enumerate() {
+        report.at_most(
+            &format!("{what}, growth of {resource} against that of the output"),
+            large[index] / small[index],
+            large[2] / small[2],
+            "×",
+        );
+    }
+}
+
+struct Roots {
+    generate: Cost,
+    edit: f64,
+    build: f64,
+    requests: f64,
+}
+
+/// Each root has four files, a lock and a call of a shared module.
+fn roots(bench: &Bench, count: usize) -> Result<Roots> {
+    let site = Site::new(bench, "terraform.discover(name = 'tf')\nuse_repo(terraform, 'tf')")?;
+    let null = bench
+        .toolbox
+        .providers
+        .iter()
+        .find(|provider| provider.name() == "null")
+        .context("no null provider")?;
+    let dirs: Vec<_> =
+        (0..count).map(|number| format!("team{}/root{number}", number / 20)).collect();
+    site.write("shared/main.tf", "variable \"name\" {}\nresource \"null_resource\" \"a\" {}\n")?;
+    site.write("shared/.terraform.lock.hcl", &null.lock_entry("registry.terraform.io"))?;
+    for dir in &dirs {
+        for (name, text) in [
+            ("backend.tf", "terraform {\n  backend \"local\" {}\n}\n"),
+            (
+                "main.tf",
+                "module \"shared\" {\n  source = \"../../shared\"\n  name   = var.name\n}\n",
+            ),
+            ("variables.tf", "variable \"name\" {\n  default = \"a\"\n}\n"),
+            ("outputs.tf", "output \"name\" {\n  value = var.name\n}\n"),
+            (".terraform.lock.hcl", &null.lock_entry("registry.terraform.io")),
+        ] {
+            site.write(&format!("{dir}/{name}"), text)?;
+        }
+    }
+    let one_target = "build //team0/root0:terraform";
+    site.bazel("run @rules_terraform//terraform:generate")?;
+    site.bazel(one_target)?;
+    bench.remote.take_requests();
+
+    let generate = bench.medians(&format!("generate, {count} roots"), |_| {
+        dirs.iter().try_for_each(|dir| fs_err::remove_file(site.path(dir).join("BUILD.bazel")))?;
+        let [time, memory] = site.cost(&site.binary(GENERATE, ""))?;
+        let written = site::files(&site.path("")).filter(|(name, _)| name == "BUILD.bazel");
+        Ok([time, memory, written.map(|(_, size)| size).sum()])
+    })?;
+    site.bazel(one_target)?;
+    let [edited, unchanged] = bench.medians(&format!("edit, {count} roots"), |_| {
+        site.edit("team0/root0/main.tf")?;
+        Ok([site.bazel(one_target)?, site.bazel(one_target)?])
+    })?;
+    let requests = bench.remote.take_requests().len() as f64;
+    let modules = dirs.iter().map(|dir| format!("//{dir}\n"));
+    site.write("targets", &modules.collect::<String>())?;
+    site.bazel("build --target_pattern_file=targets")?;
+    let [build] = bench.medians(&format!("build, {count} roots"), |_| {
+        site.edit("shared/main.tf")?;
+        Ok([site.bazel("build --target_pattern_file=targets")?])
+    })?;
+    Ok(Roots { generate, edit: edited - unchanged, build, requests })
+}
+
+/// A root calls `count` modules. Each calls two more, which both call the same ladder of three diamonds.
+fn diamonds(bench: &Bench, count: usize) -> Result<Cost> {
+    let site = Site::new(bench, "")?;
+    let module = |name: &str, children: &[String]| {
+        let calls = children
+            .iter()
+            .map(|child| format!("module \"{child}\" {{\n  source = \"../{child}\"\n}}\n"));
+        site.write(&format!("{name}/main.tf"), &calls.collect::<String>())?;
+        let deps: Vec<_> = children.iter().map(|child| format!("//{child}")).collect();
+        site.write_build(
+            name,
+            &format!("terraform_module(name = '{name}', srcs = ['main.tf'], deps = {deps:?})"),
+        )
+    };
+    let diamond = |top: &str, bottom: &str| {
+        let sides = ["left", "right"].map(|side| format!("{top}_{side}"));
+        sides.iter().try_for_each(|side| module(side, &[bottom.to_owned()]))?;
+        module(top, &sides)
+    };
+    module("step3", &[])?;
+    (0..3).try_for_each(|step| diamond(&format!("step{step}"), &format!("step{}", step + 1)))?;
+    let tops: Vec<_> = (0..count).map(|number| format!("top{number}")).collect();
+    tops.iter().try_for_each(|top| diamond(top, "step0"))?;
+    module("root", &tops)?;
+    site.bazel("build --materialize_param_files --spawn_strategy=local //root")?;
+
+    // The action by itself, since Bazel's own cost would hide it.
+    let (request, _) = site::files(&site.path("bazel-bin/root"))
+        .find(|(name, _)| name.ends_with(".params"))
+        .context("Bazel kept no request")?;
+    let (mut assemble, manifest) =
+        (site.command(bench.helpers.join("tf-assemble"), "module"), site.dir.join("manifest.json"));
+    assemble.arg(&manifest).arg(site.path("bazel-bin/root").join(request));
+    bench.medians(&format!("{count} diamonds"), |_| {
+        let [time, memory] = site.cost(&assemble)?;
+        Ok([time, memory, fs_err::metadata(&manifest)?.len() as f64 / MIB])
+    })
+}
