@@ -10,7 +10,7 @@ mod second;
 
 pub use outcome::{Outcome, without_colour};
 pub use pool::POOL;
-pub use process::{Terminal, send, wait_until};
+pub use process::{Terminal, send, start_in_own_group, wait_until};
 
 use pool::Lease;
 use std::{

@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io::{Read, Write},
     os::{fd::FromRawFd, unix::process::CommandExt},
-    process::{Child, Command},
+    process::{Child, Command, Stdio},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -17,6 +17,17 @@ pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Its output is for `wait_with_output`.
+pub fn start_in_own_group(mut command: Command) -> Child {
+    command
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 pub fn send(child: &Child, signal: i32, to_group: bool) {

@@ -1,13 +1,9 @@
 //! Interrupts, kills and terminals.
 
 use super::{BACKEND, RESOURCE, build_app, follow_advice, left_behind};
-use crate::bed::{Bed, Outcome, Terminal, send, wait_until};
+use crate::bed::{Bed, Outcome, Terminal, send, start_in_own_group, wait_until};
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
-use std::{
-    os::unix::process::CommandExt,
-    process::{Child, Stdio},
-    time::Duration,
-};
+use std::{process::Child, time::Duration};
 
 with_both_engines!(
     one_signal_is_one_interrupt_however_it_arrives,
@@ -29,14 +25,7 @@ fn slow_module(bed: &Bed) -> String {
 /// Starts an apply as the leader of a new process group, and waits until it is in the slow resource.
 fn start_apply(bed: &Bed) -> Child {
     bed.remove("running");
-    let mut command = bed.binary("app/run", "apply -auto-approve");
-    let child = command
-        .process_group(0)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child = start_in_own_group(bed.binary("app/run", "apply -auto-approve"));
     wait_until("the provisioner", || bed.path("running").exists());
     child
 }

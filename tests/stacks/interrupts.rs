@@ -1,11 +1,7 @@
 use super::*;
-use crate::bed::{Terminal, send, wait_until};
+use crate::bed::{Terminal, send, start_in_own_group, wait_until};
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
-use std::{
-    os::unix::process::CommandExt,
-    process::{Child, Stdio},
-    time::Duration,
-};
+use std::{process::Child, time::Duration};
 
 /// Starts an apply in a process group of its own, and waits until db and cache are being created.
 fn start_apply(bed: &Bed) -> Child {
@@ -16,14 +12,7 @@ fn start_apply(bed: &Bed) -> Child {
             &waiting_script(bed, &format!("{name}.running"), &format!("[ -e {name}.running ]")),
         );
     }
-    let mut command = bed.binary("all", "apply -auto-approve");
-    let child = command
-        .process_group(0)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child = start_in_own_group(bed.binary("all", "apply -auto-approve"));
     wait_until("both roots", || {
         bed.path("db.running").exists() && bed.path("cache.running").exists()
     });

@@ -21,7 +21,7 @@ pub struct Options {
     #[arg(long, default_value = "3")]
     runs: NonZero<usize>,
     /// Put the figures and the chart into docs/
-    #[arg(long, conflicts_with = "parts")]
+    #[arg(long)]
     write: bool,
     /// Measure only these
     parts: Vec<Part>,
@@ -54,21 +54,21 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
     let bench = Bench { toolbox, programs, helpers, remote, aws, runs: options.runs.get() };
     crate::outlive_interrupts()?;
 
-    let mut report = Report::default();
     for part in Part::value_variants()
         .iter()
         .filter(|part| options.parts.is_empty() || options.parts.contains(part))
     {
+        let mut report = Report::default();
         match part {
             Part::Checks => checks::measure(&bench, &mut report),
             Part::Helpers => helpers::measure(&bench, &mut report),
             Part::Scale => scale::measure(&bench, &mut report),
             Part::Resolution => resolution::measure(&bench, &mut report),
         }?;
-    }
-    println!("{}", report.markdown(bench.runs));
-    if options.write {
-        report.write_docs(bench.runs)?;
+        println!("{}", report.markdown(bench.runs));
+        if let Some(part) = part.to_possible_value().filter(|_| options.write) {
+            report.write_docs(part.get_name(), bench.runs)?;
+        }
     }
     Ok(())
 }

@@ -2,7 +2,6 @@ use anyhow::{Context, Result};
 
 pub const SCENARIOS: [&str; 4] = ["Cold", "Everything again", "One root edited", "Nothing changed"];
 
-const START: &str = "<!-- Written by cargo xtask bench --write. -->\n";
 const END: &str = "<!-- End of the figures. -->";
 
 #[derive(Default)]
@@ -60,18 +59,22 @@ impl Report {
         text + "| Measure | Result | Target | Met |\n|---|--:|--:|---|\n" + &self.targets.concat()
     }
 
-    pub fn write_docs(&self, runs: usize) -> Result<()> {
+    /// Replaces the figures of one part of the benchmark.
+    pub fn write_docs(&self, part: &str, runs: usize) -> Result<()> {
         let page = testkit::checkout().join("docs/performance.md");
-        let text = fs_err::read_to_string(&page)?;
-        let (before, after) = text
-            .split_once(START)
-            .zip(text.split_once(END))
-            .context("the page has lost its markers")?;
-        fs_err::write(
-            &page,
-            format!("{}{START}{}{END}{}", before.0, self.markdown(runs), after.1),
-        )?;
-        Ok(fs_err::write(page.with_extension("svg"), super::chart::draw(&self.tools))?)
+        let (text, start) = (
+            fs_err::read_to_string(&page)?,
+            format!("<!-- cargo xtask bench --write {part} -->\n"),
+        );
+        let around = text
+            .split_once(&start)
+            .and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
+        let (before, after) = around.context("the page has lost its markers")?;
+        fs_err::write(&page, format!("{before}{start}{}{END}{after}", self.markdown(runs)))?;
+        if !self.tools.is_empty() {
+            fs_err::write(page.with_extension("svg"), super::chart::draw(&self.tools))?;
+        }
+        Ok(())
     }
 }
 

@@ -95,8 +95,8 @@ fn roots(bench: &Bench, count: usize) -> Result<Roots> {
         Ok([site.bazel(one_target)?, site.bazel(one_target)?])
     })?;
     let requests = bench.remote.take_requests().len() as f64;
-    let modules = dirs.iter().map(|dir| format!("//{dir}\n"));
-    site.write("targets", &modules.collect::<String>())?;
+    let binaries = dirs.iter().map(|dir| format!("//{dir}:terraform\n"));
+    site.write("targets", &binaries.collect::<String>())?;
     site.bazel("build --target_pattern_file=targets")?;
     let [build] = bench.medians(&format!("build, {count} roots"), |_| {
         site.edit("shared/main.tf")?;
@@ -129,7 +129,8 @@ fn diamonds(bench: &Bench, count: usize) -> Result<Cost> {
     let tops: Vec<_> = (0..count).map(|number| format!("top{number}")).collect();
     tops.iter().try_for_each(|top| diamond(top, "step0"))?;
     module("root", &tops)?;
-    site.bazel("build --materialize_param_files --spawn_strategy=local //root")?;
+    site.write_build("run", "terraform_binary(name = 'run', root = '//root')")?;
+    site.bazel("build --materialize_param_files --spawn_strategy=local //run")?;
 
     // The action by itself, since Bazel's own cost would hide it.
     let (request, _) = site::files(&site.path("bazel-bin/root"))

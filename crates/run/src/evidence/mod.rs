@@ -2,6 +2,9 @@
 //!
 //! Logs stay in memory until the run ends, because only then is every sensitive output known.
 
+mod step;
+mod subject;
+
 use crate::{
     Target,
     invocation::Invocation,
@@ -10,31 +13,14 @@ use crate::{
     state_address::Declared,
 };
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use std::{collections::BTreeMap, path::PathBuf};
 use tf_config::CliConfig;
-use tf_engine::{Step, Transcript, files, os};
-use tf_lockfile::hash;
+use tf_engine::{Transcript, files, os};
 use tf_manifest::member::{Outputs, Refusal};
 
 /// Users store evidence, so a later release may add members but must keep these.
 const FORMAT: u32 = 1;
-
-/// How the names of variables start that steer the engines or choose a cloud identity.
-const RELEVANT_VARIABLES: [&str; 12] = [
-    "TF_",
-    "TOFU_",
-    "RULES_TERRAFORM_",
-    "AWS_",
-    "ARM_",
-    "AZURE_",
-    "GOOGLE_",
-    "CLOUDSDK_",
-    "KUBE",
-    "CONSUL_",
-    "VAULT_",
-    "PG",
-];
 
 /// What a run learns as it goes.
 #[derive(Default)]
@@ -156,122 +142,9 @@ impl Evidence {
         (secrets, declared.is_ok() && variables.is_ok())
     }
 
-    fn write_meta(&self, target: &Target, redactor: &Redactor) -> Result<()> {
-        let Target { manifest, environment, .. } = target;
-        let providers = manifest.installed.providers.iter().map(|provider| {
-            json!({"address": provider.address, "version": provider.dir.rsplit('/').nth(1), "hash": provider.h1})
-        });
-        let listing: Value = serde_json::from_str(&manifest.modules_json)?;
-        let modules = listing["Modules"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|module| module["Key"] != "");
-        let modules = modules.map(|module| {
-            let source = tf_address::redact(module["Source"].as_str().unwrap_or(""));
-            json!({"key": module["Key"], "source": source, "version": module["Version"]})
-        });
-        let is_relevant = |name: &String| {
-            RELEVANT_VARIABLES.iter().any(|start| name.starts_with(start))
-                || environment.env.contains_key(name)
-        };
-        let resolved =
-            target.findings.borrow().backend.clone().filter(|address| !address.starts_with("none"));
-        let address = resolved
-            .as_ref()
-            .and_then(|resolved| Some(redactor.redact(resolved.split_once(' ')?.1)));
-        self.write("driver_meta.json", json!({
-            "run_id": self.run_id,
-            "target": target.label,
-            "module": manifest.label,
-            "command": self.invocation.command(),
-            "started": self.started.to_string(),
-            "engine": {"name": manifest.engine, "version": target.engine_version},
-            "providers": providers.collect::<Value>(),
-            "modules": modules.collect::<Value>(),
-            "backend": {"type": manifest.backend.as_ref().map_or("none", |backend| &backend.kind), "address": address},
-            "workspace": target.env.workspace(),
-            "environment": target.env.variables().into_keys().filter(is_relevant).collect::<Value>(),
-        }))
-    }
-
-    fn write_inputs(&self, target: &Target) -> Result<()> {
-        let Target { settings, manifest, .. } = target;
-        // A digest would let anyone test guesses at a weak password.
-        let is_sensitive = |name: &String| manifest.sensitive_variables.contains(name);
-        let values = settings
-            .inputs
-            .iter()
-            .map(|(name, value)| (name, (!is_sensitive(name)).then_some(value)));
-        let digest =
-            hash::of_bytes(json!(values.collect::<BTreeMap<_, _>>()).to_string().as_bytes());
-        let sources = settings.inputs_from.iter();
-        let sources = sources.map(|(name, source)| {
-            (name.clone(), json!({"target": source.binary, "output": source.output}))
-        });
-        self.write("inputs_tfvars.json", json!({
-            "names": Vec::from_iter(settings.inputs.keys()),
-            "sha256": hex::encode(digest),
-            "from": sources.collect::<Map<_, _>>(),
-            "var_files": Vec::from_iter(settings.var_files.iter().map(|key| tf_manifest::source_path(key))),
-        }))
-    }
-
-    fn write_step(
-        &self,
-        stem: &str,
-        step: &Step,
-        redactor: &Redactor,
-        knows_all: bool,
-    ) -> Result<()> {
-        let words: Vec<_> = step.arguments.iter().map(String::as_str).collect();
-        let prints_values =
-            matches!(
-                words[..],
-                ["output" | "console" | "show", ..] | ["state", "pull" | "show", ..]
-            ) || ["json", "show-sensitive"].iter().any(|flag| self.invocation.has(flag));
-        let mut streams = Map::new();
-        for (index, stream) in ["stdout", "stderr"].into_iter().enumerate() {
-            let withheld = |why| json!({ "withheld": why });
-            let entry = match &step.said {
-                None => withheld("the step talked to a terminal"),
-                Some(_) if !knows_all => withheld("a file that may hold secrets cannot be read"),
-                Some(_) if prints_values && stream == "stdout" => {
-                    withheld("the step prints values unmasked")
-                }
-                Some(said) => {
-                    let file = format!("{stem}.{stream}.txt");
-                    files::write(
-                        &self.dir.join(&file),
-                        redactor.redact(&said[index]).as_bytes(),
-                        false,
-                    )?;
-                    json!({ "file": file })
-                }
-            };
-            streams.insert(stream.to_owned(), entry);
-        }
-        self.write(&format!("{stem}.json"), json!({
-            "arguments": words.iter().map(|word| redactor.redact(&without_value(word))).collect::<Value>(),
-            "started": step.started.to_string(),
-            "seconds": step.duration.as_secs_f64(),
-            "exit_code": step.code,
-            "stdout": streams["stdout"],
-            "stderr": streams["stderr"],
-        }))
-    }
-
     fn write(&self, name: &str, mut content: Value) -> Result<()> {
         content["format"] = FORMAT.into();
         files::replace(&self.dir.join(name), format!("{content:#}\n").as_bytes())
-    }
-}
-
-/// Leaves only the name of a variable or a backend setting that a flag sets.
-fn without_value(word: &str) -> String {
-    match word.splitn(3, '=').collect::<Vec<_>>()[..] {
-        [flag @ ("-var" | "-backend-config"), name, _] => format!("{flag}={name}=(withheld)"),
-        _ => word.to_owned(),
     }
 }
 

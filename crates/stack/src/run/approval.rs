@@ -1,0 +1,94 @@
+//! Decides for each plan whether it is applied, and asks the user about one at a time.
+
+use super::{Run, events};
+use crate::{
+    jobs::{JobId, Outcome},
+    preflight, summary,
+};
+use tf_engine::{files, member};
+use tf_manifest::member::Counts;
+
+impl Run<'_> {
+    pub(super) fn consider_plan(&mut self, id: JobId) {
+        let job = &self.jobs.all[id];
+        let (root, planned) = (job.root, job.planned.clone().unwrap_or_default());
+        // The engine may have resolved an address that the files alone do not tell.
+        if planned.state.is_some() {
+            self.states[root] = planned.state;
+        }
+        if let Some(problem) =
+            preflight::shared_states(self.graph, &self.states, &[root].into()).pop()
+        {
+            self.show_unshown(id);
+            self.screen.say(self.label(id), true, &format!("error: {problem}"));
+            self.answer(id, Some(Outcome::SharesState));
+            let _ = self.plan_file(root).map(|file| files::remove(&file));
+        } else if !planned.has_changes || !self.options.applies() {
+            self.show_unshown(id);
+        } else if self.is_stopping || self.options.auto_approve {
+            self.answer(id, self.is_stopping.then_some(Outcome::Interrupted));
+        } else {
+            self.asking.push_back(id);
+            if self.asking.len() == 1 {
+                self.ask();
+            }
+        }
+    }
+
+    pub(super) fn show_unshown(&mut self, id: JobId) {
+        for (is_stderr, text) in
+            self.running.get_mut(&id).and_then(|job| job.unshown.take()).unwrap_or_default()
+        {
+            self.screen.say(self.label(id), is_stderr, &text);
+        }
+    }
+
+    fn ask(&mut self) {
+        let Some(&id) = self.asking.front() else { return };
+        self.show_unshown(id);
+        let job = &self.jobs.all[id];
+        let Counts { added, changed, destroyed } =
+            job.planned.as_ref().map(|planned| planned.counts).unwrap_or_default();
+        self.screen.ask(&format!(
+            "\nApply this plan to {}? It has {added} to add, {changed} to change and {destroyed} to destroy.\n  State: {}\n  Only 'yes' approves: ",
+            self.label(id),
+            self.states[job.root].as_ref().map_or("goes with the run", |state| &state.shown),
+        ));
+        events::listen_for_answer(self.events.clone());
+    }
+
+    pub(super) fn take_answer(&mut self, answer: Option<&str>) {
+        let Some(id) = self.asking.pop_front() else { return };
+        self.screen.end_question();
+        if answer.is_none() {
+            self.screen.say(
+                self.label(id),
+                true,
+                "error: there is no input to read an answer from\n  fix: pass -auto-approve",
+            );
+        }
+        self.answer(id, (answer.map(str::trim) != Some("yes")).then_some(Outcome::Declined));
+        self.ask();
+    }
+
+    /// Approves the job's plan, unless there is a `refusal`.
+    fn answer(&mut self, id: JobId, refusal: Option<Outcome>) {
+        if let Some(job) = self.running.get_mut(&id) {
+            let verdict = refusal
+                .as_ref()
+                .map_or(Ok(()), |outcome| Err(summary::refusal(self.graph, outcome)));
+            member::tell(&mut job.child, &verdict);
+            (job.is_applying, job.refusal) = (refusal.is_none(), refusal);
+        }
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.screen.end_question();
+        if !std::mem::replace(&mut self.is_stopping, true) {
+            self.screen.say("rules_terraform", true, "stopping: no more roots start, and those that run save their state. A second interrupt aborts them");
+        }
+        while let Some(id) = self.asking.pop_front() {
+            self.answer(id, Some(Outcome::Interrupted));
+        }
+    }
+}
