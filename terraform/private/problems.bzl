@@ -9,3 +9,9 @@ def stop(cause, remedy = None):
 def refuse(ctx, cause, remedy):
     """Fails the analysis of one target."""
     stop("{}: {}".format(label_text(ctx.label), cause), remedy)
+
+def require(ctx, attribute, targets, providers, remedy):
+    """Refuses a target that has none of `providers`. Bazel's own message would only name them."""
+    for target in targets:
+        if not any([provider in target for provider in providers]):
+            refuse(ctx, "{} cannot take {}".format(attribute, label_text(target.label)), remedy)

@@ -2,7 +2,7 @@
 
 load(":infos.bzl", "BinaryInfo", "OutputInfo")
 load(":keys.bzl", "key")
-load(":problems.bzl", "refuse", "stop")
+load(":problems.bzl", "refuse", "require", "stop")
 
 ENVIRONMENT_ATTRS = {
     "env": attr.string_dict(doc = "Variables for the engine. They are taken literally, and beat all others."),
@@ -14,11 +14,11 @@ TEST_ENVIRONMENT_ATTRS = ENVIRONMENT_ATTRS | {
 }
 
 SETTINGS_ATTRS = {
-    "after": attr.label_list(doc = "Binaries that a stack runs before this one.", providers = [BinaryInfo]),
+    "after": attr.label_list(doc = "Binaries that a stack runs before this one."),
     "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
     "inputs": attr.string_dict(doc = "Values for the root's variables, of any type that JSON has."),
-    "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`.", providers = [OutputInfo]),
+    "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`."),
     "var_files": attr.label_list(doc = "Variable files. A later one wins, and all beat the module's own.", allow_files = True),
 }
 
@@ -59,6 +59,8 @@ def settings(ctx):
     Returns:
         A dict.
     """
+    require(ctx, "after", ctx.attr.after, [BinaryInfo], "name the other root's binary target")
+    require(ctx, "inputs_from", ctx.attr.inputs_from.values(), [OutputInfo], "name an output target, such as terraform_output(name = ..., binary = ...)")
     for name in ctx.attr.inputs_from:
         if name in ctx.attr.inputs:
             refuse(ctx, "both inputs and inputs_from set {}".format(repr(name)), "remove one of them")

@@ -4,6 +4,7 @@ load(":fetch_scope.bzl", "fetch_only_modules")
 load(":infos.bzl", "BinaryInfo", "OutputInfo", "StackInfo")
 load(":keys.bzl", "key")
 load(":launcher.bzl", "launcher")
+load(":problems.bzl", "require")
 load(":toolchains.bzl", "TARGET_HELPERS")
 
 def _output_impl(ctx):
@@ -30,6 +31,7 @@ def _graph(stack):
     return [root | {"is_listed": root["label"] in listed} for root in roots]
 
 def _stack_impl(ctx):
+    require(ctx, "binaries", ctx.attr.binaries, [BinaryInfo, StackInfo], "list each root's binary target, not its module")
     binaries = [target[BinaryInfo] for target in ctx.attr.binaries if BinaryInfo in target]
     stacks = [target[StackInfo] for target in ctx.attr.binaries if StackInfo in target]
     stack = StackInfo(
@@ -47,7 +49,6 @@ def stack_rule():
         attrs = {
             "binaries": attr.label_list(
                 doc = "The binaries to run, of either engine, and other stacks. An upstream that is not listed is only read.",
-                providers = [[BinaryInfo], [StackInfo]],
                 allow_empty = False,
                 mandatory = True,
             ),

@@ -117,3 +117,18 @@ fn a_second_checkout_gets_everything_but_the_plan_from_a_shared_cache() {
         "{processes}"
     );
 }
+
+#[test]
+fn a_check_that_misses_an_undeclared_file_says_to_declare_it() {
+    let bed = Bed::new("terraform");
+    bed.root("app", "output \"a\" {\n  value = file(\"a.txt\")\n}\n", "data = ['a.tftest.hcl']");
+    bed.write("app/a.txt", "");
+    bed.write("app/a.tftest.hcl", "run \"a\" {}\n");
+    bed.add_targets(
+        "app",
+        "$E_test(name = 'test', root = ':module')\n$E_plan_test(name = 'plan', root = ':module')",
+    );
+    for test in ["validate", "test", "plan"] {
+        bed.test(&format!("//app:{test}")).fails().says("add it to the module's data");
+    }
+}

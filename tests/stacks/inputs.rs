@@ -101,6 +101,14 @@ fn inputs_that_do_not_fit_are_found_before_anything_runs() {
             "takes the output \"id\" of //net:run, which declares [name]",
         ),
         ("net/main.tf", &*backend("net"), "# none\n", "//net:run, which keeps no state"),
+        ("app/BUILD.bazel", "//net:id", "//net:run", "inputs_from cannot take //net:run"),
+        (
+            "app/BUILD.bazel",
+            "inputs_from",
+            "after = [':module'], inputs_from",
+            "after cannot take //app:module",
+        ),
+        ("BUILD.bazel", "//net:run", "//net:module", "binaries cannot take //net:module"),
         ("app/BUILD.bazel", "{'net':", "{'typo':", "//app:run has no variable \"typo\""),
         (
             "app/BUILD.bazel",

@@ -90,6 +90,16 @@ pub fn outputs_dir() -> Option<PathBuf> {
 pub fn show(output: &Captured, paths: &Paths) {
     print(&paths.rewrite(&output.stdout));
     let _ = std::io::stderr().write_all(paths.rewrite(&output.stderr).as_bytes());
+    explain_missing_file(&output.stderr);
+}
+
+/// The engine cannot know that the file is there, and merely not declared.
+pub fn explain_missing_file(said: &str) {
+    if said.split_whitespace().collect::<Vec<_>>().join(" ").contains("no file exists at") {
+        tf_engine::report::note(
+            "the engine sees only the files that are declared\n  fix: if that file exists, add it to the module's data",
+        );
+    }
 }
 
 pub fn print(text: &str) {

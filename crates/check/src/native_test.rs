@@ -1,7 +1,7 @@
 //! The engine's own test framework, reported as JUnit.
 
 use crate::{
-    check::{Check, outputs_dir, print},
+    check::{Check, explain_missing_file, outputs_dir, print},
     paths::Paths,
 };
 use anyhow::{Result, bail, ensure};
@@ -11,7 +11,7 @@ use std::{
 };
 use tf_address::path;
 use tf_config::DiskTree;
-use tf_engine::{Lines, Purpose, Runfiles, Session};
+use tf_engine::{Captured, Lines, Purpose, Runfiles, Session};
 use tf_junit::Report;
 use tf_manifest::{Environment, Subject};
 
@@ -98,9 +98,13 @@ fn run_engine(
         // Bazel kills a test soon after its timeout, and should still find a report.
         let _ = save(&report);
     });
-    let code = session.driver.relay(&mut command, &mut events, &mut io::stderr())?.code;
+    let Captured { code, stdout, .. } =
+        session.driver.relay(&mut command, &mut events, &mut io::stderr())?;
     drop(events);
     keeping?;
+    if code != 0 {
+        explain_missing_file(&stdout);
+    }
 
     if let Some(reason) = report.finish(code, session.driver.is_interrupted()) {
         tf_engine::report::print(format_args!("error: {reason}"));
