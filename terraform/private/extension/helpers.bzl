@@ -36,15 +36,13 @@ def _copy(ctx, directory, names):
         ctx.file(name, ctx.read(binary), executable = True)
 
 def _cargo(ctx):
-    """Cargo, and what it needs in its environment."""
     named = ctx.getenv("RULES_TERRAFORM_CARGO")
     if not named:
-        cargo = ctx.path(Label("@rust_host_tools//:bin/" + executable_name(ctx, "cargo")))
-        return cargo, {"RUSTC": str(cargo.dirname.get_child(executable_name(ctx, "rustc")))}
+        return ctx.path(Label("@rust_host_tools//:bin/" + executable_name(ctx, "cargo")))
     cargo = _from_environment(ctx, "RULES_TERRAFORM_CARGO") if "/" in named or "\\" in named else ctx.which(named)
     if not cargo or not cargo.exists:
         stop("RULES_TERRAFORM_CARGO names {}, which does not exist".format(named), "name a Cargo, or built helpers in RULES_TERRAFORM_TOOLS")
-    return cargo, {}
+    return cargo
 
 def _build(ctx, names):
     manifest = ctx.path(Label("//:Cargo.toml"))
@@ -52,7 +50,11 @@ def _build(ctx, names):
     ctx.watch(manifest.dirname.get_child("Cargo.lock"))
     ctx.watch_tree(manifest.dirname.get_child("crates"))
 
-    cargo, environment = _cargo(ctx)
+    cargo = _cargo(ctx)
+
+    # Cargo would take the compiler on PATH, which may be of another version, or missing.
+    rustc = cargo.dirname.get_child(executable_name(ctx, "rustc"))
+    environment = {"RUSTC": str(rustc)} if rustc.exists else {}
     ctx.report_progress("Building the helpers of rules_terraform with Cargo, which takes a few minutes once")
     result = ctx.execute(
         [cargo, "build", "--release", "--locked", "--manifest-path", manifest, "--target-dir", ctx.path("target")],
