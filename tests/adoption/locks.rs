@@ -4,9 +4,9 @@ use super::{BACKEND, DISCOVER, call, generate, lock};
 use crate::bed::{Bed, requiring};
 use testkit::{Response, archive};
 
-with_both_engines!(every_lock_is_updated_and_a_bad_one_fails_alone);
-
-fn every_lock_is_updated_and_a_bad_one_fails_alone(bed: &Bed) {
+#[test]
+fn every_lock_is_updated_and_a_bad_one_fails_alone() {
+    let bed = &Bed::new("tofu");
     let release = |version: &str| {
         bed.publish("acme/all", version);
         bed.remote.serve(

@@ -100,6 +100,12 @@ fn a_second_checkout_gets_everything_but_the_plan_from_a_shared_cache() {
     // No earlier case has built these, so the first run fills the cache.
     fs_err::rename(bed.path("app"), bed.path("cached")).unwrap();
     bed.edit("MODULE.bazel", "//app:", "//cached:");
+    // One more hash makes this server fetch the provider again. Its record names an earlier case's port.
+    bed.edit(
+        "cached/.terraform.lock.hcl",
+        "hashes = [",
+        &format!("hashes = [\"zh:{}\",", "ab".repeat(32)),
+    );
     let line = format!(
         "test --disk_cache={}/cache {ASPECTS} //cached:all -- -//cached:plan",
         bed.home.path().display()

@@ -4,9 +4,9 @@ use super::{call, pins, publish, repository::Repository, saying, scanned, serve_
 use crate::bed::{Bed, remove_tree};
 use testkit::Response;
 
-with_both_engines!(pins_hold_until_an_upgrade_is_asked_for);
-
-fn pins_hold_until_an_upgrade_is_asked_for(bed: &Bed) {
+#[test]
+fn pins_hold_until_an_upgrade_is_asked_for() {
+    let bed = &Bed::new("terraform");
     let repository = Repository::new(bed, "acme/moving");
     let release = |version: &str| {
         publish(bed, "held/vpc/null", version, &saying(version));

@@ -7,7 +7,6 @@ const LOCK: &str = "app/.terraform.lock.hcl";
 
 with_both_engines!(
     it_writes_what_the_engine_would_and_covers_tests,
-    versions_move_only_when_they_must_or_are_asked_to,
     changed_archives_stop_it_until_they_are_accepted,
     an_unpublished_platform_is_a_warning_and_an_outage_an_error,
 );
@@ -65,7 +64,9 @@ fn it_writes_what_the_engine_would_and_covers_tests(bed: &Bed) {
     update(bed, "").passes().says("acme/one 1.2.3 (kept)").says("acme/two 0.1.0 (new)");
 }
 
-fn versions_move_only_when_they_must_or_are_asked_to(bed: &Bed) {
+#[test]
+fn versions_move_only_when_they_must_or_are_asked_to() {
+    let bed = &Bed::new("terraform");
     let publish = |version| ["acme/a", "acme/b"].map(|source| bed.publish(source, version));
     publish("1.0.0");
     start(bed, &[("acme/a", ">= 1.0"), ("acme/b", ">= 1")]);

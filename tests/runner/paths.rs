@@ -87,7 +87,7 @@ fn relative_files_are_the_callers_unless_the_module_has_them(bed: &Bed) {
 fn concurrent_runs_leave_each_other_alone(bed: &Bed) {
     let meeting = bed.path("meeting");
     let command = format!(
-        "echo ${{var.n}} > mine; touch {0}/${{var.n}}; for i in $(seq 900); do [ $(ls {0} | wc -l) = 8 ] || sleep 0.1; done; echo own=$(cat mine)/$(ls {0} | wc -l)",
+        "echo ${{var.n}} > mine; touch {0}/${{var.n}}; for i in $(seq 900); do [ $(ls {0} | wc -l) = 8 ] && break; sleep 0.1; done; echo own=$(cat mine)/$(ls {0} | wc -l)",
         meeting.display()
     );
     build_app(

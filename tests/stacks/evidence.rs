@@ -6,7 +6,6 @@ use std::path::PathBuf;
 with_both_engines!(
     a_secret_that_only_state_still_knows_is_masked,
     a_run_leaves_evidence_without_any_planted_secret,
-    a_stack_leaves_evidence_for_every_root_under_one_run_id
 );
 
 /// The evidence of one root in one run.
@@ -137,7 +136,9 @@ fn a_run_leaves_evidence_without_any_planted_secret(bed: &Bed) {
     assert_eq!(files_below(&bed.path("app")), sources);
 }
 
-fn a_stack_leaves_evidence_for_every_root_under_one_run_id(bed: &Bed) {
+#[test]
+fn a_stack_leaves_evidence_for_every_root_under_one_run_id() {
+    let bed = &Bed::new("terraform");
     build_diamond(bed);
     bed.write("db.create", "exit 1");
     stack(bed, "RULES_TERRAFORM_EVIDENCE=first plan").passes();

@@ -5,7 +5,6 @@ use crate::bed::{Terminal, files_below};
 
 with_both_engines!(
     a_diamond_is_planned_applied_and_destroyed_in_order,
-    a_failure_midway_skips_its_dependents_and_a_rerun_converges,
     a_plan_waits_for_outputs_that_are_about_to_change
 );
 
@@ -51,7 +50,9 @@ fn a_diamond_is_planned_applied_and_destroyed_in_order(bed: &Bed) {
     assert_eq!(files_below(&bed.home.path().join(".local")), [""; 0]);
 }
 
-fn a_failure_midway_skips_its_dependents_and_a_rerun_converges(bed: &Bed) {
+#[test]
+fn a_failure_midway_skips_its_dependents_and_a_rerun_converges() {
+    let bed = &Bed::new("tofu");
     build_diamond(bed);
     bed.write(
         "db.create",

@@ -61,7 +61,9 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Test { arguments } => {
             // Here, so that its progress shows.
             Toolbox::install()?;
-            run(cargo().args(["test", "--locked", "--workspace"]).args(arguments))?
+            run(cargo()
+                .args(["test", "--locked", "--workspace", "--no-fail-fast"])
+                .args(arguments))?
         }
         Task::Lint { fix } => lint::check(&Toolbox::install()?, fix)?,
         #[cfg(unix)]
