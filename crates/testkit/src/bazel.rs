@@ -1,6 +1,7 @@
 use crate::{Remote, Toolbox};
 use anyhow::Result;
 use std::{
+    ffi::OsString,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -58,11 +59,17 @@ impl OfflineBazel {
 
     /// Sets up `command`, and any Bazel that it starts, to use this one.
     pub fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.current_dir(&self.workspace).env("JAVA_HOME", self.prefix.join("lib/jvm"));
-        command
-            .env("BAZELRC", self.home.join("bazelrc"))
-            .env("BAZEL_REAL", self.program())
-            .env("RULES_TERRAFORM_TOOLS", &self.helpers)
+        command.current_dir(&self.workspace).envs(self.environment())
+    }
+
+    /// The variables that `prepare` sets.
+    pub fn environment(&self) -> Vec<(OsString, OsString)> {
+        vec![
+            ("JAVA_HOME".into(), self.prefix.join("lib/jvm").into()),
+            ("BAZELRC".into(), self.home.join("bazelrc").into()),
+            ("BAZEL_REAL".into(), self.program().into()),
+            ("RULES_TERRAFORM_TOOLS".into(), self.helpers.clone().into()),
+        ]
     }
 
     pub fn command(&self, remote: &Remote) -> Command {

@@ -1,0 +1,135 @@
+//! A real Gazelle, built from its Go module with our language.
+
+use super::{BACKEND, DISCOVER, assert_buildifier_is_content, call, lock};
+use crate::context::BazelContext;
+use std::{path::PathBuf, sync::LazyLock};
+use support::{HELPERS, Outcome, TOOLBOX, provider};
+
+static GAZELLE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let program = HELPERS.join("gazelle");
+    Outcome::of(
+        TOOLBOX
+            .go("go")
+            .unwrap()
+            .args(["build", "-buildvcs=false", "-o"])
+            .arg(&program)
+            .arg("./tests/gazelle"),
+    )
+    .passes();
+    program
+});
+
+fn gazelle(context: &BazelContext) -> Outcome {
+    Outcome::of(&mut context.command(&*GAZELLE, ""))
+}
+
+/// The rules of a package as `kind:name`.
+fn rules(context: &BazelContext, dir: &str) -> String {
+    let text = context.read(&format!("{dir}/BUILD.bazel"));
+    let starts = text.lines().zip(text.lines().skip(1)).filter_map(|(first, second)| {
+        Some((first.strip_suffix('(')?, second.strip_prefix("    name = \"")?))
+    });
+    starts
+        .map(|(kind, name)| format!("{kind}:{}", name.trim_end_matches("\",")))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn it_writes_the_usual_targets_and_keeps_them_current() {
+    let context = BazelContext::new("terraform");
+    context.hub("tf_envs_my_app_v1", "lock = '//envs/my-app.v1:.terraform.lock.hcl'");
+    let (app, main) =
+        ("envs/my-app.v1", format!("{BACKEND}resource \"null_resource\" \"a\" {{}}\n"));
+    context.write(
+        &format!("{app}/main.tf"),
+        &format!("{main}{}{}", call("a", "../../modules/a"), call("gone", "./gone")),
+    );
+    for file in
+        ["templates/a.tpl", "prod.tfvars", ".hidden", "terraform.tfstate", ".terraform/m/main.tf"]
+    {
+        context.write(&format!("{app}/{file}"), "");
+    }
+    context
+        .write("modules/BUILD.bazel", "# gazelle:tf_default_visibility //envs:__subpackages__\n");
+    ["a", "b"].iter().for_each(|name| context.write(&format!("modules/{name}/main.tf"), ""));
+    gazelle(&context).passes().says("there is no module at \"./gone\"");
+    assert_eq!(
+        rules(&context, app),
+        "terraform_module:my-app.v1 terraform_binary:terraform terraform_providers_lock:providers_lock.update"
+    );
+    assert!(
+        context.read("modules/a/BUILD.bazel").contains("visibility = [\"//envs:__subpackages__\"]")
+    );
+
+    let build = format!("{app}/BUILD.bazel");
+    context.edit(
+        &build,
+        "srcs = [\"main.tf\"],",
+        "srcs = glob([\"*.tf\"]),\n    tags = [\"mine\"],",
+    );
+    context.edit(&build, "\"prod.tfvars\",", "\".hidden\",  # keep\n        \"prod.tfvars\",");
+    context.write(&format!("{app}/main.tf"), &format!("{main}{}", call("b", "../../modules/b")));
+    context.lock(app, [provider("null")]);
+    context.remove("modules/a/main.tf");
+    gazelle(&context).passes().never_says("could not merge");
+    let module = "srcs = glob([\"*.tf\"]),\n    data = [\n        \".hidden\",  # keep\n        \"prod.tfvars\",\n        \"templates/a.tpl\",\n    ],\n    \
+                  tags = [\"mine\"],\n    deps = [\n        \"//modules/b\",\n        \"@tf_envs_my_app_v1\",\n    ],\n";
+    assert!(context.read(&build).contains(module), "{}", context.read(&build));
+    assert_eq!(rules(&context, "modules/a"), "");
+    context.test("//...").passes().says("1 test passes");
+    context.bazel("run //envs/my-app.v1:terraform -- plan").passes().says("1 to add");
+
+    let before = context.read(&build);
+    gazelle(&context).passes();
+    assert_eq!(context.read(&build), before);
+}
+
+#[test]
+fn directives_are_inherited_and_bad_values_are_errors() {
+    let context = BazelContext::new("terraform");
+    context.write("envs/app/main.tf", "");
+    context.write("envs/plain/main.tf", BACKEND);
+    context.write("envs/BUILD.bazel", "# gazelle:tf_kind root\n# gazelle:tf_deps_hub one two\n");
+    context.write("envs/plain/BUILD.bazel", "# gazelle:tf_kind module\n# gazelle:tf_deps_hub\n");
+    gazelle(&context).passes();
+    assert!(
+        context.read("envs/app/BUILD.bazel").contains("\"@one\",\n        \"@two\",")
+            && !context.read("envs/plain/BUILD.bazel").contains("deps =")
+    );
+    assert_eq!(rules(&context, "envs/plain"), "terraform_module:plain");
+
+    context.write("BUILD.bazel", "# gazelle:tf_engine tofu\n");
+    gazelle(&context).passes();
+    assert_eq!(
+        rules(&context, "envs/app"),
+        "tofu_module:app tofu_providers_lock:providers_lock.update tofu_binary:tofu"
+    );
+    assert!(!context.read("envs/app/BUILD.bazel").contains("//terraform:"));
+    for directive in
+        ["tf_engine pulumi", "tf_kind", "tf_deps_hub a/b", "tf_default_visibility public"]
+    {
+        context.write("BUILD.bazel", &format!("# gazelle:{directive}\n"));
+        gazelle(&context).fails().says("BUILD.bazel:1: gazelle:tf_").says("fix: write");
+    }
+}
+
+#[test]
+fn under_discover_it_needs_no_hand_edit() {
+    let context = BazelContext::new("tofu");
+    context.tags(DISCOVER);
+    context.write("app/main.tf", &format!("{BACKEND}resource \"null_resource\" \"a\" {{\n  triggers = {{ a = file(\"../common/a.txt\") }}\n}}\n"));
+    context.write("common/a.txt", "from another package");
+    context.write("texts/b.txt", "through a link");
+    context.write("app/linked.tf", "output \"o\" {\n  value = file(\"link/b.txt\")\n}\n");
+    std::os::unix::fs::symlink("../texts", context.path("app/link")).unwrap();
+    gazelle(&context).passes();
+    assert_buildifier_is_content(&context);
+    lock(&context, "").passes();
+    context.test("//...").passes();
+    context
+        .bazel("run //app:tofu -- plan")
+        .passes()
+        .says("from another package")
+        .says("through a link");
+}

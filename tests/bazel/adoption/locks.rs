@@ -1,0 +1,78 @@
+//! One command for every lock.
+
+use super::{BACKEND, DISCOVER, call, generate, lock};
+use crate::context::BazelContext;
+use support::requiring;
+use testkit::{Response, archive};
+
+#[test]
+fn every_lock_is_updated_and_a_bad_one_fails_alone() {
+    let context = &BazelContext::new("tofu");
+    let release = |version: &str| {
+        context.publish("acme/all", version);
+        context.remote.serve(
+            &format!("/cdn.test/all-{version}.zip"),
+            Response::bytes(
+                archive::zip(&[("main.tf", format!("# {version}").as_bytes())]).unwrap(),
+            ),
+        );
+        context.remote.publish_module(
+            "acme/all/null",
+            version,
+            &format!("https://cdn.test/all-{version}.zip"),
+        );
+    };
+    release("1.0.0");
+    context.publish("acme/other", "1.0.0");
+    context.tags(&DISCOVER.replace("['.']", "['envs']"));
+    context.write(
+        "envs/a/main.tf",
+        &format!("{BACKEND}{}{}", requiring(&[("acme/all", ">= 1.0")]), call("m", "acme/all/null")),
+    );
+    context.write("envs/team/.terraform.lock.hcl", "");
+    context
+        .write("envs/team/b/main.tf", &format!("{BACKEND}{}", requiring(&[("acme/all", "< 2.0")])));
+    context.write(
+        "envs/team/c/main.tf",
+        &format!("{BACKEND}{}", requiring(&[("acme/all", ">= 1.0"), ("acme/other", "1.0.0")])),
+    );
+    generate(context, "").passes();
+    context
+        .test("//envs/a:providers_lock")
+        .fails()
+        .says(&context.expand("fix: bazel run @rules_terraform//$E:lock"));
+
+    context.write(".gitignore", "# Locks\n/envs/a/*.hcl\n");
+    context.requests();
+    lock(context, "")
+        .fails()
+        .says(".gitignore:2: git ignores envs/a/.terraform.lock.hcl, so CI would never see it")
+        .says("locks checked: 2, written: 1");
+    assert_eq!(
+        context.requests().iter().filter(|path| path.contains("all_1.0.0_linux_amd64.zip")).count(),
+        1
+    );
+    context.remove(".gitignore");
+    lock(context, "").passes();
+
+    release("1.5.0");
+    release("2.0.0");
+    context
+        .bazel("run //envs/team/b:providers_lock.update -- -prune")
+        .fails()
+        .says("other modules may need entries of envs/team/.terraform.lock.hcl");
+    lock(context, "-prune -upgrade acme/all //envs/team/c/...")
+        .passes()
+        .says("acme/all 1.0.0 -> 1.5.0, in 1 of the locks")
+        .never_says("2.0.0");
+    lock(context, "-upgrade")
+        .passes()
+        .says("acme/all 1.0.0 -> 2.0.0")
+        .says("acme/all/null: 1.0.0 -> 2.0.0");
+    context.test("--test_lang_filters=$E_providers_lock //...").passes().says("3 tests pass");
+
+    context.write("envs/team/c/main.tf", "locals {");
+    lock(context, "").fails().says("envs/team/c/main.tf:1: syntax error").says("locks checked: 2");
+    lock(context, "-prune").fails().says("-prune needs to know what every module requires");
+    assert!(context.read("envs/team/.terraform.lock.hcl").contains("acme/other"));
+}

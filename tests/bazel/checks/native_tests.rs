@@ -1,0 +1,156 @@
+//! `terraform_test`, and its JUnit report.
+
+use crate::context::BazelContext;
+
+with_both_engines!(
+    each_run_is_a_case_on_every_release,
+    filters_and_arguments_choose_what_runs_and_nothing_is_a_failure,
+    a_timeout_is_an_error_case
+);
+
+/// Each case of `//app:test` as `file run outcome`, and its message.
+fn cases(context: &BazelContext) -> Vec<(String, String)> {
+    let text = context.read("bazel-testlogs/app/test/test.xml");
+    let document = roxmltree::Document::parse(&text).unwrap();
+    let describe = |case: roxmltree::Node| {
+        let outcome = case.first_element_child().filter(|child| !child.has_tag_name("system-out"));
+        let name = format!(
+            "{} {} {}",
+            case.attribute("classname").unwrap(),
+            case.attribute("name").unwrap(),
+            outcome.map_or("passed", |child| child.tag_name().name())
+        );
+        (name, outcome.and_then(|child| child.attribute("message")).unwrap_or("").to_owned())
+    };
+    document.descendants().filter(|node| node.has_tag_name("testcase")).map(describe).collect()
+}
+
+fn names(context: &BazelContext) -> Vec<String> {
+    cases(context).into_iter().map(|(name, _)| name).collect()
+}
+
+fn start(context: &BazelContext, main: &str) {
+    context.app(
+        main,
+        &["null", "random"],
+        "data = glob(['tests/**', '*.tftest.hcl'], allow_empty = True)",
+    );
+    context.add_targets("app", "$E_test(name = 'test', root = ':module')");
+}
+
+const MIXED: &str = r#"run "helper" {
+  module {
+    source = "./tests/setup"
+  }
+}
+run "wrong" {
+  assert {
+    condition     = null_resource.a.id == "other"
+    error_message = "<odd> & \u001b[31mred\u001b[0m \u0001 ]]> é"
+  }
+}
+run "broken" {
+  variables {
+    n = "not a number"
+  }
+}
+run "after" {}
+"#;
+
+const MOCKED: &str = r#"mock_provider "null" {
+  mock_resource "null_resource" {
+    defaults = { id = "mocked" }
+  }
+}
+run "mocked" {
+  assert {
+    condition     = null_resource.a.id == "mocked"
+    error_message = "not mocked"
+  }
+}
+"#;
+
+fn each_run_is_a_case_on_every_release(context: &BazelContext) {
+    let main = "terraform {\n  backend \"http\" {}\n}\nvariable \"n\" {\n  type    = number\n  default = 1\n}\nresource \"null_resource\" \"a\" {}\n";
+    start(context, main);
+    context.write("app/tests/mixed.tftest.hcl", MIXED);
+    context.write(
+        "app/tests/setup/main.tf",
+        "resource \"random_pet\" \"a\" {}\noutput \"name\" { value = random_pet.a.id }\n",
+    );
+    context.write("app/mocked.tftest.hcl", MOCKED);
+    let newest = &context.releases().next().unwrap().version;
+    for release in context.releases() {
+        context.edit("MODULE.bazel", newest, &release.version);
+        context.write("app/main.tf", main);
+        context
+            .test("//app:test")
+            .fails()
+            .says("\"wrong\"... fail")
+            .says("error: app/tests/mixed.tftest.hcl:8: Test assertion failed")
+            .never_says("@level");
+        let mixed = ["helper passed", "wrong failure", "broken error", "after skipped"]
+            .map(|case| format!("app/tests/mixed.tftest.hcl {case}"));
+        assert_eq!(
+            names(context),
+            [&["app/mocked.tftest.hcl mocked passed".to_owned()][..], &mixed].concat(),
+            "{}",
+            release.version
+        );
+        assert_eq!(
+            cases(context)[2].1,
+            "app/tests/mixed.tftest.hcl:8: Test assertion failed: <odd> & red \u{fffd} ]]> é"
+        );
+        assert!(
+            context
+                .read("bazel-testlogs/app/test/test.outputs/events.jsonl")
+                .contains(&format!("\"{}\":\"{}\"", context.engine, release.version))
+        );
+
+        context.write("app/main.tf", "\nnonsense \"block\" {}\n");
+        context.test("//app:test").fails();
+        assert!(
+            matches!(&cases(context)[..], [(name, message)] if name.ends_with(" error") && message.starts_with("app/main.tf:2: Unsupported block type")),
+            "{:?}",
+            cases(context)
+        );
+    }
+}
+
+fn filters_and_arguments_choose_what_runs_and_nothing_is_a_failure(context: &BazelContext) {
+    start(context, "variable \"v\" { default = 0 }\n");
+    context
+        .test("//app:test")
+        .fails()
+        .says("//app:module has no test files fix: add them to its data");
+    assert_eq!(names(context), ["//app:test (outside any run) error"]);
+
+    context.write("app/tests/a.tftest.hcl", "run \"a\" {\n assert {\n condition = tonumber(var.v) == 1\n error_message = \"no\"\n}\n}\n");
+    context.write("app/tests/b.tftest.hcl", "run \"b\" {}\n");
+    for filter in ["b", "tests/b.tftest.hcl", "app/tests/b.tftest.hcl"] {
+        context.test(&format!("--test_filter={filter} //app:test")).passes();
+        assert_eq!(names(context), ["app/tests/b.tftest.hcl b passed"]);
+    }
+    context.test("--test_filter=a,b --test_arg=-var=v=1 //app:test").passes();
+    assert_eq!(names(context).len(), 2);
+    context.test("--test_filter=c //app:test").fails().says("--test_filter=c names no test file fix: choose among tests/a.tftest.hcl, tests/b.tftest.hcl");
+    context
+        .test("--test_arg=-filter=c.tftest.hcl //app:test")
+        .fails()
+        .says("no run block was executed");
+}
+
+fn a_timeout_is_an_error_case(context: &BazelContext) {
+    start(
+        context,
+        "resource \"null_resource\" \"a\" {\n provisioner \"local-exec\" { command = \"sleep 120\" }\n}\n",
+    );
+    context.write("app/a.tftest.hcl", "run \"slow\" {}\nrun \"never\" {}\n");
+    context.test("--test_timeout=6 //app:test").fails().says("TIMEOUT");
+    let names = names(context);
+    assert!(
+        names.iter().any(|name| name.ends_with(" error"))
+            && names.iter().all(|name| !name.ends_with(" passed")),
+        "{names:?}"
+    );
+}

@@ -1,0 +1,50 @@
+use crate::context::BazelContext;
+use std::{path::PathBuf, process::Command};
+use support::{HELPERS, Outcome, TOOLBOX, remove_tree};
+use testkit::OfflineBazel;
+
+/// A copy of a case's workspace at another path, with its own output base and home, as on another
+/// CI machine.
+pub struct SecondCheckout<'a> {
+    context: &'a BazelContext,
+    bazel: OfflineBazel,
+}
+
+impl BazelContext {
+    pub fn second_checkout(&self) -> SecondCheckout<'_> {
+        let dir = self.home.path().canonicalize().unwrap().join("second");
+        let bazel = OfflineBazel::new(&TOOLBOX, &HELPERS, dir.join("elsewhere"), dir.join("bazel"));
+        bazel.connect(&self.remote).unwrap();
+        fs_err::create_dir_all(&bazel.workspace).unwrap();
+        let entries = fs_err::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
+        Outcome::of(
+            Command::new("cp")
+                .arg("-R")
+                .args(entries.filter(|path| !path.is_symlink()))
+                .arg(&bazel.workspace),
+        )
+        .passes();
+        SecondCheckout { context: self, bazel }
+    }
+}
+
+impl SecondCheckout<'_> {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.bazel.workspace.join(name)
+    }
+
+    pub fn bazel(&self, line: &str) -> Outcome {
+        Outcome::of(
+            self.bazel
+                .prepare(&mut self.context.command(self.bazel.program(), line))
+                .env("HOME", &self.bazel.home),
+        )
+    }
+}
+
+impl Drop for SecondCheckout<'_> {
+    fn drop(&mut self) {
+        self.bazel.shut_down();
+        remove_tree(&self.bazel.home);
+    }
+}

@@ -1,0 +1,124 @@
+//! docs/reference.md, from what Bazel itself reads in the doc strings.
+
+use super::source;
+use crate::context::BazelContext;
+
+/// A macro stands in front of these rules, and would hide their attributes.
+const BEHIND_MACROS: [(&str, &str); 2] =
+    [("terraform_binary", "binary.bzl"), ("terraform_plan_test", "plan_test.bzl")];
+
+/// A message in protobuf's text format, as Bazel writes it: one field a line.
+#[derive(Default)]
+struct Message {
+    name: String,
+    value: String,
+    fields: Vec<Message>,
+}
+
+impl Message {
+    fn read<'a>(name: &str, lines: &mut impl Iterator<Item = &'a str>) -> Self {
+        let mut message = Self { name: name.to_owned(), ..Self::default() };
+        while let Some(line) = lines.next().map(str::trim).filter(|line| *line != "}") {
+            message.fields.push(match line.split_once(": ") {
+                Some((name, value)) => {
+                    let value = serde_json::from_str(&value.replace("\\'", "'"))
+                        .unwrap_or_else(|_| value.to_owned());
+                    Self { name: name.to_owned(), value, fields: Vec::new() }
+                }
+                None => Self::read(line.trim_end_matches(" {"), lines),
+            });
+        }
+        message
+    }
+
+    fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
+        self.fields.iter().filter(move |field| field.name == name)
+    }
+
+    fn get<'a>(&'a self, name: &'a str) -> &'a str {
+        self.all(name).next().map_or("", |field| &field.value)
+    }
+
+    fn section(&self, title: &str) -> String {
+        assert!(!self.get("doc_string").is_empty(), "{title} has no doc string");
+        let mut rows = String::new();
+        for attribute in self.all("attribute") {
+            let (name, doc) = (attribute.get("name"), attribute.get("doc_string"));
+            if doc == "A unique name for this target." {
+                continue;
+            }
+            assert!(!doc.is_empty(), "{name} of {title} has no doc string");
+            let kind = match attribute.get("type") {
+                "STRING_DICT" if name == "inputs" => "dict".to_owned(),
+                "LABEL_DICT_UNARY" => "dict of labels".to_owned(),
+                other => other.to_lowercase().replace('_', " "),
+            };
+            let note = match (attribute.get("mandatory"), attribute.get("default_value")) {
+                ("true", _) => ", required".to_owned(),
+                (_, "" | "\"\"" | "[]" | "{}" | "None") => String::new(),
+                (_, default) => format!(", default `{default}`"),
+            };
+            rows += &format!("| `{name}` | {kind}{note} | {} |\n", doc.replace('|', "\\|"));
+        }
+        let table = if rows.is_empty() {
+            rows
+        } else {
+            format!("\n| Attribute | Type | Meaning |\n|---|---|---|\n{rows}")
+        };
+        format!("\n## {title}\n\n{}\n{table}", self.get("doc_string"))
+    }
+}
+
+#[test]
+fn the_reference_is_that_of_the_doc_strings() {
+    let context = BazelContext::new("terraform");
+    let defs = source("terraform/defs.bzl");
+    let symbols = defs.lines().filter_map(|line| Some(line.split_once(" = _")?.0));
+    let file_of = |symbol: &str| match BEHIND_MACROS.iter().find(|(rule, _)| *rule == symbol) {
+        Some((_, file)) => format!("terraform/private:{file}"),
+        None => "terraform:defs.bzl".to_owned(),
+    };
+    let all = symbols
+        .map(|symbol| (symbol, file_of(symbol)))
+        .chain([("terraform", "terraform:extensions.bzl".to_owned())]);
+    let (loads, exports): (String, String) = all
+        .map(|(symbol, file)| {
+            (
+                format!("load('@rules_terraform//{file}', _{symbol} = '{symbol}')\n"),
+                format!("{symbol} = _{symbol}\n"),
+            )
+        })
+        .unzip();
+    context.write("all.bzl", &(loads + &exports));
+    let deps =
+        ["@rules_terraform//terraform:defs_bzl", "@rules_terraform//terraform:extensions_bzl"];
+    context.write(
+        "BUILD.bazel",
+        &format!("starlark_doc_extract(name = 'all', src = 'all.bzl', deps = {deps:?})"),
+    );
+    context.build("//:all.textproto");
+
+    let module = Message::read("", &mut context.read("bazel-bin/all.textproto").lines());
+    let mut page = "# Reference\n\n<!-- Made from the .bzl doc strings by: WRITE_REFERENCE=1 cargo xtask test reference -->\n\n\
+        Load a rule or an aspect from `@rules_terraform//terraform:defs.bzl`, or from the file of its own name\n\
+        there, and the extension from `extensions.bzl`. Each has a `tofu` twin in `@rules_terraform//tofu`.\n"
+        .to_owned();
+    for (kind, name) in [("rule_info", "rule_name"), ("aspect_info", "aspect_name")] {
+        page.extend(module.all(kind).map(|symbol| symbol.section(symbol.get(name))));
+    }
+    let tags = module.all("module_extension_info").flat_map(|extension| extension.all("tag_class"));
+    page.extend(tags.map(|tag| tag.section(&format!("terraform.{}", tag.get("tag_name")))));
+    assert_eq!(
+        page.matches("\n## terraform_").count(),
+        defs.matches(" = _").count(),
+        "a symbol is missing"
+    );
+
+    if std::env::var_os("WRITE_REFERENCE").is_some() {
+        fs_err::write(testkit::checkout().join("docs/reference.md"), &page).unwrap();
+    }
+    assert!(
+        source("docs/reference.md") == page,
+        "docs/reference.md has drifted: WRITE_REFERENCE=1 cargo xtask test reference"
+    );
+}

@@ -1,0 +1,60 @@
+use super::{source, xtask};
+use serde_json::json;
+use support::TOOLBOX;
+use testkit::{Remote, Response};
+
+#[test]
+fn the_version_tables_gain_the_newest_releases_and_lose_none() {
+    let (remote, out) = (Remote::start(&TOOLBOX).unwrap(), tempfile::tempdir().unwrap());
+    let refresh = || {
+        xtask(&["versions", "--prefix", &remote.url("/"), "--out", out.path().to_str().unwrap()])
+    };
+    let publish = |engine: &str, site: &str, version: &str| {
+        let platforms = [
+            "darwin_amd64",
+            "darwin_arm64",
+            "linux_386",
+            "linux_amd64",
+            "linux_arm64",
+            "windows_amd64",
+        ];
+        let sums = platforms
+            .map(|platform| format!("{}  {engine}_{version}_{platform}.zip\n", "ab".repeat(32)));
+        remote.serve(
+            &format!("{site}{version}/{engine}_{version}_SHA256SUMS"),
+            Response::bytes(sums.concat()),
+        );
+    };
+    let (hashicorp, github) =
+        ("/releases.hashicorp.com/terraform/", "/github.com/opentofu/opentofu/releases/download/v");
+    let index = json!({"versions": {"9.9.0": {}, "9.10.0": {}, "9.11.0-rc1": {}, "9.8.0": {}, "9.7.0": {}}});
+    remote.serve(&format!("{hashicorp}index.json"), Response::json(&index));
+    ["9.8.0", "9.9.0", "9.10.0"]
+        .iter()
+        .for_each(|version| publish("terraform", hashicorp, version));
+    refresh().fails().says("cannot get").says("api.json");
+
+    let list = |version: &str| {
+        remote.serve(
+            "/get.opentofu.org/tofu/api.json",
+            Response::json(&json!({"versions": [{"id": version}]})),
+        );
+        publish("tofu", github, version);
+    };
+    list("1.13.1");
+    refresh().fails().says("tofu_1.13.1_SHA256SUMS differs");
+    assert_eq!(support::files_below(out.path()), [""; 0]);
+
+    list("8.0.0");
+    refresh().passes();
+    for (engine, default, added) in [("terraform", "9.10.0", 3), ("tofu", "8.0.0", 1)] {
+        let name = format!("{engine}/private/versions.bzl");
+        let (old, new) = (source(&name), fs_err::read_to_string(out.path().join(&name)).unwrap());
+        assert!(new.contains(&format!("DEFAULT_VERSION = {default:?}")));
+        assert!(
+            new.contains(old.split_once("CHECKSUMS").unwrap().1.trim_end_matches("}\n")),
+            "{new}"
+        );
+        assert_eq!(new.matches(&"ab".repeat(32)).count(), added * 5);
+    }
+}

@@ -1,0 +1,6 @@
+//! Cases that run the real helpers, engines and providers, and need no Bazel server.
+//!
+//! They know only what the rules know: each helper's command line, and the JSON that Starlark writes
+//! for it. What one helper writes for another is opaque to them.
+
+#![allow(clippy::unwrap_used, reason = "all of this is test code")]
