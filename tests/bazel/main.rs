@@ -9,6 +9,7 @@ extern crate support;
 mod adoption;
 mod checks;
 mod context;
+mod fixture;
 mod modules;
 mod project;
 mod rules;

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "all of this is test code")]
 
+pub mod fixture;
+
 mod both_engines;
 mod configuration;
 mod context;

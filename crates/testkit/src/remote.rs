@@ -137,6 +137,25 @@ impl Remote {
             .env_remove("SSL_CERT_DIR")
     }
 
+    /// What Bazel's downloader would get from `url`. The request is logged, but uses no socket.
+    pub fn download(&self, url: &str) -> Option<Vec<u8>> {
+        let (_, address) = url.split_once("://")?;
+        let own_hosts = [self.http.address.to_string(), self.secure_host()];
+        let target = match own_hosts.iter().find_map(|host| address.strip_prefix(host)) {
+            Some(path) => path.to_owned(),
+            None => format!("/{address}"),
+        };
+        let (path, query) = target.split_once('?').unwrap_or((&target, ""));
+        let request = Request {
+            method: "GET".to_owned(),
+            path: path.to_owned(),
+            query: query.to_owned(),
+            headers: BTreeMap::new(),
+            body: Vec::new(),
+        };
+        respond(&self.world, &request).content()
+    }
+
     pub(crate) fn downloader_config(&self) -> String {
         let hosts = r"(releases\.hashicorp\.com|github\.com|[a-z.]+\.test)";
         let secure = format!("rewrite {}/(.*) {}/$1", self.secure_host(), self.url(""));

@@ -64,6 +64,17 @@ impl Response {
         self.headers.push((name.to_owned(), value.to_owned()));
         self
     }
+
+    /// The body, if the status is that of a success.
+    pub(crate) fn content(&self) -> Option<Vec<u8>> {
+        if self.status != 200 {
+            return None;
+        }
+        match &self.body {
+            Body::Bytes(bytes) => Some(bytes.to_vec()),
+            Body::File(path) => fs_err::read(path).ok(),
+        }
+    }
 }
 
 pub type Handler = Arc<dyn Fn(&Request) -> Response + Send + Sync>;

@@ -1,0 +1,199 @@
+//! The cases in `tests/cli` build their targets with a fixture. This shows that it makes the same
+//! files as the rules, and so that every attribute of every rule reaches its helper.
+
+use crate::context::BazelContext;
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+use support::{TestContext, fixture::*, provider};
+use testkit::{Response, archive};
+
+with_both_engines!(the_fixture_writes_what_the_rules_write);
+
+const RUNNABLE: [&str; 13] = [
+    "net:run",
+    "net:other_engine",
+    "app:run",
+    "app:everything",
+    "app:validate",
+    "app:fmt",
+    "app:test",
+    "app:plan",
+    "app:lock",
+    "app:providers_lock.update",
+    "app:shared",
+    ":all",
+    ":all_test",
+];
+
+fn write_sources(context: &TestContext) {
+    let package = archive::zip(&[("main.tf", b"output \"fixture\" { value = 1 }\n")]).unwrap();
+    context.remote.serve("/cdn.test/fixture.zip", Response::bytes(package));
+    context.lock("app", [provider("null")]);
+    context.write(
+        "app/main.tf",
+        r#"module "child" { source = "../child" }
+        module "remote" { source = "https://cdn.test/fixture.zip" }
+        module "external" { source = "acme/external/null" }
+        resource "null_resource" "a" {}"#,
+    );
+    for name in [
+        "app/a.tfbackend",
+        "app/a.tfvars",
+        "app/tests/a.tftest.hcl",
+        "child/main.tf",
+        "dns/main.tf",
+        "net/main.tf",
+        "vendor/inner/main.tf",
+    ] {
+        context.write(name, "");
+    }
+}
+
+fn other_engine(context: &TestContext) -> &'static str {
+    if context.engine == "tofu" { "terraform" } else { "tofu" }
+}
+
+const ENVIRONMENT: &str = "workspace = 'prod', env = {'A': '$(literal)'}";
+
+const SETTINGS: &str = r#"after = ['//dns:run'], inputs_from = {'net': '//net:id'}, var_files = ['a.tfvars'],
+    backend_config = {'key': 'value'}, backend_config_files = ['a.tfbackend'],
+    inputs = {'text': '${1} %{x} "é\\\n', 'shape': {'list': [1, 2.5, True, None]}}"#;
+
+fn declare_with_the_rules(context: &BazelContext) {
+    context.hub(
+        "deps",
+        "lock = '//app:.terraform.lock.hcl', root = '//app:main.tf', vars = {'v': '1'}, external = ['acme/external/null']",
+    );
+    context.package("child", "$E_module(name = 'module', srcs = ['main.tf'])");
+    context.package(
+        "vendor",
+        "$E_external_module(name = 'module', srcs = ['inner/main.tf'], source = 'acme/external/null', subdir = 'inner', version = '1.0.0')",
+    );
+    context.package(
+        "dns",
+        "$E_module(name = 'module', srcs = ['main.tf'])
+         $E_binary(name = 'run', root = ':module')",
+    );
+    context.package(
+        "net",
+        &"load('@rules_terraform//OTHER:defs.bzl', 'OTHER_binary')
+          $E_module(name = 'module', srcs = ['main.tf'], disposable_state = False)
+          $E_binary(name = 'run', root = ':module')
+          OTHER_binary(name = 'other_engine', root = ':module')
+          $E_output(name = 'id', binary = ':run')
+          $E_stack(name = 'inner', binaries = [':run', ':other_engine'])"
+            .replace("OTHER", other_engine(context)),
+    );
+    context.package(
+        "app",
+        &r#"$E_module(name = 'module', srcs = ['main.tf'], data = glob(['tests/**']), exclude = ['scratch*.tf'],
+            deps = ['//child:module', '//vendor:module', '@deps'])
+        $E_binary(name = 'run', root = ':module')
+        $E_binary(name = 'everything', root = ':module', ENVIRONMENT, SETTINGS)
+        $E_validate_test(name = 'validate', target = ':module', env_inherit = ['B'], ENVIRONMENT)
+        $E_fmt_test(name = 'fmt', target = ':module')
+        $E_test(name = 'test', root = ':module', env_inherit = ['B'], ENVIRONMENT)
+        $E_plan_test(name = 'plan', root = ':module', expect_no_changes = True, lock = True, plan_args = ['-destroy'],
+            env_inherit = ['B'], ENVIRONMENT, SETTINGS)
+        $E_providers_lock_test(name = 'lock', target = ':module', lock = '.terraform.lock.hcl', updater = '//:relock')
+        $E_providers_lock(name = 'providers_lock.update', target = ':module', output = '.terraform.lock.hcl')
+        $E_providers_lock(name = 'shared', targets = [':module', '//net:module'], output = '.terraform.lock.hcl',
+            platforms = ['linux_arm64'])"#.replace("ENVIRONMENT", ENVIRONMENT).replace("SETTINGS", SETTINGS),
+    );
+    context.package(
+        "",
+        "$E_stack(name = 'all', binaries = ['//net:inner', '//app:everything'])
+         $E_stack_test(name = 'all_test', stack = ':all')",
+    );
+}
+
+fn environment<T: WithEnvironment>(target: T) -> T {
+    target.workspace("prod").env("A", "$(literal)")
+}
+
+fn settings<T: WithSettings>(target: T) -> T {
+    target
+        .after("//dns:run")
+        .input_from("net", "//net:id")
+        .var_file("a.tfvars")
+        .backend_config("key", "value")
+        .backend_config_file("a.tfbackend")
+        .input("text", "${1} %{x} \"é\\\n")
+        .input("shape", json!({"list": [1, 2.5, true, null]}))
+}
+
+fn declare_with_the_fixture(context: &CliContext) {
+    let hub = Hub::new().lock("//app:.terraform.lock.hcl").root("//app:main.tf");
+    context.hub("deps", hub.var("v", "1").external("acme/external/null"));
+    context.declare("//child:module", Module::new());
+    let external = ExternalModule::new("acme/external/null").subdir("inner").version("1.0.0");
+    context.declare("//vendor:module", external);
+    context.root("dns", "", Module::new());
+
+    context.root("net", "", Module::new().lasting_state());
+    context.declare("//net:other_engine", Binary::new(":module").engine(other_engine(context)));
+    context.declare("//net:id", Output::new(":run"));
+    context.declare("//net:inner", Stack::new([":run", ":other_engine"]));
+
+    let module = Module::new().data("tests").exclude("scratch*.tf");
+    let module = module.dep("//child:module").dep("//vendor:module").dep("@deps");
+    context.root("app", &context.read("app/main.tf"), module);
+    context.declare("//app:everything", settings(environment(Binary::new(":module"))));
+    context.declare("//app:validate", environment(ValidateTest::new(":module")).env_inherit("B"));
+    context.declare("//app:test", environment(NativeTest::new(":module")).env_inherit("B"));
+    let plan = PlanTest::new(":module").expect_no_changes().lock().plan_arg("-destroy");
+    context.declare("//app:plan", settings(environment(plan)).env_inherit("B"));
+    let lock = LockTest::new(":module", ".terraform.lock.hcl").updater("//:relock");
+    context.declare("//app:lock", lock);
+    let shared = LockUpdater::new(&[":module", "//net:module"]).platform("linux_arm64");
+    context.declare("//app:shared", shared);
+
+    context.declare("//:all", Stack::new(["//net:inner", "//app:everything"]));
+    context.declare("//:all_test", StackTest::new(":all"));
+}
+
+/// The names in a target's runfiles. The fixture leaves out what only Bazel itself needs: its own
+/// lists, the helper behind the link, and the executable of a stack inside another.
+fn runfiles(context: &TestContext, path: &str) -> BTreeSet<String> {
+    let top = context.path(&format!("bazel-bin/{path}.runfiles"));
+    let mut keys = BTreeSet::new();
+    for entry in walkdir::WalkDir::new(&top).min_depth(2) {
+        let entry = entry.unwrap();
+        let key = entry.path().strip_prefix(&top).unwrap().to_str().unwrap();
+        let is_left_out = key.contains("/tf-") || key.starts_with("_main/net/inner");
+        if entry.path().is_file() && !is_left_out {
+            keys.insert(key.to_owned());
+        }
+    }
+    keys
+}
+
+/// A provider's record may name the loopback server, whose port differs between contexts.
+fn read_json(context: &TestContext, name: &str) -> Value {
+    let port = regex_lite::Regex::new(r"127\.0\.0\.1:\d+").unwrap();
+    serde_json::from_str(&port.replace_all(&context.read(name), "loopback")).unwrap()
+}
+
+fn the_fixture_writes_what_the_rules_write(rules: &BazelContext) {
+    let fixture = &CliContext::new(rules.engine);
+    write_sources(rules);
+    write_sources(fixture);
+    declare_with_the_rules(rules);
+    declare_with_the_fixture(fixture);
+    rules.build("//...");
+
+    for target in RUNNABLE {
+        fixture.build(&format!("//{target}"));
+        let path = target.replace(':', "/");
+        let request = format!("bazel-bin/{path}.request.json");
+        assert_eq!(read_json(fixture, &request), read_json(rules, &request), "{request}");
+
+        let keys = runfiles(rules, &path);
+        assert_eq!(runfiles(fixture, &path), keys, "the runfiles of {path}");
+        // Equal manifests show that `tf-assemble` was asked for the same.
+        for key in keys.iter().filter(|key| key.ends_with(".manifest.json")) {
+            let manifest = format!("bazel-bin/{path}.runfiles/{key}");
+            assert_eq!(read_json(fixture, &manifest), read_json(rules, &manifest), "{manifest}");
+        }
+    }
+}
