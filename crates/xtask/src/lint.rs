@@ -6,8 +6,12 @@ pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
     run(cargo().args(["fmt", "--all"]).args((!fix).then_some("--check")))?;
 
     let files = testkit::source_files()?;
-    let starlark: Vec<_> =
-        files.iter().filter(|name| name.ends_with(".bzl") || name.ends_with(".bazel")).collect();
+    let starlark: Vec<_> = files
+        .iter()
+        .filter(|name| name.ends_with(".bzl") || name.ends_with(".bazel"))
+        // What the release wrote must stay as it was.
+        .filter(|name| !name.starts_with("tests/released/"))
+        .collect();
     let buildifier = || {
         let mut command = Command::new(toolbox.program("buildifier"));
         // `//tofu` is meant to load the one implementation, which lives in `//terraform/private`.

@@ -1,0 +1,7 @@
+terraform {
+  backend "local" {}
+}
+
+module "naming" {
+  source = "../../modules/naming"
+}

@@ -1,0 +1,7 @@
+terraform {
+  backend "http" {
+    address = "$URL/state/app"
+  }
+}
+
+resource "terraform_data" "a" {}
