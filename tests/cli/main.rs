@@ -4,3 +4,10 @@
 //! for it. What one helper writes for another is opaque to them.
 
 #![allow(clippy::unwrap_used, reason = "all of this is test code")]
+
+#[macro_use]
+extern crate support;
+
+mod adoption;
+mod modules;
+mod released;

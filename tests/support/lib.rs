@@ -2,12 +2,16 @@
 
 #![allow(clippy::unwrap_used, reason = "all of this is test code")]
 
+pub mod adoption;
 pub mod fixture;
+pub mod released;
+pub mod remote_modules;
 
 mod both_engines;
 mod configuration;
 mod context;
 mod files;
+mod git_repository;
 mod outcome;
 mod process;
 mod snapshot;
@@ -17,6 +21,7 @@ pub use both_engines::{ForEngine, run_case};
 pub use configuration::requiring;
 pub use context::TestContext;
 pub use files::{files_below, remove_tree};
+pub use git_repository::GitRepository;
 pub use outcome::{Outcome, without_colour};
 pub use process::{Terminal, send, start_in_own_group, wait_until};
 pub use toolbox::{HELPERS, TOOLBOX, provider};

@@ -1,19 +1,18 @@
 //! A git repository for a case, which can also stand in for one on GitHub.
 
-use crate::context::BazelContext;
+use crate::{Outcome, TestContext};
 use std::{os::unix::fs::PermissionsExt, path::PathBuf};
-use support::Outcome;
 use testkit::Response;
 
-pub struct Repository<'a> {
-    context: &'a BazelContext,
+pub struct GitRepository<'a> {
+    context: &'a TestContext,
     name: String,
     pub dir: PathBuf,
 }
 
-impl<'a> Repository<'a> {
+impl<'a> GitRepository<'a> {
     /// `name` is `owner/repository`. The case's git finds it at `https://github.com/<name>.git`.
-    pub fn new(context: &'a BazelContext, name: &str) -> Self {
+    pub fn new(context: &'a TestContext, name: &str) -> Self {
         let all = context.home.path().join("git");
         let config = format!(
             "[user]\nname = test\nemail = test@example.com\n[url \"file://{}/\"]\ninsteadOf = https://github.com/\n[protocol \"file\"]\nallow = always\n",

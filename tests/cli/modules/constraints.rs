@@ -1,8 +1,10 @@
 //! Our two constraint dialects against the engines' own choices.
 
-use super::{call, publish};
-use crate::context::BazelContext;
-use support::{Outcome, requiring};
+use support::{
+    Outcome, TestContext,
+    remote_modules::{call, publish},
+    requiring,
+};
 use tf_address::{ModuleConstraint, ProviderConstraint, Version};
 
 with_both_engines!(both_dialects_choose_what_the_engine_chooses);
@@ -12,7 +14,7 @@ const OFFERED: &str =
 const CONSTRAINTS: &str = "~> 1|~> 0|~> 1.0|~>1.0.0|~> 1.2, != 1.9.0|1.2|= 1|<= 1.2|< 2|> 2.1|!= 2.1|v1.2.3|>= v1.0, < v2|2.0.0-rc1|=2.0.0-rc1|\
     = 2.0.0-rc1|v2.0.0-rc1|2.0.0-rc1, >= 1.0|>= 2.0.0-rc1|>= 3.0.0-rc1|~> 1.10.0-beta1|~> 2.0.0-rc1|< 2.0.0-rc1|1.2.3+x|~> 1.2.3.0|>= 1.0 < 2.0|^1.0|1.x";
 
-fn both_dialects_choose_what_the_engine_chooses(context: &BazelContext) {
+fn both_dialects_choose_what_the_engine_chooses(context: &TestContext) {
     for version in OFFERED.split(' ') {
         publish(context, "dialect/m/null", version, "");
         context.publish("dialect/p", version);

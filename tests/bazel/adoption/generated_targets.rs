@@ -1,0 +1,80 @@
+//! What Bazel makes of generated BUILD files: of their globs, of a team's macro, and of those that
+//! the release wrote.
+
+use super::{DISCOVER, generate};
+use crate::context::BazelContext;
+
+#[test]
+fn a_teams_macro_turns_one_root_into_its_environments() {
+    let context = BazelContext::new("terraform");
+    context.tags(DISCOVER);
+    context.write(
+        "BUILD.bazel",
+        "# gazelle:map_kind terraform_binary environments //:envs.bzl\n# gazelle:tf_kind root\n",
+    );
+    context.write(
+        "envs.bzl",
+        "load('@rules_terraform//terraform:defs.bzl', 'terraform_binary')\ndef environments(name, root, names = ['dev']):\n    \
+         [terraform_binary(name = env, root = root, inputs = {'env': env}) for env in names]\n",
+    );
+    context.write(
+        "app/main.tf",
+        "variable \"env\" {}\noutput \"o\" { value = \"in ${var.env}: ${file(\".motd\")}\" }\n",
+    );
+    context.write("app/.motd", "a dotfile that is read");
+    generate(&context, "").passes();
+    context.edit(
+        "app/BUILD.bazel",
+        "    root = \":app\",\n",
+        "    names = [\"prod\"],\n    root = \":app\",\n",
+    );
+    generate(&context, "-check").passes();
+    context.bazel("run //app:prod -- plan").passes().says("in prod: a dotfile that is read");
+}
+
+#[test]
+fn no_link_or_directory_smuggles_in_a_secret_and_no_read_goes_unmentioned() {
+    let context = BazelContext::new("terraform");
+    context.write(".gitignore", "*.secret\n");
+    context.write("private/.gitignore", "key.pem\n");
+    for file in [
+        "vault/terraform.tfstate",
+        "vault/a.secret",
+        "app/keys.secret/id",
+        "private/key.pem",
+        "private/public.pem",
+        "teams/.dot",
+        ".config/x",
+    ] {
+        context.write(file, "");
+    }
+    for (link, target) in [
+        ("state.json", "vault/terraform.tfstate"),
+        ("v.txt", "vault/a.secret"),
+        ("linked", "private"),
+    ] {
+        std::os::unix::fs::symlink(format!("../{target}"), context.path("app").join(link)).unwrap();
+    }
+    context.write(
+        "app/main.tf",
+        "locals {\n  a = fileset(\"../teams\", \"*\")\n  b = file(\"../.config/x\")\n}\n",
+    );
+    generate(&context, "")
+        .passes()
+        .says("app/main.tf:3: cannot work out what //app reads here: git or Bazel ignores it");
+    let declared = context.bazel("query 'labels(data, //app)'");
+    let expected =
+        ["//app:linked/public.pem", "//app:main.tf", "//teams:tf_files", "//teams:tf_files..dot"];
+    assert_eq!(declared.passes().stdout.lines().collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn the_build_files_of_the_release_still_load_and_analyse() {
+    let context = BazelContext::new("terraform");
+    support::released::copy(&context, "generated", &context.workspace);
+    // The released MODULE.bazel has the same tag, and the engine versions of its day.
+    context.tags(
+        "terraform.discover(name = 'tf', dirs = ['envs', 'modules'])\nuse_repo(terraform, 'tf')",
+    );
+    context.bazel("build --nobuild //...").passes().says("Analyzed 25 targets");
+}

@@ -1,0 +1,97 @@
+//! The packages of remote modules, through Bazel's downloader and in its repositories.
+
+use super::{facts, write_app};
+use crate::context::BazelContext;
+use serde_json::Value;
+use support::{
+    GitRepository,
+    remote_modules::{call, call_and_show, publish, serve_zip, text_output},
+};
+
+#[test]
+fn a_private_package_is_downloaded_once_for_all_hubs_and_without_the_token() {
+    let context = &BazelContext::new("terraform");
+    let url = serve_zip(context, "private.zip", &[("main.tf", &text_output("private"))]);
+    let signed = format!("{url}?signature=planted-signature");
+    context.remote.publish_module("acme/private/null", "1.0.0", &signed);
+    let calls = [
+        call_and_show("a", "acme/private/null", "version = \"< 2\""),
+        call_and_show("b", "acme/private/null", "version = \"< 3\""),
+    ];
+    write_app(context, &calls.concat());
+    context.hub("second", "root = '//app:main.tf'");
+
+    context
+        .bazel("TF_TOKEN_registry_terraform_io=planted-token build //app:run @second")
+        .passes()
+        .never_says("planted");
+    assert!(!context.read("MODULE.bazel.lock").contains("planted"));
+    let requests = context.remote.take_requests();
+    let authorizations = |part: &str| -> Vec<_> {
+        let matching = requests.iter().filter(|request| request.path.contains(part));
+        matching.map(|request| request.headers.get("authorization").map(String::as_str)).collect()
+    };
+    assert_eq!(authorizations("/versions"), [Some("Bearer planted-token")]);
+    assert_eq!(authorizations("/archives/"), [None]);
+
+    let packages = context.bazel("query 'filter(package.zip, deps(@deps + @second))'");
+    assert_eq!(packages.passes().stdout.lines().count(), 1, "{packages}");
+}
+
+#[test]
+fn an_archive_that_differs_from_its_pin_is_refused_until_it_is_pinned_afresh() {
+    let context = &BazelContext::new("terraform");
+    let url = serve_zip(context, "latest.zip", &[("main.tf", &text_output("served"))]);
+    write_app(context, &call_and_show("m", &url, ""));
+    context.bazel("query @deps//:all").passes();
+
+    // As if a colleague had pinned other content, which no cache here can have.
+    let other = "sha256-AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+    let pinned = facts(context)["packages"][&url]["integrity"].as_str().unwrap().to_owned();
+    context.edit("MODULE.bazel.lock", &pinned, other);
+    context
+        .bazel("build //app:run")
+        .fails()
+        .says(&format!("{url} has changed since it was pinned"))
+        .says(&format!("pinned: {other}"))
+        .says("delete the package's entry");
+
+    let mut lock: Value = serde_json::from_str(&context.read("MODULE.bazel.lock")).unwrap();
+    let pins = &mut lock["facts"]["@@rules_terraform+//terraform:extensions.bzl%terraform"]["pins"];
+    pins["packages"].as_object_mut().unwrap().remove(&url).unwrap();
+    context.write("MODULE.bazel.lock", &lock.to_string());
+    context.bazel("run //app:run -- plan").passes().says("m = \"served\"");
+}
+
+#[test]
+fn a_broken_root_or_a_vanished_package_fails_only_the_targets_that_need_it() {
+    let context = &BazelContext::new("terraform");
+    publish(context, "scoped/fine/null", "1.0.0", &text_output("fine"));
+    // GitHub has no archive of it, so the download fails and git takes over.
+    let rewritten = GitRepository::new(context, "acme/rewritten");
+    rewritten.commit(&[("main.tf", &text_output("gone"))]);
+    let roots = [
+        ("fine", call("m", "scoped/fine/null", "")),
+        ("syntax", "module {".to_owned()),
+        ("absent", call("m", "scoped/absent/null", "")),
+        ("gone", call("m", "github.com/acme/rewritten", "")),
+    ];
+    for (dir, main) in &roots {
+        context.root(dir, main, "deps = ['@deps']");
+    }
+    context.hub("deps", &format!("roots = {:?}", roots.map(|(dir, _)| format!("//{dir}:main.tf"))));
+    context.bazel("query @deps//:all").passes();
+    for line in
+        ["commit --amend --message other", "reflog expire --expire=now --all", "gc --prune=now"]
+    {
+        rewritten.git(line);
+    }
+    context
+        .test("--keep_going --test_lang_filters=terraform_validate //...")
+        .fails()
+        .says("//fine:validate PASSED")
+        .says("syntax/main.tf:1: syntax error")
+        .says("scoped/absent/null is not in the registry")
+        .says("error: gone/main.tf:2: cannot fetch the module git::https://github.com/acme/rewritten.git")
+        .never_says("Traceback");
+}

@@ -1,0 +1,130 @@
+//! Modules that need a token, and those that the user has to fetch.
+
+use super::{app_hub, app_module, plan, write_app};
+use support::{
+    fixture::{CliContext, ExternalModule},
+    remote_modules::{call, call_and_show, publish, serve_zip, text_output},
+};
+use testkit::Response;
+
+with_both_engines!(an_external_module_supplies_what_cannot_be_fetched_and_beats_the_hub);
+
+#[test]
+fn a_token_goes_to_its_hosts_api_and_nowhere_else() {
+    for engine in ["terraform", "tofu"] {
+        insta::allow_duplicates! {
+            use_a_private_registry(&mut CliContext::new(engine));
+        }
+    }
+}
+
+fn use_a_private_registry(context: &mut CliContext) {
+    let host = context.remote.secure_host();
+    let signed =
+        serve_zip(context, "private.zip", &[("main.tf", &text_output(&format!("private {host}")))])
+            + "?signature=planted-signature";
+    context.remote.publish_module("acme/private/null", "1.0.0", &signed);
+    context.remote.intercept(|request| {
+        let is_authorised = request
+            .headers
+            .get("authorization")
+            .is_some_and(|value| value == "Bearer planted-token");
+        (request.path.starts_with("/v1/") && !is_authorised).then(|| Response::status(401))
+    });
+    write_app(context, &call_and_show("m", &format!("{host}/acme/private/null"), ""));
+    let port = host.rsplit(':').next().unwrap();
+    let refusal = context.failed_build("//app:run").to_string().replace(port, "[PORT]");
+    snapshot!(context, refusal, @r#"
+    exit code: 1
+    --- stderr
+    app/main.tf:2: cannot resolve "127.0.0.1:[PORT]/acme/private/null": GET https://127.0.0.1:[PORT]/v1/modules/acme/private/null/versions failed: 401 Unauthorized
+      fix: the token for 127.0.0.1:[PORT] is missing: run `[ENGINE] login 127.0.0.1:[PORT]`, or set TF_TOKEN_127_0_0_1:[PORT].
+           If an external module supplies it, list its source in the deps tag's external
+    "#);
+
+    context
+        .remote
+        .configure_cli(&format!("credentials \"{host}\" {{\n  token = \"planted-token\"\n}}\n"))
+        .unwrap();
+    context.remote.take_requests();
+    plan(context).passes().says("m = \"private").never_says("planted");
+    for request in
+        context.remote.take_requests().iter().filter(|request| !request.path.contains("releases"))
+    {
+        assert_eq!(
+            request.headers.contains_key("authorization"),
+            !request.path.starts_with("/archives"),
+            "{request:?}"
+        );
+    }
+    assert!(!context.facts().to_string().contains("planted"));
+
+    context.remote.configure_cli("").unwrap();
+    context.write("app/main.tf", &call_and_show("m", "acme/private/null", ""));
+    let variable = context.expand("TF_TOKEN_$HOST").replace('.', "_");
+    context.export(&variable, "planted-token");
+    context.build("//app:run");
+}
+
+fn an_external_module_supplies_what_cannot_be_fetched_and_beats_the_hub(context: &CliContext) {
+    publish(context, "acme/beaten/null", "1.0.0", &text_output("hub"));
+    let bucket = "s3::https://s3.test/modules/vpc.zip";
+    write_app(
+        context,
+        &(call_and_show("a", bucket, "")
+            + &call_and_show("b", "acme/beaten/null", "version = \">= 1.0\"")),
+    );
+    snapshot!(context, context.failed_build("//app:run"), @r#"
+    exit code: 1
+    --- stderr
+    error: app/main.tf:2: cannot fetch "s3::https://s3.test/modules/vpc.zip": s3:: sources cannot be fetched by these rules
+      fix: fetch it with a repository rule such as http_archive, and put this target of it in the deps of //app:module:
+           [ENGINE]_external_module(
+               name = "module",
+               srcs = glob(["**"]),
+               source = "s3::https://s3.test/modules/vpc.zip",
+               visibility = ["//visibility:public"],
+           )
+    "#);
+
+    context.write("vendor/vpc/README", "external");
+    context.write(
+        "vendor/vpc/modules/a/main.tf",
+        &(call("b", "../b", "") + &text_output("${module.b.text}")),
+    );
+    context.write(
+        "vendor/vpc/modules/b/main.tf",
+        &text_output("${file(\"${path.module}/../../README\")}"),
+    );
+    context.write("vendor/beaten/main.tf", &text_output("by hand"));
+    let beaten = ExternalModule::new("acme/beaten/null");
+    context.declare("//vendor/vpc:module", ExternalModule::new(bucket).subdir("modules/a"));
+    context.declare("//vendor/beaten:module", beaten.clone().version("1.0.1"));
+    context.declare(
+        "//app:module",
+        app_module().dep("//vendor/vpc:module").dep("//vendor/beaten:module"),
+    );
+    plan(context).passes().says("a = \"external\"").says("b = \"by hand\"");
+
+    // The hub would try, and fail, to fetch a source of a kind that it knows.
+    let private = "https://private.test/vpc.zip";
+    context.edit("app/main.tf", bucket, private);
+    context.declare("//vendor/vpc:module", ExternalModule::new(private).subdir("modules/a"));
+    snapshot!(context, context.failed_build("//app:run"), @r#"
+    exit code: 1
+    --- stderr
+    app/main.tf:2: cannot resolve "https://private.test/vpc.zip": cannot download https://private.test/vpc.zip from https://private.test/vpc.zip
+      fix: Bazel's warning above gives the cause; mend that and run the command again.
+           If an external module supplies it, list its source in the deps tag's external
+    "#);
+    context.hub("deps", app_hub().external(private));
+    plan(context).passes().says("a = \"external\"");
+
+    context.declare("//vendor/beaten:module", beaten.version("0.9.0"));
+    snapshot!(context, context.failed_build("//app:run"), @r#"
+    exit code: 1
+    --- stderr
+    error: app/main.tf:9: module "b" asks for version ">= 1.0", but //vendor/beaten:module has version "0.9.0"
+      fix: set that target's version to the one it holds, or change the constraint
+    "#);
+}
