@@ -9,5 +9,9 @@
 extern crate support;
 
 mod adoption;
+mod checks;
 mod modules;
 mod released;
+mod runner;
+mod stacks;
+mod updater;

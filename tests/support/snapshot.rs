@@ -29,6 +29,8 @@ impl TestContext {
         settings.add_filter(r"127\.0\.0\.1:\d+", "127.0.0.1:[PORT]");
         settings.add_filter(&escape(&testkit::host_platform()), "[PLATFORM]");
 
+        settings.add_filter(r"\b\d{8}T\d{6}Z-[0-9a-f]{8}\b", "[RUN ID]");
+        settings.add_filter(r"\bcheckout-[0-9a-f]{8}\b", "checkout-[ID]");
         settings.add_filter(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z", "[DATE]");
         settings.add_filter(r"\b(\d+m ?)?\d+(\.\d+)? ?m?s\b", "[TIME]");
         settings.add_filter(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "[ID]");

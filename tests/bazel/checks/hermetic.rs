@@ -2,8 +2,8 @@
 
 use super::ASPECTS;
 use crate::context::BazelContext;
-
-with_both_engines!(the_machine_changes_no_result, workspace_and_environment_act_as_declared);
+use support::{HELPERS, Outcome, TOOLBOX};
+use testkit::OfflineBazel;
 
 const STRICT: &str = "--nobuild_runfile_links --sandbox_default_allow_network=false --incompatible_disallow_empty_glob \
     --nolegacy_external_runfiles --incompatible_autoload_externally= --lockfile_mode=off";
@@ -26,7 +26,9 @@ fn all_checks(context: &BazelContext) {
     );
 }
 
-fn the_machine_changes_no_result(context: &BazelContext) {
+#[test]
+fn the_machine_changes_no_result() {
+    let context = &BazelContext::new("tofu");
     all_checks(context);
     let overrides =
         "provider_installation {\n  dev_overrides { \"hashicorp/null\" = \"/nowhere\" }\n}\n";
@@ -49,7 +51,9 @@ fn the_machine_changes_no_result(context: &BazelContext) {
     context.test(&format!("{flags} {ASPECTS} //app:all")).passes().says("5 tests pass");
 }
 
-fn workspace_and_environment_act_as_declared(context: &BazelContext) {
+#[test]
+fn bazel_passes_on_the_workspace_and_the_inherited_variables() {
+    let context = BazelContext::new("terraform");
     // Validation evaluates locals, so this fails it in any other workspace.
     context.root("app", "locals {\n  only = { prod = 1 }[terraform.workspace]\n}\n\nvariable \"v\" {\n  default = \"\"\n}\n", "data = ['a.tftest.hcl']");
     context.write(
@@ -58,18 +62,8 @@ fn workspace_and_environment_act_as_declared(context: &BazelContext) {
     );
     context.add_targets(
         "app",
-        "$E_validate_test(name = 'forced', target = ':module', workspace = 'prod')
-         $E_test(name = 'set', root = ':module', workspace = 'prod', env = {'TF_VAR_v': 'wanted', 'CHECKPOINT_DISABLE': 'yes'})
-         $E_test(name = 'inherited', root = ':module', workspace = 'prod', env_inherit = ['TF_VAR_v'])
-         $E_validate_test(name = 'forbidden', target = ':module', workspace = 'prod', env_inherit = ['TF_CLI_CONFIG_FILE'])",
-    );
-    context
-        .test("--test_env=TF_WORKSPACE=dev --test_env=TF_VAR_v=other //app:all")
-        .says("//app:validate FAILED")
-        .says("//app:forced PASSED")
-        .says("//app:set PASSED")
-        .says("//app:inherited FAILED")
-        .says("TF_CLI_CONFIG_FILE cannot be inherited");
+        "$E_test(name = 'inherited', root = ':module', workspace = 'prod', env_inherit = ['TF_VAR_v'])");
+    context.test("//app:validate //app:inherited").fails().says("2 fail locally");
     context
         .bazel("TF_VAR_v=wanted test --test_env=TF_WORKSPACE=prod //app:validate //app:inherited")
         .passes();
@@ -102,23 +96,26 @@ fn everything_passes_under_strict_flags() {
 fn a_second_checkout_gets_everything_but_the_plan_from_a_shared_cache() {
     let context = BazelContext::new("tofu");
     all_checks(&context);
-    // No earlier case has built these, so the first run fills the cache.
-    fs_err::rename(context.path("app"), context.path("cached")).unwrap();
-    context.edit("MODULE.bazel", "//app:", "//cached:");
-    // One more hash makes this server fetch the provider again. Its record names an earlier case's port.
-    context.edit(
-        "cached/.terraform.lock.hcl",
-        "hashes = [",
-        &format!("hashes = [\"zh:{}\",", "ab".repeat(32)),
-    );
-    let line = format!(
-        "test --disk_cache={}/cache {ASPECTS} //cached:all -- -//cached:plan",
-        context.home.path().display()
-    );
-    context.bazel(&line).passes();
+    let cache = context.home.path().join("cache");
+    let line = format!("test --disk_cache={} {ASPECTS} //app:all -- -//app:plan", cache.display());
 
-    let second = context.second_checkout().bazel(&line);
+    // Like two machines in CI, both start with no output base and no repository cache.
+    let first = OfflineBazel::new(
+        &TOOLBOX,
+        &HELPERS,
+        context.workspace.clone(),
+        context.scratch.path().join("first"),
+    );
+    first.connect(&context.remote).unwrap();
+    let filled = Outcome::of(first.prepare(&mut context.command(first.program(), &line)));
+    first.shut_down();
+    support::remove_tree(&first.home);
+    filled.passes().says("Executed 4 out of 4 tests");
+
+    let checkout = context.second_checkout();
+    let second = checkout.bazel(&line);
     second.passes().says("Executed 0 out of 4 tests");
+    assert!(checkout.path("bazel-testlogs/app/test/test.xml").exists());
     let processes = second.after(" processes: ");
     assert!(
         processes
@@ -127,23 +124,4 @@ fn a_second_checkout_gets_everything_but_the_plan_from_a_shared_cache() {
             .all(|kind| kind.ends_with("disk cache hit") || kind.ends_with("internal")),
         "{processes}"
     );
-}
-
-#[test]
-fn a_check_that_misses_an_undeclared_file_says_to_declare_it() {
-    let context = BazelContext::new("terraform");
-    context.root(
-        "app",
-        "output \"a\" {\n  value = file(\"a.txt\")\n}\n",
-        "data = ['a.tftest.hcl']",
-    );
-    context.write("app/a.txt", "");
-    context.write("app/a.tftest.hcl", "run \"a\" {}\n");
-    context.add_targets(
-        "app",
-        "$E_test(name = 'test', root = ':module')\n$E_plan_test(name = 'plan', root = ':module')",
-    );
-    for test in ["validate", "test", "plan"] {
-        context.test(&format!("//app:{test}")).fails().says("add it to the module's data");
-    }
 }

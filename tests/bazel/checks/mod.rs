@@ -1,10 +1,8 @@
-//! The test rules and the aspects.
+//! The test rules and the aspects, under Bazel. What the helper then does is in `tests/cli/checks`.
 
 mod aspects;
-mod drift;
 mod hermetic;
-mod native_tests;
-mod plans;
+mod reports;
 
 /// The flags that turn on both of the engine's aspects.
 const ASPECTS: &str = "--aspects=@rules_terraform//$E:$E_fmt_aspect.bzl%$E_fmt_aspect --output_groups=+$E_fmt_checks \

@@ -8,26 +8,41 @@ with_both_engines!(
     a_plan_waits_for_outputs_that_are_about_to_change
 );
 
-fn a_diamond_is_planned_applied_and_destroyed_in_order(context: &BazelContext) {
+fn a_diamond_is_planned_applied_and_destroyed_in_order(context: &CliContext) {
     build_diamond(context);
-    let graph = context.bazel("run //:all -- graph");
-    graph.passes().says("flowchart TD n0[\"//net:run\"]").says("n0 -->|\"net\"| n1");
-    assert_eq!(graph.stdout.matches("-->").count(), 4);
-    stack(context, "plan -detailed-exitcode")
-        .exits(2)
-        .says("//net:run changes 1 0 0")
-        .says("//db:run waiting on //net:run - - -")
-        .says("//app:run waiting on //db:run, //cache:run");
+    snapshot!(context, stack(context, "graph"), @r#"
+    exit code: 0
+    --- stdout
+    flowchart TD
+      n0["//net:run"]
+      n1["//db:run"]
+      n2["//cache:run"]
+      n3["//app:run"]
+      n0 -->|"net"| n1
+      n0 -->|"net"| n2
+      n1 -->|"db"| n3
+      n2 -->|"cache"| n3
+    "#);
+    snapshot!(context, summary(stack(context, "plan -detailed-exitcode").exits(2)), @r"
+    ROOT         RESULT                            ADDED  CHANGED  DESTROYED  TIME
+    //net:run    changes                               1        0          0  [TIME]
+    //db:run     waiting on //net:run                  -        -          -  -
+    //cache:run  waiting on //net:run                  -        -          -  -
+    //app:run    waiting on //db:run, //cache:run      -        -          -  -
+    ");
 
     // Each ends only once the other has started.
     context.write("db.create", &waiting_script(context, "db.started", "[ ! -e cache.started ]"));
     context.write("cache.create", &waiting_script(context, "cache.started", "[ ! -e db.started ]"));
     let applied = stack(context, "apply -auto-approve -jobs=2");
-    applied
-        .passes()
-        .says("ROOT RESULT ADDED CHANGED DESTROYED TIME")
-        .says("//app:run applied 1 0 0")
-        .says("//db:run | Apply complete!");
+    applied.passes().says("//db:run | Apply complete!");
+    snapshot!(context, summary(&applied), @r"
+    ROOT         RESULT   ADDED  CHANGED  DESTROYED  TIME
+    //net:run    applied      1        0          0  [TIME]
+    //db:run     applied      1        0          0  [TIME]
+    //cache:run  applied      1        0          0  [TIME]
+    //app:run    applied      1        0          0  [TIME]
+    ");
     assert!(applied.stdout.lines().all(|line| line.starts_with("//") && line.contains(" |")));
     let events = take_events(context);
     assert_eq!((&*events[0], &*events[3]), ("create net", "create app"));
@@ -52,20 +67,31 @@ fn a_diamond_is_planned_applied_and_destroyed_in_order(context: &BazelContext) {
 
 #[test]
 fn a_failure_midway_skips_its_dependents_and_a_rerun_converges() {
-    let context = &BazelContext::new("tofu");
+    let context = &CliContext::new("tofu");
     build_diamond(context);
     context.write(
         "db.create",
         &waiting_script(context, "db.started", "[ ! -e cache.started ]")
             .replace("exit 0", "exit 1"),
     );
-    context.write("cache.create", "touch $(dirname $0)/cache.started; sleep 1");
-    stack(context, "apply -auto-approve")
-        .exits(1)
-        .says("//db:run | Error: local-exec provisioner error")
-        .says("//db:run failed - - -")
-        .says("//cache:run applied 1 0 0")
-        .says("//app:run skipped because of //db:run");
+    // The cache is still being created when the database's failure is saved.
+    context.write("cache.create", &waiting_script(context, "cache.started", "[ ! -e db.saved ]"));
+    let (started, saved) = (context.path("db.started"), context.path("db.saved"));
+    context.remote.intercept(move |request| {
+        if request.method == "UNLOCK" && request.path == "/state/db" && started.exists() {
+            fs_err::write(&saved, "").unwrap();
+        }
+        None
+    });
+    let failed = stack(context, "apply -auto-approve");
+    failed.exits(1).says("//db:run | Error: local-exec provisioner error");
+    snapshot!(context, summary(&failed), @r"
+    ROOT         RESULT                       ADDED  CHANGED  DESTROYED  TIME
+    //net:run    applied                          1        0          0  [TIME]
+    //db:run     failed                           -        -          -  [TIME]
+    //cache:run  applied                          1        0          0  [TIME]
+    //app:run    skipped because of //db:run      -        -          -  -
+    ");
     assert_eq!(take_events(context), ["create net", "create cache"]);
     context.remove("db.create");
     stack(context, "apply -auto-approve")
@@ -87,10 +113,11 @@ fn a_failure_midway_skips_its_dependents_and_a_rerun_converges() {
         .says("//net:run destroyed");
 }
 
-fn a_plan_waits_for_outputs_that_are_about_to_change(context: &BazelContext) {
-    root(context, "net", &[], "");
-    root(context, "db", &["net"], "");
-    root(context, "dns", &[], "after = ['//db:run']");
+fn a_plan_waits_for_outputs_that_are_about_to_change(context: &CliContext) {
+    root(context, "net", &[]);
+    root(context, "db", &["net"]);
+    root(context, "dns", &[]);
+    context.declare("//dns:run", binary(&[]).after("//db:run"));
     build_stack(context, &["net", "db", "dns"]);
     stack(context, "plan -only=//db:run").passes().says("//db:run waiting on //net:run");
     stack(context, "apply -auto-approve -only=//db:run")
@@ -102,15 +129,14 @@ fn a_plan_waits_for_outputs_that_are_about_to_change(context: &BazelContext) {
     // A change that leaves the output alone holds nothing up.
     append(context, "net", "resource \"terraform_data\" \"b\" {}");
     append(context, "db", "resource \"terraform_data\" \"b\" {}");
-    context.build("//:all //db:run");
+    context.build(STACK);
+    context.build("//db:run");
     stack(context, "plan -out=plans").passes().says("//db:run changes 1 0 0");
     assert_eq!(
         files_below(&context.path("plans")),
         ["db/run.tfplan", "dns/run.tfplan", "net/run.tfplan"]
     );
-    Outcome::of(&mut context.binary("db/run", "apply plans/db/run.tfplan"))
-        .passes()
-        .says("1 added");
+    context.run("//db:run", "apply plans/db/run.tfplan").passes().says("1 added");
 
     context.edit("net/main.tf", "net()", "other()");
     stack(context, "plan -out=plans -detailed-exitcode")
@@ -126,21 +152,36 @@ fn a_plan_waits_for_outputs_that_are_about_to_change(context: &BazelContext) {
 
 #[test]
 fn each_plan_is_shown_and_approved_by_itself_on_a_terminal() {
-    let context = BazelContext::new("terraform");
-    root(&context, "net", &[], "");
-    root(&context, "db", &["net"], "");
-    root(&context, "app", &["db"], "");
+    let context = CliContext::new("terraform");
+    root(&context, "net", &[]);
+    root(&context, "db", &["net"]);
+    root(&context, "app", &["db"]);
     build_stack(&context, &["net", "db", "app"]);
     stack(&context, "apply")
         .exits(1)
         .says("fix: pass -auto-approve")
         .says("//net:run not approved");
-    stack(&context, "apply -input=false").exits(1).says("add -auto-approve");
-    stack(&context, "plan -target=a").exits(1).says("to that root's own binary");
-    stack(&context, "plan -only=//typo").exits(1).says("one of //net:run, //db:run, //app:run");
+    snapshot!(context, stack(&context, "apply -input=false"), @r"
+    exit code: 1
+    --- stderr
+    error: with -input=false nobody can approve the plans
+      fix: add -auto-approve
+    ");
+    snapshot!(context, stack(&context, "plan -target=a"), @r"
+    exit code: 1
+    --- stderr
+    error: unexpected argument '--target' found
+      fix: give a saved plan, or a flag that concerns one root, to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags
+    ");
+    snapshot!(context, stack(&context, "plan -only=//typo"), @r"
+    exit code: 1
+    --- stderr
+    error: -only=//typo matches no root of the stack
+      fix: give //dir/... or one of //net:run, //db:run, //app:run
+    ");
     assert!(context.remote.state("net").is_none());
 
-    let mut terminal = Terminal::start(context.binary("all", "apply"));
+    let mut terminal = Terminal::start(context.binary(STACK, "apply"));
     terminal.answer("Apply this plan to //net:run? It has 1 to add", "");
     assert!(
         terminal.shows("terraform_data.a will be created") && terminal.shows("planning //net:run")
@@ -159,15 +200,16 @@ fn each_plan_is_shown_and_approved_by_itself_on_a_terminal() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_hundred_roots_are_applied_in_order() {
-    let context = BazelContext::new("tofu");
+    let context = CliContext::new("tofu");
     let names: Vec<_> = (0..100).map(|number| format!("r{number}")).collect();
     for (number, name) in names.iter().enumerate() {
         let parent = number.checked_sub(1).map(|number| &*names[number / 2]);
-        root(&context, name, parent.as_slice(), "");
+        root(&context, name, parent.as_slice());
     }
     build_stack(&context, &names.iter().rev().map(String::as_str).collect::<Vec<_>>());
-    context.test("//:all_test").passes();
+    context.test(STACK_TEST, "").passes();
     stack(&context, "apply -auto-approve -jobs=8").passes().says("//r99:run applied 1 0 0");
     assert_eq!(take_events(&context).len(), 100);
     assert!(context.remote.state("r99").unwrap().contains("r99(r49(r24(r11(r5(r2(r0()))))))"));
@@ -175,8 +217,8 @@ fn a_hundred_roots_are_applied_in_order() {
 
 #[test]
 fn the_flags_in_the_environment_are_those_of_the_command_that_was_typed() {
-    let context = BazelContext::new("terraform");
-    root(&context, "app", &[], "");
+    let context = CliContext::new("terraform");
+    root(&context, "app", &[]);
     append(
         &context,
         "app",

@@ -1,3 +1,5 @@
+//! What `RULES_TERRAFORM_EVIDENCE` records, and the secrets that it must not.
+
 use super::*;
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -12,7 +14,7 @@ with_both_engines!(
 struct Run(PathBuf);
 
 impl Run {
-    fn only(context: &BazelContext, dir: &str) -> Self {
+    fn only(context: &CliContext, dir: &str) -> Self {
         let runs: Vec<_> =
             fs_err::read_dir(context.path(dir)).unwrap().map(|run| run.unwrap().path()).collect();
         assert_eq!(runs.len(), 1, "{runs:?}");
@@ -71,19 +73,28 @@ output "made" {
 output "region" { value = var.region }
 "#;
 
-fn a_run_leaves_evidence_without_any_planted_secret(context: &BazelContext) {
-    context.app(&format!("{}{SECRETS}", backend("app")), &["null"], "data = ['child/main.tf']");
+fn a_run_leaves_evidence_without_any_planted_secret(context: &CliContext) {
+    context.app(
+        &format!("{}{SECRETS}", backend("app")),
+        &["null"],
+        Module::new().data("child/main.tf"),
+    );
     context.write("app/child/main.tf", "");
-    context.edit("app/BUILD.bazel", "name = 'run',", "name = 'run', inputs = {'from_inputs': 'PLANTED-INPUT', 'region': 'north'}, backend_config = {'username': 'me', 'password': 'PLANTED-BACKEND'},");
+    let binary =
+        Binary::new(":module").input("from_inputs", "PLANTED-INPUT").input("region", "north");
+    context.declare(
+        APP,
+        binary.backend_config("username", "me").backend_config("password", "PLANTED-BACKEND"),
+    );
     context.write("secret.tfvars", "from_file = { deep = [\"PLANTED-FILE\"] }\n");
     context
         .remote
         .configure_cli("credentials \"other.test\" { token = \"PLANTED-CLI-TOKEN\" }")
         .unwrap();
-    context.build("//app:run");
+    context.build(APP);
     let sources = files_below(&context.path("app"));
     let run = |dir: &str, line: &str| {
-        let outcome = context.run(&format!("RULES_TERRAFORM_EVIDENCE={dir} TF_VAR_from_env=PLANTED-ENV TF_TOKEN_example_test=PLANTED-TOKEN AWS_SECRET_ACCESS_KEY=PLANTED-KEY {line}"));
+        let outcome = context.run(APP, &format!("RULES_TERRAFORM_EVIDENCE={dir} TF_VAR_from_env=PLANTED-ENV TF_TOKEN_example_test=PLANTED-TOKEN AWS_SECRET_ACCESS_KEY=PLANTED-KEY {line}"));
         let evidence = Run::only(context, &format!("{dir}/app/run"));
         assert!(!evidence.everything().contains("PLANTED"), "{}", evidence.everything());
         (outcome, evidence)
@@ -139,7 +150,7 @@ fn a_run_leaves_evidence_without_any_planted_secret(context: &BazelContext) {
 
 #[test]
 fn a_stack_leaves_evidence_for_every_root_under_one_run_id() {
-    let context = &BazelContext::new("terraform");
+    let context = &CliContext::new("terraform");
     build_diamond(context);
     context.write("db.create", "exit 1");
     stack(context, "RULES_TERRAFORM_EVIDENCE=first plan").passes();
@@ -164,19 +175,17 @@ fn a_stack_leaves_evidence_for_every_root_under_one_run_id() {
 
 #[test]
 fn a_secret_split_across_two_reads_is_masked_and_a_terminal_is_not_captured() {
-    let context = BazelContext::new("terraform");
+    let context = CliContext::new("terraform");
     // No real engine can be made to pause in the middle of a word.
     context.write_script(
         "engine/terraform",
         "printf 'before PLANTED-'; sleep 0.3; echo 'SECRET after'",
     );
-    context.write("engine/BUILD.bazel", "load('@rules_terraform//terraform/private:toolchains.bzl', 'terraform_toolchain')
-terraform_toolchain(name = 'own', terraform = 'terraform', version = '1.0.0')
-toolchain(name = 'toolchain', toolchain = ':own', toolchain_type = '@rules_terraform//terraform:toolchain_type')");
-    context.root("app", "variable \"a\" { sensitive = true }", "");
-    context.build("--extra_toolchains=//engine:toolchain //app:run");
+    context.use_engine(context.path("engine/terraform"), "1.0.0");
+    context.root("app", "variable \"a\" { sensitive = true }", Module::new());
+    context.build(APP);
     context
-        .run("RULES_TERRAFORM_EVIDENCE=piped TF_VAR_a=PLANTED-SECRET plan")
+        .run(APP, "RULES_TERRAFORM_EVIDENCE=piped TF_VAR_a=PLANTED-SECRET plan")
         .passes()
         .says("before PLANTED-SECRET after");
     assert_eq!(
@@ -184,8 +193,7 @@ toolchain(name = 'toolchain', toolchain = ':own', toolchain_type = '@rules_terra
         "before (redacted) after\n"
     );
 
-    let mut terminal =
-        Terminal::start(context.binary("app/run", "RULES_TERRAFORM_EVIDENCE=seen plan"));
+    let mut terminal = Terminal::start(context.binary(APP, "RULES_TERRAFORM_EVIDENCE=seen plan"));
     assert!(terminal.child.wait().unwrap().success());
     assert_eq!(
         Run::only(&context, "seen/app/run").step("plan")["stdout"],
@@ -193,15 +201,17 @@ toolchain(name = 'toolchain', toolchain = ':own', toolchain_type = '@rules_terra
     );
 
     context.write("occupied", "");
-    context
-        .run("RULES_TERRAFORM_EVIDENCE=occupied apply")
-        .exits(1)
-        .says("cannot write evidence")
-        .never_says("before");
+    snapshot!(context, context.run(APP, "RULES_TERRAFORM_EVIDENCE=occupied apply"), @r"
+    exit code: 1
+    --- stderr
+    error: cannot write evidence
+      fix: point RULES_TERRAFORM_EVIDENCE at a writable directory
+      cause: cannot create [WORKSPACE]/occupied/app/run/[RUN ID]: Not a directory (os error 20)
+    ");
 }
 
-fn a_secret_that_only_state_still_knows_is_masked(context: &BazelContext) {
-    root(context, "app", &[], "");
+fn a_secret_that_only_state_still_knows_is_masked(context: &CliContext) {
+    root(context, "app", &[]);
     append(
         context,
         "app",
@@ -209,53 +219,55 @@ fn a_secret_that_only_state_still_knows_is_masked(context: &BazelContext) {
         resource "terraform_data" "login" { input = var.password }
         output "url" { value = "db://${nonsensitive(var.password)}" }"#,
     );
-    root(context, "plain", &[], "");
+    root(context, "plain", &[]);
     build_stack(context, &["app", "plain"]);
-    context.build("//app:run");
+    context.build(APP);
     context.write("broken.tfvars", "password = \"PLANTED-BROKEN\" oops\n");
     let mut number = 0;
     let mut run = |program: &str, line: &str| {
         number += 1;
-        let outcome = Outcome::of(
-            &mut context.binary(program, &format!("RULES_TERRAFORM_EVIDENCE=e{number} {line}")),
-        );
+        let outcome = context.run(program, &format!("RULES_TERRAFORM_EVIDENCE=e{number} {line}"));
         let all = Run(context.path(&format!("e{number}"))).everything();
         assert!(all.contains("driver_result") && !all.contains("PLANTED"), "{line}\n{all}");
         outcome
     };
-    run("all", "TF_VAR_password=PLANTED-OLD apply -auto-approve").passes().never_says("PLANTED");
+    run(STACK, "TF_VAR_password=PLANTED-OLD apply -auto-approve").passes().never_says("PLANTED");
     stack(context, "TF_VAR_password=PLANTED-NEW plan").passes().says("0 1 0").never_says("PLANTED");
-    run("all", "output").passes().says("url = <sensitive>").never_says("PLANTED");
-    run("all", "plan -var-file=broken.tfvars").exits(1);
+    run(STACK, "output").passes().says("url = <sensitive>").never_says("PLANTED");
+    run(STACK, "plan -var-file=broken.tfvars").exits(1);
     for line in [
         "show",
         "state list",
         "TF_CLI_ARGS_plan=-json TF_VAR_password=PLANTED-NEW plan",
         "TF_VAR_password=PLANTED-NEW plan",
     ] {
-        run("app/run", line).passes();
+        run(APP, line).passes();
     }
 }
 
 #[test]
 fn evidence_changes_nothing_about_a_saved_plan_whose_backend_settings_are_gone() {
-    let context = BazelContext::new("terraform");
-    context.root("app", "terraform {\nbackend \"http\" {}\n}\noutput \"a\" { value = 1 }", "");
-    context.build("//app:run");
+    let context = CliContext::new("terraform");
+    context.root(
+        "app",
+        "terraform {\nbackend \"http\" {}\n}\noutput \"a\" { value = 1 }",
+        Module::new(),
+    );
+    context.build(APP);
     context
-        .run("TF_CLI_ARGS_init=-backend-config=address=$URL/state/app plan -out=tfplan")
+        .run(APP, "TF_CLI_ARGS_init=-backend-config=address=$URL/state/app plan -out=tfplan")
         .passes();
-    context.run("RULES_TERRAFORM_EVIDENCE=evidence apply tfplan").passes().never_says("Error");
+    context.run(APP, "RULES_TERRAFORM_EVIDENCE=evidence apply tfplan").passes().never_says("Error");
     let result = Run::only(&context, "evidence/app/run").json("driver_result.json");
     assert_eq!((&result["status"], &result["outputs"]), (&"ok".into(), &Value::Null));
 }
 
 #[test]
 fn an_interrupt_while_reading_an_upstream_leaves_a_result() {
-    let context = BazelContext::new("terraform");
-    root(&context, "net", &[], "");
-    root(&context, "app", &["net"], "");
-    context.build("//app:run");
+    let context = CliContext::new("terraform");
+    root(&context, "net", &[]);
+    root(&context, "app", &["net"]);
+    context.build(APP);
     let (asked, released) = (context.path("asked"), context.path("released"));
     context.remote.intercept(move |_| {
         fs_err::write(&asked, "").unwrap();
@@ -263,7 +275,7 @@ fn an_interrupt_while_reading_an_upstream_leaves_a_result() {
         None
     });
     let mut child = context
-        .binary("app/run", "RULES_TERRAFORM_EVIDENCE=evidence plan")
+        .binary(APP, "RULES_TERRAFORM_EVIDENCE=evidence plan")
         .stderr(std::process::Stdio::null())
         .spawn()
         .unwrap();

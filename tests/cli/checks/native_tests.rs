@@ -1,6 +1,10 @@
 //! `terraform_test`, and its JUnit report.
 
-use crate::context::BazelContext;
+use support::fixture::*;
+
+use support::{Outcome, send, start_in_own_group, wait_until};
+
+const TEST: &str = "//app:test";
 
 with_both_engines!(
     each_run_is_a_case_on_every_release,
@@ -9,8 +13,8 @@ with_both_engines!(
 );
 
 /// Each case of `//app:test` as `file run outcome`, and its message.
-fn cases(context: &BazelContext) -> Vec<(String, String)> {
-    let text = context.read("bazel-testlogs/app/test/test.xml");
+fn cases(context: &CliContext) -> Vec<(String, String)> {
+    let text = context.test_result(TEST, "test.xml");
     let document = roxmltree::Document::parse(&text).unwrap();
     let describe = |case: roxmltree::Node| {
         let outcome = case.first_element_child().filter(|child| !child.has_tag_name("system-out"));
@@ -25,17 +29,14 @@ fn cases(context: &BazelContext) -> Vec<(String, String)> {
     document.descendants().filter(|node| node.has_tag_name("testcase")).map(describe).collect()
 }
 
-fn names(context: &BazelContext) -> Vec<String> {
+fn names(context: &CliContext) -> Vec<String> {
     cases(context).into_iter().map(|(name, _)| name).collect()
 }
 
-fn start(context: &BazelContext, main: &str) {
-    context.app(
-        main,
-        &["null", "random"],
-        "data = glob(['tests/**', '*.tftest.hcl'], allow_empty = True)",
-    );
-    context.add_targets("app", "$E_test(name = 'test', root = ':module')");
+fn start(context: &CliContext, main: &str) {
+    let module = Module::new().data("tests").data("a.tftest.hcl").data("mocked.tftest.hcl");
+    context.app(main, &["null", "random"], module);
+    context.declare(TEST, NativeTest::new(":module"));
 }
 
 const MIXED: &str = r#"run "helper" {
@@ -70,7 +71,7 @@ run "mocked" {
 }
 "#;
 
-fn each_run_is_a_case_on_every_release(context: &BazelContext) {
+fn each_run_is_a_case_on_every_release(context: &CliContext) {
     let main = "terraform {\n  backend \"http\" {}\n}\nvariable \"n\" {\n  type    = number\n  default = 1\n}\nresource \"null_resource\" \"a\" {}\n";
     start(context, main);
     context.write("app/tests/mixed.tftest.hcl", MIXED);
@@ -79,12 +80,12 @@ fn each_run_is_a_case_on_every_release(context: &BazelContext) {
         "resource \"random_pet\" \"a\" {}\noutput \"name\" { value = random_pet.a.id }\n",
     );
     context.write("app/mocked.tftest.hcl", MOCKED);
-    let newest = &context.releases().next().unwrap().version;
+
     for release in context.releases() {
-        context.edit("MODULE.bazel", newest, &release.version);
+        context.use_engine(&release.program, &release.version);
         context.write("app/main.tf", main);
         context
-            .test("//app:test")
+            .test(TEST, "")
             .fails()
             .says("\"wrong\"... fail")
             .says("error: app/tests/mixed.tftest.hcl:8: Test assertion failed")
@@ -97,18 +98,19 @@ fn each_run_is_a_case_on_every_release(context: &BazelContext) {
             "{}",
             release.version
         );
+        // XML cannot hold the control character, so the report replaces it or leaves it out.
         assert_eq!(
-            cases(context)[2].1,
-            "app/tests/mixed.tftest.hcl:8: Test assertion failed: <odd> & red \u{fffd} ]]> é"
+            cases(context)[2].1.replace('\u{fffd}', ""),
+            "app/tests/mixed.tftest.hcl:8: Test assertion failed: <odd> & red  ]]> é"
         );
         assert!(
             context
-                .read("bazel-testlogs/app/test/test.outputs/events.jsonl")
+                .test_result(TEST, "test.outputs/events.jsonl")
                 .contains(&format!("\"{}\":\"{}\"", context.engine, release.version))
         );
 
         context.write("app/main.tf", "\nnonsense \"block\" {}\n");
-        context.test("//app:test").fails();
+        context.test(TEST, "").fails();
         assert!(
             matches!(&cases(context)[..], [(name, message)] if name.ends_with(" error") && message.starts_with("app/main.tf:2: Unsupported block type")),
             "{:?}",
@@ -117,36 +119,49 @@ fn each_run_is_a_case_on_every_release(context: &BazelContext) {
     }
 }
 
-fn filters_and_arguments_choose_what_runs_and_nothing_is_a_failure(context: &BazelContext) {
+fn filters_and_arguments_choose_what_runs_and_nothing_is_a_failure(context: &CliContext) {
     start(context, "variable \"v\" { default = 0 }\n");
-    context
-        .test("//app:test")
-        .fails()
-        .says("//app:module has no test files fix: add them to its data");
+    snapshot!(context, context.test(TEST, ""), @r#"
+    exit code: 1
+    --- stderr
+    error: //app:module has no test files
+      fix: add them to its data, as in data = glob(["*.tftest.hcl", "tests/**"])
+    "#);
     assert_eq!(names(context), ["//app:test (outside any run) error"]);
 
     context.write("app/tests/a.tftest.hcl", "run \"a\" {\n assert {\n condition = tonumber(var.v) == 1\n error_message = \"no\"\n}\n}\n");
     context.write("app/tests/b.tftest.hcl", "run \"b\" {}\n");
+    // Bazel passes `--test_filter` in this variable.
     for filter in ["b", "tests/b.tftest.hcl", "app/tests/b.tftest.hcl"] {
-        context.test(&format!("--test_filter={filter} //app:test")).passes();
+        context.test(TEST, &format!("TESTBRIDGE_TEST_ONLY={filter}")).passes();
         assert_eq!(names(context), ["app/tests/b.tftest.hcl b passed"]);
     }
-    context.test("--test_filter=a,b --test_arg=-var=v=1 //app:test").passes();
+    context.test(TEST, "TESTBRIDGE_TEST_ONLY=a,b -var=v=1").passes();
     assert_eq!(names(context).len(), 2);
-    context.test("--test_filter=c //app:test").fails().says("--test_filter=c names no test file fix: choose among tests/a.tftest.hcl, tests/b.tftest.hcl");
-    context
-        .test("--test_arg=-filter=c.tftest.hcl //app:test")
-        .fails()
-        .says("no run block was executed");
+    snapshot!(context, context.test(TEST, "TESTBRIDGE_TEST_ONLY=c"), @r"
+    exit code: 1
+    --- stderr
+    error: --test_filter=c names no test file
+      fix: choose among tests/a.tftest.hcl, tests/b.tftest.hcl
+    ");
+    context.test(TEST, "-filter=c.tftest.hcl").fails().says("no run block was executed");
 }
 
-fn a_timeout_is_an_error_case(context: &BazelContext) {
+fn a_timeout_is_an_error_case(context: &CliContext) {
+    let command = format!("touch {}; exec sleep 120", context.path("running").display());
     start(
         context,
-        "resource \"null_resource\" \"a\" {\n provisioner \"local-exec\" { command = \"sleep 120\" }\n}\n",
+        &format!(
+            "resource \"null_resource\" \"a\" {{\n provisioner \"local-exec\" {{ command = \"{command}\" }}\n}}\n"
+        ),
     );
     context.write("app/a.tftest.hcl", "run \"slow\" {}\nrun \"never\" {}\n");
-    context.test("--test_timeout=6 //app:test").fails().says("TIMEOUT");
+    context.build(TEST);
+    let child = start_in_own_group(context.test_command(TEST, ""));
+    wait_until("the provisioner", || context.path("running").exists());
+    // This is what Bazel does when the time is up.
+    send(&child, libc::SIGTERM, true);
+    Outcome::from_output("a test that timed out", &child.wait_with_output().unwrap()).fails();
     let names = names(context);
     assert!(
         names.iter().any(|name| name.ends_with(" error"))

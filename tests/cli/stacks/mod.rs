@@ -6,8 +6,12 @@ mod inputs;
 mod interrupts;
 mod order;
 
-use crate::context::BazelContext;
 use support::Outcome;
+use support::fixture::*;
+
+const APP: &str = "//app:run";
+const STACK: &str = "//:all";
+const STACK_TEST: &str = "//:all_test";
 
 fn backend(name: &str) -> String {
     let settings = ["address", "lock_address", "unlock_address"]
@@ -18,7 +22,7 @@ fn backend(name: &str) -> String {
 /// Writes `//<name>:run`, whose output `id` is `<name>(<the ids of its sources>)`. Creating and
 /// destroying its resource first runs the script `<name>.create` or `<name>.destroy`, if there is
 /// one, and is then noted in the file `events`.
-fn root(context: &BazelContext, name: &str, sources: &[&str], attributes: &str) {
+fn root(context: &CliContext, name: &str, sources: &[&str]) {
     let top = context.path("");
     let hook = |when| {
         let script = format!("{}/{name}.{when}", top.display());
@@ -42,62 +46,68 @@ fn root(context: &BazelContext, name: &str, sources: &[&str], attributes: &str) 
         &format!("{name}/main.tf"),
         &format!("{}{variables}{resource}{output}", backend(name)),
     );
-    let inputs: String =
-        sources.iter().map(|source| format!("'{source}': '//{source}:id', ")).collect();
-    context.package(
-        name,
-        &format!(
-            "$E_module(name = 'module', srcs = glob(['*.tf']))
-         $E_binary(name = 'run', root = ':module', inputs_from = {{{inputs}}}, {attributes})
-         $E_output(name = 'id', binary = ':run')"
-        ),
-    );
+    context.declare(&format!("//{name}:module"), Module::new());
+    context.declare(&format!("//{name}:run"), binary(sources));
+    context.declare(&format!("//{name}:id"), Output::new(":run"));
 }
 
-fn append(context: &BazelContext, name: &str, text: &str) {
+/// The binary of a root that takes the `id` of each source.
+fn binary(sources: &[&str]) -> Binary {
+    let mut binary = Binary::new(":module");
+    for source in sources {
+        binary = binary.input_from(source, &format!("//{source}:id"));
+    }
+    binary
+}
+
+fn append(context: &CliContext, name: &str, text: &str) {
     let file = format!("{name}/main.tf");
     context.write(&file, &(context.read(&file) + text + "\n"));
 }
 
 /// Writes and builds `//:all`, with its test.
-fn build_stack(context: &BazelContext, names: &[&str]) {
-    let binaries: Vec<_> = names.iter().map(|name| format!("//{name}:run")).collect();
-    context.package("", &format!("$E_stack(name = 'all', binaries = {binaries:?})\n$E_stack_test(name = 'all_test', stack = ':all')"));
-    context.build("//:all");
-}
-
-/// Makes a root the other engine's.
-fn switch_engine(context: &BazelContext, name: &str) {
-    let other = if context.engine == "tofu" { "terraform" } else { "tofu" };
-    let file = format!("{name}/BUILD.bazel");
-    let swapped =
-        context.read(&file).replace("@rules_terraform", "@RULES").replace(context.engine, other);
-    context.write(&file, &swapped.replace("@RULES", "@rules_terraform"));
+fn build_stack(context: &CliContext, names: &[&str]) {
+    context.declare(STACK, Stack::new(names.iter().map(|name| format!("//{name}:run"))));
+    context.declare(STACK_TEST, StackTest::new(STACK));
+    context.build(STACK);
 }
 
 /// net, then db and cache, then app. The cache is the other engine's.
-fn build_diamond(context: &BazelContext) {
-    root(context, "net", &[], "");
-    root(context, "db", &["net"], "");
-    root(context, "cache", &["net"], "");
-    root(context, "app", &["db", "cache"], "");
-    switch_engine(context, "cache");
+fn build_diamond(context: &CliContext) {
+    root(context, "net", &[]);
+    root(context, "db", &["net"]);
+    root(context, "cache", &["net"]);
+    root(context, "app", &["db", "cache"]);
+    let other = if context.engine == "tofu" { "terraform" } else { "tofu" };
+    context.declare("//cache:module", Module::new().engine(other));
+    context.declare("//cache:run", binary(&["net"]).engine(other));
     build_stack(context, &["app", "cache", "db", "net"]);
 }
 
-fn stack(context: &BazelContext, line: &str) -> Outcome {
-    Outcome::of(&mut context.binary("all", line))
+fn stack(context: &CliContext, line: &str) -> Outcome {
+    context.run(STACK, line)
+}
+
+/// The table that ends a stack's run. The last column is not aligned, because its width varies.
+fn summary(outcome: &Outcome) -> String {
+    let start = outcome.stderr.find("ROOT ").unwrap_or_else(|| panic!("no summary in {outcome}"));
+    let mut table = String::new();
+    for line in outcome.stderr[start..].lines() {
+        let (counts, time) = line.rsplit_once("  ").unwrap_or((line, ""));
+        table += &format!("{}  {time}\n", counts.trim_end());
+    }
+    table
 }
 
 /// What has been created or destroyed since the last call.
-fn take_events(context: &BazelContext) -> Vec<String> {
+fn take_events(context: &CliContext) -> Vec<String> {
     let events = fs_err::read_to_string(context.path("events")).unwrap_or_default();
     context.remove("events");
     events.lines().map(str::to_owned).collect()
 }
 
 /// A script that marks its start, and then waits for as long as `condition` holds.
-fn waiting_script(context: &BazelContext, marker: &str, condition: &str) -> String {
+fn waiting_script(context: &CliContext, marker: &str, condition: &str) -> String {
     format!(
         "cd {}; touch {marker}; for i in $(seq 600); do {condition} || exit 0; sleep 0.1; done; exit 1",
         context.path("").display()

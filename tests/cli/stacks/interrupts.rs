@@ -1,10 +1,12 @@
+//! Signals and Ctrl-C while a stack runs.
+
 use super::*;
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use std::{process::Child, time::Duration};
 use support::{Terminal, send, start_in_own_group, wait_until};
 
 /// Starts an apply in a process group of its own, and waits until db and cache are being created.
-fn start_apply(context: &BazelContext) -> Child {
+fn start_apply(context: &CliContext) -> Child {
     for name in ["db", "cache"] {
         context.remove(&format!("{name}.running"));
         context.write(
@@ -12,7 +14,7 @@ fn start_apply(context: &BazelContext) -> Child {
             &waiting_script(context, &format!("{name}.running"), &format!("[ -e {name}.running ]")),
         );
     }
-    let child = start_in_own_group(context.binary("all", "apply -auto-approve"));
+    let child = start_in_own_group(context.binary(STACK, "apply -auto-approve"));
     wait_until("both roots", || {
         context.path("db.running").exists() && context.path("cache.running").exists()
     });
@@ -21,7 +23,7 @@ fn start_apply(context: &BazelContext) -> Child {
 
 #[test]
 fn one_signal_interrupts_each_running_engine_once_and_starts_no_more() {
-    let context = BazelContext::new("terraform");
+    let context = CliContext::new("terraform");
     build_diamond(&context);
     // A slow save gives a second interrupt the time to do its harm.
     context.remote.intercept(|request| {
@@ -67,11 +69,11 @@ fn one_signal_interrupts_each_running_engine_once_and_starts_no_more() {
 
 #[test]
 fn ctrl_c_at_the_question_applies_nothing() {
-    let context = BazelContext::new("tofu");
-    root(&context, "a", &[], "");
-    root(&context, "b", &[], "");
+    let context = CliContext::new("tofu");
+    root(&context, "a", &[]);
+    root(&context, "b", &[]);
     build_stack(&context, &["a", "b"]);
-    let mut terminal = Terminal::start(context.binary("all", "apply"));
+    let mut terminal = Terminal::start(context.binary(STACK, "apply"));
     terminal.answer("approves: ", "\u{3}");
     assert_eq!(terminal.child.wait().unwrap().code(), Some(1));
     terminal.answer("//b:run  interrupted", "");

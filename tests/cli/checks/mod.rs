@@ -1,0 +1,7 @@
+//! The test rules.
+
+mod drift;
+mod hermetic;
+mod native_tests;
+mod plans;
+mod sources;

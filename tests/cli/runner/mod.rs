@@ -1,0 +1,40 @@
+//! The binary rule. Most cases build `//app:run` once, and then run it many times.
+
+mod backends;
+mod environments;
+mod in_place;
+mod omissions;
+mod paths;
+mod saved_plans;
+mod signals;
+
+mod state;
+
+use support::files_below;
+use support::fixture::*;
+
+const APP: &str = "//app:run";
+
+/// The loopback `http` backend, with its state called `app`.
+const BACKEND: &str = r#"
+terraform {
+  backend "http" {
+    address        = "$URL/state/app"
+    lock_address   = "$URL/state/app"
+    unlock_address = "$URL/state/app"
+  }
+}
+"#;
+
+const RESOURCE: &str = "resource \"null_resource\" \"a\" {}\n";
+
+/// Writes and builds `//app:run`, with the null provider.
+fn build_app(context: &CliContext, main: &str, module: Module) {
+    context.app(main, &["null"], module);
+    context.build(APP);
+}
+
+/// Every file that runs have left in the user's state directory.
+fn left_behind(context: &CliContext) -> Vec<String> {
+    files_below(&context.home.path().join(".local"))
+}

@@ -1,0 +1,133 @@
+//! `plan -out` in one run, and `apply` in another.
+
+use super::{APP, BACKEND, RESOURCE, build_app};
+use support::fixture::*;
+use support::provider;
+
+with_both_engines!(
+    a_plan_applies_in_another_checkout_with_the_files_it_wrote,
+    a_plan_for_anything_else_is_refused
+);
+
+/// Writes a file while planning, as `archive_file` does, and needs it while applying.
+const WRITES_WHILE_PLANNING: &str = r#"
+data "local_command" "build" {
+  command   = "sh"
+  arguments = ["-c", "mkdir -p out; printf '#!/bin/sh\necho built while planning' > out/tool; chmod +x out/tool"]
+}
+resource "null_resource" "a" {
+  provisioner "local-exec" { command = "out/tool" }
+}
+"#;
+
+fn a_plan_applies_in_another_checkout_with_the_files_it_wrote(context: &CliContext) {
+    let second = &CliContext::new(context.engine);
+    for checkout in [context, second] {
+        checkout.hub("deps", Hub::new().lock("//:.terraform.lock.hcl"));
+        checkout.lock(".", ["local", "null", "random"].map(provider));
+    }
+    // Both checkouts use the first one's server.
+    let remote = context.expand(BACKEND);
+    let roots = [
+        ("remote", remote.as_str(), Module::new()),
+        ("bare", "", Module::new()),
+        ("lasting", "", Module::new().lasting_state()),
+        ("local", "terraform {\n backend \"local\" {}\n}\n", Module::new()),
+    ];
+    for (name, backend, module) in roots {
+        for checkout in [context, second] {
+            checkout.root(
+                name,
+                &format!("{backend}{WRITES_WHILE_PLANNING}"),
+                module.clone().dep("@deps"),
+            );
+        }
+        let (binary, plan) = (format!("//{name}:run"), format!("{name}.plan"));
+        context.build_and_run(&binary, &format!("plan -detailed-exitcode -out={plan}")).exits(2);
+        fs_err::copy(context.path(&plan), second.path(&plan)).unwrap();
+        second
+            .build_and_run(&binary, &format!("apply {plan}"))
+            .passes()
+            .says("built while planning")
+            .says(&format!("//{name}:run apply: backend"));
+    }
+    assert!(context.remote.state("app").unwrap().contains("null_resource"));
+    for state in
+        ["local/terraform.tfstate", "bazel-out/rules_terraform/lasting/module/terraform.tfstate"]
+    {
+        assert!(second.path(state).exists() && !context.path(state).exists(), "{state}");
+    }
+    second.run("//remote:run", "apply remote.plan").exits(1).says("Saved plan is stale");
+}
+
+fn a_plan_for_anything_else_is_refused(context: &CliContext) {
+    build_app(context, RESOURCE, Module::new());
+    context.declare("//app:other", Binary::new(":module"));
+    context.build("//app:other");
+    context.run(APP, "TF_WORKSPACE=prod plan -out=p").passes();
+    snapshot!(context, context.run(APP, "apply p"), @r#"
+    exit code: 1
+    --- stderr
+    error: [WORKSPACE]/p was made for the workspace "prod", but this run uses "default"
+      fix: set TF_WORKSPACE=prod
+    "#);
+    snapshot!(context, context.run("//app:other", "TF_WORKSPACE=prod apply p"), @r"
+    exit code: 1
+    --- stderr
+    error: [WORKSPACE]/p was made for //app:run, not for //app:other
+      fix: apply it with bazel run //app:run -- apply <file>
+    ");
+    context.native("app", "init").passes();
+    context.native("app", "plan -out=../native").passes();
+    snapshot!(context, context.run(APP, "apply native"), @r"
+    exit code: 1
+    --- stderr
+    error: [WORKSPACE]/native does not say which target it was made for
+      fix: make it again with bazel run //app:run -- plan -out=<file>
+    ");
+    context.write("notes.txt", "Some text.\n");
+    snapshot!(context, context.run(APP, "apply notes.txt"), @r"
+    exit code: 1
+    --- stderr
+    error: [WORKSPACE]/notes.txt is not a plan, or is an encrypted one without its side file [WORKSPACE]/notes.txt.rules_terraform
+      fix: bring that file, or make it again with bazel run //app:run -- plan -out=<file>
+    ");
+    snapshot!(context, context.run(APP, "apply nothing"), @r"
+    exit code: 1
+    --- stderr
+    error: cannot read the plan: failed to open file `[WORKSPACE]/nothing`: No such file or directory (os error 2)
+      fix: check the path, or make it again with bazel run //app:run -- plan -out=<file>
+    ");
+    context.run(APP, "TF_WORKSPACE=prod apply p").passes().says("1 added");
+}
+
+#[test]
+fn an_encrypted_plan_has_a_side_file() {
+    let context = CliContext::new("tofu");
+    let encryption = r#"terraform {
+      encryption {
+        key_provider "pbkdf2" "k" { passphrase = "a passphrase for the test" }
+        method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+        plan { method = method.aes_gcm.m }
+      }
+    }
+    "#;
+    build_app(&context, &format!("{encryption}{RESOURCE}"), Module::new());
+    snapshot!(context, context.run(APP, "plan -out=one").passes().stderr, @r"rules_terraform: the plan is encrypted, so keep [WORKSPACE]/one.rules_terraform beside it; that file is not");
+    context.run(APP, "plan -out=two").passes();
+    fs_err::rename(context.path("one.rules_terraform"), context.path("aside")).unwrap();
+    snapshot!(context, context.run(APP, "apply one"), @r"
+    exit code: 1
+    --- stderr
+    error: [WORKSPACE]/one is not a plan, or is an encrypted one without its side file [WORKSPACE]/one.rules_terraform
+      fix: bring that file, or make it again with bazel run //app:run -- plan -out=<file>
+    ");
+    context.run(APP, "apply two").passes().says("1 added");
+    fs_err::rename(context.path("aside"), context.path("two.rules_terraform")).unwrap();
+    snapshot!(context, context.run(APP, "apply two"), @r"
+    exit code: 1
+    --- stderr
+    error: the side file of [WORKSPACE]/two belongs to another plan
+      fix: make it again with bazel run //app:run -- plan -out=<file>
+    ");
+}

@@ -1,0 +1,224 @@
+//! State is never lost.
+
+use super::{APP, BACKEND, RESOURCE, build_app, left_behind};
+use std::{os::unix::fs::PermissionsExt, path::Path};
+use support::files_below;
+use support::fixture::*;
+use testkit::Response;
+
+with_both_engines!(
+    disposable_state_is_kept_aside_and_can_be_taken_up,
+    lasting_state_serves_every_workspace,
+    a_local_backends_paths_count_from_the_sources,
+    state_that_the_backend_refused_is_kept_until_it_is_pushed,
+);
+
+fn disposable_state_is_kept_aside_and_can_be_taken_up(context: &CliContext) {
+    let failing = "resource \"null_resource\" \"b\" {\n count = terraform.workspace == \"bad\" ? 1 : 0\n provisioner \"local-exec\" { command = \"exit 1\" }\n}\n";
+    context.write("app/fixture.tfstate", "{\"version\": 4}");
+    build_app(context, &format!("{RESOURCE}{failing}"), Module::new().data("fixture.tfstate"));
+    // Each of these gets as far as the engine, and changes no state.
+    for (line, code, message) in [
+        ("plan", 0, "1 to add"),
+        ("TF_WORKSPACE=other plan -detailed-exitcode", 2, "1 to add"),
+        ("plan -var=undeclared=1", 1, "Value for undeclared variable"),
+        ("apply -input=false", 1, "error asking for approval"),
+        ("validate", 0, "The configuration is valid"),
+    ] {
+        context.run(APP, line).exits(code).says(message);
+        assert_eq!(left_behind(context), [""; 0], "{line}");
+    }
+
+    for (workspace, code, next_plan) in
+        [("default", 0, "No changes"), ("prod", 0, "No changes"), ("bad", 1, "is tainted")]
+    {
+        let applied = context.run(APP, &format!("TF_WORKSPACE={workspace} apply -auto-approve"));
+        let kept = applied.exits(code).after("which is kept in ");
+        assert!(kept.contains("/app/run/"), "{kept}");
+        let mode = |path: &Path| fs_err::metadata(path).unwrap().permissions().mode() & 0o777;
+        assert_eq!([mode(kept.as_ref()), mode(Path::new(&kept).parent().unwrap())], [0o600, 0o700]);
+        context.follow_advice(&applied.after("to go on with it: ")).passes().says(next_plan);
+    }
+    context.run(APP, "plan").passes().says("1 to add");
+
+    let rescued = context.run(APP, "RULES_TERRAFORM_STATE_DIR=rescued apply -auto-approve");
+    snapshot!(context, rescued.passes().stderr, @r"
+    rules_terraform: //app:run apply: backend none (disposable local state), workspace default
+    rules_terraform: the next run starts without this run's state, which is kept in [WORKSPACE]/rescued/app/run/[RUN ID]/terraform.tfstate
+      to go on with it: bazel run //app:run -- plan -state=[WORKSPACE]/rescued/app/run/[RUN ID]/terraform.tfstate
+    ");
+    assert!(
+        files_below(&context.path("rescued/app/run"))
+            .iter()
+            .any(|file| file.ends_with("/terraform.tfstate"))
+    );
+
+    // With nowhere to go the state stays in its stage, and the next run that can moves it.
+    context.write("a_file", "");
+    let stuck = context.run(APP, "RULES_TERRAFORM_STATE_DIR=a_file apply -auto-approve");
+    snapshot!(context, stuck.stderr, @r"
+    rules_terraform: //app:run apply: backend none (disposable local state), workspace default
+    error: the state of this run could not be moved to safety, and is still in [HOME]/.local/state/rules_terraform/stages/run-[ID].0/workspace/app
+      fix: copy it from there, or point RULES_TERRAFORM_STATE_DIR at a writable directory and run again
+      cause: cannot create [WORKSPACE]/a_file/app/run: Not a directory (os error 20)
+    ");
+    assert!(Path::new(&stuck.exits(1).after("is still in ")).join("terraform.tfstate").exists());
+    context.run(APP, "plan").passes().says("which is kept in").says("from an earlier run");
+}
+
+fn lasting_state_serves_every_workspace(context: &CliContext) {
+    build_app(context, RESOURCE, Module::new().lasting_state());
+    let home = context.path("bazel-out/rules_terraform/app/module");
+    context.run(APP, "plan").passes();
+    assert_eq!(files_below(&home), [""; 0]);
+    for workspace in ["default", "prod"] {
+        let run = |line: &str| context.run(APP, &format!("TF_WORKSPACE={workspace} {line}"));
+        run("apply -auto-approve")
+            .passes()
+            .says("1 added")
+            .says("bazel-out/rules_terraform/app/module/")
+            .says("`bazel clean` deletes it");
+        run("plan -detailed-exitcode").exits(0).never_says("bazel clean");
+        run("apply -auto-approve -replace=null_resource.a").passes();
+    }
+    context.run(APP, "workspace list").passes().says("prod");
+    context
+        .run(APP, "workspace new spare")
+        .passes()
+        .says("terraform.tfstate.d/spare/terraform.tfstate, workspace spare");
+    context.run(APP, "state rm null_resource.a").passes();
+    let files = files_below(&home);
+    for expected in [
+        "terraform.tfstate",
+        "terraform.tfstate.backup",
+        "terraform.tfstate.d/prod/terraform.tfstate",
+    ] {
+        assert!(files.contains(&expected.to_owned()), "{files:?}");
+    }
+    assert_eq!(left_behind(context), [""; 0]);
+}
+
+fn a_local_backends_paths_count_from_the_sources(context: &CliContext) {
+    let outside = format!("../../outside-{}/a.tfstate", context.engine);
+    for (setting, file) in [
+        ("", "terraform.tfstate"),
+        ("path = \"s/default.tfstate\"\nworkspace_dir = \"s\"", "s/default.tfstate"),
+        ("path = \"../states/app.json\"", "../states/app.json"),
+        (&format!("path = \"{outside}\""), &outside),
+    ] {
+        build_app(
+            context,
+            &format!("terraform {{\n backend \"local\" {{\n {setting}\n }}\n}}\n{RESOURCE}"),
+            Module::new(),
+        );
+        context.run(APP, "plan").passes();
+        assert!(!context.path("app").join(file).exists());
+        context
+            .run(APP, "apply -auto-approve")
+            .passes()
+            .says(&format!("backend local path={}", context.path("app").join(file).display()));
+        context.run(APP, "plan -detailed-exitcode").exits(0);
+        context.native("app", "init -reconfigure").passes();
+        context.native("app", "plan -detailed-exitcode").exits(0);
+        context.native("app", "destroy -auto-approve").passes();
+        context.run(APP, "plan -detailed-exitcode").exits(2);
+        context.remove("app");
+    }
+    assert_eq!(left_behind(context), [""; 0]);
+}
+
+fn state_that_the_backend_refused_is_kept_until_it_is_pushed(context: &CliContext) {
+    build_app(context, &format!("{BACKEND}{RESOURCE}"), Module::new());
+    let refuse_writes = || {
+        context
+            .remote
+            .intercept(|request| (request.method == "POST").then(|| Response::status(403)))
+    };
+    refuse_writes();
+    let failed = context.run(APP, "apply -auto-approve");
+    assert!(
+        fs_err::read_to_string(failed.exits(1).after("Its only copy is "))
+            .unwrap()
+            .contains("null_resource")
+    );
+    snapshot!(context, context.run(APP, "plan").passes().stderr, @r"
+    rules_terraform: the backend still lacks the state of an earlier run
+      push it: bazel run //app:run -- state push [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/errored.tfstate
+      or, if it is no longer needed: rm [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/errored.tfstate
+    ");
+    context.follow_advice(&failed.after("push it before you apply again: ")).fails();
+    context.run(APP, "plan").says("still lacks");
+
+    context.remote.intercept(|_| None);
+    context.follow_advice(&failed.after("push it before you apply again: ")).passes();
+    context.run(APP, "plan -detailed-exitcode").exits(0).never_says("still lacks");
+
+    refuse_writes();
+    context.run(APP, "destroy -auto-approve").exits(1);
+    fs_err::remove_file(context.run(APP, "plan").after("no longer needed: rm ")).unwrap();
+    context.run(APP, "plan").never_says("still lacks");
+}
+
+#[test]
+fn state_and_workspaces_that_a_run_will_not_use_are_pointed_out() {
+    let context = CliContext::new("terraform");
+    build_app(&context, RESOURCE, Module::new().lasting_state());
+    context.run(APP, "apply -auto-approve").passes().never_says("warning");
+    context.write("app/main.tf", &format!("{BACKEND}{RESOURCE}"));
+    context.declare("//app:module", Module::new().dep("@deps"));
+    let planned = context.build_and_run(APP, "plan");
+    snapshot!(context, planned.passes().stderr, @r"
+    rules_terraform: warning: this run does not use the state in [SCRATCH]/output_base/execroot/_main/bazel-out/rules_terraform/app/module/terraform.tfstate
+      to go on with it, run bazel run //app:run -- state push [SCRATCH]/output_base/execroot/_main/bazel-out/rules_terraform/app/module/terraform.tfstate, and then remove it
+    ");
+    let advice = planned.after("to go on with it, run ");
+    context.follow_advice(advice.trim_end_matches(", and then remove it")).passes();
+    context.run(APP, "plan -detailed-exitcode").exits(0);
+
+    context.write("app/main.tf", RESOURCE);
+    context.write("app/terraform.tfstate", "{}");
+    context.write("app/.terraform/environment", "prod");
+    snapshot!(context, context.build_and_run(APP, "plan").passes().stderr, @r#"
+    rules_terraform: warning: this run does not use the state in [WORKSPACE]/app/terraform.tfstate
+      to share it with the native CLI, declare backend "local" {} in the module
+    rules_terraform: warning: this run does not use the state in [SCRATCH]/output_base/execroot/_main/bazel-out/rules_terraform/app/module/terraform.tfstate
+      to go on with it, set disposable_state = False
+    rules_terraform: warning: the native CLI has "prod" selected here, but this run uses "default"
+      set TF_WORKSPACE to choose
+    "#);
+}
+
+#[test]
+fn state_survives_under_any_name_and_other_files_are_named() {
+    let context = CliContext::new("tofu");
+    let copy = "resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"echo > key.pem; [ ! -e state.json ] || cp state.json copy.json\" }\n}\n";
+    context.root(
+        "app",
+        &format!(
+            "terraform {{\n backend \"local\" {{ path = \"${{path.cwd}}/own.json\" }}\n}}\n{copy}"
+        ),
+        Module::new().data("state.json"),
+    );
+    snapshot!(context, context.build_and_run(APP, "apply -auto-approve").passes().stderr, @r"
+    rules_terraform: //app:run apply: backend local path=[WORKSPACE]/app/own.json, workspace default
+    rules_terraform: the apply wrote app/key.pem in the stage, which is not kept; write to an absolute path what must last
+    ");
+    context.run(APP, "plan -detailed-exitcode -out=p").exits(0);
+    let elsewhere = support::Outcome::of(
+        context.binary(APP, "apply p").env("BUILD_WORKSPACE_DIRECTORY", context.home.path()),
+    );
+    snapshot!(context, elsewhere, @r"
+    exit code: 1
+    --- stderr
+    error: the plan would write the local state of the checkout [WORKSPACE]
+      fix: apply it there, or plan again here
+    ");
+
+    let before = context.read("app/own.json");
+    context.write("app/state.json", &before);
+    context
+        .build_and_run(APP, "apply -auto-approve -replace=terraform_data.a -state=state.json")
+        .passes()
+        .says("/copy.json");
+    assert!(context.read("app/state.json") != before && context.read("app/own.json") == before);
+}
