@@ -18,7 +18,7 @@ defaults:
 
 jobs:
   offline:
-    name: Lint, and the whole suite on loopback
+    name: Lint, and the tests on loopback
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
@@ -27,6 +27,17 @@ jobs:
       # Bazel's Linux sandbox needs user namespaces.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+
+  slow:
+    name: The slow cases on loopback
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      # Bazel's Linux sandbox needs user namespaces.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: cargo xtask test --slow
 
   online:
     name: rules_rust and the public registries

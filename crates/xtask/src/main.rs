@@ -5,6 +5,7 @@ mod bench;
 mod demo;
 mod dist;
 mod lint;
+mod test;
 mod versions;
 
 use anyhow::{Context, Result, ensure};
@@ -14,19 +15,15 @@ use std::{
     process::ExitCode,
     sync::{Arc, atomic::AtomicBool},
 };
-use testkit::{OfflineBazel, Remote, Toolbox, archive, cargo, run};
+use testkit::{OfflineBazel, Remote, Toolbox, archive};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Lock, test, plan and apply a copy of examples/basic with both engines, offline
     Demo,
-    /// Run every test
-    Test {
-        /// Passed on to `cargo test`
-        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
-        arguments: Vec<String>,
-    },
+    /// Run the tests, except the slow cases
+    Test(test::Options),
     /// Run rustfmt, buildifier, actionlint, gofmt, go vet and clippy
     Lint {
         /// Rewrite what the formatters would complain of
@@ -58,13 +55,7 @@ fn main() -> ExitCode {
 fn perform(task: Task) -> Result<ExitCode> {
     match task {
         Task::Demo => demo::show(&Toolbox::install()?)?,
-        Task::Test { arguments } => {
-            // Here, so that its progress shows.
-            Toolbox::install()?;
-            run(cargo()
-                .args(["test", "--locked", "--workspace", "--no-fail-fast"])
-                .args(arguments))?
-        }
+        Task::Test(options) => test::run_tier(&options)?,
         Task::Lint { fix } => lint::check(&Toolbox::install()?, fix)?,
         #[cfg(unix)]
         Task::Bench(options) => bench::run(&Toolbox::install()?, &options)?,
