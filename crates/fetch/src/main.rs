@@ -6,6 +6,7 @@
 mod engines;
 mod facts;
 mod hubs;
+mod listings;
 mod modules;
 mod net;
 mod provider;
@@ -33,6 +34,10 @@ enum Job {
     Provider,
     /// Fills the repository of one module package.
     Module,
+    /// Records the entries of the directories that the extension listed.
+    SaveListings,
+    /// Tells whether those entries have changed.
+    CompareListings,
     /// Creates a file with a new name in a directory.
     Mark,
     /// Removes that file.
@@ -47,6 +52,8 @@ fn main() {
             Job::Engine => step::run(&scratch, engines::install),
             Job::Provider => step::run(&scratch, provider::install),
             Job::Module => step::run(&scratch, modules::install),
+            Job::SaveListings => step::run(&scratch, listings::save),
+            Job::CompareListings => step::run(&scratch, listings::compare),
             Job::Mark => step::run(&scratch, |_, dir: PathBuf| {
                 Ok(tempfile::NamedTempFile::new_in(dir)?
                     .into_temp_path()

@@ -3,6 +3,7 @@
 load("//terraform/private:platforms.bzl", "PLATFORMS")
 load("//terraform/private:problems.bzl", "stop")
 load(":fetch.bzl", "fetch", "result_of", "try_fetch")
+load(":listings.bzl", "watch_listings")
 load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository")
 
 # Facts can only be read by key, so all of ours sit under one.
@@ -90,15 +91,6 @@ def _read_if_present(ctx, source_path):
     ctx.watch(path)
     return ctx.read(path) if path.exists else None
 
-def _watch(ctx, watched):
-    for name in watched["directories"]:
-        directory = ctx.path(name)
-        ctx.watch(directory)
-        if directory.is_dir:
-            directory.readdir(watch = "yes")
-    for name in watched["files"]:
-        ctx.watch(name)
-
 def _forget_this_evaluation(ctx, workspace, directory):
     """Bazel would reuse an upgrade's result, or an outage's error. It cannot, if an input has since vanished."""
     marker = fetch(ctx, workspace, "mark", str(directory), "Finishing")
@@ -142,7 +134,9 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     if request["upgrade"] or "error" in reply:
         _forget_this_evaluation(ctx, workspace, workspace_note.dirname)
     plan = result_of(reply)
-    _watch(ctx, plan["watch"])
+    watch_listings(ctx, workspace, workspace_note.dirname.dirname, engine, plan["watch"]["directories"])
+    for file in plan["watch"]["files"]:
+        ctx.watch(file)
 
     _declare_engine(engine, version, plan["checksums"])
     for name, spec in plan["providers"].items():
@@ -161,5 +155,8 @@ def engine_extension(engine, default_version, checksums):
     return module_extension(
         doc = "Fetches {}, and the providers and remote modules that `deps` tags name.".format(engine.title),
         implementation = lambda ctx: _extension_impl(ctx, engine, default_version, checksums),
+        # This keeps Bazel from finding a result that the first release stored. Such a result may list a
+        # directory that is gone, and `--lockfile_mode=error` would trip over it. See listings.bzl.
+        os_dependent = True,
         tag_classes = {"deps": _DEPS_TAG, "discover": _DISCOVER_TAG, "toolchain": _TOOLCHAIN_TAG},
     )

@@ -3,6 +3,8 @@
 mod analysis;
 mod examples;
 mod extension;
+mod git_history;
 mod inference;
+mod listings;
 mod providers;
 mod updater;
