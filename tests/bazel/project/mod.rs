@@ -1,9 +1,11 @@
 //! The project itself: how it is installed, its upkeep, its layout and its manual.
 
+mod doc_extract;
 mod install;
 mod layout;
 mod manual;
 mod reference;
+mod surface;
 mod upkeep;
 
 use support::Outcome;

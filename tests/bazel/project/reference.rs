@@ -1,72 +1,38 @@
 //! docs/reference.md, from what Bazel itself reads in the doc strings.
 
-use super::source;
+use super::{
+    doc_extract::{BEHIND_MACROS, Message},
+    source,
+};
 use crate::context::BazelContext;
 
-/// A macro stands in front of these rules, and would hide their attributes.
-const BEHIND_MACROS: [(&str, &str); 2] =
-    [("terraform_binary", "binary.bzl"), ("terraform_plan_test", "plan_test.bzl")];
-
-/// A message in protobuf's text format, as Bazel writes it: one field a line.
-#[derive(Default)]
-struct Message {
-    name: String,
-    value: String,
-    fields: Vec<Message>,
-}
-
-impl Message {
-    fn read<'a>(name: &str, lines: &mut impl Iterator<Item = &'a str>) -> Self {
-        let mut message = Self { name: name.to_owned(), ..Self::default() };
-        while let Some(line) = lines.next().map(str::trim).filter(|line| *line != "}") {
-            message.fields.push(match line.split_once(": ") {
-                Some((name, value)) => {
-                    let value = serde_json::from_str(&value.replace("\\'", "'"))
-                        .unwrap_or_else(|_| value.to_owned());
-                    Self { name: name.to_owned(), value, fields: Vec::new() }
-                }
-                None => Self::read(line.trim_end_matches(" {"), lines),
-            });
+fn section(symbol: &Message, title: &str) -> String {
+    assert!(!symbol.get("doc_string").is_empty(), "{title} has no doc string");
+    let mut rows = String::new();
+    for attribute in symbol.all("attribute") {
+        let (name, doc) = (attribute.get("name"), attribute.get("doc_string"));
+        if doc == "A unique name for this target." {
+            continue;
         }
-        message
-    }
-
-    fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
-        self.fields.iter().filter(move |field| field.name == name)
-    }
-
-    fn get<'a>(&'a self, name: &'a str) -> &'a str {
-        self.all(name).next().map_or("", |field| &field.value)
-    }
-
-    fn section(&self, title: &str) -> String {
-        assert!(!self.get("doc_string").is_empty(), "{title} has no doc string");
-        let mut rows = String::new();
-        for attribute in self.all("attribute") {
-            let (name, doc) = (attribute.get("name"), attribute.get("doc_string"));
-            if doc == "A unique name for this target." {
-                continue;
-            }
-            assert!(!doc.is_empty(), "{name} of {title} has no doc string");
-            let kind = match attribute.get("type") {
-                "STRING_DICT" if name == "inputs" => "dict".to_owned(),
-                "LABEL_DICT_UNARY" => "dict of labels".to_owned(),
-                other => other.to_lowercase().replace('_', " "),
-            };
-            let note = match (attribute.get("mandatory"), attribute.get("default_value")) {
-                ("true", _) => ", required".to_owned(),
-                (_, "" | "\"\"" | "[]" | "{}" | "None") => String::new(),
-                (_, default) => format!(", default `{default}`"),
-            };
-            rows += &format!("| `{name}` | {kind}{note} | {} |\n", doc.replace('|', "\\|"));
-        }
-        let table = if rows.is_empty() {
-            rows
-        } else {
-            format!("\n| Attribute | Type | Meaning |\n|---|---|---|\n{rows}")
+        assert!(!doc.is_empty(), "{name} of {title} has no doc string");
+        let kind = match attribute.get("type") {
+            "STRING_DICT" if name == "inputs" => "dict".to_owned(),
+            "LABEL_DICT_UNARY" => "dict of labels".to_owned(),
+            other => other.to_lowercase().replace('_', " "),
         };
-        format!("\n## {title}\n\n{}\n{table}", self.get("doc_string"))
+        let note = match (attribute.get("mandatory"), attribute.get("default_value")) {
+            ("true", _) => ", required".to_owned(),
+            (_, "" | "\"\"" | "[]" | "{}" | "None") => String::new(),
+            (_, default) => format!(", default `{default}`"),
+        };
+        rows += &format!("| `{name}` | {kind}{note} | {} |\n", doc.replace('|', "\\|"));
     }
+    let table = if rows.is_empty() {
+        rows
+    } else {
+        format!("\n| Attribute | Type | Meaning |\n|---|---|---|\n{rows}")
+    };
+    format!("\n## {title}\n\n{}\n{table}", symbol.get("doc_string"))
 }
 
 #[test]
@@ -74,7 +40,10 @@ fn the_reference_is_that_of_the_doc_strings() {
     let context = BazelContext::new("terraform");
     let defs = source("terraform/defs.bzl");
     let symbols = defs.lines().filter_map(|line| Some(line.split_once(" = _")?.0));
-    let file_of = |symbol: &str| match BEHIND_MACROS.iter().find(|(rule, _)| *rule == symbol) {
+    let file_of = |symbol: &str| match BEHIND_MACROS
+        .iter()
+        .find(|(rule, _)| symbol == format!("terraform_{rule}"))
+    {
         Some((_, file)) => format!("terraform/private:{file}"),
         None => "terraform:defs.bzl".to_owned(),
     };
@@ -104,10 +73,10 @@ fn the_reference_is_that_of_the_doc_strings() {
         there, and the extension from `extensions.bzl`. Each has a `tofu` twin in `@rules_terraform//tofu`.\n"
         .to_owned();
     for (kind, name) in [("rule_info", "rule_name"), ("aspect_info", "aspect_name")] {
-        page.extend(module.all(kind).map(|symbol| symbol.section(symbol.get(name))));
+        page.extend(module.all(kind).map(|symbol| section(symbol, symbol.get(name))));
     }
     let tags = module.all("module_extension_info").flat_map(|extension| extension.all("tag_class"));
-    page.extend(tags.map(|tag| tag.section(&format!("terraform.{}", tag.get("tag_name")))));
+    page.extend(tags.map(|tag| section(tag, &format!("terraform.{}", tag.get("tag_name")))));
     assert_eq!(
         page.matches("\n## terraform_").count(),
         defs.matches(" = _").count(),

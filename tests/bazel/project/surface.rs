@@ -1,0 +1,228 @@
+//! Everything that users of the release can type is still there. Additions are free.
+//!
+//! `tests/released/surface.txt` has one line for each such thing, whose first word is its kind.
+
+use super::{
+    doc_extract::{BEHIND_MACROS, Message},
+    source,
+};
+use crate::context::BazelContext;
+use std::collections::BTreeSet;
+use support::{
+    Outcome, files_below, provider,
+    remote_modules::{call, publish},
+};
+
+const ENGINES: [&str; 2] = ["terraform", "tofu"];
+
+/// The lines of one kind, without that word.
+fn released(kind: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in source("tests/released/surface.txt").lines() {
+        if let Some(rest) = line.strip_prefix(&format!("{kind} ")) {
+            lines.push(rest.to_owned());
+        }
+    }
+    assert!(!lines.is_empty(), "the release has no line of the kind {kind}");
+    lines
+}
+
+#[test]
+fn every_released_symbol_attribute_and_label_exists() {
+    let context = &BazelContext::new("terraform");
+    let mut tags = String::new();
+    for engine in ENGINES {
+        tags += &format!(
+            "{engine}.deps(name = '{engine}_deps', lock = '//app:.terraform.lock.hcl')\n\
+             {engine}.discover(name = '{engine}_discovered')\n\
+             use_repo({engine}, '{engine}', '{engine}_toolchains', '{engine}_deps', '{engine}_discovered')\n"
+        );
+    }
+    context.tags(&tags);
+    context.write("app/main.tf", "");
+    context.lock("app", [provider("null")]);
+
+    let mut current = BTreeSet::new();
+    add_symbols(context, &mut current);
+    add_labels(context, &mut current);
+
+    let mut missing = Vec::new();
+    for kind in ["symbol", "tag", "attribute", "optional", "label", "repository"] {
+        missing.extend(released(kind).iter().map(|rest| format!("{kind} {rest}")));
+    }
+    missing.retain(|line| !current.contains(line));
+    assert!(missing.is_empty(), "the release has these, and users may rely on them: {missing:#?}");
+}
+
+/// What each public `.bzl` file exports, with the attributes of its rules and tags.
+fn add_symbols(context: &BazelContext, lines: &mut BTreeSet<String>) {
+    let mut files = Vec::new();
+    let mut build = String::new();
+    for engine in ENGINES {
+        for file in files_below(&testkit::checkout().join(engine)) {
+            if let Some(name) = file.strip_suffix(".bzl")
+                && !name.contains('/')
+            {
+                let label = format!("@rules_terraform//{engine}:{name}");
+                build += &extraction(files.len(), &format!("{label}.bzl"), &format!("{label}_bzl"));
+                files.push(Some(format!("{label}.bzl")));
+            }
+        }
+        for (rule, file) in BEHIND_MACROS {
+            let rule = format!("{engine}_{rule}");
+            let load =
+                format!("load('@rules_terraform//terraform/private:{file}', _rule = '{rule}')");
+            context.write(&format!("{rule}.bzl"), &format!("{load}\n{rule} = _rule\n"));
+            let library = format!("@rules_terraform//{engine}:defs_bzl");
+            build += &extraction(files.len(), &format!("{rule}.bzl"), &library);
+            files.push(None);
+        }
+    }
+    context.write("BUILD.bazel", &build);
+    let outputs: Vec<_> = (0..files.len()).map(|n| format!("//:extract{n}.textproto")).collect();
+    context.build(&outputs.join(" "));
+
+    for (number, public_file) in files.iter().enumerate() {
+        let text = context.read(&format!("bazel-bin/extract{number}.textproto"));
+        let module = Message::read("", &mut text.lines());
+        for (kind, name_field) in [
+            ("rule_info", "rule_name"),
+            ("func_info", "function_name"),
+            ("aspect_info", "aspect_name"),
+            ("module_extension_info", "extension_name"),
+        ] {
+            for symbol in module.all(kind) {
+                let name = symbol.get(name_field);
+                if let Some(file) = public_file {
+                    lines.insert(format!("symbol {file} {name}"));
+                }
+                add_attributes(name, symbol, lines);
+                for tag in symbol.all("tag_class") {
+                    let tag_name = format!("{name}.{}", tag.get("tag_name"));
+                    lines.insert(format!("tag {tag_name}"));
+                    add_attributes(&tag_name, tag, lines);
+                }
+            }
+        }
+    }
+}
+
+fn extraction(number: usize, file: &str, library: &str) -> String {
+    format!(
+        "starlark_doc_extract(name = 'extract{number}', src = '{file}', deps = ['{library}'])\n"
+    )
+}
+
+/// Being optional is a line of its own, so that a required attribute may become optional.
+fn add_attributes(owner: &str, symbol: &Message, lines: &mut BTreeSet<String>) {
+    for attribute in symbol.all("attribute") {
+        let name = attribute.get("name");
+        lines.insert(format!("attribute {owner} {name} {}", attribute.get("type")));
+        if attribute.get("mandatory") != "true" {
+            lines.insert(format!("optional {owner} {name} = {}", attribute.get("default_value")));
+        }
+    }
+    for parameter in symbol.all("parameter") {
+        let default = parameter.get("default_value");
+        if !default.is_empty() {
+            lines.insert(format!("optional {owner}() {} = {default}", parameter.get("name")));
+        }
+    }
+}
+
+/// The targets that a user's package can see, and the repositories of the extensions.
+fn add_labels(context: &BazelContext, lines: &mut BTreeSet<String>) {
+    let mut patterns = Vec::new();
+    for engine in ENGINES {
+        patterns.push(format!("@rules_terraform//{engine}:*"));
+        for suffix in ["", "_toolchains", "_deps", "_discovered"] {
+            patterns.push(format!("@{engine}{suffix}//..."));
+        }
+
+        let extension = format!("rules_terraform++{engine}+");
+        let mapping = context.bazel(&format!("mod dump_repo_mapping {extension}{engine}"));
+        let mapping: serde_json::Map<_, _> =
+            serde_json::from_str(&mapping.passes().stdout).unwrap();
+        for (name, canonical) in mapping {
+            if canonical.as_str().unwrap().starts_with(&extension) {
+                lines.insert(format!("repository {name}"));
+            }
+        }
+
+        // Bazel cannot load this package without the real rules_go.
+        let gazelle = source(&format!("{engine}/gazelle/BUILD.bazel"));
+        if gazelle.contains("name = \"gazelle\"") && gazelle.contains("//visibility:public") {
+            lines.insert(format!("label @rules_terraform//{engine}/gazelle:gazelle"));
+        }
+    }
+    let labels = context.bazel(&format!("query 'visible(//:extract0, {})'", patterns.join(" + ")));
+    lines.extend(labels.passes().stdout.lines().map(|label| format!("label {label}")));
+}
+
+#[test]
+fn every_released_flag_is_accepted() {
+    let context = &BazelContext::new("terraform");
+    context.write("main.tf", "");
+    let mut build = String::new();
+    for engine in ENGINES {
+        build += &format!(
+            "load('@rules_terraform//{engine}:defs.bzl', '{engine}_binary', '{engine}_module', '{engine}_providers_lock', '{engine}_stack')\n\
+             {engine}_module(name = '{engine}_module', srcs = ['main.tf'])\n\
+             {engine}_binary(name = '{engine}_binary', root = '{engine}_module')\n\
+             {engine}_providers_lock(name = '{engine}_providers_lock', target = '{engine}_module', output = '{engine}.hcl')\n\
+             {engine}_stack(name = '{engine}_stack', binaries = ['{engine}_binary'])\n"
+        );
+    }
+    context.write("BUILD.bazel", &build);
+
+    let lines = released("flag");
+    let uses: Vec<_> = lines.iter().map(|line| line.split_once(' ').unwrap()).collect();
+    let targets: BTreeSet<_> = uses.iter().map(|(target, _)| *target).collect();
+    context.build(&Vec::from_iter(targets.iter().copied()).join(" "));
+
+    // With `-help` at the end, a program reads its arguments and then does nothing.
+    let run = |target: &str, arguments: &str| {
+        let path = match target.strip_prefix("@rules_terraform//") {
+            Some(rest) => format!("external/rules_terraform+/{}", rest.replace(':', "/")),
+            None => target.replace("//:", ""),
+        };
+        Outcome::of(&mut context.binary(&path, &format!("{arguments} -help")))
+    };
+    for target in targets {
+        run(target, "-never-a-flag").fails().says("never-a-flag");
+    }
+    for (target, arguments) in uses {
+        run(target, arguments).passes();
+    }
+}
+
+#[test]
+fn every_released_variable_has_its_effect() {
+    let context = &BazelContext::new("tofu");
+    publish(context, "surface/m/null", "1.0.0", "# 1");
+    context.hub("deps", "root = '//app:main.tf'");
+    let main = call("m", "surface/m/null", "") + "resource \"terraform_data\" \"a\" {}\n";
+    context.root("app", &main, "deps = ['@deps']");
+    context.build("//app:run");
+
+    for name in released("variable") {
+        match name.as_str() {
+            "RULES_TERRAFORM_EVIDENCE" | "RULES_TERRAFORM_STATE_DIR" => {
+                let dir = context.scratch.path().join(&name);
+                context.run(&format!("{name}={} apply -auto-approve", dir.display())).passes();
+                assert!(!files_below(&dir).is_empty(), "nothing was written to {name}");
+            }
+            "RULES_TERRAFORM_UPGRADE" => {
+                publish(context, "surface/m/null", "2.0.0", "# 2");
+                context.bazel(&format!("{name}=1 query @deps")).passes().says("1.0.0 -> 2.0.0");
+            }
+            "RULES_TERRAFORM_CARGO" | "RULES_TERRAFORM_TOOLS" => {
+                context
+                    .bazel(&format!("RULES_TERRAFORM_TOOLS= {name}=/nowhere query @deps"))
+                    .fails()
+                    .says(&format!("{name} names /nowhere"));
+            }
+            _ => panic!("no case tries {name}"),
+        }
+    }
+}
