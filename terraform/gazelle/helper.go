@@ -18,6 +18,8 @@ type plannedPackage struct {
 	// False if one of the directory's files could not be read.
 	IsWhole bool `json:"is_whole"`
 	Rules   []plannedRule
+	// The targets that were generated earlier and are to be removed.
+	Stale []struct{ Kind, Name string }
 }
 
 type plannedRule struct {

@@ -110,11 +110,8 @@ func (l *terraformLanguage) GenerateRules(args language.GenerateArgs) language.G
 		result.Gen = append(result.Gen, generate(args, wanted, old))
 		result.Imports = append(result.Imports, nil)
 	}
-	for _, old := range existing {
-		isWanted := slices.ContainsFunc(planned.Rules, func(r plannedRule) bool { return r.Name == old.Name() })
-		if kind := unmapped(args.Config, old.Kind()); !isWanted && isGenerated(kind, old, len(planned.Rules) > 0) {
-			result.Empty = append(result.Empty, rule.NewRule(kind, old.Name()))
-		}
+	for _, stale := range planned.Stale {
+		result.Empty = append(result.Empty, rule.NewRule(stale.Kind, stale.Name))
 	}
 	return result
 }
@@ -142,34 +139,11 @@ func generate(args language.GenerateArgs, wanted plannedRule, old *rule.Rule) *r
 	return generated
 }
 
-// isGenerated tells the targets that may be removed from those that the user added.
-func isGenerated(kind string, old *rule.Rule, hasTargets bool) bool {
-	name := strings.TrimSuffix(old.Name(), ".run")
-	switch withoutEngine(kind) {
-	case "module":
-		return !hasTargets && isList(old.Attr("srcs"))
-	case "binary":
-		return slices.Contains(engines, name)
-	case "providers_lock", "providers_lock_test":
-		return name == "providers_lock" || name == "providers_lock.update"
-	}
-	return kind == "filegroup" && strings.HasPrefix(name, "tf_files") && isList(old.Attr("srcs"))
-}
-
 func withoutEngine(kind string) string {
 	if engine, rest, _ := strings.Cut(kind, "_"); slices.Contains(engines, engine) {
 		return rest
 	}
 	return ""
-}
-
-func unmapped(c *config.Config, kind string) string {
-	for original, mapped := range c.KindMap {
-		if mapped.KindName == kind {
-			return original
-		}
-	}
-	return kind
 }
 
 func isList(value build.Expr) bool {

@@ -1,4 +1,4 @@
-"""All that differs between the two engines."""
+"""What the rules need to know of each engine. The helpers have the rest, in crates/protocol/src/engine.rs."""
 
 def _engine(name, title, source_suffixes):
     return struct(

@@ -1,8 +1,9 @@
 //! The engines read `version` with one library for providers and another for modules. The two
 //! disagree on `~> 1`, a leading `v`, prereleases and build metadata.
 
-use crate::{Invalid, Version};
+use crate::Version;
 use std::{collections::BTreeSet, fmt, str::FromStr};
+use tf_base::{Problem, Result};
 
 /// Declared in the order in which a lock lists clauses on the same version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,9 +28,9 @@ impl Clause {
     /// `fewest_fixed` is how many numbers `~> 1` holds fixed.
     fn parse(
         text: &str,
-        parse_version: fn(&str) -> Result<Version, Invalid>,
+        parse_version: fn(&str) -> Result<Version>,
         fewest_fixed: usize,
-    ) -> Result<Self, Invalid> {
+    ) -> Result<Self> {
         let text = text.trim();
         let rest = text.trim_start_matches(['<', '>', '=', '!', '~']);
         let version = parse_version(rest.trim_start())?;
@@ -43,7 +44,7 @@ impl Clause {
             "~>" => Operator::Compatible(std::cmp::Reverse(
                 (version.numbers.len() - 1).max(fewest_fixed),
             )),
-            other => return Err(Invalid(format!("{other:?} is not an operator"))),
+            other => return Err(Problem::new(format!("{other:?} is not an operator"))),
         };
         Ok(Self { version, operator })
     }
@@ -64,12 +65,12 @@ impl Clause {
     }
 }
 
-fn not_a_constraint(text: &str, why: &Invalid) -> Invalid {
-    Invalid(format!("{text:?} is not a constraint such as \">= 1.2, < 2.0\": {why}"))
+fn not_a_constraint(text: &str, why: Problem) -> Problem {
+    why.context(format!("{text:?} is not a constraint such as \">= 1.2, < 2.0\""))
 }
 
 /// What `required_providers` accepts. The default allows every release.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProviderConstraint(BTreeSet<Clause>);
 
 impl ProviderConstraint {
@@ -90,11 +91,11 @@ impl ProviderConstraint {
 }
 
 impl FromStr for ProviderConstraint {
-    type Err = Invalid;
+    type Err = Problem;
 
-    fn from_str(text: &str) -> Result<Self, Invalid> {
+    fn from_str(text: &str) -> Result<Self> {
         let clauses = text.split(',').map(|clause| Clause::parse(clause, Version::from_str, 1));
-        clauses.collect::<Result<_, _>>().map(Self).map_err(|why| not_a_constraint(text, &why))
+        clauses.collect::<Result<_, _>>().map(Self).map_err(|why| not_a_constraint(text, why))
     }
 }
 
@@ -124,13 +125,15 @@ pub struct ModuleConstraint {
 
 impl ModuleConstraint {
     /// `v_pins_prerelease` is whether `v2.0.0-rc1` selects that prerelease, as on OpenTofu.
-    pub fn parse(text: &str, v_pins_prerelease: bool) -> Result<Self, Invalid> {
+    pub fn parse(text: &str, v_pins_prerelease: bool) -> Result<Self> {
         let clauses = text.split(',').map(|part| Clause::parse(part, Version::parse_lenient, 0));
         let clauses = clauses.collect::<Result<_, _>>();
-        let pin = text.strip_prefix('=').unwrap_or(text);
-        let pin = pin.strip_prefix('v').filter(|_| v_pins_prerelease).unwrap_or(pin);
+        let mut pin = text.strip_prefix('=').unwrap_or(text);
+        if v_pins_prerelease {
+            pin = pin.strip_prefix('v').unwrap_or(pin);
+        }
         Ok(Self {
-            clauses: clauses.map_err(|why| not_a_constraint(text, &why))?,
+            clauses: clauses.map_err(|why| not_a_constraint(text, why))?,
             pinned: pin.parse().ok(),
         })
     }
@@ -165,7 +168,7 @@ mod tests {
         OFFERED.split(' ').map(|text| text.parse().unwrap()).collect()
     }
 
-    fn outcome(choice: Result<Option<Version>, Invalid>) -> String {
+    fn outcome(choice: Result<Option<Version>>) -> String {
         match choice {
             Ok(Some(version)) => version.to_string(),
             Ok(None) => "none".to_owned(),

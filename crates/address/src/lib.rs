@@ -1,32 +1,45 @@
-//! Provider and module addresses, versions and the two constraint dialects. No I/O.
+//! Provider and module addresses, versions and the two constraint dialects, and URLs that
+//! hide their secrets when printed. No I/O.
 
 mod constraint;
 mod location;
 mod module;
 mod platform;
 mod provider;
+mod safe_url;
 mod version;
 
 pub mod path;
 
 pub use constraint::{ModuleConstraint, ProviderConstraint};
-pub use location::{ArchiveFormat, Location, Package, redact, redact_message, without_secrets};
+pub use location::{ArchiveFormat, Location, Package};
 pub use module::{ModuleSource, RegistryModule};
 pub use platform::Platform;
 pub use provider::{ProviderAddress, normalize_host};
+pub use safe_url::{SafeUrl, redact_message};
 pub use version::Version;
 
-/// Why a piece of text is not what it should be. The caller knows where it was written.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invalid(pub String);
+/// Serialises a type as the text that it prints, and reads it back with `$parse`.
+macro_rules! serialize_as_text {
+    ($type:ty, $parse:expr) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
 
-impl std::fmt::Display for Invalid {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+            }
+        }
+    };
 }
 
-impl std::error::Error for Invalid {}
+serialize_as_text!(Platform, str::parse);
+serialize_as_text!(ProviderAddress, ProviderAddress::parse_full);
+serialize_as_text!(ProviderConstraint, str::parse);
+serialize_as_text!(Version, Version::parse_lenient);
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

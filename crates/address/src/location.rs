@@ -1,6 +1,8 @@
 //! Addresses of module packages outside a registry: git repositories and archives.
 
-use crate::{Invalid, module::clean_subdir};
+use crate::{SafeUrl, module::clean_subdir};
+use serde::Serialize;
+use tf_base::{Problem, Result};
 use url::Url;
 
 /// A package, and the module's directory inside it.
@@ -10,15 +12,15 @@ pub struct Location {
     pub subdir: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Package {
     /// `remote` and `reference` never start with a dash, so git cannot take them for options.
     Git {
-        remote: String,
+        remote: SafeUrl,
         reference: Option<String>,
     },
     Archive {
-        url: String,
+        url: SafeUrl,
         format: ArchiveFormat,
         sha256: Option<String>,
     },
@@ -26,7 +28,7 @@ pub enum Package {
     Unsupported(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum ArchiveFormat {
     Zip,
     Tar,
@@ -41,7 +43,7 @@ const ARCHIVE_EXTENSIONS: [(&str, ArchiveFormat); 4] = [
 ];
 
 impl Location {
-    pub fn parse(source: &str) -> Result<Self, Invalid> {
+    pub fn parse(source: &str) -> Result<Self> {
         let (getter, address) = match source.split_once("::") {
             Some((getter, rest)) if getter.chars().all(|c| c.is_ascii_alphanumeric()) => {
                 (getter, rest)
@@ -61,8 +63,8 @@ impl Location {
             ("" | "git", None) if address.starts_with("github.com/") => {
                 let parts: Vec<_> = address.splitn(4, '/').collect();
                 let [_, owner, repository, inside @ ..] = &parts[..] else {
-                    return Err(Invalid(
-                        "a GitHub source must look like github.com/owner/repository".into(),
+                    return Err(Problem::new(
+                        "a GitHub source must look like github.com/owner/repository",
                     ));
                 };
                 subdir = format!("{}/{subdir}", inside.concat());
@@ -78,10 +80,10 @@ impl Location {
             }
             ("" | "http" | "https", Some("https" | "http")) => archive(address, query)?,
             ("", None) if !is_other_shorthand(address) => {
-                return Err(Invalid(format!(
+                return Err(Problem::new(format!(
                     "{:?} is not a module source: a local path starts with ./ or ../, and a \
                      registry address looks like namespace/name/system",
-                    redact(source)
+                    SafeUrl::new(source)
                 )));
             }
             ("" | "git", Some(scheme)) => unsupported(&format!("{scheme}:// sources")),
@@ -107,11 +109,12 @@ fn is_scp_like(address: &str) -> bool {
     address.split_once(':').is_some_and(|(login, _)| !login.contains('/') && login.len() > 1)
 }
 
-fn git(remote: &str, query: &str) -> Result<Package, Invalid> {
+fn git(remote: &str, query: &str) -> Result<Package> {
     let mut reference = None;
     for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
         match &*name {
-            "ref" => reference = Some(value.into_owned()).filter(|value| !value.is_empty()),
+            "ref" if value.is_empty() => reference = None,
+            "ref" => reference = Some(value.into_owned()),
             // Only the tree is kept, so the depth of the history changes nothing.
             "depth" => {}
             name => return Ok(unsupported(&format!("git sources with {name}="))),
@@ -120,12 +123,14 @@ fn git(remote: &str, query: &str) -> Result<Package, Invalid> {
     let after_scheme = remote.split_once("://").map_or(remote, |(_, rest)| rest);
     let looks_like_option = after_scheme.split(['@', ':']).any(|part| part.starts_with('-'));
     if looks_like_option || remote.contains("::") || remote.contains(char::is_control) {
-        return Err(Invalid(format!("{:?} is not a git remote", redact(remote))));
+        return Err(Problem::new(format!("{:?} is not a git remote", SafeUrl::new(remote))));
     }
     if let Some(reference) = reference.as_deref().filter(|name| !is_git_reference(name)) {
-        return Err(Invalid(format!("{reference:?} is not the name of a tag, branch or commit")));
+        return Err(Problem::new(format!(
+            "{reference:?} is not the name of a tag, branch or commit"
+        )));
     }
-    Ok(Package::Git { remote: remote.to_owned(), reference })
+    Ok(Package::Git { remote: SafeUrl::new(remote), reference })
 }
 
 fn is_git_reference(name: &str) -> bool {
@@ -135,9 +140,9 @@ fn is_git_reference(name: &str) -> bool {
         && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
 }
 
-fn archive(address: &str, query: &str) -> Result<Package, Invalid> {
+fn archive(address: &str, query: &str) -> Result<Package> {
     Url::parse(address)
-        .map_err(|why| Invalid(format!("{:?} is not a URL: {why}", redact(address))))?;
+        .map_err(|why| Problem::new(format!("{:?} is not a URL: {why}", SafeUrl::new(address))))?;
     let mut format =
         ARCHIVE_EXTENSIONS.iter().find(|(end, _)| address.ends_with(&format!(".{end}")));
     let mut sha256 = None;
@@ -163,47 +168,7 @@ fn archive(address: &str, query: &str) -> Result<Package, Invalid> {
     };
     let url =
         if kept.is_empty() { address.to_owned() } else { format!("{address}?{}", kept.join("&")) };
-    Ok(Package::Archive { url, format, sha256 })
-}
-
-/// An address without its login and any query parameter that could be a token or a signature,
-/// fit for a log or a committed file.
-pub fn redact(address: &str) -> String {
-    let (base, query) = address.split_once('?').unwrap_or((address, ""));
-    let mut clean = match base.split_once("://") {
-        Some((scheme, rest)) => {
-            let authority = rest.split('/').next().unwrap_or("");
-            match authority.rsplit_once('@') {
-                // An SSH user name is no secret. Over HTTP a token often stands in its place.
-                Some((login, _)) if login.contains(':') || !scheme.ends_with("ssh") => {
-                    format!("{scheme}://{}", &rest[login.len() + 1..])
-                }
-                _ => base.to_owned(),
-            }
-        }
-        None => base.to_owned(),
-    };
-    let is_harmless = |parameter: &&str| {
-        matches!(parameter.split_once('='), Some(("ref" | "depth" | "archive" | "checksum", _)))
-    };
-    let harmless: Vec<_> = query.split('&').filter(is_harmless).collect();
-    if !harmless.is_empty() {
-        clean = format!("{clean}?{}", harmless.join("&"));
-    }
-    clean
-}
-
-/// Another program's message on one line, with every URL in it redacted.
-pub fn redact_message(text: &str) -> String {
-    let words = text
-        .split_whitespace()
-        .map(|word| if word.contains("://") { redact(word) } else { word.to_owned() });
-    words.collect::<Vec<_>>().join(" ")
-}
-
-/// The address, unless [`redact`] would have to change it.
-pub fn without_secrets(address: &str) -> Option<&str> {
-    (redact(address) == address).then_some(address)
+    Ok(Package::Archive { url: SafeUrl::new(url), format, sha256 })
 }
 
 #[cfg(test)]
@@ -213,10 +178,10 @@ mod tests {
     fn describe(source: &str) -> String {
         match Location::parse(source) {
             Ok(Location { package: Package::Git { remote, reference }, subdir }) => {
-                format!("git {remote} @{} /{subdir}", reference.unwrap_or_default())
+                format!("git {} @{} /{subdir}", remote.expose(), reference.unwrap_or_default())
             }
             Ok(Location { package: Package::Archive { url, format, .. }, subdir }) => {
-                format!("{format:?} {url} /{subdir}")
+                format!("{format:?} {} /{subdir}", url.expose())
             }
             Ok(_) => "unsupported".to_owned(),
             Err(_) => "invalid".to_owned(),
@@ -263,12 +228,5 @@ mod tests {
         ] {
             assert_eq!(describe(source), "invalid", "{source}");
         }
-    }
-
-    #[test]
-    fn redaction_drops_logins_and_signatures() {
-        assert_eq!(redact("git::https://u:p@h/r?ref=v1&token=t"), "git::https://h/r?ref=v1");
-        assert_eq!(redact("https://token@h/m.zip?X-Sig=1"), "https://h/m.zip");
-        assert!(without_secrets("git::ssh://git@h/r.git?ref=v1").is_some());
     }
 }

@@ -1,5 +1,6 @@
-use crate::{Invalid, Location, normalize_host, path};
+use crate::{Location, normalize_host, path};
 use std::fmt;
+use tf_base::{Problem, Result};
 
 /// What a `module` block's `source` names.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +23,7 @@ pub struct RegistryModule {
 }
 
 impl ModuleSource {
-    pub fn parse(source: &str, default_host: &str) -> Result<Self, Invalid> {
+    pub fn parse(source: &str, default_host: &str) -> Result<Self> {
         if ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix)) {
             return Ok(Self::Local(source.replace('\\', "/")));
         }
@@ -72,9 +73,10 @@ impl fmt::Display for RegistryModule {
     }
 }
 
-pub(crate) fn clean_subdir(subdir: &str) -> Result<String, Invalid> {
-    path::join("", subdir)
-        .ok_or_else(|| Invalid(format!("the subdirectory {subdir:?} leads out of the package")))
+pub(crate) fn clean_subdir(subdir: &str) -> Result<String> {
+    path::join("", subdir).ok_or_else(|| {
+        Problem::new(format!("the subdirectory {subdir:?} leads out of the package"))
+    })
 }
 
 #[cfg(test)]

@@ -38,6 +38,18 @@ pub fn contains(dir: &str, path: &str) -> bool {
     dir == path || below(dir, path).is_some()
 }
 
+/// Whether `dir` ends like the module source `written`, as `shared/net` ends like `./net`.
+///
+/// When no module lies where such a source points, the build takes one that ends like it.
+pub fn ends_like_source(dir: &str, written: &str) -> bool {
+    match join("", written) {
+        Some(tail) if written.starts_with("./") && !tail.is_empty() => {
+            dir == tail || dir.ends_with(&format!("/{tail}"))
+        }
+        _ => false,
+    }
+}
+
 /// `path` and each directory above it, up to the top.
 pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split(path).0))
@@ -90,6 +102,12 @@ mod tests {
         assert_eq!(join("a/b", "../..").unwrap(), "");
         assert_eq!(join("a", "./m/../m/").unwrap(), "a/m");
         assert_eq!(join("a", "../../a"), None);
+    }
+
+    #[test]
+    fn a_directory_ends_like_a_source_only_in_whole_names() {
+        assert!(ends_like_source("shared/net", "./net/") && ends_like_source("net", "./net"));
+        assert!(!ends_like_source("shared/subnet", "./net") && !ends_like_source("net", "../net"));
     }
 
     #[test]

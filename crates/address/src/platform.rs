@@ -1,5 +1,5 @@
-use crate::Invalid;
 use std::{fmt, str::FromStr};
+use tf_base::{Problem, Result};
 
 /// An operating system and architecture in the engines' spelling, such as `linux_amd64`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -9,9 +9,9 @@ pub struct Platform {
 }
 
 impl FromStr for Platform {
-    type Err = Invalid;
+    type Err = Problem;
 
-    fn from_str(text: &str) -> Result<Self, Invalid> {
+    fn from_str(text: &str) -> Result<Self> {
         let is_word = |word: &str| {
             !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
         };
@@ -19,7 +19,7 @@ impl FromStr for Platform {
             Some((os, arch)) if is_word(os) && is_word(arch) => {
                 Ok(Self { os: os.to_owned(), arch: arch.to_owned() })
             }
-            _ => Err(Invalid(format!("{text:?} is not a platform such as \"linux_amd64\""))),
+            _ => Err(Problem::new(format!("{text:?} is not a platform such as \"linux_amd64\""))),
         }
     }
 }

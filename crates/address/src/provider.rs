@@ -1,5 +1,5 @@
-use crate::Invalid;
 use std::fmt;
+use tf_base::{Problem, Result};
 
 /// A provider's full address, folded to lower case as the engines fold it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -11,8 +11,9 @@ pub struct ProviderAddress {
 
 impl ProviderAddress {
     /// Reads a `source`: `name`, `namespace/name` or `host/namespace/name`.
-    pub fn parse(source: &str, default_host: &str) -> Result<Self, Invalid> {
-        let invalid = |why: &str| Invalid(format!("{source:?} is not a provider address: {why}"));
+    pub fn parse(source: &str, default_host: &str) -> Result<Self> {
+        let invalid =
+            |why: &str| Problem::new(format!("{source:?} is not a provider address: {why}"));
         let (host, namespace, name) = match source.split('/').collect::<Vec<_>>()[..] {
             [name] => (default_host, "hashicorp", name),
             [namespace, name] => (default_host, namespace, name),
@@ -23,16 +24,16 @@ impl ProviderAddress {
             return Err(invalid(&format!("{part:?} must be letters, digits and inner dashes")));
         }
         Ok(Self {
-            host: normalize_host(host).map_err(|why| invalid(&why.0))?,
+            host: normalize_host(host).map_err(|why| invalid(&why.text()))?,
             namespace: namespace.to_lowercase(),
             name: name.to_lowercase(),
         })
     }
 
     /// Reads an address that must spell out its host, as those in a lock do.
-    pub fn parse_full(address: &str) -> Result<Self, Invalid> {
+    pub fn parse_full(address: &str) -> Result<Self> {
         if address.split('/').count() != 3 {
-            return Err(Invalid(format!("{address:?} must look like host/namespace/name")));
+            return Err(Problem::new(format!("{address:?} must look like host/namespace/name")));
         }
         Self::parse(address, "")
     }
@@ -60,8 +61,8 @@ impl fmt::Display for ProviderAddress {
 }
 
 /// Puts a `host[:port]` in the form in which the engines compare hosts.
-pub fn normalize_host(text: &str) -> Result<String, Invalid> {
-    let invalid = || Invalid(format!("{text:?} is not a host name"));
+pub fn normalize_host(text: &str) -> Result<String> {
+    let invalid = || Problem::new(format!("{text:?} is not a host name"));
     let (name, port) = match text.rsplit_once(':') {
         Some((name, port)) => (name, port.parse::<u16>().map_err(|_| invalid())?),
         None => (text, 443),
@@ -85,7 +86,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    fn parse(source: &str) -> Result<String, Invalid> {
+    fn parse(source: &str) -> Result<String> {
         ProviderAddress::parse(source, "registry.test").map(|address| address.to_string())
     }
 

@@ -1,5 +1,5 @@
-use crate::Invalid;
 use std::{cmp::Ordering, fmt, str::FromStr};
+use tf_base::{Problem, Result};
 
 /// A version of a provider, module or engine. Unlike in SemVer, it may have fewer or more than
 /// three numbers.
@@ -13,7 +13,7 @@ pub struct Version {
 
 impl Version {
     /// Reads a module's version, which may start with `v` and have any number of parts.
-    pub fn parse_lenient(text: &str) -> Result<Self, Invalid> {
+    pub fn parse_lenient(text: &str) -> Result<Self> {
         let invalid = || not_a_version(text);
         let split_tag = |text, mark| match str::split_once(text, mark) {
             Some((rest, tag)) if is_tag(tag) => Ok((rest, tag)),
@@ -73,9 +73,9 @@ impl Version {
 
 /// Reads the version of a provider or an engine: no `v`, and three numbers at most.
 impl FromStr for Version {
-    type Err = Invalid;
+    type Err = Problem;
 
-    fn from_str(text: &str) -> Result<Self, Invalid> {
+    fn from_str(text: &str) -> Result<Self> {
         let version = Self::parse_lenient(text)?;
         if text.starts_with('v') || version.numbers.len() > 3 {
             return Err(not_a_version(text));
@@ -84,8 +84,8 @@ impl FromStr for Version {
     }
 }
 
-fn not_a_version(text: &str) -> Invalid {
-    Invalid(format!("{text:?} is not a version such as \"1.2.3\""))
+fn not_a_version(text: &str) -> Problem {
+    Problem::new(format!("{text:?} is not a version such as \"1.2.3\""))
 }
 
 fn is_tag(tag: &str) -> bool {

@@ -4,15 +4,16 @@ use crate::{
     remote::{Mounted, Remotes},
     request::{DeclaredTree, LocalModule, Request, SourceFile},
 };
-use anyhow::{Context, Result};
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     rc::Rc,
 };
 use tf_address::{ModuleSource, path};
-use tf_config::{Assignments, Inputs, Module, Tests};
-use tf_graph::{Found, Reference, Resolver, Walk};
-use tf_manifest::{ModulePackage, Problem, Problems, Requirement, SourceDir, source_path};
+use tf_base::{Label, Problem, Result, problem};
+use tf_config::{
+    Assignments, Found, Inputs, Loader, Module, Reference, Resolver, Walk, file_names,
+};
+use tf_protocol::{ModuleCall, ModulePackage, Requirement, SourceDir};
 
 #[derive(Default)]
 pub struct Layout {
@@ -20,17 +21,11 @@ pub struct Layout {
     pub module: Rc<Module>,
     pub files: BTreeMap<String, SourceFile>,
     pub packages: Vec<ModulePackage>,
-    pub calls: BTreeMap<String, PlacedCall>,
+    pub calls: BTreeMap<String, ModuleCall>,
     pub sources: BTreeSet<SourceDir>,
     pub requirements: Vec<Requirement>,
     pub vars: BTreeMap<String, String>,
     pub reads_files: bool,
-}
-
-pub struct PlacedCall {
-    source: String,
-    version: Option<String>,
-    pub stage: String,
 }
 
 enum Dir<'a> {
@@ -48,11 +43,10 @@ enum Dir<'a> {
 
 struct Placer<'a> {
     request: &'a Request,
-    declared: DeclaredTree,
+    loader: Loader<DeclaredTree>,
     remotes: Remotes<'a>,
-    loaded: HashMap<String, Rc<Module>>,
     /// The targets whose files have been staged, and where.
-    placed: BTreeSet<(&'a str, String)>,
+    placed: BTreeSet<(&'a Label, String)>,
     layout: Layout,
 }
 
@@ -62,10 +56,10 @@ impl Layout {
         let root = request
             .modules
             .get(&request.root.label)
-            .context("the request lacks the root module")?;
+            .ok_or_else(|| problem!("the request lacks the root module"))?;
         let files = request.modules.values().flat_map(|module| &module.files);
         let declared = DeclaredTree(
-            files.map(|file| (source_path(&file.key).to_owned(), file.clone())).collect(),
+            files.map(|file| (file.key.source_path().to_owned(), file.clone())).collect(),
         );
         let remotes = Remotes::new(request)?;
         let layout = Self { root: root.dir().to_owned(), vars: remotes.vars(), ..Self::default() };
@@ -73,19 +67,18 @@ impl Layout {
 
         let mut placer = Placer {
             request,
-            declared,
+            loader: Loader::new(engine, declared),
             remotes,
-            loaded: HashMap::new(),
             placed: BTreeSet::new(),
             layout,
         };
         let start = placer.place(root, root.dir(), root.dir())?;
-        let tests = Tests::load(engine, &placer.declared, root.dir(), &start.module);
+        let tests = placer.loader.tests(root.dir());
         let mut walk = Walk::every_call(engine.registry(), "default");
         walk.run(&mut placer, &start, inputs, &tests);
         // A call that failed may be the very one that was meant to use a dep.
-        Problems::check(walk.problems)?;
-        Problems::check(placer.unused_deps())?;
+        Problem::check(walk.problems)?;
+        Problem::check(placer.unused_deps())?;
 
         let reads_files = walk.scopes.iter().any(|scope| scope.module().reads_files());
         Ok(Self {
@@ -96,23 +89,10 @@ impl Layout {
         })
     }
 
-    pub fn modules_json(&self) -> Result<String> {
-        let mut records = vec![serde_json::json!({"Key": "", "Source": "", "Dir": "."})];
-        for (key, PlacedCall { source, version, stage }) in &self.calls {
-            // The source stays as written, because the engines disagree on its normal form.
-            let mut record = serde_json::json!({"Key": key, "Source": source, "Dir": path::relative(&self.root, stage)});
-            if let Some(version) = version {
-                record["Version"] = version.as_str().into();
-            }
-            records.push(record);
-        }
-        Ok(serde_json::to_string(&serde_json::json!({ "Modules": records }))?)
-    }
-
     fn add(&mut self, stage: String, file: &SourceFile) -> Result<(), Problem> {
         match self.files.insert(stage.clone(), file.clone()) {
             Some(other) if other.key != file.key => {
-                let (first, second) = (source_path(&other.key), source_path(&file.key));
+                let (first, second) = (other.key.source_path(), file.key.source_path());
                 Err(Problem::new(format!("{first} and {second} would both be staged as {stage}"))
                     .fix("call the module by its real relative path"))
             }
@@ -160,7 +140,7 @@ impl<'a> Resolver for Placer<'a> {
         let stage = path::join(&self.layout.root, &found.path).unwrap_or_default();
         self.layout.calls.insert(
             reference.key.clone(),
-            PlacedCall { source: reference.source.clone(), version, stage },
+            ModuleCall { source: reference.source.clone(), version, dir: stage },
         );
         Ok(Some(found))
     }
@@ -184,12 +164,10 @@ impl<'a> Placer<'a> {
         if let Some(dep) = self.supplier(caller, &source, path)? {
             return self.place(dep, dep.dir(), &stage);
         }
-        let is_here = |name: &String| {
-            tf_config::files::is_configuration(name) && path::split(name).0 == source
-        };
-        let holds_it = |module: &&LocalModule| {
-            module.files.iter().any(|file| is_here(&source_path(&file.key).to_owned()))
-        };
+        let is_here =
+            |name: &str| file_names::is_configuration(name) && path::split(name).0 == source;
+        let holds_it =
+            |module: &&LocalModule| module.files.iter().any(|file| is_here(file.key.source_path()));
         let placed = self.placed.iter().filter_map(|(label, _)| self.request.modules.get(*label));
         match [caller].into_iter().chain(placed).find(holds_it) {
             Some(owner) => self.place(owner, &source, &stage),
@@ -213,12 +191,7 @@ impl<'a> Placer<'a> {
     ) -> Result<Option<&'a LocalModule>, Problem> {
         let modules = &self.request.modules;
         let deps = || caller.deps.iter().filter_map(|label| modules.get(label));
-        let tail =
-            path::join("", written).filter(|tail| written.starts_with("./") && !tail.is_empty());
-        let ends_alike = |dep: &&LocalModule| {
-            tail.as_ref()
-                .is_some_and(|tail| dep.dir() == tail || dep.dir().ends_with(&format!("/{tail}")))
-        };
+        let ends_alike = |dep: &&LocalModule| path::ends_like_source(dep.dir(), written);
         let is_exact = |module: &&LocalModule| module.dir() == resolved;
         let mut candidates: Vec<_> = deps().filter(is_exact).collect();
         if candidates.is_empty() {
@@ -258,7 +231,7 @@ impl<'a> Placer<'a> {
         };
         if self.placed.insert((&owner.label, moved(owner.dir())?)) {
             for file in &owner.files {
-                self.layout.add(moved(source_path(&file.key))?, file)?;
+                self.layout.add(moved(file.key.source_path())?, file)?;
             }
         }
         if owner.is_in_workspace() {
@@ -275,31 +248,26 @@ impl<'a> Placer<'a> {
             });
         }
         Ok(Found {
-            module: self.load(source),
+            module: self.loader.module(source),
             path: path::relative(&self.layout.root, stage),
             dir: Dir::Local { owner, source: source.to_owned(), stage: stage.to_owned() },
         })
     }
 
-    fn load(&mut self, source: &str) -> Rc<Module> {
-        let load = || Rc::new(Module::load(self.request.root.engine, &self.declared, source));
-        Rc::clone(self.loaded.entry(source.to_owned()).or_insert_with(load))
-    }
-
     fn remote(&mut self, package: Rc<Mounted>, dir: String) -> Result<Found<Dir<'a>>, Problem> {
         Ok(Found {
-            module: package.load(self.request.root.engine, &dir)?,
+            module: package.load(&dir)?,
             path: path::relative(&self.layout.root, &path::child(&package.mount, &dir)),
             dir: Dir::Remote { package, dir },
         })
     }
 
-    fn unused_deps(&mut self) -> Vec<Problem> {
+    fn unused_deps(&self) -> Vec<Problem> {
         let reached: BTreeSet<_> = self.placed.iter().map(|(label, _)| *label).collect();
         let request = self.request;
         let mut problems = Vec::new();
         for module in reached.iter().filter_map(|label| request.modules.get(*label)) {
-            for dep in module.deps.iter().filter(|dep| !reached.contains(dep.as_str())) {
+            for dep in module.deps.iter().filter(|dep| !reached.contains(dep)) {
                 if !self.is_test_helper(module, dep) {
                     let message =
                         format!("{} depends on {dep}, but no module block uses it", module.label);
@@ -314,13 +282,12 @@ impl<'a> Placer<'a> {
     }
 
     /// The walk reads only the root's tests, but a child may have deps for its own.
-    fn is_test_helper(&mut self, module: &LocalModule, dep: &str) -> bool {
-        let loaded = self.load(module.dir());
-        let tests = Tests::load(self.request.root.engine, &self.declared, module.dir(), &loaded);
+    fn is_test_helper(&self, module: &LocalModule, dep: &Label) -> bool {
+        let tests = self.loader.tests(module.dir());
         tests.calls.iter().filter_map(|call| call.source.plain_string()).any(|written| {
             let supplier = path::join(module.dir(), written)
                 .map(|resolved| self.supplier(module, &resolved, written));
-            matches!(supplier, Some(Ok(Some(supplier))) if supplier.label == dep)
+            matches!(supplier, Some(Ok(Some(supplier))) if supplier.label == *dep)
         })
     }
 }
@@ -329,12 +296,13 @@ impl<'a> Placer<'a> {
 mod tests {
     use super::*;
     use serde_json::json;
+    use tf_base::files;
 
     /// Each module is its directory, its `main.tf` and its deps' directories. The first is the root.
     fn lay_out(modules: &[(&str, &str, &[&str])], data: &[(&str, &str)]) -> Result<Layout, String> {
         let dir = tempfile::tempdir().unwrap();
         let file = |name: &str, text: &str| {
-            tf_engine::files::write(&dir.path().join(name), text.as_bytes(), false).unwrap();
+            files::write(&dir.path().join(name), text.as_bytes(), false).unwrap();
             json!({"key": format!("_main/{name}"), "path": dir.path().join(name)})
         };
         let label = |dir: &str| format!("//{dir}");
@@ -363,7 +331,7 @@ mod tests {
         layout
             .files
             .iter()
-            .map(|(stage, file)| format!("{stage} < {}", source_path(&file.key)))
+            .map(|(stage, file)| format!("{stage} < {}", file.key.source_path()))
             .collect()
     }
 
@@ -375,13 +343,7 @@ mod tests {
             ("lib/examples/a/x", "", &[]),
         ];
         let layout = lay_out(&modules, &[]).unwrap();
-        assert_eq!(layout.calls["m0"].stage, "lib");
-        assert!(
-            layout
-                .modules_json()
-                .unwrap()
-                .contains(r#"{"Dir":"../..","Key":"m0","Source":"../.."}"#)
-        );
+        assert_eq!(layout.calls["m0"].dir, "lib");
     }
 
     #[test]

@@ -5,14 +5,13 @@ mod providers;
 mod remote;
 mod request;
 
-use anyhow::Result;
 use clap::Parser;
 use layout::Layout;
 use request::{Request, SourceFile};
 use std::{collections::BTreeMap, path::PathBuf};
-use tf_engine::files;
+use tf_base::{Problem, Result, console, digest, files};
 use tf_lockfile::hash;
-use tf_manifest::{Backend, Installed, Manifest, ProviderOutcome, ProviderRecord};
+use tf_protocol::{Backend, Installed, Manifest, ProviderOutcome, ProviderRecord};
 
 #[derive(Parser)]
 enum Action {
@@ -23,13 +22,13 @@ enum Action {
 }
 
 fn main() {
-    tf_engine::report::main(|| {
+    console::main(|| {
         match Action::parse() {
             Action::Module { output, request } => {
                 files::write_json(&output, &assemble(&Request::read(&request)?)?)
             }
             Action::Provider { output, platform, files } => {
-                files::write_json(&output, &hash_provider(platform, &files)?)
+                files::write_json(&output, &hash_provider(&platform, &files)?)
             }
         }?;
         Ok(0)
@@ -43,10 +42,11 @@ fn assemble(request: &Request) -> Result<Manifest> {
     Ok(Manifest {
         engine: root.engine,
         label: root.label.clone(),
-        modules_json: layout.modules_json()?,
-        installed: match root.install_providers {
-            true => providers::install(request, &layout.root, &layout.requirements)?,
-            false => Installed::default(),
+
+        installed: if root.install_providers {
+            providers::install(request, &layout.root, &layout.requirements)?
+        } else {
+            Installed::default()
         },
         built_providers: built
             .map(|provider| (provider.source.to_lowercase(), provider.version.clone()))
@@ -58,11 +58,6 @@ fn assemble(request: &Request) -> Result<Manifest> {
         sensitive_variables: layout.module.sensitive_variables(),
         early_variables: layout.module.early_variables(),
         configuration_aliases: layout.module.configuration_aliases.clone(),
-        module_dirs: layout
-            .calls
-            .iter()
-            .map(|(key, call)| (key.clone(), call.stage.clone()))
-            .collect(),
         files: layout
             .files
             .iter()
@@ -71,6 +66,7 @@ fn assemble(request: &Request) -> Result<Manifest> {
         sources: layout.sources.into_iter().collect(),
         reads_files: layout.reads_files,
         packages: layout.packages,
+        calls: layout.calls,
         requirements: layout.requirements,
         vars: layout.vars,
         root: layout.root,
@@ -84,21 +80,18 @@ fn backend(request: &Request, layout: &Layout) -> Result<Option<Backend>> {
             "{} sets disposable_state = False, but its state belongs to this backend",
             request.root.label
         );
-        return Err(tf_manifest::Problem::new(message)
-            .at(block.place.clone())
-            .fix("remove disposable_state")
-            .into());
+        return Err(Problem::new(message).at(block.place.clone()).fix("remove disposable_state"));
     }
     Ok(Some(Backend { kind: block.kind.clone(), place: block.place.clone() }))
 }
 
-fn hash_provider(platform: String, paths: &[PathBuf]) -> Result<ProviderRecord> {
-    platform.parse::<tf_address::Platform>()?;
+fn hash_provider(platform: &str, paths: &[PathBuf]) -> Result<ProviderRecord> {
+    let platform = platform.parse()?;
     let mut digests = BTreeMap::new();
     for path in paths {
         digests.insert(
             path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            hash::of_file(path)?,
+            digest::of_file(path)?,
         );
     }
     Ok(ProviderRecord { platform, outcome: ProviderOutcome::Built { h1: hash::h1(&digests) } })

@@ -1,13 +1,11 @@
 //! Matches the lock's entries with provider packages, and writes the two staged locks.
 
-use crate::request::{ProviderDep, Request};
-use anyhow::Result;
-use tf_engine::files;
-use tf_graph::Needs;
-use tf_lockfile::{Entry, Lock, render};
-use tf_manifest::{
-    Installed, Problem, Problems, Provider, ProviderOutcome, ProviderRecord, Requirement,
-    source_path,
+use crate::request::{LockDep, ProviderDep, Request};
+use tf_address::{ProviderAddress, path};
+use tf_base::{Context, Problem, Result, files, problem};
+use tf_lockfile::{Entry, Lock, Needs, render, update_command};
+use tf_protocol::{
+    Installed, Provider, ProviderOutcome, ProviderRecord, Requirement, names::LOCK_FILE,
 };
 
 pub fn install(
@@ -15,71 +13,43 @@ pub fn install(
     root_dir: &str,
     requirements: &[Requirement],
 ) -> Result<Installed> {
-    let needs = Needs::new(requirements)?;
+    let needs = Needs::new(requirements);
     let Some(lock_dep) = &request.root.lock else {
-        Problems::check(
-            needs
-                .0
-                .iter()
-                .take(1)
-                .map(|(address, need)| need.blame(no_lock(request, &address.to_string())))
-                .collect(),
-        )?;
-        let updater = tf_graph::update_command(
-            &tf_address::path::child(root_dir, tf_manifest::LOCK_FILE),
-            None,
-        );
+        if let Some((address, need)) = needs.0.first_key_value() {
+            return Err(need.blame(no_lock(request, address)));
+        }
+        let updater = update_command(&path::child(root_dir, LOCK_FILE), None);
         return Ok(Installed { updater, ..Installed::default() });
     };
-    let name = source_path(&lock_dep.name);
-    let updater = tf_graph::update_command(name, lock_dep.updater.as_deref());
-    let lock = match &lock_dep.file {
-        Some(file) => {
-            Lock::parse(name, fs_err::read(&file.path)?).map_err(|problem| problem.fix(&updater))?
-        }
-        None => {
-            let missing = |address| {
-                Problem::new(format!(
-                    "provider {address} is required here, but {name} does not exist"
-                ))
-                .fix(&updater)
-            };
-            Problems::check(
-                needs
-                    .0
-                    .iter()
-                    .take(1)
-                    .map(|(address, need)| need.blame(missing(address)))
-                    .collect(),
-            )?;
-            Lock::parse(name, Vec::new())?
-        }
-    };
+    let updater = update_command(lock_dep.name.source_path(), lock_dep.updater.as_ref());
+    let lock = read_lock(lock_dep, &needs).fix(&updater)?;
 
     let mut problems = needs.drift(&lock, &updater);
     let (mut providers, mut for_runs, mut for_checks) = (Vec::new(), Vec::new(), Vec::new());
     for entry in lock.entries() {
         let required = needs.0.contains_key(&entry.address);
         match find_package(request, entry, &updater)? {
-            Package::Ready { provider, is_built } => {
+            ProviderPackage::Ready { provider, is_built } => {
                 let locked =
                     if is_built { Vec::new() } else { entry.hashes.iter().cloned().collect() };
                 let hashes = locked.into_iter().chain([provider.h1.clone()]).collect();
                 for_runs.push(Entry { constraints: None, hashes, ..entry.clone() });
-                for_checks.extend(required.then(|| Entry {
-                    constraints: None,
-                    hashes: [].into(),
-                    ..entry.clone()
-                }));
+                if required {
+                    for_checks.push(Entry {
+                        constraints: None,
+                        hashes: [].into(),
+                        ..entry.clone()
+                    });
+                }
                 providers.push(Provider { required, ..provider });
             }
-            Package::Absent(_) if !required => {}
-            Package::Absent(problem) | Package::Refused(problem) => {
+            ProviderPackage::Absent(_) if !required => {}
+            ProviderPackage::Absent(problem) | ProviderPackage::Refused(problem) => {
                 problems.push(problem.at(lock.place_of(&entry.address)))
             }
         }
     }
-    Problems::check(problems)?;
+    Problem::check(problems)?;
     Ok(Installed {
         providers,
         run_lock: render(request.root.engine, &for_runs),
@@ -88,7 +58,20 @@ pub fn install(
     })
 }
 
-enum Package {
+/// A lock that does not exist yet is empty, as long as nothing needs it.
+fn read_lock(lock_dep: &LockDep, needs: &Needs) -> Result<Lock> {
+    let name = lock_dep.name.source_path();
+    match (&lock_dep.file, needs.0.first_key_value()) {
+        (Some(file), _) => Lock::parse(name, fs_err::read(&file.path)?),
+        (None, Some((address, need))) => {
+            Err(need
+                .blame(problem!("provider {address} is required here, but {name} does not exist")))
+        }
+        (None, None) => Lock::parse(name, Vec::new()),
+    }
+}
+
+enum ProviderPackage {
     Ready {
         provider: Provider,
         is_built: bool,
@@ -98,7 +81,7 @@ enum Package {
     Refused(Problem),
 }
 
-fn find_package(request: &Request, entry: &Entry, updater: &str) -> Result<Package> {
+fn find_package(request: &Request, entry: &Entry, updater: &str) -> Result<ProviderPackage> {
     let Entry { address, version, .. } = entry;
     let supplies = |dep: &&ProviderDep| {
         dep.source.eq_ignore_ascii_case(&address.short())
@@ -112,7 +95,9 @@ fn find_package(request: &Request, entry: &Entry, updater: &str) -> Result<Packa
                 "the lock has {address} {version}, but {} is version {}",
                 dep.label, dep.version
             );
-            return Ok(Package::Refused(Problem::new(message).fix("make the two versions agree")));
+            return Ok(ProviderPackage::Refused(
+                Problem::new(message).fix("make the two versions agree"),
+            ));
         }
         let Some(record) = &dep.record else {
             let message = format!("the entry for {address} has no hash to verify a download with");
@@ -132,23 +117,24 @@ fn find_package(request: &Request, entry: &Entry, updater: &str) -> Result<Packa
             ProviderOutcome::Fetched { h1, zh, origin } => match entry.verify(zh.as_deref(), &h1) {
                 Ok(()) => (h1, false),
                 Err(mismatch) => {
-                    return Ok(Package::Refused(
+                    return Ok(ProviderPackage::Refused(
                         mismatch.explain(&format!("{address} {version} for {platform}"), &origin),
                     ));
                 }
             },
         };
-        let dir = format!("{address}/{version}/{platform}");
+
         let provider = Provider {
-            address: address.to_string(),
-            dir,
+            address: address.clone(),
+            version: version.clone(),
+            platform,
             files: dep.files.clone(),
             h1,
             required: false,
         };
-        return Ok(Package::Ready { provider, is_built });
+        return Ok(ProviderPackage::Ready { provider, is_built });
     }
-    Ok(Package::Absent(absence.unwrap_or_else(|| {
+    Ok(ProviderPackage::Absent(absence.unwrap_or_else(|| {
         Problem::new(format!("no dep of {} supplies the provider {address}", request.root.label))
             .fix(format!(
                 "name this lock in a {}.deps tag in MODULE.bazel, and put that hub in deps",
@@ -157,12 +143,12 @@ fn find_package(request: &Request, entry: &Entry, updater: &str) -> Result<Packa
     })))
 }
 
-fn no_lock(request: &Request, address: &str) -> Problem {
+fn no_lock(request: &Request, address: &ProviderAddress) -> Problem {
     let (engine, label) = (request.root.engine, &request.root.label);
-    let package = label.split(':').next().unwrap_or(label);
+    let lock = label.sibling(LOCK_FILE);
     Problem::new(format!("provider {address} is required here, but {label} has no hub or lock")).fix(format!(
         "add a hub whose lock lists it to the module's deps. To make one, declare in MODULE.bazel\n    \
-         {engine}.deps(name = \"my_deps\", lock = \"{package}:.terraform.lock.hcl\")\n    \
+         {engine}.deps(name = \"my_deps\", lock = \"{lock}\")\n    \
          use_repo({engine}, \"my_deps\")\n\
          then add \"@my_deps\" to deps, and run a {engine}_providers_lock target for the module"
     ))

@@ -1,46 +1,39 @@
 //! Finds the package behind a remote call: an external module if there is one, else a hub's.
 
 use crate::request::{DeclaredTree, ExternalModule, Hub, Request, SourceFile};
-use anyhow::Result;
 use std::{
-    cell::RefCell,
     collections::{BTreeMap, HashMap},
     rc::Rc,
 };
-use tf_address::{ModuleConstraint, ModuleSource, Version, path, redact};
-use tf_config::{Module, Tree};
-use tf_engine::PackageTree;
-use tf_graph::Reference;
-use tf_manifest::{Engine, HubIndex, ModulePackage, Problem};
+use tf_address::{ModuleConstraint, ModuleSource, Version, path};
+use tf_base::{Problem, Result, files};
+use tf_config::{Loader, Module, PackageTree, Reference, Tree, call_id};
+use tf_protocol::{HubIndex, ModulePackage, RunfilesKey};
 
 pub struct Remotes<'a> {
     request: &'a Request,
     hubs: Vec<(&'a Hub, HubIndex)>,
     /// By the key of the archive, or the label of the external module.
-    opened: HashMap<&'a str, Rc<Package>>,
+    opened: HashMap<&'a str, Rc<RemotePackage>>,
 }
 
-struct Package {
-    content: Content,
-    loaded: RefCell<HashMap<String, Rc<Module>>>,
-}
-
-enum Content {
-    Archive { key: String, tree: PackageTree },
-    Declared(DeclaredTree),
+enum RemotePackage {
+    /// From a hub.
+    Archive { key: RunfilesKey, loader: Loader<PackageTree> },
+    /// From an external module.
+    Declared(Loader<DeclaredTree>),
 }
 
 /// A package at the place where one call installs it.
 pub struct Mounted {
-    package: Rc<Package>,
+    package: Rc<RemotePackage>,
     pub mount: String,
     pub version: Option<String>,
 }
 
 impl<'a> Remotes<'a> {
     pub fn new(request: &'a Request) -> Result<Self> {
-        let hubs =
-            request.hubs.iter().map(|hub| Ok((hub, tf_engine::files::read_json(&hub.index.path)?)));
+        let hubs = request.hubs.iter().map(|hub| Ok((hub, files::read_json(&hub.index.path)?)));
         Ok(Self { request, hubs: hubs.collect::<Result<_>>()?, opened: HashMap::new() })
     }
 
@@ -55,19 +48,20 @@ impl<'a> Remotes<'a> {
         reference: &Reference,
         mount: String,
     ) -> Result<(Mounted, String), Problem> {
+        let engine = self.request.root.engine;
         if let Some(external) = self.external(reference)? {
-            let open = || Rc::new(Package::new(Content::Declared(rooted(&external.files))));
-            let package = Rc::clone(self.opened.entry(&external.label).or_insert_with(open));
+            let open =
+                || Rc::new(RemotePackage::Declared(Loader::new(engine, rooted(&external.files))));
+            let package =
+                Rc::clone(self.opened.entry(external.label.as_str()).or_insert_with(open));
             let dir = external_subdir(external, reference, package.tree())?;
             let is_versioned = matches!(reference.parsed, ModuleSource::Registry { .. })
                 && !external.version.is_empty();
-            return Ok((
-                Mounted { package, mount, version: is_versioned.then(|| external.version.clone()) },
-                dir,
-            ));
+            let version = if is_versioned { Some(external.version.clone()) } else { None };
+            return Ok((Mounted { package, mount, version }, dir));
         }
 
-        let id = tf_graph::call_id(&reference.source, reference.version.as_deref());
+        let id = call_id(&reference.source, reference.version.as_deref());
         let answers =
             self.hubs.iter().filter_map(|(hub, index)| Some((*hub, index.modules.get(&id)?)));
         let (hub, answer) = answers
@@ -79,16 +73,15 @@ impl<'a> Remotes<'a> {
         if !self.opened.contains_key(key.as_str()) {
             let tree = PackageTree::open(path, &package_name(reference))
                 // A package that is gone has left its problem in its place.
-                .map_err(|error| {
-                    tf_engine::files::read_json(path).unwrap_or_else(|_| Problem::new(error))
-                })?;
-            self.opened
-                .insert(key, Rc::new(Package::new(Content::Archive { key: key.clone(), tree })));
+                .map_err(|error| files::read_json(path).unwrap_or(error))?;
+            let package =
+                RemotePackage::Archive { key: key.clone(), loader: Loader::new(engine, tree) };
+            self.opened.insert(key.as_str(), Rc::new(package));
         }
         let package = Rc::clone(&self.opened[key.as_str()]);
-        let dir = match &package.content {
-            Content::Archive { tree, .. } => tree.expand(&fetched.subdir),
-            Content::Declared(_) => fetched.subdir,
+        let dir = match &*package {
+            RemotePackage::Archive { loader, .. } => loader.tree().expand(&fetched.subdir),
+            RemotePackage::Declared(_) => fetched.subdir,
         };
         Ok((Mounted { package, mount, version: fetched.version }, dir))
     }
@@ -99,15 +92,15 @@ impl<'a> Remotes<'a> {
             let is_registry = matches!(reference.parsed, ModuleSource::Registry { .. });
             external.source == reference.source
                 || (is_registry
-                    && ModuleSource::parse(&external.source, engine.registry()).as_ref()
+                    && ModuleSource::parse(external.source.expose(), engine.registry()).as_ref()
                         == Ok(&reference.parsed))
         };
         let mut candidates: Vec<_> = self.request.externals.iter().filter(is_same).collect();
         let Some(&first) = candidates.first() else { return Ok(None) };
         let version = |external: &ExternalModule| Version::parse_lenient(&external.version).ok();
         if let Some(text) = &reference.version {
-            let constraint = ModuleConstraint::parse(text, engine == Engine::Tofu)
-                .map_err(|why| Problem::new(why).fix("correct the version"))?;
+            let constraint = ModuleConstraint::parse(text, engine.dialect().v_pins_prerelease)
+                .map_err(|why| why.fix("correct the version"))?;
             candidates.retain(|external| {
                 version(external).is_some_and(|version| constraint.allows(&version))
             });
@@ -134,13 +127,9 @@ impl<'a> Remotes<'a> {
     fn not_fetched(&self, reference: &Reference) -> Problem {
         let (engine, root) = (self.request.root.engine, &self.request.root.label);
         let first_file = self.request.modules.get(root).and_then(|module| module.files.first());
-        let (dir, name) =
-            path::split(first_file.map_or("", |file| tf_manifest::source_path(&file.key)));
-        let message = format!(
-            "no dep supplies module {:?} (source {:?})",
-            reference.key,
-            redact(&reference.source)
-        );
+        let (dir, name) = path::split(first_file.map_or("", |file| file.key.source_path()));
+        let message =
+            format!("no dep supplies module {:?} (source {:?})", reference.key, reference.source);
         Problem::new(message).fix(format!(
             "in MODULE.bazel, give a {engine}.deps tag roots = [\"//{dir}:{name}\"], and put its hub in the deps of {root}.\n\
              If that is done, list in data any .tfvars file on which the source depends"
@@ -148,39 +137,37 @@ impl<'a> Remotes<'a> {
     }
 
     fn by_hand(&self, reference: &Reference) -> String {
+        let source = if reference.source.is_public() {
+            reference.source.expose()
+        } else {
+            "<the source, exactly as in the block>"
+        };
         format!(
             "fetch it with a repository rule such as http_archive, and put this target of it in the deps of {}:\n\
              {}_external_module(\n    name = \"module\",\n    srcs = glob([\"**\"]),\n    source = {},\n    \
              visibility = [\"//visibility:public\"],\n)",
             self.request.root.label,
             self.request.root.engine,
-            serde_json::json!(
-                tf_address::without_secrets(&reference.source)
-                    .unwrap_or("<the source, exactly as in the block>")
-            ),
+            serde_json::json!(source),
         )
     }
 }
 
-impl Package {
-    fn new(content: Content) -> Self {
-        Self { content, loaded: RefCell::default() }
-    }
-
+impl RemotePackage {
     fn tree(&self) -> &dyn Tree {
-        match &self.content {
-            Content::Archive { tree, .. } => tree,
-            Content::Declared(tree) => tree,
+        match self {
+            Self::Archive { loader, .. } => loader.tree(),
+            Self::Declared(loader) => loader.tree(),
         }
     }
 }
 
 impl Mounted {
-    pub fn load(&self, engine: Engine, dir: &str) -> Result<Rc<Module>, Problem> {
-        let tree = self.package.tree();
-        let load = || Rc::new(Module::load(engine, tree, dir));
-        let module =
-            Rc::clone(self.package.loaded.borrow_mut().entry(dir.to_owned()).or_insert_with(load));
+    pub fn load(&self, dir: &str) -> Result<Rc<Module>> {
+        let module = match &*self.package {
+            RemotePackage::Archive { loader, .. } => loader.module(dir),
+            RemotePackage::Declared(loader) => loader.module(dir),
+        };
         if module.files.is_empty() {
             let place =
                 if dir.is_empty() { "at its top".to_owned() } else { format!("in {dir:?}") };
@@ -191,27 +178,32 @@ impl Mounted {
     }
 
     pub fn archive(&self) -> Option<ModulePackage> {
-        let Content::Archive { key, .. } = &self.package.content else { return None };
+        let RemotePackage::Archive { key, .. } = &*self.package else { return None };
         Some(ModulePackage { dir: self.mount.clone(), archive: key.clone() })
     }
 
     pub fn declared_files(&self) -> impl Iterator<Item = (&String, &SourceFile)> {
-        let tree =
-            if let Content::Declared(tree) = &self.package.content { Some(tree) } else { None };
+        let tree = if let RemotePackage::Declared(loader) = &*self.package {
+            Some(loader.tree())
+        } else {
+            None
+        };
         tree.into_iter().flat_map(|tree| &tree.0)
     }
 }
 
 /// An external module starts at the deepest directory that holds all of its files.
 fn rooted(files: &[SourceFile]) -> DeclaredTree {
-    let mut top = files.first().map_or("", |file| path::split(&file.key).0);
-    while !files.iter().all(|file| path::below(top, &file.key).is_some()) {
+    let mut top = files.first().map_or("", |file| path::split(file.key.as_str()).0);
+    while !files.iter().all(|file| path::below(top, file.key.as_str()).is_some()) {
         top = path::split(top).0;
     }
     DeclaredTree(
         files
             .iter()
-            .filter_map(|file| Some((path::below(top, &file.key)?.to_owned(), file.clone())))
+            .filter_map(|file| {
+                Some((path::below(top, file.key.as_str())?.to_owned(), file.clone()))
+            })
             .collect(),
     )
 }
@@ -229,7 +221,8 @@ fn external_subdir(
     })?;
     let wanted = if subdir.is_empty() { reference.parsed.subdir() } else { &subdir };
     // When `srcs` hold nothing above the subdirectory, the tree already starts inside it.
-    let starts_there = external.files.iter().all(|file| file.key.contains(&format!("/{wanted}/")));
+    let starts_there =
+        external.files.iter().all(|file| file.key.as_str().contains(&format!("/{wanted}/")));
     Ok(if has_files(wanted) || !(subdir.is_empty() || starts_there) {
         wanted.to_owned()
     } else {
@@ -238,7 +231,7 @@ fn external_subdir(
 }
 
 fn package_name(reference: &Reference) -> String {
-    let source = redact(&reference.source);
+    let source = reference.source.to_string();
     let address = source.split('?').next().unwrap_or("");
     address.strip_suffix(&format!("//{}", reference.parsed.subdir())).unwrap_or(address).to_owned()
 }

@@ -1,20 +1,20 @@
 //! What the rules tell the action: one JSON record a line.
 
-use anyhow::{Context, Result};
 use serde::Deserialize;
 use std::{
     collections::BTreeMap,
     io,
     path::{Path, PathBuf},
 };
-use tf_address::path;
+use tf_address::{SafeUrl, path};
+use tf_base::{Context, Label, Result, problem};
 use tf_config::Tree;
-use tf_manifest::{Engine, source_path};
+use tf_protocol::{Engine, RunfilesKey};
 
 pub struct Request {
     pub root: Root,
     /// The root module and its transitive local deps, by label.
-    pub modules: BTreeMap<String, LocalModule>,
+    pub modules: BTreeMap<Label, LocalModule>,
     pub externals: Vec<ExternalModule>,
     /// Those nearest to the root come first.
     pub hubs: Vec<Hub>,
@@ -33,7 +33,7 @@ enum Record {
 
 #[derive(Clone, Deserialize)]
 pub struct SourceFile {
-    pub key: String,
+    pub key: RunfilesKey,
     /// Only files that may be configuration are inputs, so others cannot be read.
     pub path: PathBuf,
 }
@@ -41,7 +41,7 @@ pub struct SourceFile {
 #[derive(Deserialize)]
 pub struct Root {
     pub engine: Engine,
-    pub label: String,
+    pub label: Label,
     pub disposable_state: bool,
     pub install_providers: bool,
     pub lock: Option<LockDep>,
@@ -51,27 +51,26 @@ pub struct Root {
 #[derive(Deserialize)]
 pub struct LockDep {
     /// The key that the committed file has, or would have.
-    pub name: String,
+    pub name: RunfilesKey,
     /// The target that updates it, unless that is the one beside it.
-    pub updater: Option<String>,
+    pub updater: Option<Label>,
     /// Absent if a hub's lock does not exist yet.
     pub file: Option<SourceFile>,
 }
 
 #[derive(Deserialize)]
 pub struct LocalModule {
-    pub label: String,
-    /// The key of the directory.
-    dir: String,
+    pub label: Label,
+    dir: RunfilesKey,
     pub files: Vec<SourceFile>,
-    pub deps: Vec<String>,
+    pub deps: Vec<Label>,
     pub exclude: Vec<String>,
 }
 
 #[derive(Deserialize)]
 pub struct ExternalModule {
-    pub label: String,
-    pub source: String,
+    pub label: Label,
+    pub source: SafeUrl,
     pub version: String,
     pub subdir: String,
     pub files: Vec<SourceFile>,
@@ -86,15 +85,15 @@ pub struct Hub {
 
 #[derive(Deserialize)]
 pub struct ProviderDep {
-    pub label: String,
+    pub label: Label,
     /// Absent for a provider built in the repository, whose host the lock decides.
     pub host: Option<String>,
     pub source: String,
     pub version: String,
     /// Absent if the lock gave nothing to verify a download with.
     pub record: Option<SourceFile>,
-    /// From the path inside the package to its key.
-    pub files: BTreeMap<String, String>,
+    /// By their path inside the package.
+    pub files: BTreeMap<String, RunfilesKey>,
 }
 
 impl Request {
@@ -107,16 +106,21 @@ impl Request {
         let (mut modules, mut externals, mut hubs, mut providers) =
             (BTreeMap::new(), Vec::new(), Vec::new(), Vec::new());
         for record in serde_json::Deserializer::from_str(text).into_iter() {
-            match record.context("the helper binaries do not match the rules\n  fix: build them from the same version")? {
+            match record
+                .context("the helper binaries do not match the rules")
+                .fix("build them from the same version")?
+            {
                 Record::Root(record) => root = Some(record),
-                Record::Module(record) => drop(modules.insert(record.label.clone(), record)),
+                Record::Module(record) => {
+                    modules.insert(record.label.clone(), record);
+                }
                 Record::External(record) => externals.push(record),
                 Record::Hub(record) => hubs.push(record),
                 Record::Provider(record) => providers.push(record),
             }
         }
         Ok(Self {
-            root: root.context("the request has no root")?,
+            root: root.ok_or_else(|| problem!("the request has no root"))?,
             modules,
             externals,
             hubs,
@@ -127,11 +131,11 @@ impl Request {
 
 impl LocalModule {
     pub fn dir(&self) -> &str {
-        source_path(&self.dir)
+        self.dir.source_path()
     }
 
     pub fn is_in_workspace(&self) -> bool {
-        tf_manifest::workspace_path(&self.dir).is_some()
+        self.dir.workspace_path().is_some()
     }
 }
 
@@ -149,6 +153,6 @@ impl Tree for DeclaredTree {
     }
 
     fn describe(&self, path: &str) -> String {
-        self.0.get(path).map_or(path, |file| source_path(&file.key)).to_owned()
+        self.0.get(path).map_or(path, |file| file.key.source_path()).to_owned()
     }
 }

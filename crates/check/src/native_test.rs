@@ -1,57 +1,50 @@
 //! The engine's own test framework, reported as JUnit.
 
-use crate::{
-    check::{Check, explain_missing_file, outputs_dir, print},
-    paths::Paths,
-};
-use anyhow::{Result, bail, ensure};
-use std::{
-    io::{self, Write},
-    process::Stdio,
-};
+use crate::source_paths::{SourcePaths, explain_missing_file};
+use std::io::{self, Write};
 use tf_address::path;
-use tf_config::DiskTree;
-use tf_engine::{Captured, Lines, Purpose, Runfiles, Session};
-use tf_junit::Report;
-use tf_manifest::{Environment, Subject};
+use tf_base::{
+    Lines, Problem, Result,
+    console::{self, Stream},
+    problem,
+};
+use tf_config::{DiskTree, file_names};
+use tf_deploy::{Deployment, Purpose, Recorder, Root, RootRequest, test_outputs_dir};
+use tf_engine::{Invocation, TestReport};
+use tf_stage::Captured;
+use tf_workspace::Launch;
 
-pub fn run(
-    runfiles: &Runfiles,
-    subject: Subject,
-    environment: Environment,
-    arguments: &[String],
-) -> Result<i32> {
-    let label = subject.label.clone();
+pub fn run(launch: &Launch, request: RootRequest) -> Result<i32> {
+    let label = request.root.label.clone();
     let mut has_reported = false;
-    let outcome = Check::new(runfiles, subject, environment).and_then(|check| {
-        check.in_stage(Purpose::Check, |session, paths| {
-            let filters = filters(&check, session, arguments)?;
-            let code = run_engine(&check.label, session, paths, &[&filters, arguments].concat())?;
+    let outcome = Root::open(launch, request, Purpose::Check).and_then(|root| {
+        let test =
+            Invocation::parse(&["test", "-json", "-no-color"].map(str::to_owned), &root.env)?;
+        Deployment::open(&root, &mut Recorder::default(), test.clone(), |deployment| {
+            let filters = filters(deployment, &test.clone().with_words(&launch.arguments))?;
+            let code =
+                run_engine(deployment, &test.with_words(&filters).with_words(&launch.arguments))?;
             has_reported = true;
             Ok(code)
         })
     });
-    if let (Err(error), false) = (&outcome, has_reported) {
-        let mut report = Report::new(&label, &str::to_owned);
-        report.fail(&format!("{error:#}"));
+    if !has_reported && let Err(problem) = &outcome {
+        let mut report = TestReport::new(label.as_str(), &str::to_owned);
+        report.fail(&problem.to_string());
         save(&report)?;
     }
     outcome
 }
 
-/// The `-filter` flags for `--test_filter`. The engines pass when there is nothing to run.
-fn filters(check: &Check, session: &Session, arguments: &[String]) -> Result<Vec<String>> {
-    let manifest = &check.manifest;
+/// The `-filter` flags for `--test_filter`. The engines would pass when there is nothing to run.
+fn filters(deployment: &Deployment, test: &Invocation) -> Result<Vec<String>> {
+    let manifest = &deployment.root.manifest;
     let files =
-        tf_config::files::tests(manifest.engine, &DiskTree(session.stage.root.clone()), "")?;
-    let looks_elsewhere = arguments
-        .iter()
-        .any(|argument| argument.trim_start_matches('-').starts_with("test-directory"));
-    ensure!(
-        looks_elsewhere || !files.is_empty(),
-        "{} has no test files\n  fix: add them to its data, as in data = glob([\"*.tftest.hcl\", \"tests/**\"])",
-        manifest.label
-    );
+        file_names::tests(manifest.engine, &DiskTree(deployment.stage.work_dir.clone()), "")?;
+    if files.is_empty() && !test.has("test-directory") {
+        return Err(problem!("{} has no test files", manifest.label)
+            .fix("add them to its data, as in data = glob([\"*.tftest.hcl\", \"tests/**\"])"));
+    }
     let wanted = std::env::var("TESTBRIDGE_TEST_ONLY").unwrap_or_default();
     let mut flags = Vec::new();
     for part in wanted.split(',').map(str::trim).filter(|part| !part.is_empty()) {
@@ -63,10 +56,8 @@ fn filters(check: &Check, session: &Session, arguments: &[String]) -> Result<Vec
         let named: Vec<_> =
             files.iter().filter(is_named).map(|file| format!("-filter={file}")).collect();
         if named.is_empty() {
-            bail!(
-                "--test_filter={part} names no test file\n  fix: choose among {}",
-                files.join(", ")
-            );
+            return Err(problem!("--test_filter={part} names no test file")
+                .fix(format!("choose among {}", files.join(", "))));
         }
         flags.extend(named);
     }
@@ -75,44 +66,47 @@ fn filters(check: &Check, session: &Session, arguments: &[String]) -> Result<Vec
     Ok(flags)
 }
 
-fn run_engine(
-    label: &str,
-    session: &mut Session,
-    paths: &Paths,
-    arguments: &[String],
-) -> Result<i32> {
-    let mut command = session.command();
-    command.args(["test", "-json", "-no-color"]).args(arguments).stdin(Stdio::null());
+fn run_engine(deployment: &mut Deployment, test: &Invocation) -> Result<i32> {
+    let paths = SourcePaths::of(deployment);
     let rename = |file: &str| paths.rename(file);
-    let mut report = Report::new(label, &rename);
-    let mut kept =
-        outputs_dir().map(|dir| fs_err::File::create(dir.join("events.jsonl"))).transpose()?;
-    let mut keeping = Ok(());
+    let mut report = TestReport::new(deployment.root.label.as_str(), &rename);
+    let mut events_file =
+        test_outputs_dir().map(|dir| fs_err::File::create(dir.join("events.jsonl"))).transpose()?;
+    let mut events_written = Ok(());
     let mut events = Lines::to(|text: &str| {
-        if let (Some(file), Ok(())) = (&mut kept, &keeping) {
-            keeping = file.write_all(text.as_bytes());
+        if let (Some(file), Ok(())) = (&mut events_file, &events_written) {
+            events_written = file.write_all(text.as_bytes());
         }
         for line in text.lines() {
-            print(&(report.feed(&paths.without_stage(line)) + "\n"));
+            console::write(Stream::Stdout, &(report.feed(&paths.without_stage(line)) + "\n"));
         }
-        // Bazel kills a test soon after its timeout, and should still find a report.
+        // Bazel kills a test soon after its timeout, and should still find a report. If this fails,
+        // so does the last save below.
         let _ = save(&report);
     });
-    let Captured { code, stdout, .. } =
-        session.driver.relay(&mut command, &mut events, &mut io::stderr())?;
+    let Captured { code, stdout, .. } = deployment.runner.relay(
+        &deployment.stage.work_dir,
+        test,
+        &mut events,
+        &mut io::stderr(),
+    )?;
     drop(events);
-    keeping?;
+    events_written?;
     if code != 0 {
         explain_missing_file(&stdout);
     }
 
-    if let Some(reason) = report.finish(code, session.driver.is_interrupted()) {
-        tf_engine::report::print(format_args!("error: {reason}"));
+    if let Some(reason) = report.finish(code, deployment.runner.is_interrupted()) {
+        console::error(&Problem::new(reason));
     }
     save(&report)?;
-    Ok(if code == 0 { i32::from(!report.has_passed()) } else { code })
+    Ok(if code == 0 && !report.has_passed() { 1 } else { code })
 }
 
-pub fn save(report: &Report) -> io::Result<()> {
-    std::env::var_os("XML_OUTPUT_FILE").map_or(Ok(()), |file| fs_err::write(file, report.to_xml()))
+/// Writes the report where Bazel looks for it.
+pub fn save(report: &TestReport) -> Result<()> {
+    if let Some(file) = std::env::var_os("XML_OUTPUT_FILE") {
+        fs_err::write(file, report.to_xml()?)?;
+    }
+    Ok(())
 }

@@ -3,8 +3,8 @@
 //! It reads the directories below those given as arguments, or else copies of `sample.tf`.
 
 use std::{hint::black_box, io, path::Path, time::Instant};
-use tf_config::{MemoryTree, Module, files};
-use tf_manifest::Engine;
+use tf_config::{Loader, MemoryTree, file_names};
+use tf_protocol::Engine;
 
 const BYTES: usize = 100_000_000;
 
@@ -19,7 +19,7 @@ fn main() -> io::Result<()> {
     let (started, mut scanned) = (Instant::now(), 0);
     while scanned < BYTES {
         for tree in &trees {
-            black_box(Module::load(Engine::Terraform, tree, ""));
+            black_box(Loader::new(Engine::Terraform, tree).module(""));
             scanned += tree.files.values().map(Vec::len).sum::<usize>();
         }
     }
@@ -34,7 +34,7 @@ fn load(dir: &Path, trees: &mut Vec<MemoryTree>) -> io::Result<()> {
         let name = entry.file_name().to_string_lossy().into_owned();
         if entry.file_type()?.is_dir() {
             load(&entry.path(), trees)?;
-        } else if entry.file_type()?.is_file() && files::is_configuration(&name) {
+        } else if entry.file_type()?.is_file() && file_names::is_configuration(&name) {
             tree.files.insert(name, fs_err::read(entry.path())?);
         }
     }

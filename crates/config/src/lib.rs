@@ -1,26 +1,27 @@
-//! From one directory to its module calls, providers, backend and the files it reads.
+//! Reads HCL: one directory's module calls, providers and backend, the values that are known before
+//! an engine runs, and the walk from a module to those that it calls.
 //!
 //! hcl-rs rejects files that the engines accept, so an outline pass of our own finds where blocks
 //! and attributes lie, and hcl-rs parses only the expressions that are needed. Judging whether a
 //! configuration is valid stays the engine's job.
 
-mod checkout;
-mod cli;
-mod directives;
 mod eval;
+mod loader;
 mod module;
+mod package;
 mod providers;
-mod syntax;
 mod test_file;
 mod tree;
+mod walk;
 
-pub mod files;
+pub mod file_names;
+pub mod syntax;
 
-pub use checkout::{Checkout, Directory};
-pub use cli::{CliConfig, Method};
-pub use directives::Directives;
 pub use eval::{Assignment, Assignments, FileRead, Inputs, Reach, Scope, Value};
+pub use loader::Loader;
 pub use module::{BackendBlock, Call, Module};
+pub use package::{PackageFile, PackageTree, write_package};
 pub use syntax::{Attributes, Expr, read_attributes};
 pub use test_file::Tests;
 pub use tree::{DiskTree, MemoryTree, Tree};
+pub use walk::{Found, Reference, Resolver, Walk, call_id};

@@ -1,11 +1,12 @@
 use crate::{
-    Attributes, Expr, Scope, Tree, files,
-    providers::Declared,
+    Attributes, Expr, Scope, Tree, file_names,
+    providers::DeclaredProviders,
     syntax::{Block, Body, File},
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
-use tf_manifest::{Engine, Place, Problem, Requirement};
+use tf_base::{Place, Problem, Result};
+use tf_protocol::{Engine, Requirement};
 
 /// What we need to know of one directory of configuration.
 #[derive(Default)]
@@ -29,7 +30,7 @@ pub struct Module {
     /// Every expression in a `terraform` block.
     settings: Vec<Expr>,
     pub(crate) path_uses: Vec<Expr>,
-    pub(crate) declared: Declared,
+    pub(crate) declared: DeclaredProviders,
 }
 
 /// A `module` block.
@@ -51,14 +52,14 @@ pub struct BackendBlock {
 }
 
 impl Module {
-    pub fn load(engine: Engine, tree: &dyn Tree, dir: &str) -> Self {
+    pub(crate) fn read(engine: Engine, tree: &dyn Tree, dir: &str) -> Self {
         let mut module = Self::default();
         let names = tree.list(dir).unwrap_or_else(|why| {
-            module.problems.push(Problem::new(why));
+            module.problems.push(why.into());
             Vec::new()
         });
-        let mut names = files::configuration(engine, &names);
-        names.sort_by_key(|name| files::is_override(name));
+        let mut names = file_names::configuration(engine, &names);
+        names.sort_by_key(|name| file_names::is_override(name));
 
         let mut body = Body::default();
         for name in names {
@@ -66,12 +67,12 @@ impl Module {
             match File::read(tree, &path::child(dir, name), schema) {
                 Ok(file) => {
                     module.path_uses.extend(file.path_uses);
-                    Self::add(&mut body, file.body, files::is_override(name));
+                    Self::add(&mut body, file.body, file_names::is_override(name));
                 }
                 Err(problem) => module.problems.push(problem),
             }
         }
-        module.declared = Declared::read(engine, &body, &mut module.problems);
+        module.declared = DeclaredProviders::read(engine, &body, &mut module.problems);
         module.requirements = module.declared.requirements(engine, &body, &mut module.problems);
         module.configuration_aliases = module.declared.configuration_aliases(&body);
         module.describe(body);
@@ -125,7 +126,8 @@ impl Module {
                     && (&base.kind, &base.labels) == (&block.kind, &block.labels)
                     && (block.kind != "provider" || alias(base) == alias(&block))
             };
-            match is_override.then(|| body.blocks.iter_mut().find(overridden)).flatten() {
+            let base = if is_override { body.blocks.iter_mut().find(overridden) } else { None };
+            match base {
                 Some(base) => base.body.attributes.extend(block.body.attributes),
                 None => body.blocks.push(block),
             }

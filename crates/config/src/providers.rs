@@ -6,23 +6,24 @@ use crate::{
 };
 use hcl::edit::expr::Expression;
 use std::collections::BTreeMap;
-use tf_address::{Invalid, ProviderAddress, ProviderConstraint};
-use tf_manifest::{Engine, Place, Problem, Requirement};
+use tf_address::{ProviderAddress, ProviderConstraint};
+use tf_base::{Place, Problem, Result};
+use tf_protocol::{Engine, Requirement};
 
 const BUILT_IN: &str = "terraform.io/builtin/terraform";
 
 /// The entries of `required_providers`, by local name.
 #[derive(Default)]
-pub(crate) struct Declared(BTreeMap<String, Declaration>);
+pub(crate) struct DeclaredProviders(BTreeMap<String, Declaration>);
 
 struct Declaration {
     address: ProviderAddress,
-    constraint: Option<String>,
+    constraint: Option<ProviderConstraint>,
     aliases: Vec<String>,
     place: Place,
 }
 
-impl Declared {
+impl DeclaredProviders {
     pub fn read(engine: Engine, body: &Body, problems: &mut Vec<Problem>) -> Self {
         // A later entry, which can only be an override file's, replaces the whole of an earlier one.
         let entries: BTreeMap<_, _> = body
@@ -66,7 +67,7 @@ impl Declared {
         let declared = self.0.values().filter(|entry| !entry.address.is_built_in());
         let mut found: Vec<_> = declared
             .map(|entry| Requirement {
-                address: entry.address.to_string(),
+                address: entry.address.clone(),
                 constraint: entry.constraint.clone(),
                 place: entry.place.clone(),
             })
@@ -105,12 +106,11 @@ impl Declared {
                 .and_then(constraint)
                 .map_err(|problem| problem.at(version.place()))
         });
-        let requirement = Requirement {
-            address: address.to_string(),
-            constraint: constraint.transpose()?.flatten(),
-            place,
-        };
-        Ok((!address.is_built_in()).then_some(requirement))
+        let constraint = constraint.transpose()?.flatten();
+        if address.is_built_in() {
+            return Ok(None);
+        }
+        Ok(Some(Requirement { address, constraint, place }))
     }
 }
 
@@ -128,10 +128,10 @@ impl Declaration {
         let field = |name| fields.get(name).map(Scope::constant_parsed).transpose();
         let address = match field("source")? {
             Some(Value::String(source)) => {
-                ProviderAddress::parse(&source, engine.registry()).map_err(mend)?
+                ProviderAddress::parse(&source, engine.registry()).map_err(with_remedy)?
             }
             Some(_) => {
-                return Err(mend(Invalid("a provider's source must be a string".to_owned())));
+                return Err(with_remedy(Problem::new("a provider's source must be a string")));
             }
             None => implied(engine, name)?,
         };
@@ -155,7 +155,7 @@ fn local_name(engine: Engine, body: &Body, block: &Block) -> Option<String> {
             let to = block.get("to")?.reference();
             let has_own_block =
                 to[0] == "module" || body.blocks_of("resource").any(|other| other.labels == to);
-            if has_own_block && engine == Engine::Terraform {
+            if has_own_block && !engine.dialect().import_always_requires_provider {
                 return None;
             }
             to.into_iter().nth_back(1)?
@@ -170,20 +170,18 @@ fn local_name(engine: Engine, body: &Body, block: &Block) -> Option<String> {
 
 fn implied(engine: Engine, name: &str) -> Result<ProviderAddress, Problem> {
     let source = if name == "terraform" { BUILT_IN } else { name };
-    ProviderAddress::parse(source, engine.registry()).map_err(mend)
+    ProviderAddress::parse(source, engine.registry()).map_err(with_remedy)
 }
 
-fn constraint(value: Value) -> Result<Option<String>, Problem> {
+fn constraint(value: Value) -> Result<Option<ProviderConstraint>> {
     let text = match value {
         Value::Null => return Ok(None),
         Value::String(text) => text,
         other => other.to_string(),
     };
-    text.parse::<ProviderConstraint>().map_err(mend)?;
-    Ok(Some(text))
+    text.parse().map(Some).map_err(with_remedy)
 }
 
-fn mend(why: Invalid) -> Problem {
-    Problem::new(why)
-        .fix("declare it as name = { source = \"namespace/name\", version = \"~> 1.2\" }")
+fn with_remedy(problem: Problem) -> Problem {
+    problem.fix("declare it as name = { source = \"namespace/name\", version = \"~> 1.2\" }")
 }

@@ -1,6 +1,7 @@
-use crate::{Call, Module, Tree, files, syntax::File};
+use crate::{Call, Module, Tree, file_names, syntax::File};
 use tf_address::path;
-use tf_manifest::{Engine, Problem, Requirement};
+use tf_base::{Problem, Result};
+use tf_protocol::{Engine, Requirement};
 
 /// What the test files of a root module add to its needs.
 #[derive(Default)]
@@ -14,11 +15,11 @@ pub struct Tests {
 }
 
 impl Tests {
-    pub fn load(engine: Engine, tree: &dyn Tree, dir: &str, root: &Module) -> Self {
+    pub(crate) fn read(engine: Engine, tree: &dyn Tree, dir: &str, root: &Module) -> Self {
         let mut tests = Self::default();
-        match files::tests(engine, tree, dir) {
+        match file_names::tests(engine, tree, dir) {
             Ok(names) => tests.files = names,
-            Err(why) => tests.problems.push(Problem::new(why)),
+            Err(why) => tests.problems.push(why.into()),
         }
         for name in tests.files.clone() {
             let outcome = File::read(tree, &path::child(dir, &name), schema)
@@ -46,7 +47,7 @@ impl Tests {
                 }
             }
         }
-        if engine == Engine::Tofu {
+        if engine.dialect().test_files_require_providers {
             for block in file.body.blocks_of("provider") {
                 self.requirements.extend(root.declared.require(
                     engine,

@@ -14,6 +14,20 @@ pub trait Tree {
     }
 }
 
+impl<T: Tree + ?Sized> Tree for &T {
+    fn list(&self, dir: &str) -> io::Result<Vec<String>> {
+        (**self).list(dir)
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        (**self).read(path)
+    }
+
+    fn describe(&self, path: &str) -> String {
+        (**self).describe(path)
+    }
+}
+
 /// A directory on disk, such as a checkout.
 #[derive(Default)]
 pub struct DiskTree(pub PathBuf);

@@ -1,8 +1,8 @@
 //! Static evaluation.
 
 use std::rc::Rc;
-use tf_config::{Assignments, Inputs, MemoryTree, Module, Scope};
-use tf_manifest::Engine;
+use tf_config::{Assignments, Inputs, Loader, MemoryTree, Scope};
+use tf_protocol::Engine;
 
 const DECLARATIONS: &str = r#"
 variable "env"    { default = "Dev" }
@@ -29,7 +29,7 @@ fn root(files: &[(&str, &str)]) -> Rc<Scope> {
     let given = [("count_", "03"), ("pins", "{ a = \"1.0\" }")]
         .map(|(name, text)| (name.into(), text.into()));
     let inputs = Inputs::Root(Rc::new(Assignments::load(&given.into(), &tree, "")));
-    Scope::new(Rc::new(Module::load(Engine::Tofu, &tree, "")), inputs, ".", "prod")
+    Scope::new(Loader::new(Engine::Tofu, &tree).module(""), inputs, ".", "prod")
 }
 
 fn first_source(scope: &Scope) -> String {
@@ -101,13 +101,11 @@ fn a_child_takes_its_callers_arguments() {
     )]);
     let json =
         r#"{"variable": {"ref": {"default": "no"}}, "module": {"m": {"source": "./${var.ref}"}}}"#;
-    let child = Module::load(Engine::Tofu, &MemoryTree::from_iter([("main.tf.json", json)]), "");
+    let child =
+        Loader::new(Engine::Tofu, &MemoryTree::from_iter([("main.tf.json", json)])).module("");
     let inputs =
         Inputs::from_caller(Rc::clone(&caller), caller.module().calls[0].arguments.clone());
-    assert_eq!(
-        first_source(&Scope::new(Rc::new(child), inputs.clone(), "c", "default")),
-        "./app-dev"
-    );
+    assert_eq!(first_source(&Scope::new(child, inputs.clone(), "c", "default")), "./app-dev");
     assert_eq!(inputs.describe(&inputs.asked()), r#"["app-dev"]"#);
 }
 

@@ -3,16 +3,16 @@
 #![allow(clippy::unwrap_used, reason = "all of this is test code")]
 
 use proptest::{prelude::*, test_runner::RngSeed};
-use std::{collections::BTreeMap, path::Path};
-use tf_config::{MemoryTree, Module};
-use tf_manifest::Engine;
+use std::{collections::BTreeMap, path::Path, rc::Rc};
+use tf_config::{Loader, MemoryTree, Module};
+use tf_protocol::Engine;
 
 const CALL: &str = "\nmodule \"after\" {\n  source = \"./after\"\n}\n";
 
-fn load(name: &str, bytes: &[u8]) -> Module {
+fn load(name: &str, bytes: &[u8]) -> Rc<Module> {
     let tree =
         MemoryTree { prefix: String::new(), files: [(name.to_owned(), bytes.to_vec())].into() };
-    Module::load(Engine::Terraform, &tree, "")
+    Loader::new(Engine::Terraform, &tree).module("")
 }
 
 fn calls(module: &Module) -> Vec<(&str, usize)> {
@@ -46,7 +46,7 @@ fn a_call_after_any_valid_file_is_found() {
 fn an_invalid_file_never_hides_a_call_in_silence() {
     for (name, bytes) in samples("invalid") {
         let module = load("main.tf", &[&bytes, CALL.as_bytes()].concat());
-        let is_placed = module.problems.first().is_some_and(|problem| problem.place.is_some());
+        let is_placed = module.problems.first().is_some_and(|problem| problem.place().is_some());
         assert!(is_placed || calls(&module).len() == 1, "{name}");
     }
 }
@@ -70,8 +70,8 @@ fn syntax_errors_name_the_line_where_the_trouble_starts() {
         let message = load("main.tf", text.as_bytes()).problems[0].to_string();
         assert!(message.starts_with(expected) && message.contains("fix: "), "{message}");
     }
-    assert!(load("main.tf", b"\xff\xfea\0").problems[0].message.contains("UTF-16"));
-    assert_eq!(load("a.tf.json", b"{\n\"module\": ,}").problems[0].place.as_ref().unwrap().line, 2);
+    assert!(load("main.tf", b"\xff\xfea\0").problems[0].text().contains("UTF-16"));
+    assert_eq!(load("a.tf.json", b"{\n\"module\": ,}").problems[0].place().unwrap().line, 2);
 }
 
 #[test]
@@ -132,6 +132,6 @@ proptest! {
 
     #[test]
     fn any_text_gives_an_outline_or_a_placed_error(text in r#"([a=\n {}\[\]()"\\$%#/*é-]|<<E\n|E\n|file\(){0,24}"#) {
-        prop_assert!(load("main.tf", text.as_bytes()).problems.iter().all(|problem| problem.place.is_some()));
+        prop_assert!(load("main.tf", text.as_bytes()).problems.iter().all(|problem| problem.place().is_some()));
     }
 }

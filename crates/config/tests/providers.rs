@@ -1,15 +1,15 @@
 //! Provider inference. The end-to-end tests compare it with the engines'.
 
-use tf_config::{MemoryTree, Module, Tests};
-use tf_manifest::Engine::{self, Terraform, Tofu};
+use tf_config::{Loader, MemoryTree};
+use tf_protocol::Engine;
 
 fn required(engine: Engine, files: &[(&str, &str)]) -> Vec<String> {
     let tree: MemoryTree = files.iter().copied().collect();
-    let module = Module::load(engine, &tree, "");
-    let tests = Tests::load(engine, &tree, "", &module);
+    let module = Loader::new(engine, &tree).module("");
+    let tests = Loader::new(engine, &tree).tests("");
     assert_eq!([&module.problems[..], &tests.problems].concat(), []);
     let mut found: Vec<_> = (module.requirements.iter().chain(&tests.requirements))
-        .map(|need| format!("{} {}", need.address, need.constraint.as_deref().unwrap_or("")))
+        .map(|need| format!("{} {}", need.address, need.constraint.clone().unwrap_or_default()))
         .map(|need| need.trim().replace(&format!("{}/", engine.registry()), ""))
         .collect();
     found.sort();
@@ -38,10 +38,10 @@ fn declared_and_implied_providers_count() {
         }
         moved { from = gone_x.a }
     "#;
-    let expected = "example.com/acme/thing >= 2,hashicorp/aa,hashicorp/bare,hashicorp/eph,hashicorp/google-beta,\
-                    hashicorp/http,hashicorp/legacy 1.2,hashicorp/old ~> 1.0,hashicorp/quoted";
-    assert_eq!(required(Terraform, &[("main.tf", main)]).join(","), expected);
-    let module = Module::load(Tofu, &MemoryTree::from_iter([("main.tf", main)]), "");
+    let expected = "example.com/acme/thing >= 2.0.0,hashicorp/aa,hashicorp/bare,hashicorp/eph,hashicorp/google-beta,\
+                    hashicorp/http,hashicorp/legacy 1.2.0,hashicorp/old ~> 1.0,hashicorp/quoted";
+    assert_eq!(required(Engine::Terraform, &[("main.tf", main)]).join(","), expected);
+    let module = Loader::new(Engine::Tofu, &MemoryTree::from_iter([("main.tf", main)])).module("");
     assert_eq!(module.configuration_aliases, [("custom".to_owned(), "east".to_owned())]);
 }
 
@@ -58,7 +58,10 @@ fn an_override_replaces_a_whole_entry_and_the_implied_provider() {
             "terraform {\n required_providers {\n x = { source = \"acme/x\" }\n y = { source = \"acme/y\" }\n}\n}\nresource \"first_x\" \"a\" {}",
         ),
     ];
-    assert_eq!(required(Terraform, &files), ["acme/y", "hashicorp/second", "hashicorp/x 2.0"]);
+    assert_eq!(
+        required(Engine::Terraform, &files),
+        ["acme/y", "hashicorp/second", "hashicorp/x 2.0.0"]
+    );
 }
 
 #[test]
@@ -69,9 +72,9 @@ fn the_engines_differ_on_imports_test_files_and_tofu_files() {
         ("twin.tofu", "resource \"new_x\" \"a\" {}"),
         ("tests/a.tftest.hcl", "provider \"tested\" {}\nmock_provider \"mocked\" {}"),
     ];
-    assert_eq!(required(Terraform, &files), ["hashicorp/fresh", "hashicorp/old"]);
+    assert_eq!(required(Engine::Terraform, &files), ["hashicorp/fresh", "hashicorp/old"]);
     assert_eq!(
-        required(Tofu, &files),
+        required(Engine::Tofu, &files),
         ["hashicorp/deep", "hashicorp/fresh", "hashicorp/new", "hashicorp/tested"]
     );
 }
@@ -85,7 +88,8 @@ fn helper_modules_get_the_engines_keys() {
         ("js.tftest.json", json),
         ("tests/o.tofutest.hcl", run),
     ]);
-    let keys: Vec<_> = Tests::load(Tofu, &tree, "", &Module::default())
+    let keys: Vec<_> = Loader::new(Engine::Tofu, &tree)
+        .tests("")
         .calls
         .into_iter()
         .map(|call| call.name)
@@ -99,6 +103,6 @@ fn a_bad_constraint_is_an_error_at_its_line() {
         "v.tf",
         "terraform {\n required_providers {\n  x = \"^1.0\"\n }\n}",
     )]);
-    let message = Module::load(Terraform, &tree, "").problems[0].to_string();
+    let message = Loader::new(Engine::Terraform, &tree).module("").problems[0].to_string();
     assert!(message.starts_with("v.tf:3: \"^1.0\" is not a constraint"), "{message}");
 }

@@ -1,34 +1,18 @@
-//! Runfiles, the stage, supervising the engine and rescuing state. Only `os` knows one operating
-//! system from another.
+//! What the engines take and what they print: arguments, the environment, the CLI configuration,
+//! state addresses, plans, state and test events. Nothing here starts a process.
 
-mod backend;
-mod driver;
-mod environment;
-mod launch;
-mod lines;
-mod package;
-mod runfiles;
-mod session;
-mod stage;
-mod variables;
+mod args;
+mod cli_config;
+mod env;
+mod plan;
+mod state;
+mod state_address;
+mod test_report;
 
-pub mod files;
-pub mod member;
-pub mod os;
-pub mod report;
-pub mod upstream;
-
-pub use backend::{
-    LocalState, StateLocation, backend_arguments, early_variables, refuse_backend_settings,
-};
-pub use driver::{Captured, Driver, Step, Transcript};
-pub use environment::EngineEnv;
-pub use launch::{Launch, evidence_dir, label_path};
-pub use lines::Lines;
-pub use package::{PackageFile, PackageTree, write_package};
-pub use runfiles::Runfiles;
-pub use session::Session;
-pub use stage::{
-    Keeper, KeptState, Purpose, Stage, install_modules, install_providers, new_run_id,
-};
-pub use variables::{INPUTS_FILE, check_inputs, variable_files};
+pub use args::{Argument, EngineCommand, FlagKind, Invocation};
+pub use cli_config::{CliConfig, Method};
+pub use env::EngineEnv;
+pub use plan::{EXIT_HAS_CHANGES, Plan, without_advice_on_applying};
+pub use state::{State, parse_outputs};
+pub use state_address::{BackendAddress, BackendSettings, LocalPaths, ShownAddress};
+pub use test_report::TestReport;

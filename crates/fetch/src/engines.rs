@@ -1,13 +1,15 @@
 //! Engine releases: their checksums, and one platform's executable.
 
 use crate::{
-    step::{Outcome, Step, Stop, download_failed},
+    step::{Step, StepResult, Stop, download_failed},
     unpack,
 };
 use serde::Deserialize;
 use std::{collections::BTreeMap, path::Path};
-use tf_address::Version;
-use tf_manifest::{Engine, Problem};
+use tf_address::{SafeUrl, Version};
+use tf_base::{Problem, text};
+use tf_lockfile::hash;
+use tf_protocol::Engine;
 
 /// The SHA-256 of a release's archive, by platform.
 pub type Checksums = BTreeMap<String, String>;
@@ -25,11 +27,11 @@ pub struct Request {
 pub fn install(
     step: &Step,
     Request { engine, version, platform, mut sha256 }: Request,
-) -> Outcome<String> {
+) -> StepResult<String> {
     let what = format!("{engine} {version} for {platform}");
     if sha256.is_empty() {
         let unpublished = || {
-            Stop::Lasting(
+            Stop::Permanent(
                 Problem::new(format!("{what} was never published"))
                     .fix("choose another version in the toolchain tag"),
             )
@@ -41,21 +43,21 @@ pub fn install(
         step.download(&what, &url, Some(&sha256))?.ok_or_else(|| download_failed(&what, &url))?;
     let is_engine = |name: &str| name.trim_end_matches(".exe") == engine.name();
     let files = unpack::install(&archive, Path::new("files"), is_engine)
-        .map_err(|error| Stop::from(error).during(&what))?;
+        .map_err(|error| Stop::from(error).context(&what))?;
     let executable = files.into_keys().find(|name| is_engine(name));
     Ok(format!(
         "files/{}",
         executable
-            .ok_or_else(|| Stop::Passing(Problem::new(format!("{url} holds no {engine}"))))?
+            .ok_or_else(|| Stop::Transient(Problem::new(format!("{url} holds no {engine}"))))?
     ))
 }
 
-pub fn checksums(step: &Step, engine: Engine, version: &str) -> Outcome<Checksums> {
+pub fn checksums(step: &Step, engine: Engine, version: &str) -> StepResult<Checksums> {
     let remedy = format!(
         "give {engine}.toolchain in MODULE.bazel a released version, with all three numbers"
     );
     if !version.parse::<Version>().is_ok_and(|parsed| parsed.to_string() == version) {
-        return Err(Stop::Lasting(
+        return Err(Stop::Permanent(
             Problem::new(format!("{version:?} is not a version of {engine}")).fix(remedy),
         ));
     }
@@ -64,32 +66,28 @@ pub fn checksums(step: &Step, engine: Engine, version: &str) -> Outcome<Checksum
         release_url(engine, version, "SHA256SUMS"),
     );
     let failed = || {
-        Stop::Passing(
+        Stop::Transient(
             Problem::new(format!("cannot get {what} from {url}"))
                 .fix(format!("{remedy}. If it is one, see Bazel's warning above")),
         )
     };
-    let text = fs_err::read(step.download(&what, &url, None)?.ok_or_else(failed)?)?;
-    let checksums = parse_sums(&String::from_utf8_lossy(&text), &format!("{engine}_{version}_"));
+    let content = fs_err::read(step.download(&what, &url, None)?.ok_or_else(failed)?)?;
+    let checksums = parse_sums(&text::decode(&content), &format!("{engine}_{version}_"));
     if checksums.is_empty() { Err(failed()) } else { Ok(checksums) }
 }
 
 fn parse_sums(text: &str, prefix: &str) -> Checksums {
     let entry = |line: &str| {
-        let (digest, name) = line.trim_start_matches('\u{feff}').split_once(' ')?;
+        let (digest, name) = line.split_once(' ')?;
         let platform = name.trim_matches([' ', '*']).strip_prefix(prefix)?.strip_suffix(".zip")?;
-        tf_lockfile::hash::is_real(&format!("zh:{digest}"))
-            .then(|| (platform.to_owned(), digest.to_lowercase()))
+        hash::is_real(&format!("zh:{digest}")).then(|| (platform.to_owned(), digest.to_lowercase()))
     };
     text.lines().filter_map(entry).collect()
 }
 
-fn release_url(engine: Engine, version: &str, ending: &str) -> String {
-    let base = match engine {
-        Engine::Terraform => "https://releases.hashicorp.com/terraform/",
-        Engine::Tofu => "https://github.com/opentofu/opentofu/releases/download/v",
-    };
-    format!("{base}{version}/{engine}_{version}_{ending}")
+fn release_url(engine: Engine, version: &str, ending: &str) -> SafeUrl {
+    let base = engine.dialect().releases_url;
+    SafeUrl::new(format!("{base}{version}/{engine}_{version}_{ending}"))
 }
 
 #[cfg(test)]

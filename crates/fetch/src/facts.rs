@@ -5,11 +5,12 @@
 
 use crate::{
     engines::Checksums,
-    step::{Outcome, Stop},
+    step::{StepResult, Stop},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
-use tf_manifest::Problem;
+use tf_address::SafeUrl;
+use tf_base::Problem;
 
 const FORMAT: u32 = 1;
 
@@ -57,13 +58,13 @@ pub struct Pin {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CallFact {
-    pub source: String,
+    pub source: SafeUrl,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 }
 
 impl Facts {
-    pub fn read(stored: Option<serde_json::Value>) -> Outcome<Self> {
+    pub fn read(stored: Option<serde_json::Value>) -> StepResult<Self> {
         let Some(stored) = stored else { return Ok(Self::default()) };
         let problem = |why: String| {
             Problem::new(format!(
@@ -71,12 +72,12 @@ impl Facts {
             ))
         };
         if stored["format"].as_u64() > Some(FORMAT.into()) {
-            return Err(Stop::Passing(
+            return Err(Stop::Transient(
                 problem("a newer release wrote them".to_owned()).fix("upgrade rules_terraform"),
             ));
         }
         serde_json::from_value(stored).map_err(|why| {
-            Stop::Passing(problem(why.to_string()).fix("restore the file from version control"))
+            Stop::Transient(problem(why.to_string()).fix("restore the file from version control"))
         })
     }
 
@@ -84,7 +85,7 @@ impl Facts {
     pub fn stored(self) -> Option<Self> {
         let is_empty =
             self.engines.is_empty() && self.versions.is_empty() && self.packages.is_empty();
-        (!is_empty).then_some(Self { format: FORMAT, ..self })
+        if is_empty { None } else { Some(Self { format: FORMAT, ..self }) }
     }
 
     /// Keeps the module pins of `older` that these do not replace.
@@ -129,7 +130,7 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_rather_than_dropped() {
-        let Err(Stop::Passing(problem)) = Facts::read(Some(json!({"format": 2}))) else {
+        let Err(Stop::Transient(problem)) = Facts::read(Some(json!({"format": 2}))) else {
             panic!("accepted")
         };
         assert!(problem.to_string().ends_with("fix: upgrade rules_terraform"));

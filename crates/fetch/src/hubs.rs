@@ -6,10 +6,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
 };
-use tf_address::{ProviderAddress, path};
-use tf_config::Checkout;
-use tf_lockfile::{Entry, Lock, hash};
-use tf_manifest::Engine;
+use tf_address::{ProviderAddress, SafeUrl, path};
+use tf_base::digest;
+use tf_lockfile::{Entry, Lock};
+use tf_protocol::Engine;
+use tf_workspace::Checkout;
 
 /// A `deps` or `discover` tag, or one directory of the latter.
 #[derive(Clone, Deserialize)]
@@ -30,7 +31,7 @@ pub struct Tag {
     pub registry: String,
     pub vars: BTreeMap<String, String>,
     /// Sources that external modules supply.
-    pub external: Vec<String>,
+    pub external: Vec<SafeUrl>,
 }
 
 /// A file in the workspace or in another repository.
@@ -49,7 +50,8 @@ pub struct HubProvider {
     host: String,
     source: String,
     version: String,
-    /// The public package, unless the same provider on another host has it.
+    /// The hub's package for this provider, such as `hashicorp_aws`. When a lock has the same
+    /// provider on two hosts, only the first gets one.
     package: Option<String>,
     /// The repositories' name without the platform. Absent if no download could be verified.
     repository: Option<String>,
@@ -117,24 +119,28 @@ impl Pool {
                 source: entry.address.short(),
                 version: entry.version.to_string(),
                 package: packages.insert(package.clone()).then_some(package),
-                repository: is_sound.then(|| self.add(engine, &tag.registry, entry)).flatten(),
+                repository: if is_sound { self.add(engine, &tag.registry, entry) } else { None },
             }
         };
         (entries.iter().map(provider).collect(), is_sound)
     }
 
     fn add(&mut self, engine: Engine, registry: &str, entry: &Entry) -> Option<String> {
-        let hashes = Some(entry.deciding_hashes()).filter(|hashes| !hashes.is_empty())?;
+        let hashes = entry.deciding_hashes();
+        if hashes.is_empty() {
+            return None;
+        }
         let is_redirected =
             !registry.is_empty() && Engine::of_registry(&entry.address.host).is_some();
         let address =
-            if is_redirected { entry.address.on_host(registry) } else { entry.address.clone() }
-                .to_string();
+            if is_redirected { entry.address.on_host(registry) } else { entry.address.clone() };
         let version = entry.version.to_string();
         let readable = format!("{}.{version}", entry.address.name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-        let name =
-            format!("provider.{readable}.{}", &hash::fingerprint(&[&address, &version])[..8]);
+        let name = format!(
+            "provider.{readable}.{}",
+            &digest::fingerprint(&[&address.to_string(), &version])[..8]
+        );
         let spec = self.0.entry(name.clone()).or_insert_with(|| Spec {
             engine,
             address,

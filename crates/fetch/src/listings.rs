@@ -2,7 +2,7 @@
 //!
 //! `terraform/private/extension/listings.bzl` explains why Bazel is not asked to do this.
 
-use crate::step::{Outcome, Step};
+use crate::step::{Step, StepResult};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -10,8 +10,7 @@ use std::{
     path::{Path, PathBuf},
     time::SystemTime,
 };
-use tf_engine::files;
-use tf_lockfile::hash;
+use tf_base::{digest, files};
 
 /// The file in the output base. Starlark reads the keys of `listings`.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +36,7 @@ pub struct Comparison {
 }
 
 /// Records the directories that an evaluation of the extension listed.
-pub fn save(_: &Step, request: SaveRequest) -> Outcome<()> {
+pub fn save(_: &Step, request: SaveRequest) -> StepResult<()> {
     let old = read(&request.record);
     let mut new = Record { token: request.token, listings: BTreeMap::new() };
     // Bazel may go back to an earlier evaluation with this token, so its directories still count.
@@ -54,7 +53,7 @@ pub fn save(_: &Step, request: SaveRequest) -> Outcome<()> {
 }
 
 /// Gives the recorded token if every directory is as it was, and a new token otherwise.
-pub fn compare(_: &Step, record: PathBuf) -> Outcome<Comparison> {
+pub fn compare(_: &Step, record: PathBuf) -> StepResult<Comparison> {
     let Record { mut token, listings } = read(&record);
     let mut has_changed = token.is_empty();
     let mut directories = Vec::new();
@@ -68,7 +67,7 @@ pub fn compare(_: &Step, record: PathBuf) -> Outcome<Comparison> {
         }
     }
     if has_changed {
-        token = hash::fingerprint(&[&token, &format!("{:?}", SystemTime::now())]);
+        token = digest::fingerprint(&[&token, &format!("{:?}", SystemTime::now())]);
     }
     Ok(Comparison { token, directories })
 }
@@ -91,5 +90,5 @@ fn fingerprint(directory: &Path) -> io::Result<String> {
         entries.push(format!("{name} {} {}", kind.is_dir(), kind.is_symlink()));
     }
     entries.sort();
-    Ok(hash::fingerprint(&[&entries.join("/")]))
+    Ok(digest::fingerprint(&[&entries.join("/")]))
 }

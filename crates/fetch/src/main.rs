@@ -16,16 +16,17 @@ mod unpack;
 
 use clap::{Parser, ValueEnum};
 use std::path::PathBuf;
+use tf_base::console;
 
 #[derive(Parser)]
 struct Arguments {
-    job: Job,
+    job: FetchJob,
     /// Holds `step.json`, and receives `reply.json`.
     scratch: PathBuf,
 }
 
 #[derive(Clone, ValueEnum)]
-enum Job {
+enum FetchJob {
     /// Turns the extension's tags and facts into repositories and new facts.
     Resolve,
     /// Fills the repository of one engine release for one platform.
@@ -45,22 +46,24 @@ enum Job {
 }
 
 fn main() {
-    tf_engine::report::main(|| {
+    console::main(|| {
         let Arguments { job, scratch } = Arguments::parse();
         match job {
-            Job::Resolve => step::run(&scratch, resolve::resolve),
-            Job::Engine => step::run(&scratch, engines::install),
-            Job::Provider => step::run(&scratch, provider::install),
-            Job::Module => step::run(&scratch, modules::install),
-            Job::SaveListings => step::run(&scratch, listings::save),
-            Job::CompareListings => step::run(&scratch, listings::compare),
-            Job::Mark => step::run(&scratch, |_, dir: PathBuf| {
+            FetchJob::Resolve => step::run(&scratch, resolve::resolve),
+            FetchJob::Engine => step::run(&scratch, engines::install),
+            FetchJob::Provider => step::run(&scratch, provider::install),
+            FetchJob::Module => step::run(&scratch, modules::install),
+            FetchJob::SaveListings => step::run(&scratch, listings::save),
+            FetchJob::CompareListings => step::run(&scratch, listings::compare),
+            FetchJob::Mark => step::run(&scratch, |_, dir: PathBuf| {
                 Ok(tempfile::NamedTempFile::new_in(dir)?
                     .into_temp_path()
                     .keep()
                     .map_err(|failure| failure.error)?)
             }),
-            Job::Unmark => step::run(&scratch, |_, file: PathBuf| Ok(fs_err::remove_file(file)?)),
+            FetchJob::Unmark => {
+                step::run(&scratch, |_, file: PathBuf| Ok(fs_err::remove_file(file)?))
+            }
         }?;
         Ok(0)
     })

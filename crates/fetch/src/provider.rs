@@ -2,7 +2,7 @@
 
 use crate::{
     net::{Network, ProviderArchive},
-    step::{Outcome, Step, Stop, can_download_unchecked, download_failed},
+    step::{Step, StepResult, Stop, can_download_unchecked, download_failed},
     unpack,
 };
 use serde::{Deserialize, Serialize};
@@ -10,17 +10,17 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
-use tf_address::{Platform, ProviderAddress, redact};
-use tf_engine::files;
+use tf_address::{Platform, ProviderAddress, SafeUrl};
+use tf_base::{Problem, digest, files};
 use tf_lockfile::{Mismatch, hash};
-use tf_manifest::{Engine, Problem, ProviderOutcome, ProviderRecord};
+use tf_protocol::{Engine, ProviderOutcome, ProviderRecord};
 
 /// What the extension decides for all platforms.
 #[derive(Serialize, Deserialize)]
 pub struct Spec {
     pub engine: Engine,
     /// With the host on which it is looked up.
-    pub address: String,
+    pub address: ProviderAddress,
     pub version: String,
     /// The deciding hashes of every lock that shares the package.
     pub hashes: BTreeSet<String>,
@@ -29,7 +29,7 @@ pub struct Spec {
 #[derive(Deserialize)]
 pub struct Request {
     spec: Spec,
-    platform: String,
+    platform: Platform,
     /// The repository's canonical name.
     repository: String,
 }
@@ -43,34 +43,28 @@ pub struct Reply {
     reproducible: bool,
 }
 
-pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> Outcome<Reply> {
-    let invalid = |why| Stop::Passing(Problem::new(why));
-    let address = ProviderAddress::parse_full(&spec.address).map_err(invalid)?;
-    let parsed_platform: Platform = platform.parse().map_err(invalid)?;
+pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> StepResult<Reply> {
+    let address = &spec.address;
     let what = format!("{address} {} for {platform}", spec.version);
     let network = Network::new(step, spec.engine);
 
     let (outcome, reply) = match step
-        .once(&["archive"], || network.locate_provider(&address, &spec.version, &parsed_platform))
+        .once(&["archive"], || network.locate_provider(address, &spec.version, &platform))
     {
         Ok(archive) => Download { step, what: &what, hashes: &spec.hashes, name: &address.name }
             .install(archive)?,
         // Whether this is an error depends on the root: it may not need the provider, or build it.
-        Err(Stop::Lasting(problem)) => {
-            let problem = Problem {
-                message: format!("provider {what} cannot be installed: {}", problem.message),
-                ..problem
-            };
+        Err(Stop::Permanent(problem)) => {
+            let problem = problem.context(format!("provider {what} cannot be installed"));
             let problem = problem.fix(format!(
                 "lock a version that exists for this platform, or build the provider with {}_provider.\n\
                  To look again: bazel fetch --force --repo=@@{repository}",
                 spec.engine
             ));
-            let watch =
-                network.provider_lookup_inputs(&address, &spec.version, &parsed_platform)?;
+            let watch = network.provider_lookup_inputs(address, &spec.version, &platform)?;
             (ProviderOutcome::Unavailable(problem), Reply { watch, ..Reply::default() })
         }
-        Err(other) => return Err(other.during(&format!("cannot look up provider {what}"))),
+        Err(other) => return Err(other.context(format!("cannot look up provider {what}"))),
     };
     files::write_json(Path::new("record.json"), &ProviderRecord { platform, outcome })?;
     Ok(reply)
@@ -84,16 +78,16 @@ struct Download<'a> {
 }
 
 impl Download<'_> {
-    fn install(&self, archive: ProviderArchive) -> Outcome<(ProviderOutcome, Reply)> {
+    fn install(&self, archive: ProviderArchive) -> StepResult<(ProviderOutcome, Reply)> {
         let (path, origin, known_zh) = match archive {
             ProviderArchive::Local(path) => (path.clone(), path.display().to_string(), None),
             ProviderArchive::Remote { url, sha256 } => {
                 let (path, zh) = self.fetch(&url, sha256.as_deref())?;
-                (path, redact(&url), zh)
+                (path, url.to_string(), zh)
             }
         };
         let zh = match known_zh {
-            None if path.is_file() => Some(hash::zh(&hash::of_file(&path)?)),
+            None if path.is_file() => Some(hash::zh(&digest::of_file(&path)?)),
             known => known,
         };
         if let Some(zh) = &zh {
@@ -105,21 +99,21 @@ impl Download<'_> {
         let is_program =
             |name: &str| name.starts_with(&format!("terraform-provider-{}", self.name));
         let digests = unpack::install(&path, &unpacked, is_program).map_err(|error| {
-            Stop::from(error).during(&format!("cannot unpack provider {} from {origin}", self.what))
+            Stop::from(error).context(format!("cannot unpack provider {} from {origin}", self.what))
         })?;
         let h1 = hash::h1(&digests);
         // An unpacked mirror has no archive to check. Each root's build then checks its `h1:`.
         let is_vouched = zh.iter().chain([&h1]).any(|hash| self.hashes.contains(hash));
         if !is_vouched && zh.is_some() {
             Mismatch::check(&h1, self.hashes)
-                .map_err(|mismatch| Stop::Passing(mismatch.explain(self.what, &origin)))?;
+                .map_err(|mismatch| Stop::Transient(mismatch.explain(self.what, &origin)))?;
         }
         if !digests.keys().any(|name| is_program(name)) {
             let message = format!(
                 "provider {} from {origin} has no file terraform-provider-{}*",
                 self.what, self.name
             );
-            return Err(Stop::Passing(
+            return Err(Stop::Transient(
                 Problem::new(message).fix("tell its publisher, and lock another version"),
             ));
         }
@@ -134,11 +128,11 @@ impl Download<'_> {
     }
 
     /// Gives the archive, and its `zh:` if Bazel has checked that.
-    fn fetch(&self, url: &str, sha256: Option<&str>) -> Outcome<(PathBuf, Option<String>)> {
+    fn fetch(&self, url: &SafeUrl, sha256: Option<&str>) -> StepResult<(PathBuf, Option<String>)> {
         let what = format!("provider {}", self.what);
         if let Some(sha256) = sha256 {
             let zh = format!("zh:{sha256}");
-            self.refuse_early(&zh, &redact(url))?;
+            self.refuse_early(&zh, &url.to_string())?;
             if let Some(path) = self.step.download(&what, url, Some(sha256))? {
                 return Ok((path, Some(zh)));
             }
@@ -154,11 +148,11 @@ impl Download<'_> {
     }
 
     /// An archive that matches no `zh:` need not be unpacked, unless some lock has only `h1:`.
-    fn refuse_early(&self, zh: &str, origin: &str) -> Outcome<()> {
+    fn refuse_early(&self, zh: &str, origin: &str) -> StepResult<()> {
         if self.hashes.iter().any(|hash| hash.starts_with("h1:")) {
             return Ok(());
         }
         Mismatch::check(zh, self.hashes)
-            .map_err(|mismatch| Stop::Passing(mismatch.explain(self.what, origin)))
+            .map_err(|mismatch| Stop::Transient(mismatch.explain(self.what, origin)))
     }
 }

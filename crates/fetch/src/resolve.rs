@@ -6,15 +6,17 @@ use crate::{
     hubs::{HubProvider, Pool, SourcePath, Tag},
     modules::{self, Watched},
     net::Network,
-    step::{Outcome, Step, Stop},
+    step::{Step, StepResult, Stop},
 };
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
-use tf_config::Checkout;
-use tf_manifest::{Engine, HubIndex, Problem};
+use tf_address::{normalize_host, path};
+use tf_base::Problem;
+use tf_protocol::{Engine, HubIndex};
+use tf_workspace::Checkout;
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -51,13 +53,14 @@ struct Hub {
     packages: BTreeSet<String>,
 }
 
-pub fn resolve(step: &Step, mut request: Request) -> Outcome<Plan> {
+pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     let engine = request.engine;
     for tag in request.tags.iter_mut().filter(|tag| !tag.registry.is_empty()) {
-        tag.registry = tf_address::normalize_host(&tag.registry).map_err(|why| {
-            let problem =
-                Problem::new(format!("the registry of {engine}.deps {:?}: {why}", tag.name));
-            Stop::Lasting(problem.fix(format!("give a bare host, such as {:?}", engine.registry())))
+        tag.registry = normalize_host(&tag.registry).map_err(|why| {
+            let problem = why.context(format!("the registry of {engine}.deps {:?}", tag.name));
+            Stop::Permanent(
+                problem.fix(format!("give a bare host, such as {:?}", engine.registry())),
+            )
         })?;
     }
     let mut watch = Watched::default();
@@ -113,7 +116,7 @@ fn expand(
     workspace: &Path,
     tags: Vec<Tag>,
     watch: &mut Watched,
-) -> Outcome<Vec<Tag>> {
+) -> StepResult<Vec<Tag>> {
     let mut expanded = Vec::new();
     for tag in tags {
         let Some(written) = &tag.dirs else {
@@ -127,12 +130,12 @@ fn expand(
                 "{engine}.discover {:?} names {dir:?}, which is no directory of the workspace",
                 tag.name
             ));
-            tf_address::path::join("", dir)
+            path::join("", dir)
                 .filter(is_there)
-                .ok_or_else(|| Stop::Lasting(problem.fix("give a path from the workspace's top")))
+                .ok_or_else(|| Stop::Permanent(problem.fix("give a path from the workspace's top")))
         };
-        let dirs: Vec<_> = written.iter().map(clean).collect::<Outcome<_>>()?;
-        let checkout = Checkout::survey(workspace, &dirs);
+        let dirs: Vec<_> = written.iter().map(clean).collect::<StepResult<_>>()?;
+        let checkout = Checkout::scan(workspace, &dirs);
         expanded.extend(tag.discover(&checkout, &dirs, engine));
         watch.directories.extend(checkout.listed);
         watch.files.extend(checkout.read);

@@ -6,32 +6,33 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
-use tf_engine::files;
-use tf_lockfile::hash;
-use tf_manifest::Problem;
+use tf_address::SafeUrl;
+use tf_base::{Problem, Result, digest, files};
 
 /// Why some work has no result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stop {
     /// It waits for a download.
     Pending,
-    /// It follows from the files, so it is carried to the targets that it concerns.
-    Lasting(Problem),
-    /// It may pass or depend on the caller, so it fails the evaluation and is never remembered.
-    Passing(Problem),
+    /// A failure that follows from the files, such as a version that was never published. It is
+    /// remembered, and fails only the targets that need the thing.
+    Permanent(Problem),
+    /// A failure that may go away or depends on the caller, such as a timeout or a 401. It fails
+    /// the whole evaluation and is never remembered.
+    Transient(Problem),
 }
 
-pub type Outcome<T> = Result<T, Stop>;
+pub type StepResult<T> = Result<T, Stop>;
 
-impl From<anyhow::Error> for Stop {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Passing(Problem::new(format!("{error:#}")))
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self::Transient(problem)
     }
 }
 
 impl From<std::io::Error> for Stop {
     fn from(error: std::io::Error) -> Self {
-        Self::Passing(Problem::new(error))
+        Self::Transient(error.into())
     }
 }
 
@@ -39,17 +40,14 @@ impl Stop {
     pub fn map_problem(self, change: impl FnOnce(Problem) -> Problem) -> Self {
         match self {
             Self::Pending => Self::Pending,
-            Self::Lasting(problem) => Self::Lasting(change(problem)),
-            Self::Passing(problem) => Self::Passing(change(problem)),
+            Self::Permanent(problem) => Self::Permanent(change(problem)),
+            Self::Transient(problem) => Self::Transient(change(problem)),
         }
     }
 
-    /// Says what was being done.
-    pub fn during(self, what: &str) -> Self {
-        self.map_problem(|problem| Problem {
-            message: format!("{what}: {}", problem.message),
-            ..problem
-        })
+    /// Says what could not be done.
+    pub fn context(self, message: impl Into<String>) -> Self {
+        self.map_problem(|problem| problem.context(message))
     }
 }
 
@@ -70,7 +68,7 @@ enum Reply<T> {
 
 #[derive(Serialize)]
 struct Download {
-    url: String,
+    url: SafeUrl,
     sha256: String,
     /// Relative to the scratch directory.
     output: String,
@@ -87,8 +85,8 @@ pub struct Step {
 
 pub fn run<R: DeserializeOwned, T: Serialize>(
     scratch: &Path,
-    job: impl FnOnce(&Step, R) -> Outcome<T>,
-) -> anyhow::Result<()> {
+    job: impl FnOnce(&Step, R) -> StepResult<T>,
+) -> Result<()> {
     let Input { request, downloaded } = files::read_json(&scratch.join("step.json"))?;
     // An evaluation that was cut short may have left its answers.
     if BTreeMap::is_empty(&downloaded) {
@@ -105,7 +103,9 @@ pub fn run<R: DeserializeOwned, T: Serialize>(
         Err(Stop::Pending) => {
             Reply::Download(std::mem::take(&mut *lock(&step.wanted)).into_values().collect())
         }
-        Err(Stop::Lasting(problem) | Stop::Passing(problem)) => Reply::Error(problem.to_string()),
+        Err(Stop::Permanent(problem) | Stop::Transient(problem)) => {
+            Reply::Error(problem.to_string())
+        }
     };
     if !matches!(reply, Reply::Download(_)) {
         empty(scratch)?;
@@ -122,22 +122,20 @@ impl Step {
     pub fn download(
         &self,
         what: &str,
-        url: &str,
+        url: &SafeUrl,
         sha256: Option<&str>,
-    ) -> Outcome<Option<PathBuf>> {
+    ) -> StepResult<Option<PathBuf>> {
         let sha256 = sha256.unwrap_or("");
-        let output = format!("download-{}", hash::fingerprint(&[url, sha256]));
+        let output = format!("download-{}", digest::fingerprint(&[url.expose(), sha256]));
         match self.downloaded.get(&output) {
-            Some(&succeeded) => Ok(succeeded.then(|| self.scratch.join(&output))),
-            None if sha256.is_empty() && !can_download_unchecked(url) => {
-                Err(Stop::Lasting(Problem::new(format!(
-                    "Bazel downloads {} only over https, or with a checksum",
-                    tf_address::redact(url)
-                ))))
-            }
+            Some(true) => Ok(Some(self.scratch.join(&output))),
+            Some(false) => Ok(None),
+            None if sha256.is_empty() && !can_download_unchecked(url) => Err(Stop::Permanent(
+                Problem::new(format!("Bazel downloads {url} only over https, or with a checksum")),
+            )),
             None => {
                 let download = Download {
-                    url: url.to_owned(),
+                    url: url.clone(),
                     sha256: sha256.to_owned(),
                     output: output.clone(),
                     what: what.to_owned(),
@@ -152,9 +150,9 @@ impl Step {
     pub fn once<T: Serialize + DeserializeOwned>(
         &self,
         key: &[&str],
-        work: impl FnOnce() -> Outcome<T>,
-    ) -> Outcome<T> {
-        let name = format!("answer-{}", hash::fingerprint(key));
+        work: impl FnOnce() -> StepResult<T>,
+    ) -> StepResult<T> {
+        let name = format!("answer-{}", digest::fingerprint(key));
         let turn = Arc::clone(lock(&self.in_flight).entry(name.clone()).or_default());
         let _turn = lock(&turn);
         let path = self.scratch.join(name);
@@ -169,14 +167,14 @@ impl Step {
     }
 }
 
-pub fn can_download_unchecked(url: &str) -> bool {
-    !url.to_ascii_lowercase().starts_with("http:")
+pub fn can_download_unchecked(url: &SafeUrl) -> bool {
+    !url.expose().to_ascii_lowercase().starts_with("http:")
 }
 
 /// Bazel prints why a download failed, but does not tell us.
-pub fn download_failed(what: &str, url: &str) -> Stop {
-    let problem = Problem::new(format!("cannot download {what} from {}", tf_address::redact(url)));
-    Stop::Passing(
+pub fn download_failed(what: &str, url: &SafeUrl) -> Stop {
+    let problem = Problem::new(format!("cannot download {what} from {url}"));
+    Stop::Transient(
         problem.fix("Bazel's warning above gives the cause; mend that and run the command again"),
     )
 }

@@ -1,13 +1,16 @@
 //! Unpacks the zips of providers and engines, and hashes them in the same pass.
 
-use anyhow::{Context, Result, bail, ensure};
 use std::{
     collections::BTreeMap,
     io::{BufReader, Read},
     path::Path,
 };
-use tf_engine::{files, os};
-use tf_lockfile::hash::{self, Digest};
+use tf_address::path;
+use tf_base::{
+    Context, Result,
+    digest::{self, Digest},
+    files, os, problem,
+};
 use zip::ZipArchive;
 
 /// What an archive may unpack to. All are far above real use.
@@ -28,8 +31,12 @@ impl Budget {
     pub fn spend(&mut self, size: u64) -> Result<()> {
         self.files += 1;
         self.spent_bytes = self.spent_bytes.saturating_add(size);
-        ensure!(self.files <= Self::MAX_FILES, "it has more than {} files", Self::MAX_FILES);
-        ensure!(self.spent_bytes <= self.bytes, "it unpacks to more than {} MiB", self.bytes >> 20);
+        if self.files > Self::MAX_FILES {
+            return Err(problem!("it has more than {} files", Self::MAX_FILES));
+        }
+        if self.spent_bytes > self.bytes {
+            return Err(problem!("it unpacks to more than {} MiB", self.bytes >> 20));
+        }
         Ok(())
     }
 }
@@ -41,9 +48,9 @@ pub fn safe_path(name: &str) -> Result<String> {
         || has_drive
         || name.split(['/', '\\']).any(|part| part == "..")
     {
-        bail!("its entry {name:?} leads out of the destination");
+        return Err(problem!("its entry {name:?} leads out of the destination"));
     }
-    Ok(tf_address::path::join("", name).unwrap_or_default())
+    Ok(path::join("", name).unwrap_or_default())
 }
 
 /// Gives `visit` each file's name, execute bit and content. As in the engines, a link is a plain
@@ -68,7 +75,9 @@ pub fn read_zip(
             // One byte more than promised lets the reader reach the end, where it checks the CRC.
             let mut content = entry.take(size + 1);
             visit(name, executable, &mut content)?;
-            ensure!(content.limit() > 0, "an entry is larger than its header says");
+            if content.limit() == 0 {
+                return Err(problem!("an entry is larger than its header says"));
+            }
         }
     }
     Ok(())
@@ -84,7 +93,7 @@ pub fn install(
     let mut write = |name: String, executable: bool, mut content: &mut dyn Read| {
         // Archives made on Windows carry no execute bits.
         let mut file = files::create(&into.join(&name), executable || is_program(&name))?;
-        digests.insert(name, hash::copy(&mut content, &mut file)?);
+        digests.insert(name, digest::copy(&mut content, &mut file)?);
         Ok(())
     };
     if source.is_dir() {
@@ -109,6 +118,7 @@ pub fn install(
 mod tests {
     use super::*;
     use std::io::Write;
+    use tf_lockfile::hash;
     use zip::{ZipWriter, write::SimpleFileOptions};
 
     fn unpack(

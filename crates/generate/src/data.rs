@@ -2,23 +2,24 @@
 
 use crate::{
     globs,
-    survey::{Survey, Surveyed},
+    scan::{ModuleDir, Scan},
 };
 use std::collections::BTreeSet;
 use tf_address::path;
+use tf_base::{Problem, Result};
 use tf_config::Reach;
-use tf_manifest::{LOCK_FILE, Problem};
+use tf_protocol::names::LOCK_FILE;
 
 /// The files and directories that the module reads and that do not come with it or its children.
 pub fn needed(
-    survey: &Survey,
+    scan: &Scan,
     dir: &str,
-    module: &Surveyed,
+    module: &ModuleDir,
     warnings: &mut Vec<Problem>,
 ) -> BTreeSet<String> {
     let mut needed = BTreeSet::new();
     for reach in &module.reaches {
-        match resolve(survey, dir, reach) {
+        match resolve(scan, dir, reach) {
             Ok(paths) => needed.extend(paths),
             // What a library reads may depend on its caller, and is then judged there.
             Err(why) if reach.is_read && (module.is_root || reach.path.is_some()) => {
@@ -31,9 +32,9 @@ pub fn needed(
         }
     }
     let comes_along = |needed: &String| {
-        let holder = path::ancestors(needed).find(|above| survey.modules.contains_key(*above));
+        let holder = path::ancestors(needed).find(|above| scan.modules.contains_key(*above));
         let has_modules_below =
-            path::entries_below(&survey.modules, needed).any(|(name, _)| !name.is_empty());
+            path::entries_below(&scan.modules, needed).any(|(name, _)| !name.is_empty());
         let is_plain = !path::split(needed).1.starts_with('.')
             && (!has_modules_below || holder == Some(needed));
         is_plain
@@ -52,7 +53,7 @@ pub fn needed(
     needed.iter().filter(|one| !comes_along(one) && !is_within_another(one)).cloned().collect()
 }
 
-fn resolve(survey: &Survey, dir: &str, reach: &Reach) -> Result<Vec<String>, &'static str> {
+fn resolve(scan: &Scan, dir: &str, reach: &Reach) -> Result<Vec<String>, &'static str> {
     let written = reach.path.as_deref().ok_or("the path is not known before the engine runs")?;
     if written.starts_with(['/', '~']) {
         return Ok(Vec::new());
@@ -63,7 +64,7 @@ fn resolve(survey: &Survey, dir: &str, reach: &Reach) -> Result<Vec<String>, &'s
     });
     let target =
         path::join(dir, &format!("{written}/{start}")).ok_or("it lies outside the workspace")?;
-    let checkout = &survey.checkout;
+    let checkout = &scan.checkout;
     let (parent, name) = path::split(&target);
     if checkout
         .directories

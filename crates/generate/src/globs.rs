@@ -3,7 +3,8 @@
 use globset::{GlobBuilder, GlobMatcher, GlobSet, GlobSetBuilder};
 use std::collections::BTreeSet;
 use tf_address::path;
-use tf_config::Checkout;
+use tf_protocol::names;
+use tf_workspace::Checkout;
 
 /// Dotfiles, Bazel's own files, state, saved plans, and names that cannot be labels.
 const ALWAYS: [&str; 12] = [
@@ -55,7 +56,7 @@ impl Excludes {
             checkout.directories[*dir].links.iter().map(|name| path::child(dir, name))
         }) {
             let Some(real) = checkout.real_path(&link) else { continue };
-            // One that was not surveyed is hidden or ignored.
+            // One that was not scanned is hidden or ignored.
             let inside = path::relative(package, &link);
             match checkout.directories.contains_key(&real) {
                 true => patterns.extend(
@@ -96,8 +97,9 @@ impl Excludes {
         let real = path::ancestors(file)
             .any(|part| !part.is_empty() && checkout.top.join(part).is_symlink())
             .then(|| checkout.real_path(file));
-        real.flatten()
-            .is_some_and(|real| real.contains(".tfstate") || checkout.ignored_by(&real).is_some())
+        real.flatten().is_some_and(|real| {
+            names::is_named_like_state(&real) || checkout.ignored_by(&real).is_some()
+        })
     }
 
     pub fn is_declared(&self, file: &str) -> bool {
@@ -117,7 +119,7 @@ impl Excludes {
 
 /// Not even a module that names such a file gets it.
 pub fn is_never_declared(file: &str) -> bool {
-    file.contains(".tfstate")
+    names::is_named_like_state(file)
         || file.contains([':', '\\'])
         || matches!(path::split(file).1, "BUILD" | "BUILD.bazel")
 }

@@ -2,19 +2,22 @@
 
 mod build_file;
 mod data;
+mod discover;
 mod gazelle;
+mod generated;
 mod globs;
-mod plan;
+mod scan;
 mod starlark;
-mod survey;
+mod targets;
 mod write;
 
 use clap::Parser;
+use scan::Scan;
 use serde::Deserialize;
 use std::path::Path;
-use survey::Survey;
-use tf_engine::Launch;
-use tf_manifest::Engine;
+use tf_base::console;
+use tf_protocol::Engine;
+use tf_workspace::Launch;
 
 #[derive(Deserialize)]
 struct Request {
@@ -30,16 +33,16 @@ struct Flags {
 }
 
 fn main() {
-    tf_engine::report::main(|| match &std::env::args_os().collect::<Vec<_>>()[..] {
+    console::main(|| match &std::env::args_os().collect::<Vec<_>>()[..] {
         [_, command, top] if command == "gazelle" => {
-            gazelle::describe(&Survey::of(Path::new(top), Engine::Terraform)?)
+            gazelle::describe(&Scan::of(Path::new(top), Engine::Terraform)?)
         }
         _ => {
             let launch = Launch::find()?;
             let (Request { engine_name }, Flags { check }) =
                 (launch.request()?, Flags::parse_from(launch.long_flags()));
             write::build_files(
-                &Survey::of(&launch.require_workspace()?, engine_name)?,
+                &Scan::of(&launch.require_workspace()?, engine_name)?,
                 engine_name,
                 check,
             )

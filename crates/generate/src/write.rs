@@ -2,37 +2,36 @@
 
 use crate::{
     build_file::{self, HEADER, IGNORED, IGNORED_FILE, Merged},
-    plan::{Plan, Rule},
+    scan::Scan,
     starlark,
-    survey::Survey,
+    targets::{Rule, Targets},
 };
-use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
 use tf_address::path;
-use tf_config::Directory;
-use tf_engine::{files, report};
-use tf_manifest::{Engine, Problem, Problems};
+use tf_base::{Problem, Result, console, files, problem};
+use tf_protocol::Engine;
+use tf_workspace::Directory;
 
 /// A file's path, and its new text or `None` to delete it.
 type Change = (String, Option<String>);
 
-pub fn build_files(survey: &Survey, engine: Engine, is_check: bool) -> Result<i32> {
-    let directories = &survey.checkout.directories;
+pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
+    let directories = &scan.checkout.directories;
     let is_ours = |dir: &str| {
         directories[dir].build_file.as_ref().is_some_and(|(_, text)| text.starts_with(HEADER))
     };
-    let mut plan = Plan::of(survey, is_ours);
-    let has_targets = plan.packages.values().any(|rules| !rules.is_empty());
+    let mut targets = Targets::of(scan, is_ours);
+    let has_targets = targets.packages.values().any(|rules| !rules.is_empty());
     if has_targets {
-        plan.packages.entry(String::new()).or_default();
+        targets.packages.entry(String::new()).or_default();
     }
 
-    let (mut changes, mut problems) = (Vec::new(), std::mem::take(&mut plan.problems));
-    for (dir, rules) in &plan.packages {
+    let (mut changes, mut problems) = (Vec::new(), std::mem::take(&mut targets.problems));
+    for (dir, rules) in &targets.packages {
         let directory = &directories[dir];
         // What an unreadable file calls is unknown, so the deps that are there stay.
         let is_unsure = !directory.problems.is_empty()
-            || survey.modules.get(dir).is_some_and(|module| !module.is_whole);
+            || scan.modules.get(dir).is_some_and(|module| !module.is_whole);
         match &directory.build_file {
             Some(_) if is_unsure => {}
             Some((name, text)) if !is_ours(dir) => {
@@ -45,34 +44,34 @@ pub fn build_files(survey: &Survey, engine: Engine, is_check: bool) -> Result<i3
         }
     }
     if has_targets {
-        changes.extend(ignored_file(survey, &plan).unwrap_or_else(|problem| {
+        changes.extend(ignored_file(scan, &targets).unwrap_or_else(|problem| {
             problems.push(problem);
             None
         }));
     }
 
-    for warning in plan.warnings.iter().collect::<BTreeSet<_>>() {
-        report::print(format_args!("warning: {warning}"));
+    for warning in targets.warnings.iter().collect::<BTreeSet<_>>() {
+        console::print(format_args!("warning: {warning}"));
     }
     for (file, text) in &changes {
         match text {
-            _ if is_check => report::print(format_args!("out of date: {file}")),
-            Some(text) => files::replace(&survey.checkout.top.join(file), text.as_bytes())?,
-            None => fs_err::remove_file(survey.checkout.top.join(file))?,
+            _ if is_check => console::print(format_args!("out of date: {file}")),
+            Some(text) => files::replace(&scan.checkout.top.join(file), text.as_bytes())?,
+            None => fs_err::remove_file(scan.checkout.top.join(file))?,
         }
     }
-    let roots = survey.modules.values().filter(|module| module.is_root).count();
+    let roots = scan.modules.values().filter(|module| module.is_root).count();
     let verb = if is_check { "to change" } else { "changed" };
-    report::note(format_args!(
+    console::note(format_args!(
         "roots: {roots}, libraries: {}, files {verb}: {}",
-        survey.modules.len() - roots,
+        scan.modules.len() - roots,
         changes.len()
     ));
-    Problems::check(problems)?;
-    ensure!(
-        !is_check || changes.is_empty(),
-        "the BUILD files are out of date\n  fix: bazel run @rules_terraform//{engine}:generate"
-    );
+    Problem::check(problems)?;
+    if is_check && !changes.is_empty() {
+        return Err(problem!("the BUILD files are out of date")
+            .fix(format!("bazel run @rules_terraform//{engine}:generate")));
+    }
     Ok(0)
 }
 
@@ -95,7 +94,7 @@ fn update(
             .fix("rename or delete that target, or put `# keep` above it to use it in place of the generated one"));
     }
     if !dropped.is_empty() {
-        report::note(format_args!(
+        console::note(format_args!(
             "{file} loses {}; a `# keep` comment keeps what is yours",
             dropped.join(", ")
         ));
@@ -103,9 +102,11 @@ fn update(
     // The top stays a package, because the other files load from it.
     let is_empty = new.trim_end() == HEADER && !(dir.is_empty() && has_targets);
     Ok(if is_empty {
-        directory.build_file.is_some().then_some((file, None))
+        directory.build_file.as_ref().map(|_| (file, None))
+    } else if new != old {
+        Some((file, Some(new)))
     } else {
-        (new != old).then_some((file, Some(new)))
+        None
     })
 }
 
@@ -131,18 +132,16 @@ fn advice(file: &str, text: &str, rules: &[Rule], directory: &Directory) -> Opti
     )))
 }
 
-fn ignored_file(survey: &Survey, plan: &Plan) -> Result<Option<Change>, Problem> {
+fn ignored_file(scan: &Scan, targets: &Targets) -> Result<Option<Change>, Problem> {
     let first_line = "\"\"\"Generated by @rules_terraform: the files that no module declares, such as those in .gitignore.\"\"\"";
-    let patterns = starlark::block("[", &starlark::strings(&plan.excludes.shared), "]", 0);
+    let patterns = starlark::block("[", &starlark::strings(&targets.excludes.shared), "]", 0);
     let new = format!("{first_line}\n\n{IGNORED} = {patterns}\n");
-    match fs_err::read_to_string(survey.checkout.top.join(IGNORED_FILE))
-        .map(|old| old.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
-    {
-        Ok(old) if !old.starts_with(first_line) => {
+    match files::read_text_if_present(&scan.checkout.top.join(IGNORED_FILE))? {
+        Some(old) if !old.starts_with(first_line) => {
             Err(Problem::new(format!("{IGNORED_FILE} was written by hand, but the name is needed"))
                 .fix("rename it"))
         }
-        Ok(old) if old == new => Ok(None),
+        Some(old) if old == new => Ok(None),
         _ => Ok(Some((IGNORED_FILE.to_owned(), Some(new)))),
     }
 }

@@ -3,7 +3,7 @@
 use crate::{Entry, Lock, entry::quoted};
 use std::ops::Range;
 use tf_address::ProviderAddress;
-use tf_manifest::Problem;
+use tf_base::{Problem, Result};
 
 impl Lock {
     /// Adds the entry in the engines' order, or replaces the one with its address.
@@ -76,7 +76,7 @@ mod tests {
     use crate::render;
     use proptest::{prelude::*, test_runner::RngSeed};
     use std::collections::BTreeMap;
-    use tf_manifest::Engine;
+    use tf_protocol::Engine;
 
     fn entry(name: &str, hashes: &[&str]) -> Entry {
         Entry {

@@ -1,7 +1,8 @@
 use crate::hash;
 use std::{collections::BTreeSet, fmt};
 use tf_address::{ProviderAddress, Version};
-use tf_manifest::{Engine, Problem};
+use tf_base::{Problem, Result};
+use tf_protocol::Engine;
 
 /// One `provider` block of a lock.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,9 +32,10 @@ impl Entry {
 
     /// Checks a package. One that arrived unpacked has no `zh`, so its `h1` must do.
     pub fn verify(&self, zh: Option<&str>, h1: &str) -> Result<(), Mismatch> {
-        match zh.filter(|_| !real_hashes(&self.hashes, "zh:").is_empty()) {
-            Some(zh) => Mismatch::check(zh, &self.hashes),
-            None => Mismatch::check(h1, &self.hashes),
+        let locks_archives = !real_hashes(&self.hashes, "zh:").is_empty();
+        match zh {
+            Some(zh) if locks_archives => Mismatch::check(zh, &self.hashes),
+            _ => Mismatch::check(h1, &self.hashes),
         }
     }
 }
@@ -109,6 +111,7 @@ pub fn render<'a>(engine: Engine, entries: impl IntoIterator<Item = &'a Entry>) 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use tf_base::digest;
 
     fn locked(hashes: &[&str]) -> Entry {
         Entry {
@@ -121,7 +124,7 @@ mod tests {
 
     #[test]
     fn an_archive_answers_to_zh_and_to_h1_only_when_there_is_none() {
-        let [zh, other] = [b"1", b"2"].map(|bytes| hash::zh(&hash::of_bytes(bytes)));
+        let [zh, other] = [b"1", b"2"].map(|bytes| hash::zh(&digest::of_bytes(bytes)));
         let h1 = hash::h1(&Default::default());
         assert!(locked(&[&zh]).verify(Some(&zh), &h1).is_ok());
         assert!(locked(&[&h1]).verify(Some(&zh), &h1).is_ok());

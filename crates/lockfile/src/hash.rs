@@ -1,69 +1,11 @@
 //! The lock's two hash schemes: `zh:` of an archive, `h1:` of what it unpacks to.
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
-use sha2::{Digest as _, Sha256};
-use std::{
-    collections::BTreeMap,
-    io::{self, Read, Write},
-    path::Path,
-    sync::mpsc,
-    thread,
-};
-
-pub type Digest = [u8; 32];
-
-const CHUNK: usize = 512 * 1024;
-const SPARE_CHUNKS: usize = 3;
+use std::collections::BTreeMap;
+use tf_base::digest::{self, Digest};
 
 /// Stands in the lock for a provider built in the repository, whose hash changes with each build.
 pub const PLACEHOLDER: &str = "h1:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
-
-pub fn of_bytes(bytes: &[u8]) -> Digest {
-    Sha256::digest(bytes).into()
-}
-
-pub fn of_file(path: &Path) -> io::Result<Digest> {
-    copy(&mut fs_err::File::open(path)?, &mut io::sink())
-}
-
-/// Copies a stream and digests it in the same pass. Past the first chunk a second thread digests
-/// and writes, so that reading, which often means inflating, has a core to itself.
-pub fn copy(from: &mut impl Read, to: &mut (impl Write + Send)) -> io::Result<Digest> {
-    let mut read = |mut chunk: Vec<u8>| {
-        chunk.clear();
-        from.by_ref().take(CHUNK as u64).read_to_end(&mut chunk).map(|_| chunk)
-    };
-    let first = read(Vec::new())?;
-    if first.len() < CHUNK {
-        return to.write_all(&first).map(|()| of_bytes(&first));
-    }
-    let ((filled, to_digest), (spent, to_fill)) = (mpsc::channel::<Vec<u8>>(), mpsc::channel());
-    let spare = std::iter::repeat_with(|| Vec::with_capacity(CHUNK)).take(SPARE_CHUNKS);
-    thread::scope(|scope| {
-        let digester = scope.spawn(move || {
-            let mut hasher = Sha256::new();
-            for chunk in [first].into_iter().chain(to_digest) {
-                hasher.update(&chunk);
-                to.write_all(&chunk)?;
-                let _ = spent.send(chunk);
-            }
-            Ok(hasher.finalize().into())
-        });
-        for chunk in spare.chain(to_fill) {
-            let chunk = read(chunk)?;
-            if chunk.is_empty() || filled.send(chunk).is_err() {
-                break;
-            }
-        }
-        drop(filled);
-        digester.join().map_err(|_| io::Error::other("hashing stopped"))?
-    })
-}
-
-/// Sixteen hex digits that tell one list of texts from another, for use in names.
-pub fn fingerprint(parts: &[&str]) -> String {
-    hex::encode(&of_bytes(parts.join("\0").as_bytes())[..8])
-}
 
 pub fn zh(archive: &Digest) -> String {
     format!("zh:{}", hex::encode(archive))
@@ -72,7 +14,7 @@ pub fn zh(archive: &Digest) -> String {
 /// The hash of a package, given the digest of each file by its `/`-separated path.
 pub fn h1(files: &BTreeMap<String, Digest>) -> String {
     let lines = files.iter().map(|(path, digest)| format!("{}  {path}\n", hex::encode(digest)));
-    format!("h1:{}", STANDARD.encode(of_bytes(lines.collect::<String>().as_bytes())))
+    format!("h1:{}", STANDARD.encode(digest::of_bytes(lines.collect::<String>().as_bytes())))
 }
 
 /// Whether some package could have this hash, which rules out placeholders and unknown schemes.
@@ -89,30 +31,11 @@ pub fn is_real(hash: &str) -> bool {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_copy_of_any_length_is_whole_and_a_failure_on_either_side_ends_it() {
-        let bytes: Vec<u8> = (0..CHUNK * 9 + 1).map(|at| (at % 251) as u8).collect();
-        for length in [0, CHUNK - 1, CHUNK, CHUNK * 9 + 1] {
-            let mut copied = Vec::new();
-            assert_eq!(
-                copy(&mut &bytes[..length], &mut copied).unwrap(),
-                of_bytes(&bytes[..length])
-            );
-            assert!(copied == bytes[..length]);
-        }
-        assert!(copy(&mut &bytes[..], &mut &mut vec![0; CHUNK * 2][..]).is_err());
-        struct Broken;
-        impl Read for Broken {
-            fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-                Err(io::ErrorKind::InvalidData.into())
-            }
-        }
-        assert!(copy(&mut bytes.chain(Broken), &mut io::sink()).is_err());
-    }
-
     fn h1_of(files: &[(&str, &str)]) -> String {
-        let digest = |text: &str| copy(&mut text.as_bytes(), &mut io::sink()).unwrap();
-        h1(&files.iter().map(|(path, text)| (path.to_string(), digest(text))).collect())
+        h1(&files
+            .iter()
+            .map(|(path, text)| (path.to_string(), digest::of_bytes(text.as_bytes())))
+            .collect())
     }
 
     #[test]
@@ -139,7 +62,7 @@ mod tests {
 
     #[test]
     fn placeholders_are_not_real() {
-        assert!(is_real(&zh(&of_bytes(b"x"))) && is_real(&h1_of(&[])));
+        assert!(is_real(&zh(&digest::of_bytes(b"x"))) && is_real(&h1_of(&[])));
         assert!(![PLACEHOLDER, "h1:placeholder", "zh:00", "h9:x", ""].into_iter().any(is_real));
     }
 }

@@ -6,7 +6,7 @@ use hcl::edit::{
 };
 use std::ops::Range;
 use tf_address::ProviderAddress;
-use tf_manifest::{Place, Problem};
+use tf_base::{Place, Problem, Result};
 
 /// A lock together with its bytes, so that an edit can leave everything else as it was saved.
 #[derive(Clone, Debug)]
@@ -173,7 +173,7 @@ fn read_provider(block: &Block) -> Result<Located, Flaw> {
     let [label] = &block.labels[..] else {
         return Err(flaw("a provider block takes one address".to_owned()));
     };
-    let address = ProviderAddress::parse_full(label.as_str()).map_err(|why| flaw(why.0))?;
+    let address = ProviderAddress::parse_full(label.as_str()).map_err(|why| flaw(why.text()))?;
     let attribute = |name| block.body.get_attribute(name).map(|attribute| &attribute.value);
 
     let version = attribute("version").ok_or_else(|| flaw(format!("{address} has no version")))?;

@@ -1,36 +1,27 @@
-//! Runs the engine: on one root module, or for a CLI hub in the caller's directory.
+//! Runs the engine: on one root module, or for `@terraform` and `@tofu` in the caller's directory.
 
-mod backend;
-mod evidence;
-mod file_arguments;
 mod in_place;
-mod invocation;
-mod local_state;
 mod member;
-mod omissions;
-mod outputs;
-mod saved_plan;
-mod secrets;
-mod sources;
-mod staged;
-mod state_address;
-mod target;
 
-use anyhow::{Result, bail};
-use invocation::Invocation;
 use serde::Deserialize;
-use target::Target;
-use tf_engine::{EngineEnv, Launch, os, report::word};
+use tf_base::{Result, console, os, problem};
+use tf_deploy::{
+    Deployment, Purpose, Recorder, Root, RootRequest, Runner, evidence, resolve_file_arguments,
+};
+use tf_engine::{EngineCommand, EngineEnv, Invocation};
+use tf_protocol::RunfilesKey;
+use tf_stage::new_run_id;
+use tf_workspace::Launch;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Root(Box<target::Request>),
-    Cli { engine: String },
+    Root(Box<RootRequest>),
+    Cli { engine: RunfilesKey },
 }
 
 fn main() {
-    tf_engine::report::main(|| {
+    console::main(|| {
         let launch = Launch::find()?;
         match launch.request()? {
             Request::Cli { engine } => {
@@ -38,57 +29,54 @@ fn main() {
                     EngineEnv::default().command(&launch.runfiles.path(&engine)?, &launch.caller);
                 Ok(os::hand_over(command.args(&launch.arguments))?)
             }
-            Request::Root(request) if launch.arguments == [tf_manifest::member::FLAG] => {
-                member::serve(launch, *request)
+            Request::Root(request) if launch.arguments == [tf_protocol::member::FLAG] => {
+                Ok(member::serve(launch, *request))
             }
             Request::Root(request) => {
-                let target = Target::new(launch, *request)?;
-                let invocation = Invocation::parse(&target.launch.arguments, &target.env)?;
-                evidence::around(target, invocation, Some(tf_engine::new_run_id()), run)
+                let root = Root::open(&launch, *request, Purpose::Run)?;
+                let invocation = Invocation::parse(&launch.arguments, &root.env)?;
+                evidence::around(root, &invocation, Some(&new_run_id()), |root, recorder| {
+                    run(root, recorder, invocation.clone())
+                })
             }
         }
     })
 }
 
-fn run(target: &mut Target, mut invocation: Invocation) -> Result<i32> {
-    let Target { launch, manifest, env, .. } = &*target;
-    let label = word(&target.label);
+fn run(root: &mut Root, recorder: &mut Recorder, mut invocation: Invocation) -> Result<i32> {
+    let label = root.label.shell_word();
+    if invocation.has("chdir") {
+        return Err(problem!("-chdir cannot be used, because {label} names the directory").fix(
+            format!("run that directory's target, or use bazel run @{}", root.manifest.engine),
+        ));
+    }
+    if invocation.is_only_about_the_engine() {
+        // In an empty directory, the engine reports on no configuration.
+        let empty = tempfile::tempdir()?;
+        return Runner::start(root, recorder)?.run(empty.path(), &invocation);
+    }
     match invocation.command() {
-        _ if invocation.has("chdir") => {
-            bail!(
-                "-chdir cannot be used, because {label} names the directory\n  fix: run that directory's target, or use bazel run @{}",
-                manifest.engine
-            )
+        EngineCommand::WorkspaceSelect => {
+            let name = console::shell_word(invocation.operands().next().unwrap_or("<name>"));
+            Err(problem!("a selected workspace would not outlast this run, and the next command would use another")
+                .fix(format!("choose it for each command, as in TF_WORKSPACE={name} bazel run {label} -- plan")))
         }
-        _ if invocation.is_only_about_the_engine() => {
-            // An empty directory, so that the engine reports on no configuration but its own.
-            let empty = tempfile::tempdir()?;
-            target.supervise(env.command(&target.engine()?, empty.path()).args(&launch.arguments))
+        EngineCommand::ProvidersLock => {
+            Err(problem!("providers lock would change only a temporary copy of the lock")
+                .fix(&root.manifest.installed.updater))
         }
-        "workspace select" => bail!(
-            "a selected workspace would not outlast this run, and the next command would use another\n  \
-             fix: choose it for each command, as in TF_WORKSPACE={} bazel run {label} -- plan",
-            word(invocation.operands().next().unwrap_or("<name>"))
-        ),
-        "providers lock" => {
-            bail!(
-                "providers lock would change only a temporary copy of the lock\n  fix: {}",
-                manifest.installed.updater
-            )
+        EngineCommand::Fmt => {
+            let dir = root.source_dir()?;
+            resolve_file_arguments(&mut invocation, &dir, &root.launch.caller)?;
+            Runner::start(root, recorder)?.run(&dir, &invocation)
         }
-        "fmt" => {
-            let dir = launch.source_dir(manifest)?;
-            file_arguments::resolve(&mut invocation, &dir, &launch.caller)?;
-            target.supervise(invocation.apply_to(&mut env.command(&target.engine()?, &dir)))
+        EngineCommand::Init => {
+            root.take_upstream_outputs(&invocation)?;
+            in_place::init(root, recorder, invocation)
         }
-        command => {
-            let is_in_place = command == "init";
-            target.read_upstream(&invocation)?;
-            if is_in_place {
-                in_place::init(target, invocation)
-            } else {
-                staged::run(target, invocation)
-            }
+        _ => {
+            root.take_upstream_outputs(&invocation)?;
+            Deployment::open(root, recorder, invocation, Deployment::run_command)
         }
     }
 }

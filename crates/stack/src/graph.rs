@@ -1,9 +1,9 @@
 //! The roots of a stack, and which must come before which.
 
-use anyhow::{Result, ensure};
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
-use tf_manifest::OutputOf;
+use tf_base::{Label, Result, problem};
+use tf_protocol::{OutputOf, RunfilesKey};
 
 /// A position in `Graph::roots`.
 pub type RootId = usize;
@@ -13,18 +13,17 @@ pub type RootId = usize;
 pub struct Graph {
     /// Each comes after its upstreams. Bazel has refused any cycle.
     pub roots: Vec<Root>,
-    ids: BTreeMap<String, RootId>,
+    ids: BTreeMap<Label, RootId>,
 }
 
 #[derive(Deserialize)]
 pub struct Root {
-    pub label: String,
-    /// The key of its binary.
-    pub executable: String,
+    pub label: Label,
+    pub executable: RunfilesKey,
     /// False for an upstream that the stack does not list, and so never changes.
     pub is_listed: bool,
     pub inputs_from: BTreeMap<String, OutputOf>,
-    after: Vec<String>,
+    after: Vec<Label>,
 }
 
 impl From<Vec<Root>> for Graph {
@@ -37,7 +36,7 @@ impl From<Vec<Root>> for Graph {
 }
 
 impl Graph {
-    pub fn id(&self, label: &str) -> RootId {
+    pub fn id(&self, label: &Label) -> RootId {
         self.ids[label]
     }
 
@@ -65,15 +64,18 @@ impl Graph {
     /// The listed roots that match a pattern, or all of them if there is none.
     pub fn select(&self, patterns: &[String]) -> Result<BTreeSet<RootId>> {
         let listed = || (0..self.roots.len()).filter(|&id| self.roots[id].is_listed);
-        let mut selected = BTreeSet::from_iter(listed().filter(|_| patterns.is_empty()));
+        if patterns.is_empty() {
+            return Ok(listed().collect());
+        }
+        let mut selected = BTreeSet::new();
         for pattern in patterns {
             let found: Vec<_> =
-                listed().filter(|&id| matches(pattern, &self.roots[id].label)).collect();
-            ensure!(
-                !found.is_empty(),
-                "-only={pattern} matches no root of the stack\n  fix: give //dir/... or one of {}",
-                listed().map(|id| &*self.roots[id].label).collect::<Vec<_>>().join(", ")
-            );
+                listed().filter(|&id| self.roots[id].label.matches(pattern)).collect();
+            if found.is_empty() {
+                let labels: Vec<_> = listed().map(|id| self.roots[id].label.as_str()).collect();
+                return Err(problem!("-only={pattern} matches no root of the stack")
+                    .fix(format!("give //dir/... or one of {}", labels.join(", "))));
+            }
             selected.extend(found);
         }
         Ok(selected)
@@ -86,7 +88,7 @@ impl Graph {
         let mut text = "flowchart TD\n".to_owned();
         for id in shown {
             let note = if selected.contains(&id) { "" } else { " (not run)" };
-            text += &format!("  n{id}[\"{}{note}\"]\n", escape(&self.roots[id].label));
+            text += &format!("  n{id}[\"{}{note}\"]\n", escape(self.roots[id].label.as_str()));
         }
         for &id in selected {
             for upstream in self.upstreams(id) {
@@ -104,20 +106,6 @@ impl Graph {
     }
 }
 
-fn matches(pattern: &str, label: &str) -> bool {
-    let pattern = pattern
-        .find("//")
-        .filter(|&at| pattern[..at].chars().all(|c| c == '@'))
-        .map_or(pattern, |at| &pattern[at..]);
-    let (package, name) = label.rsplit_once(':').unwrap_or((label, ""));
-    match pattern.strip_suffix("...") {
-        Some(dir) => dir.ends_with('/') && format!("{package}/").starts_with(dir),
-        None => {
-            pattern == label || (pattern == package && package.rsplit('/').next() == Some(name))
-        }
-    }
-}
-
 /// Mermaid reads markup even inside quotes, but not in an entity code.
 fn escape(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/:_-.@+ ".contains(c);
@@ -130,16 +118,16 @@ fn escape(text: &str) -> String {
 #[cfg(test)]
 pub fn example(roots: &[(&str, &[&str])]) -> Graph {
     let root = |(label, upstreams): &(&str, &[&str])| Root {
-        label: (*label).to_owned(),
-        executable: String::new(),
+        label: Label::new(*label),
+        executable: RunfilesKey::default(),
         is_listed: true,
         inputs_from: (upstreams.iter().filter(|binary| !binary.starts_with('~')).enumerate())
             .map(|(index, binary)| {
                 (
                     format!("v{index}"),
                     OutputOf {
-                        binary: (*binary).to_owned(),
-                        executable: String::new(),
+                        binary: Label::new(*binary),
+                        executable: RunfilesKey::default(),
                         output: "id".to_owned(),
                     },
                 )
@@ -147,7 +135,7 @@ pub fn example(roots: &[(&str, &[&str])]) -> Graph {
             .collect(),
         after: upstreams
             .iter()
-            .filter_map(|binary| Some(binary.strip_prefix('~')?.to_owned()))
+            .filter_map(|binary| Some(Label::new(binary.strip_prefix('~')?)))
             .collect(),
     };
     roots.iter().map(root).collect::<Vec<_>>().into()

@@ -5,7 +5,8 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
-use tf_manifest::member::{Outputs, Planned};
+use tf_base::Label;
+use tf_protocol::member::{Outputs, Planned};
 
 /// A position in `Jobs::all`.
 pub type JobId = usize;
@@ -71,7 +72,7 @@ pub struct Job {
 
 pub enum Next {
     Start(JobId),
-    Forgo(JobId, Outcome),
+    Skip(JobId, Outcome),
 }
 
 pub struct Jobs {
@@ -138,35 +139,35 @@ impl Jobs {
             let awaited = self.awaited(graph, job);
             match failed {
                 Some((_, Outcome::Skipped(cause))) => {
-                    Some(Next::Forgo(id, Outcome::Skipped(*cause)))
+                    Some(Next::Skip(id, Outcome::Skipped(*cause)))
                 }
-                Some((root, _)) => Some(Next::Forgo(id, Outcome::Skipped(root))),
-                None if !awaited.is_empty() => Some(Next::Forgo(id, Outcome::Waiting(awaited))),
-                None => has_room.then_some(Next::Start(id)),
+                Some((root, _)) => Some(Next::Skip(id, Outcome::Skipped(root))),
+                None if !awaited.is_empty() => Some(Next::Skip(id, Outcome::Waiting(awaited))),
+                None if has_room => Some(Next::Start(id)),
+                None => None,
             }
         })
     }
 
     /// The roots whose outputs are absent or about to change, so that a plan would be untrue.
     fn awaited(&self, graph: &Graph, job: &Job) -> BTreeSet<RootId> {
-        let inputs = graph.roots[job.root]
-            .inputs_from
-            .values()
-            .filter(|_| self.goal == Goal::Plan && !job.only_reads);
-        let awaited = inputs.filter_map(|source| {
+        if self.goal != Goal::Plan || job.only_reads {
+            return BTreeSet::new();
+        }
+        let awaited = graph.roots[job.root].inputs_from.values().filter_map(|source| {
             let giver = &self.all[job.sources[&graph.id(&source.binary)]];
             let is_awaited = match &giver.planned {
                 // An absent output that no plan would create is an error, which the root reports.
                 Some(planned) => planned.changing_outputs.contains(&source.output),
                 None => !giver.outputs.contains_key(&source.output),
             };
-            is_awaited.then_some(giver.root)
+            if is_awaited { Some(giver.root) } else { None }
         });
         awaited.collect()
     }
 
     /// The outputs that a job takes and no others, by their root's label.
-    pub fn inputs(&self, graph: &Graph, id: JobId) -> BTreeMap<String, Outputs> {
+    pub fn inputs(&self, graph: &Graph, id: JobId) -> BTreeMap<Label, Outputs> {
         let (job, mut inputs) = (&self.all[id], BTreeMap::<_, Outputs>::new());
         for source in graph.roots[job.root].inputs_from.values() {
             let found =
@@ -183,7 +184,7 @@ impl Jobs {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tf_manifest::member::Output;
+    use tf_protocol::member::OutputValue;
 
     const DIAMOND: [(&str, &[&str]); 5] = [
         ("net", &[]),
@@ -199,20 +200,20 @@ mod tests {
         let (mut jobs, mut events) =
             (Jobs::new(&graph, &selected.iter().copied().collect(), goal), Vec::new());
         while let Some(next) = jobs.next(&graph, true) {
-            let (Next::Start(id) | Next::Forgo(id, _)) = next;
+            let (Next::Start(id) | Next::Skip(id, _)) = next;
             let job = &mut jobs.all[id];
-            let label = &graph.roots[job.root].label;
+            let label = graph.roots[job.root].label.as_str();
             events.push(match &next {
-                Next::Forgo(_, outcome) => format!("{label}:{outcome:?}"),
+                Next::Skip(_, outcome) => format!("{label}:{outcome:?}"),
                 Next::Start(_) => format!("{}{label}", if job.only_reads { "?" } else { "" }),
             });
-            if let Next::Forgo(_, outcome) = next {
+            if let Next::Skip(_, outcome) = next {
                 job.outcome = Some(outcome);
                 continue;
             }
             job.outputs.insert(
                 "id".to_owned(),
-                Output { sensitive: false, kind: String::new(), value: String::new() },
+                OutputValue { sensitive: false, kind: String::new(), value: String::new() },
             );
             let changing_outputs =
                 (label == changing).then(|| "id".to_owned()).into_iter().collect();

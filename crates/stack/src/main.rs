@@ -8,11 +8,15 @@ mod run;
 mod screen;
 mod summary;
 
-use anyhow::Result;
 use graph::Graph;
 use options::{Command, Options};
 use serde::Deserialize;
-use tf_engine::{Launch, member::Members, report};
+use tf_base::{
+    Result,
+    console::{self, Stream},
+};
+use tf_deploy::members::Members;
+use tf_workspace::Launch;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,7 +26,7 @@ enum Request {
 }
 
 fn main() {
-    report::main(|| {
+    console::main(|| {
         let launch = Launch::find()?;
         match launch.request()? {
             Request::Run(graph) => command(&launch, &graph),
@@ -35,7 +39,7 @@ fn main() {
                 )?;
                 for (root, state) in graph.roots.iter().zip(states) {
                     let shown = state.map_or("keeps no state".to_owned(), |state| state.shown);
-                    screen::write(false, &format!("{}: {shown}\n", root.label));
+                    console::write(Stream::Stdout, &format!("{}: {shown}\n", root.label));
                 }
                 Ok(0)
             }
@@ -47,14 +51,17 @@ fn command(launch: &Launch, graph: &Graph) -> Result<i32> {
     let Some(options) = Options::read(launch)? else { return Ok(0) };
     let selected = graph.select(&options.only)?;
     if options.command == Command::Graph {
-        screen::write(false, &graph.mermaid(&selected));
+        console::write(Stream::Stdout, &graph.mermaid(&selected));
         return Ok(0);
     }
-    let members = Members { var_files: options.var_files(&launch.caller)?, ..Members::of(launch) };
+    let members = Members {
+        variable_files: options.read_variable_files(&launch.caller)?,
+        ..Members::of(launch)
+    };
     let jobs = run::all(&members, graph, &selected, &options)?;
     if options.command == Command::Output {
-        screen::write(false, &summary::outputs(graph, &jobs, options.json));
+        console::write(Stream::Stdout, &summary::outputs(graph, &jobs, options.json));
     }
-    report::print(summary::table(graph, &jobs));
+    console::print(summary::table(graph, &jobs));
     Ok(summary::exit_code(&jobs, options.detailed_exitcode))
 }

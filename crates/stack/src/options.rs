@@ -1,11 +1,12 @@
-use anyhow::{Result, anyhow, ensure};
 use clap::{ArgAction, Parser, ValueEnum, error::ErrorKind};
 use std::{
     io::IsTerminal,
     num::NonZero,
     path::{Path, PathBuf},
 };
-use tf_engine::Launch;
+use tf_base::{Problem, Result, files, problem};
+use tf_protocol::member::VariableFile;
+use tf_workspace::Launch;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Command {
@@ -94,7 +95,7 @@ impl Options {
                         "a stack takes plan, apply, destroy, output or graph, and the flags that -help lists"
                     }
                 };
-                Err(anyhow!("{cause}\n  fix: {remedy}"))
+                Err(Problem::new(cause).fix(remedy))
             }
         }
     }
@@ -108,12 +109,15 @@ impl Options {
             ("auto-approve", self.auto_approve, self.applies(), "apply and destroy"),
             ("json", self.json, self.command == Command::Output, "output"),
         ] {
-            ensure!(!is_given || fits, "-{flag} is only for {commands}\n  fix: leave it out");
+            if is_given && !fits {
+                return Err(problem!("-{flag} is only for {commands}").fix("leave it out"));
+            }
         }
-        ensure!(
-            !self.applies() || self.auto_approve || self.input != Some(false),
-            "with -input=false nobody can approve the plans\n  fix: add -auto-approve"
-        );
+        if self.applies() && !self.auto_approve && self.input == Some(false) {
+            return Err(
+                problem!("with -input=false nobody can approve the plans").fix("add -auto-approve")
+            );
+        }
         Ok(())
     }
 
@@ -132,17 +136,17 @@ impl Options {
         self.destroy || self.command == Command::Destroy
     }
 
-    pub fn var_files(&self, caller: &Path) -> Result<Vec<String>> {
-        let absolute = |file: &PathBuf| {
-            let file = caller.join(file);
-            ensure!(
-                file.is_file(),
-                "there is no variable file {}\n  fix: check the path",
-                file.display()
-            );
-            Ok(tf_engine::files::slashed(&file))
-        };
-        self.var_file.iter().map(absolute).collect()
+    pub fn read_variable_files(&self, caller: &Path) -> Result<Vec<VariableFile>> {
+        let mut read = Vec::new();
+        for file in self.var_file.iter().map(|file| caller.join(file)) {
+            let Some(content) = files::read_if_present(&file)? else {
+                return Err(
+                    problem!("there is no variable file {}", file.display()).fix("check the path")
+                );
+            };
+            read.push(VariableFile { name: files::slashed(&file), content });
+        }
+        Ok(read)
     }
 
     pub fn apply_flags(&self) -> Vec<String> {

@@ -1,11 +1,15 @@
 //! What can be found wrong with a stack from its files alone.
 
 use crate::graph::{Graph, RootId};
-use anyhow::{Result, bail};
 use std::collections::{BTreeMap, BTreeSet};
-use tf_engine::{member::Members, report, upstream};
-use tf_manifest::{
-    Problem, Problems,
+use tf_base::{
+    Problem, Result,
+    console::{self, Stream},
+    problem,
+};
+use tf_deploy::{members::Members, upstream};
+use tf_protocol::{
+    OutputOf,
     member::{Description, Report, StateAddress, Task},
 };
 
@@ -24,17 +28,19 @@ pub fn check(
     selected: &BTreeSet<RootId>,
     unknown: Unknown,
 ) -> Result<Vec<Option<StateAddress>>> {
-    let executables: Vec<_> = graph.roots.iter().map(|root| &*root.executable).collect();
+    let executables: Vec<_> = graph.roots.iter().map(|root| &root.executable).collect();
     let mut descriptions = Vec::new();
-    for (root, outcome) in graph.roots.iter().zip(members.ask(&executables, || Task::Describe)?) {
-        match outcome {
-            Ok(Report::Described(description)) => descriptions.push(description),
-            other => bail!(
-                "{}: {}",
-                root.label,
-                other.err().unwrap_or_default().trim().trim_start_matches("error: ")
-            ),
-        }
+    for (root, answer) in graph.roots.iter().zip(members.ask(&executables, || Task::Describe)?) {
+        let cause = match answer.result {
+            Ok(Some(Report::Described(description))) => {
+                descriptions.push(description);
+                continue;
+            }
+            Ok(_) => problem!("it did not describe itself"),
+            Err(problem) => problem,
+        };
+        console::write(Stream::Stderr, &answer.messages);
+        return Err(Problem::new(root.label.as_str()).caused_by(cause));
     }
     if unknown == Unknown::IsResolved {
         resolve(members, graph, &mut descriptions)?;
@@ -43,23 +49,18 @@ pub fn check(
     for &id in selected {
         problems.extend(check_inputs(graph, &descriptions, id));
         if let (Err(why), Unknown::Fails) = (&descriptions[id].state, unknown) {
-            problems.push(Problem {
-                message: format!(
-                    "where {} keeps its state cannot be known offline: {}",
-                    graph.roots[id].label, why.message
-                ),
-                remedy: Some(
-                    "give that setting in the binary's backend_config, or its variable in inputs"
-                        .to_owned(),
-                ),
-                place: why.place.clone(),
-            });
+            let label = &graph.roots[id].label;
+            problems.push(
+                why.clone()
+                    .context(format!("where {label} keeps its state cannot be known offline"))
+                    .fix_instead("give that setting in the binary's backend_config, or its variable in inputs"),
+            );
         }
     }
     let states: Vec<_> =
         descriptions.into_iter().map(|description| description.state.ok().flatten()).collect();
     problems.extend(shared_states(graph, &states, selected));
-    Problems::check(problems)?;
+    Problem::check(problems)?;
     Ok(states)
 }
 
@@ -67,12 +68,12 @@ pub fn check(
 fn resolve(members: &Members, graph: &Graph, descriptions: &mut [Description]) -> Result<()> {
     let unknown: Vec<_> =
         (0..descriptions.len()).filter(|&id| descriptions[id].state.is_err()).collect();
-    let executables: Vec<_> = unknown.iter().map(|&id| &*graph.roots[id].executable).collect();
-    for (id, outcome) in unknown.into_iter().zip(members.ask(&executables, || Task::Locate)?) {
-        match outcome {
-            Ok(Report::Described(description)) => descriptions[id] = description,
+    let executables: Vec<_> = unknown.iter().map(|&id| &graph.roots[id].executable).collect();
+    for (id, answer) in unknown.into_iter().zip(members.ask(&executables, || Task::Locate)?) {
+        match answer.result {
+            Ok(Some(Report::Described(description))) => descriptions[id] = description,
             // Its backend may be one that this very run creates.
-            _ => report::note(format_args!(
+            _ => console::note(format_args!(
                 "warning: the backend of {} cannot be reached yet, so its state address is compared only once it is planned",
                 graph.roots[id].label
             )),
@@ -97,7 +98,7 @@ pub fn shared_states(
         .into_values()
         .filter(|(_, ids)| ids.len() > 1 && ids.iter().any(|id| concerned.contains(id)));
     let problem = |(shown, ids): (&str, Vec<RootId>)| {
-        let labels: Vec<_> = ids.iter().map(|&id| &*graph.roots[id].label).collect();
+        let labels: Vec<_> = ids.iter().map(|&id| graph.roots[id].label.as_str()).collect();
         Problem::new(format!("{} keep their state in the same place ({shown}), so each would destroy what another made", labels.join(" and ")))
             .fix("give each its own address, in its backend block or backend_config, or its own workspace")
     };
@@ -106,13 +107,14 @@ pub fn shared_states(
 
 fn check_inputs(graph: &Graph, descriptions: &[Description], id: RootId) -> Vec<Problem> {
     let label = &graph.roots[id].label;
-    let check = |(name, source): (&String, &tf_manifest::OutputOf)| {
+    let check = |(name, source): (&String, &OutputOf)| {
         let (binary, from) = (&source.binary, &descriptions[graph.id(&source.binary)]);
         Some(match (descriptions[id].variables.get(name), from.outputs.get(&source.output)) {
             (None, _) => Problem::new(format!("{label} has no variable {name:?}"))
                 .fix("declare it, or remove it from inputs_from"),
             (_, None) => {
-                let declared: Vec<_> = from.outputs.keys().map(|name| report::word(name)).collect();
+                let declared: Vec<_> =
+                    from.outputs.keys().map(|name| console::shell_word(name)).collect();
                 Problem::new(format!(
                     "{label} takes the output {:?} of {binary}, which declares [{}]",
                     source.output,

@@ -1,7 +1,10 @@
 //! Labelled lines, a question at a time, and a line of progress on a terminal.
 
 use indicatif::{ProgressBar, ProgressStyle};
-use std::io::{self, Write};
+use tf_base::{
+    Problem,
+    console::{self, Stream},
+};
 
 pub struct Screen {
     /// Of the longest label.
@@ -9,7 +12,7 @@ pub struct Screen {
     /// Draws nothing unless stderr is a terminal.
     progress: ProgressBar,
     /// While a question is open, what would push the plan out of sight.
-    held: Option<Vec<(bool, String)>>,
+    held: Option<Vec<(Stream, String)>>,
 }
 
 impl Screen {
@@ -25,15 +28,19 @@ impl Screen {
         }
     }
 
-    pub fn say(&mut self, label: &str, is_stderr: bool, text: &str) {
+    pub fn say(&mut self, label: &str, stream: Stream, text: &str) {
         let lines = text
             .lines()
             .map(|line| format!("{}\n", format!("{label:0$} | {line}", self.width).trim_end()));
         let text: String = lines.collect();
         match &mut self.held {
-            Some(held) => held.push((is_stderr, text)),
-            None => self.progress.suspend(|| write(is_stderr, &text)),
+            Some(held) => held.push((stream, text)),
+            None => self.progress.suspend(|| console::write(stream, &text)),
         }
+    }
+
+    pub fn error(&mut self, label: &str, problem: &Problem) {
+        self.say(label, Stream::Stderr, &console::error_text(problem));
     }
 
     pub fn show_progress(&self, text: String) {
@@ -45,13 +52,13 @@ impl Screen {
     pub fn ask(&mut self, question: &str) {
         self.held = Some(Vec::new());
         self.progress.finish_and_clear();
-        write(true, question);
+        console::write(Stream::Stderr, question);
     }
 
     pub fn end_question(&mut self) {
         let Some(held) = self.held.take() else { return };
-        write(true, "\n");
-        held.iter().for_each(|(is_stderr, text)| write(*is_stderr, text));
+        console::write(Stream::Stderr, "\n");
+        held.iter().for_each(|(stream, text)| console::write(*stream, text));
         self.progress = ProgressBar::no_length()
             .with_style(self.progress.style())
             .with_elapsed(self.progress.elapsed());
@@ -62,13 +69,4 @@ impl Drop for Screen {
     fn drop(&mut self) {
         self.progress.finish_and_clear();
     }
-}
-
-/// Survives a closed terminal or pipe, after which there are still engines to wait for.
-pub fn write(is_stderr: bool, text: &str) {
-    let _ = if is_stderr {
-        io::stderr().write_all(text.as_bytes())
-    } else {
-        io::stdout().write_all(text.as_bytes())
-    };
 }

@@ -5,10 +5,11 @@ use crate::{
     jobs::{Job, Jobs, Outcome},
 };
 use serde_json::Value;
-use tf_manifest::member::{Counts, Refusal};
+use tf_engine::EXIT_HAS_CHANGES;
+use tf_protocol::member::{Counts, Status, Verdict};
 
 pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
-    let label = |&id: &usize| &*graph.roots[id].label;
+    let label = |&id: &usize| graph.roots[id].label.as_str();
     match outcome {
         Outcome::Read => "read",
         Outcome::Unchanged => "no changes",
@@ -28,15 +29,16 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
     .to_owned()
 }
 
-pub fn refusal(graph: &Graph, outcome: &Outcome) -> Refusal {
+/// What the evidence says of a root that ended like this without being applied.
+pub fn verdict(graph: &Graph, outcome: &Outcome) -> Verdict {
     let status = match outcome {
-        Outcome::Waiting(_) => "waiting",
-        Outcome::Declined => "not_applied",
-        Outcome::Interrupted => "interrupted",
-        Outcome::SharesState => "error",
-        _ => "skipped",
+        Outcome::Waiting(_) => Status::Waiting,
+        Outcome::Declined => Status::NotApplied,
+        Outcome::Interrupted => Status::Interrupted,
+        Outcome::SharesState => Status::Error,
+        _ => Status::Skipped,
     };
-    Refusal::new(status, describe(graph, outcome))
+    Verdict { status, reason: describe(graph, outcome) }
 }
 
 pub fn table(graph: &Graph, jobs: &Jobs) -> String {
@@ -46,13 +48,16 @@ pub fn table(graph: &Graph, jobs: &Jobs) -> String {
             .as_ref()
             .filter(|outcome| job.is_asked_for || **outcome == Outcome::Failed)?;
         // How far a failed apply got is the next plan's to tell.
-        let counts =
-            job.planned.as_ref().filter(|_| !outcome.is_failure()).map(|planned| planned.counts);
+        let counts = if outcome.is_failure() {
+            None
+        } else {
+            job.planned.as_ref().map(|planned| planned.counts)
+        };
         let count = |field: fn(Counts) -> usize| {
             counts.map_or("-".to_owned(), |counts| field(counts).to_string())
         };
         Some([
-            graph.roots[job.root].label.clone(),
+            graph.roots[job.root].label.to_string(),
             if job.is_asked_for {
                 describe(graph, outcome)
             } else {
@@ -80,7 +85,7 @@ pub fn table(graph: &Graph, jobs: &Jobs) -> String {
 pub fn outputs(graph: &Graph, jobs: &Jobs, as_json: bool) -> String {
     let mut entries = Vec::new();
     for job in jobs.all.iter().filter(|job| job.outcome == Some(Outcome::Read)) {
-        let label = &*graph.roots[job.root].label;
+        let label = graph.roots[job.root].label.as_str();
         let lines = job.outputs.iter().map(|(name, output)| match (as_json, output.sensitive) {
             (true, sensitive) => format!(
                 "\n    {}: {{\"sensitive\": {sensitive}, \"type\": {}, \"value\": {}}}",
@@ -108,7 +113,7 @@ pub fn exit_code(jobs: &Jobs, is_detailed: bool) -> i32 {
     } else if is_detailed
         && outcomes().any(|outcome| matches!(outcome, Outcome::Planned | Outcome::Waiting(_)))
     {
-        2
+        EXIT_HAS_CHANGES
     } else {
         0
     }

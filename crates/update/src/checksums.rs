@@ -1,7 +1,6 @@
 //! Has the engine choose a provider's version and hash its archives, so that signatures are checked
 //! exactly as `providers lock` checks them.
 
-use anyhow::Result;
 use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,10 +9,10 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 use tf_address::{Platform, ProviderAddress, Version, redact_message};
-use tf_config::{CliConfig, Method};
-use tf_engine::{EngineEnv, files, report::note};
+use tf_base::{Problem, Result, console, files};
+use tf_engine::{CliConfig, EngineEnv, Method};
 use tf_lockfile::{Entry, Lock};
-use tf_manifest::{Engine, LOCK_FILE, Problem};
+use tf_protocol::{Engine, names::LOCK_FILE};
 
 /// No provider is published for it, so the engine chooses a version and names it without a download.
 const NO_PLATFORM: &str = "plan9_mips";
@@ -116,7 +115,7 @@ impl Fetcher {
                 answer.map_err(|_| Problem::new("a download stopped unexpectedly"))?;
             match answer? {
                 Answer::Locked(entry) => hashes.extend(entry.hashes),
-                Answer::Unpublished(_) if is_new => note(format_args!(
+                Answer::Unpublished(_) if is_new => console::note(format_args!(
                     "warning: {provider} {pinned} is not published for {platform}, so it cannot be used there"
                 )),
                 Answer::Unpublished(_) => {}
@@ -150,10 +149,7 @@ impl Fetcher {
     ) -> Result<Answer, Problem> {
         let (mut unpublished, mut failures) = (None, Vec::new());
         for method in self.config.methods(provider)? {
-            let said = match self
-                .run_engine(provider, constraint, platform, &method)
-                .map_err(|error| Problem::new(format!("{error:#}")))?
-            {
+            let said = match self.run_engine(provider, constraint, platform, &method)? {
                 Ok(entry) => return Ok(Answer::Locked(entry)),
                 Err(said) => said,
             };
@@ -199,7 +195,7 @@ impl Fetcher {
             Method::FilesystemMirror(mirror) => {
                 command.arg(format!("-fs-mirror={}", mirror.display()))
             }
-            Method::NetworkMirror(url) => command.arg(format!("-net-mirror={url}")),
+            Method::NetworkMirror(url) => command.arg(format!("-net-mirror={}", url.expose())),
         };
         let output = command.stdin(Stdio::null()).output()?;
         if !output.status.success() {

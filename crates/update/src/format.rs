@@ -1,11 +1,11 @@
 //! Formats the sources of every module target that some patterns name.
 
-use crate::bazel::{self, Bazel};
-use anyhow::{Context, Result};
 use serde::Deserialize;
 use std::{collections::BTreeSet, path::PathBuf};
-use tf_engine::{EngineEnv, Launch, report::note};
-use tf_manifest::Engine;
+use tf_base::{Context, Label, Result, console};
+use tf_engine::EngineEnv;
+use tf_protocol::{Engine, RunfilesKey};
+use tf_workspace::{Bazel, Launch, union_of_patterns};
 
 /// Keeps a command line well below any system's limit.
 const FILES_AT_ONCE: usize = 100;
@@ -13,7 +13,7 @@ const FILES_AT_ONCE: usize = 100;
 #[derive(Deserialize)]
 pub struct Request {
     engine_name: Engine,
-    engine: String,
+    engine: RunfilesKey,
     /// The tags that opt a module out, in lower case and with `_` for `-`.
     skipped_tags: Vec<String>,
 }
@@ -54,12 +54,11 @@ struct Attribute {
 
 pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
     let workspace = launch.require_workspace()?;
-    let is_formatted = |name: &str| {
-        name.ends_with(".tf") || (request.engine_name == Engine::Tofu && name.ends_with(".tofu"))
-    };
+    // The engines do not format JSON.
+    let is_formatted = |name: &str| request.engine_name.reads(name) && !name.ends_with(".json");
     let mut files = BTreeSet::new();
     let expression =
-        format!("kind('^(terraform|tofu)_module rule', {})", bazel::union(&flags.patterns)?);
+        format!("kind('^(terraform|tofu)_module rule', {})", union_of_patterns(&flags.patterns)?);
     let query = [
         "query",
         "--output=streamed_jsonproto",
@@ -77,9 +76,8 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
         if !values("tags")
             .any(|tag| request.skipped_tags.contains(&tag.to_lowercase().replace('-', "_")))
         {
-            let paths =
-                values("srcs").filter_map(|label| label.strip_prefix("//")?.split_once(':'));
-            files.extend(paths.map(|(package, name)| tf_address::path::child(package, name)));
+            let sources = values("srcs").map(Label::new).filter(Label::is_in_workspace);
+            files.extend(sources.map(|label| label.file_path()));
         }
     }
     // What is not in the checkout is generated.
@@ -90,7 +88,7 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
 
     let engine = flags.terraform.as_ref().map_or_else(
         || launch.runfiles.path(&request.engine),
-        |engine| Ok(bazel::program(launch, engine)),
+        |engine| Ok(launch.program(engine)),
     )?;
     let mut worst = 0;
     for batch in files.chunks(FILES_AT_ONCE) {
@@ -108,7 +106,7 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
         );
     }
     if flags.check && worst != 0 {
-        note(format_args!(
+        console::note(format_args!(
             "to format these: bazel run @rules_terraform//{}:format",
             request.engine_name
         ));

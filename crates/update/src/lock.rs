@@ -1,27 +1,26 @@
 //! Brings one lock in line with what its modules require, and changes nothing else in it.
 
-use crate::checksums::Fetchers;
-use anyhow::{Context, Result, ensure};
+use crate::{
+    change::{ChangeKind, ProviderChange},
+    checksums::Fetchers,
+};
 use serde::Deserialize;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 use tf_address::{Platform, ProviderAddress, Version, path};
-use tf_engine::{
-    Launch, files,
-    report::{note, word},
-};
-use tf_graph::{Need, Needs};
-use tf_lockfile::{Entry, Lock, hash, render};
-use tf_manifest::{Engine, Manifest, Problem};
+use tf_base::{Context, Label, Problem, Result, console, files, problem};
+use tf_lockfile::{Entry, Lock, Need, Needs, hash, render};
+use tf_protocol::{Engine, Manifest, RunfilesKey};
+use tf_workspace::Launch;
 
 #[derive(Deserialize)]
 pub struct Request {
-    pub label: String,
+    pub label: Label,
     engine_name: Engine,
-    engine: String,
-    manifests: Vec<String>,
+    engine: RunfilesKey,
+    manifests: Vec<RunfilesKey>,
     /// The key of the directory that `output` counts from.
     package: String,
     output: String,
@@ -43,42 +42,45 @@ pub struct Flags {
 }
 
 /// One lock, and the modules that it serves.
-pub struct Job {
+pub struct LockJob {
     /// The lock's path in the workspace.
     pub name: String,
     /// The target to name in advice.
-    pub label: String,
+    pub label: Label,
     pub manifests: Vec<Manifest>,
     pub engines: BTreeMap<Engine, PathBuf>,
     pub platforms: BTreeSet<Platform>,
 }
 
-/// What has happened to each provider, in words.
-pub type Changes = Vec<String>;
+pub struct Updated {
+    pub changes: Vec<ProviderChange>,
+    /// Whether the file had to be written.
+    pub is_written: bool,
+}
 
 struct Update<'a> {
-    job: &'a Job,
+    job: &'a LockJob,
     flags: &'a Flags,
     /// What was locked before. After a merge conflict, a provider may be here twice.
     previous: Vec<Entry>,
     fetchers: &'a mut Fetchers,
-    changes: Changes,
+    changes: Vec<ProviderChange>,
 }
 
 pub fn update(launch: &Launch, request: Request, flags: &Flags) -> Result<i32> {
     // An updater with no output of its own writes a lock that other modules may share.
     let is_borrowed = request.package.is_empty();
-    let (job, workspace) = (Job::of(launch, request)?, launch.require_workspace()?);
+    let (job, workspace) = (LockJob::of(launch, request)?, launch.require_workspace()?);
     let is_own = job.manifests.iter().any(|manifest| manifest.root == path::split(&job.name).0);
-    ensure!(
-        !flags.prune || is_own || !is_borrowed,
-        "other modules may need entries of {}\n  fix: bazel run @rules_terraform//terraform:lock -- -prune",
-        job.name
-    );
+    if flags.prune && is_borrowed && !is_own {
+        return Err(problem!("other modules may need entries of {}", job.name)
+            .fix("bazel run @rules_terraform//terraform:lock -- -prune"));
+    }
     flags.check_names(&[&job])?;
-    let (changes, is_written) = job.run(&workspace, flags, &mut Fetchers::new(&workspace))?;
-    changes.iter().for_each(note);
-    note(if is_written {
+    let Updated { changes, is_written } =
+        job.run(&workspace, flags, &mut Fetchers::new(&workspace))?;
+    changes.iter().for_each(console::note);
+    console::note(if is_written {
         format!("wrote {}", job.name)
     } else {
         format!("{} is up to date", job.name)
@@ -91,27 +93,29 @@ impl Flags {
         self.upgrade.as_ref().is_some_and(Vec::is_empty)
     }
 
-    pub fn check_names(&self, jobs: &[&Job]) -> Result<()> {
+    pub fn check_names(&self, jobs: &[&LockJob]) -> Result<()> {
         let needs = Needs::new(
             jobs.iter().flat_map(|job| &job.manifests).flat_map(|manifest| &manifest.requirements),
-        )?;
+        );
         for named in self.upgrade.iter().flatten().chain(&self.accept_hashes) {
-            let required =
-                || needs.0.keys().map(ProviderAddress::short).collect::<Vec<_>>().join(", ");
-            ensure!(
-                needs.0.keys().any(|address| is_named(address, named)),
-                "no required provider is called {named:?}\n  fix: choose among {}",
-                required()
-            );
+            if !needs.0.keys().any(|address| is_named(address, named)) {
+                let required: Vec<_> = needs.0.keys().map(ProviderAddress::short).collect();
+                return Err(problem!("no required provider is called {named:?}")
+                    .fix(format!("choose among {}", required.join(", "))));
+            }
         }
         Ok(())
     }
 }
 
-impl Job {
+impl LockJob {
     pub fn of(launch: &Launch, request: Request) -> Result<Self> {
         let Request { label, engine_name, engine, manifests, package, output, platforms } = request;
-        let key = path::join(&package, &output).filter(|_| Path::new(&output).is_relative());
+        let key = if Path::new(&output).is_relative() {
+            path::join(&package, &output).map(RunfilesKey::new)
+        } else {
+            None
+        };
         let outside = || {
             Problem::new(format!("the output of {label} is outside the workspace"))
                 .fix("give a path from its package")
@@ -120,13 +124,12 @@ impl Job {
             platforms.iter().map(|text| text.parse::<Platform>()).collect::<Result<_, _>>();
         Ok(Self {
             name: key
-                .as_deref()
-                .and_then(tf_manifest::workspace_path)
+                .as_ref()
+                .and_then(RunfilesKey::workspace_path)
                 .ok_or_else(outside)?
                 .to_owned(),
-            platforms: platforms.map_err(|why| {
-                Problem::new(why).fix(format!("correct the platforms of {label}"))
-            })?,
+            platforms: platforms
+                .map_err(|why| why.fix(format!("correct the platforms of {label}")))?,
             manifests: manifests
                 .iter()
                 .map(|key| launch.runfiles.read_json(key))
@@ -136,16 +139,10 @@ impl Job {
         })
     }
 
-    /// Also tells whether the file had to be written.
-    pub fn run(
-        &self,
-        workspace: &Path,
-        flags: &Flags,
-        fetchers: &mut Fetchers,
-    ) -> Result<(Changes, bool)> {
+    pub fn run(&self, workspace: &Path, flags: &Flags, fetchers: &mut Fetchers) -> Result<Updated> {
         let (name, file) = (&self.name, workspace.join(&self.name));
-        let needs = Needs::new(self.manifests.iter().flat_map(|manifest| &manifest.requirements))?;
-        let original = file.exists().then(|| fs_err::read(&file)).transpose()?;
+        let needs = Needs::new(self.manifests.iter().flat_map(|manifest| &manifest.requirements));
+        let original = files::read_if_present(&file)?;
         let empty = || {
             Lock::parse(
                 name,
@@ -163,8 +160,10 @@ impl Job {
                 (empty()?, Lock::salvage(original.as_deref().unwrap_or_default()), Some(damage))
             }
         };
-        for entry in previous.iter().filter(|_| damage.is_some()) {
-            lock.set(entry)?;
+        if damage.is_some() {
+            for entry in &previous {
+                lock.set(entry)?;
+            }
         }
 
         let mut update = Update { job: self, flags, previous, fetchers, changes: Vec::new() };
@@ -175,7 +174,7 @@ impl Job {
 
         if let (Some(damage), Some(original)) = (damage, &original) {
             files::replace(&file.with_file_name(format!("{}.bak", path::split(name).1)), original)?;
-            note(format_args!(
+            console::note(format_args!(
                 "{damage}\n  it was rebuilt with the versions that could be made out, and the damaged file is kept as {name}.bak"
             ));
         }
@@ -185,7 +184,7 @@ impl Job {
         if is_written {
             files::replace(&file, lock.bytes())?;
         }
-        Ok((update.changes, is_written))
+        Ok(Updated { changes: update.changes, is_written })
     }
 }
 
@@ -198,10 +197,9 @@ impl Update<'_> {
             .iter()
             .find_map(|manifest| manifest.built_providers.get(&address.short()))
         {
-            let version = version.parse().map_err(|why| {
-                Problem::new(why)
-                    .fix(format!("correct the version of the target that builds {address}"))
-            })?;
+            let version = version
+                .parse()
+                .fix(format!("correct the version of the target that builds {address}"))?;
             let new = Entry {
                 address: address.clone(),
                 version,
@@ -220,14 +218,16 @@ impl Update<'_> {
             .filter(|version| !upgrades && constraint.allows(version))
             .max();
         let registry = self.job.manifests.iter().find_map(|manifest| manifest.registry.as_deref());
-        let origin = registry
-            .filter(|_| Engine::of_registry(&address.host).is_some())
-            .map_or_else(|| address.clone(), |host| address.on_host(host));
+        let origin = match registry {
+            Some(host) if Engine::of_registry(&address.host).is_some() => address.on_host(host),
+            _ => address.clone(),
+        };
         // Each public registry is asked by its own engine, if the lock's modules use it.
         let own = Engine::of_registry(&address.host)
             .and_then(|engine| self.job.engines.get_key_value(&engine));
-        let (engine, program) =
-            own.or(self.job.engines.first_key_value()).context("the updater has no engine")?;
+        let (engine, program) = own
+            .or(self.job.engines.first_key_value())
+            .ok_or_else(|| problem!("the updater has no engine"))?;
         let (fetcher, platforms) = (self.fetchers.of(*engine, program)?, &self.job.platforms);
         let fetched = kept
             .cloned()
@@ -237,38 +237,49 @@ impl Update<'_> {
         let (mut hashes, version) =
             fetched.map_err(|problem| self.explain(problem, address, need, kept))?;
 
-        let same_version = previous().filter(|entry| entry.version == version);
-        let locked: BTreeSet<_> = same_version
+        hashes.extend(self.hashes_to_keep(address, &version, &hashes)?);
+        let kind = match previous().next_back().map(|entry| entry.version.clone()) {
+            None => ChangeKind::New(version.clone()),
+            Some(from) if from != version => ChangeKind::Moved { from, to: version.clone() },
+            Some(same) => ChangeKind::Kept(same),
+        };
+        self.changes.push(ProviderChange { address: address.clone(), kind });
+        Ok(Entry {
+            address: address.clone(),
+            version,
+            constraints: if constraint.is_empty() { None } else { Some(constraint.to_string()) },
+            hashes,
+        })
+    }
+
+    /// The hashes that were locked for this version and still hold beside the `fresh` ones.
+    fn hashes_to_keep(
+        &self,
+        address: &ProviderAddress,
+        version: &Version,
+        fresh: &BTreeSet<String>,
+    ) -> Result<BTreeSet<String>> {
+        let same_version = self
+            .previous
+            .iter()
+            .filter(|entry| entry.address == *address && entry.version == *version);
+        let locked = same_version
             .flat_map(|entry| &entry.hashes)
             .filter(|hash| hash::is_real(hash))
             .cloned()
             .collect();
-        if !have_changed(&locked, &hashes) {
-            hashes.extend(locked);
-        } else if !self.flags.accept_hashes.iter().any(|name| is_named(address, name)) {
-            let message = format!(
-                "the archives of {address} {version} are not the ones that were locked. They may have been tampered with, so nothing was written"
-            );
-            let remedy = format!(
-                "find out why they changed. To trust them: bazel run {} -- -accept-hashes {}",
-                word(&self.job.label),
-                address.short()
-            );
-            return Err(Problem::new(message).fix(remedy).into());
+        if !have_changed(&locked, fresh) {
+            return Ok(locked);
         }
-        match previous().next_back().map(|entry| &entry.version) {
-            None => self.changes.push(format!("{address} {version} (new)")),
-            Some(old) if *old != version => {
-                self.changes.push(format!("{address} {old} -> {version}"))
-            }
-            Some(_) => self.changes.push(format!("{address} {version} (kept)")),
+        if self.flags.accept_hashes.iter().any(|name| is_named(address, name)) {
+            return Ok(BTreeSet::new());
         }
-        Ok(Entry {
-            address: address.clone(),
-            version,
-            constraints: (!constraint.is_empty()).then(|| constraint.to_string()),
-            hashes,
-        })
+        let remedy = format!(
+            "find out why they changed. To trust them: bazel run {} -- -accept-hashes {}",
+            self.job.label.shell_word(),
+            address.short()
+        );
+        Err(problem!("the archives of {address} {version} are not the ones that were locked. They may have been tampered with, so nothing was written").fix(remedy))
     }
 
     fn explain(
@@ -285,14 +296,14 @@ impl Update<'_> {
         let remedy = match kept {
             Some(version) => format!(
                 "if {version} has been withdrawn: bazel run {} -- -upgrade {}",
-                word(&self.job.label),
+                self.job.label.shell_word(),
                 address.short()
             ),
             None => "correct its source or its constraints in required_providers".to_owned(),
         };
-        let message =
-            format!("cannot lock {address}, so nothing was written: {}{places}", problem.message);
-        need.blame(Problem { message, ..problem })
+        let problem = problem
+            .reword(|why| format!("cannot lock {address}, so nothing was written: {why}{places}"));
+        need.blame(problem)
             .fix(format!("{remedy}.\nIf the registry could not be reached, run the command again"))
     }
 
@@ -308,14 +319,12 @@ impl Update<'_> {
             .filter(|address| !needs.0.contains_key(address) && !is_built(address))
             .collect::<Vec<_>>()
         {
+            let mut kind = ChangeKind::NoLongerRequired;
             if self.flags.prune {
                 lock.remove(&address)?;
-                self.changes.push(format!("{address} (pruned)"));
-            } else {
-                self.changes.push(format!(
-                    "{address} is no longer required; once no state needs it, drop it with -prune"
-                ));
+                kind = ChangeKind::Pruned;
             }
+            self.changes.push(ProviderChange { address, kind });
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The commands that write to the sources: the lock updaters and the formatter.
 
-mod bazel;
+mod change;
 mod checksums;
 mod format;
 mod lock;
@@ -8,7 +8,8 @@ mod lock_all;
 
 use clap::Parser;
 use serde::Deserialize;
-use tf_engine::Launch;
+use tf_base::console;
+use tf_workspace::Launch;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +20,7 @@ enum Request {
 }
 
 fn main() {
-    tf_engine::report::main(|| {
+    console::main(|| {
         let launch = Launch::find()?;
         let flags = launch.long_flags();
         match launch.request()? {

@@ -86,6 +86,26 @@ fn it_writes_the_usual_targets_and_keeps_them_current() {
 }
 
 #[test]
+fn it_removes_only_the_targets_that_it_could_have_written() {
+    let context = BazelContext::new("terraform");
+    context.write("app/main.tf", "");
+    context.write(
+        "app/BUILD.bazel",
+        r#"filegroup(name = "tf_files.unused", srcs = ["main.tf"])
+
+filegroup(name = "tf_files_for_docs", srcs = ["main.tf"])
+
+terraform_binary(name = "terraform", root = "//elsewhere")
+
+terraform_binary(name = "tofu", root = ":app")
+"#,
+    );
+    gazelle(&context).passes();
+    let kept = "filegroup:tf_files_for_docs terraform_binary:terraform terraform_module:app";
+    assert_eq!(rules(&context, "app"), kept);
+}
+
+#[test]
 fn directives_are_inherited_and_bad_values_are_errors() {
     let context = BazelContext::new("terraform");
     context.write("envs/app/main.tf", "");

@@ -6,8 +6,27 @@ use std::collections::BTreeSet;
 use support::Outcome;
 
 /// Each may use only those before it.
-const LIBRARIES: [&str; 7] =
-    ["tf-address", "tf-manifest", "tf-lockfile", "tf-config", "tf-graph", "tf-junit", "tf-engine"];
+const LIBRARIES: [&str; 9] = [
+    "tf-base",
+    "tf-address",
+    "tf-protocol",
+    "tf-lockfile",
+    "tf-config",
+    "tf-engine",
+    "tf-workspace",
+    "tf-stage",
+    "tf-deploy",
+];
+
+/// Pairs of a library and one before it that it still must not use.
+const KEPT_APART: [(&str, &str); 6] = [
+    ("tf-config", "tf-lockfile"),
+    ("tf-workspace", "tf-engine"),
+    ("tf-stage", "tf-config"),
+    ("tf-stage", "tf-engine"),
+    ("tf-stage", "tf-lockfile"),
+    ("tf-stage", "tf-workspace"),
+];
 
 struct Crate {
     name: String,
@@ -99,24 +118,94 @@ fn the_crates_use_only_the_layers_above_them() {
             name == "tf-fetch",
             "only tf-fetch has an HTTP client"
         );
-        assert!(name != "tf-manifest" || others.iter().all(|dep| dep == "serde"), "{others:?}");
+        for dep in &ours {
+            assert!(!KEPT_APART.contains(&(&name, dep)), "{name} must not use {dep}");
+        }
+        assert!(
+            !name.starts_with("tf-") || !others.contains("anyhow"),
+            "{name} has a second error type"
+        );
+    }
+}
+
+/// The product's source files that have `pattern` outside their tests and comments.
+fn files_with(pattern: &str) -> Vec<String> {
+    let is_product = |name: &str| {
+        name.starts_with("crates/")
+            && name.contains("/src/")
+            && name.ends_with(".rs")
+            && !name.starts_with("crates/testkit/")
+            && !name.starts_with("crates/xtask/")
+    };
+    let pattern = regex_lite::Regex::new(pattern).unwrap();
+    let mut found = Vec::new();
+    for (name, text) in sources(is_product) {
+        let code = text.split("#[cfg(test)]").next().unwrap();
+        if code.lines().any(|line| !line.trim_start().starts_with("//") && pattern.is_match(line)) {
+            found.push(name);
+        }
+    }
+    found
+}
+
+#[test]
+fn each_rule_has_one_home() {
+    for (what, pattern, home) in [
+        (
+            "knows an operating system",
+            r"os::(unix|windows)|libc::|cfg!?\(.*(unix|windows|target_)",
+            "crates/base/src/os/",
+        ),
+        ("renders an error", r#"\bfix: |"error: \{"#, "crates/base/src/"),
+        (
+            "compares engines",
+            r"[=!]= Engine::(Terraform|Tofu)|Self::Tofu =>",
+            "crates/protocol/src/engine.rs",
+        ),
+        ("lists source suffixes", r#""\.(tofu|tf\.json)"#, "crates/protocol/src/engine.rs"),
+        ("recognises state by name", r#""\.tfstate""#, "crates/protocol/src/names.rs"),
+        (
+            "redacts a URL",
+            r"[^.\w]redact\(address|[^.\w]redact\(&",
+            "crates/address/src/safe_url.rs",
+        ),
+    ] {
+        let files = files_with(pattern);
+        assert!(!files.is_empty(), "no code {what}");
+        assert!(files.iter().all(|name| name.starts_with(home)), "only {home} {what}: {files:?}");
     }
 }
 
 #[test]
-fn only_the_engine_crate_knows_an_operating_system() {
-    let is_product = |name: &str| {
-        name.starts_with("crates/")
-            && name.ends_with(".rs")
-            && !["engine", "testkit", "xtask"].contains(&name.split('/').nth(1).unwrap())
-    };
-    for (name, text) in sources(is_product) {
-        let code = text.split("#[cfg(test)]").next().unwrap();
+fn the_pure_libraries_stay_pure() {
+    let starts_processes = files_with(r"\.(spawn|status|output)\(\)|spawn_sheltered");
+    assert!(starts_processes.iter().any(|name| name.starts_with("crates/stage/")));
+    for name in starts_processes {
         assert!(
-            !["os::unix", "os::windows", "libc::"].iter().any(|path| code.contains(path)),
+            !name.starts_with("crates/engine/") && !name.starts_with("crates/config/"),
             "{name}"
         );
     }
+    for name in files_with(r"fs_err|std::(fs|net|env|process)") {
+        assert!(
+            !name.starts_with("crates/address/") && !name.starts_with("crates/protocol/"),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn the_rules_and_the_helpers_agree_on_source_suffixes() {
+    let lists = |name: &str, marker: &str| -> Vec<String> {
+        let text = source(name);
+        let lines = text.lines().filter(|line| line.contains(marker));
+        lines
+            .map(|line| line[line.find('[').unwrap()..=line.find(']').unwrap()].to_owned())
+            .collect()
+    };
+    let in_rules = lists("terraform/private/engines.bzl", " = _engine(");
+    assert_eq!(in_rules.len(), 2);
+    assert_eq!(in_rules, lists("crates/protocol/src/engine.rs", "source_suffixes: &["));
 }
 
 #[test]

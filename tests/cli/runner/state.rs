@@ -58,9 +58,8 @@ fn disposable_state_is_kept_aside_and_can_be_taken_up(context: &CliContext) {
     let stuck = context.run(APP, "RULES_TERRAFORM_STATE_DIR=a_file apply -auto-approve");
     snapshot!(context, stuck.stderr, @r"
     rules_terraform: //app:run apply: backend none (disposable local state), workspace default
-    error: the state of this run could not be moved to safety, and is still in [HOME]/.local/state/rules_terraform/stages/run-[ID].0/workspace/app
+    error: the state of this run could not be moved to safety, and is still in [HOME]/.local/state/rules_terraform/stages/run-[ID].0/workspace/app: cannot create [WORKSPACE]/a_file/app/run: Not a directory (os error 20)
       fix: copy it from there, or point RULES_TERRAFORM_STATE_DIR at a writable directory and run again
-      cause: cannot create [WORKSPACE]/a_file/app/run: Not a directory (os error 20)
     ");
     assert!(Path::new(&stuck.exits(1).after("is still in ")).join("terraform.tfstate").exists());
     context.run(APP, "plan").passes().says("which is kept in").says("from an earlier run");

@@ -204,9 +204,8 @@ fn a_secret_split_across_two_reads_is_masked_and_a_terminal_is_not_captured() {
     snapshot!(context, context.run(APP, "RULES_TERRAFORM_EVIDENCE=occupied apply"), @r"
     exit code: 1
     --- stderr
-    error: cannot write evidence
+    error: cannot write evidence: cannot create [WORKSPACE]/occupied/app/run/[RUN ID]: Not a directory (os error 20)
       fix: point RULES_TERRAFORM_EVIDENCE at a writable directory
-      cause: cannot create [WORKSPACE]/occupied/app/run/[RUN ID]: Not a directory (os error 20)
     ");
 }
 

@@ -1,6 +1,6 @@
 use super::{
-    MAX_DEPTH, Outcome, Scope, Value, from_number, functions, mistyped, to_bool, to_number,
-    to_string, unknown, without_absolute_path,
+    MAX_DEPTH, Scope, Value, from_number, functions, mistyped, to_bool, to_number, to_string,
+    unknown, without_absolute_path,
 };
 use hcl::edit::{
     expr::{
@@ -9,10 +9,10 @@ use hcl::edit::{
     },
     template::{Directive, Element, Strip, Template},
 };
-use tf_manifest::Problem;
+use tf_base::{Problem, Result};
 
 impl Scope {
-    pub(super) fn expression(&self, expression: &Expression, depth: usize) -> Outcome {
+    pub(super) fn expression(&self, expression: &Expression, depth: usize) -> Result<Value> {
         if depth > MAX_DEPTH {
             return Err(unknown("a value nested this deeply"));
         }
@@ -53,7 +53,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn key(&self, key: &ObjectKey, depth: usize) -> Outcome<String> {
+    pub(super) fn key(&self, key: &ObjectKey, depth: usize) -> Result<String> {
         match key {
             ObjectKey::Ident(name) => Ok(name.as_str().to_owned()),
             ObjectKey::Expression(expression) => to_string(self.expression(expression, depth)?),
@@ -61,7 +61,7 @@ impl Scope {
     }
 
     /// `trim` is whether the enclosing directive's `~` marks trim the start and the end.
-    fn template(&self, template: &Template, trim: (bool, bool), depth: usize) -> Outcome<String> {
+    fn template(&self, template: &Template, trim: (bool, bool), depth: usize) -> Result<String> {
         let marks = |element: &Element| match element {
             Element::Interpolation(interpolation) => {
                 (interpolation.strip.strip_start(), interpolation.strip.strip_end())
@@ -97,7 +97,7 @@ impl Scope {
         Ok(text)
     }
 
-    fn directive(&self, directive: &Directive, depth: usize) -> Outcome<String> {
+    fn directive(&self, directive: &Directive, depth: usize) -> Result<String> {
         let Directive::If(choice) = directive else {
             return Err(unknown("a for directive"));
         };
@@ -116,11 +116,11 @@ impl Scope {
         }
     }
 
-    fn binary(&self, operation: &BinaryOp, depth: usize) -> Outcome {
+    fn binary(&self, operation: &BinaryOp, depth: usize) -> Result<Value> {
         use BinaryOperator::*;
         let left = without_absolute_path(self.expression(&operation.lhs_expr, depth)?)?;
         let right = without_absolute_path(self.expression(&operation.rhs_expr, depth)?)?;
-        let numbers = || Outcome::Ok((to_number(left.clone())?, to_number(right.clone())?));
+        let numbers = || Result::<_>::Ok((to_number(left.clone())?, to_number(right.clone())?));
         match operation.operator.value() {
             Eq => Ok((left == right).into()),
             NotEq => Ok((left != right).into()),
@@ -135,14 +135,14 @@ impl Scope {
         }
     }
 
-    fn call(&self, call: &FuncCall, depth: usize) -> Outcome {
+    fn call(&self, call: &FuncCall, depth: usize) -> Result<Value> {
         let name = call.name.name.as_str();
         if !call.name.namespace.is_empty() {
             return Err(unknown(&format!("the provider function {name}()")));
         }
         let function = functions::find(name)?;
         let mut arguments: Vec<_> =
-            call.args.iter().map(|arg| self.expression(arg, depth)).collect::<Outcome<_>>()?;
+            call.args.iter().map(|arg| self.expression(arg, depth)).collect::<Result<_>>()?;
         if call.args.expand_final() {
             match arguments.pop().unwrap_or_default() {
                 Value::Array(items) => arguments.extend(items),
@@ -150,12 +150,12 @@ impl Scope {
             }
         }
         if !matches!(name, "abspath" | "format" | "join") {
-            arguments = arguments.into_iter().map(without_absolute_path).collect::<Outcome<_>>()?;
+            arguments = arguments.into_iter().map(without_absolute_path).collect::<Result<_>>()?;
         }
         function(&arguments)
     }
 
-    fn traversal(&self, traversal: &Traversal, depth: usize) -> Outcome {
+    fn traversal(&self, traversal: &Traversal, depth: usize) -> Result<Value> {
         let mut keys = traversal.operators.iter().map(|operator| match operator.value() {
             TraversalOperator::GetAttr(name) => Ok(name.as_str().to_owned()),
             TraversalOperator::LegacyIndex(index) => Ok(index.value().to_string()),

@@ -1,7 +1,7 @@
 use super::{Scope, WORKING_DIRECTORY, to_string};
 use crate::Expr;
 use hcl::edit::expr::Expression;
-use tf_manifest::Place;
+use tf_base::Place;
 
 /// A call of `file`, `fileset` or one of their kin, whose path is known before the engine runs.
 #[derive(Debug, PartialEq, Eq)]

@@ -1,11 +1,9 @@
 //! The built-in functions that static evaluation knows.
 
-use super::{
-    Outcome, Value, WORKING_DIRECTORY, mistyped, to_number, to_string, unknown, within_size,
-};
-use tf_manifest::Problem;
+use super::{Value, WORKING_DIRECTORY, mistyped, to_number, to_string, unknown, within_size};
+use tf_base::{Problem, Result};
 
-type Function = fn(&[Value]) -> Outcome;
+type Function = fn(&[Value]) -> Result<Value>;
 
 const FUNCTIONS: [(&str, Function); 7] = [
     ("abspath", abspath),
@@ -17,7 +15,7 @@ const FUNCTIONS: [(&str, Function); 7] = [
     ("upper", |arguments| Ok(text(arguments, 0)?.to_uppercase().into())),
 ];
 
-pub(super) fn find(name: &str) -> Outcome<Function> {
+pub(super) fn find(name: &str) -> Result<Function> {
     let found = FUNCTIONS.iter().find(|(known, _)| *known == name);
     found.map(|(_, function)| *function).ok_or_else(|| {
         let known = FUNCTIONS.map(|(name, _)| name)[1..].join(", ");
@@ -26,23 +24,23 @@ pub(super) fn find(name: &str) -> Outcome<Function> {
     })
 }
 
-fn argument(arguments: &[Value], index: usize) -> Outcome {
+fn argument(arguments: &[Value], index: usize) -> Result<Value> {
     let missing = || Problem::new("this call has too few arguments").fix("add the missing ones");
     arguments.get(index).cloned().ok_or_else(missing)
 }
 
-fn text(arguments: &[Value], index: usize) -> Outcome<String> {
+fn text(arguments: &[Value], index: usize) -> Result<String> {
     to_string(argument(arguments, index)?)
 }
 
 /// Only a file read can use the result, so messages do not offer this function.
-fn abspath(arguments: &[Value]) -> Outcome {
+fn abspath(arguments: &[Value]) -> Result<Value> {
     let path = text(arguments, 0)?;
     let is_absolute = path.starts_with('/') || path.starts_with(WORKING_DIRECTORY);
     Ok(if is_absolute { path } else { format!("{WORKING_DIRECTORY}/{path}") }.into())
 }
 
-fn join(arguments: &[Value]) -> Outcome {
+fn join(arguments: &[Value]) -> Result<Value> {
     let separator = text(arguments, 0)?;
     let mut parts = Vec::new();
     for list in &arguments[1..] {
@@ -53,7 +51,7 @@ fn join(arguments: &[Value]) -> Outcome {
     within_size(parts.join(&separator).into())
 }
 
-fn lookup(arguments: &[Value]) -> Outcome {
+fn lookup(arguments: &[Value]) -> Result<Value> {
     let (map, key) = (argument(arguments, 0)?, text(arguments, 1)?);
     let found =
         map.as_object().ok_or_else(|| mistyped("a map", &map))?.get(&key).or(arguments.get(2));
@@ -62,7 +60,7 @@ fn lookup(arguments: &[Value]) -> Outcome {
     })
 }
 
-fn replace(arguments: &[Value]) -> Outcome {
+fn replace(arguments: &[Value]) -> Result<Value> {
     let (subject, old, new) = (text(arguments, 0)?, text(arguments, 1)?, text(arguments, 2)?);
     let Some(pattern) = old.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
         return within_size(subject.replace(&old, &new).into());
@@ -73,7 +71,7 @@ fn replace(arguments: &[Value]) -> Outcome {
 }
 
 /// Knows `%s`, `%v`, `%d` and `%%`, with an optional width.
-fn format(arguments: &[Value]) -> Outcome {
+fn format(arguments: &[Value]) -> Result<Value> {
     let template = text(arguments, 0)?;
     let (mut rest, mut result, mut next) = (template.as_str(), String::new(), 1);
     while let Some((literal, directive)) = rest.split_once('%') {

@@ -15,9 +15,7 @@ pub use variables::{Assignment, Assignments, Inputs};
 use crate::{Expr, Module};
 use hcl::edit::expr::{Expression, ObjectKey};
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
-use tf_manifest::Problem;
-
-type Outcome<T = Value> = Result<T, Problem>;
+use tf_base::{Problem, Result};
 
 /// Far above real use. They stop a chain of locals from overflowing the stack or the memory.
 const MAX_DEPTH: usize = 200;
@@ -33,7 +31,7 @@ pub struct Scope {
     path_module: String,
     workspace: String,
     /// `None` marks a local that is being evaluated.
-    locals: RefCell<HashMap<String, Option<Outcome>>>,
+    locals: RefCell<HashMap<String, Option<Result<Value>>>>,
 }
 
 impl Scope {
@@ -47,26 +45,26 @@ impl Scope {
         &self.module
     }
 
-    pub fn evaluate(&self, expr: &Expr) -> Outcome {
+    pub fn evaluate(&self, expr: &Expr) -> Result<Value> {
         self.evaluate_at(expr, 0)
             .and_then(without_absolute_path)
             .map_err(|problem| problem.at(expr.place()))
     }
 
-    pub fn string(&self, expr: &Expr) -> Outcome<String> {
+    pub fn string(&self, expr: &Expr) -> Result<String> {
         to_string(self.evaluate(expr)?).map_err(|problem| problem.at(expr.place()))
     }
 
     /// Evaluates an expression that may refer to nothing.
-    pub fn constant(expr: &Expr) -> Outcome {
+    pub fn constant(expr: &Expr) -> Result<Value> {
         Self::constant_parsed(&expr.parse(false)?).map_err(|problem| problem.at(expr.place()))
     }
 
-    pub(crate) fn constant_parsed(expression: &Expression) -> Outcome {
+    pub(crate) fn constant_parsed(expression: &Expression) -> Result<Value> {
         Self::empty().expression(expression, 0)
     }
 
-    pub(crate) fn constant_key(key: &ObjectKey) -> Outcome<String> {
+    pub(crate) fn constant_key(key: &ObjectKey) -> Result<String> {
         Self::empty().key(key, 0)
     }
 
@@ -74,7 +72,7 @@ impl Scope {
         Self::new(Rc::default(), Inputs::Unknown, ".", "default")
     }
 
-    fn evaluate_at(&self, expr: &Expr, depth: usize) -> Outcome {
+    fn evaluate_at(&self, expr: &Expr, depth: usize) -> Result<Value> {
         if let Some(text) = expr.plain_string() {
             return Ok(text.into());
         }
@@ -82,7 +80,7 @@ impl Scope {
     }
 
     /// The value of `object.name`, where `object` starts a reference.
-    fn reference(&self, object: &str, name: &str, depth: usize) -> Outcome {
+    fn reference(&self, object: &str, name: &str, depth: usize) -> Result<Value> {
         match (object, name) {
             ("var", _) => self.variable(name, depth),
             ("local", _) => self.local(name, depth),
@@ -95,7 +93,7 @@ impl Scope {
         }
     }
 
-    fn local(&self, name: &str, depth: usize) -> Outcome {
+    fn local(&self, name: &str, depth: usize) -> Result<Value> {
         let Some(expr) = self.module.locals.get(name) else {
             return Err(Problem::new(format!("local.{name} is not declared"))
                 .fix("add it to a locals block"));
@@ -117,14 +115,14 @@ fn unknown(what: &str) -> Problem {
         .fix("use a literal, a local or a variable whose value is known")
 }
 
-fn without_absolute_path(value: Value) -> Outcome {
+fn without_absolute_path(value: Value) -> Result<Value> {
     match value.as_str() {
         Some(text) if text.contains(WORKING_DIRECTORY) => Err(unknown("an absolute path")),
         _ => Ok(value),
     }
 }
 
-fn within_size(value: Value) -> Outcome {
+fn within_size(value: Value) -> Result<Value> {
     match value.to_string().len() {
         ..=MAX_SIZE => Ok(value),
         _ => Err(unknown("a value of more than 1 MiB")),
@@ -143,7 +141,7 @@ fn mistyped(wanted: &str, found: &Value) -> Problem {
     Problem::new(format!("expected {wanted}, found {found}")).fix(format!("give {wanted} here"))
 }
 
-fn to_string(value: Value) -> Outcome<String> {
+fn to_string(value: Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text),
         Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
@@ -151,7 +149,7 @@ fn to_string(value: Value) -> Outcome<String> {
     }
 }
 
-fn to_bool(value: Value) -> Outcome<bool> {
+fn to_bool(value: Value) -> Result<bool> {
     match &value {
         Value::Bool(value) => Ok(*value),
         Value::String(text) => text.parse().map_err(|_| mistyped("a bool", &value)),
@@ -159,13 +157,13 @@ fn to_bool(value: Value) -> Outcome<bool> {
     }
 }
 
-fn to_number(value: Value) -> Outcome<f64> {
+fn to_number(value: Value) -> Result<f64> {
     let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
     number.ok_or_else(|| mistyped("a number", &value))
 }
 
 /// Spells whole numbers without a fraction, as the engines do, so that equal numbers compare equal.
-fn from_number(number: f64) -> Outcome {
+fn from_number(number: f64) -> Result<Value> {
     let is_exact = number.abs() < 2_f64.powi(53);
     let value = serde_json::from_str(&number.to_string()).ok().filter(|_| is_exact);
     value.ok_or_else(|| unknown("a number this large"))

@@ -3,7 +3,7 @@
 use super::{Scope, WORKING_DIRECTORY, to_string};
 use crate::Expr;
 use hcl::edit::{expr::Expression, template::Element};
-use tf_manifest::Place;
+use tf_base::Place;
 
 pub struct Reach {
     /// A file or directory, from the root module. Absent if nothing of it is known.

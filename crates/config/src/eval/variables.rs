@@ -1,5 +1,5 @@
-use super::{Outcome, Scope, Value, from_number, to_bool, to_number, to_string};
-use crate::{Attributes, Expr, Tree, files, read_attributes};
+use super::{Scope, Value, from_number, to_bool, to_number, to_string};
+use crate::{Attributes, Expr, Tree, file_names, read_attributes};
 use hcl::edit::expr::Expression;
 use std::{
     cell::RefCell,
@@ -7,7 +7,7 @@ use std::{
     rc::Rc,
 };
 use tf_address::path;
-use tf_manifest::{Place, Problem};
+use tf_base::{Place, Problem, Result};
 
 /// Where a module's variables get their values.
 #[derive(Clone)]
@@ -46,11 +46,11 @@ impl Assignments {
         }
         match tree.list(dir) {
             Ok(names) => {
-                for name in files::auto_variables(&names) {
-                    assignments.add_file(tree, &path::child(dir, name));
+                for name in file_names::auto_variables(&names) {
+                    assignments.add_file(read_attributes(tree, &path::child(dir, name)));
                 }
             }
-            Err(why) => assignments.unreadable = Some(Problem::new(why)),
+            Err(why) => assignments.unreadable = Some(why.into()),
         }
         assignments
     }
@@ -59,8 +59,9 @@ impl Assignments {
         self.values.insert(name.to_owned(), value);
     }
 
-    pub fn add_file(&mut self, tree: &dyn Tree, path: &str) {
-        match read_attributes(tree, path) {
+    /// Takes the outcome of reading a variable file.
+    pub fn add_file(&mut self, file: Result<Attributes>) {
+        match file {
             Ok(file) => self
                 .values
                 .extend(file.into_iter().map(|(name, value)| (name, Assignment::File(value)))),
@@ -68,7 +69,7 @@ impl Assignments {
         }
     }
 
-    fn get(&self, name: &str, is_complex: bool) -> Option<Outcome> {
+    fn get(&self, name: &str, is_complex: bool) -> Option<Result<Value>> {
         if let Some(problem) = &self.unreadable {
             return Some(Err(problem.clone()));
         }
@@ -103,7 +104,7 @@ impl Inputs {
 
 impl Scope {
     /// The values of a root's sensitive variables, and of the sensitive outputs that can be evaluated.
-    pub fn secrets(&self) -> Outcome<Vec<Value>> {
+    pub fn secrets(&self) -> Result<Vec<Value>> {
         let none = Rc::default();
         let assignments =
             if let Inputs::Root(assignments) = &self.inputs { assignments } else { &none };
@@ -130,7 +131,7 @@ impl Scope {
         Ok(values)
     }
 
-    pub(super) fn variable(&self, name: &str, depth: usize) -> Outcome {
+    pub(super) fn variable(&self, name: &str, depth: usize) -> Result<Value> {
         let problem = |what: &str| Problem::new(format!("var.{name} {what}"));
         let Some(declaration) = self.module.variables.get(name) else {
             return Err(problem("is not declared").fix("add a variable block for it"));
@@ -190,7 +191,7 @@ impl Scope {
 }
 
 /// Fills in what a type's `optional(type, default)` attributes give.
-fn with_defaults(value: Value, kind: &Expression) -> Outcome {
+fn with_defaults(value: Value, kind: &Expression) -> Result<Value> {
     let Some((constructor, inner)) =
         kind.as_func_call().and_then(|call| Some((call, call.args.get(0)?)))
     else {

@@ -8,7 +8,7 @@ use super::{
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 use std::{fmt, rc::Rc};
-use tf_manifest::{Place, Problem};
+use tf_base::{Place, Problem, Result};
 
 /// JSON cannot tell a block from an attribute. Given the enclosing block's kind (empty at the top)
 /// and a key, a schema says how many labels that block has, or `None` for an attribute.

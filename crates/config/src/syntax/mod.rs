@@ -11,7 +11,7 @@ pub use source::Expr;
 use crate::Tree;
 use source::Source;
 use std::collections::BTreeMap;
-use tf_manifest::{Place, Problem};
+use tf_base::{Place, Problem, Result};
 
 pub type Attributes = BTreeMap<String, Expr>;
 
@@ -80,4 +80,9 @@ impl File {
 /// Reads a file of assignments, such as a `.tfvars` file.
 pub fn read_attributes(tree: &dyn Tree, path: &str) -> Result<Attributes, Problem> {
     Ok(File::read(tree, path, |_, _| None)?.body.attributes)
+}
+
+/// The same, for a file that has been read already.
+pub fn parse_attributes(name: &str, bytes: Vec<u8>) -> Result<Attributes> {
+    Ok(File::parse(name, bytes, |_, _| None)?.body.attributes)
 }

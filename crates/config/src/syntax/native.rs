@@ -6,7 +6,7 @@ use super::{
     source::{Source, plain_string, syntax_error},
 };
 use std::{borrow::Cow, rc::Rc};
-use tf_manifest::Problem;
+use tf_base::{Problem, Result};
 
 /// Nothing that we read lies deeper, and a shallow tree is safe to clone and drop recursively.
 const KEPT_DEPTH: usize = 4;

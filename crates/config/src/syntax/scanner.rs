@@ -2,6 +2,7 @@
 //! overflow the stack.
 
 use std::ops::Range;
+use tf_base::Result;
 
 /// What is wrong, and at which byte.
 pub(super) type Flaw = (usize, String);

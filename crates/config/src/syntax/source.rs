@@ -5,7 +5,7 @@ use hcl::edit::{
 };
 use serde_json::Value;
 use std::{cell::OnceCell, ops::Range, rc::Rc};
-use tf_manifest::{Place, Problem};
+use tf_base::{Place, Problem, Result};
 
 /// A file's text, the same however it was saved.
 pub(super) struct Source {

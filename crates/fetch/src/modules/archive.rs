@@ -1,7 +1,6 @@
 //! Reads a package's files from an archive or a checkout.
 
 use crate::unpack::{self, Budget, safe_path};
-use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 use std::{
     collections::BTreeMap,
@@ -9,7 +8,8 @@ use std::{
     path::Path,
 };
 use tf_address::{ArchiveFormat, path};
-use tf_engine::{PackageFile, files, os};
+use tf_base::{Context, Result, files, os};
+use tf_config::{PackageFile, file_names};
 
 pub type Files = BTreeMap<String, PackageFile>;
 
@@ -125,7 +125,7 @@ impl Builder {
                 |map| target.iter().flat_map(move |target| path::entries_below(map, target));
             let single = target.as_ref().and_then(|target| self.files.get(target));
             if single.is_none()
-                && tf_config::files::is_configuration(&name)
+                && file_names::is_configuration(&name)
                 && !name.contains("/.")
                 && !name.starts_with('.')
             {

@@ -7,24 +7,21 @@
 use super::{
     Spec,
     pins::{Answer, Pinner},
-    scan::{Scanner, Sources, Watched},
+    scan::{self, Sources, Watched},
 };
 use crate::{
     facts::{CallFact, Facts, PackageFact},
     hubs::Tag,
     net::Network,
-    step::{Outcome, Stop, lock},
+    step::{StepResult, Stop, lock},
 };
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry},
     sync::Mutex,
 };
-use tf_address::{redact, without_secrets};
-use tf_config::Inputs;
-use tf_engine::{PackageTree, report};
-use tf_graph::{Reference, call_id};
-use tf_lockfile::hash;
-use tf_manifest::{Fetched, HubIndex, Problem};
+use tf_base::{console, digest};
+use tf_config::{Inputs, Loader, PackageTree, Reference, call_id};
+use tf_protocol::{Fetched, HubIndex};
 
 const CONCURRENT_LOOKUPS: usize = 16;
 
@@ -55,6 +52,15 @@ struct Call {
     inputs: Option<Inputs>,
 }
 
+/// The remote calls that one module makes.
+struct ModuleCalls {
+    calls: Vec<Call>,
+    /// Whether they are the same for every caller.
+    is_literal: bool,
+    /// False if a file could not be read, so that some may be missing.
+    is_whole: bool,
+}
+
 /// The default host, and the call.
 type Question<'a> = (&'a str, CallFact);
 
@@ -65,8 +71,8 @@ struct Closure<'a> {
     pinner: Pinner<'a>,
     tags: &'a [Tag],
     origins: Vec<Origin>,
-    answers: HashMap<Question<'a>, Outcome<Answer>>,
-    packages: HashMap<String, Scanner<PackageTree>>,
+    answers: HashMap<Question<'a>, StepResult<Answer>>,
+    packages: HashMap<String, Loader<PackageTree>>,
     pass: Pass,
 }
 
@@ -87,7 +93,12 @@ struct Pass {
     is_pending: bool,
 }
 
-pub fn resolve(network: &Network, tags: &[Tag], known: &Facts, upgrade: bool) -> Outcome<Resolved> {
+pub fn resolve(
+    network: &Network,
+    tags: &[Tag],
+    known: &Facts,
+    upgrade: bool,
+) -> StepResult<Resolved> {
     let mut sources = Sources::new(network.engine);
     let (mut origins, mut has_problems) = (Vec::new(), false);
     for (hub, tag) in tags.iter().enumerate() {
@@ -132,7 +143,7 @@ pub fn resolve(network: &Network, tags: &[Tag], known: &Facts, upgrade: bool) ->
 }
 
 impl<'a> Closure<'a> {
-    fn follow(&mut self) -> Outcome<()> {
+    fn follow(&mut self) -> StepResult<()> {
         let indexes = self
             .tags
             .iter()
@@ -161,7 +172,7 @@ impl<'a> Closure<'a> {
         Ok(())
     }
 
-    fn note(&mut self, call: &Call, outcome: Outcome<Fetched>) -> Outcome<()> {
+    fn note(&mut self, call: &Call, outcome: StepResult<Fetched>) -> StepResult<()> {
         let (origin, source) = (&self.origins[call.origin], &call.what.source);
         let answer = match outcome {
             Ok(fetched) => Ok(fetched),
@@ -169,28 +180,19 @@ impl<'a> Closure<'a> {
                 self.pass.is_pending = true;
                 return Ok(());
             }
-            Err(Stop::Lasting(problem)) => {
-                // These are no typo, and stay for good once an external module supplies them.
+            Err(Stop::Permanent(problem)) => {
+                // We can never fetch these kinds of source, so they are no sign of a mistyped call.
                 self.pass.has_problems |= !["s3::", "gcs::", "oci://", "sshkey="]
                     .iter()
-                    .any(|mark| source.contains(mark));
-                Err(Problem {
-                    message: format!("cannot fetch {:?}: {}", redact(source), problem.message),
-                    ..problem
-                })
+                    .any(|mark| source.expose().contains(mark));
+                Err(problem.context(format!("cannot fetch {source:?}")))
             }
-            Err(passing) => {
-                let complete = |problem: Problem| {
-                    let hint = "If an external module supplies it, list its source in the deps tag's external";
-                    let remedy = problem
-                        .remedy
-                        .as_ref()
-                        .map_or(hint.to_owned(), |remedy| format!("{remedy}.\n{hint}"));
-                    Problem { remedy: Some(remedy), ..problem }.at(origin.reference.place.clone())
-                };
-                return Err(passing
-                    .during(&format!("cannot resolve {:?}", redact(source)))
-                    .map_problem(complete));
+            Err(Stop::Transient(problem)) => {
+                let problem = problem
+                    .context(format!("cannot resolve {source:?}"))
+                    .at(origin.reference.place.clone())
+                    .fix_also("If an external module supplies it, list its source in the deps tag's external");
+                return Err(Stop::Transient(problem));
             }
         };
         self.pass.indexes[origin.hub]
@@ -217,7 +219,7 @@ impl<'a> Closure<'a> {
         let work = || {
             while let Some((host, what)) = { lock(&waiting).pop_first() } {
                 let answer = pinner.answer(&what.source, what.version.as_deref(), host);
-                if matches!(answer, Err(Stop::Passing(_))) {
+                if matches!(answer, Err(Stop::Transient(_))) {
                     // The evaluation fails anyway, and the rest would each wait out the same outage.
                     lock(&waiting).clear();
                 }
@@ -228,7 +230,7 @@ impl<'a> Closure<'a> {
         std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
     }
 
-    fn visit(&mut self, call: &Call, next: &mut Vec<Call>) -> Outcome<Fetched> {
+    fn visit(&mut self, call: &Call, next: &mut Vec<Call>) -> StepResult<Fetched> {
         let answer =
             self.answers.get(&self.question(call)).cloned().unwrap_or(Err(Stop::Pending))?;
         self.pass.facts.versions.extend(answer.choice.clone());
@@ -244,19 +246,19 @@ impl<'a> Closure<'a> {
         );
         self.pass.tops.entry(call.origin).or_insert_with(|| module.clone());
 
-        let (own_calls, is_literal, is_whole) = match self.replay(call, &answer, &module.1) {
-            Some((recorded, is_literal)) => (recorded, is_literal, true),
-            None => self.read(call, &answer)?,
-        };
+        let ModuleCalls { calls: own_calls, is_literal, is_whole } =
+            match self.replay(call, &answer, &module.1) {
+                Some(recorded) => recorded,
+                None => self.read(call, &answer)?,
+            };
         let recorded = self
             .pass
             .calls
-            .entry((module, (!is_literal).then_some(call.origin)))
+            .entry((module, if is_literal { None } else { Some(call.origin) }))
             .or_insert(Some(BTreeSet::new()));
         match recorded {
             Some(recorded)
-                if is_whole
-                    && own_calls.iter().all(|own| without_secrets(&own.what.source).is_some()) =>
+                if is_whole && own_calls.iter().all(|own| own.what.source.is_public()) =>
             {
                 recorded.extend(own_calls.iter().map(|own| own.what.clone()));
             }
@@ -273,46 +275,53 @@ impl<'a> Closure<'a> {
         })
     }
 
-    /// The module's calls as the facts have them, and whether they are the same for every caller.
-    fn replay(&self, call: &Call, answer: &Answer, dir: &str) -> Option<(Vec<Call>, bool)> {
+    /// The module's calls as the facts have them, if the facts will do.
+    fn replay(&self, call: &Call, answer: &Answer, dir: &str) -> Option<ModuleCalls> {
+        if self.origins[call.origin].is_live {
+            return None;
+        }
         let literal = answer.fact.calls.get(dir);
         let varying = || {
-            let may_be_stale = self.pinner.upgrade || self.pass.read_afresh.contains(&call.origin);
-            let names = self.known_arguments(call.origin).filter(|_| !may_be_stale)?;
+            if self.pinner.upgrade || self.pass.read_afresh.contains(&call.origin) {
+                // The arguments that are passed down may have changed.
+                return None;
+            }
+            let names = self.known_arguments(call.origin)?;
             answer.fact.calls.get(&self.varying_key(dir, call.origin, names))
         };
-        let recorded = literal.or_else(varying).filter(|_| !self.origins[call.origin].is_live)?;
+        let recorded = literal.or_else(varying)?;
         let calls = recorded.iter().map(|what| Call {
             origin: call.origin,
             what: what.clone(),
             inputs: None,
         });
-        Some((calls.collect(), literal.is_some()))
+        Some(ModuleCalls { calls: calls.collect(), is_literal: literal.is_some(), is_whole: true })
     }
 
-    /// The module's calls as its files have them, whether they are literal, and whether none is missing.
-    fn read(&mut self, call: &Call, answer: &Answer) -> Outcome<(Vec<Call>, bool, bool)> {
+    /// The module's calls as its files have them.
+    fn read(&mut self, call: &Call, answer: &Answer) -> StepResult<ModuleCalls> {
         let (network, host) = (self.pinner.network, self.question(call).0);
-        let scanner = match self.packages.entry(answer.repository()) {
+        let loader = match self.packages.entry(answer.repository()) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Scanner::new(
+            Entry::Vacant(entry) => entry.insert(Loader::new(
                 network.engine,
                 PackageTree::open(&answer.spec.fetch(network)?, &answer.key)?,
             )),
         };
-        let dir = scanner.tree.expand(&answer.subdir);
-        let scan = scanner.scan(&dir, call.inputs.clone().unwrap_or(Inputs::Unknown), host);
+        let dir = loader.tree().expand(&answer.subdir);
+        let scan = scan::scan(loader, &dir, call.inputs.clone().unwrap_or(Inputs::Unknown), host);
         let origin = &mut self.origins[call.origin];
         self.pass.must_repeat |= !scan.is_literal && !origin.is_live;
         origin.is_live |= !scan.is_literal;
         self.pass.read_afresh.insert(call.origin);
         self.pass.has_problems |= scan.has_problems;
         let has_inputs = origin.is_live && call.inputs.is_some();
-        Ok((
-            scan.calls.into_iter().map(|own| Call::new(call.origin, own, has_inputs)).collect(),
-            scan.is_literal,
-            !scan.has_problems,
-        ))
+        let calls = scan.calls.into_iter().map(|own| Call::new(call.origin, own, has_inputs));
+        Ok(ModuleCalls {
+            calls: calls.collect(),
+            is_literal: scan.is_literal,
+            is_whole: !scan.has_problems,
+        })
     }
 
     /// The arguments of an origin that the facts say matter.
@@ -325,7 +334,7 @@ impl<'a> Closure<'a> {
         let (package, top_dir) = &self.pass.tops[&origin];
         format!(
             "{dir}#{}",
-            hash::fingerprint(&[
+            digest::fingerprint(&[
                 package,
                 top_dir,
                 &self.origins[origin].reference.inputs.describe(names)
@@ -365,7 +374,11 @@ impl Call {
         Reference { source, version, inputs, .. }: Reference,
         has_inputs: bool,
     ) -> Self {
-        Self { origin, what: CallFact { source, version }, inputs: has_inputs.then_some(inputs) }
+        Self {
+            origin,
+            what: CallFact { source, version },
+            inputs: if has_inputs { Some(inputs) } else { None },
+        }
     }
 }
 
@@ -377,9 +390,9 @@ fn report_moves(before: &Facts, after: &Facts) {
     });
     let moves: Vec<_> = versions.chain(commits).filter(|(_, old, new)| old != new).collect();
     for (key, old, new) in &moves {
-        report::note(format_args!("upgraded {key}: {old} -> {new}"));
+        console::note(format_args!("upgraded {key}: {old} -> {new}"));
     }
     if moves.is_empty() && !after.packages.is_empty() {
-        report::note("every module is up to date");
+        console::note("every module is up to date");
     }
 }

@@ -1,13 +1,13 @@
 //! Checks out a commit with the host's git, and so with the host's credentials.
 
-use crate::step::{Outcome, Stop};
+use crate::step::{StepResult, Stop};
 use std::{
     path::Path,
     process::{Command, Stdio},
 };
 use tempfile::TempDir;
-use tf_address::{redact, redact_message};
-use tf_manifest::Problem;
+use tf_address::{SafeUrl, redact_message};
+use tf_base::Problem;
 
 /// Set inside a git hook, where they would point our commands at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 6] = [
@@ -29,9 +29,9 @@ const SETTINGS: [&str; 6] = [
     "http.lowSpeedTime=60",
 ];
 
-pub struct Checkout {
+pub struct GitCheckout {
     dir: TempDir,
-    remote: String,
+    remote: SafeUrl,
     pub commit: String,
 }
 
@@ -43,13 +43,17 @@ fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-impl Checkout {
-    pub fn of_commit(scratch: &Path, remote: &str, commit: &str) -> Outcome<Self> {
+impl GitCheckout {
+    pub fn of_commit(scratch: &Path, remote: &SafeUrl, commit: &str) -> StepResult<Self> {
         Self::empty(scratch, remote)?.take(commit, commit)
     }
 
     /// No reference means the default branch.
-    pub fn of_reference(scratch: &Path, remote: &str, reference: Option<&str>) -> Outcome<Self> {
+    pub fn of_reference(
+        scratch: &Path,
+        remote: &SafeUrl,
+        reference: Option<&str>,
+    ) -> StepResult<Self> {
         let reference = reference.unwrap_or("HEAD");
         let checkout = Self::empty(scratch, remote)?;
         if is_full_commit(reference) {
@@ -80,19 +84,19 @@ impl Checkout {
         self.dir.path()
     }
 
-    fn empty(scratch: &Path, remote: &str) -> Outcome<Self> {
+    fn empty(scratch: &Path, remote: &SafeUrl) -> StepResult<Self> {
         let checkout = Self {
             dir: tempfile::tempdir_in(scratch)?,
-            remote: remote.to_owned(),
+            remote: remote.clone(),
             commit: String::new(),
         };
         checkout.git(&["init", "--quiet", "--template="])?;
-        checkout.git(&["remote", "add", "--", "origin", remote])?;
+        checkout.git(&["remote", "add", "--", "origin", remote.expose()])?;
         Ok(checkout)
     }
 
     /// Fetches `name`, and checks out the commit that `object` is or tags.
-    fn take(mut self, name: &str, object: &str) -> Outcome<Self> {
+    fn take(mut self, name: &str, object: &str) -> StepResult<Self> {
         let find =
             || self.git(&["rev-parse", "--verify", "--quiet", &format!("{object}^{{commit}}")]);
         // Not every server hands out one commit, and none knows it by a short name.
@@ -115,23 +119,21 @@ impl Checkout {
     }
 
     fn missing(&self, reference: &str) -> Stop {
-        let problem = Problem::new(format!(
-            "{} has no tag, branch or commit {reference:?}",
-            redact(&self.remote)
-        ));
-        Stop::Lasting(problem.fix(format!("correct the ref, or push it.\n{}", super::LOOK_AGAIN)))
+        let problem =
+            Problem::new(format!("{} has no tag, branch or commit {reference:?}", self.remote));
+        Stop::Permanent(problem.fix(format!("correct the ref, or push it.\n{}", super::LOOK_AGAIN)))
     }
 
-    fn git(&self, arguments: &[&str]) -> Outcome<String> {
+    fn git(&self, arguments: &[&str]) -> StepResult<String> {
         let mut command = Command::new("git");
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         command.current_dir(self.dir()).env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
         for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
-        let remote = redact(&self.remote);
+        let remote = &self.remote;
         let output = command.output().map_err(|why| {
-            Stop::Passing(
+            Stop::Transient(
                 Problem::new(format!("git is needed for {remote}, but cannot be started: {why}"))
                     .fix("install git, and put it on PATH"),
             )
@@ -141,7 +143,7 @@ impl Checkout {
         }
         let said = redact_message(&String::from_utf8_lossy(&output.stderr));
         let problem = Problem::new(format!("git {} failed for {remote}: {said}", arguments[0]));
-        Err(Stop::Passing(
+        Err(Stop::Transient(
             problem.fix("see that `git ls-remote` can read that address without a prompt"),
         ))
     }

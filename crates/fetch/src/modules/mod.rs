@@ -13,13 +13,15 @@ pub use scan::Watched;
 use crate::{
     facts::Pin,
     net::Network,
-    step::{Outcome, Step, Stop},
+    step::{Step, StepResult, Stop},
 };
 use serde::{Deserialize, Serialize};
 use std::path::Path;
-use tf_manifest::{Engine, Problem};
+use tf_address::SafeUrl;
+use tf_base::files;
+use tf_protocol::Engine;
 
-/// Bazel keeps the extension's result, so a lasting failure stays until something it read changes.
+/// Bazel keeps the extension's result, so a permanent failure stays until something it read changes.
 pub const LOOK_AGAIN: &str = "Any edit to the calling module's files makes Bazel look again";
 
 /// All that a package's repository needs in order to fetch it.
@@ -35,7 +37,7 @@ pub struct Spec {
 #[derive(Clone, Serialize, Deserialize)]
 enum Origin {
     /// In the syntax of a module source.
-    Address(String),
+    Address(SafeUrl),
     /// The location could not be kept as a fact, so the registry is asked again.
     Registry { host: String, path: String, version: String },
 }
@@ -49,16 +51,16 @@ pub struct Request {
 
 /// Fills the repository of one package, and tells whether it could be had. If it is gone for good,
 /// the problem takes its place, so that the hub's other roots still build.
-pub fn install(step: &Step, Request { spec, repository }: Request) -> Outcome<bool> {
+pub fn install(step: &Step, Request { spec, repository }: Request) -> StepResult<bool> {
     let file = Path::new("package.zip");
     match spec.fetch(&Network::new(step, spec.engine)) {
         Ok(package) => Ok(fs_err::rename(package, file).map(|()| true)?),
-        Err(Stop::Lasting(problem)) => {
+        Err(Stop::Permanent(problem)) => {
             let remedy = format!(
                 "{}.\nTo look again: bazel fetch --force --repo=@@{repository}",
                 source::REPIN
             );
-            tf_engine::files::write_json(file, &Problem { remedy: Some(remedy), ..problem })?;
+            files::write_json(file, &problem.fix_instead(remedy))?;
             Ok(false)
         }
         Err(other) => Err(other),

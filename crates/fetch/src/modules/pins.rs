@@ -4,14 +4,12 @@ use super::{LOOK_AGAIN, Origin, Spec, source};
 use crate::{
     facts::{Facts, PackageFact},
     net::Network,
-    step::{Outcome, Stop},
+    step::{StepResult, Stop},
 };
 use tf_address::{
-    Location, ModuleConstraint, ModuleSource, Package, RegistryModule, path, redact,
-    without_secrets,
+    Location, ModuleConstraint, ModuleSource, Package, RegistryModule, SafeUrl, path,
 };
-use tf_lockfile::hash;
-use tf_manifest::{Engine, Problem};
+use tf_base::{Problem, digest};
 
 #[derive(Clone)]
 pub struct Answer {
@@ -31,7 +29,11 @@ impl Answer {
         let pin = &self.fact.pin;
         format!(
             "module.{}",
-            hash::fingerprint(&[pin.integrity.as_deref().or(pin.commit.as_deref()).unwrap_or("")])
+            digest::fingerprint(&[pin
+                .integrity
+                .as_deref()
+                .or(pin.commit.as_deref())
+                .unwrap_or("")])
         )
     }
 }
@@ -45,19 +47,19 @@ pub struct Pinner<'a> {
 impl Pinner<'_> {
     pub fn answer(
         &self,
-        source: &str,
+        source: &SafeUrl,
         constraint: Option<&str>,
         default_host: &str,
-    ) -> Outcome<Answer> {
-        match ModuleSource::parse(source, default_host)
-            .map_err(|why| Stop::Lasting(Problem::new(why).fix("correct the source")))?
+    ) -> StepResult<Answer> {
+        match ModuleSource::parse(source.expose(), default_host)
+            .map_err(|why| Stop::Permanent(why.fix("correct the source")))?
         {
             ModuleSource::Registry { module, subdir } => {
                 self.in_registry(&module, &subdir, constraint)
             }
             ModuleSource::Remote(location) => self.at_address(source, location),
             ModuleSource::Local(_) => {
-                Err(Stop::Lasting(Problem::new("a local path is not a package")))
+                Err(Stop::Permanent(Problem::new("a local path is not a package")))
             }
         }
     }
@@ -67,12 +69,12 @@ impl Pinner<'_> {
         module: &RegistryModule,
         subdir: &str,
         constraint: Option<&str>,
-    ) -> Outcome<Answer> {
+    ) -> StepResult<Answer> {
         let choice_key =
             constraint.map_or_else(|| module.to_string(), |text| format!("{module} {text}"));
-        let version = match self.known.versions.get(&choice_key).filter(|_| !self.upgrade) {
-            Some(version) => version.clone(),
-            None => self.choose(module, constraint)?,
+        let version = match self.known.versions.get(&choice_key) {
+            Some(version) if !self.upgrade => version.clone(),
+            _ => self.choose(module, constraint)?,
         };
         let key = format!("{module} {version}");
         // A published version is never pinned twice, not even by an upgrade.
@@ -81,7 +83,7 @@ impl Pinner<'_> {
             None => {
                 let Location { package, subdir } = source::locate(self.network, module, &version)?;
                 let is_mirror = self.network.config()?.services(&module.host).is_some();
-                let url = public_address(&package).filter(|_| !is_mirror);
+                let url = if is_mirror { None } else { public_address(&package) };
                 PackageFact {
                     pin: source::pin(self.network.step, &package, &key)?,
                     url,
@@ -93,7 +95,7 @@ impl Pinner<'_> {
         let RegistryModule { host, path } = module.clone();
         let origin = fact.url.clone().map_or_else(
             || Origin::Registry { host, path, version: version.clone() },
-            Origin::Address,
+            |url| Origin::Address(SafeUrl::new(url)),
         );
         Ok(self.finish(
             Some((choice_key, version)),
@@ -104,12 +106,14 @@ impl Pinner<'_> {
         ))
     }
 
-    fn choose(&self, module: &RegistryModule, constraint: Option<&str>) -> Outcome<String> {
+    fn choose(&self, module: &RegistryModule, constraint: Option<&str>) -> StepResult<String> {
         let parsed = constraint
-            .map(|text| ModuleConstraint::parse(text, self.network.engine == Engine::Tofu))
+            .map(|text| {
+                ModuleConstraint::parse(text, self.network.engine.dialect().v_pins_prerelease)
+            })
             .transpose();
         let parsed = parsed
-            .map_err(|why| Stop::Lasting(Problem::new(why).fix("correct the version")))?
+            .map_err(|why| Stop::Permanent(why.fix("correct the version")))?
             .unwrap_or_default();
         let mut offered = self.network.module_versions(module)?;
         if let Some(best) = parsed.best(&offered) {
@@ -123,32 +127,37 @@ impl Pinner<'_> {
             "no version of {module} {wanted}; the newest are [{}]",
             newest.join(", ")
         ));
-        Err(Stop::Lasting(problem.fix(format!("change the version, or publish it.\n{LOOK_AGAIN}"))))
+        Err(Stop::Permanent(
+            problem.fix(format!("change the version, or publish it.\n{LOOK_AGAIN}")),
+        ))
     }
 
-    fn at_address(&self, address: &str, Location { package, subdir }: Location) -> Outcome<Answer> {
+    fn at_address(
+        &self,
+        address: &SafeUrl,
+        Location { package, subdir }: Location,
+    ) -> StepResult<Answer> {
         let (key, can_move) = match &package {
             Package::Git { remote, reference } => {
                 let query = reference
                     .as_ref()
                     .map_or(String::new(), |reference| format!("?ref={reference}"));
-                (format!("git::{}{query}", redact(remote)), true)
+                (format!("git::{remote}{query}"), true)
             }
             // The query may choose the content, and may as well be a secret.
             Package::Archive { url, sha256, .. } => {
-                match (url.split_once('?').map(|(_, query)| query), sha256.as_deref()) {
-                    (None, None) => (redact(url), false),
+                match (url.expose().split_once('?').map(|(_, query)| query), sha256.as_deref()) {
+                    (None, None) => (url.to_string(), false),
                     (query, sha256) => (
                         format!(
-                            "{}#{}",
-                            redact(url),
-                            hash::fingerprint(&[query.unwrap_or(""), sha256.unwrap_or("")])
+                            "{url}#{}",
+                            digest::fingerprint(&[query.unwrap_or(""), sha256.unwrap_or("")])
                         ),
                         false,
                     ),
                 }
             }
-            Package::Unsupported(why) => return Err(Stop::Lasting(Problem::new(why))),
+            Package::Unsupported(why) => return Err(Stop::Permanent(Problem::new(why))),
         };
         let fact = match self.known.packages.get(&key) {
             Some(fact) if !(can_move && self.upgrade) => fact.clone(),
@@ -158,7 +167,7 @@ impl Pinner<'_> {
                 unmoved.cloned().unwrap_or(PackageFact { pin, ..PackageFact::default() })
             }
         };
-        Ok(self.finish(None, key, Origin::Address(address.to_owned()), subdir, fact))
+        Ok(self.finish(None, key, Origin::Address(address.clone()), subdir, fact))
     }
 
     fn finish(
@@ -182,17 +191,17 @@ fn public_address(package: &Package) -> Option<String> {
         Package::Archive { url, .. } => ("", url),
         Package::Unsupported(_) => return None,
     };
-    let address = format!(
-        "{getter}{}",
-        without_secrets(url).filter(|url| url.starts_with("https://") && !url.contains('?'))?
-    );
+    if !url.is_public() || !url.expose().starts_with("https://") || url.expose().contains('?') {
+        return None;
+    }
+    let address = format!("{getter}{url}");
     let says_it_all = match (package, Location::parse(&address).ok()?.package) {
         (Package::Archive { format, .. }, Package::Archive { format: by_name, .. }) => {
             *format == by_name
         }
         (_, parsed) => matches!(parsed, Package::Git { .. }),
     };
-    says_it_all.then_some(address)
+    if says_it_all { Some(address) } else { None }
 }
 
 #[cfg(test)]

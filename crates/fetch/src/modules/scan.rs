@@ -10,9 +10,11 @@ use std::{
     rc::Rc,
 };
 use tf_address::{ModuleSource, path};
-use tf_config::{Assignments, DiskTree, Inputs, Module, Tests, Tree};
-use tf_graph::{Found, Reference, Resolver, Walk};
-use tf_manifest::{Engine, Problem};
+use tf_base::{Problem, Result};
+use tf_config::{
+    Assignments, DiskTree, Found, Inputs, Loader, Reference, Resolver, Tests, Tree, Walk,
+};
+use tf_protocol::Engine;
 
 /// What the scan of the sources read, whether or not it exists.
 #[derive(Default, Serialize)]
@@ -32,51 +34,32 @@ pub struct Scan {
     pub missing: Vec<String>,
 }
 
-/// A tree, and the modules that have been read from it.
-pub struct Scanner<T> {
-    pub tree: T,
-    engine: Engine,
-    loaded: HashMap<String, Rc<Module>>,
-}
-
-impl<T: Tree> Scanner<T> {
-    pub fn new(engine: Engine, tree: T) -> Self {
-        Self { tree, engine, loaded: HashMap::new() }
-    }
-
-    pub fn scan(&mut self, dir: &str, inputs: Inputs, default_host: &str) -> Scan {
-        let mut collector = Collector { scanner: self, start: dir, scan: Scan::default() };
-        let start = collector.enter(dir.to_owned());
-        let Self { engine, tree, .. } = &*collector.scanner;
-        let tests = if matches!(inputs, Inputs::Root(_)) {
-            Tests::load(*engine, tree, dir, &start.module)
-        } else {
-            Tests::default()
-        };
-        let mut walk = Walk::distinct(default_host);
-        let is_literal = walk.run(&mut collector, &start, inputs, &tests);
-        Scan {
-            is_literal,
-            has_problems: !walk.problems.is_empty()
-                || start.module.files.is_empty()
-                || walk.scopes.iter().any(|scope| scope.module().has_unknown_blocks),
-            ..collector.scan
-        }
+/// Finds the remote calls of the module in `dir` and of its local children.
+pub fn scan<T: Tree>(loader: &Loader<T>, dir: &str, inputs: Inputs, default_host: &str) -> Scan {
+    let mut collector = Collector { loader, start: dir, scan: Scan::default() };
+    let start = collector.enter(dir.to_owned());
+    let tests =
+        if matches!(inputs, Inputs::Root(_)) { loader.tests(dir) } else { Tests::default() };
+    let mut walk = Walk::distinct(default_host);
+    let is_literal = walk.run(&mut collector, &start, inputs, &tests);
+    Scan {
+        is_literal,
+        has_problems: !walk.problems.is_empty()
+            || start.module.files.is_empty()
+            || walk.scopes.iter().any(|scope| scope.module().has_unknown_blocks),
+        ..collector.scan
     }
 }
 
 struct Collector<'a, T> {
-    scanner: &'a mut Scanner<T>,
+    loader: &'a Loader<T>,
     start: &'a str,
     scan: Scan,
 }
 
 impl<T: Tree> Collector<'_, T> {
-    fn enter(&mut self, dir: String) -> Found<String> {
-        let Scanner { tree, engine, loaded } = &mut *self.scanner;
-        let module =
-            loaded.entry(dir.clone()).or_insert_with(|| Rc::new(Module::load(*engine, tree, &dir)));
-        Found { module: Rc::clone(module), path: path::relative(self.start, &dir), dir }
+    fn enter(&self, dir: String) -> Found<String> {
+        Found { module: self.loader.module(&dir), path: path::relative(self.start, &dir), dir }
     }
 }
 
@@ -105,34 +88,33 @@ impl<T: Tree> Resolver for Collector<'_, T> {
 /// Scans the directories that tags name, and notes all that it reads.
 pub struct Sources {
     engine: Engine,
-    scanners: HashMap<(PathBuf, Engine), Scanner<WatchedTree>>,
+    loaders: HashMap<(PathBuf, Engine), Loader<WatchedTree>>,
     watched: Rc<RefCell<Watched>>,
 }
 
 impl Sources {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, scanners: HashMap::new(), watched: Rc::default() }
+        Self { engine, loaders: HashMap::new(), watched: Rc::default() }
     }
 
     pub fn scan(&mut self, tag: &Tag, root: &SourcePath) -> Scan {
         let engine = tag.engine.unwrap_or(self.engine);
-        let scanner = self.scanners.entry((root.top.clone(), engine)).or_insert_with(|| {
+        let loader = self.loaders.entry((root.top.clone(), engine)).or_insert_with(|| {
             let tree = WatchedTree {
                 disk: DiskTree(root.top.clone()),
                 repository: root.repository.clone(),
                 watched: Rc::clone(&self.watched),
             };
-            Scanner::new(engine, tree)
+            Loader::new(engine, tree)
         });
         let dir = path::split(&root.path).0;
-        let inputs = Inputs::Root(Rc::new(Assignments::load(&tag.vars, &scanner.tree, dir)));
-        let mut scan = scanner.scan(dir, inputs, tag.registry(self.engine));
+        let inputs = Inputs::Root(Rc::new(Assignments::load(&tag.vars, loader.tree(), dir)));
+        let mut scan = scan(loader, dir, inputs, tag.registry(self.engine));
         // The build may match such a call with a module elsewhere, which the tag then lists itself.
         let is_listed = |written: &str| {
-            let tail = format!("/{}", path::join("", written).unwrap_or_default());
-            tag.roots.iter().any(|root| format!("/{}", path::split(&root.path).0).ends_with(&tail))
+            tag.roots.iter().any(|root| path::ends_like_source(path::split(&root.path).0, written))
         };
-        scan.missing.retain(|written| !(written.starts_with("./") && is_listed(written)));
+        scan.missing.retain(|written| !is_listed(written));
         scan
     }
 

@@ -1,5 +1,5 @@
 use super::Network;
-use crate::step::{Outcome, Stop};
+use crate::step::{StepResult, Stop};
 use reqwest::{
     StatusCode,
     blocking::{Client, Response},
@@ -10,8 +10,8 @@ use std::{
     io::Read,
     time::{Duration, SystemTime},
 };
-use tf_address::redact;
-use tf_manifest::Problem;
+use tf_address::SafeUrl;
+use tf_base::{Problem, Result, text};
 use url::Url;
 
 const MAX_REPLY_BYTES: u64 = 32 << 20;
@@ -20,15 +20,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Reply {
     /// After redirects.
-    pub url: Url,
+    url: Url,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
 impl Reply {
-    pub fn json<T: DeserializeOwned>(&self) -> Outcome<T> {
+    pub fn json<T: DeserializeOwned>(&self) -> StepResult<T> {
         // serde's own message would quote the reply, which may hold a signed URL.
-        serde_json::from_slice(tf_engine::files::without_bom(&self.body)).map_err(|error| {
+        serde_json::from_slice(text::without_bom(&self.body)).map_err(|error| {
             self.unexpected(&format!(
                 "unexpected content at line {}, column {}",
                 error.line(),
@@ -38,7 +38,7 @@ impl Reply {
     }
 
     /// Resolves a URL that the reply holds.
-    pub fn join(&self, reference: &str) -> Outcome<Url> {
+    pub fn join(&self, reference: &str) -> StepResult<Url> {
         let url =
             self.url.join(reference).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         url.ok_or_else(|| self.unexpected("it names something other than an HTTP URL"))
@@ -47,9 +47,9 @@ impl Reply {
     pub fn unexpected(&self, why: &str) -> Stop {
         let problem = Problem::new(format!(
             "the reply from {} does not follow the protocol: {why}",
-            redact(self.url.as_str())
+            SafeUrl::new(self.url.as_str())
         ));
-        Stop::Passing(
+        Stop::Transient(
             problem.fix(
                 "check that the address is a registry's, and that no proxy answers in its place",
             ),
@@ -65,16 +65,16 @@ struct Setback {
 
 impl Network<'_> {
     /// Gives `None` for a 404. `host` is whose token goes with the request.
-    pub(super) fn get(&self, url: &Url, host: &str) -> Outcome<Option<Reply>> {
+    pub(super) fn get(&self, url: &Url, host: &str) -> StepResult<Option<Reply>> {
         let client = self
             .client
             .get_or_init(new_client)
             .as_ref()
-            .map_err(|problem| Stop::Passing(problem.clone()))?;
+            .map_err(|problem| Stop::Transient(problem.clone()))?;
         let token = self.config()?.token(host);
         let retries = setting("TF_REGISTRY_DISCOVERY_RETRY").unwrap_or(3).min(10);
         let failed =
-            |why: &str| Problem::new(format!("GET {} failed: {why}", redact(url.as_str())));
+            |why: &str| Problem::new(format!("GET {} failed: {why}", SafeUrl::new(url.as_str())));
         let mut attempt = 0;
         loop {
             let request = client.get(url.clone());
@@ -90,12 +90,12 @@ impl Network<'_> {
                     status if status.is_success() => match read(response) {
                         Ok(Some(reply)) => return Ok(Some(reply)),
                         Ok(None) => {
-                            return Err(Stop::Passing(failed("the reply is larger than 32 MiB")));
+                            return Err(Stop::Transient(failed("the reply is larger than 32 MiB")));
                         }
                         Err(error) => Setback { why: error.kind().to_string(), pause: None },
                     },
                     status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                        return Err(Stop::Passing(
+                        return Err(Stop::Transient(
                             failed(&status.to_string())
                                 .fix(self.token_remedy(host, token.is_some())),
                         ));
@@ -103,14 +103,14 @@ impl Network<'_> {
                     status if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
                         Setback { why: status.to_string(), pause: retry_after(response.headers()) }
                     }
-                    status => return Err(Stop::Passing(failed(&status.to_string()))),
+                    status => return Err(Stop::Transient(failed(&status.to_string()))),
                 },
             };
             let pause = setback.pause.unwrap_or(FIRST_PAUSE * (1 << attempt.min(6)));
             attempt += 1;
             if attempt > retries || pause > LONGEST_PAUSE {
                 let problem = failed(&format!("{} (attempt {attempt})", setback.why));
-                return Err(Stop::Passing(problem.fix(
+                return Err(Stop::Transient(problem.fix(
                     "run the command again once the host can be reached; nothing was recorded",
                 )));
             }
@@ -174,5 +174,5 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 fn causes(error: reqwest::Error) -> String {
-    format!("{:#}", anyhow::Error::new(error.without_url()))
+    Problem::from(error.without_url()).text()
 }

@@ -1,27 +1,28 @@
 //! Finds a provider package by the methods that the CLI configuration allows.
 
 use super::{Network, ProviderArchive};
-use crate::step::{Outcome, Stop};
+use crate::step::{StepResult, Stop};
 use serde::Deserialize;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
-use tf_address::{Platform, ProviderAddress, redact};
-use tf_config::Method;
-use tf_manifest::Problem;
+use tf_address::{Platform, ProviderAddress, SafeUrl};
+use tf_base::Problem;
+use tf_engine::Method;
+use tf_lockfile::hash;
 use url::Url;
 
 impl Network<'_> {
-    /// A lasting failure means that no method has the package.
+    /// A permanent failure means that no method has the package.
     pub fn locate_provider(
         &self,
         provider: &ProviderAddress,
         version: &str,
         platform: &Platform,
-    ) -> Outcome<ProviderArchive> {
+    ) -> StepResult<ProviderArchive> {
         let mut absences = Vec::new();
-        for method in self.config()?.methods(provider).map_err(Stop::Lasting)? {
+        for method in self.config()?.methods(provider).map_err(Stop::Permanent)? {
             let (found, absence) = match &method {
                 Method::Direct => (
                     self.provider_in_registry(provider, version, platform)?,
@@ -29,7 +30,7 @@ impl Network<'_> {
                 ),
                 Method::NetworkMirror(base) => (
                     self.provider_in_mirror(base, provider, version, platform)?,
-                    format!("is not in the mirror {}", redact(base)),
+                    format!("is not in the mirror {base}"),
                 ),
                 Method::FilesystemMirror(dir) => {
                     let found = mirror_paths(dir, provider, version, platform)
@@ -46,7 +47,7 @@ impl Network<'_> {
                 None => absences.push(absence),
             }
         }
-        Err(Stop::Lasting(Problem::new(format!("that version {}", absences.join(", and ")))))
+        Err(Stop::Permanent(Problem::new(format!("that version {}", absences.join(", and ")))))
     }
 
     /// The local paths whose change could make an absent package available.
@@ -55,7 +56,7 @@ impl Network<'_> {
         provider: &ProviderAddress,
         version: &str,
         platform: &Platform,
-    ) -> Outcome<Vec<PathBuf>> {
+    ) -> StepResult<Vec<PathBuf>> {
         let mut paths = self.config()?.files.clone();
         for method in self.config()?.methods(provider).unwrap_or_default() {
             if let Method::FilesystemMirror(dir) = method {
@@ -67,11 +68,11 @@ impl Network<'_> {
 
     fn provider_in_mirror(
         &self,
-        base: &str,
+        base: &SafeUrl,
         provider: &ProviderAddress,
         version: &str,
         platform: &Platform,
-    ) -> Outcome<Option<ProviderArchive>> {
+    ) -> StepResult<Option<ProviderArchive>> {
         #[derive(Deserialize)]
         struct Answer {
             archives: BTreeMap<String, Archive>,
@@ -81,10 +82,13 @@ impl Network<'_> {
             url: String,
             hashes: Option<Vec<String>>,
         }
-        let url = Url::parse(&format!("{}/{provider}/{version}.json", base.trim_end_matches('/')));
+        let url = Url::parse(&format!(
+            "{}/{provider}/{version}.json",
+            base.expose().trim_end_matches('/')
+        ));
         let url = url.ok().filter(|url| url.scheme() == "https").ok_or_else(|| {
-            Stop::Passing(
-                Problem::new(format!("the mirror {} is not an https URL", redact(base)))
+            Stop::Transient(
+                Problem::new(format!("the mirror {base} is not an https URL"))
                     .fix("correct the CLI configuration"),
             )
         })?;
@@ -96,10 +100,10 @@ impl Network<'_> {
         let hashes = archive.hashes.unwrap_or_default();
         let sha256 = hashes
             .iter()
-            .filter(|hash| tf_lockfile::hash::is_real(hash))
+            .filter(|hash| hash::is_real(hash))
             .find_map(|hash| hash.strip_prefix("zh:"));
         Ok(Some(ProviderArchive::Remote {
-            url: reply.join(&archive.url)?.into(),
+            url: SafeUrl::new(reply.join(&archive.url)?),
             sha256: sha256.map(str::to_lowercase),
         }))
     }

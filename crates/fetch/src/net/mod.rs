@@ -6,10 +6,11 @@ mod registry;
 
 pub use registry::ProviderArchive;
 
-use crate::step::{Outcome, Step, Stop};
+use crate::step::{Step, StepResult, Stop};
 use std::sync::OnceLock;
-use tf_config::CliConfig;
-use tf_manifest::{Engine, Problem};
+use tf_base::{Problem, Result};
+use tf_engine::CliConfig;
+use tf_protocol::Engine;
 
 /// Reads nothing until the first request, so that warm facts need no configuration.
 pub struct Network<'a> {
@@ -24,8 +25,8 @@ impl<'a> Network<'a> {
         Self { step, engine, config: OnceLock::new(), client: OnceLock::new() }
     }
 
-    pub fn config(&self) -> Outcome<&CliConfig> {
+    pub fn config(&self) -> StepResult<&CliConfig> {
         let config = self.config.get_or_init(|| CliConfig::from_environment(self.engine));
-        config.as_ref().map_err(|problem| Stop::Passing(problem.clone()))
+        config.as_ref().map_err(|problem| Stop::Transient(problem.clone()))
     }
 }

@@ -1,18 +1,19 @@
 //! The registry protocol: service discovery, providers and modules.
 
 use super::Network;
-use crate::step::{Outcome, Stop};
+use crate::step::{StepResult, Stop};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
-use tf_address::{Platform, ProviderAddress, RegistryModule, Version};
-use tf_manifest::{Engine, Problem};
+use tf_address::{Platform, ProviderAddress, RegistryModule, SafeUrl, Version};
+use tf_base::Problem;
+use tf_lockfile::hash;
 use url::Url;
 
 /// Where one provider package is.
 #[derive(Serialize, Deserialize)]
 pub enum ProviderArchive {
     Remote {
-        url: String,
+        url: SafeUrl,
         sha256: Option<String>,
     },
     /// A zip or an unpacked directory in a filesystem mirror.
@@ -26,7 +27,7 @@ impl Network<'_> {
         provider: &ProviderAddress,
         version: &str,
         platform: &Platform,
-    ) -> Outcome<Option<ProviderArchive>> {
+    ) -> StepResult<Option<ProviderArchive>> {
         #[derive(Deserialize)]
         struct Answer {
             download_url: String,
@@ -40,16 +41,16 @@ impl Network<'_> {
             return Ok(None);
         };
         let Answer { download_url, shasum } = reply.json()?;
-        if !tf_lockfile::hash::is_real(&format!("zh:{shasum}")) {
+        if !hash::is_real(&format!("zh:{shasum}")) {
             return Err(reply.unexpected("its shasum is not a SHA-256"));
         }
         Ok(Some(ProviderArchive::Remote {
-            url: reply.join(&download_url)?.into(),
+            url: SafeUrl::new(reply.join(&download_url)?),
             sha256: Some(shasum.to_lowercase()),
         }))
     }
 
-    pub fn module_versions(&self, module: &RegistryModule) -> Outcome<Vec<Version>> {
+    pub fn module_versions(&self, module: &RegistryModule) -> StepResult<Vec<Version>> {
         #[derive(Deserialize)]
         struct Answer {
             modules: Vec<Listing>,
@@ -78,7 +79,7 @@ impl Network<'_> {
     }
 
     /// The address of a version's package, in the syntax of a module source.
-    pub fn module_location(&self, module: &RegistryModule, version: &str) -> Outcome<String> {
+    pub fn module_location(&self, module: &RegistryModule, version: &str) -> StepResult<SafeUrl> {
         #[derive(Deserialize)]
         struct Answer {
             location: String,
@@ -98,38 +99,40 @@ impl Network<'_> {
                 .and_then(|value| value.to_str().ok())
                 .map(str::to_owned);
             let body = reply.json().ok().map(|Answer { location }| location);
-            // Given both, each engine prefers the one that it introduced.
-            let location =
-                if self.engine == Engine::Tofu { body.or(header) } else { header.or(body) };
+
+            let location = if self.engine.dialect().prefers_location_in_body {
+                body.or(header)
+            } else {
+                header.or(body)
+            };
             let location = location.ok_or_else(|| reply.unexpected("it names no location"))?;
             if !["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
-                return Ok(location);
+                return Ok(SafeUrl::new(location));
             }
             // Unlike a provider's, this resolves against the URL before any redirect.
-            Ok(url
-                .join(&location)
-                .map_err(|_| reply.unexpected("its location is not a URL"))?
-                .into())
+            let location =
+                url.join(&location).map_err(|_| reply.unexpected("its location is not a URL"))?;
+            Ok(SafeUrl::new(location))
         })
     }
 
     /// Some registries answer 404 to hide a private module.
     fn no_such_module(&self, module: &RegistryModule, what: &str) -> Stop {
         let problem = Problem::new(format!("{module} {what}"));
-        Stop::Lasting(problem.fix(format!(
+        Stop::Permanent(problem.fix(format!(
             "correct the source, or if the module is private, get a token for {}.\n{}",
             module.host,
             crate::modules::LOOK_AGAIN
         )))
     }
 
-    fn endpoint(&self, host: &str, service: &str, path: &str) -> Outcome<Url> {
+    fn endpoint(&self, host: &str, service: &str, path: &str) -> StepResult<Url> {
         let services = match self.config()?.services(host) {
             Some(services) => services.clone(),
             None => self.step.once(&["discovery", host], || self.discover(host))?,
         };
         let base = services.get(service).ok_or_else(|| {
-            Stop::Lasting(
+            Stop::Permanent(
                 Problem::new(format!("{host} is not a registry that offers {service}"))
                     .fix("correct the host name"),
             )
@@ -138,14 +141,14 @@ impl Network<'_> {
         url.map_err(|why| {
             let problem =
                 Problem::new(format!("the {service} address of {host} is not a URL: {why}"));
-            Stop::Passing(problem.fix("correct its host block in the CLI configuration"))
+            Stop::Transient(problem.fix("correct its host block in the CLI configuration"))
         })
     }
 
-    fn discover(&self, host: &str) -> Outcome<BTreeMap<String, String>> {
+    fn discover(&self, host: &str) -> StepResult<BTreeMap<String, String>> {
         let url =
             Url::parse(&format!("https://{host}/.well-known/terraform.json")).map_err(|why| {
-                Stop::Lasting(
+                Stop::Permanent(
                     Problem::new(format!("{host:?} is not a host: {why}"))
                         .fix("correct the host name"),
                 )

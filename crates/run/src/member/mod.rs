@@ -1,42 +1,53 @@
 //! A root's side of a stack, or of another root's `inputs_from`.
 
 mod change;
-mod voice;
 
-use crate::{
-    Target, backend, evidence, invocation::Invocation, outputs, sources, staged,
-    state_address::Declared, target::Request,
-};
-use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use tf_engine::Launch;
-use tf_manifest::{
-    Problems,
-    member::{Description, Order, Report, Task},
+use tf_base::{
+    Result,
+    console::{self, Stream},
+    problem,
 };
-use voice::send;
+use tf_deploy::{
+    Deployment, Purpose, Recorder, Redactor, Root, RootRequest, evidence, state_address,
+};
+use tf_engine::{BackendSettings, Invocation};
+use tf_protocol::member::Request;
+use tf_protocol::member::{Description, Report, Task};
+use tf_workspace::Launch;
 
-pub fn serve(mut launch: Launch, request: Request) -> Result<i32> {
-    let Order { origin, task, var_files, run_id } = receive().context("no order came")?;
+/// Does the task that comes on stdin, and gives the exit code. An error is sent as a report.
+pub fn serve(launch: Launch, root_request: RootRequest) -> i32 {
+    do_task(launch, root_request).unwrap_or_else(|problem| {
+        send(&Report::Failed(problem));
+        1
+    })
+}
+
+fn do_task(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
+    let Some(Request { origin, task, variable_files, run_id }) = receive() else {
+        return Err(problem!("no task came"));
+    };
     launch.adopt_runfiles_of(&origin);
-    let mut target = Target::new(launch, request)?;
-    target.settings.var_files.extend(var_files);
+    let mut root = Root::open(&launch, root_request, Purpose::Run)?;
+    root.variable_files.extend(variable_files);
     let command = match &task {
         Task::Change(change) if change.apply_flags.is_none() => "plan",
         Task::Change(change) if change.destroy => "destroy",
         Task::Change(_) => "apply",
-        Task::Forgo { command, .. } => command,
-        _ => "output",
+        Task::RecordSkipped { command, .. } => command,
+        Task::Describe | Task::Locate | Task::ReadOutputs | Task::ShowOutputs => "output",
     };
-    let invocation = Invocation::parse(&[command.to_owned()], &target.env)?;
-    evidence::around(target, invocation, run_id, |target, invocation| match task {
-        Task::Describe => describe(target, &invocation, None),
-        Task::Locate => locate(target, invocation),
-        Task::ReadOutputs => read_outputs(target, invocation, false),
-        Task::ShowOutputs => read_outputs(target, invocation, true),
-        Task::Change(order) => change::run(target, invocation.command(), &order),
-        Task::Forgo { why, .. } => {
-            target.findings.borrow_mut().verdict = Some(why);
+    // What the user would have typed for this root alone, with the `TF_CLI_ARGS` that go with it.
+    let typed = Invocation::parse(&[command.to_owned()], &root.env)?;
+    evidence::around(root, &typed, run_id.as_deref(), |root, recorder| match task {
+        Task::Describe => describe(root, &typed, None),
+        Task::Locate => locate(root, recorder, &typed),
+        Task::ReadOutputs => read_outputs(root, recorder, &typed, false),
+        Task::ShowOutputs => read_outputs(root, recorder, &typed, true),
+        Task::Change(change) => change::run(root, recorder, &typed, &change),
+        Task::RecordSkipped { verdict, .. } => {
+            recorder.verdict = Some(verdict);
             Ok(0)
         }
     })
@@ -47,12 +58,35 @@ fn receive<T: DeserializeOwned>() -> Option<T> {
     serde_json::from_str(&std::io::stdin().lines().next()?.ok()?).ok()
 }
 
-fn describe(target: &Target, invocation: &Invocation, resolved: Option<Declared>) -> Result<i32> {
-    let scope = sources::scope(target, invocation);
+/// A member goes on if nobody listens, because an apply has to end in order.
+fn send(report: &Report) {
+    if let Ok(line) = serde_json::to_string(report) {
+        console::write(Stream::Stdout, &(line + "\n"));
+    }
+}
+
+/// Sends what the engine printed, without its secrets.
+fn send_output(redactor: &Redactor, stream: Stream, text: &str) {
+    if !text.is_empty() {
+        send(&Report::Output { stream, text: redactor.redact(text) });
+    }
+}
+
+/// `resolved` are the backend's settings, if an engine has worked them out.
+fn describe(
+    root: &Root,
+    invocation: &Invocation,
+    resolved: Option<BackendSettings>,
+) -> Result<i32> {
+    let scope = root.scope(invocation);
+    let settings = match resolved {
+        Some(settings) => settings,
+        None => state_address::declared_settings(root, &scope)?,
+    };
     let module = scope.module();
     let (variables, outputs) = (module.sensitive_variables(), module.sensitive_outputs());
     send(&Report::Described(Description {
-        state: resolved.map_or_else(|| Declared::read(target, &scope), Ok)?.address(target),
+        state: state_address::of(root, &settings),
         variables: module
             .variables
             .keys()
@@ -63,30 +97,38 @@ fn describe(target: &Target, invocation: &Invocation, resolved: Option<Declared>
     Ok(0)
 }
 
-fn locate(target: &mut Target, invocation: Invocation) -> Result<i32> {
-    match target.read_upstream(&invocation) {
+fn locate(root: &mut Root, recorder: &mut Recorder, invocation: &Invocation) -> Result<i32> {
+    let upstream = root.read_upstream(invocation)?;
+    if root.supply_inputs(&upstream).is_err() {
         // An output that chooses the address does not exist yet, and so neither does the state.
-        Err(error) if error.is::<Problems>() => return describe(target, &invocation, None),
-        other => other?,
+        return describe(root, invocation, None);
     }
-    staged::within(target, invocation, |session, invocation| {
-        backend::configure(target, session, invocation)?;
-        describe(target, invocation, Some(Declared::resolved(&session.backend_record()?)))
+    Deployment::open(root, recorder, invocation.clone(), |deployment| {
+        deployment.init_backend()?;
+        describe(deployment.root, &deployment.invocation, Some(deployment.backend_settings()?))
     })
 }
 
-fn read_outputs(target: &mut Target, invocation: Invocation, is_for_display: bool) -> Result<i32> {
-    target.read_upstream(&invocation)?;
-    staged::within(target, invocation, |session, invocation| {
-        let location = backend::configure(target, session, invocation)?;
-        backend::connect(target, session, &location, invocation)?;
-        let mut found = outputs::of_state(target, session, invocation)?;
+fn read_outputs(
+    root: &mut Root,
+    recorder: &mut Recorder,
+    invocation: &Invocation,
+    is_for_display: bool,
+) -> Result<i32> {
+    root.take_upstream_outputs(invocation)?;
+    Deployment::open(root, recorder, invocation.clone(), |deployment| {
+        let location = deployment.init_backend()?;
+        deployment.connect(&location, &deployment.invocation.clone())?;
+        let mut outputs = deployment.read_and_record_outputs()?;
         if is_for_display {
-            outputs::resources_in_state(target, session, invocation)?;
-            let redactor = target.findings.borrow().sensitive.redactor()?;
-            found.values_mut().for_each(|output| output.sensitive |= redactor.finds(&output.value));
+            let state = deployment.state()?;
+            deployment.runner.recorder.add_state(&state);
+            let redactor = deployment.runner.recorder.redactor()?;
+            for output in outputs.values_mut() {
+                output.sensitive |= redactor.finds(&output.value);
+            }
         }
-        send(&Report::Outputs(found));
+        send(&Report::Outputs(outputs));
         Ok(0)
     })
 }

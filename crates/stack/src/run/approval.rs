@@ -5,8 +5,9 @@ use crate::{
     jobs::{JobId, Outcome},
     preflight, summary,
 };
-use tf_engine::{files, member};
-use tf_manifest::member::Counts;
+use tf_base::{console::Stream, files, problem};
+use tf_deploy::members;
+use tf_protocol::member::{Approval, Counts};
 
 impl Run<'_> {
     pub(super) fn consider_plan(&mut self, id: JobId) {
@@ -20,13 +21,15 @@ impl Run<'_> {
             preflight::shared_states(self.graph, &self.states, &[root].into()).pop()
         {
             self.show_unshown(id);
-            self.screen.say(self.label(id), true, &format!("error: {problem}"));
+            self.screen.error(self.label(id), &problem);
             self.answer(id, Some(Outcome::SharesState));
             let _ = self.plan_file(root).map(|file| files::remove(&file));
         } else if !planned.has_changes || !self.options.applies() {
             self.show_unshown(id);
-        } else if self.is_stopping || self.options.auto_approve {
-            self.answer(id, self.is_stopping.then_some(Outcome::Interrupted));
+        } else if self.is_stopping {
+            self.answer(id, Some(Outcome::Interrupted));
+        } else if self.options.auto_approve {
+            self.answer(id, None);
         } else {
             self.asking.push_back(id);
             if self.asking.len() == 1 {
@@ -36,10 +39,10 @@ impl Run<'_> {
     }
 
     pub(super) fn show_unshown(&mut self, id: JobId) {
-        for (is_stderr, text) in
+        for (stream, text) in
             self.running.get_mut(&id).and_then(|job| job.unshown.take()).unwrap_or_default()
         {
-            self.screen.say(self.label(id), is_stderr, &text);
+            self.screen.say(self.label(id), stream, &text);
         }
     }
 
@@ -61,23 +64,23 @@ impl Run<'_> {
         let Some(id) = self.asking.pop_front() else { return };
         self.screen.end_question();
         if answer.is_none() {
-            self.screen.say(
-                self.label(id),
-                true,
-                "error: there is no input to read an answer from\n  fix: pass -auto-approve",
-            );
+            let problem =
+                problem!("there is no input to read an answer from").fix("pass -auto-approve");
+            self.screen.error(self.label(id), &problem);
         }
-        self.answer(id, (answer.map(str::trim) != Some("yes")).then_some(Outcome::Declined));
+        let is_approved = answer.map(str::trim) == Some("yes");
+        self.answer(id, if is_approved { None } else { Some(Outcome::Declined) });
         self.ask();
     }
 
     /// Approves the job's plan, unless there is a `refusal`.
     fn answer(&mut self, id: JobId, refusal: Option<Outcome>) {
         if let Some(job) = self.running.get_mut(&id) {
-            let verdict = refusal
-                .as_ref()
-                .map_or(Ok(()), |outcome| Err(summary::refusal(self.graph, outcome)));
-            member::tell(&mut job.child, &verdict);
+            let approval = match &refusal {
+                Some(outcome) => Approval::Refuse(summary::verdict(self.graph, outcome)),
+                None => Approval::Apply,
+            };
+            members::tell(&mut job.child, &approval);
             (job.is_applying, job.refusal) = (refusal.is_none(), refusal);
         }
     }
@@ -85,7 +88,7 @@ impl Run<'_> {
     pub(super) fn stop(&mut self) {
         self.screen.end_question();
         if !std::mem::replace(&mut self.is_stopping, true) {
-            self.screen.say("rules_terraform", true, "stopping: no more roots start, and those that run save their state. A second interrupt aborts them");
+            self.screen.say("rules_terraform", Stream::Stderr, "stopping: no more roots start, and those that run save their state. A second interrupt aborts them");
         }
         while let Some(id) = self.asking.pop_front() {
             self.answer(id, Some(Outcome::Interrupted));

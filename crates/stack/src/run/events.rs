@@ -7,8 +7,9 @@ use std::{
     sync::mpsc::Sender,
     thread,
 };
-use tf_engine::{member, os::Interrupt};
-use tf_manifest::member::Report;
+use tf_base::{console::Stream, os::Interrupt};
+use tf_deploy::members;
+use tf_protocol::member::Report;
 
 pub enum Event {
     Report(JobId, Report),
@@ -23,18 +24,26 @@ pub fn listen_to_member(id: JobId, child: &mut Child, events: Sender<Event>) {
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     thread::spawn(move || {
         let send = |report| drop(events.send(Event::Report(id, report)));
+        let mut failure = None;
         thread::scope(|scope| {
-            scope.spawn(|| stdout.into_iter().flat_map(member::reports).for_each(send));
+            scope.spawn(|| {
+                for report in stdout.into_iter().flat_map(members::reports) {
+                    match report {
+                        Report::Failed(_) => failure = Some(report),
+                        other => send(other),
+                    }
+                }
+            });
             for line in stderr
                 .into_iter()
                 .flat_map(|stderr| BufReader::new(stderr).split(b'\n').map_while(Result::ok))
             {
-                send(Report::Said {
-                    is_stderr: true,
-                    text: String::from_utf8_lossy(&line).into_owned() + "\n",
-                });
+                let text = String::from_utf8_lossy(&line).into_owned() + "\n";
+                send(Report::Output { stream: Stream::Stderr, text });
             }
         });
+        // The member's error is held back so that it follows all that the member wrote to stderr.
+        failure.into_iter().for_each(send);
         let _ = events.send(Event::Ended(id));
     });
 }

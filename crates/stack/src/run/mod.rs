@@ -11,7 +11,6 @@ use crate::{
     screen::Screen,
     summary,
 };
-use anyhow::Result;
 use events::Event;
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -20,13 +19,18 @@ use std::{
     sync::mpsc::{self, Sender},
     time::{Duration, Instant},
 };
-use tf_engine::{
+use tf_base::{
+    Result,
+    console::{self, Stream},
     files,
-    member::Members,
     os::{self, Interrupt},
-    report::note,
 };
-use tf_manifest::member::{Change, Report, StateAddress, Task};
+use tf_deploy::{
+    evidence,
+    members::{Answer, Members},
+};
+use tf_protocol::member::{Change, Report, StateAddress, Task};
+use tf_stage::new_run_id;
 
 const REDRAW: Duration = Duration::from_millis(250);
 
@@ -52,7 +56,7 @@ struct Running {
     /// Its outcome, if the stack has turned its plan down.
     refusal: Option<Outcome>,
     /// Its output so far, which has to come right before the question about it.
-    unshown: Option<Vec<(bool, String)>>,
+    unshown: Option<Vec<(Stream, String)>>,
 }
 
 pub fn all(
@@ -72,13 +76,13 @@ pub fn all(
         members,
         graph,
         options,
-        run_id: tf_engine::new_run_id(),
+        run_id: new_run_id(),
         jobs: Jobs::new(graph, selected, goal),
         states: Vec::new(),
         running: BTreeMap::new(),
         asking: VecDeque::new(),
         is_stopping: false,
-        screen: Screen::new(selected.iter().map(|&id| &*graph.roots[id].label)),
+        screen: Screen::new(selected.iter().map(|&id| graph.roots[id].label.as_str())),
         events: events.clone(),
     };
     // An older plan must not pass for that of a root which is now waiting, or has failed.
@@ -88,7 +92,7 @@ pub fn all(
         .try_for_each(|file| files::remove(&file))?;
     if goal != Goal::Output {
         run.states = preflight::check(members, graph, selected, Unknown::IsResolved)
-            .inspect_err(|_| run.forgo_the_rest())?;
+            .inspect_err(|_| run.skip_the_rest())?;
     }
     if goal == Goal::Destroy {
         warn_of_dependents(graph, selected);
@@ -101,7 +105,7 @@ pub fn all(
             continue;
         }
         if run.running.is_empty() {
-            run.forgo_the_rest();
+            run.skip_the_rest();
             return Ok(run.jobs);
         }
         run.show_progress();
@@ -114,7 +118,7 @@ pub fn all(
 fn warn_of_dependents(graph: &Graph, selected: &BTreeSet<RootId>) {
     for id in (0..graph.roots.len()).filter(|id| !selected.contains(id)) {
         if let Some(&upstream) = graph.upstreams(id).intersection(selected).next() {
-            note(format_args!(
+            console::note(format_args!(
                 "warning: {} depends on {}, and is not being destroyed",
                 graph.roots[id].label, graph.roots[upstream].label
             ));
@@ -124,27 +128,25 @@ fn warn_of_dependents(graph: &Graph, selected: &BTreeSet<RootId>) {
 
 impl<'a> Run<'a> {
     fn label(&self, id: JobId) -> &'a str {
-        &self.graph.roots[self.jobs.all[id].root].label
+        self.graph.roots[self.jobs.all[id].root].label.as_str()
     }
 
     fn plan_file(&self, root: RootId) -> Option<PathBuf> {
-        let name = format!("{}.tfplan", self.graph.roots[root].label);
-        Some(
-            self.members
-                .launch
-                .caller
-                .join(self.options.out.as_ref()?)
-                .join(tf_engine::label_path(&name)),
-        )
+        let dir = self.members.launch.caller.join(self.options.out.as_ref()?);
+        Some(files::with_suffix(&dir.join(self.graph.roots[root].label.to_directory()), ".tfplan"))
     }
 
     /// Deals with one pending job, and tells whether there was one.
     fn advance(&mut self) -> bool {
         match self.jobs.next(self.graph, self.running.len() < self.options.jobs.get()) {
             Some(Next::Start(id)) => self.start(id),
-            Some(Next::Forgo(id, outcome)) => {
-                self.screen.say(self.label(id), true, &summary::describe(self.graph, &outcome));
-                self.forgo(id, outcome);
+            Some(Next::Skip(id, outcome)) => {
+                self.screen.say(
+                    self.label(id),
+                    Stream::Stderr,
+                    &summary::describe(self.graph, &outcome),
+                );
+                self.skip(id, outcome);
             }
             None => return false,
         }
@@ -181,53 +183,47 @@ impl<'a> Run<'a> {
                 );
                 self.jobs.all[id].has_started = true;
             }
-            Err(error) => {
-                self.screen.say(self.label(id), true, &format!("error: {error:#}"));
+            Err(problem) => {
+                self.screen.error(self.label(id), &problem);
                 self.jobs.all[id].outcome = Some(Outcome::Failed);
             }
         }
     }
 
     /// Ends a job without running it. Its root still leaves evidence of that.
-    fn forgo(&mut self, id: JobId, outcome: Outcome) {
+    fn skip(&mut self, id: JobId, outcome: Outcome) {
         let job = &self.jobs.all[id];
-        if job.is_asked_for && tf_engine::evidence_dir().is_some() {
-            let task = Task::Forgo {
+        if job.is_asked_for && evidence::wanted_in().is_some() {
+            let task = Task::RecordSkipped {
                 command: self.options.name(),
-                why: summary::refusal(self.graph, &outcome),
+                verdict: summary::verdict(self.graph, &outcome),
             };
             let member = self.members.start(
                 &self.graph.roots[job.root].executable,
                 task,
                 Some(&self.run_id),
             );
-            let said = member.and_then(|member| {
-                Ok(String::from_utf8_lossy(&member.wait_with_output()?.stderr).into_owned())
-            });
-            self.screen.say(
-                self.label(id),
-                true,
-                &said.unwrap_or_else(|error| format!("error: {error:#}")),
-            );
+            match member.and_then(|member| Ok(Answer::of(&member.wait_with_output()?))) {
+                Ok(answer) => self.screen.say(self.label(id), Stream::Stderr, &answer.text()),
+                Err(problem) => self.screen.error(self.label(id), &problem),
+            }
         }
         self.jobs.all[id].outcome = Some(outcome);
     }
 
-    fn forgo_the_rest(&mut self) {
+    fn skip_the_rest(&mut self) {
         for id in 0..self.jobs.all.len() {
             if self.jobs.all[id].outcome.is_none() {
-                self.forgo(id, Outcome::NotStarted);
+                self.skip(id, Outcome::NotStarted);
             }
         }
     }
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::Report(id, Report::Said { is_stderr, text }) => {
-                match self.running.get_mut(&id).and_then(|job| job.unshown.as_mut()) {
-                    Some(unshown) => unshown.push((is_stderr, text)),
-                    None => self.screen.say(self.label(id), is_stderr, &text),
-                }
+            Event::Report(id, Report::Output { stream, text }) => self.pass_on(id, stream, text),
+            Event::Report(id, Report::Failed(problem)) => {
+                self.pass_on(id, Stream::Stderr, console::error_text(&problem))
             }
             Event::Report(id, Report::Outputs(outputs)) => self.jobs.all[id].outputs = outputs,
             Event::Report(id, Report::Planned(planned)) => {
@@ -241,6 +237,13 @@ impl<'a> Run<'a> {
             Event::Interrupt(Interrupt::MissedChildren) => {
                 self.running.values_mut().for_each(|job| os::interrupt(&mut job.child))
             }
+        }
+    }
+
+    fn pass_on(&mut self, id: JobId, stream: Stream, text: String) {
+        match self.running.get_mut(&id).and_then(|job| job.unshown.as_mut()) {
+            Some(unshown) => unshown.push((stream, text)),
+            None => self.screen.say(self.label(id), stream, &text),
         }
     }
 

@@ -1,0 +1,64 @@
+//! Our own messages. They go to stderr, because stdout and the exit code are the engine's.
+
+use crate::{Problem, Result};
+use serde::{Deserialize, Serialize};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::Path,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// The whole of a binary's `main`: runs it, reports its error and exits with its code.
+pub fn main(run: impl FnOnce() -> Result<i32>) -> ! {
+    crate::os::serve_as_witness_if_asked();
+    let code = run().unwrap_or_else(|problem| {
+        error(&problem);
+        1
+    });
+    std::process::exit(code)
+}
+
+pub fn error(problem: &Problem) {
+    print(error_text(problem));
+}
+
+/// An error as the user sees it, wherever it is shown.
+pub fn error_text(problem: &Problem) -> String {
+    format!("error: {problem}")
+}
+
+pub fn note(message: impl Display) {
+    print(format_args!("rules_terraform: {message}"));
+}
+
+/// Writes one line to stderr.
+pub fn print(message: impl Display) {
+    write(Stream::Stderr, &format!("{message}\n"));
+}
+
+/// Unlike `print!`, this survives a closed terminal or pipe. There may still be an engine to wait
+/// for and state to rescue.
+pub fn write(stream: Stream, text: &str) {
+    let _ = match stream {
+        Stream::Stdout => io::stdout().write_all(text.as_bytes()),
+        Stream::Stderr => io::stderr().write_all(text.as_bytes()),
+    };
+}
+
+/// One word of a command that the user can paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    match shlex::try_quote(text) {
+        Ok(quoted) => quoted.into_owned(),
+        Err(_) => format!("{text:?}"),
+    }
+}
+
+pub fn shell_path(path: &Path) -> String {
+    shell_word(&path.to_string_lossy())
+}

@@ -1,0 +1,16 @@
+//! What every other crate needs and nothing about Terraform: the error type, Bazel labels, files,
+//! text, digests and the console. Only `os` knows one operating system from another.
+
+mod label;
+mod lines;
+mod problem;
+
+pub mod console;
+pub mod digest;
+pub mod files;
+pub mod os;
+pub mod text;
+
+pub use label::Label;
+pub use lines::Lines;
+pub use problem::{Context, Place, Problem, Result};

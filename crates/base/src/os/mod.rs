@@ -1,0 +1,38 @@
+//! Everything that differs between operating systems. Each side offers the same items.
+
+#[cfg(unix)]
+mod signals;
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use {signals::*, unix::*};
+
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicBool, Ordering},
+};
+
+/// For the few names of files that the engines spell differently on Windows.
+pub enum Family {
+    Unix,
+    Windows,
+}
+
+pub enum Interrupt {
+    /// Told at once.
+    Received,
+    /// Told a moment later, if the signal was sent to this process alone.
+    MissedChildren,
+}
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// Since the first `Supervisor` was started.
+pub fn has_been_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::SeqCst)
+}

@@ -1,0 +1,92 @@
+use super::Family;
+use crate::files::path_from_environment;
+use std::{
+    fs::{DirBuilder, File, Metadata, Permissions},
+    io,
+    os::{
+        fd::AsRawFd,
+        unix::{
+            fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+            process::CommandExt,
+        },
+    },
+    path::{Path, PathBuf},
+    process::Command,
+};
+use tempfile::TempPath;
+
+/// A socket's path may have about 104 bytes, and providers add up to 17 to `TMPDIR`.
+const LONGEST_TMPDIR: usize = 80;
+
+pub const FAMILY: Family = Family::Unix;
+
+/// A file that is always empty.
+pub const NULL_DEVICE: &str = "/dev/null";
+
+pub fn is_executable(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o100 != 0
+}
+
+pub fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o777
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs_err::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    fs_err::os::unix::fs::symlink(target, link)
+}
+
+/// Creates whichever directories are missing, for the user alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display()))
+    })
+}
+
+/// Whether `path` is a real directory that nobody else can enter or could have prepared.
+pub fn is_private_dir(path: &Path) -> io::Result<bool> {
+    let metadata = fs_err::symlink_metadata(path)?;
+    Ok(metadata.is_dir() && metadata.uid() == user_id() && metadata.mode() & 0o077 == 0)
+}
+
+/// Where programs keep what must survive a restart.
+pub fn user_state_dir() -> Option<PathBuf> {
+    path_from_environment("XDG_STATE_HOME")
+        .or_else(|| Some(path_from_environment("HOME")?.join(".local/state")))
+}
+
+/// A directory with the same path in every shell and sandbox, which `TMPDIR` is not.
+pub fn fixed_temporary_dir() -> PathBuf {
+    format!("/tmp/rules_terraform-{}", user_id()).into()
+}
+
+/// A short link to the temporary directory, if providers could not open their sockets in it.
+pub fn short_link_to(temporary_dir: &Path) -> Option<TempPath> {
+    if temporary_dir.as_os_str().len() <= LONGEST_TMPDIR {
+        return None;
+    }
+    let link =
+        tempfile::Builder::new().prefix("tf").make_in("/tmp", |link| symlink(temporary_dir, link));
+    // Without the link the engine still runs, and reports it if a socket's path is too long.
+    Some(link.ok()?.into_temp_path())
+}
+
+/// Lets the engine hold this file's lock too, so that the lock outlives a killed runner.
+pub fn share_with_children(file: &File) {
+    // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
+}
+
+/// Becomes `command`, and returns only if that fails.
+pub fn hand_over(command: &mut Command) -> io::Result<i32> {
+    Err(command.exec())
+}
+
+fn user_id() -> u32 {
+    // SAFETY: this call has no preconditions and cannot fail.
+    unsafe { libc::geteuid() }
+}

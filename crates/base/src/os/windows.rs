@@ -1,0 +1,97 @@
+use super::{Family, INTERRUPTED, Interrupt, has_been_interrupted};
+use crate::files::path_from_environment;
+use std::{
+    fs::{File, Metadata},
+    io,
+    path::{Path, PathBuf},
+    process::{Child, Command},
+    sync::Arc,
+};
+use tempfile::TempPath;
+
+pub const FAMILY: Family = Family::Windows;
+
+pub const NULL_DEVICE: &str = "NUL";
+
+pub fn is_executable(_: &Metadata) -> bool {
+    false
+}
+
+pub fn mode(_: &Metadata) -> u32 {
+    0o644
+}
+
+/// Windows has no modes. A user's own directories are private by inheritance.
+pub fn set_mode(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+/// Needs Developer Mode or the right to create links.
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    use fs_err::os::windows::fs::{symlink_dir, symlink_file};
+    if target.is_dir() { symlink_dir(target, link) } else { symlink_file(target, link) }
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    fs_err::create_dir_all(path)
+}
+
+pub fn is_private_dir(path: &Path) -> io::Result<bool> {
+    Ok(fs_err::symlink_metadata(path)?.is_dir())
+}
+
+pub fn user_state_dir() -> Option<PathBuf> {
+    path_from_environment("LOCALAPPDATA")
+}
+
+pub fn fixed_temporary_dir() -> PathBuf {
+    std::env::temp_dir().join("rules_terraform")
+}
+
+/// Providers listen on TCP here, so the length of the path does not matter.
+pub fn short_link_to(_: &Path) -> Option<TempPath> {
+    None
+}
+
+/// A lock belongs to one process here. A directory that an engine still runs in cannot be removed.
+pub fn share_with_children(_: &File) {}
+
+pub fn hand_over(command: &mut Command) -> io::Result<i32> {
+    let mut supervisor = Supervisor::start()?;
+    supervisor.wait(&mut command.spawn()?)
+}
+
+/// The console sends Ctrl-C to the engine itself, so we only have to outlive it.
+pub struct Supervisor;
+
+impl Supervisor {
+    pub fn start() -> io::Result<Self> {
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&INTERRUPTED))?;
+        Ok(Self)
+    }
+
+    pub fn is_interrupted(&mut self) -> bool {
+        has_been_interrupted()
+    }
+
+    pub fn watch(mut self, tell: impl Fn(Interrupt) + Send + 'static) {
+        std::thread::spawn(move || {
+            while !self.is_interrupted() {
+                std::thread::sleep(std::time::Duration::from_millis(20));
+            }
+            tell(Interrupt::Received);
+        });
+    }
+
+    pub fn wait(&mut self, engine: &mut Child) -> io::Result<i32> {
+        Ok(engine.wait()?.code().unwrap_or(1))
+    }
+}
+
+pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
+}
+
+pub fn interrupt(_: &mut Child) {}
+
+pub fn serve_as_witness_if_asked() {}

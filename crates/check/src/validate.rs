@@ -1,0 +1,36 @@
+use crate::source_paths::SourcePaths;
+use serde_json::json;
+use tf_base::{Result, files};
+use tf_deploy::{Deployment, Purpose, Recorder, Root, RootRequest};
+use tf_engine::Invocation;
+use tf_workspace::Launch;
+
+/// With `is_quiet`, nothing is printed unless the module is invalid.
+pub fn run(launch: &Launch, request: RootRequest, is_quiet: bool) -> Result<i32> {
+    let root = Root::open(launch, request, Purpose::Check)?;
+    let validate = Invocation::parse(&["validate", "-no-color"].map(str::to_owned), &root.env)?;
+    Deployment::open(&root, &mut Recorder::default(), validate.clone(), |deployment| {
+        configure_aliases(deployment)?;
+        // Much of the time goes into collecting garbage while a provider builds its schema.
+        if deployment.runner.env.get("GOGC").is_none() {
+            deployment.runner.env.set("GOGC", "400");
+        }
+        let printed = deployment.capture(&validate)?;
+        if printed.code != 0 || !is_quiet {
+            SourcePaths::of(deployment).show(&printed);
+        }
+        Ok(printed.code)
+    })
+}
+
+/// A library expects its caller to configure these, and Terraform will not validate it without them.
+fn configure_aliases(deployment: &Deployment) -> Result<()> {
+    let aliases = &deployment.root.manifest.configuration_aliases;
+    if aliases.is_empty() {
+        return Ok(());
+    }
+    let blocks: Vec<_> =
+        aliases.iter().map(|(name, alias)| json!({name: {"alias": alias}})).collect();
+    let file = deployment.stage.work_dir.join("~configuration_aliases.tf.json");
+    files::write_json(&file, &json!({ "provider": blocks }))
+}

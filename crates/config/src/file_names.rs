@@ -1,0 +1,95 @@
+//! Which of a directory's files an engine reads, and in what order.
+
+use crate::Tree;
+use std::io;
+use tf_address::path;
+use tf_protocol::Engine;
+
+/// The configuration files among `names`, sorted.
+pub fn configuration(engine: Engine, names: &[String]) -> Vec<&str> {
+    select(engine, names, engine.dialect().source_suffixes)
+}
+
+/// The test files of the module in `dir`, by their path from there.
+pub fn tests(engine: Engine, tree: &dyn Tree, dir: &str) -> io::Result<Vec<String>> {
+    let mut found = Vec::new();
+    for subdir in ["", "tests"] {
+        let names = tree.list(&path::child(dir, subdir))?;
+        found.extend(
+            select(engine, &names, engine.dialect().test_suffixes)
+                .into_iter()
+                .map(|name| path::child(subdir, name)),
+        );
+    }
+    Ok(found)
+}
+
+/// The variable files among `names` that are loaded unasked, weakest first.
+pub fn auto_variables(names: &[String]) -> Vec<&str> {
+    let rank = |name: &str| match name {
+        "terraform.tfvars" | "terraform.tfvars.json" => Some(0),
+        _ => (name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json")).then_some(1),
+    };
+    let mut found: Vec<_> =
+        names.iter().filter_map(|name| Some((rank(name)?, name.as_str()))).collect();
+    found.sort_unstable();
+    found.into_iter().map(|(_, name)| name).collect()
+}
+
+/// Whether some engine might read this file as configuration.
+pub fn is_configuration(name: &str) -> bool {
+    Engine::ALL.into_iter().any(|engine| engine.reads(name))
+}
+
+pub(crate) fn is_override(name: &str) -> bool {
+    let name = name.strip_suffix(".json").unwrap_or(name);
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    stem == "override" || stem.ends_with("_override")
+}
+
+fn select<'a>(engine: Engine, names: &'a [String], suffixes: &[&str]) -> Vec<&'a str> {
+    let is_hidden = |name: &str| {
+        engine.dialect().hidden_suffixes.iter().any(|(hidden, hiding)| {
+            name.strip_suffix(hidden).is_some_and(|stem| names.contains(&format!("{stem}{hiding}")))
+        })
+    };
+    let is_read =
+        |name: &&str| suffixes.iter().any(|suffix| name.ends_with(suffix)) && !is_hidden(name);
+    let visible = names.iter().map(String::as_str).filter(|name| !name.starts_with('.'));
+    let mut selected: Vec<_> = visible.filter(is_read).collect();
+    selected.sort_unstable();
+    selected
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(text: &str) -> Vec<String> {
+        text.split(' ').map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn tofu_files_hide_only_their_own_twin() {
+        let names =
+            names("a.tf a.tofu a.tf.json b.tf.json b.tofu.json #e.tf .hidden.tf c.TF d.tf~");
+        assert_eq!(
+            configuration(Engine::Terraform, &names),
+            ["#e.tf", "a.tf", "a.tf.json", "b.tf.json"]
+        );
+        assert_eq!(
+            configuration(Engine::Tofu, &names),
+            ["#e.tf", "a.tf.json", "a.tofu", "b.tofu.json"]
+        );
+    }
+
+    #[test]
+    fn variable_files_come_weakest_first() {
+        let names = names(
+            "z.auto.tfvars a.auto.tfvars.json prod.tfvars terraform.tfvars.json terraform.tfvars",
+        );
+        let expected =
+            ["terraform.tfvars", "terraform.tfvars.json", "a.auto.tfvars.json", "z.auto.tfvars"];
+        assert_eq!(auto_variables(&names), expected);
+    }
+}

@@ -1,0 +1,103 @@
+//! A remote module's package is stored as one uncompressed zip. Bazel then has a single file to
+//! track, and never sees the package's own BUILD files or names that are not valid labels.
+
+use crate::Tree;
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    io::{self, BufReader, BufWriter, Read, Write},
+    path::Path,
+};
+use tf_address::path;
+use tf_base::{Context, Result, files};
+use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
+
+#[derive(Clone)]
+pub struct PackageFile {
+    pub content: Vec<u8>,
+    pub executable: bool,
+}
+
+const BROKEN_LINK: &str = "it is a link to something that the package does not hold";
+
+impl PackageFile {
+    /// Stands for a configuration file that is an error only if its directory is used.
+    pub fn broken_link() -> Self {
+        Self { content: BROKEN_LINK.into(), executable: false }
+    }
+}
+
+/// Writes the same bytes for the same files.
+pub fn write_package(to: &Path, package: &BTreeMap<String, PackageFile>) -> Result<()> {
+    let mut zip = ZipWriter::new(BufWriter::new(fs_err::File::create(to)?));
+    let options = SimpleFileOptions::DEFAULT
+        .compression_method(CompressionMethod::Stored)
+        .system(zip::System::Unix);
+    for (name, file) in package {
+        zip.start_file(
+            name,
+            options.unix_permissions(if file.executable { 0o755 } else { 0o644 }),
+        )?;
+        zip.write_all(&file.content)?;
+    }
+    Ok(zip.finish()?.flush()?)
+}
+
+pub struct PackageTree {
+    zip: RefCell<ZipArchive<BufReader<fs_err::File>>>,
+    indexes: BTreeMap<String, usize>,
+    name: String,
+}
+
+impl PackageTree {
+    /// `name` is what messages call the package.
+    pub fn open(path: &Path, name: &str) -> Result<Self> {
+        let zip = ZipArchive::new(BufReader::new(fs_err::File::open(path)?))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let indexes =
+            zip.file_names().zip(0..).map(|(name, index)| Ok((name?.into_owned(), index)));
+        let indexes = indexes.collect::<Result<_>>()?;
+        Ok(Self { zip: RefCell::new(zip), indexes, name: name.to_owned() })
+    }
+
+    /// Replaces each `*` in `subdir` by the only directory that stands there, as in `x.tgz//*`.
+    pub fn expand(&self, subdir: &str) -> String {
+        subdir.split('/').fold(String::new(), |dir, part| {
+            let mut inside = path::entries_below(&self.indexes, &dir)
+                .filter_map(|(name, _)| Some(name.split_once('/')?.0));
+            let only =
+                inside.next().filter(|first| part == "*" && inside.all(|other| other == *first));
+            path::child(&dir, only.unwrap_or(part))
+        })
+    }
+
+    pub fn unpack(&self, into: &Path) -> Result<()> {
+        for (name, &index) in &self.indexes {
+            let mut zip = self.zip.borrow_mut();
+            let entry = zip.by_index(index)?;
+            let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
+            files::write(&into.join(name), entry, executable)?;
+        }
+        Ok(())
+    }
+}
+
+impl Tree for PackageTree {
+    fn list(&self, dir: &str) -> io::Result<Vec<String>> {
+        Ok(path::names_in(&self.indexes, dir))
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let mut content = Vec::new();
+        self.zip.borrow_mut().by_name(path)?.read_to_end(&mut content)?;
+        if content == BROKEN_LINK.as_bytes() {
+            Err(io::Error::other(BROKEN_LINK))
+        } else {
+            Ok(content)
+        }
+    }
+
+    fn describe(&self, path: &str) -> String {
+        format!("{}//{path}", self.name)
+    }
+}

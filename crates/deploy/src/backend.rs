@@ -1,0 +1,136 @@
+//! The hidden `init`, whose only job is to configure the backend.
+
+use crate::{Deployment, Root, local_state, resolve_file_arguments};
+use std::path::{Path, PathBuf};
+use tf_address::path;
+use tf_base::{Result, files, problem, text};
+use tf_engine::{BackendSettings, EngineCommand, Invocation, LocalPaths, ShownAddress};
+use tf_protocol::{
+    Backend, Settings,
+    names::{BACKEND_RECORD, LOCK_FILE},
+};
+use tf_stage::Captured;
+
+/// Where an initialised module keeps its state.
+#[derive(Clone)]
+pub struct StateLocation {
+    /// `None` if the module has no backend.
+    pub address: Option<ShownAddress>,
+    /// Present unless the backend is a remote one.
+    pub local: Option<LocalPaths>,
+    /// The checkout, if the local backend's paths had to be made absolute and so hold only there.
+    pub checkout: Option<PathBuf>,
+}
+
+/// What stands in the place of an address for a module with no backend. Saved plans store it.
+pub(crate) const NO_BACKEND: &str = "none (disposable local state)";
+
+/// The build has installed all modules and providers, so `init` is to download none.
+pub const NO_DOWNLOADS: [&str; 2] = ["-get=false", "-plugin-dir=.terraform/providers"];
+
+/// The `init` flags that give the target's backend settings.
+///
+/// Files are copied into `scratch`, because the engine takes a path with a `=` in it for a setting,
+/// and does not expect a byte order mark.
+pub fn init_flags(root: &Root, scratch: &Path) -> Result<Vec<String>> {
+    let Settings { backend_config, backend_config_files, .. } = &root.settings;
+    if root.manifest.backend.is_none()
+        && !(backend_config.is_empty() && backend_config_files.is_empty())
+    {
+        // The engine would ignore them, and keep state where nobody expects it.
+        return Err(problem!(
+            "the target has backend settings, but {} has no backend block",
+            root.manifest.label
+        )
+        .fix("add the block, or remove the settings"));
+    }
+    let mut flags = Vec::new();
+    for (index, key) in backend_config_files.iter().enumerate() {
+        let name = path::split(key.as_str()).1.replace('=', "_");
+        let copy = scratch.join(format!("{index}-{name}"));
+        files::write(&copy, text::without_bom(&root.launch.runfiles.read(key)?), false)?;
+        flags.push(format!("-backend-config={}", copy.display()));
+    }
+    for (name, value) in backend_config {
+        flags.push(format!("-backend-config={name}={value}"));
+    }
+    Ok(flags)
+}
+
+impl Deployment<'_> {
+    /// Runs `init` if the module has a backend. It says nothing unless it fails.
+    pub fn init_backend(&mut self) -> Result<StateLocation> {
+        let root = self.root;
+        let flags = init_flags(root, &self.stage.scratch("backend"))?;
+        let Some(backend) = &root.manifest.backend else {
+            return Ok(StateLocation {
+                address: None,
+                local: Some(LocalPaths::default()),
+                checkout: None,
+            });
+        };
+        let mut init = Invocation::internal(EngineCommand::Init).with_own_variable(&root.env)?;
+        resolve_file_arguments(&mut init, &self.stage.work_dir, &root.launch.caller)?;
+        let needs_variables = root.manifest.engine.dialect().state_needs_variables;
+        let init = init
+            .with_words(&flags)
+            .with_flags_of(&self.invocation, |flag| {
+                (needs_variables && flag.sets_variables())
+                    || flag.is_general_flag_for(EngineCommand::Init)
+            })
+            .with_words(&["-input=false", "-no-color"])
+            .with_words(&NO_DOWNLOADS);
+
+        let location = self.run_init(backend, &init)?;
+        match local_state::flags_for_absolute_paths(self, &location)? {
+            Some(absolute) => {
+                let location = self.run_init(backend, &init.with_words(&absolute))?;
+                Ok(StateLocation { checkout: root.launch.workspace(), ..location })
+            }
+            None => Ok(location),
+        }
+    }
+
+    /// The backend's settings as `init` has resolved them, credentials included.
+    pub fn backend_settings(&self) -> Result<BackendSettings> {
+        if self.root.manifest.backend.is_none() {
+            return Ok(BackendSettings::default());
+        }
+        let record = files::read_json(&self.stage.work_dir.join(BACKEND_RECORD))?;
+        Ok(BackendSettings::from_record(&record))
+    }
+
+    fn run_init(&mut self, backend: &Backend, init: &Invocation) -> Result<StateLocation> {
+        // These commands are how a workspace comes to exist, and `init` would insist that it does.
+        let env = self.runner.env.clone();
+        if matches!(
+            self.invocation.command(),
+            EngineCommand::WorkspaceNew | EngineCommand::WorkspaceList
+        ) {
+            self.runner.env.remove("TF_WORKSPACE");
+        }
+        let printed = self.capture(init);
+        self.runner.env = env;
+
+        let Captured { code, stdout, stderr } = printed?;
+        if code != 0 {
+            let said = format!("{stdout}{stderr}");
+            return Err(problem!("the backend could not be initialised\n\n{}\n", said.trim()).at(backend.place.clone()).fix(
+                "see the engine's message above. Give missing settings in the target's backend_config or \
+                 backend_config_files, or in TF_CLI_ARGS_init",
+            ));
+        }
+        // `init` drops the entries it sees no use for, and a saved plan needs the same lock to apply.
+        let lock = &self.root.manifest.installed.run_lock;
+        files::write(&self.stage.work_dir.join(LOCK_FILE), lock.as_bytes(), false)?;
+
+        let settings = self.backend_settings()?;
+        self.runner.recorder.credentials.add_settings(&settings.known());
+        let address = settings.address(&backend.kind, &self.root.env)?;
+        Ok(StateLocation {
+            address: Some(address.shown()),
+            local: address.local_paths(),
+            checkout: None,
+        })
+    }
+}

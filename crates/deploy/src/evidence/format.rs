@@ -1,0 +1,108 @@
+//! The JSON files of evidence. Users store them, so a later release may add fields but must keep
+//! these, with their names and types.
+
+use serde::Serialize;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use tf_address::{ProviderAddress, Version};
+use tf_base::Label;
+use tf_protocol::{Engine, member::Status};
+
+pub const FORMAT: u32 = 1;
+
+/// `driver_meta.json`
+#[derive(Serialize)]
+pub struct Meta<'a> {
+    pub run_id: &'a str,
+    pub target: &'a Label,
+    pub module: &'a Label,
+    pub command: &'a str,
+    pub started: String,
+    pub engine: EngineRelease<'a>,
+    pub providers: Vec<ProviderRelease<'a>>,
+    pub modules: Vec<CalledModule<'a>>,
+    pub backend: UsedBackend<'a>,
+    pub workspace: String,
+    /// Only the names of variables.
+    pub environment: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct EngineRelease<'a> {
+    pub name: Engine,
+    pub version: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct ProviderRelease<'a> {
+    pub address: &'a ProviderAddress,
+    pub version: &'a Version,
+    pub hash: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct CalledModule<'a> {
+    pub key: &'a str,
+    /// Redacted.
+    pub source: String,
+    pub version: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct UsedBackend<'a> {
+    #[serde(rename = "type")]
+    pub kind: &'a str,
+    pub address: Option<String>,
+}
+
+/// `inputs_tfvars.json`
+#[derive(Serialize)]
+pub struct GivenInputs<'a> {
+    pub names: Vec<&'a String>,
+    pub sha256: String,
+    pub from: BTreeMap<&'a str, InputSource<'a>>,
+    pub var_files: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct InputSource<'a> {
+    pub target: &'a Label,
+    pub output: &'a str,
+}
+
+/// `<number>_<command>.json`
+#[derive(Serialize)]
+pub struct Envelope {
+    pub arguments: Vec<String>,
+    pub started: String,
+    pub seconds: f64,
+    pub exit_code: i32,
+    pub stdout: Log,
+    pub stderr: Log,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Log {
+    File(String),
+    /// With the reason.
+    Withheld(&'static str),
+}
+
+/// `driver_result.json`
+#[derive(Serialize)]
+pub struct RunResult<'a> {
+    pub status: Status,
+    pub reason: Option<String>,
+    pub exit_code: i32,
+    pub finished: String,
+    /// The envelopes' names, in order.
+    pub steps: Vec<String>,
+    pub outputs: Option<BTreeMap<&'a str, MaskedOutput>>,
+}
+
+#[derive(Serialize)]
+pub struct MaskedOutput {
+    pub sensitive: bool,
+    pub value: Value,
+}

@@ -1,0 +1,266 @@
+//! Connects a stage to its state. For a remote backend `init` has done that already.
+//!
+//! A run reaches local state that must outlive the stage through links in it. So the engine writes
+//! and locks the real file, and a saved plan names only relative paths, which also hold in another
+//! checkout or output base. A test may not write outside its sandbox, so it gets a copy.
+
+use crate::{Deployment, Purpose, Root, StateLocation, backend::NO_BACKEND};
+use std::path::{Path, PathBuf};
+use tf_address::path;
+use tf_base::{Context, Result, console, files, os};
+use tf_engine::{Invocation, LocalPaths, ShownAddress};
+use tf_protocol::names::WORKSPACES_DIR;
+
+/// The local state file of the current workspace, if it is linked into the stage.
+#[derive(Default)]
+pub struct Connection {
+    link: Option<StateLink>,
+}
+
+struct StateLink {
+    staged: PathBuf,
+    real: PathBuf,
+    is_in_bazel_out: bool,
+}
+
+impl Deployment<'_> {
+    /// Makes the state at `location` reachable for `invocation`. If that command writes state, this
+    /// also says where.
+    pub fn connect(
+        &mut self,
+        location: &StateLocation,
+        invocation: &Invocation,
+    ) -> Result<Connection> {
+        let workspace = invocation.workspace(&self.root.env);
+        let mut connection = Connection::default();
+        if let Some(paths) = &location.local
+            && let Some(home) = self.root.local_state_home()?
+        {
+            if self.root.purpose == Purpose::Run {
+                connection.link = Some(self.link_state(paths, &home, invocation)?);
+            } else {
+                self.copy_state(&paths.file_of(&workspace), &home)?;
+            }
+        }
+
+        let address = match (invocation.values("state").last(), &connection.link) {
+            (Some(file), _) if location.local.is_some() => Some(ShownAddress::of_local_file(file)),
+            (_, Some(link)) => Some(ShownAddress::of_local_file(link.real.display())),
+            (_, None) => location.address.clone(),
+        };
+        if invocation.command().writes_state() {
+            let shown = address.as_ref().map_or(NO_BACKEND.to_owned(), ShownAddress::to_string);
+            let (label, command) = (&self.root.label, invocation.name());
+            console::note(format_args!(
+                "{label} {command}: backend {shown}, workspace {workspace}"
+            ));
+        }
+        self.runner.recorder.state_address = address;
+        Ok(connection)
+    }
+
+    fn link_state(
+        &self,
+        paths: &LocalPaths,
+        home: &Path,
+        invocation: &Invocation,
+    ) -> Result<StateLink> {
+        let (work_dir, workspace) = (&self.stage.work_dir, invocation.workspace(&self.root.env));
+        let is_in_bazel_out = self.root.manifest.backend.is_none();
+        let writes = invocation.command().writes_state();
+        if writes && is_in_bazel_out {
+            os::create_private_dir(home)?;
+        }
+        if writes && workspace != "default" {
+            fs_err::create_dir_all(home.join(&paths.workspace_dir))?;
+        }
+
+        // A command that only reads must not leave empty files behind, so it links only what exists.
+        let link = |name: &str, even_if_absent: bool| -> Result<()> {
+            let (real, staged) = (home.join(name), work_dir.join(name));
+            if Path::new(name).is_relative() && (even_if_absent || real.try_exists()?) {
+                files::remove(&staged)?;
+                files::create_parent(&staged)?;
+                files::create_parent(&real)?;
+                os::symlink(&real, &staged)
+                    .context("lasting local state needs symbolic links")
+                    .fix("allow them, or use another backend")?;
+            }
+            Ok(())
+        };
+        let writes_default = writes && workspace == "default";
+        link(&paths.workspace_dir, false)?;
+        link(&paths.path, writes_default)?;
+        link(&format!("{}.backup", paths.path), writes_default)?;
+
+        let file = paths.file_of(&workspace);
+        Ok(StateLink { staged: work_dir.join(&file), real: home.join(&file), is_in_bazel_out })
+    }
+
+    fn copy_state(&mut self, file: &str, home: &Path) -> Result<()> {
+        let file = self.without_stage(file);
+        // The engine reads any other path where it is.
+        if let Some(stage_path) = self.stage_path_of(&file)
+            && home.join(&file).try_exists()?
+        {
+            self.stage.add_state_copy(&home.join(&file), &stage_path)?;
+        }
+        Ok(())
+    }
+
+    /// Turns a path that was made from `path.cwd` into one from the module's directory.
+    fn without_stage(&self, file: &str) -> String {
+        match Path::new(file).strip_prefix(&self.stage.top) {
+            Ok(inside) => path::relative(&self.root.manifest.root, &files::slashed(inside)),
+            Err(_) => file.to_owned(),
+        }
+    }
+
+    /// `None` if the path is absolute, or climbs out of the workspace.
+    fn stage_path_of(&self, file: &str) -> Option<String> {
+        if Path::new(file).is_absolute() {
+            return None;
+        }
+        path::join(&self.root.manifest.root, &file.replace('\\', "/"))
+    }
+}
+
+/// The `init` flags that send a local backend straight to the checkout, if neither links nor a copy
+/// can reach its state.
+pub(crate) fn flags_for_absolute_paths(
+    deployment: &Deployment,
+    location: &StateLocation,
+) -> Result<Option<Vec<String>>> {
+    let Some(paths) = &location.local else { return Ok(None) };
+    let (root, top) = (deployment.root, &deployment.stage.top);
+    let is_outside_stage =
+        |value: &str| Path::new(value).is_absolute() && !Path::new(value).starts_with(top);
+    let is_reachable = if root.purpose == Purpose::Run {
+        // The two links must not lie inside one another.
+        let can_link_path = (deployment.stage_path_of(&paths.path))
+            .is_some_and(|staged| staged.split('/').all(|part| part != WORKSPACES_DIR));
+        (can_link_path || is_outside_stage(&paths.path))
+            && (paths.workspace_dir == WORKSPACES_DIR || is_outside_stage(&paths.workspace_dir))
+    } else {
+        let file = deployment.without_stage(&paths.file_of(&deployment.workspace()));
+        deployment.stage_path_of(&file).is_some()
+            || is_outside_stage(&file)
+            || !root.source_dir()?.join(&file).try_exists()?
+    };
+    if is_reachable {
+        return Ok(None);
+    }
+
+    let (checkout, home) = (root.launch.require_workspace()?, root.source_dir()?);
+    let flag = |name: &str, value: &str| {
+        let real = match Path::new(value).strip_prefix(top) {
+            Ok(inside) => checkout.join(inside),
+            Err(_) => home.join(value),
+        };
+        format!("-backend-config={name}={}", real.display())
+    };
+    let reconfigure = "-reconfigure".to_owned();
+    Ok(Some(vec![
+        flag("path", &paths.path),
+        flag("workspace_dir", &paths.workspace_dir),
+        reconfigure,
+    ]))
+}
+
+impl Connection {
+    /// Moves out of the stage what `invocation` has left beside the link.
+    pub fn finish(self, invocation: &Invocation) -> Result<()> {
+        let Some(link) = self.link else { return Ok(()) };
+        if !invocation.command().writes_state() {
+            return Ok(());
+        }
+        link.move_backups()?;
+        if link.is_in_bazel_out && !invocation.has("state") && has_content(&link.real) {
+            console::note(format_args!(
+                "the state is in {}\n  `bazel clean` deletes it: copy it first, or move it to a backend",
+                link.real.display()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Points out local state that this run will not see, as after a backend has been added, and a
+    /// workspace that only the native CLI has selected.
+    pub fn warn_of_unused_state(&self, root: &Root) -> Result<()> {
+        let Ok(source_dir) = root.source_dir() else { return Ok(()) };
+        let workspace = root.env.workspace();
+        let file = LocalPaths::default().file_of(&workspace);
+        if !root.manifest.files.contains_key(&path::child(&root.manifest.root, &file)) {
+            let remedy =
+                "to share it with the native CLI, declare backend \"local\" {} in the module";
+            self.warn_unless_used(root, &source_dir.join(&file), remedy);
+        }
+        if let Some(dir) = root.state_dir_in_bazel_out() {
+            self.warn_unless_used(
+                root,
+                &dir.join(&file),
+                "to go on with it, set disposable_state = False",
+            );
+        }
+
+        let selected = files::read_text_if_present(&source_dir.join(".terraform/environment"))?;
+        let selected = selected.as_deref().unwrap_or("").trim();
+        if root.env.get("TF_WORKSPACE").is_none() && !selected.is_empty() && selected != workspace {
+            console::note(format_args!(
+                "warning: the native CLI has {selected:?} selected here, but this run uses {workspace:?}\n  set TF_WORKSPACE to choose"
+            ));
+        }
+        Ok(())
+    }
+
+    /// `remedy_if_disposable` is for a module that keeps no state at all.
+    fn warn_unless_used(&self, root: &Root, state: &Path, remedy_if_disposable: &str) {
+        let Ok(state) = state.canonicalize() else { return };
+        let in_use = self.link.as_ref().and_then(|link| link.real.canonicalize().ok());
+        if Some(&state) == in_use.as_ref() || !has_content(&state) {
+            return;
+        }
+        let remedy = if root.manifest.backend.is_none() && root.manifest.disposable_state {
+            remedy_if_disposable.to_owned()
+        } else {
+            let (label, file) = (root.label.shell_word(), console::shell_path(&state));
+            format!(
+                "to go on with it, run bazel run {label} -- state push {file}, and then remove it"
+            )
+        };
+        console::note(format_args!(
+            "warning: this run does not use the state in {}\n  {remedy}",
+            state.display()
+        ));
+    }
+}
+
+impl StateLink {
+    /// The `state` commands put backups beside the link, with the time in their names.
+    fn move_backups(&self) -> Result<()> {
+        let staged_dir = self.staged.with_file_name("");
+        if !staged_dir.try_exists()? {
+            return Ok(());
+        }
+        let prefix = format!("{}.", self.real.file_name().unwrap_or_default().to_string_lossy());
+        for entry in fs_err::read_dir(staged_dir)? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let kept = self.real.with_file_name(&name);
+            if entry.file_type()?.is_file()
+                && name.starts_with(&prefix)
+                && name.ends_with(".backup")
+                && !kept.exists()
+            {
+                fs_err::copy(entry.path(), kept)?;
+                fs_err::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The engine creates an empty state file merely to lock it.
+fn has_content(file: &Path) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.len() > 0)
+}

@@ -1,0 +1,115 @@
+//! Starts another target's binary as a member, and talks to it.
+
+use serde::Serialize;
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    process::{Child, Output, Stdio},
+};
+use tf_base::{Context, Result, console, os, problem};
+use tf_engine::EngineEnv;
+use tf_protocol::{
+    RunfilesKey,
+    member::{self, Report, Task, VariableFile},
+};
+use tf_workspace::Launch;
+
+/// Enough to hide the backends' latency, and few enough for any limit on open files.
+const AT_ONCE: usize = 8;
+
+/// What all members of one run have in common.
+pub struct Members<'a> {
+    pub launch: &'a Launch,
+    pub env: EngineEnv,
+    pub variable_files: Vec<VariableFile>,
+}
+
+/// A member that has ended.
+pub struct Answer {
+    /// Its last report, or else why it failed.
+    pub result: Result<Option<Report>>,
+    /// What it and its engine had to say to the user.
+    pub messages: String,
+}
+
+impl<'a> Members<'a> {
+    pub fn of(launch: &'a Launch) -> Self {
+        Self { launch, env: EngineEnv::default(), variable_files: Vec::new() }
+    }
+
+    /// Gives a child whose three streams are pipes.
+    pub fn start(
+        &self,
+        executable: &RunfilesKey,
+        task: Task,
+        run_id: Option<&str>,
+    ) -> Result<Child> {
+        let program = self.launch.runfiles.path(executable)?;
+        let mut command = self.env.command(&program, &self.launch.caller);
+        command
+            .arg(member::FLAG)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = os::spawn_sheltered(&mut command)
+            .with_context(|| format!("cannot start {}", program.display()))?;
+        let request = member::Request {
+            origin: self.launch.origin.clone(),
+            task,
+            variable_files: self.variable_files.clone(),
+            run_id: run_id.map(str::to_owned),
+        };
+        tell(&mut child, &request);
+        Ok(child)
+    }
+
+    /// Gives each member a task that needs no approval, and waits for them all.
+    pub fn ask(&self, executables: &[&RunfilesKey], task: fn() -> Task) -> Result<Vec<Answer>> {
+        let mut answers = Vec::new();
+        for batch in executables.chunks(AT_ONCE) {
+            let children = batch.iter().map(|executable| self.start(executable, task(), None));
+            for child in children.collect::<Result<Vec<_>>>()? {
+                answers.push(Answer::of(&child.wait_with_output()?));
+            }
+        }
+        Ok(answers)
+    }
+}
+
+impl Answer {
+    pub fn of(output: &Output) -> Self {
+        let (mut messages, mut last) = (String::new(), None);
+        for report in reports(&output.stdout[..]) {
+            match report {
+                Report::Output { text, .. } => messages += &text,
+                other => last = Some(other),
+            }
+        }
+        messages += &String::from_utf8_lossy(&output.stderr);
+        let result = match last {
+            Some(Report::Failed(problem)) => Err(problem),
+            _ if !output.status.success() => Err(problem!("it ended with {}", output.status)),
+            last => Ok(last),
+        };
+        Self { result, messages }
+    }
+
+    /// All that the member would have shown if the user had started it.
+    pub fn text(&self) -> String {
+        match &self.result {
+            Ok(_) => self.messages.clone(),
+            Err(problem) => format!("{}{}\n", self.messages, console::error_text(problem)),
+        }
+    }
+}
+
+/// A member that no longer listens has ended, and its exit code will tell why.
+pub fn tell(member: &mut Child, message: &impl Serialize) {
+    if let (Some(stdin), Ok(line)) = (&mut member.stdin, serde_json::to_string(message)) {
+        let _ = stdin.write_all((line + "\n").as_bytes());
+    }
+}
+
+pub fn reports(stdout: impl Read) -> impl Iterator<Item = Report> {
+    let lines = BufReader::new(stdout).lines().map_while(Result::ok);
+    lines.filter_map(|line| serde_json::from_str(&line).ok())
+}

@@ -1,0 +1,92 @@
+//! What a run learns as it goes: its secrets, and all else that its evidence will need.
+
+use crate::{Redactor, Secrets};
+use std::time::Duration;
+use tf_base::Result;
+use tf_engine::{Invocation, Plan, ShownAddress, State};
+use tf_protocol::{
+    Manifest,
+    member::{Outputs, Verdict},
+};
+use tf_stage::Captured;
+
+#[derive(Default)]
+pub struct Recorder {
+    /// The values of sensitive variables, outputs and attributes.
+    pub sensitive: Secrets,
+    /// The backend's credentials.
+    pub(crate) credentials: Secrets,
+    pub(crate) state_address: Option<ShownAddress>,
+    /// The outputs in state, unless it may have changed since they were read.
+    pub(crate) outputs: Option<Outputs>,
+    /// How the run ended, where its exit code does not tell.
+    pub verdict: Option<Verdict>,
+    /// Present only when evidence is wanted.
+    pub(crate) steps: Option<Vec<RecordedStep>>,
+}
+
+/// One start of the engine. Nothing in it has been redacted.
+pub(crate) struct RecordedStep {
+    pub invocation: Invocation,
+    pub started: jiff::Timestamp,
+    pub duration: Duration,
+    pub code: i32,
+    /// `None` if the step talked to a terminal.
+    pub printed: Option<Captured>,
+}
+
+impl Recorder {
+    pub(crate) fn for_evidence() -> Self {
+        Self { steps: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// Whether evidence is wanted.
+    pub fn is_recording(&self) -> bool {
+        self.steps.is_some()
+    }
+
+    /// Masks the sensitive values that are known so far.
+    pub fn redactor(&self) -> Result<Redactor> {
+        self.sensitive.redactor()
+    }
+
+    pub(crate) fn add_step(
+        &mut self,
+        invocation: &Invocation,
+        started: jiff::Timestamp,
+        code: i32,
+        printed: Option<&Captured>,
+    ) {
+        if invocation.command().writes_state() {
+            self.outputs = None;
+        }
+        if let Some(steps) = &mut self.steps {
+            steps.push(RecordedStep {
+                invocation: invocation.clone(),
+                started,
+                duration: jiff::Timestamp::now().duration_since(started).unsigned_abs(),
+                code,
+                printed: printed.cloned(),
+            });
+        }
+    }
+
+    pub fn add_outputs(&mut self, outputs: &Outputs) {
+        for output in outputs.values().filter(|output| output.sensitive) {
+            self.sensitive.add_json(&output.value);
+        }
+        self.outputs = Some(outputs.clone());
+    }
+
+    pub fn add_state(&mut self, state: &State) {
+        for value in state.sensitive_values() {
+            self.sensitive.add_value(value);
+        }
+    }
+
+    pub fn add_plan(&mut self, plan: &Plan, manifest: &Manifest) {
+        for value in plan.sensitive_values(&manifest.sensitive_variables) {
+            self.sensitive.add_value(value);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! A target's root module and settings, before anything is staged.
+
+use serde::Deserialize;
+use std::path::PathBuf;
+use tf_base::{Label, Result, files, problem};
+use tf_engine::EngineEnv;
+use tf_protocol::{
+    Backend, Environment, Manifest, RootRef, RunfilesKey, Settings, member::VariableFile,
+};
+use tf_workspace::Launch;
+
+/// What the rules tell every target that runs an engine on a root.
+#[derive(Deserialize)]
+pub struct RootRequest {
+    #[serde(rename = "subject")]
+    pub root: RootRef,
+    pub environment: Environment,
+    #[serde(default)]
+    pub settings: Settings,
+}
+
+/// Why a root is opened. It decides how much of the user's machine the engine may see and change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// A binary or a stack's member. It runs in the user's environment and may change state.
+    Run,
+    /// Reads state but never writes it, in an environment that the machine cannot affect.
+    PlanTest,
+    /// `validate` or `test`. It needs no state, and only the providers that the sources require.
+    Check,
+}
+
+pub struct Root<'a> {
+    pub launch: &'a Launch,
+    pub purpose: Purpose,
+    /// The runnable target. The module's own label is in the manifest.
+    pub label: Label,
+    pub engine_version: String,
+    pub manifest: Manifest,
+    /// What the target's attributes add to the environment.
+    pub environment: Environment,
+    /// The whole environment of the engine.
+    pub env: EngineEnv,
+    pub settings: Settings,
+    /// The target's `var_files`, and then any that a stack adds. A later one wins.
+    pub variable_files: Vec<VariableFile>,
+    engine_program: RunfilesKey,
+}
+
+impl<'a> Root<'a> {
+    pub fn open(launch: &'a Launch, request: RootRequest, purpose: Purpose) -> Result<Self> {
+        let RootRequest { root, environment, settings } = request;
+        let manifest = launch.runfiles.read_json(&root.manifest)?;
+        let env = match purpose {
+            Purpose::Run => EngineEnv::for_run(&manifest, &environment, &launch.caller)?,
+            Purpose::PlanTest | Purpose::Check => EngineEnv::for_check(&manifest, &environment)?,
+        };
+        let mut variable_files = Vec::new();
+        for key in &settings.var_files {
+            let name = key.source_path().to_owned();
+            variable_files.push(VariableFile { name, content: launch.runfiles.read(key)? });
+        }
+        Ok(Self {
+            launch,
+            purpose,
+            label: root.label,
+            engine_version: root.engine_version,
+            engine_program: root.engine_program,
+            manifest,
+            environment,
+            env,
+            settings,
+            variable_files,
+        })
+    }
+
+    /// This is looked up only when needed, because a stack's test has no engine in its runfiles.
+    pub fn engine_program(&self) -> Result<PathBuf> {
+        self.launch.runfiles.path(&self.engine_program)
+    }
+
+    /// The root module's directory in the checkout.
+    pub fn source_dir(&self) -> Result<PathBuf> {
+        let manifest = &self.manifest;
+        if !manifest.sources.iter().any(|dir| dir.stage == manifest.root) {
+            return Err(problem!(
+                "this needs the module's directory in the checkout, but {} is another repository's",
+                manifest.label
+            ));
+        }
+        Ok(self.launch.require_workspace()?.join(&manifest.root).components().collect())
+    }
+
+    /// The directory from which the local backend's paths count. `None` if each run starts afresh.
+    pub fn local_state_home(&self) -> Result<Option<PathBuf>> {
+        if self.manifest.backend.as_ref().is_some_and(Backend::is_local) {
+            return self.source_dir().map(Some);
+        }
+        if self.manifest.disposable_state {
+            return Ok(None);
+        }
+        match self.state_dir_in_bazel_out() {
+            Some(dir) => Ok(Some(dir)),
+            None => {
+                Err(problem!("this module keeps its state in bazel-out, which cannot be found")
+                    .fix("start it with bazel run"))
+            }
+        }
+    }
+
+    /// Where a module with `disposable_state = False` keeps its state.
+    pub fn state_dir_in_bazel_out(&self) -> Option<PathBuf> {
+        let dir = self.launch.bazel_out()?.join("rules_terraform");
+        Some(dir.join(self.manifest.label.to_directory()))
+    }
+}
+
+/// Where Bazel collects a test's artefacts.
+pub fn test_outputs_dir() -> Option<PathBuf> {
+    files::path_from_environment("TEST_UNDECLARED_OUTPUTS_DIR")
+}

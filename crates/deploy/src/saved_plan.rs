@@ -1,0 +1,292 @@
+//! What a saved plan needs besides itself in order to be applied by another run: whom it is for,
+//! and the files that were written while it was made.
+//!
+//! A plan is a zip, and the engines ignore entries that they do not know, so these go inside it.
+//! An encrypted plan is no zip, and gets a side file with the same entries.
+
+use crate::{Deployment, StateLocation, backend::NO_BACKEND};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, Cursor, Write},
+    path::{Path, PathBuf},
+};
+use tf_base::{Context, Label, Result, console, digest, files, os, problem};
+use tf_engine::{LocalPaths, ShownAddress};
+use tf_protocol::{OutputOf, Settings};
+use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
+
+/// Users store plans, so every later release has to read this format.
+const FORMAT: u32 = 1;
+const RECORD: &str = "rules_terraform/plan.json";
+const FILES: &str = "rules_terraform/files/";
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedPlan {
+    format: u32,
+    target: Label,
+    workspace: String,
+    state: StoredLocation,
+    /// The top of the stage in which it was made.
+    stage: PathBuf,
+    /// The digest of each value that `inputs_from` gave.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    inputs_from: BTreeMap<String, String>,
+    /// A side file is not encrypted, so it has no digest of these.
+    #[serde(skip)]
+    sensitive_variables: BTreeSet<String>,
+    /// In a side file, the SHA-256 of the plan that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan_sha256: Option<String>,
+}
+
+/// A [`StateLocation`] as format 1 has it.
+#[derive(Serialize, Deserialize)]
+struct StoredLocation {
+    /// The backend's type, a space and its settings.
+    address: String,
+    local: Option<LocalPaths>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout: Option<PathBuf>,
+}
+
+impl From<StateLocation> for StoredLocation {
+    fn from(StateLocation { address, local, checkout }: StateLocation) -> Self {
+        let address = address.map_or(NO_BACKEND.to_owned(), |address| address.to_string());
+        Self { address, local, checkout }
+    }
+}
+
+impl From<StoredLocation> for StateLocation {
+    fn from(StoredLocation { address, local, checkout }: StoredLocation) -> Self {
+        if address == NO_BACKEND {
+            return Self { address: None, local, checkout };
+        }
+        let (kind, settings) = address.split_once(' ').unwrap_or((&address, ""));
+        let address = ShownAddress { kind: kind.to_owned(), settings: settings.to_owned() };
+        Self { address: Some(address), local, checkout }
+    }
+}
+
+/// A plan that this run may apply.
+pub(crate) struct OpenedPlan {
+    record: SavedPlan,
+    zip: ZipArchive<Cursor<Vec<u8>>>,
+}
+
+impl SavedPlan {
+    pub fn new(deployment: &Deployment, state: &StateLocation) -> Self {
+        let root = deployment.root;
+        Self {
+            format: FORMAT,
+            target: root.label.clone(),
+            inputs_from: upstream_digests(&root.settings),
+            sensitive_variables: root.manifest.sensitive_variables.clone(),
+            workspace: deployment.workspace(),
+            state: state.clone().into(),
+            stage: deployment.stage.top.clone(),
+            plan_sha256: None,
+        }
+    }
+
+    /// `written` are the stage paths of the files to carry along.
+    pub fn attach(mut self, plan: &Path, written: &[String]) -> Result<()> {
+        // Such as `-out=/dev/null`.
+        if !plan.is_file() {
+            return Ok(());
+        }
+        let bytes = fs_err::read(plan)?;
+        let (mut zip, destination) = if is_zip(&bytes) {
+            (ZipWriter::new_append(Cursor::new(bytes))?, plan.to_owned())
+        } else {
+            self.inputs_from.retain(|name, _| !self.sensitive_variables.contains(name));
+            self.plan_sha256 = Some(digest::hex_of_bytes(&bytes));
+            (ZipWriter::new(Cursor::new(Vec::new())), side_file(plan))
+        };
+        zip.start_file(RECORD, SimpleFileOptions::default())?;
+        zip.write_all(&serde_json::to_vec(&self)?)?;
+        for name in written {
+            let mut file = fs_err::File::open(self.stage.join(name))?;
+            let options = SimpleFileOptions::default()
+                .unix_permissions(os::mode(&file.metadata()?))
+                .large_file(file.metadata()?.len() >> 31 > 0);
+            zip.start_file(format!("{FILES}{name}"), options)?;
+            io::copy(&mut file, &mut zip)?;
+        }
+        files::replace(&destination, zip.finish()?.get_ref())?;
+        if destination != plan {
+            os::set_mode(&destination, 0o600)?;
+            console::note(format_args!(
+                "the plan is encrypted, so keep {} beside it; that file is not",
+                destination.display()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses a plan made for anything else, which the engines would apply.
+    pub(crate) fn open(plan: &Path, target: &Label, workspace: &str) -> Result<OpenedPlan> {
+        let opened = Self::read(plan, &plan_again(target))?;
+        let (name, record) = (plan.display(), &opened.record);
+        if record.target != *target {
+            return Err(problem!("{name} was made for {}, not for {target}", record.target).fix(
+                format!("apply it with bazel run {} -- apply <file>", record.target.shell_word()),
+            ));
+        }
+        if record.workspace != workspace {
+            return Err(problem!(
+                "{name} was made for the workspace {:?}, but this run uses {workspace:?}",
+                record.workspace
+            )
+            .fix(format!("set TF_WORKSPACE={}", console::shell_word(&record.workspace))));
+        }
+        Ok(opened)
+    }
+
+    /// `plan_again` is the remedy for most of what can be wrong.
+    fn read(plan: &Path, plan_again: &str) -> Result<OpenedPlan> {
+        let name = plan.display();
+        let mut bytes = fs_err::read(plan)
+            .context("cannot read the plan")
+            .fix(format!("check the path, or {plan_again}"))?;
+        let mut plan_sha256 = None;
+        if !is_zip(&bytes) {
+            plan_sha256 = Some(digest::hex_of_bytes(&bytes));
+            let side = side_file(plan);
+            bytes = files::read_if_present(&side)?.ok_or_else(|| {
+                problem!(
+                    "{name} is not a plan, or is an encrypted one without its side file {}",
+                    side.display()
+                )
+                .fix(format!("bring that file, or {plan_again}"))
+            })?;
+        }
+
+        let damaged = || problem!("{name} is damaged").fix(plan_again);
+        let mut zip = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;
+        let record: serde_json::Value = match zip.by_name(RECORD) {
+            Ok(entry) => serde_json::from_reader(entry).map_err(|_| damaged())?,
+            Err(_) => {
+                return Err(
+                    problem!("{name} does not say which target it was made for").fix(plan_again)
+                );
+            }
+        };
+        if record["format"].as_u64() > Some(FORMAT.into()) {
+            return Err(problem!("{name} was made by a newer rules_terraform")
+                .fix(format!("upgrade, or {plan_again}")));
+        }
+        let record: Self = serde_json::from_value(record).map_err(|_| damaged())?;
+        if record.plan_sha256 != plan_sha256 {
+            return Err(problem!("the side file of {name} belongs to another plan").fix(plan_again));
+        }
+        Ok(OpenedPlan { record, zip })
+    }
+}
+
+impl OpenedPlan {
+    /// Refuses a plan that was made from outputs which have changed since.
+    pub fn check_inputs(&self, settings: &Settings) -> Result<()> {
+        for (name, digest) in upstream_digests(settings) {
+            if self.record.inputs_from.get(&name).is_some_and(|planned| *planned != digest) {
+                let OutputOf { output, binary, .. } = &settings.inputs_from[&name];
+                return Err(problem!(
+                    "the output {output:?} of {binary} has changed since the plan was made"
+                )
+                .fix(plan_again(&self.record.target)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the files that the plan wrote back into the stage, and tells where its state is.
+    pub fn restore(mut self, top: &Path, checkout: Option<&Path>) -> Result<StateLocation> {
+        if let Some(made_in) = &self.record.state.checkout
+            && Some(made_in.as_path()) != checkout
+        {
+            return Err(problem!(
+                "the plan would write the local state of the checkout {}",
+                made_in.display()
+            )
+            .fix("apply it there, or plan again here"));
+        }
+        if self.record.stage != top {
+            console::note(format_args!(
+                "the plan was made in {}, so a value made from path.cwd or abspath() differs in this run",
+                self.record.stage.display()
+            ));
+        }
+        for index in 0..self.zip.len() {
+            let entry = self.zip.by_index(index)?;
+            let Some(name) = entry.name()?.strip_prefix(FILES).map(str::to_owned) else { continue };
+            let stays_inside = Path::new(&name)
+                .components()
+                .all(|part| matches!(part, std::path::Component::Normal(_)));
+            if !stays_inside {
+                return Err(problem!("the plan's entry {name:?} leads out of the stage")
+                    .fix(plan_again(&self.record.target)));
+            }
+            let (path, mode) = (top.join(name), entry.unix_mode().unwrap_or(0o644));
+            files::write(&path, entry, false)?;
+            os::set_mode(&path, mode & 0o777)?;
+        }
+        Ok(self.record.state.into())
+    }
+}
+
+fn plan_again(target: &Label) -> String {
+    format!("make it again with bazel run {} -- plan -out=<file>", target.shell_word())
+}
+
+fn upstream_digests(settings: &Settings) -> BTreeMap<String, String> {
+    let values =
+        settings.inputs.iter().filter(|(name, _)| settings.inputs_from.contains_key(*name));
+    values.map(|(name, value)| (name.clone(), digest::hex_of_bytes(value.as_bytes()))).collect()
+}
+
+fn is_zip(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK")
+}
+
+fn side_file(plan: &Path) -> PathBuf {
+    files::with_suffix(plan, ".rules_terraform")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn open(entries: &[(&str, &str)], top: &Path) -> Result<StateLocation> {
+        let plan = top.join("plan");
+        let mut zip = ZipWriter::new(fs_err::File::create(&plan)?);
+        for (name, text) in entries {
+            zip.start_file(*name, SimpleFileOptions::default())?;
+            zip.write_all(text.as_bytes())?;
+        }
+        zip.finish()?;
+        SavedPlan::open(&plan, &Label::new("//app:terraform"), "prod")?.restore(top, None)
+    }
+
+    const FORMAT_1: &str = r#"{"format": 1, "target": "//app:terraform", "workspace": "prod", "stage": "/stage",
+        "state": {"address": "local", "local": {"path": "a.tfstate", "workspace_dir": "d"}}}"#;
+
+    #[test]
+    fn format_1_opens() {
+        let top = tempfile::tempdir().unwrap();
+        let entries =
+            [("rules_terraform/plan.json", FORMAT_1), ("rules_terraform/files/app/x.zip", "built")];
+        assert_eq!(open(&entries, top.path()).unwrap().local.unwrap().path, "a.tfstate");
+        assert_eq!(fs_err::read_to_string(top.path().join("app/x.zip")).unwrap(), "built");
+    }
+
+    #[test]
+    fn a_newer_format_and_an_escaping_entry_are_refused() {
+        let top = tempfile::tempdir().unwrap();
+        let error = |entries| open(entries, top.path()).err().unwrap().to_string();
+        assert!(error(&[(RECORD, r#"{"format": 2}"#)]).contains("newer rules_terraform"));
+        assert!(
+            error(&[(RECORD, FORMAT_1), ("rules_terraform/files/../x", "")])
+                .contains("leads out of the stage")
+        );
+    }
+}

@@ -1,0 +1,95 @@
+//! Where a root keeps its state, in a form that tells whether two roots share it.
+
+use crate::Root;
+use std::path::Path;
+use tf_address::path;
+use tf_base::{Result, files, problem};
+use tf_config::{Attributes, Expr, Scope, syntax};
+use tf_engine::{BackendAddress, BackendSettings, Invocation};
+use tf_protocol::member::StateAddress;
+
+/// The backend's settings before any engine has run. They are merged as `init` will merge them: the
+/// block, then `TF_CLI_ARGS_init`, then the target's attributes.
+pub fn declared_settings(root: &Root, scope: &Scope) -> Result<BackendSettings> {
+    let evaluate = |expr: &Expr| {
+        let variables = scope.module().variables_behind(expr);
+        match variables.iter().find(|name| root.settings.inputs_from.contains_key(*name)) {
+            Some(name) => Err(problem!("var.{name} is another root's output").at(expr.place())),
+            None => scope.evaluate(expr),
+        }
+    };
+    let add = |settings: &mut BackendSettings, prefix: &str, attributes: &Attributes| {
+        for (name, expr) in attributes {
+            settings.set(format!("{prefix}{name}"), evaluate(expr));
+        }
+    };
+
+    let mut settings = BackendSettings::default();
+    if let Some(block) = &scope.module().backend {
+        add(&mut settings, "", &block.settings);
+        for (kind, attributes) in &block.nested {
+            add(&mut settings, &format!("{kind}."), attributes);
+        }
+    }
+    for given in Invocation::parse(&["init".to_owned()], &root.env)?.values("backend-config") {
+        match given.split_once('=') {
+            Some((name, value)) => settings.set(name.to_owned(), Ok(value.into())),
+            None => add(&mut settings, "", &root.read_input_file(given)?),
+        }
+    }
+    for key in &root.settings.backend_config_files {
+        let content = root.launch.runfiles.read(key)?;
+        add(&mut settings, "", &syntax::parse_attributes(key.source_path(), content)?);
+    }
+    for (name, value) in &root.settings.backend_config {
+        settings.set(name.clone(), Ok(value.as_str().into()));
+    }
+    Ok(settings)
+}
+
+/// `None` if each run starts from empty state.
+pub fn of(root: &Root, settings: &BackendSettings) -> Result<Option<StateAddress>> {
+    let (manifest, workspace) = (&root.manifest, root.env.workspace());
+    let Some(backend) = &manifest.backend else {
+        if manifest.disposable_state {
+            return Ok(None);
+        }
+        let shown = format!("the lasting local state of {}, workspace {workspace}", manifest.label);
+        return Ok(Some(StateAddress { identity: shown.clone(), shown }));
+    };
+    let mut address = settings.address(&backend.kind, &root.env)?;
+    if let Some(paths) = address.local_paths() {
+        let checkout = root.launch.workspace();
+        let file = local_file(&manifest.root, checkout.as_deref(), &paths.file_of(&workspace));
+        address = BackendAddress::of_local_file(file);
+    }
+    Ok(Some(address.of_workspace(&workspace)))
+}
+
+/// The file's path in the workspace, unless it lies outside.
+fn local_file(root: &str, checkout: Option<&Path>, file: &str) -> String {
+    let checkout = files::slashed(checkout.unwrap_or(Path::new("/")));
+    let base =
+        if Path::new(file).is_absolute() { String::new() } else { format!("{checkout}/{root}") };
+    let normal = |path: &str| {
+        path::join("", path.trim_start_matches('/')).unwrap_or_else(|| path.to_owned())
+    };
+    let file = normal(&format!("{base}/{file}"));
+    path::below(&normal(&checkout), &file).map_or_else(|| format!("/{file}"), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_local_file_is_the_same_by_any_path() {
+        let checkout = Some(Path::new("/src/repo"));
+        for (root, file) in
+            [("a", "../s/x"), ("b/c", "./../../s/x"), ("", "s/x"), ("a", "/src/repo/s/x")]
+        {
+            assert_eq!(local_file(root, checkout, file), "s/x");
+        }
+        assert_eq!(local_file("a", checkout, "../../x"), "/src/x");
+    }
+}

@@ -1,0 +1,110 @@
+//! A target's `inputs` and variable files.
+//!
+//! A variable takes its value from the last of these that sets it:
+//!
+//! 1. The hub's `vars`.
+//! 2. `TF_VAR_<name>` in the environment, and then in the target's `env`.
+//! 3. The module's `terraform.tfvars` and `*.auto.tfvars` files.
+//! 4. The target's `var_files`, and then those that a stack was given.
+//! 5. `-var` and `-var-file` in `TF_CLI_ARGS`, and then on the command line.
+//!
+//! `inputs` and `inputs_from` come between 2 and 5, and it is an error if 3 or 4 sets one of them.
+//!
+//! Ours are written as auto-loaded files and not passed as flags, so that they reach every command,
+//! OpenTofu's early evaluation included.
+
+use crate::Root;
+use std::path::{Path, PathBuf};
+use tf_address::path;
+use tf_base::{Problem, Result, files, problem, text};
+use tf_config::{file_names, syntax};
+use tf_protocol::member::VariableFile;
+
+const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
+
+/// A file that the target adds to its root module.
+pub(crate) struct AddedFile {
+    pub name: String,
+    /// What messages call it.
+    pub origin: String,
+    pub content: Vec<u8>,
+}
+
+/// Checks the inputs, and writes the target's variable files into `dir`. Gives them weakest first.
+pub fn write(root: &Root, dir: &Path) -> Result<Vec<PathBuf>> {
+    check_inputs(root)?;
+    let mut written = Vec::new();
+    for file in added_files(root) {
+        files::write(&dir.join(&file.name), &file.content[..], false)?;
+        written.push(dir.join(file.name));
+    }
+    Ok(written)
+}
+
+/// Weakest first.
+pub(crate) fn added_files(root: &Root) -> Vec<AddedFile> {
+    let mut added = Vec::new();
+    if !root.settings.inputs.is_empty() {
+        let inputs = root.settings.inputs.iter();
+        let members: Vec<_> =
+            inputs.map(|(name, json)| format!("{}: {json}", serde_json::json!(name))).collect();
+        added.push(AddedFile {
+            name: INPUTS_FILE.to_owned(),
+            origin: path::child(&root.manifest.root, INPUTS_FILE),
+            content: format!("{{{}}}\n", members.join(", ")).into(),
+        });
+    }
+    for (index, file) in root.variable_files.iter().enumerate() {
+        // The engine loads these in the order of their names, and `~` sorts after every letter.
+        let stem = path::split(&file.name).1.split('.').next().unwrap_or("");
+        let ending = if file.name.ends_with(".json") { ".json" } else { "" };
+        added.push(AddedFile {
+            name: format!("~{index:03}-{stem}.auto.tfvars{ending}"),
+            origin: file.name.clone(),
+            content: text::without_bom(&file.content).to_vec(),
+        });
+    }
+    added
+}
+
+/// An input may choose the backend, so nothing may override it unnoticed.
+fn check_inputs(root: &Root) -> Result<()> {
+    let (manifest, inputs) = (&root.manifest, &root.settings.inputs);
+    if inputs.is_empty() {
+        return Ok(());
+    }
+    let mut problems = Vec::new();
+    for name in inputs.keys().filter(|name| !manifest.variables.contains(*name)) {
+        problems.push(
+            problem!("the input {name:?} is not a variable of {}", manifest.label)
+                .fix("declare the variable, or remove it from the target's inputs or inputs_from"),
+        );
+    }
+    let names = path::names_in(&manifest.files, &manifest.root);
+    if names.iter().any(|name| name == INPUTS_FILE) {
+        problems.push(
+            problem!(
+                "{} has its own {INPUTS_FILE}, which the target's inputs would replace",
+                manifest.label
+            )
+            .fix("rename that file"),
+        );
+    }
+    let mut others = Vec::new();
+    for name in file_names::auto_variables(&names) {
+        let key = &manifest.files[&path::child(&manifest.root, name)];
+        let content = root.launch.runfiles.read(key)?;
+        others.push(VariableFile { name: key.source_path().to_owned(), content });
+    }
+    for file in others.iter().chain(&root.variable_files) {
+        for (name, value) in syntax::parse_attributes(&file.name, file.content.clone())? {
+            if inputs.contains_key(&name) {
+                let problem = problem!(
+                    "{name:?} is set here, and also by the target's inputs ({INPUTS_FILE})"
+                );
+                problems.push(problem.at(value.place()).fix("set it in one place only"));
+            }
+        }
+    }
+    Problem::check(problems)
+}

@@ -1,0 +1,118 @@
+//! The environment in which an engine runs.
+
+use std::{collections::BTreeMap, env, ffi::OsString, path::Path, process::Command};
+use tf_base::{Result, os, problem};
+use tf_protocol::{Environment, Manifest};
+
+/// They would make the engine look for providers and modules somewhere other than in the stage.
+const RELOCATING: [&str; 3] =
+    ["TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR", "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"];
+
+/// How the engine's environment differs from ours. `None` removes a variable.
+#[derive(Clone, Default)]
+pub struct EngineEnv(BTreeMap<String, Option<OsString>>);
+
+impl EngineEnv {
+    /// The operator's own environment, made to work from another directory.
+    pub fn for_operator(caller: &Path) -> Self {
+        let mut env = Self::default();
+        RELOCATING.iter().for_each(|name| env.remove(name));
+        for name in ["TF_CLI_CONFIG_FILE", "TF_LOG_PATH", "TMPDIR"] {
+            if let Some(path) = env::var_os(name)
+                && !path.is_empty()
+            {
+                env.set(name, caller.join(path));
+            }
+        }
+        env
+    }
+
+    /// An environment in which nothing about the machine can change a result, except the variables
+    /// that are `inherited` on purpose.
+    pub fn hermetic(inherited: &[String]) -> Self {
+        let mut env = Self::default();
+        env.set("TF_CLI_CONFIG_FILE", os::NULL_DEVICE);
+        env.set("CHECKPOINT_DISABLE", "1");
+        env.set("TF_IN_AUTOMATION", "1");
+        RELOCATING.iter().chain(&["TERRAFORM_CONFIG"]).for_each(|name| env.remove(name));
+        for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+            if (name.starts_with("TF_CLI_ARGS") || name == "TF_REATTACH_PROVIDERS")
+                && !inherited.contains(&name)
+            {
+                env.remove(&name);
+            }
+        }
+        env
+    }
+
+    pub fn for_run(manifest: &Manifest, target: &Environment, caller: &Path) -> Result<Self> {
+        Self::for_operator(caller).with(manifest, target)
+    }
+
+    pub fn for_check(manifest: &Manifest, target: &Environment) -> Result<Self> {
+        let env = Self::hermetic(&target.env_inherit);
+        if let Some(name) = target.env_inherit.iter().find(|name| env.0.contains_key(*name)) {
+            return Err(problem!(
+                "{name} cannot be inherited, because the result would depend on the machine"
+            )
+            .fix("remove it from env_inherit, and set it in env if you need it"));
+        }
+        env.with(manifest, target)
+    }
+
+    fn with(mut self, manifest: &Manifest, target: &Environment) -> Result<Self> {
+        for (variable, value) in &manifest.vars {
+            let name = format!("TF_VAR_{variable}");
+            if env::var_os(&name).is_none() {
+                self.set(&name, value);
+            }
+        }
+        if !target.workspace.is_empty() {
+            self.set("TF_WORKSPACE", &target.workspace);
+        }
+        if target.env.contains_key("TF_DATA_DIR") {
+            return Err(problem!("TF_DATA_DIR would hide the providers and modules of the build")
+                .fix("remove it from env"));
+        }
+        target.env.iter().for_each(|(name, value)| self.set(name, value));
+        Ok(self)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.insert(name.to_owned(), Some(value.into()));
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.insert(name.to_owned(), None);
+    }
+
+    /// The value that the engine will see, unless it is empty.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let value = self.0.get(name).cloned().unwrap_or_else(|| env::var_os(name))?;
+        value.into_string().ok().filter(|value| !value.is_empty())
+    }
+
+    /// All that the engine will see.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let names = inherited.chain(self.0.keys().cloned());
+        names.filter_map(|name| self.get(&name).map(|value| (name, value))).collect()
+    }
+
+    pub fn workspace(&self) -> String {
+        self.get("TF_WORKSPACE").unwrap_or_else(|| "default".to_owned())
+    }
+
+    /// A command that would run `program` in `dir` with this environment.
+    pub fn command(&self, program: &Path, dir: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(dir).env("PWD", dir);
+        for (name, value) in &self.0 {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+}

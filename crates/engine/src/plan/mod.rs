@@ -1,0 +1,146 @@
+//! A plan, as `show -json` prints it.
+
+mod markdown;
+
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+use tf_protocol::member::Counts;
+
+/// The exit code of `plan -detailed-exitcode` for a plan with changes.
+pub const EXIT_HAS_CHANGES: i32 = 2;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    variables: BTreeMap<String, Variable>,
+    resource_changes: Vec<Resource>,
+    resource_drift: Vec<Resource>,
+    output_changes: BTreeMap<String, Change>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    value: Value,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    address: String,
+    previous_address: Option<String>,
+    deposed: Option<String>,
+    /// `managed`, or `data` for a data source.
+    #[serde(default)]
+    mode: String,
+    change: Change,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Change {
+    actions: Vec<String>,
+    before: Value,
+    after: Value,
+    before_sensitive: Value,
+    after_sensitive: Value,
+    replace_paths: Vec<Vec<Value>>,
+    importing: Option<Value>,
+}
+
+/// What a plan does with one resource, in the order of what a reviewer must not miss.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Action {
+    Destroy,
+    Replace,
+    Forget,
+    Update,
+    Create,
+    Import,
+    Move,
+    Read,
+    Other,
+}
+
+impl Plan {
+    /// Counts as the engines' own last line does: a replacement adds one and destroys one.
+    pub fn counts(&self) -> Counts {
+        let count = |action: &str| {
+            let managed =
+                self.resource_changes.iter().filter(|resource| resource.mode == "managed");
+            managed
+                .filter(|resource| resource.change.actions.iter().any(|planned| planned == action))
+                .count()
+        };
+        Counts { added: count("create"), changed: count("update"), destroyed: count("delete") }
+    }
+
+    pub fn changing_outputs(&self) -> BTreeSet<String> {
+        let changing = self.output_changes.iter().filter(|(_, change)| !change.is_no_op());
+        changing.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The values that the plan marks as sensitive, and those of `sensitive_variables`, which it
+    /// does not mark.
+    pub fn sensitive_values(&self, sensitive_variables: &BTreeSet<String>) -> Vec<&Value> {
+        let variables = sensitive_variables.iter().filter_map(|name| self.variables.get(name));
+        let mut values = variables.map(|variable| &variable.value).collect();
+        let resources = self.resource_changes.iter().map(|resource| &resource.change);
+        for change in self.output_changes.values().chain(resources) {
+            collect_marked(&change.before, &change.before_sensitive, &mut values);
+            collect_marked(&change.after, &change.after_sensitive, &mut values);
+        }
+        values
+    }
+}
+
+impl Change {
+    fn is_no_op(&self) -> bool {
+        self.actions == ["no-op"]
+    }
+}
+
+impl Resource {
+    /// `None` if the plan leaves the resource alone.
+    fn action(&self) -> Option<Action> {
+        let actions: Vec<_> = self.change.actions.iter().map(String::as_str).collect();
+        Some(match actions[..] {
+            ["no-op"] if self.change.importing.is_some() => Action::Import,
+            ["no-op"] if self.previous_address.is_some() => Action::Move,
+            ["no-op"] => return None,
+            ["delete"] => Action::Destroy,
+            ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => Action::Replace,
+            ["forget"] => Action::Forget,
+            ["update"] => Action::Update,
+            ["create"] => Action::Create,
+            ["read"] => Action::Read,
+            _ => Action::Other,
+        })
+    }
+}
+
+/// `marks` has the shape of `value`, with `true` for each sensitive part.
+fn collect_marked<'a>(value: &'a Value, marks: &Value, found: &mut Vec<&'a Value>) {
+    match marks {
+        Value::Bool(true) => found.push(value),
+        Value::Array(items) => {
+            for (index, marks) in items.iter().enumerate() {
+                collect_marked(&value[index], marks, found);
+            }
+        }
+        Value::Object(members) => {
+            for (name, marks) in members {
+                collect_marked(&value[name], marks, found);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// `plan -out` ends by telling how to apply the file. That is wrong for a file that is about to vanish.
+pub fn without_advice_on_applying(stdout: &str) -> &str {
+    match stdout.rfind("\n─────") {
+        Some(rule) if stdout[rule..].contains("Saved the plan to") => &stdout[..rule],
+        _ => stdout,
+    }
+}

@@ -1,0 +1,85 @@
+//! What `output -json` and `state pull` print.
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use std::collections::BTreeMap;
+use tf_protocol::member::{OutputValue, Outputs};
+
+/// Reads what `output -json` prints.
+pub fn parse_outputs(json: &str) -> serde_json::Result<Outputs> {
+    #[derive(Deserialize)]
+    struct Printed {
+        sensitive: bool,
+        #[serde(rename = "type")]
+        kind: Value,
+        value: Box<RawValue>,
+    }
+    let mut outputs = Outputs::new();
+    for (name, printed) in serde_json::from_str::<BTreeMap<String, Printed>>(json)? {
+        // A JSON string holds no raw line break, so this only removes the layout.
+        let value = printed.value.get().lines().map(str::trim).collect();
+        let kind = printed.kind.to_string();
+        outputs.insert(name, OutputValue { sensitive: printed.sensitive, kind, value });
+    }
+    Ok(outputs)
+}
+
+/// The parts of a state file that we look at.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct State {
+    resources: Vec<Resource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resource {
+    instances: Vec<Instance>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Instance {
+    attributes: Value,
+    /// Each is a path into `attributes`.
+    sensitive_attributes: Vec<Vec<PathStep>>,
+}
+
+#[derive(Deserialize)]
+struct PathStep {
+    /// An attribute's name, a map's key or a list's index.
+    value: Value,
+}
+
+impl State {
+    pub fn has_resources(&self) -> bool {
+        !self.resources.is_empty()
+    }
+
+    /// The values of the attributes that are marked as sensitive.
+    pub fn sensitive_values(&self) -> Vec<&Value> {
+        let mut values = Vec::new();
+        for instance in self.resources.iter().flat_map(|resource| &resource.instances) {
+            for path in &instance.sensitive_attributes {
+                values
+                    .push(path.iter().fold(&instance.attributes, |value, step| step.follow(value)));
+            }
+        }
+        values
+    }
+}
+
+impl PathStep {
+    fn follow<'a>(&self, from: &'a Value) -> &'a Value {
+        match unwrapped(&self.value) {
+            Value::String(name) => unwrapped(&from[name]),
+            index => unwrapped(&from[index.as_u64().map_or(usize::MAX, |index| index as usize)]),
+        }
+    }
+}
+
+/// State stores a value together with its type wherever the schema leaves that type open.
+fn unwrapped(value: &Value) -> &Value {
+    let is_wrapped = value.as_object().is_some_and(|members| members.keys().eq(["type", "value"]));
+    if is_wrapped { &value["value"] } else { value }
+}

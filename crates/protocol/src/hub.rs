@@ -1,0 +1,47 @@
+//! What `tf-fetch` leaves in repositories for `tf-assemble` to read.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use tf_address::Platform;
+use tf_base::{Problem, Result};
+
+/// What is known of one provider package without reading it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProviderRecord {
+    pub platform: Platform,
+    pub outcome: ProviderOutcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProviderOutcome {
+    Fetched {
+        h1: String,
+        /// Absent when the package came unpacked from a filesystem mirror.
+        zh: Option<String>,
+        origin: String,
+    },
+    /// Built in the repository, so no lock can know its hash.
+    Built {
+        h1: String,
+    },
+    Unavailable(Problem),
+}
+
+/// The remote modules of one hub.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HubIndex {
+    /// The values with which `source` and `version` were evaluated.
+    pub vars: BTreeMap<String, String>,
+    /// By a digest of the call's `source` and `version`, because a source may hold a token.
+    pub modules: BTreeMap<String, Result<Fetched, Problem>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fetched {
+    /// The repository that holds the package.
+    pub package: String,
+    pub subdir: String,
+    /// The chosen version of a registry module.
+    pub version: Option<String>,
+}

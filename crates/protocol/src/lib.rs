@@ -1,0 +1,21 @@
+//! The messages between layers, and the table of what differs between the two engines.
+//!
+//! A *stage* is the private directory in which an engine runs. A *stage path* counts from its top,
+//! which stands for the top of the workspace.
+
+mod engine;
+mod hub;
+mod key;
+mod manifest;
+mod request;
+
+pub mod member;
+pub mod names;
+
+pub use engine::{Dialect, Engine};
+pub use hub::{Fetched, HubIndex, ProviderOutcome, ProviderRecord};
+pub use key::RunfilesKey;
+pub use manifest::{
+    Backend, Installed, Manifest, ModuleCall, ModulePackage, Provider, Requirement, SourceDir,
+};
+pub use request::{Environment, OutputOf, RootRef, Settings};

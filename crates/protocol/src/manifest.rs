@@ -1,0 +1,126 @@
+//! What `tf-assemble` tells the programs that stage and run a module.
+
+use crate::{Engine, RunfilesKey};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use tf_address::{Platform, ProviderAddress, ProviderConstraint, SafeUrl, Version};
+use tf_base::{Label, Place};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub engine: Engine,
+    /// The label of the root module.
+    pub label: Label,
+    /// The stage path in which the engine runs.
+    pub root: String,
+    /// The declared files, by their stage path.
+    pub files: BTreeMap<String, RunfilesKey>,
+    pub packages: Vec<ModulePackage>,
+    /// Every module call in the tree, by the names of the calls that lead to it, joined by dots.
+    pub calls: BTreeMap<String, ModuleCall>,
+    /// The staged modules that come from the workspace.
+    pub sources: Vec<SourceDir>,
+    /// Whether any module calls a function that reads files.
+    pub reads_files: bool,
+    pub requirements: Vec<Requirement>,
+    /// The versions of the providers built in the repository, by `namespace/name`.
+    pub built_providers: BTreeMap<String, String>,
+    /// Where the hub looks up providers of the public registries, if elsewhere.
+    pub registry: Option<String>,
+    /// Empty in the manifests of targets that must work without a lock.
+    pub installed: Installed,
+    pub backend: Option<Backend>,
+    pub disposable_state: bool,
+    /// The hub's values for `source` and `version` expressions.
+    pub vars: BTreeMap<String, String>,
+    /// The variables that the root module declares.
+    pub variables: BTreeSet<String>,
+    /// Those of them whose values the engine hides.
+    pub sensitive_variables: BTreeSet<String>,
+    /// Those of them that it takes to reach state, because the backend or encryption uses them.
+    pub early_variables: BTreeSet<String>,
+    /// Pairs of a provider's local name and an alias that the root expects from a caller.
+    pub configuration_aliases: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SourceDir {
+    /// The target that declares the directory's files.
+    pub label: Label,
+    /// A path in the workspace.
+    pub source: String,
+    /// The same, unless the module was moved to where its caller expects it.
+    pub stage: String,
+    /// Patterns, from the directory, of the files that are left out on purpose.
+    pub exclude: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModuleCall {
+    /// As evaluated, but not normalised: the engines disagree on the normal form.
+    pub source: SafeUrl,
+    /// The chosen version of a registry module.
+    pub version: Option<String>,
+    /// The stage path of the module that it calls.
+    pub dir: String,
+}
+
+/// A remote module's package, to be unpacked for one call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModulePackage {
+    /// A stage path.
+    pub dir: String,
+    /// A zip.
+    pub archive: RunfilesKey,
+}
+
+/// One place that needs a provider.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Requirement {
+    pub address: ProviderAddress,
+    pub constraint: Option<ProviderConstraint>,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Installed {
+    pub providers: Vec<Provider>,
+    /// Lists every installed provider with real hashes: state and saved plans need them.
+    pub run_lock: String,
+    /// Lists only the required providers, without hashes, which spares the engine reading them.
+    pub check_lock: String,
+    /// The command that updates the committed lock.
+    pub updater: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Provider {
+    pub address: ProviderAddress,
+    pub version: Version,
+    pub platform: Platform,
+    /// By their path inside the package.
+    pub files: BTreeMap<String, RunfilesKey>,
+    pub h1: String,
+    /// False for an entry of the lock that only old state may still need.
+    pub required: bool,
+}
+
+impl Provider {
+    /// Where the engines look for the package, below `.terraform/providers`.
+    pub fn dir(&self) -> String {
+        format!("{}/{}/{}", self.address, self.version, self.platform)
+    }
+}
+
+/// A `backend` block, or a `cloud` block under the kind `cloud`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Backend {
+    pub kind: String,
+    pub place: Place,
+}
+
+impl Backend {
+    pub fn is_local(&self) -> bool {
+        self.kind == "local"
+    }
+}

@@ -1,0 +1,149 @@
+//! How one target drives another's binary, which is then called its *member*.
+//!
+//! They exchange lines of JSON over the member's stdin and stdout, so that no value shows on a
+//! command line. Both sides always come from the same build, so none of this is a stored format.
+
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+use tf_base::{Label, Problem, Result, console::Stream};
+
+/// The member's only argument.
+pub const FLAG: &str = "--as-member";
+
+/// The first line that a member reads.
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    /// The executable whose runfiles hold the member's files.
+    pub origin: PathBuf,
+    pub task: Task,
+    /// More variable files, which beat the member's own.
+    pub variable_files: Vec<VariableFile>,
+    /// Absent if the task is to leave no evidence.
+    pub run_id: Option<String>,
+}
+
+/// A variable file that has been read. It may have been a pipe, which cannot be read again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct VariableFile {
+    /// What messages call it. Its ending tells whether it is JSON.
+    pub name: String,
+    pub content: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    /// Tell what the root's files say about it. This needs no engine, provider or network.
+    Describe,
+    /// Like `Describe`, but ask the engine where the state is.
+    Locate,
+    ReadOutputs,
+    /// Like `ReadOutputs`, but an output that contains any sensitive value counts as sensitive.
+    ShowOutputs,
+    Change(Change),
+    /// Run nothing, and only leave evidence of why.
+    RecordSkipped {
+        command: String,
+        verdict: Verdict,
+    },
+}
+
+/// How a run ended. Evidence stores these names.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    Error,
+    Interrupted,
+    Waiting,
+    Skipped,
+    NotApplied,
+}
+
+/// Why a root or its plan goes no further.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Verdict {
+    pub status: Status,
+    pub reason: String,
+}
+
+/// What a stack answers to a plan with changes.
+#[derive(Serialize, Deserialize)]
+pub enum Approval {
+    Apply,
+    Refuse(Verdict),
+}
+
+/// Plan, report the plan, and apply it if an [`Approval`] says so.
+#[derive(Serialize, Deserialize)]
+pub struct Change {
+    pub destroy: bool,
+    pub plan_flags: Vec<String>,
+    /// Absent if the plan is all that is wanted.
+    pub apply_flags: Option<Vec<String>>,
+    pub save_as: Option<PathBuf>,
+    /// The outputs that `inputs_from` names, by their binary's label.
+    pub upstream: BTreeMap<Label, Outputs>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Described(Description),
+    /// Whole lines of the engine's, without sensitive values.
+    Output {
+        stream: Stream,
+        text: String,
+    },
+    /// The outputs in state.
+    Outputs(Outputs),
+    Planned(Planned),
+    /// The member is about to exit with this error.
+    Failed(Problem),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Description {
+    /// `None` if state goes with the run.
+    pub state: Result<Option<StateAddress>, Problem>,
+    /// Whether each is sensitive.
+    pub variables: BTreeMap<String, bool>,
+    /// Whether each is sensitive.
+    pub outputs: BTreeMap<String, bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StateAddress {
+    /// Equal for two roots exactly if they share state.
+    pub identity: String,
+    /// Holds no credential.
+    pub shown: String,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Planned {
+    /// As the engine has resolved it.
+    pub state: Option<StateAddress>,
+    pub has_changes: bool,
+    pub counts: Counts,
+    pub changing_outputs: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Counts {
+    pub added: usize,
+    pub changed: usize,
+    pub destroyed: usize,
+}
+
+pub type Outputs = BTreeMap<String, OutputValue>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OutputValue {
+    pub sensitive: bool,
+    /// The type, as JSON.
+    pub kind: String,
+    /// The value, as JSON. Kept as text, a number loses none of its digits.
+    pub value: String,
+}

@@ -1,0 +1,25 @@
+//! The names of files that both engines read or write, as paths from a root module.
+
+pub const LOCK_FILE: &str = ".terraform.lock.hcl";
+
+/// Starts a lock that in-place `init` wrote and may refresh. Such a lock is only a copy.
+pub const LOCK_COPY_MARK: &str =
+    "# A copy for the native CLI, which `bazel run ... -- init` rewrites. Do not commit it.";
+
+pub const MODULES_DIR: &str = ".terraform/modules";
+pub const PROVIDERS_DIR: &str = ".terraform/providers";
+
+/// What `init` notes of the backend, credentials included. Despite its name it holds no state.
+pub const BACKEND_RECORD: &str = ".terraform/terraform.tfstate";
+
+/// Where local state goes by default: that of the default workspace, and the directory for others.
+pub const STATE_FILE: &str = "terraform.tfstate";
+pub const WORKSPACES_DIR: &str = "terraform.tfstate.d";
+
+/// Where an engine writes the new state when its backend refuses it.
+pub const ERRORED_STATE_FILE: &str = "errored.tfstate";
+
+/// Whether the name says that the file is state, a backup of state or its lock.
+pub fn is_named_like_state(path: &str) -> bool {
+    path.contains(".tfstate")
+}

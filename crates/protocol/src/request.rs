@@ -1,0 +1,51 @@
+//! The parts that the requests of all runnable targets share.
+
+use crate::RunfilesKey;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use tf_base::Label;
+
+/// The root module that a target works on, and the engine that it uses.
+#[derive(Clone, Debug, Deserialize)]
+pub struct RootRef {
+    /// The runnable target itself.
+    pub label: Label,
+    #[serde(rename = "engine")]
+    pub engine_program: RunfilesKey,
+    /// Only evidence needs this, so a build action is not told it.
+    #[serde(default)]
+    pub engine_version: String,
+    pub manifest: RunfilesKey,
+}
+
+/// What a target adds to the engine's environment.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Environment {
+    pub workspace: String,
+    pub env: BTreeMap<String, String>,
+    pub env_inherit: Vec<String>,
+}
+
+/// What turns one root module into one deployment of it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Each input's value, as JSON.
+    pub inputs: BTreeMap<String, String>,
+    /// The inputs that are other roots' outputs.
+    pub inputs_from: BTreeMap<String, OutputOf>,
+    /// Weakest first.
+    pub var_files: Vec<RunfilesKey>,
+    pub backend_config: BTreeMap<String, String>,
+    /// Weakest first.
+    pub backend_config_files: Vec<RunfilesKey>,
+}
+
+/// One output of one `terraform_binary`.
+#[derive(Clone, Debug, Deserialize)]
+pub struct OutputOf {
+    pub binary: Label,
+    pub executable: RunfilesKey,
+    pub output: String,
+}

@@ -1,0 +1,137 @@
+//! `init` installs what the build made into the module's source directory, so that the native CLI
+//! works there with no network.
+
+mod lock;
+
+use lock::{KeptLock, LockChange};
+use std::path::Path;
+use tf_address::path;
+use tf_base::{Result, console, files, problem};
+use tf_deploy::{Recorder, Root, Runner, backend, install, resolve_file_arguments, variables};
+use tf_engine::Invocation;
+use tf_protocol::{
+    Manifest,
+    names::{LOCK_FILE, MODULES_DIR, PROVIDERS_DIR},
+};
+
+pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) -> Result<i32> {
+    refuse_flags(&root.manifest, &invocation)?;
+    if std::env::var_os("TF_DATA_DIR").is_some_and(|dir| !dir.is_empty()) {
+        return Err(problem!("init installs into .terraform, where the native CLI will not look while TF_DATA_DIR is set")
+            .fix("unset TF_DATA_DIR"));
+    }
+    // The source directory is the user's, so the target's own files go elsewhere and are passed as flags.
+    let scratch = tempfile::tempdir()?;
+    let mut flags = backend::NO_DOWNLOADS.map(str::to_owned).to_vec();
+    flags.extend(backend::init_flags(root, scratch.path())?);
+    let dir = root.source_dir()?;
+    let lock_file = dir.join(LOCK_FILE);
+    let is_read_only = invocation.values("lockfile").last() == Some("readonly");
+    let lock_change = LockChange::needed(&root.manifest, &lock_file, is_read_only)?;
+    for file in variables::write(root, scratch.path())? {
+        flags.push(format!("-var-file={}", file.display()));
+    }
+    resolve_file_arguments(&mut invocation, &dir, &root.launch.caller)?;
+    invocation.prepend(&flags);
+
+    install_providers(root, &dir)?;
+    install_modules(root, &dir)?;
+    if let Some(LockChange { content, notes }) = lock_change {
+        files::replace(&lock_file, &content)?;
+        notes.iter().for_each(console::note);
+    }
+    let lock = KeptLock::take(lock_file)?;
+    let code = Runner::start(root, recorder).and_then(|mut runner| runner.run(&dir, &invocation));
+    lock.restore()?;
+    warn_of_differences(root, &dir);
+    code
+}
+
+fn refuse_flags(manifest: &Manifest, invocation: &Invocation) -> Result<()> {
+    let updater = &manifest.installed.updater;
+    let upgrade = format!(
+        "for providers, {updater} -- -upgrade\nfor modules, RULES_TERRAFORM_UPGRADE=1 bazel fetch //..."
+    );
+    for (flag, why, remedy) in [
+        ("upgrade", "the build fixes all versions", upgrade.as_str()),
+        ("get", "the build installs the modules", "leave it out"),
+        (
+            "plugin-dir",
+            "the build installs the providers",
+            "leave it out, and configure a mirror in provider_installation",
+        ),
+        (
+            "from-module",
+            "the target names the root module",
+            "declare a module target for those sources",
+        ),
+    ] {
+        if invocation.has(flag) {
+            return Err(problem!("init -{flag} cannot be used, because {why}").fix(remedy));
+        }
+    }
+    Ok(())
+}
+
+/// Installs copies, because a later native `init` would write through links into Bazel's files.
+fn install_providers(root: &Root, dir: &Path) -> Result<()> {
+    let providers = &root.manifest.installed.providers;
+    let data_dir = dir.join(".terraform");
+    for provider in providers {
+        let package = dir.join(PROVIDERS_DIR).join(provider.dir());
+        // A link here leads into somebody's plugin cache.
+        let parents: Vec<_> =
+            package.ancestors().take_while(|parent| *parent != data_dir).collect();
+        if let Some(link) = parents.iter().rfind(|parent| parent.is_symlink()) {
+            fs_err::remove_file(link)?;
+        }
+        files::remove(&package)?;
+    }
+    install::providers(providers, &root.launch.runfiles, dir, files::copy)
+}
+
+/// The manifest says where modules are in a stage. In the checkout, a module that the stage moves is
+/// at its own path, and one from another repository is absent and has to be copied in.
+fn install_modules(root: &Root, dir: &Path) -> Result<()> {
+    let (staged, mut in_checkout) = (&root.manifest, root.manifest.clone());
+    let modules_dir = path::child(&staged.root, MODULES_DIR);
+    for (call_key, call) in &mut in_checkout.calls {
+        if path::below(&modules_dir, &call.dir).is_some() {
+            continue;
+        }
+        if let Some(source_dir) =
+            staged.sources.iter().find(|source_dir| source_dir.stage == call.dir)
+        {
+            call.dir.clone_from(&source_dir.source);
+            continue;
+        }
+        let copy = path::child(&modules_dir, call_key);
+        for (name, key) in path::entries_below(&staged.files, &call.dir) {
+            in_checkout.files.insert(path::child(&copy, name), key.clone());
+        }
+        call.dir = copy;
+    }
+    files::remove(&dir.join(MODULES_DIR))?;
+    install::modules(&in_checkout, &root.launch.runfiles, dir)
+}
+
+fn warn_of_differences(root: &Root, dir: &Path) {
+    let Root { manifest, settings, environment, .. } = root;
+    let mut unseen = path::names_in(&manifest.files, &manifest.root);
+    unseen.retain(|name| !dir.join(name).exists());
+    for (is_set, what) in [
+        (!environment.workspace.is_empty(), "the target's workspace"),
+        (!environment.env.is_empty(), "the target's env"),
+        (!settings.inputs.is_empty(), "the target's inputs"),
+        (!settings.var_files.is_empty(), "the target's var_files"),
+        (!manifest.vars.is_empty(), "the hub's vars"),
+        (!manifest.disposable_state, "the state kept in bazel-out"),
+    ] {
+        if is_set {
+            unseen.push(what.to_owned());
+        }
+    }
+    if !unseen.is_empty() {
+        console::note(format_args!("the native CLI will not see {}", unseen.join(", ")));
+    }
+}

@@ -1,0 +1,15 @@
+//! A private directory, a supervised process in it, and the rescue of any state that the process
+//! leaves there. Callers say what goes into the directory and which program runs.
+
+mod fill;
+mod process;
+mod rescue;
+mod slot;
+mod snapshot;
+mod stage;
+
+pub use fill::copy_files;
+pub use process::{Captured, Supervised};
+pub use rescue::{ErroredState, RescueDir, new_run_id};
+pub use snapshot::Snapshot;
+pub use stage::{Stage, StageOptions};

@@ -1,0 +1,315 @@
+//! Moves state out of a stage that is about to be removed, and says how to go on with it.
+
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+    io::{Read, Write},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+use tf_address::path;
+use tf_base::{Context, Label, Result, console, digest, files, os, problem};
+use tf_protocol::names;
+
+const STAGE_RECORD_FILE: &str = ".owner.json";
+const RUN_RECORD_FILE: &str = "run.json";
+
+/// Of both files above. A later release must still read what an earlier one left.
+const FORMAT: u32 = 1;
+
+/// Where the rescued state of one target is kept. A [`StageRecord`] stores this, so its fields must
+/// keep their names.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RescueDir {
+    pub label: Label,
+    pub workspace: String,
+    /// Holds one directory for each run that left state.
+    pub dir: PathBuf,
+}
+
+/// What lies beside the state of one run.
+#[derive(Serialize, Deserialize)]
+struct RunRecord {
+    format: u32,
+    target: Label,
+    workspace: String,
+    /// Whether its errored state has reached the backend.
+    pushed: bool,
+}
+
+/// State that a backend refused, and that has been neither pushed nor removed.
+pub struct ErroredState {
+    pub file: PathBuf,
+    record: RunRecord,
+}
+
+impl RescueDir {
+    /// Keeps the state of `label` below `base`, at the label's own path.
+    pub fn new(base: &Path, label: &Label, workspace: &str) -> Self {
+        Self {
+            label: label.clone(),
+            workspace: workspace.to_owned(),
+            dir: base.join(label.to_directory()),
+        }
+    }
+
+    pub fn errored_states(&self) -> Vec<ErroredState> {
+        let runs = fs_err::read_dir(&self.dir).into_iter().flatten().flatten();
+        let mut found: Vec<_> = runs
+            .filter_map(|run| {
+                let record: RunRecord = read_record(&run.path().join(RUN_RECORD_FILE)).ok()?;
+                let file = run.path().join(names::ERRORED_STATE_FILE);
+                (record.target == self.label && !record.pushed && file.exists())
+                    .then_some(ErroredState { file, record })
+            })
+            .collect();
+        found.sort_by(|a, b| a.file.cmp(&b.file));
+        found
+    }
+}
+
+impl ErroredState {
+    pub fn workspace(&self) -> &str {
+        &self.record.workspace
+    }
+
+    pub fn push_command(&self) -> String {
+        self.record.command(&format!("state push {}", console::shell_path(&self.file)))
+    }
+
+    pub fn mark_pushed(mut self) -> Result<()> {
+        self.record.pushed = true;
+        files::replace(
+            &self.file.with_file_name(RUN_RECORD_FILE),
+            &serde_json::to_vec(&self.record)?,
+        )
+    }
+}
+
+impl RunRecord {
+    fn command(&self, arguments: &str) -> String {
+        let workspace = match self.workspace.as_str() {
+            "default" => String::new(),
+            other => format!("TF_WORKSPACE={} ", console::shell_word(other)),
+        };
+        format!("{workspace}bazel run {} -- {arguments}", self.target.shell_word())
+    }
+
+    fn announce(&self, file: &Path) {
+        let (shown, name) = (file.display(), file.file_name().unwrap_or_default());
+        if name == names::ERRORED_STATE_FILE {
+            let command = self.command(&format!("state push {}", console::shell_path(file)));
+            console::note(format_args!(
+                "the backend did not take the new state. Its only copy is {shown}\n  push it before you apply again: {command}"
+            ));
+        } else if name == names::STATE_FILE {
+            let command = self.command(&format!("plan -state={}", console::shell_path(file)));
+            console::note(format_args!(
+                "the next run starts without this run's state, which is kept in {shown}\n  to go on with it: {command}"
+            ));
+        } else if file.extension().is_none_or(|extension| extension != "backup") {
+            console::note(format_args!("state from this run is kept in {shown}"));
+        }
+    }
+}
+
+/// Written into a stage before the engine starts, so that a later run can rescue it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StageRecord {
+    format: u32,
+    #[serde(rename = "keeper")]
+    pub rescue_dir: RescueDir,
+    top_name: String,
+    /// The stage path in which the process runs.
+    root: String,
+    /// The digests of sources that look like state, which need no rescue while they are unchanged.
+    staged: BTreeMap<String, String>,
+}
+
+impl StageRecord {
+    pub fn new(rescue_dir: RescueDir, top_name: &str, root: &str) -> Self {
+        Self {
+            format: FORMAT,
+            rescue_dir,
+            top_name: top_name.to_owned(),
+            root: root.to_owned(),
+            staged: BTreeMap::new(),
+        }
+    }
+
+    pub fn load(slot: &Path) -> Result<Option<Self>> {
+        let path = slot.join(STAGE_RECORD_FILE);
+        if !path.try_exists()? {
+            return Ok(None);
+        }
+        read_record(&path).map(Some)
+    }
+
+    pub fn save(&self, slot: &Path) -> Result<()> {
+        let unfinished = slot.join(".owner.tmp");
+        files::write_json(&unfinished, self)?;
+        Ok(fs_err::rename(unfinished, slot.join(STAGE_RECORD_FILE))?)
+    }
+
+    pub fn note_staged_state(&mut self, top: &Path) -> Result<()> {
+        for (name, file) in self.state_files(top, None)? {
+            self.staged.insert(name, hex::encode(digest::of_file(&file)?));
+        }
+        Ok(())
+    }
+
+    /// Copies the stage's state to a new directory in `runs`, and tells whether there was any.
+    pub fn rescue(&self, slot: &Path, runs: &Path) -> Result<bool> {
+        let found = self.state_files(
+            &slot.join(&self.top_name),
+            Some(fs_err::metadata(slot.join(STAGE_RECORD_FILE))?.modified()?),
+        )?;
+        if found.is_empty() {
+            return Ok(false);
+        }
+        os::create_private_dir(runs)?;
+        let run = tempfile::Builder::new().prefix(&new_run_id()).rand_bytes(0).tempdir_in(runs)?;
+        os::set_mode(run.path(), 0o700)?;
+
+        let RescueDir { label, workspace, .. } = self.rescue_dir.clone();
+        let record = RunRecord { format: FORMAT, target: label, workspace, pushed: false };
+        write_private(&run.path().join(RUN_RECORD_FILE), &serde_json::to_vec(&record)?)?;
+        let mut kept = Vec::new();
+        for (name, file) in found {
+            let name = path::below(&self.root, &name)
+                .map_or_else(|| format!("outside-root/{name}"), str::to_owned);
+            kept.push(run.path().join(&name));
+            write_private(&run.path().join(name), &fs_err::read(file)?)?;
+        }
+        // Only now, so that a copy cut short never passes for the whole.
+        let _ = run.keep();
+        kept.iter().for_each(|file| record.announce(file));
+        Ok(true)
+    }
+
+    /// State is known by its name or, in a file written since `started`, by its content.
+    fn state_files(
+        &self,
+        top: &Path,
+        started: Option<SystemTime>,
+    ) -> Result<Vec<(String, PathBuf)>> {
+        let backend_record = path::child(&self.root, names::BACKEND_RECORD);
+        let mut found = Vec::new();
+        for (name, file) in if top.exists() { files::regular_files(top)? } else { Vec::new() } {
+            let file_name = path::split(&name).1;
+            if started.is_none() && !names::is_named_like_state(file_name) {
+                continue;
+            }
+            let metadata = fs_err::metadata(&file)?;
+            let is_new =
+                started.is_some_and(|started| metadata.modified().is_ok_and(|time| time > started));
+            // The engine creates an empty file merely to lock it.
+            if (names::is_named_like_state(file_name) || (is_new && starts_like_state(&file)))
+                && !file_name.ends_with(".lock.info")
+                && name != backend_record
+                && metadata.len() > 0
+                && self.staged.get(&name) != Some(&hex::encode(digest::of_file(&file)?))
+            {
+                found.push((name, file));
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// A name that sorts by time, and that no other run has.
+pub fn new_run_id() -> String {
+    let random = RandomState::new().hash_one(()) >> 32;
+    format!("{}-{random:08x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"))
+}
+
+/// Refuses a record of a later format, whose fields may mean something else.
+fn read_record<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let record: serde_json::Value = files::read_json(path)?;
+    if record["format"].as_u64() > Some(FORMAT.into()) {
+        return Err(problem!("{} was written by a newer rules_terraform", path.display())
+            .fix("upgrade rules_terraform"));
+    }
+    serde_json::from_value(record).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn starts_like_state(file: &Path) -> bool {
+    let mut start = Vec::new();
+    let _ = fs_err::File::open(file).and_then(|file| file.take(512).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    start.starts_with('{') && start.contains("\"serial\"") && start.contains("\"lineage\"")
+}
+
+fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+    os::create_private_dir(&path.with_file_name(""))?;
+    let mut file = fs_err::File::create(path)?;
+    os::set_mode(path, 0o600)?;
+    file.write_all(content)?;
+    Ok(file.sync_all()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STATE: &str = r#"{"version": 4, "serial": 1, "lineage": "x"}"#;
+
+    /// Stages the first files, lets a run write the others, and gives the names of what is rescued.
+    fn rescued(staged: &[(&str, &str)], written: &[(&str, &str)]) -> Vec<String> {
+        let (slot, kept) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let top = slot.path().join("top");
+        let write = |all: &[(&str, &str)]| {
+            for (name, text) in all {
+                files::write(&top.join(name), text.as_bytes(), false).unwrap();
+            }
+        };
+        let rescue_dir = RescueDir::new(kept.path(), &Label::new("//app:run"), "default");
+        let mut record = StageRecord::new(rescue_dir, "top", "app");
+        write(staged);
+        record.note_staged_state(&top).unwrap();
+        record.save(slot.path()).unwrap();
+        let saved = std::fs::File::open(slot.path().join(STAGE_RECORD_FILE)).unwrap();
+        saved.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        write(written);
+
+        let record = StageRecord::load(slot.path()).unwrap().unwrap();
+        record.rescue(slot.path(), kept.path()).unwrap();
+        let found = files::regular_files(kept.path()).unwrap().into_iter();
+        let mut names: Vec<_> =
+            found.map(|(name, _)| name.split_once('/').unwrap().1.to_owned()).collect();
+        names.retain(|name| name != RUN_RECORD_FILE);
+        names
+    }
+
+    #[test]
+    fn state_is_known_by_its_name_or_its_content() {
+        let written = [
+            ("app/terraform.tfstate", "encrypted"),
+            ("app/custom.json", STATE),
+            ("elsewhere/a.tfstate", STATE),
+            ("app/notes.txt", "no state"),
+            ("app/empty.tfstate", ""),
+            ("app/.terraform/terraform.tfstate", STATE),
+            ("app/.terraform.tfstate.lock.info", "a lock"),
+        ];
+        assert_eq!(
+            rescued(&[], &written),
+            ["custom.json", "outside-root/elsewhere/a.tfstate", "terraform.tfstate"]
+        );
+    }
+
+    #[test]
+    fn state_that_was_staged_is_rescued_only_once_it_has_changed() {
+        let staged = [("app/a.tfstate", STATE), ("app/b.tfstate", STATE)];
+        assert_eq!(rescued(&staged, &[("app/b.tfstate", "newer")]), ["b.tfstate"]);
+    }
+
+    #[test]
+    fn a_record_of_a_newer_format_is_refused() {
+        let slot = tempfile::tempdir().unwrap();
+        fs_err::write(slot.path().join(STAGE_RECORD_FILE), r#"{"format": 2}"#).unwrap();
+        let problem = StageRecord::load(slot.path()).err().unwrap();
+        assert_eq!(problem.remedy(), Some("upgrade rules_terraform"));
+    }
+}

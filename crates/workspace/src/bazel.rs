@@ -1,0 +1,141 @@
+//! Calls Bazel again from a target that Bazel runs.
+
+use crate::Launch;
+use serde::Deserialize;
+use std::{
+    collections::BTreeSet,
+    env,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+use tf_base::{Context, Label, Result, files, problem};
+
+/// What Bazel exits with when `--keep_going` gives only part of the answer.
+const EXIT_PARTIAL_RESULT: i32 = 3;
+
+pub struct Bazel {
+    program: PathBuf,
+    dir: PathBuf,
+}
+
+impl Bazel {
+    /// Bazel does not tell a target which program started it, so this has to look for one.
+    pub fn find(launch: &Launch, given: Option<&Path>) -> Result<Self> {
+        let workspace = launch.require_workspace()?;
+        let program = match (given, env::var_os("BAZEL_REAL")) {
+            (Some(given), _) => launch.program(given),
+            (None, Some(real)) => real.into(),
+            (None, None) => match ["bazel", "bazelisk"].into_iter().find(|name| is_on_path(name)) {
+                Some(name) => name.into(),
+                None => {
+                    return Err(problem!("cannot find Bazel to list the targets")
+                        .fix("pass -bazel=<path>, or set BAZEL_REAL"));
+                }
+            },
+        };
+        // Relative patterns count from where the user stands.
+        let dir =
+            if launch.caller.starts_with(&workspace) { launch.caller.clone() } else { workspace };
+        Ok(Self { program, dir })
+    }
+
+    /// Runs a command, and gives its stdout.
+    pub fn output(&self, arguments: &[&str]) -> Result<String> {
+        let output = self.command().args(arguments).output();
+        let output = output.with_context(|| format!("cannot start {}", self.program.display()))?;
+        if !matches!(output.status.code(), Some(0 | EXIT_PARTIAL_RESULT)) {
+            let command = arguments.first().unwrap_or(&"");
+            return Err(problem!("bazel {command} failed").fix("see its message above"));
+        }
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// The targets that a query finds, in all the packages that can be loaded.
+    pub fn query_labels(&self, expression: &str) -> Result<BTreeSet<Label>> {
+        let listing = self.output(&["query", "--keep_going", "--output=label", expression])?;
+        Ok(listing.lines().map(Label::new).collect())
+    }
+
+    /// Builds as many of the targets as it can, and gives those.
+    pub fn build_what_it_can(
+        &self,
+        labels: &BTreeSet<Label>,
+        env: &[(&str, &str)],
+    ) -> Result<BTreeSet<Label>> {
+        let scratch = tempfile::tempdir()?;
+        let (targets, events) = (scratch.path().join("targets"), scratch.path().join("events"));
+        fs_err::write(
+            &targets,
+            labels.iter().map(|label| format!("{label}\n")).collect::<String>(),
+        )?;
+        self.command()
+            .args(["build", "--keep_going", "--show_result=0"])
+            .arg(format!("--target_pattern_file={}", targets.display()))
+            .arg(format!("--build_event_json_file={}", events.display()))
+            .envs(env.iter().copied())
+            .status()
+            .context("cannot start Bazel")?;
+
+        // A target counts as built only if an event says so. A Bazel that fails early writes none.
+        let mut built = BTreeSet::new();
+        for line in files::read_text_if_present(&events)?.unwrap_or_default().lines() {
+            if let Ok(TargetCompleted { id, completed }) = serde_json::from_str(line)
+                && completed.success
+                && labels.contains(&id.target.label)
+            {
+                built.insert(id.target.label);
+            }
+        }
+        Ok(built)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.current_dir(&self.dir).stdin(Stdio::null()).stderr(Stdio::inherit());
+        command
+    }
+}
+
+/// The one kind of build event that we read.
+#[derive(Deserialize)]
+struct TargetCompleted {
+    id: EventId,
+    completed: Completion,
+}
+
+#[derive(Deserialize)]
+struct EventId {
+    #[serde(rename = "targetCompleted")]
+    target: TargetId,
+}
+
+#[derive(Deserialize)]
+struct TargetId {
+    label: Label,
+}
+
+#[derive(Deserialize)]
+struct Completion {
+    success: bool,
+}
+
+fn is_on_path(name: &str) -> bool {
+    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(&file).is_file())
+}
+
+/// A query for the targets that these patterns name. A leading `-` takes targets away.
+pub fn union_of_patterns(patterns: &[String]) -> Result<String> {
+    let mut expression = String::from("set()");
+    for pattern in patterns {
+        let quote = if pattern.contains('"') { '\'' } else { '"' };
+        if pattern.contains(quote) {
+            return Err(problem!("{pattern} is not a target pattern").fix("remove its quotes"));
+        }
+        expression += &match pattern.strip_prefix('-') {
+            Some(excluded) => format!(" - {quote}{excluded}{quote}"),
+            None => format!(" + {quote}{pattern}{quote}"),
+        };
+    }
+    Ok(expression)
+}
