@@ -6,6 +6,13 @@ use std::{
     process::{Command, Stdio},
 };
 
+/// A short-lived server never earns back the time of the optimising compiler, or of a parallel
+/// garbage collector. Without that compiler SHA-256 is slow, while Bazel's BLAKE3 is native code.
+const SHORT_LIVED_SERVER: &str = "\
+startup --host_jvm_args=-XX:TieredStopAtLevel=1
+startup --host_jvm_args=-XX:-UseParallelGC --host_jvm_args=-XX:+UseSerialGC
+startup --digest_function=blake3";
+
 /// The real Bazel for one workspace, able to reach nothing but a [`Remote`].
 pub struct OfflineBazel {
     pub workspace: PathBuf,
@@ -23,8 +30,7 @@ impl OfflineBazel {
         Self {
             workspace,
             home,
-            // A short-lived server never earns back the time of the optimising compiler.
-            extra_options: "startup --host_jvm_args=-XX:TieredStopAtLevel=1".to_owned(),
+            extra_options: SHORT_LIVED_SERVER.to_owned(),
             prefix: toolbox.prefix(),
             registry: toolbox.bazel_registry(),
             helpers: helpers.to_owned(),
