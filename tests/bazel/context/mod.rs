@@ -1,6 +1,7 @@
 //! A case's context with a Bazel server, and the Bazel files of its workspace.
 
 mod pool;
+mod reset;
 mod second;
 
 use pool::{Lease, POOL};
@@ -24,7 +25,7 @@ const RULES: [&str; 13] = [
     "validate_test",
 ];
 
-/// A [`TestContext`] whose workspace is that of a Bazel server.
+/// A [`TestContext`] whose workspace is that of a Bazel server. It sees nothing of earlier cases.
 pub struct BazelContext {
     shared: TestContext,
     lease: Lease,
@@ -50,13 +51,13 @@ impl BazelContext {
         let workspace = &lease.bazel.workspace;
         fs_err::create_dir_all(workspace).unwrap();
         fs_err::read_dir(workspace).unwrap().for_each(|entry| remove_tree(&entry.unwrap().path()));
-        remove_tree(&lease.bazel.home.join("output_base/execroot/_main/bazel-out/rules_terraform"));
         let mut shared = TestContext::new(engine);
         shared.workspace = workspace.clone();
         shared.environment = lease.bazel.environment();
         lease.bazel.connect(&shared.remote).unwrap();
         let context = Self { shared, lease };
         context.tags("");
+        context.reset_server();
         context
     }
 
