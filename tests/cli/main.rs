@@ -11,6 +11,8 @@ extern crate support;
 mod adoption;
 mod checks;
 mod modules;
+mod project;
+mod providers;
 mod released;
 mod runner;
 mod stacks;

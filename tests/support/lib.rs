@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "all of this is test code")]
 
 pub mod adoption;
+pub mod checkout;
 pub mod fixture;
 pub mod released;
 pub mod remote_modules;

@@ -105,6 +105,7 @@ fn from_the_release_archive_with_no_compiler() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn from_git_with_the_users_cargo() {
     let context = BazelContext::new("terraform");
     let clone = context.home.path().join("rules_terraform");

@@ -1,47 +1,8 @@
-//! The manual's snippets, messages and links are true.
+//! The manual's snippets that come from no example.
 
-use super::{snippet, snippets, source, sources};
+use super::snippet;
 use crate::context::BazelContext;
 use support::{provider, requiring};
-
-/// The snippets that come from no example, by a text in each. A test runs each, except Gazelle's,
-/// which needs the Bazel Central Registry.
-const RUN_BY_TESTS: [&str; 7] = [
-    "git_override(",
-    "terraform.discover(",
-    "gazelle_binary(",
-    "terraform_provider(",
-    "terraform_external_module(",
-    "vars = {",
-    "backend_config_files",
-];
-
-fn pages() -> Vec<(String, String)> {
-    sources(|name| name == "README.md" || (name.starts_with("docs/") && name.ends_with(".md")))
-}
-
-/// Without comments, and without what formatting may change.
-fn bare(starlark: &str) -> String {
-    let code = starlark.lines().flat_map(|line| line.split('#').next());
-    code.flat_map(str::split_whitespace).collect::<String>().replace(",)", ")").replace(",]", "]")
-}
-
-#[test]
-fn every_starlark_snippet_is_from_an_example_or_is_run() {
-    let examples: String =
-        sources(|name| name.starts_with("examples/")).iter().map(|(_, text)| bare(text)).collect();
-    for (name, page) in pages().into_iter().filter(|(name, _)| name != "README.md") {
-        for block in snippets(&page, "starlark") {
-            let is_run = RUN_BY_TESTS.iter().any(|text| block.contains(text));
-            assert!(is_run || examples.contains(&bare(&block)), "{name}:\n{block}");
-        }
-    }
-    assert!(source("examples/testing/.bazelrc").contains(&snippet(
-        "docs/testing.md",
-        "text",
-        "--aspects"
-    )));
-}
 
 #[test]
 fn the_snippets_that_no_example_has_work() {
@@ -86,53 +47,4 @@ fn the_snippets_that_no_example_has_work() {
     ));
     context.bazel("run //app:providers_lock.update").passes();
     context.bazel("run //app:prod -- plan").passes().says("a b 3 5.13.0 prod the external module");
-}
-
-#[test]
-fn every_message_in_the_troubleshooting_page_exists() {
-    let is_product = |name: &str| {
-        ["crates/", "terraform/"].iter().any(|dir| name.starts_with(dir))
-            && (name.ends_with(".rs") || name.ends_with(".bzl"))
-    };
-    let code: String = sources(is_product).into_iter().map(|(_, text)| text).collect();
-    let page = source("docs/troubleshooting.md");
-    let ours = page.split("## From Bazel").next().unwrap();
-    let messages: Vec<_> =
-        ours.lines().filter_map(|line| line.strip_prefix("| `")?.split("` |").next()).collect();
-    assert!(messages.len() > 20);
-    let missing: Vec<_> = messages
-        .iter()
-        .flat_map(|message| message.split('…'))
-        .filter(|part| !code.contains(part.trim()))
-        .collect();
-    assert!(missing.is_empty(), "{missing:#?}");
-}
-
-#[test]
-fn every_link_leads_to_a_file_and_a_heading() {
-    for (name, page) in pages() {
-        for link in page
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split(')').next())
-            .filter(|link| !link.contains("://"))
-        {
-            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let this = testkit::checkout().join(&name);
-            let target = if file.is_empty() { this } else { this.with_file_name(file) };
-            assert!(target.exists(), "{name}: {link}");
-            let is_anchor = |heading: &str| {
-                let words = heading.trim_start_matches('#').trim().to_lowercase();
-                heading.starts_with('#')
-                    && words
-                        .replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "")
-                        .replace(' ', "-")
-                        == anchor
-            };
-            assert!(
-                anchor.is_empty() || fs_err::read_to_string(target).unwrap().lines().any(is_anchor),
-                "{name}: {link}"
-            );
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! The project itself: how it is installed, its upkeep, its layout and its manual.
+//! The project itself: how it is installed, its public surface, its layout and its manual.
 
 mod doc_extract;
 mod install;
@@ -6,36 +6,5 @@ mod layout;
 mod manual;
 mod reference;
 mod surface;
-mod upkeep;
 
-use support::Outcome;
-
-fn source(name: &str) -> String {
-    fs_err::read_to_string(testkit::checkout().join(name)).unwrap()
-}
-
-fn sources(is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
-    let names = testkit::source_files().unwrap().into_iter().filter(|name| is_wanted(name));
-    names.map(|name| (source(&name), name)).map(|(text, name)| (name, text)).collect()
-}
-
-fn xtask(arguments: &[&str]) -> Outcome {
-    Outcome::of(testkit::cargo().arg("xtask").args(arguments))
-}
-
-/// The blocks of a page that are marked with this language.
-fn snippets(page: &str, language: &str) -> Vec<String> {
-    let blocks = page.split("```").skip(1).step_by(2);
-    blocks
-        .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned()))
-        .collect()
-}
-
-/// The one block of a page that holds `text`.
-#[track_caller]
-fn snippet(page: &str, language: &str, text: &str) -> String {
-    let mut found = snippets(&source(page), language);
-    found.retain(|block| block.contains(text));
-    assert_eq!(found.len(), 1, "blocks in {page} with {text:?}");
-    found.remove(0)
-}
+use support::checkout::{snippet, source, sources, xtask};

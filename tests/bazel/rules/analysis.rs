@@ -1,33 +1,11 @@
-//! Loading and analysis: the public surface, and the mistakes that it catches.
+//! Loading and analysis: where files are staged, and the mistakes that the rules catch.
 
 use crate::context::BazelContext;
 use support::provider;
 
-with_both_engines!(
-    every_symbol_loads_from_its_own_file_and_from_defs,
-    local_children_are_staged_where_their_callers_look
-);
-
-fn every_symbol_loads_from_its_own_file_and_from_defs(context: &BazelContext) {
-    let symbols = "module binary test plan_test validate_test fmt_test providers_lock providers_lock_test provider external_module validate_aspect fmt_aspect";
-    let symbols: Vec<_> = symbols.split(' ').map(|symbol| format!("$E_{symbol}")).collect();
-    let loads = symbols.iter().map(|name| {
-        format!("load('@rules_terraform//$E:{name}.bzl', '{name}')\nload('@rules_terraform//$E:defs.bzl', {name}_2 = '{name}')\n")
-    });
-    let checks =
-        symbols.iter().map(|name| format!("{name} == {name}_2")).collect::<Vec<_>>().join(", ");
-    context.write("all.bzl", &format!("{}SAME = all([{checks}])\n", loads.collect::<String>()));
-    context
-        .write("BUILD.bazel", "load(':all.bzl', 'SAME')\nfilegroup(name = 'same_' + str(SAME))\n");
-    let libraries = symbols
-        .iter()
-        .map(String::as_str)
-        .chain(["defs", "extensions"])
-        .map(|name| format!(" @rules_terraform//$E:{name}_bzl"));
-    context.build(&format!("//:same_True {}", libraries.collect::<String>()));
-}
-
-fn local_children_are_staged_where_their_callers_look(context: &BazelContext) {
+#[test]
+fn local_children_are_staged_where_their_callers_look() {
+    let context = BazelContext::new("tofu");
     let says = |text: &str| format!("output \"text\" {{ value = \"{text}\" }}\n");
     context.root("lib", &says("ancestor"), "");
     context.root(

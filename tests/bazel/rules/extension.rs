@@ -129,18 +129,6 @@ fn a_build_that_uses_no_rule_evaluates_no_extension() {
 }
 
 #[test]
-fn a_bazel_that_is_too_old_gets_one_line() {
-    let context = BazelContext::new("terraform");
-    // No older Bazel is at hand, so the same declaration is raised above this one.
-    let declaration = fs_err::read_to_string(testkit::checkout().join("MODULE.bazel")).unwrap();
-    assert!(declaration.contains("bazel_compatibility = [\">=8.5.0\"]"));
-    context.write("newer/MODULE.bazel", &declaration.replace(">=8.5.0", ">=99.0.0"));
-    context.bazel("build --override_module=rules_terraform=%workspace%/newer //...").fails().says(
-        "is not compatible with module \"rules_terraform@_\" (bazel_compatibility: [>=99.0.0])",
-    );
-}
-
-#[test]
 fn a_changed_helper_takes_effect_on_the_next_command() {
     let context = BazelContext::new("terraform");
     context.root("app", "", "");

@@ -4,7 +4,6 @@ mod analysis;
 mod examples;
 mod extension;
 mod git_history;
-mod inference;
 mod listings;
 mod providers;
 mod updater;

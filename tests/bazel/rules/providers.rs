@@ -4,12 +4,9 @@ use crate::context::BazelContext;
 use serde_json::json;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use support::{files_below, provider, requiring};
-use testkit::{ProviderRelease, Response, archive, host_platform};
+use testkit::{ProviderRelease, Response, host_platform};
 
-with_both_engines!(
-    a_provider_built_in_the_repository_works_alone_and_beside_a_hub,
-    mirrors_serve_those_without_a_registry
-);
+with_both_engines!(a_provider_built_in_the_repository_works_alone_and_beside_a_hub);
 
 /// Makes `//app` need exactly this release.
 fn need(context: &BazelContext, release: &ProviderRelease) {
@@ -51,17 +48,13 @@ fn ten_roots_share_one_download_and_one_unpacked_copy() {
     assert_eq!(unpacked_copies(&context, "pooled"), 1);
 
     // Only a test that starts the engine may have the provider's bytes among its inputs or outputs.
-    let readers = context.bazel("aquery 'inputs(\".*terraform-provider-pooled.*\", deps(//r0:run))' --include_commandline=false");
-    assert!(
-        readers
-            .passes()
-            .stdout
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix("Mnemonic: "))
-            .all(|name| name.contains("Runfiles")),
-        "{}",
-        readers.stdout
-    );
+    let mnemonics = |expression: &str| -> Vec<String> {
+        let actions = context.bazel(&format!("aquery --include_commandline=false '{expression}'"));
+        let lines = actions.passes().stdout.lines();
+        lines.filter_map(|line| Some(line.trim().strip_prefix("Mnemonic: ")?.to_owned())).collect()
+    };
+    let readers = mnemonics("inputs(\".*terraform-provider-pooled.*\", deps(//r0:run))");
+    assert_eq!(readers, ["RunfilesTree"]);
 }
 
 #[test]
@@ -148,54 +141,6 @@ fn an_archive_that_the_lock_does_not_vouch_for_is_not_installed() {
 }
 
 #[test]
-fn a_lock_without_zh_is_checked_by_h1() {
-    let context = BazelContext::new("terraform");
-    let mut release = context.publish("acme/a", "1.0.0");
-    release.set_archive(
-        &host_platform(),
-        archive::zip(&[("terraform-provider-a", b"hello\n")]).unwrap(),
-    );
-    context.remote.publish_provider(&release).unwrap();
-    need(&context, &release);
-    let lock = |hashes: &str| {
-        context.write(
-            "app/.terraform.lock.hcl",
-            &format!("provider \"$HOST/acme/a\" {{\n version = \"1.0.0\"\n {hashes}\n}}\n"),
-        )
-    };
-    let [right, wrong] = [
-        "h1:cHkMH5jQrflmH1Bz05cnXNUV13DiW9Uv0RNu9wHUHm4=",
-        "h1:T7pqKOZT6k0BuOfePTXh6+29q/oX/B7mJpFgx9UZinI=",
-    ];
-    lock(&format!("hashes = [\"{wrong}\"]"));
-    context.bazel("build //app:run").fails().says(&format!("got: {right} locked: {wrong}"));
-    lock("");
-    context
-        .bazel("build //app:run")
-        .fails()
-        .says("has no hash to verify a download with fix: bazel run //app:providers_lock.update");
-    lock(&format!("hashes = [\"{right}\"]"));
-    context.build("//app:run");
-}
-
-#[test]
-fn an_archive_cannot_write_outside_its_repository() {
-    let context = BazelContext::new("terraform");
-    let mut release = context.publish("acme/slip", "1.0.0");
-    release.set_archive(
-        &host_platform(),
-        archive::zip(&[("terraform-provider-slip_v1", b"x"), ("../../escaped", b"x")]).unwrap(),
-    );
-    context.remote.publish_provider(&release).unwrap();
-    need(&context, &release);
-    context
-        .bazel("build //app:run")
-        .fails()
-        .says("its entry \"../../escaped\" leads out of the destination");
-    assert!(!files_below(&context.server().home).iter().any(|file| file.ends_with("/escaped")));
-}
-
-#[test]
 fn an_outage_is_retried_and_not_remembered_while_a_404_means_unpublished() {
     let context = BazelContext::new("terraform");
     need(&context, &context.publish("acme/flaky", "1.0.0"));
@@ -279,45 +224,4 @@ fn a_provider_built_in_the_repository_works_alone_and_beside_a_hub(context: &Baz
     context.root("alone", &main, "lock = '.terraform.lock.hcl', deps = ['//app:custom']");
     context.write("alone/.terraform.lock.hcl", "provider \"$HOST/example/null\" {\n version = \"1.0.0\"\n hashes = [\"h1:placeholder\"]\n}\n");
     context.bazel("run //alone:run -- apply -auto-approve").passes().says("1 added");
-}
-
-fn mirrors_serve_those_without_a_registry(context: &BazelContext) {
-    let [over_https, packed, unpacked] =
-        ["net/one", "disk/two", "disk/three"].map(|source| context.publish(source, "1.0.0"));
-    let (platform, mirror) = (host_platform(), "./mirror");
-    let zip = archive::zip(&[("terraform-provider-two_v1", context.engine.as_bytes())]).unwrap();
-    context.write(
-        &format!("mirror/$HOST/disk/three/1.0.0/{platform}/terraform-provider-three_v1"),
-        context.engine,
-    );
-    context.write("mirror/$HOST/disk/two/.keep", "");
-    fs_err::write(
-        context.path(&format!("mirror/$HOST/disk/two/{}", packed.file_name(&platform))),
-        zip,
-    )
-    .unwrap();
-    let methods = format!(
-        "filesystem_mirror {{ path = {mirror:?} }}\nnetwork_mirror {{\nurl = \"https://{}/mirror/\"\ninclude = [\"net/*\"]\n}}",
-        context.remote.secure_host()
-    );
-    context.remote.configure_cli(&format!("provider_installation {{\n{methods}\n}}\n")).unwrap();
-
-    context.hub("deps", "lock = '//app:.terraform.lock.hcl'");
-    context.root(
-        "app",
-        &requiring(
-            &[&over_https, &packed, &unpacked].map(|release| (release.source.as_str(), ">= 1.0")),
-        ),
-        "deps = ['@deps']",
-    );
-    context
-        .bazel("run //app:providers_lock.update")
-        .passes()
-        .says("disk/two 1.0.0 is not published for windows_amd64");
-    context.build("//app:run");
-    let requests = context.requests();
-    assert!(
-        requests.iter().all(|path| path.contains("/net/one/") && !path.starts_with("/v1/")),
-        "{requests:?}"
-    );
 }

@@ -1,6 +1,6 @@
 //! Which providers a directory requires, by our reading and by the engine's.
 
-use crate::context::BazelContext;
+use support::fixture::{CliContext, LockUpdater, Module};
 
 with_both_engines!(the_updater_locks_exactly_what_init_installs);
 
@@ -32,7 +32,7 @@ import {
 }
 "#;
 
-fn the_updater_locks_exactly_what_init_installs(context: &BazelContext) {
+fn the_updater_locks_exactly_what_init_installs(context: &CliContext) {
     let names = "old replaced configured plain two-part ignored overridden winner brief checked imported json shadowed shadow tested";
     for source in names
         .split(' ')
@@ -47,12 +47,13 @@ fn the_updater_locks_exactly_what_init_installs(context: &BazelContext) {
     context.write("app/twin.tf", "data \"shadowed_x\" \"a\" {}\n");
     context.write("app/twin.tofu", "data \"shadow_x\" \"a\" {}\n");
     context.write("app/a.tftest.hcl", "provider \"tested\" {}\nrun \"r\" {}\n");
-    context.package(
-        "app",
-        "$E_module(name = 'module', srcs = glob(['*.tf', '*.tf.json']), data = ['twin.tofu', 'a.tftest.hcl'])
-         $E_providers_lock(name = 'update', target = ':module', output = 'ours.hcl', platforms = ['linux_amd64'])",
-    );
-    context.bazel("run //app:update").passes();
+    let mut module = Module::new().data("twin.tofu").data("a.tftest.hcl");
+    for source in ["main.tf", "more.tf.json", "override.tf", "twin.tf"] {
+        module = module.src(source);
+    }
+    context.declare("//app:module", module);
+    context.declare("//ours:update", LockUpdater::new(&["//app:module"]).platform("linux_amd64"));
+    context.build_and_run("//ours:update", "").passes();
     context.native("app", "init").passes();
 
     let providers = |lock| {
@@ -63,5 +64,5 @@ fn the_updater_locks_exactly_what_init_installs(context: &BazelContext) {
             .collect::<Vec<_>>()
             .join("\n")
     };
-    assert_eq!(providers("app/ours.hcl"), providers("app/.terraform.lock.hcl"));
+    assert_eq!(providers("ours/.terraform.lock.hcl"), providers("app/.terraform.lock.hcl"));
 }

@@ -1,6 +1,10 @@
-use super::{source, xtask};
+//! The chores of `cargo xtask`.
+
 use serde_json::json;
-use support::TOOLBOX;
+use support::{
+    TOOLBOX,
+    checkout::{source, xtask},
+};
 use testkit::{Remote, Response};
 
 #[test]

@@ -1,0 +1,5 @@
+//! The project itself: its manual and its upkeep.
+
+mod manual;
+mod troubleshooting;
+mod upkeep;

@@ -1,0 +1,5 @@
+//! Which providers a root needs, where they come from, and how they are verified.
+
+mod archives;
+mod inference;
+mod mirrors;
