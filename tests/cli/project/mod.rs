@@ -1,5 +1,6 @@
-//! The project itself: its manual and its upkeep.
+//! The project itself: its layout, its manual and its upkeep.
 
+mod layout;
 mod manual;
 mod troubleshooting;
 mod upkeep;

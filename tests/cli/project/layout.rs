@@ -1,9 +1,11 @@
 //! What can be checked of the `rules_rust` build without building it, and the crates' layers.
 
-use super::{source, sources};
 use serde_json::Value;
 use std::collections::BTreeSet;
-use support::Outcome;
+use support::{
+    Outcome,
+    checkout::{source, sources},
+};
 
 /// Each may use only those before it.
 const LIBRARIES: [&str; 9] = [
@@ -164,11 +166,7 @@ fn each_rule_has_one_home() {
         ),
         ("lists source suffixes", r#""\.(tofu|tf\.json)"#, "crates/protocol/src/engine.rs"),
         ("recognises state by name", r#""\.tfstate""#, "crates/protocol/src/names.rs"),
-        (
-            "redacts a URL",
-            r"[^.\w]redact\(address|[^.\w]redact\(&",
-            "crates/address/src/safe_url.rs",
-        ),
+        ("redacts a URL", r"[^.\w]redact\((address|&\w+[.)])", "crates/address/src/safe_url.rs"),
     ] {
         let files = files_with(pattern);
         assert!(!files.is_empty(), "no code {what}");
