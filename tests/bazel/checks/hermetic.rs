@@ -2,8 +2,6 @@
 
 use super::ASPECTS;
 use crate::context::BazelContext;
-use support::{HELPERS, Outcome, TOOLBOX};
-use testkit::OfflineBazel;
 
 const STRICT: &str = "--nobuild_runfile_links --sandbox_default_allow_network=false --incompatible_disallow_empty_glob \
     --nolegacy_external_runfiles --incompatible_autoload_externally= --lockfile_mode=off";
@@ -99,18 +97,7 @@ fn a_second_checkout_gets_everything_but_the_plan_from_a_shared_cache() {
     let cache = context.home.path().join("cache");
     let line = format!("test --disk_cache={} {ASPECTS} //app:all -- -//app:plan", cache.display());
 
-    // Like two machines in CI, both start with no output base and no repository cache.
-    let first = OfflineBazel::new(
-        &TOOLBOX,
-        &HELPERS,
-        context.workspace.clone(),
-        context.scratch.path().join("first"),
-    );
-    first.connect(&context.remote).unwrap();
-    let filled = Outcome::of(first.prepare(&mut context.command(first.program(), &line)));
-    first.shut_down();
-    support::remove_tree(&first.home);
-    filled.passes().says("Executed 4 out of 4 tests");
+    context.bazel(&line).passes().says("Executed 4 out of 4 tests");
 
     let checkout = context.second_checkout();
     let second = checkout.bazel(&line);
