@@ -6,6 +6,9 @@ use tf_address::path;
 use tf_base::{Label, Result, files, problem};
 use tf_protocol::Engine;
 
+/// All that our `discover` tag takes.
+const ATTRIBUTES: [&str; 5] = ["dirs", "external", "name", "registry", "vars"];
+
 pub struct DiscoverTag {
     pub name: String,
     pub dirs: Vec<String>,
@@ -19,12 +22,10 @@ pub fn read_tags(top: &Path) -> Result<Vec<DiscoverTag>> {
     while let Some(file) = pending.pop() {
         let text = files::read_text_if_present(&top.join(&file))?.unwrap_or_default();
         // A variable holds only in the file that assigns it.
-        let mut extensions = BTreeMap::new();
-        // Bazel has read the file before it could start us, and reports its syntax errors itself.
-        for statement in starlark::split(&text, '\n').unwrap_or_default() {
+        let mut variables = Variables::default();
+        for statement in statements(&text) {
             if let Some((variable, value)) = statement.as_keyword() {
-                let engine = engine_of_extension(value, &extensions);
-                extensions.insert(variable.to_owned(), engine);
+                variables.assign(variable, value);
             }
             let Some((function, arguments)) = statement.as_call() else { continue };
             if function == "include" {
@@ -32,7 +33,7 @@ pub fn read_tags(top: &Path) -> Result<Vec<DiscoverTag>> {
                 let included = labels.map(|label| Label::new(label).file_path());
                 pending.extend(included.filter(|included| !seen.contains(included)));
             } else if let Some(variable) = function.strip_suffix(".discover")
-                && let Some(&Some(engine)) = extensions.get(variable)
+                && let Some(engine) = engine_of_tag(variable, &arguments, &variables)
             {
                 tags.push(read_tag(&statement, engine).ok_or_else(|| {
                     problem!("{file}: cannot read the discover tag")
@@ -45,21 +46,60 @@ pub fn read_tags(top: &Path) -> Result<Vec<DiscoverTag>> {
     Ok(tags)
 }
 
-/// The engine whose extension an assignment's `value` is, if it is one of ours.
-fn engine_of_extension(value: &str, earlier: &BTreeMap<String, Option<Engine>>) -> Option<Engine> {
-    if let Some(engine) = earlier.get(value) {
-        return *engine;
+fn statements(text: &str) -> Vec<Piece> {
+    // Bazel has read the file before it could start us, and reports its syntax errors itself.
+    let lines = starlark::split(text, '\n').unwrap_or_default();
+    lines.iter().flat_map(|line| starlark::split(&line.code, ';').unwrap_or_default()).collect()
+}
+
+/// The code that each variable was last given.
+#[derive(Default)]
+struct Variables(BTreeMap<String, String>);
+
+impl Variables {
+    fn assign(&mut self, variable: &str, code: &str) {
+        self.0.insert(variable.to_owned(), self.resolve(code).to_owned());
     }
-    let call = Piece::of(value.to_owned());
-    let ("use_extension", arguments) = call.as_call()? else { return None };
-    let argument = |position: usize, name: &str| {
+
+    fn resolve<'a>(&'a self, code: &'a str) -> &'a str {
+        self.0.get(code).map_or(code, String::as_str)
+    }
+
+    /// An argument of the `use_extension` call that `variable` holds, if it is a known string.
+    fn extension_argument(&self, variable: &str, position: usize, name: &str) -> Option<String> {
+        let call = Piece::of(self.resolve(variable).to_owned());
+        let ("use_extension", arguments) = call.as_call()? else { return None };
         let code = call.argument(name).or_else(|| Some(arguments.get(position)?.code.clone()))?;
-        starlark::unquote(&code)
-    };
+        starlark::unquote(self.resolve(&code))
+    }
+}
+
+/// The engine of a `discover` tag on `variable`, or `None` if the tag is clearly someone else's.
+///
+/// Any file may export our extension again, under any name, so a tag in doubt counts as ours.
+fn engine_of_tag(variable: &str, arguments: &[Piece], variables: &Variables) -> Option<Engine> {
+    let file = variables.extension_argument(variable, 0, "extension_bzl_file");
+    let name = variables.extension_argument(variable, 1, "extension_name");
+    let engine = name.as_deref().and_then(Engine::named);
     // The user may have given our module any repository name, so only the path can be checked.
-    let engine = Engine::named(&argument(1, "extension_name")?)?;
-    let file = Label::new(argument(0, "extension_bzl_file")?).file_path();
-    if file == format!("{engine}/extensions.bzl") { Some(engine) } else { None }
+    if let (Some(file), Some(engine)) = (&file, engine)
+        && Label::new(file).file_path() == format!("{engine}/extensions.bzl")
+    {
+        return Some(engine);
+    }
+
+    let keywords: Vec<_> =
+        arguments.iter().filter_map(|piece| Some(piece.as_keyword()?.0)).collect();
+    if !keywords.contains(&"name") || !keywords.iter().all(|keyword| ATTRIBUTES.contains(keyword)) {
+        return None;
+    }
+    let is_in_another_module =
+        file.is_some_and(|file| file.starts_with('@') && !file.starts_with("@//"));
+    if is_in_another_module && name.is_some() && engine.is_none() {
+        return None;
+    }
+    let by_variable = if variable.starts_with("tofu") { Engine::Tofu } else { Engine::Terraform };
+    Some(engine.unwrap_or(by_variable))
 }
 
 fn read_tag(call: &Piece, engine: Engine) -> Option<DiscoverTag> {
@@ -101,5 +141,60 @@ same.discover(name = "c", dirs = ["y"])
         let found: Vec<_> =
             tags.iter().map(|tag| format!("{} {} {:?}", tag.name, tag.engine, tag.dirs)).collect();
         assert_eq!(found, [r#"a tofu ["x"]"#, r#"b terraform [""]"#, r#"c tofu ["y"]"#]);
+    }
+
+    /// The name and engine of each tag in this MODULE.bazel.
+    fn tags_of(module: &str) -> Result<Vec<String>> {
+        let top = tempfile::tempdir().unwrap();
+        fs_err::write(top.path().join("MODULE.bazel"), module).unwrap();
+        let tags = read_tags(top.path())?;
+        Ok(tags.iter().map(|tag| format!("{} {}", tag.name, tag.engine)).collect())
+    }
+
+    #[test]
+    fn a_tag_counts_however_its_extension_is_written() {
+        let module = r#"
+EXT = "@rules_terraform//terraform:extensions.bzl"
+ENGINE = "tofu"
+terraform = use_extension(EXT, "terraform")
+terraform.discover(name = "constant")
+tf = use_extension("@rules_terraform//%s:extensions.bzl" % ENGINE, ENGINE)
+tf.discover(name = "formatted")
+exported = use_extension("//tools:ext.bzl", "terraform")
+exported.discover(name = "exported")
+shared = use_extension("@company//:ext.bzl", "tofu")
+shared.discover(name = "shared")
+tofu_renamed = use_extension("//tools:ext.bzl", "infra")
+tofu_renamed.discover(name = "renamed")
+one = use_extension("@rules_terraform//tofu:extensions.bzl", "tofu"); one.toolchain(version = "1")
+one.discover(name = "after"); one.discover(name = "beside")
+unknown = [terraform][0]
+unknown.discover(name = "unknown")
+"#;
+        let expected = [
+            "constant terraform",
+            "formatted tofu",
+            "exported terraform",
+            "shared tofu",
+            "renamed tofu",
+            "after tofu",
+            "beside tofu",
+            "unknown terraform",
+        ];
+        assert_eq!(tags_of(module).unwrap(), expected);
+    }
+
+    #[test]
+    fn only_a_tag_that_is_clearly_anothers_is_skipped() {
+        let module = r#"
+terraform = use_extension("@other//:extensions.bzl", "packages")
+terraform.discover(name = "a", dirs = DIRS)
+local = use_extension("//tools:ext.bzl", "local")
+local.discover(name = "b", pattern = "*")
+local.discover()
+"#;
+        assert!(tags_of(module).unwrap().is_empty());
+        let unreadable = "tf = use_extension(EXT, NAME)\ntf.discover(name = 'a', dirs = DIRS)\n";
+        assert!(tags_of(unreadable).unwrap_err().text().contains("cannot read the discover tag"));
     }
 }
