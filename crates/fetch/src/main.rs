@@ -3,6 +3,7 @@
 //! Archives must come through Bazel's downloader, so each call is one step of a loop that Starlark
 //! drives. A step either finishes, or asks for downloads and is then run again.
 
+mod dirs;
 mod engines;
 mod facts;
 mod hubs;

@@ -1,6 +1,7 @@
 //! The extension's whole evaluation: tags and facts in, repositories and facts out.
 
 use crate::{
+    dirs,
     engines::{self, Checksums},
     facts::Facts,
     hubs::{HubProvider, Pool, SourcePath, Tag},
@@ -13,8 +14,8 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
-use tf_address::{normalize_host, path};
-use tf_base::Problem;
+use tf_address::normalize_host;
+use tf_base::{Problem, console};
 use tf_protocol::{Engine, HubIndex};
 use tf_workspace::Checkout;
 
@@ -63,8 +64,8 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
             )
         })?;
     }
-    let mut watch = Watched::default();
-    request.tags = expand(engine, &request.workspace, request.tags, &mut watch)?;
+    let (mut watch, mut warnings) = (Watched::default(), Vec::new());
+    request.tags = expand(engine, &request.workspace, request.tags, &mut watch, &mut warnings)?;
     let known = Facts::read(request.facts)?;
     let is_shipped = request.checksums.is_some();
     let checksums = request.checksums.or_else(|| known.engines.get(&request.version).cloned());
@@ -78,7 +79,11 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         (Ok(checksums), Ok(resolved)) => (checksums, resolved),
     };
 
-    watch.directories.extend(resolved.watched.directories);
+    // Only the last step comes this far, so each is printed once.
+    for warning in warnings {
+        console::print(format_args!("warning: {warning}"));
+    }
+    watch.directories.merge(resolved.watched.directories);
     watch.files.extend(resolved.watched.files);
     let mut facts = resolved.facts;
     if !is_shipped {
@@ -116,6 +121,7 @@ fn expand(
     workspace: &Path,
     tags: Vec<Tag>,
     watch: &mut Watched,
+    warnings: &mut Vec<Problem>,
 ) -> StepResult<Vec<Tag>> {
     let mut expanded = Vec::new();
     for tag in tags {
@@ -123,21 +129,12 @@ fn expand(
             expanded.push(tag);
             continue;
         };
-        let clean = |dir: &String| {
-            let is_there =
-                |clean: &String| Path::new(dir).is_relative() && workspace.join(clean).is_dir();
-            let problem = Problem::new(format!(
-                "{engine}.discover {:?} names {dir:?}, which is no directory of the workspace",
-                tag.name
-            ));
-            path::join("", dir)
-                .filter(is_there)
-                .ok_or_else(|| Stop::Permanent(problem.fix("give a path from the workspace's top")))
-        };
-        let dirs: Vec<_> = written.iter().map(clean).collect::<StepResult<_>>()?;
-        let checkout = Checkout::scan(workspace, &dirs);
+        let what = format!("{engine}.discover {:?}", tag.name);
+        let dirs: Vec<_> =
+            written.iter().map(|dir| dirs::clean(&what, dir)).collect::<StepResult<_>>()?;
+        let checkout = Checkout::scan_with(workspace, &dirs, |dir| watch.directories.add(dir));
+        warnings.extend(dirs.iter().filter_map(|dir| dirs::warning(&what, &checkout, dir)));
         expanded.extend(tag.discover(&checkout, &dirs, engine));
-        watch.directories.extend(checkout.listed);
         watch.files.extend(checkout.read);
     }
     Ok(expanded)

@@ -21,8 +21,7 @@ pub struct Checkout {
     pub top: PathBuf,
     /// Without those that are hidden, ignored by git or Bazel, or another Bazel repository.
     pub directories: BTreeMap<String, Directory>,
-    /// The directories that were listed and the files that were read.
-    pub listed: Vec<PathBuf>,
+    /// The files that were read.
     pub read: Vec<PathBuf>,
 }
 
@@ -46,12 +45,17 @@ pub struct Directory {
 impl Checkout {
     /// Looks at the directories `within`, everything below them, and the way down to them.
     pub fn scan(top: &Path, within: &[String]) -> Self {
-        let mut checkout = Self {
-            top: top.to_owned(),
-            directories: BTreeMap::new(),
-            listed: Vec::new(),
-            read: Vec::new(),
-        };
+        Self::scan_with(top, within, |_| {})
+    }
+
+    /// Like `scan`, and calls `before_listing` with each directory that it is about to list.
+    pub fn scan_with(
+        top: &Path,
+        within: &[String],
+        mut before_listing: impl FnMut(PathBuf),
+    ) -> Self {
+        let mut checkout =
+            Self { top: top.to_owned(), directories: BTreeMap::new(), read: Vec::new() };
         let bazel_ignore = match checkout.text(".bazelignore") {
             Ok(text) => text,
             Err(problem) => {
@@ -63,6 +67,7 @@ impl Checkout {
             bazel_ignore.lines().filter_map(|line| path::join("", line.trim())).collect();
         let mut pending = vec![String::new()];
         while let Some(dir) = pending.pop() {
+            before_listing(top.join(&dir));
             match checkout.visit(&dir) {
                 Ok(subdirs) => pending.extend(subdirs.into_iter().filter(|subdir| {
                     let is_wanted = |wanted: &String| {
@@ -153,7 +158,6 @@ impl Checkout {
     /// Records one directory, and gives its subdirectories.
     fn visit(&mut self, dir: &str) -> Result<Vec<String>> {
         let (mut names, mut subdirs, mut links) = (Vec::new(), Vec::new(), Vec::new());
-        self.listed.push(self.top.join(dir));
         for entry in fs_err::read_dir(self.top.join(dir))? {
             let entry = entry?;
             let (name, kind) =

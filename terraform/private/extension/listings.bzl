@@ -19,25 +19,35 @@ def _record_path(repositories, engine_name):
     output_base = repositories.dirname
     return output_base.get_child("rules_terraform_listings.{}.json".format(engine_name))
 
+def _compare(ctx, record):
+    return fetch(ctx, ctx.workspace_root, "compare-listings", str(record), "Looking for new files")
+
 def _listings_repository_impl(ctx):
     record = _record_path(ctx.path(".").dirname, ctx.attr.engine)
     ctx.watch(record)
 
-    # This comes before any `readdir`, so that Bazel finds a directory gone before it tries to list it.
-    # It also brings a directory of another repository up to date for the comparison.
-    if record.exists:
-        for directory in json.decode(ctx.read(record), default = {}).get("listings", {}):
-            ctx.watch(directory)
+    # The record may be stale, and one failed watch would keep the extension from replacing it. So the
+    # helper says what is safe to watch.
+    watches = _compare(ctx, record)["watches"]
+    for watch in watches:
+        ctx.watch(watch["path"])
 
-    comparison = fetch(ctx, ctx.workspace_root, "compare-listings", str(record), "Looking for new files")
-    for directory in comparison["directories"]:
-        ctx.path(directory).readdir(watch = "yes")
+    # Bazel must find a directory gone before it tries to list it. Under `--nofetch` it checks the stored
+    # inputs in batches, and a file of another repository starts a new batch.
+    ctx.watch(Label("@rules_terraform_helpers//:BUILD.bazel"))
+    for watch in watches:
+        path = ctx.path(watch["path"])
+        if watch["can_list"] and path.is_dir:
+            path.readdir(watch = "yes")
+
+    # Watching has brought the directories of other repositories up to date.
+    token = _compare(ctx, record)["token"]
 
     ctx.delete(SCRATCH)
     ctx.file("BUILD.bazel")
 
     # The token is the name of a file. Its content would count as changed each time it is written.
-    ctx.file("token/" + comparison["token"])
+    ctx.file("token/" + token)
 
 listings_repository = repository_rule(
     implementation = _listings_repository_impl,
@@ -53,7 +63,7 @@ def watch_listings(ctx, workspace, repositories, engine, directories):
         workspace: The path of the workspace.
         repositories: The directory of the output base that holds all repositories.
         engine: The extension's engine.
-        directories: Absolute paths, which need not exist.
+        directories: What `tf-fetch` found in each directory, by its absolute path.
     """
     if not directories:
         return

@@ -1,6 +1,9 @@
 //! When the extension runs again because a directory has changed, and when it must not.
 
 use crate::context::BazelContext;
+use std::os::unix::fs::symlink;
+use support::remote_modules::call;
+use testkit::Response;
 
 /// A workspace with the discovered roots `live/a` and `live/b`.
 fn discovering() -> BazelContext {
@@ -88,12 +91,71 @@ fn a_stored_result_is_not_reused_for_a_directory_that_changed_in_between() {
 #[test]
 fn a_failed_evaluation_is_tried_again() {
     let context = &discovering();
+    expect_roots(context, "", &["a", "b"]);
+    context.remote.serve("/v1/modules/is/down/null/versions", Response::status(401));
+    context.write("live/c/main.tf", &call("m", "is/down/null", ""));
+    context.bazel("query @tf//...").fails();
+    context.remove("live/c");
+    expect_roots(context, "", &["a", "b"]);
+}
+
+#[test]
+fn a_missing_entry_of_dirs_is_empty_until_it_appears() {
+    let context = &discovering();
     context.tags("$E.discover(name = 'tf', dirs = ['live'])\nuse_repo($E, 'tf')");
+    context.app("", &[], "");
     expect_roots(context, "", &["a", "b"]);
     context.remove("live");
-    context.bazel("query @tf//...").fails().says("which is no directory of the workspace");
+    context.bazel("query @deps//:all").passes().says("names \"live\", which is no directory");
+    context.bazel("query @tf//live/a:all").fails().says("no such package");
     context.write("live/c/main.tf", "");
     expect_roots(context, "", &["c"]);
+}
+
+#[test]
+fn a_listed_directory_can_become_a_link_to_itself() {
+    let context = &discovering();
+    context.write("live/a/child/notes.txt", "");
+    expect_roots(context, "", &["a", "b"]);
+    expect_roots(context, "", &["a", "b"]);
+    context.remove("live/a/child");
+    symlink("child", context.path("live/a/child")).unwrap();
+    expect_roots(context, "", &["a", "b"]);
+
+    // A call makes the extension list the link itself.
+    context.write("live/a/main.tf", &call("child", "./child", ""));
+    expect_roots(context, "", &["a", "b"]);
+    expect_roots(context, "", &["a", "b"]);
+
+    fs_err::remove_file(context.path("live/a/child")).unwrap();
+    symlink("../b", context.path("live/a/child")).unwrap();
+    assert!(expect_roots(context, "", &["a", "b"]));
+    assert!(!expect_roots(context, "", &["a", "b"]));
+}
+
+#[test]
+fn a_repository_that_no_tag_names_any_more_may_be_broken() {
+    let context = &discovering();
+    let other = context.scratch.path().join("other");
+    let tags = format!(
+        "local = use_repo_rule('@bazel_tools//tools/build_defs/repo:local.bzl', 'local_repository')
+local(name = 'other', path = '{}')
+$E.discover(name = 'tf')
+use_repo($E, 'tf')",
+        other.display()
+    );
+    context.tags(&tags);
+    context.hub("deps", "roots = ['@other//:sub/main.tf']");
+    fs_err::create_dir_all(other.join("sub")).unwrap();
+    for name in ["REPO.bazel", "BUILD.bazel", "sub/main.tf"] {
+        fs_err::write(other.join(name), "").unwrap();
+    }
+    expect_roots(context, "", &["a", "b"]);
+    expect_roots(context, "", &["a", "b"]);
+
+    context.tags(&tags);
+    support::remove_tree(&other);
+    expect_roots(context, "", &["a", "b"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Remote modules: every kind of source, the facts that pin them, and early evaluation.
 
 mod constraints;
+mod discovery;
 mod evaluation;
 mod facts;
 mod failures;

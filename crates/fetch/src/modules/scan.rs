@@ -1,6 +1,9 @@
 //! Finds the remote calls of one module and of its local children.
 
-use crate::hubs::{SourcePath, Tag};
+use crate::{
+    hubs::{SourcePath, Tag},
+    listings::Listings,
+};
 use serde::Serialize;
 use std::{
     cell::RefCell,
@@ -19,7 +22,7 @@ use tf_protocol::Engine;
 /// What the scan of the sources read, whether or not it exists.
 #[derive(Default, Serialize)]
 pub struct Watched {
-    pub directories: BTreeSet<PathBuf>,
+    pub directories: Listings,
     pub files: BTreeSet<PathBuf>,
 }
 
@@ -131,7 +134,7 @@ struct WatchedTree {
 
 impl Tree for WatchedTree {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
-        self.watched.borrow_mut().directories.insert(self.disk.0.join(dir));
+        self.watched.borrow_mut().directories.add(self.disk.0.join(dir));
         self.disk.list(dir)
     }
 
