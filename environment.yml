@@ -8,6 +8,7 @@ dependencies:
   - buildifier=8.5.1
   - opentofu=1.11.5
   - terraform=1.15.5
+  - terraform-provider-archive=2.8.0
   - terraform-provider-local=2.9.0
   - terraform-provider-null=3.3.0
   - terraform-provider-random=3.9.0

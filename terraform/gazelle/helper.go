@@ -27,6 +27,7 @@ type plannedRule struct {
 	Name       string
 	Strings    map[string]string
 	Lists      map[string][]string
+	Additions  map[string][]string
 	Visibility []string
 }
 

@@ -128,6 +128,19 @@ func generate(args language.GenerateArgs, wanted plannedRule, old *rule.Rule) *r
 			generated.SetAttr(name, items)
 		}
 	}
+	for name, items := range wanted.Additions {
+		if old == nil || old.Attr(name) == nil {
+			generated.SetAttr(name, items)
+		} else if list, ok := old.Attr(name).(*build.ListExpr); ok && !old.ShouldKeep() {
+			// Gazelle would drop the user's items in a merge, so the list is added to where it is.
+			present := stringsIn(list)
+			for _, item := range items {
+				if !slices.Contains(present, item) {
+					list.List = append(list.List, &build.StringExpr{Value: item})
+				}
+			}
+		}
+	}
 	hasDefault := args.File != nil && args.File.HasDefaultVisibility()
 	if old == nil && len(wanted.Visibility) > 0 && !hasDefault {
 		generated.SetAttr("visibility", wanted.Visibility)
@@ -144,6 +157,16 @@ func withoutEngine(kind string) string {
 		return rest
 	}
 	return ""
+}
+
+func stringsIn(list *build.ListExpr) []string {
+	var found []string
+	for _, item := range list.List {
+		if text, ok := item.(*build.StringExpr); ok {
+			found = append(found, text.Value)
+		}
+	}
+	return found
 }
 
 func isList(value build.Expr) bool {

@@ -10,7 +10,7 @@ load(":toolchains.bzl", "runnable_engine", "runnable_toolchains")
 def _binary_rule(engine):
     def _impl(ctx):
         subject = subject_of(ctx, engine, ctx.attr.root)
-        fields = {"environment": environment(ctx), "settings": settings(ctx), "subject": subject.fields}
+        fields = {"environment": environment(ctx), "settings": settings(ctx), "subject": subject.fields, "writes": ctx.attr.writes}
         declared = declare_launcher(ctx, "run", {"root": fields})
 
         label = label_text(ctx.label)
@@ -36,6 +36,7 @@ def _binary_rule(engine):
         implementation = _impl,
         attrs = ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
             "root": attr.label(doc = "The module to run.", providers = [ModuleInfo], mandatory = True),
+            "writes": attr.string_list(doc = "Patterns, from the module's directory, of files that an apply writes. They are copied back to the checkout, and removed from it when the engine removes them."),
         },
         executable = True,
         toolchains = runnable_toolchains(engine),

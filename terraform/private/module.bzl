@@ -113,7 +113,7 @@ def module_rule(engine):
                 default = True,
             ),
             "exclude": attr.string_list(
-                doc = "Patterns, from the module's directory, of files that the native CLI would read and that are left out on purpose.",
+                doc = "Patterns, from the module's directory, of undeclared files that a run must not see.",
             ),
             "lock": attr.label(
                 doc = "The provider lock. A hub's lock takes its place.",

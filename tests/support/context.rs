@@ -71,7 +71,18 @@ impl TestContext {
 
     pub fn write_script(&self, name: &str, text: &str) {
         self.write(name, &format!("#!/bin/sh\n{text}\n"));
-        fs_err::set_permissions(self.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+        self.set_mode(name, 0o755);
+    }
+
+    /// Makes `name` a symbolic link that holds `target`.
+    pub fn link(&self, name: &str, target: impl AsRef<Path>) {
+        let path = self.path(name);
+        fs_err::create_dir_all(path.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, path).unwrap();
+    }
+
+    pub fn set_mode(&self, name: &str, mode: u32) {
+        fs_err::set_permissions(self.path(name), std::fs::Permissions::from_mode(mode)).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {

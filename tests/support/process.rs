@@ -36,6 +36,15 @@ pub fn send(child: &Child, signal: i32, to_group: bool) {
     assert_eq!(unsafe { libc::kill(if to_group { -id } else { id }, signal) }, 0);
 }
 
+/// `command` with these words before it, such as `bash -c '"$@" <(echo)' -`.
+pub fn prefixed(words: &[&str], command: &Command) -> Command {
+    let mut outer = Command::new(words[0]);
+    outer.args(&words[1..]).arg(command.get_program()).args(command.get_args());
+    outer.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer.current_dir(command.get_current_dir().unwrap());
+    outer
+}
+
 /// A program on a pseudo-terminal of its own.
 pub struct Terminal {
     pub child: Child,

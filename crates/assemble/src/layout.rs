@@ -25,7 +25,8 @@ pub struct Layout {
     pub sources: BTreeSet<SourceDir>,
     pub requirements: Vec<Requirement>,
     pub vars: BTreeMap<String, String>,
-    pub reads_files: bool,
+    pub names_paths: bool,
+    pub uses_absolute_path: bool,
 }
 
 enum Dir<'a> {
@@ -80,11 +81,11 @@ impl Layout {
         Problem::check(walk.problems)?;
         Problem::check(placer.unused_deps())?;
 
-        let reads_files = walk.scopes.iter().any(|scope| scope.module().reads_files());
         Ok(Self {
             module: start.module,
             requirements: walk.requirements,
-            reads_files,
+            names_paths: walk.scopes.iter().any(|scope| scope.module().names_paths()),
+            uses_absolute_path: walk.scopes.iter().any(|scope| scope.module().uses_absolute_path),
             ..placer.layout
         })
     }
@@ -161,6 +162,13 @@ impl<'a> Placer<'a> {
             return Err(Problem::new(format!("{path:?} leads out of the workspace"))
                 .fix("correct the path"));
         };
+        // The engines follow links, so `path.module` is the real directory.
+        if let Some(real) = self.remotes.behind_link(&source)
+            && let Some(dep) = self.supplier(caller, &real, path)?
+            && dep.dir() == real
+        {
+            return self.place(dep, &real, &real);
+        }
         if let Some(dep) = self.supplier(caller, &source, path)? {
             return self.place(dep, dep.dir(), &stage);
         }
@@ -169,16 +177,36 @@ impl<'a> Placer<'a> {
         let holds_it =
             |module: &&LocalModule| module.files.iter().any(|file| is_here(file.key.source_path()));
         let placed = self.placed.iter().filter_map(|(label, _)| self.request.modules.get(*label));
-        match [caller].into_iter().chain(placed).find(holds_it) {
-            Some(owner) => self.place(owner, &source, &stage),
-            None => Err(Problem::new(format!(
-                "no dep supplies module {:?} (source {path:?})",
-                reference.key
-            ))
-            .fix(format!(
-                "correct the source, or add the {}_module of //{source} to the deps of {}",
-                self.request.root.engine, caller.label
-            ))),
+        if let Some(owner) = [caller].into_iter().chain(placed).find(holds_it) {
+            return self.place(owner, &source, &stage);
+        }
+        if let Some(dep) = self.dep_behind_unseen_link(caller, path) {
+            return self.place(dep, dep.dir(), &stage);
+        }
+        let real = self.remotes.behind_link(&source).unwrap_or(source);
+        Err(problem!("no dep supplies module {:?} (source {path:?})", reference.key).fix(format!(
+            "correct the source, or add the {}_module of //{real} to the deps of {}",
+            self.request.root.engine, caller.label
+        )))
+    }
+
+    /// Without a hub that scans the caller, the build cannot see a link such as `shared -> ../commons`.
+    /// So `./shared/net` takes the one dep outside the caller's directory that ends like `./net`.
+    /// A run then looks at the link itself.
+    fn dep_behind_unseen_link(
+        &self,
+        caller: &LocalModule,
+        written: &str,
+    ) -> Option<&'a LocalModule> {
+        let (_link, rest) = written.strip_prefix("./")?.split_once('/')?;
+        let deps = caller.deps.iter().filter_map(|label| self.request.modules.get(label));
+        let mut candidates = deps.filter(|dep| {
+            path::ends_like_source(dep.dir(), &format!("./{rest}"))
+                && !path::contains(caller.dir(), dep.dir())
+        });
+        match (candidates.next(), candidates.next()) {
+            (Some(only), None) => Some(only),
+            _ => None,
         }
     }
 

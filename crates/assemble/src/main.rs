@@ -57,6 +57,8 @@ fn assemble(request: &Request) -> Result<Manifest> {
         variables: layout.module.variables.keys().cloned().collect(),
         sensitive_variables: layout.module.sensitive_variables(),
         early_variables: layout.module.early_variables(),
+        has_const_variables: !layout.module.variables_with("const").is_empty(),
+        has_ephemeral_variables: !layout.module.variables_with("ephemeral").is_empty(),
         configuration_aliases: layout.module.configuration_aliases.clone(),
         files: layout
             .files
@@ -64,7 +66,8 @@ fn assemble(request: &Request) -> Result<Manifest> {
             .map(|(name, SourceFile { key, .. })| (name.clone(), key.clone()))
             .collect(),
         sources: layout.sources.into_iter().collect(),
-        reads_files: layout.reads_files,
+        names_paths: layout.names_paths,
+        uses_absolute_path: layout.uses_absolute_path,
         packages: layout.packages,
         calls: layout.calls,
         requirements: layout.requirements,

@@ -42,6 +42,11 @@ impl<'a> Remotes<'a> {
         self.hubs.iter().rev().flat_map(|(_, index)| index.vars.clone()).collect()
     }
 
+    /// The real directory behind `dir`, if a hub has seen that the way there leads through a link.
+    pub fn behind_link(&self, dir: &str) -> Option<String> {
+        self.hubs.iter().find_map(|(_, index)| index.links.get(dir)).cloned()
+    }
+
     /// Gives the package, and the module's directory inside it.
     pub fn mount(
         &mut self,

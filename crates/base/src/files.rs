@@ -111,6 +111,11 @@ pub fn slashed(path: &Path) -> String {
 
 /// Replaces a user's file in one step, keeping its mode and any link that leads to it.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    replace_with_mode(path, content, None)
+}
+
+/// The same, but the file gets `mode` if one is given. It never has a wider one, even for a moment.
+pub fn replace_with_mode(path: &Path, content: &[u8], mode: Option<u32>) -> Result<()> {
     let mut path = path.to_owned();
     for _ in 0..40 {
         let Ok(target) = path.read_link() else { break };
@@ -121,9 +126,12 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
         let mut temporary = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
         temporary.write_all(content)?;
         temporary.as_file().sync_all()?;
-        match path.metadata() {
-            Ok(metadata) => fs_err::set_permissions(temporary.path(), metadata.permissions())?,
-            Err(_) => os::set_mode(temporary.path(), 0o644)?,
+        match (mode, path.metadata()) {
+            (Some(mode), _) => os::set_mode(temporary.path(), mode)?,
+            (None, Ok(metadata)) => {
+                fs_err::set_permissions(temporary.path(), metadata.permissions())?
+            }
+            (None, Err(_)) => os::set_mode(temporary.path(), 0o644)?,
         }
         temporary.persist(&path).map_err(|failure| failure.error)
     };
@@ -132,8 +140,9 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
 
 /// Removes a file, a link or a tree if there is one, read-only directories included.
 pub fn remove(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Err(_) => Ok(()),
+    match fs_err::symlink_metadata(path) {
+        Err(error) if is_absence(&error) => Ok(()),
+        Err(error) => Err(error),
         Ok(metadata) if !metadata.is_dir() => fs_err::remove_file(path),
         Ok(_) => fs_err::remove_dir_all(path).or_else(|_| {
             os::set_mode(path, 0o700)?;

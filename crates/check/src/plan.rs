@@ -5,7 +5,7 @@ use serde::Deserialize;
 use std::path::Path;
 use tf_base::{Context, Result, files, problem};
 use tf_deploy::{Deployment, Purpose, Recorder, Root, RootRequest, test_outputs_dir};
-use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, Plan};
+use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, Plan, find_json};
 use tf_protocol::{Environment, RootRef, Settings};
 use tf_workspace::Launch;
 
@@ -27,8 +27,11 @@ struct Options {
 
 pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> Result<i32> {
     let Options { settings, expect_no_changes, lock, plan_args } = options;
-    let mut root =
-        Root::open(launch, RootRequest { root, environment, settings }, Purpose::PlanTest)?;
+    let mut root = Root::open(
+        launch,
+        RootRequest { root, environment, settings, writes: Vec::new() },
+        Purpose::PlanTest,
+    )?;
     let Some(outputs_dir) = test_outputs_dir() else {
         return Err(problem!("a plan test needs somewhere to keep its artefacts")
             .fix("start it with bazel test"));
@@ -70,7 +73,8 @@ fn keep_artefacts(deployment: &mut Deployment, plan_file: &Path, dir: &Path) -> 
     };
     render(&[], "plan.txt")?;
     let json = render(&["-json"], "plan.json")?;
-    let plan: Plan = serde_json::from_str(&json).context("cannot read the engine's plan.json")?;
+    let plan: Plan = serde_json::from_str(find_json(&json).unwrap_or(&json))
+        .context("cannot read the engine's plan.json")?;
     let markdown = plan.to_markdown(&deployment.root.label, &deployment.workspace());
     Ok(fs_err::write(dir.join("plan.md"), markdown)?)
 }

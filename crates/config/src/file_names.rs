@@ -36,6 +36,11 @@ pub fn auto_variables(names: &[String]) -> Vec<&str> {
     found.into_iter().map(|(_, name)| name).collect()
 }
 
+/// Whether the engine would take this file for a test, if it lay in a root module or its `tests`.
+pub fn is_test(engine: Engine, name: &str) -> bool {
+    engine.dialect().test_suffixes.iter().any(|suffix| name.ends_with(suffix))
+}
+
 /// Whether some engine might read this file as configuration.
 pub fn is_configuration(name: &str) -> bool {
     Engine::ALL.into_iter().any(|engine| engine.reads(name))

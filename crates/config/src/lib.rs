@@ -17,7 +17,7 @@ mod walk;
 pub mod file_names;
 pub mod syntax;
 
-pub use eval::{Assignment, Assignments, FileRead, Inputs, Reach, Scope, Value};
+pub use eval::{Assignment, Assignments, Inputs, Reach, Scope, SensitiveValues, Value};
 pub use loader::Loader;
 pub use module::{BackendBlock, Call, Module};
 pub use package::{PackageFile, PackageTree, write_package};

@@ -29,7 +29,14 @@ pub struct Module {
     pub(crate) locals: Attributes,
     /// Every expression in a `terraform` block.
     settings: Vec<Expr>,
+    /// Whether it mentions `path.cwd` or `abspath`.
+    pub uses_absolute_path: bool,
+    /// Calls of functions that read files, and strings with `../` that are no module's source.
     pub(crate) path_uses: Vec<Expr>,
+    /// The `source_dir` of each `archive_file`.
+    pub(crate) archived_directories: Vec<Expr>,
+    /// The `filename` of each `local_file` and `local_sensitive_file` resource.
+    pub(crate) written_files: Vec<Expr>,
     pub(crate) declared: DeclaredProviders,
 }
 
@@ -67,6 +74,7 @@ impl Module {
             match File::read(tree, &path::child(dir, name), schema) {
                 Ok(file) => {
                     module.path_uses.extend(file.path_uses);
+                    module.uses_absolute_path |= file.uses_absolute_path;
                     Self::add(&mut body, file.body, file_names::is_override(name));
                 }
                 Err(problem) => module.problems.push(problem),
@@ -76,25 +84,35 @@ impl Module {
         module.requirements = module.declared.requirements(engine, &body, &mut module.problems);
         module.configuration_aliases = module.declared.configuration_aliases(&body);
         module.describe(body);
+        let sources: BTreeSet<_> = module.calls.iter().map(|call| call.source.text()).collect();
+        module.path_uses.retain(|expr| !sources.contains(expr.text()));
         module
     }
 
-    pub fn reads_files(&self) -> bool {
-        self.path_uses.iter().any(|expr| !expr.text().starts_with('"'))
+    pub fn names_paths(&self) -> bool {
+        !self.path_uses.is_empty() || !self.archived_directories.is_empty()
+    }
+
+    /// The variables that are declared with `<flag> = true`.
+    pub fn variables_with(&self, flag: &str) -> BTreeSet<String> {
+        declared_with(&self.variables, &[flag])
     }
 
     /// The variables whose values the engine hides.
     pub fn sensitive_variables(&self) -> BTreeSet<String> {
-        sensitive(&self.variables)
+        declared_with(&self.variables, &["sensitive", "ephemeral"])
     }
 
     pub fn sensitive_outputs(&self) -> BTreeSet<String> {
-        sensitive(&self.outputs)
+        declared_with(&self.outputs, &["sensitive", "ephemeral"])
     }
 
-    /// The variables that OpenTofu needs to reach state at all: for the backend, or for encryption.
+    /// The variables that an engine needs to reach state at all: OpenTofu for the backend and for
+    /// encryption, and Terraform if they are `const`.
     pub fn early_variables(&self) -> BTreeSet<String> {
-        self.settings.iter().flat_map(|expr| self.variables_behind(expr)).collect()
+        let mut variables = self.variables_with("const");
+        variables.extend(self.settings.iter().flat_map(|expr| self.variables_behind(expr)));
+        variables
     }
 
     /// The variables that an expression mentions, itself or through locals. Only text is searched,
@@ -152,6 +170,12 @@ impl Module {
                     Ok(call) => self.calls.push(call),
                     Err(problem) => self.problems.push(problem),
                 },
+                "resource" | "data" if block.label() == "archive_file" => {
+                    self.archived_directories.extend(block.get("source_dir").cloned());
+                }
+                "resource" if matches!(block.label(), "local_file" | "local_sensitive_file") => {
+                    self.written_files.extend(block.get("filename").cloned());
+                }
                 "resource" | "data" | "ephemeral" | "action" | "provider" | "check" | "import"
                 | "moved" | "removed" => {}
                 _ => self.has_unknown_blocks = true,
@@ -199,12 +223,12 @@ impl BackendBlock {
     }
 }
 
-fn sensitive(declarations: &BTreeMap<String, Attributes>) -> BTreeSet<String> {
+fn declared_with(declarations: &BTreeMap<String, Attributes>, flags: &[&str]) -> BTreeSet<String> {
     let is_true = |flag| Scope::constant(flag).is_ok_and(|value| value == true || value == "true");
-    let hidden = declarations.iter().filter(|(_, arguments)| {
-        ["sensitive", "ephemeral"].iter().filter_map(|name| arguments.get(*name)).any(is_true)
-    });
-    hidden.map(|(name, _)| name.clone()).collect()
+    let found = declarations
+        .iter()
+        .filter(|(_, arguments)| flags.iter().filter_map(|name| arguments.get(*name)).any(is_true));
+    found.map(|(name, _)| name.clone()).collect()
 }
 
 fn schema(parent: &str, key: &str) -> Option<usize> {

@@ -1,5 +1,6 @@
 use std::{collections::BTreeMap, io, path::PathBuf};
 use tf_address::path;
+use tf_base::files;
 
 /// Somewhere to read configuration from. Paths are relative and `/`-separated.
 pub trait Tree {
@@ -7,6 +8,11 @@ pub trait Tree {
     fn list(&self, dir: &str) -> io::Result<Vec<String>>;
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>>;
+
+    /// The directory that `dir` is once links are followed, as the engines follow them to a module.
+    fn real_dir(&self, dir: &str) -> String {
+        dir.to_owned()
+    }
 
     /// What messages call the file.
     fn describe(&self, path: &str) -> String {
@@ -26,6 +32,10 @@ impl<T: Tree + ?Sized> Tree for &T {
     fn describe(&self, path: &str) -> String {
         (**self).describe(path)
     }
+
+    fn real_dir(&self, dir: &str) -> String {
+        (**self).real_dir(dir)
+    }
 }
 
 /// A directory on disk, such as a checkout.
@@ -35,11 +45,12 @@ pub struct DiskTree(pub PathBuf);
 impl Tree for DiskTree {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
         let dir = self.0.join(dir);
-        if !dir.is_dir() {
-            return Ok(Vec::new());
-        }
+        let entries = match fs_err::read_dir(dir) {
+            Err(error) if files::is_absence(&error) => return Ok(Vec::new()),
+            entries => entries?,
+        };
         let mut names = Vec::new();
-        for entry in fs_err::read_dir(dir)? {
+        for entry in entries {
             let entry = entry?;
             if !entry.file_type()?.is_dir() {
                 names.push(entry.file_name().to_string_lossy().into_owned());
@@ -50,6 +61,17 @@ impl Tree for DiskTree {
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         fs_err::read(self.0.join(path))
+    }
+
+    /// A directory that does not exist, or that lies outside the tree, keeps its name.
+    fn real_dir(&self, dir: &str) -> String {
+        if !path::ancestors(dir).any(|part| !part.is_empty() && self.0.join(part).is_symlink()) {
+            return dir.to_owned();
+        }
+        match (self.0.join(dir).canonicalize(), self.0.canonicalize()) {
+            (Ok(real), Ok(top)) => real.strip_prefix(top).map_or(dir.to_owned(), files::slashed),
+            _ => dir.to_owned(),
+        }
     }
 }
 

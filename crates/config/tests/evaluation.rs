@@ -128,15 +128,54 @@ fn long_and_swelling_chains_of_locals_are_refused() {
 fn finds_the_files_that_are_read_at_any_depth() {
     let main = "a {\nb {\nc {\nd {\ne {\n x = [for f in fileset(\"../${local.name}\", \"*.yml\") : file(f)] # file(\"no\")\n}\n}\n}\n}\n}";
     let json = r#"{"output": {"o": {"value": ["${fileexists(\"${path.module}/flag\")}"]}}}"#;
-    let reads = root(&[("main.tf", main), ("o.tf.json", json)]).file_reads();
+    let reaches = root(&[("main.tf", main), ("o.tf.json", json)]).reaches();
+    let reads = reaches.iter().filter(|reach| reach.is_read && reach.is_exact);
     let found: Vec<_> = reads
-        .iter()
-        .map(|read| (&*read.function, &*read.path, read.pattern.as_deref(), read.place.line))
+        .map(|read| (read.path.as_deref().unwrap(), read.pattern.as_deref(), read.place.line))
         .collect();
-    assert_eq!(
-        found,
-        [("fileset", "../app-dev", Some("*.yml"), 6), ("fileexists", "./flag", None, 1)]
+    assert_eq!(found, [("../app-dev", Some("*.yml"), 6), ("./flag", None, 1)]);
+}
+
+#[test]
+fn the_files_that_resources_write_become_patterns() {
+    let main = r#"
+        resource "local_file" "a" { filename = "${path.module}/${local.name}[1].txt" }
+        resource "local_sensitive_file" "b" { filename = "keys/${each.key}${count.index}.pem" }
+        resource "local_file" "c" { filename = "${var.unset}/anywhere" }
+        data "local_file" "d" { filename = "only_read" }
+    "#;
+    assert_eq!(root(&[("main.tf", main)]).written_files(), ["./app-dev[[]1[]].txt", "keys/*.pem"]);
+}
+
+#[test]
+fn an_argument_is_evaluated_once_however_often_it_is_used() {
+    // Evaluated anew at each use, this would take 12 to the power of 20 steps.
+    let members: String = (0..12).map(|key| format!("k{key} = var.o.k{key}\n")).collect();
+    let passing = format!(
+        "variable \"o\" {{}}\nmodule \"m\" {{\n source = var.o.k3\n o = {{\n{members}}}\n}}"
     );
+    let module =
+        Loader::new(Engine::Tofu, MemoryTree::from_iter([("main.tf", &*passing)])).module("");
+    let values: String = (0..12).map(|key| format!("k{key} = \"v{key}\"\n")).collect();
+    let mut scope = root(&[(
+        "main.tf",
+        &format!("module \"m\" {{\n source = \"./m\"\n o = {{\n{values}}}\n}}"),
+    )]);
+    for _ in 0..20 {
+        let inputs =
+            Inputs::from_caller(Rc::clone(&scope), scope.module().calls[0].arguments.clone());
+        scope = Scope::new(Rc::clone(&module), inputs, "m", "default");
+    }
+    assert_eq!(first_source(&scope), "v3");
+}
+
+#[test]
+fn a_secret_that_cannot_be_evaluated_is_known_to_be_unknown() {
+    let secrets = |text| root(&[("terraform.tfvars", text)]).sensitive_values().unwrap();
+    let computed = secrets("secret = { password = \"Hunter-22\", ttl = 24 * 3600 }");
+    assert!(computed.is_complete && computed.values[0]["ttl"] == 86400);
+    let looped = secrets("secret = [for part in [\"Hunter\"] : \"${part}-22\"]");
+    assert!(!looped.is_complete && looped.values.contains(&"Hunter".into()));
 }
 
 #[test]
@@ -158,6 +197,6 @@ fn an_absolute_path_serves_a_file_read_and_nothing_else() {
     }
     let reads =
         root(&[("main.tf", "a = [fileset(path.cwd, \"*\"), file(\"${abspath(path.module)}/x\")]")])
-            .file_reads();
-    assert_eq!(reads.iter().map(|read| read.path.as_str()).collect::<Vec<_>>(), [".", "././x"]);
+            .reaches();
+    assert_eq!(reads.iter().flat_map(|read| &read.path).collect::<Vec<_>>(), [".", "././x"]);
 }

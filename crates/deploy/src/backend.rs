@@ -1,6 +1,6 @@
 //! The hidden `init`, whose only job is to configure the backend.
 
-use crate::{Deployment, Root, local_state, resolve_file_arguments};
+use crate::{Deployment, Root, file_arguments, local_state};
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Result, files, problem, text};
@@ -70,8 +70,8 @@ impl Deployment<'_> {
             });
         };
         let mut init = Invocation::internal(EngineCommand::Init).with_own_variable(&root.env)?;
-        resolve_file_arguments(&mut init, &self.stage.work_dir, &root.launch.caller)?;
-        let needs_variables = root.manifest.engine.dialect().state_needs_variables;
+        file_arguments::resolve_for_stage(&mut init, root)?;
+        let needs_variables = self.needs_variables(EngineCommand::Init);
         let init = init
             .with_words(&flags)
             .with_flags_of(&self.invocation, |flag| {
@@ -100,6 +100,25 @@ impl Deployment<'_> {
         Ok(BackendSettings::from_record(&record))
     }
 
+    /// `init` loads test files, and fails if the modules that they call are not installed.
+    fn without_undeclared_tests<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut moved = Vec::new();
+        for (index, name) in self.mirrored.undeclared_tests.iter().enumerate() {
+            let (file, aside) =
+                (self.stage.private_path(name)?, self.stage.scratch(&format!("test-{index}")));
+            fs_err::rename(&file, &aside)?;
+            moved.push((file, aside));
+        }
+        let outcome = work(self);
+        for (file, aside) in moved {
+            fs_err::rename(aside, file)?;
+        }
+        outcome
+    }
+
     fn run_init(&mut self, backend: &Backend, init: &Invocation) -> Result<StateLocation> {
         // These commands are how a workspace comes to exist, and `init` would insist that it does.
         let env = self.runner.env.clone();
@@ -109,7 +128,7 @@ impl Deployment<'_> {
         ) {
             self.runner.env.remove("TF_WORKSPACE");
         }
-        let printed = self.capture(init);
+        let printed = self.without_undeclared_tests(|deployment| deployment.capture(init));
         self.runner.env = env;
 
         let Captured { code, stdout, stderr } = printed?;

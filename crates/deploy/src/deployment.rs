@@ -1,8 +1,11 @@
 //! A root in a stage.
 
 use crate::{
-    Purpose, Recorder, Root, Runner, errored_state, file_arguments, install, test_outputs_dir,
-    unstaged_files, variables,
+    Purpose, Recorder, Root, Runner,
+    checkout::{self, Mirrored},
+    errored_state, file_arguments, install,
+    local_state::LockInfo,
+    test_outputs_dir, variables,
 };
 use std::path::{Path, PathBuf};
 use tf_base::{Result, digest, os};
@@ -16,6 +19,8 @@ pub struct Deployment<'a> {
     pub invocation: Invocation,
     pub stage: Stage,
     pub runner: Runner<'a>,
+    pub(crate) mirrored: Mirrored,
+    pub(crate) lock_info: Option<LockInfo>,
 }
 
 impl<'a> Deployment<'a> {
@@ -24,12 +29,24 @@ impl<'a> Deployment<'a> {
     pub fn open<T>(
         root: &'a Root<'a>,
         recorder: &'a mut Recorder,
-        invocation: Invocation,
+        mut invocation: Invocation,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let runner = Runner::start(root, recorder)?;
-        let mut deployment = Self { stage: create_stage(root)?, root, invocation, runner };
+        if root.purpose == Purpose::Run {
+            file_arguments::resolve_for_stage(&mut invocation, root)?;
+        }
+        let mut mirrored = Mirrored::default();
+        let stage = create_stage(root, |stage| {
+            install::into_stage(root, stage)?;
+            mirrored = checkout::mirror_into(stage, root, &invocation)?;
+            Ok(())
+        })?;
+        let mut deployment = Self { root, invocation, stage, runner, mirrored, lock_info: None };
         let outcome = deployment.prepare().and_then(|()| work(&mut deployment));
+        if let Some(lock_info) = &deployment.lock_info {
+            lock_info.remove_if_stale();
+        }
         match (outcome, deployment.stage.close()) {
             (outcome, Ok(())) => outcome,
             (Ok(_), Err(unsaved)) => Err(unsaved),
@@ -51,18 +68,17 @@ impl<'a> Deployment<'a> {
         let root = self.root;
         match root.purpose {
             Purpose::Run => {
-                file_arguments::resolve_in_stage(&mut self.invocation, root, &self.stage.work_dir)?;
                 errored_state::remind(self.stage.rescue_dir(), &self.invocation);
             }
             Purpose::Check => self.use_empty_home()?,
             Purpose::PlanTest => {}
         }
         variables::write(root, &self.stage.work_dir)?;
-        if root.purpose == Purpose::Run
-            && self.invocation.command().acts_on_configuration()
-            && let Some(checkout) = root.launch.workspace()
-        {
-            unstaged_files::check(self, &checkout)?;
+        if self.invocation.command().acts_on_configuration() {
+            self.mirrored.check(&self.stage, root, &self.invocation)?;
+            if self.invocation.applied_plan().is_none() {
+                self.warn_of_unusual_path();
+            }
         }
         Ok(())
     }
@@ -79,7 +95,7 @@ impl<'a> Deployment<'a> {
     }
 }
 
-fn create_stage(root: &Root) -> Result<Stage> {
+fn create_stage(root: &Root, fill: impl FnOnce(&Stage) -> Result<()>) -> Result<Stage> {
     let is_run = root.purpose == Purpose::Run;
     let checkout = root.launch.workspace();
     // A root at the top of the workspace can see the name of its directory. Natively that is the
@@ -99,7 +115,7 @@ fn create_stage(root: &Root) -> Result<Stage> {
         top_name: &top_name,
         work_dir: &root.manifest.root,
     };
-    Stage::create(options, |stage| install::into_stage(root, stage))
+    Stage::create(options, fill)
 }
 
 /// The directory for state that a run leaves in its stage. Each checkout has its own.

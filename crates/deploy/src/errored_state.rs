@@ -6,7 +6,15 @@ use tf_engine::{EngineCommand, Invocation};
 use tf_stage::RescueDir;
 
 pub fn remind(rescue_dir: &RescueDir, invocation: &Invocation) {
-    for state in rescue_dir.errored_states() {
+    let states = rescue_dir.errored_states().unwrap_or_else(|problem| {
+        // This must not stop the run, which may be the one that pushes the state.
+        let dir = rescue_dir.dir.display();
+        console::note(
+            problem.context(format!("warning: {dir} may hold state that the backend lacks")),
+        );
+        Vec::new()
+    });
+    for state in states {
         if !is_pushing(invocation, &state.file) {
             console::note(format_args!(
                 "the backend still lacks the state of an earlier run\n  push it: {}\n  or, if it is no longer needed: rm {}",
@@ -19,7 +27,8 @@ pub fn remind(rescue_dir: &RescueDir, invocation: &Invocation) {
 
 /// Ends the reminders about any state that `invocation`, which has succeeded, pushed.
 pub fn mark_pushed(rescue_dir: &RescueDir, invocation: &Invocation) -> Result<()> {
-    for state in rescue_dir.errored_states() {
+    // If the records cannot be read, `remind` has said so, and goes on saying so.
+    for state in rescue_dir.errored_states().unwrap_or_default() {
         if state.workspace() == rescue_dir.workspace && is_pushing(invocation, &state.file) {
             state.mark_pushed()?;
         }

@@ -3,19 +3,24 @@
 //! Every target that runs an engine on a root starts with [`Root::open`]. All but in-place `init`
 //! and `fmt` then work in a [`Deployment`], which is that root in a stage.
 
+mod checkout;
 mod deployment;
 mod errored_state;
 mod file_arguments;
 mod local_state;
 mod operations;
+mod patterns;
+mod piped_inputs;
 mod queries;
 mod recorder;
+mod redactor;
 mod root;
 mod runner;
 mod saved_plan;
 mod secrets;
 mod sources;
-mod unstaged_files;
+mod stage_path;
+mod writes;
 
 pub mod backend;
 pub mod evidence;
@@ -29,9 +34,10 @@ pub use backend::StateLocation;
 pub use deployment::Deployment;
 pub use file_arguments::resolve_file_arguments;
 pub use local_state::Connection;
-pub use operations::warn_of_lost_files;
+pub use piped_inputs::PipedInputs;
 pub use recorder::Recorder;
+pub use redactor::Redactor;
 pub use root::{Purpose, Root, RootRequest, test_outputs_dir};
 pub use runner::Runner;
 pub use saved_plan::SavedPlan;
-pub use secrets::{Redactor, Secrets};
+pub use secrets::Secrets;

@@ -23,6 +23,21 @@ struct StateLink {
     is_in_bazel_out: bool,
 }
 
+/// The file beside local state in which the engine notes who holds the lock.
+pub(crate) struct LockInfo {
+    file: PathBuf,
+    state: PathBuf,
+}
+
+impl LockInfo {
+    /// The engine removes only our link to it. A stale one does no harm, so a failure is no error.
+    pub fn remove_if_stale(&self) {
+        if !os::is_locked(&self.state).unwrap_or(false) {
+            let _ = fs_err::remove_file(&self.file);
+        }
+    }
+}
+
 impl Deployment<'_> {
     /// Makes the state at `location` reachable for `invocation`. If that command writes state, this
     /// also says where.
@@ -33,13 +48,11 @@ impl Deployment<'_> {
     ) -> Result<Connection> {
         let workspace = invocation.workspace(&self.root.env);
         let mut connection = Connection::default();
-        if let Some(paths) = &location.local
-            && let Some(home) = self.root.local_state_home()?
-        {
-            if self.root.purpose == Purpose::Run {
+        if let Some(paths) = &location.local {
+            if self.root.purpose != Purpose::Run {
+                self.copy_state(&paths.file_of(&workspace))?;
+            } else if let Some(home) = self.root.local_state_home()? {
                 connection.link = Some(self.link_state(paths, &home, invocation)?);
-            } else {
-                self.copy_state(&paths.file_of(&workspace), &home)?;
             }
         }
 
@@ -60,12 +73,13 @@ impl Deployment<'_> {
     }
 
     fn link_state(
-        &self,
+        &mut self,
         paths: &LocalPaths,
         home: &Path,
         invocation: &Invocation,
     ) -> Result<StateLink> {
-        let (work_dir, workspace) = (&self.stage.work_dir, invocation.workspace(&self.root.env));
+        let (work_dir, workspace) =
+            (self.stage.work_dir.clone(), invocation.workspace(&self.root.env));
         let is_in_bazel_out = self.root.manifest.backend.is_none();
         let writes = invocation.command().writes_state();
         if writes && is_in_bazel_out {
@@ -76,31 +90,45 @@ impl Deployment<'_> {
         }
 
         // A command that only reads must not leave empty files behind, so it links only what exists.
-        let link = |name: &str, even_if_absent: bool| -> Result<()> {
-            let (real, staged) = (home.join(name), work_dir.join(name));
-            if Path::new(name).is_relative() && (even_if_absent || real.try_exists()?) {
-                files::remove(&staged)?;
-                files::create_parent(&staged)?;
-                files::create_parent(&real)?;
-                os::symlink(&real, &staged)
-                    .context("lasting local state needs symbolic links")
-                    .fix("allow them, or use another backend")?;
-            }
-            Ok(())
-        };
         let writes_default = writes && workspace == "default";
-        link(&paths.workspace_dir, false)?;
-        link(&paths.path, writes_default)?;
-        link(&format!("{}.backup", paths.path), writes_default)?;
+        self.link_file(home, &paths.workspace_dir, false)?;
+        self.link_file(home, &format!("{}.backup", paths.path), writes_default)?;
+        if self.link_file(home, &paths.path, writes_default)? {
+            // A run that waits for the lock gives up unless it can read who holds it.
+            let (dir, name) = path::split(&paths.path);
+            let info =
+                path::child(dir, &format!(".{}.lock.info", name.strip_prefix('.').unwrap_or(name)));
+            self.link_file(home, &info, true)?;
+            self.lock_info =
+                Some(LockInfo { file: home.join(info), state: home.join(&paths.path) });
+        }
 
         let file = paths.file_of(&workspace);
         Ok(StateLink { staged: work_dir.join(&file), real: home.join(&file), is_in_bazel_out })
     }
 
-    fn copy_state(&mut self, file: &str, home: &Path) -> Result<()> {
+    /// Links `name`, which counts from the module's directory, and tells whether it did.
+    fn link_file(&self, home: &Path, name: &str, even_if_absent: bool) -> Result<bool> {
+        let real = home.join(name);
+        let Some(stage_path) = self.stage_path_of(name) else { return Ok(false) };
+        if !even_if_absent && !real.try_exists()? {
+            return Ok(false);
+        }
+        // Through a link to a directory of the checkout, this would remove the real state.
+        let staged = self.stage.private_path(&stage_path)?;
+        files::remove(&staged)?;
+        files::create_parent(&real)?;
+        os::symlink(&real, &staged)
+            .context("lasting local state needs symbolic links")
+            .fix("allow them, or use another backend")?;
+        Ok(true)
+    }
+
+    fn copy_state(&mut self, file: &str) -> Result<()> {
         let file = self.without_stage(file);
         // The engine reads any other path where it is.
         if let Some(stage_path) = self.stage_path_of(&file)
+            && let Some(home) = self.root.local_state_home()?
             && home.join(&file).try_exists()?
         {
             self.stage.add_state_copy(&home.join(&file), &stage_path)?;

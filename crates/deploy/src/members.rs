@@ -5,7 +5,7 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     process::{Child, Output, Stdio},
 };
-use tf_base::{Context, Result, console, os, problem};
+use tf_base::{Context, Problem, Result, console, os, problem};
 use tf_engine::EngineEnv;
 use tf_protocol::{
     RunfilesKey,
@@ -21,6 +21,7 @@ pub struct Members<'a> {
     pub launch: &'a Launch,
     pub env: EngineEnv,
     pub variable_files: Vec<VariableFile>,
+    pub uses_checkout: bool,
 }
 
 /// A member that has ended.
@@ -33,7 +34,7 @@ pub struct Answer {
 
 impl<'a> Members<'a> {
     pub fn of(launch: &'a Launch) -> Self {
-        Self { launch, env: EngineEnv::default(), variable_files: Vec::new() }
+        Self { launch, env: EngineEnv::default(), variable_files: Vec::new(), uses_checkout: true }
     }
 
     /// Gives a child whose three streams are pipes.
@@ -56,6 +57,7 @@ impl<'a> Members<'a> {
             origin: self.launch.origin.clone(),
             task,
             variable_files: self.variable_files.clone(),
+            uses_checkout: self.uses_checkout,
             run_id: run_id.map(str::to_owned),
         };
         tell(&mut child, &request);
@@ -87,7 +89,7 @@ impl Answer {
         messages += &String::from_utf8_lossy(&output.stderr);
         let result = match last {
             Some(Report::Failed(problem)) => Err(problem),
-            _ if !output.status.success() => Err(problem!("it ended with {}", output.status)),
+            _ if !output.status.success() => Err(cause_of_death(output.status)),
             last => Ok(last),
         };
         Self { result, messages }
@@ -109,7 +111,20 @@ pub fn tell(member: &mut Child, message: &impl Serialize) {
     }
 }
 
+/// What to say of a member that has failed without reporting why.
+pub fn cause_of_death(status: std::process::ExitStatus) -> Problem {
+    match os::exit_of(status) {
+        os::Exit { killed_by: Some(signal), .. } => problem!("its runner was killed by {signal}")
+            .fix("run it again, which rescues any state that is left in its stage"),
+        os::Exit { code, .. } => problem!("its runner ended with the exit code {code}"),
+    }
+}
+
+/// A line that is no report, as when a member is killed while writing it, counts as a failure.
 pub fn reports(stdout: impl Read) -> impl Iterator<Item = Report> {
-    let lines = BufReader::new(stdout).lines().map_while(Result::ok);
-    lines.filter_map(|line| serde_json::from_str(&line).ok())
+    let lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
+    lines.map(|line| {
+        serde_json::from_slice(&line)
+            .unwrap_or_else(|_| Report::Failed(problem!("its report was cut short")))
+    })
 }

@@ -15,6 +15,8 @@ impl Deployment<'_> {
     pub fn run_command(&mut self) -> Result<i32> {
         let invocation = self.invocation.clone();
         let command = invocation.command();
+        let applies = matches!(command, EngineCommand::Apply | EngineCommand::Destroy);
+        let as_mirrored = if applies { Some(Snapshot::take(&self.stage.top)?) } else { None };
         // Evidence holds the outputs, and its logs must not hold the sensitive ones.
         let mut records_state =
             self.runner.recorder.is_recording() && !command.is_about_workspaces();
@@ -26,11 +28,17 @@ impl Deployment<'_> {
                     // The plan names its own backend, which this run's settings may not.
                     records_state =
                         self.init_backend().is_ok_and(|own| own.address == location.address);
+                    self.runner.recorder.has_unknown_secrets |= !records_state;
                     self.record_plan(&file);
                 }
                 location
             }
-            None if invocation.needs_backend() => self.init_backend()?,
+            None if invocation.needs_backend() => {
+                if command == EngineCommand::Apply && !invocation.has("destroy") {
+                    self.refuse_apply_at_unusual_path()?;
+                }
+                self.init_backend()?
+            }
             None => return self.runner.run(&self.stage.work_dir, &invocation),
         };
         let connection = self.connect(&location, &invocation)?;
@@ -41,25 +49,29 @@ impl Deployment<'_> {
             self.record_state();
         }
 
-        let may_write_files = invocation.saved_plan().is_some() || command == EngineCommand::Apply;
+        let may_write_files = applies || invocation.saved_plan().is_some();
         let before = if may_write_files { Some(Snapshot::take(&self.stage.top)?) } else { None };
-        let code = self.runner.run(&self.stage.work_dir, &invocation)?;
-        connection.finish(&invocation)?;
-
-        if let Some(before) = before {
-            match invocation.saved_plan().map(Path::new) {
-                Some(file) if matches!(code, 0 | EXIT_HAS_CHANGES) => {
-                    if records_state && file.is_file() {
-                        self.record_plan(file);
-                    }
-                    SavedPlan::new(self, &location).attach(file, &before.written_since()?)?;
-                }
-                Some(_) => {}
-                None => warn_of_lost_files(&before.written_since()?),
-            }
-        }
+        let ran = self.runner.run(&self.stage.work_dir, &invocation);
+        self.runner.start_cleaning_up();
+        // Each of these must be tried, whatever has become of the one before.
+        let kept = match (&as_mirrored, &before) {
+            (Some(as_mirrored), Some(before)) => self.keep_written_files(as_mirrored, before),
+            _ => Ok(()),
+        };
+        let finished = connection.finish(&invocation);
         if records_state && command.writes_state() {
             self.record_state();
+        }
+        let code = ran?;
+        kept.and(finished)?;
+
+        if let (Some(file), Some(before), 0 | EXIT_HAS_CHANGES) =
+            (invocation.saved_plan(), &before, code)
+        {
+            if records_state && Path::new(file).is_file() {
+                self.record_plan(Path::new(file));
+            }
+            self.save_plan(Path::new(file), &location, before)?;
         }
         if code == 0 && command == EngineCommand::StatePush {
             errored_state::mark_pushed(self.stage.rescue_dir(), &invocation)?;
@@ -72,6 +84,17 @@ impl Deployment<'_> {
         Ok(code)
     }
 
+    /// Adds to a plan what another run needs to apply it. `before` is the stage before planning.
+    pub fn save_plan(
+        &self,
+        file: &Path,
+        location: &StateLocation,
+        before: &Snapshot,
+    ) -> Result<()> {
+        let written = Snapshot::take(&self.stage.top)?.written_since(before);
+        SavedPlan::new(self, location).attach(file, &written)
+    }
+
     /// Runs the deployment's `plan` command with no input, and saves the plan as `file`.
     /// The command must have `-detailed-exitcode`.
     pub fn plan(&mut self, file: &Path) -> Result<Captured> {
@@ -81,57 +104,64 @@ impl Deployment<'_> {
     }
 
     /// Runs an `apply` command with no input. Its stdout is passed on as it comes.
-    /// Also gives the stage paths of the files that it wrote.
+    ///
+    /// `as_mirrored` is the stage before planning. Gives what the engine printed, and whether what it
+    /// wrote could be kept. The first must reach the user even if the second is an error.
     pub fn apply(
         &mut self,
         location: &StateLocation,
         invocation: &Invocation,
+        as_mirrored: &Snapshot,
         stdout: &mut (dyn Write + Send),
-    ) -> Result<(Captured, Vec<String>)> {
+    ) -> Result<(Captured, Result<()>)> {
         let connection = self.connect(location, invocation)?;
         let before = Snapshot::take(&self.stage.top)?;
-        let printed =
-            self.runner.relay(&self.stage.work_dir, invocation, stdout, &mut io::sink())?;
-        connection.finish(invocation)?;
-        Ok((printed, before.written_since()?))
+        let printed = self.runner.relay(&self.stage.work_dir, invocation, stdout, &mut io::sink());
+        self.runner.start_cleaning_up();
+        let kept = self.keep_written_files(as_mirrored, &before);
+        let finished = connection.finish(invocation);
+        Ok((printed?, kept.and(finished)))
     }
 
     /// Reads the outputs, and notes the sensitive ones. For evidence it also notes the sensitive
     /// attributes in state.
     pub fn read_and_record_outputs(&mut self) -> Result<Outputs> {
-        let outputs = self.outputs()?;
+        let outputs =
+            self.outputs().inspect_err(|_| self.runner.recorder.has_unknown_secrets = true)?;
         self.runner.recorder.add_outputs(&outputs);
-        if self.runner.recorder.is_recording()
-            && let Ok(state) = self.state()
-        {
-            self.runner.recorder.add_state(&state);
+        if self.runner.recorder.is_recording() {
+            // `state pull` cannot be pointed at the file that `-state` names.
+            let is_same_state = !self.invocation.has("state") && !self.invocation.has("state-out");
+            match self.state() {
+                Ok(Some(state)) if is_same_state => self.runner.recorder.add_state(&state),
+                Ok(None) if is_same_state && outputs.is_empty() => {}
+                _ => self.runner.recorder.has_unknown_secrets = true,
+            }
         }
         Ok(outputs)
     }
 
-    /// Evidence must not make a command fail that would work without it.
+    /// Evidence must not fail a command that would work without it. If this fails, the recorder
+    /// knows, and the logs are withheld.
     fn record_state(&mut self) {
         let _ = self.read_and_record_outputs();
     }
 
     fn record_plan(&mut self, file: &Path) {
-        if let Ok(plan) = self.read_plan(file) {
-            self.runner.recorder.add_plan(&plan, &self.root.manifest);
+        match self.read_plan(file) {
+            Ok(plan) => self.runner.recorder.add_plan(&plan, &self.root.manifest),
+            Err(_) => self.runner.recorder.has_unknown_secrets = true,
         }
     }
 
-    fn restore_saved_plan(&self, file: &Path) -> Result<StateLocation> {
+    fn restore_saved_plan(&mut self, file: &Path) -> Result<StateLocation> {
         let opened = SavedPlan::open(file, &self.root.label, &self.workspace())?;
         opened.check_inputs(&self.root.settings)?;
-        opened.restore(&self.stage.top, self.root.launch.workspace().as_deref())
+        let (made_in, was_usual) = opened.stage();
+        if !was_usual || made_in != self.stage.top {
+            let plan = self.read_plan(file)?;
+            self.refuse_plan_of_other_path(&plan, made_in, was_usual)?;
+        }
+        opened.restore(&self.stage, self.root.launch.workspace().as_deref())
     }
-}
-
-pub fn warn_of_lost_files(written: &[String]) {
-    let [first, others @ ..] = written else { return };
-    let others =
-        if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    console::note(format_args!(
-        "the apply wrote {first}{others} in the stage, which is not kept; write to an absolute path what must last"
-    ));
 }

@@ -4,7 +4,7 @@
 use crate::Deployment;
 use std::path::Path;
 use tf_base::{Result, problem};
-use tf_engine::{Argument, EngineCommand, Invocation, Plan, State, parse_outputs};
+use tf_engine::{Argument, EngineCommand, Invocation, Plan, State, find_json, parse_outputs};
 use tf_protocol::member::Outputs;
 
 impl Deployment<'_> {
@@ -19,8 +19,31 @@ impl Deployment<'_> {
         self.ask(&query, parse_outputs)
     }
 
-    pub fn state(&mut self) -> Result<State> {
-        self.ask(&self.query(EngineCommand::StatePull, &[]), |json| serde_json::from_str(json))
+    /// `None` if the engine printed nothing, as it does where there is no state. That alone does not
+    /// prove that there is none.
+    pub fn state(&mut self) -> Result<Option<State>> {
+        let query = self.query(EngineCommand::StatePull, &[]);
+        let printed = self.stdout_of(&query)?;
+        if printed.trim().is_empty() {
+            return Ok(None);
+        }
+        self.read_answer(&query, &printed, |json| serde_json::from_str(json)).map(Some)
+    }
+
+    pub fn has_resources(&mut self) -> Result<bool> {
+        #[derive(serde::Deserialize)]
+        struct Shown {
+            #[serde(rename = "format_version")]
+            _format_version: String,
+            values: Option<serde::de::IgnoredAny>,
+        }
+        if let Some(state) = self.state()? {
+            return Ok(state.has_resources());
+        }
+        // This is slower, because it starts the providers, but it always prints something.
+        let shown: Shown = self
+            .ask(&self.query(EngineCommand::Show, &["-json"]), |json| serde_json::from_str(json))?;
+        Ok(shown.values.is_some())
     }
 
     pub fn read_plan(&mut self, file: &Path) -> Result<Plan> {
@@ -32,11 +55,19 @@ impl Deployment<'_> {
     /// A command of ours that reads state, with the variables that it may need to reach it.
     pub fn query(&self, command: EngineCommand, flags: &[&str]) -> Invocation {
         let query = Invocation::internal(command).with_words(flags).with_words(&["-no-color"]);
-        if self.root.manifest.engine.dialect().state_needs_variables {
+        if self.needs_variables(command) {
             query.with_flags_of(&self.invocation, Argument::sets_variables)
         } else {
             query
         }
+    }
+
+    /// Whether a step of ours needs the user's `-var` and `-var-file`.
+    pub(crate) fn needs_variables(&self, command: EngineCommand) -> bool {
+        let manifest = &self.root.manifest;
+        // Terraform's `output` never loads the configuration, and takes no variables.
+        manifest.engine.dialect().state_needs_variables
+            || (manifest.has_const_variables && command != EngineCommand::Output)
     }
 
     fn ask<T>(
@@ -44,15 +75,37 @@ impl Deployment<'_> {
         query: &Invocation,
         parse: impl Fn(&str) -> serde_json::Result<T>,
     ) -> Result<T> {
+        let printed = self.stdout_of(query)?;
+        self.read_answer(query, &printed, parse)
+    }
+
+    fn stdout_of(&mut self, query: &Invocation) -> Result<String> {
         let printed = self.capture(query)?;
-        let json_flag = if query.has("json") { " -json" } else { "" };
-        let what = format!("{} {}{json_flag}", self.root.manifest.engine, query.name());
         if printed.code != 0 {
-            return Err(problem!("{what} failed\n{}", printed.stderr.trim_end()));
+            return Err(problem!("{} failed\n{}", self.name_of(query), printed.stderr.trim_end()));
         }
-        // Where there is no state, `state pull` prints nothing.
-        let json = if printed.stdout.trim().is_empty() { "{}" } else { &printed.stdout };
+        Ok(printed.stdout)
+    }
+
+    fn read_answer<T>(
+        &self,
+        query: &Invocation,
+        printed: &str,
+        parse: impl Fn(&str) -> serde_json::Result<T>,
+    ) -> Result<T> {
         // The parser's own message might quote a secret.
-        parse(json).map_err(|_| problem!("{what} printed something unexpected"))
+        if let Some(Ok(answer)) = find_json(printed).map(parse) {
+            return Ok(answer);
+        }
+        let what = if printed.trim().is_empty() { "nothing" } else { "something unexpected" };
+        Err(problem!("{} printed {what}", self.name_of(query)).fix(format!(
+            "try that command yourself, with bazel run {} --",
+            self.root.label.shell_word()
+        )))
+    }
+
+    fn name_of(&self, query: &Invocation) -> String {
+        let json_flag = if query.has("json") { " -json" } else { "" };
+        format!("{} {}{json_flag}", self.root.manifest.engine, query.name())
     }
 }

@@ -2,8 +2,7 @@
 
 use crate::{Redactor, Secrets};
 use std::time::Duration;
-use tf_base::Result;
-use tf_engine::{Invocation, Plan, ShownAddress, State};
+use tf_engine::{Invocation, Plan, ShownAddress, State, find_last_resort_state};
 use tf_protocol::{
     Manifest,
     member::{Outputs, Verdict},
@@ -21,6 +20,8 @@ pub struct Recorder {
     pub(crate) outputs: Option<Outputs>,
     /// How the run ended, where its exit code does not tell.
     pub verdict: Option<Verdict>,
+    /// Whether a secret could not be worked out, so that no log can be trusted to be free of it.
+    pub(crate) has_unknown_secrets: bool,
     /// Present only when evidence is wanted.
     pub(crate) steps: Option<Vec<RecordedStep>>,
 }
@@ -46,7 +47,7 @@ impl Recorder {
     }
 
     /// Masks the sensitive values that are known so far.
-    pub fn redactor(&self) -> Result<Redactor> {
+    pub fn redactor(&self) -> Redactor {
         self.sensitive.redactor()
     }
 
@@ -59,6 +60,10 @@ impl Recorder {
     ) {
         if invocation.command().writes_state() {
             self.outputs = None;
+        }
+        // State that is printed as a last resort holds secrets that the backend never got, and that no query can tell us.
+        if printed.is_some_and(|printed| find_last_resort_state(&printed.stderr).is_some()) {
+            self.has_unknown_secrets = true;
         }
         if let Some(steps) = &mut self.steps {
             steps.push(RecordedStep {

@@ -1,9 +1,10 @@
 //! A target's root module and settings, before anything is staged.
 
+use crate::{PipedInputs, checkout::SourceCheckout, patterns::Patterns};
 use serde::Deserialize;
 use std::path::PathBuf;
-use tf_base::{Label, Result, files, problem};
-use tf_engine::EngineEnv;
+use tf_base::{Context, Label, Result, files, problem};
+use tf_engine::{EngineEnv, Invocation};
 use tf_protocol::{
     Backend, Environment, Manifest, RootRef, RunfilesKey, Settings, member::VariableFile,
 };
@@ -17,6 +18,9 @@ pub struct RootRequest {
     pub environment: Environment,
     #[serde(default)]
     pub settings: Settings,
+    /// Only a binary has this attribute.
+    #[serde(default)]
+    pub writes: Vec<String>,
 }
 
 /// Why a root is opened. It decides how much of the user's machine the engine may see and change.
@@ -44,13 +48,17 @@ pub struct Root<'a> {
     pub settings: Settings,
     /// The target's `var_files`, and then any that a stack adds. A later one wins.
     pub variable_files: Vec<VariableFile>,
+    pub(crate) writes: Patterns,
+    /// Present once `use_checkout` has found one.
+    pub(crate) checkout: Option<SourceCheckout>,
+    pub(crate) piped_inputs: PipedInputs,
     engine_program: RunfilesKey,
 }
 
 impl<'a> Root<'a> {
     pub fn open(launch: &'a Launch, request: RootRequest, purpose: Purpose) -> Result<Self> {
-        let RootRequest { root, environment, settings } = request;
-        let manifest = launch.runfiles.read_json(&root.manifest)?;
+        let RootRequest { root, environment, settings, writes } = request;
+        let manifest: Manifest = launch.runfiles.read_json(&root.manifest)?;
         let env = match purpose {
             Purpose::Run => EngineEnv::for_run(&manifest, &environment, &launch.caller)?,
             Purpose::PlanTest | Purpose::Check => EngineEnv::for_check(&manifest, &environment)?,
@@ -61,6 +69,9 @@ impl<'a> Root<'a> {
             variable_files.push(VariableFile { name, content: launch.runfiles.read(key)? });
         }
         Ok(Self {
+            writes: read_writes(&writes, &manifest.root, &root.label)?,
+            checkout: None,
+            piped_inputs: PipedInputs::default(),
             launch,
             purpose,
             label: root.label,
@@ -72,6 +83,11 @@ impl<'a> Root<'a> {
             settings,
             variable_files,
         })
+    }
+
+    /// Reads what the user typed. Any pipe that it names is read now, and only now.
+    pub fn read_command(&mut self, words: &[String]) -> Result<Invocation> {
+        self.piped_inputs.capture(words, &mut self.env, &self.launch.caller)
     }
 
     /// This is looked up only when needed, because a stack's test has no engine in its runfiles.
@@ -113,6 +129,23 @@ impl<'a> Root<'a> {
         let dir = self.launch.bazel_out()?.join("rules_terraform");
         Some(dir.join(self.manifest.label.to_directory()))
     }
+}
+
+fn read_writes(written: &[String], dir: &str, target: &Label) -> Result<Patterns> {
+    let mut patterns = Patterns::default();
+    for pattern in written {
+        let is_inside = patterns
+            .add(dir, pattern)
+            .with_context(|| format!("the writes of {target} have a bad pattern"))
+            .fix("correct it")?;
+        if !is_inside || std::path::Path::new(pattern).is_absolute() {
+            return Err(problem!(
+                "{pattern:?} in the writes of {target} lies outside the workspace"
+            )
+            .fix("remove it, and have the configuration write that file by its absolute path"));
+        }
+    }
+    Ok(patterns)
 }
 
 /// Where Bazel collects a test's artefacts.

@@ -68,6 +68,12 @@ impl<'a> Runner<'a> {
         Ok(printed)
     }
 
+    /// From now on the engine starts even after an interrupt. The logs of an interrupted apply can be
+    /// kept only once we have asked it which secrets have come to exist.
+    pub(crate) fn start_cleaning_up(&mut self) {
+        self.process.is_cleaning_up = true;
+    }
+
     pub fn is_interrupted(&mut self) -> bool {
         self.process.is_interrupted()
     }

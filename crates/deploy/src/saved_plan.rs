@@ -14,6 +14,7 @@ use std::{
 use tf_base::{Context, Label, Result, console, digest, files, os, problem};
 use tf_engine::{LocalPaths, ShownAddress};
 use tf_protocol::{OutputOf, Settings};
+use tf_stage::Stage;
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 /// Users store plans, so every later release has to read this format.
@@ -29,6 +30,9 @@ pub struct SavedPlan {
     state: StoredLocation,
     /// The top of the stage in which it was made.
     stage: PathBuf,
+    /// Whether that was not the target's usual stage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_stage_unusual: bool,
     /// The digest of each value that `inputs_from` gave.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     inputs_from: BTreeMap<String, String>,
@@ -85,6 +89,7 @@ impl SavedPlan {
             workspace: deployment.workspace(),
             state: state.clone().into(),
             stage: deployment.stage.top.clone(),
+            is_stage_unusual: !deployment.stage.has_usual_path(),
             plan_sha256: None,
         }
     }
@@ -117,7 +122,7 @@ impl SavedPlan {
         if destination != plan {
             os::set_mode(&destination, 0o600)?;
             console::note(format_args!(
-                "the plan is encrypted, so keep {} beside it; that file is not",
+                "the plan is encrypted, so keep {} beside it. That file is not encrypted",
                 destination.display()
             ));
         }
@@ -199,8 +204,13 @@ impl OpenedPlan {
         Ok(())
     }
 
+    /// The top of the stage in which the plan was made, and whether that was the usual one.
+    pub fn stage(&self) -> (&Path, bool) {
+        (&self.record.stage, !self.record.is_stage_unusual)
+    }
+
     /// Puts the files that the plan wrote back into the stage, and tells where its state is.
-    pub fn restore(mut self, top: &Path, checkout: Option<&Path>) -> Result<StateLocation> {
+    pub fn restore(mut self, stage: &Stage, checkout: Option<&Path>) -> Result<StateLocation> {
         if let Some(made_in) = &self.record.state.checkout
             && Some(made_in.as_path()) != checkout
         {
@@ -210,7 +220,7 @@ impl OpenedPlan {
             )
             .fix("apply it there, or plan again here"));
         }
-        if self.record.stage != top {
+        if self.record.stage != stage.top {
             console::note(format_args!(
                 "the plan was made in {}, so a value made from path.cwd or abspath() differs in this run",
                 self.record.stage.display()
@@ -226,7 +236,7 @@ impl OpenedPlan {
                 return Err(problem!("the plan's entry {name:?} leads out of the stage")
                     .fix(plan_again(&self.record.target)));
             }
-            let (path, mode) = (top.join(name), entry.unix_mode().unwrap_or(0o644));
+            let (path, mode) = (stage.private_path(&name)?, entry.unix_mode().unwrap_or(0o644));
             files::write(&path, entry, false)?;
             os::set_mode(&path, mode & 0o777)?;
         }
@@ -255,16 +265,25 @@ fn side_file(plan: &Path) -> PathBuf {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use tf_stage::{RescueDir, StageOptions};
 
-    fn open(entries: &[(&str, &str)], top: &Path) -> Result<StateLocation> {
-        let plan = top.join("plan");
+    fn stage(name: &str) -> Stage {
+        let rescue_dir =
+            RescueDir::new(Path::new("unused"), &Label::of("saved_plan", name), "default");
+        let options =
+            StageOptions { rescue_dir, survives_restart: false, top_name: "top", work_dir: "" };
+        Stage::create(options, |_| Ok(())).unwrap()
+    }
+
+    fn open(entries: &[(&str, &str)], stage: &Stage) -> Result<StateLocation> {
+        let plan = stage.scratch("plan");
         let mut zip = ZipWriter::new(fs_err::File::create(&plan)?);
         for (name, text) in entries {
             zip.start_file(*name, SimpleFileOptions::default())?;
             zip.write_all(text.as_bytes())?;
         }
         zip.finish()?;
-        SavedPlan::open(&plan, &Label::new("//app:terraform"), "prod")?.restore(top, None)
+        SavedPlan::open(&plan, &Label::new("//app:terraform"), "prod")?.restore(stage, None)
     }
 
     const FORMAT_1: &str = r#"{"format": 1, "target": "//app:terraform", "workspace": "prod", "stage": "/stage",
@@ -272,21 +291,23 @@ mod tests {
 
     #[test]
     fn format_1_opens() {
-        let top = tempfile::tempdir().unwrap();
+        let stage = stage("opens");
         let entries =
             [("rules_terraform/plan.json", FORMAT_1), ("rules_terraform/files/app/x.zip", "built")];
-        assert_eq!(open(&entries, top.path()).unwrap().local.unwrap().path, "a.tfstate");
-        assert_eq!(fs_err::read_to_string(top.path().join("app/x.zip")).unwrap(), "built");
+        assert_eq!(open(&entries, &stage).unwrap().local.unwrap().path, "a.tfstate");
+        assert_eq!(fs_err::read_to_string(stage.top.join("app/x.zip")).unwrap(), "built");
+        stage.close().unwrap();
     }
 
     #[test]
     fn a_newer_format_and_an_escaping_entry_are_refused() {
-        let top = tempfile::tempdir().unwrap();
-        let error = |entries| open(entries, top.path()).err().unwrap().to_string();
+        let stage = stage("refused");
+        let error = |entries| open(entries, &stage).err().unwrap().to_string();
         assert!(error(&[(RECORD, r#"{"format": 2}"#)]).contains("newer rules_terraform"));
         assert!(
             error(&[(RECORD, FORMAT_1), ("rules_terraform/files/../x", "")])
                 .contains("leads out of the stage")
         );
+        stage.close().unwrap();
     }
 }

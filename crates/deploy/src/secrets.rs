@@ -1,15 +1,11 @@
-//! Values that no log of ours may hold, and their removal from text.
+//! Values that no log of ours may hold.
 
-use aho_corasick::AhoCorasick;
+use crate::{Redactor, redactor};
 use base64::{Engine as _, engine::general_purpose::STANDARD_NO_PAD};
 use serde_json::Value;
-use std::{collections::BTreeSet, ops::Range};
-use tf_base::Result;
+use std::collections::BTreeSet;
 
-const MASK: &str = "(redacted)";
-
-/// Masking `1` or `on` everywhere would leave no plan readable.
-const SHORTEST: usize = 4;
+use redactor::SHORTEST;
 
 const LONGEST_WORD: usize = 10;
 
@@ -28,9 +24,9 @@ const CREDENTIAL_NAMES: [&str; 11] = [
     "certificate",
 ];
 
-/// Each is kept without white space, because the engines wrap and indent what they print.
+/// Each is kept as [`redactor::pieces`] gives it.
 #[derive(Clone, Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets(BTreeSet<Vec<u8>>);
 
 impl Secrets {
     /// Adds the text, each of its lines, and the encodings in which a log might have it.
@@ -40,15 +36,18 @@ impl Secrets {
         }
         let json = Value::from(text).to_string();
         let json = &json[1..json.len() - 1];
-        let encoded = [
-            json.to_owned(),
-            json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"),
-            json.replace("${", "$${").replace("%{", "%%{"),
-            form_urlencoded::byte_serialize(text.as_bytes()).collect(),
-            STANDARD_NO_PAD.encode(text),
-        ];
-        let forms = text.lines().chain([text]).chain(encoded.iter().map(String::as_str));
-        self.0.extend(forms.map(|form| squeeze(form).0).filter(|form| form.len() >= SHORTEST));
+        let mut add_form = |form: &str| self.0.extend(redactor::pieces(form));
+        text.lines().for_each(&mut add_form);
+        add_form(text);
+        add_form(json);
+        add_form(&json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"));
+        add_form(&json.replace("${", "$${").replace("%{", "%%{"));
+        // The redactor undoes percent-encoding itself, but cannot tell this `+` from a real one.
+        add_form(&text.replace(' ', "+"));
+        for encoded in base64_forms(text.as_bytes()) {
+            add_form(&encoded.replace('+', "-").replace('/', "_"));
+            add_form(&encoded);
+        }
     }
 
     /// Adds every string and number in a value.
@@ -70,7 +69,7 @@ impl Secrets {
                     && word.bytes().all(|byte| byte.is_ascii_lowercase()) =>
             {
                 if word.len() >= SHORTEST {
-                    self.0.insert(format!("\"{word}\""));
+                    self.0.extend(redactor::pieces(&format!("\"{word}\"")));
                 }
             }
             _ => self.add_value(value),
@@ -132,48 +131,23 @@ impl Secrets {
         self.0.extend(other.0.iter().cloned());
     }
 
-    pub fn redactor(&self) -> Result<Redactor> {
-        Ok(Redactor(AhoCorasick::new(&self.0)?))
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new(self.0.clone())
     }
 }
 
-pub struct Redactor(AhoCorasick);
-
-impl Redactor {
-    pub fn finds(&self, text: &str) -> bool {
-        self.0.is_match(&squeeze(text).0)
+/// How the bytes look in base64, by themselves and inside a longer text such as `user:<secret>`.
+///
+/// Base64 works on groups of three bytes, so that depends on where in a group they start. The
+/// characters at either end that also depend on their neighbours are left off.
+fn base64_forms(bytes: &[u8]) -> Vec<String> {
+    let mut forms = vec![STANDARD_NO_PAD.encode(bytes)];
+    for bytes_before in 0..3 {
+        let encoded = STANDARD_NO_PAD.encode([&[0; 2][..bytes_before], bytes].concat());
+        let (start, end) = ((bytes_before * 8).div_ceil(6), (bytes_before + bytes.len()) * 8 / 6);
+        forms.push(encoded[start..end].to_owned());
     }
-
-    pub fn redact(&self, text: &str) -> String {
-        let (squeezed, offsets) = squeeze(text);
-        let found = self.0.find_overlapping_iter(&squeezed);
-        let mut spans: Vec<Range<usize>> =
-            found.map(|found| offsets[found.start()]..offsets[found.end() - 1] + 1).collect();
-        spans.sort_by_key(|span| span.start);
-        let (mut clean, mut done) = (String::new(), 0);
-        for span in spans {
-            if span.start >= done {
-                clean += &text[done..span.start];
-                clean += MASK;
-            }
-            done = done.max(span.end);
-        }
-        clean + &text[done..]
-    }
-}
-
-/// The text without white space, the engines' margin and colours, and where each byte came from.
-fn squeeze(text: &str) -> (String, Vec<usize>) {
-    let (mut squeezed, mut offsets, mut is_in_colour) = (String::new(), Vec::new(), false);
-    for (at, c) in text.char_indices() {
-        if is_in_colour || text[at..].starts_with("\u{1b}[") {
-            is_in_colour = !c.is_ascii_alphabetic();
-        } else if !c.is_whitespace() && c != '│' {
-            squeezed.push(c);
-            offsets.extend(at..at + c.len_utf8());
-        }
-    }
-    (squeezed, offsets)
+    forms
 }
 
 #[cfg(test)]
@@ -185,7 +159,7 @@ mod tests {
     fn redact(secrets: &[&str], text: &str) -> String {
         let mut known = Secrets::default();
         secrets.iter().for_each(|secret| known.add(secret));
-        known.redactor().unwrap().redact(text)
+        known.redactor().redact(text)
     }
 
     #[test]
@@ -209,13 +183,42 @@ mod tests {
         use std::io::Write;
         let mut secrets = Secrets::default();
         secrets.add("hünter22");
-        let (redactor, text) = (secrets.redactor().unwrap(), "a hünter22\nb hünter22".as_bytes());
+        let (redactor, text) = (secrets.redactor(), "a hünter22\nb hünter22".as_bytes());
         for at in 0..text.len() {
             let mut heard = String::new();
             let mut lines = Lines::to(|text: &str| heard += &redactor.redact(text));
             [&text[..at], &text[at..]].iter().for_each(|read| lines.write_all(read).unwrap());
             drop(lines);
             assert_eq!(heard, "a (redacted)\nb (redacted)");
+        }
+    }
+
+    #[test]
+    fn every_percent_encoding_and_every_place_in_base64_is_found() {
+        let secret = "p@ss word/ü+1";
+        for printed in
+            ["p%40ss%20word%2F%C3%BC%2B1", "p%40ss+word%2f%c3%bc%2b1", "p@ss%20word/%C3%BC+1"]
+        {
+            assert_eq!(redact(&[secret], &format!("?a={printed}&b")), "?a=(redacted)&b");
+        }
+        for login in ["root:", "admin:", "postgre:"] {
+            let standard = STANDARD_NO_PAD.encode(format!("{login}{secret}\n"));
+            for encoded in [standard.replace('+', "-").replace('/', "_"), standard] {
+                let clean = redact(&[secret], &encoded);
+                assert!(
+                    clean.len() <= "(redacted)".len() + 14 && clean.contains("(redacted)"),
+                    "{clean}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_secret_is_masked_in_whole_and_in_part() {
+        let varied: String = (0..20_000).map(|number| format!("{number},")).collect();
+        for secret in [varied, "x".repeat(100_000)] {
+            assert_eq!(redact(&[&secret], &format!("<{secret}>")), "<(redacted)>");
+            assert!(redact(&[&secret], &secret[1000..50_000]).len() < 600);
         }
     }
 
@@ -229,7 +232,7 @@ mod tests {
     fn a_plain_word_in_a_sensitive_object_is_masked_only_as_a_value() {
         let mut secrets = Secrets::default();
         secrets.add_value(&json!({"on_delete": "destroy", "password": "hunter22"}));
-        let clean = secrets.redactor().unwrap().redact("1 to destroy: \"destroy\" hunter22");
+        let clean = secrets.redactor().redact("1 to destroy: \"destroy\" hunter22");
         assert_eq!(clean, "1 to destroy: (redacted) (redacted)");
     }
 
@@ -243,7 +246,7 @@ mod tests {
         secrets.add_found_in("Authorization: Bearer 0123456789abcdef\r\nBearer token");
         let text = "prod.tfstate AKIA1234 envs hunter22 abcdef, jwtjwt, 0123456789abcdef, token";
         assert_eq!(
-            secrets.redactor().unwrap().redact(text),
+            secrets.redactor().redact(text),
             "prod.tfstate (redacted) envs (redacted) (redacted), (redacted), (redacted), token"
         );
     }

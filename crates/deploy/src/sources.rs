@@ -1,7 +1,8 @@
 //! The root module as the engine will see it, read without a stage.
 
 use crate::{
-    Root, file_arguments,
+    Root,
+    file_arguments::{self, InputFile},
     variables::{self, AddedFile},
 };
 use std::{io, rc::Rc};
@@ -42,14 +43,17 @@ impl Root<'_> {
 
     /// Reads a file of assignments that a flag names.
     pub(crate) fn read_input_file(&self, file: &str) -> Result<Attributes> {
-        match file_arguments::declared_input(&self.manifest, file) {
-            Some(stage_path) => read_attributes(&Sources::of(self), &stage_path),
-            None => read_attributes(&DiskTree(self.launch.caller.clone()), file),
+        match file_arguments::find_input(self, file) {
+            InputFile::Declared(stage_path) => read_attributes(&Sources::of(self), &stage_path),
+            InputFile::OnDisk(path) => {
+                read_attributes(&DiskTree::default(), &path.to_string_lossy())
+            }
         }
     }
 }
 
-/// The declared files, and those that the target adds to the root, by their stage paths.
+/// The declared files, and the variable files that the target and the checkout add to the root, by
+/// their stage paths.
 struct Sources<'a> {
     root: &'a Root<'a>,
     added: Vec<AddedFile>,
@@ -57,7 +61,16 @@ struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     fn of(root: &'a Root<'a>) -> Self {
-        Self { root, added: variables::added_files(root) }
+        let mut added = variables::added_files(root);
+        for file in root.checkout.iter().flat_map(|checkout| &checkout.variable_files) {
+            let name = path::split(&file.name).1.to_owned();
+            added.push(AddedFile {
+                name,
+                origin: file.name.clone(),
+                content: file.content.clone(),
+            });
+        }
+        Self { root, added }
     }
 
     fn find_added(&self, file: &str) -> Option<&AddedFile> {
@@ -78,8 +91,17 @@ impl Tree for Sources<'_> {
         if let Some(added) = self.find_added(file) {
             return Ok(added.content.clone());
         }
-        let key = self.root.manifest.files.get(file).ok_or(io::ErrorKind::NotFound)?;
-        self.root.launch.runfiles.read(key).map_err(|problem| io::Error::other(problem.text()))
+        // The file may lie in a declared directory.
+        let declared = |part| Some((self.root.manifest.files.get(part)?, part));
+        let (key, part) =
+            path::ancestors(file).find_map(declared).ok_or(io::ErrorKind::NotFound)?;
+        let real = self
+            .root
+            .launch
+            .runfiles
+            .path(key)
+            .map_err(|problem| io::Error::other(problem.text()))?;
+        fs_err::read(if part == file { real } else { real.join(path::relative(part, file)) })
     }
 
     fn describe(&self, file: &str) -> String {

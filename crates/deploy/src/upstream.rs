@@ -29,6 +29,7 @@ impl Root<'_> {
         if self.purpose != Purpose::Run {
             members.env = EngineEnv::hermetic(&[]);
         }
+        members.env.extend(&self.piped_inputs.env);
 
         // With a supervisor, an interrupt ends the run in order and its evidence is still written.
         let mut supervisor = os::Supervisor::start()?;
@@ -43,11 +44,9 @@ impl Root<'_> {
 
         let mut upstream = BTreeMap::new();
         for (label, answer) in binaries.into_keys().zip(answers) {
+            // A member that succeeds may still warn that its outputs are stale.
+            answer.text().lines().for_each(|line| console::print(format_args!("{label} | {line}")));
             let Ok(Some(Report::Outputs(outputs))) = answer.result else {
-                answer
-                    .text()
-                    .lines()
-                    .for_each(|line| console::print(format_args!("{label} | {line}")));
                 return Err(problem!("the outputs of {label} cannot be read").fix(format!(
                     "see the message above, and try bazel run {} -- output",
                     label.shell_word()

@@ -4,7 +4,7 @@
 //!
 //! 1. The hub's `vars`.
 //! 2. `TF_VAR_<name>` in the environment, and then in the target's `env`.
-//! 3. The module's `terraform.tfvars` and `*.auto.tfvars` files.
+//! 3. The module's `terraform.tfvars` and `*.auto.tfvars` files, declared or not.
 //! 4. The target's `var_files`, and then those that a stack was given.
 //! 5. `-var` and `-var-file` in `TF_CLI_ARGS`, and then on the command line.
 //!
@@ -81,7 +81,10 @@ fn check_inputs(root: &Root) -> Result<()> {
         );
     }
     let names = path::names_in(&manifest.files, &manifest.root);
-    if names.iter().any(|name| name == INPUTS_FILE) {
+    let undeclared = root.checkout.as_ref().map_or(&[][..], |checkout| &checkout.variable_files);
+    if names.iter().any(|name| name == INPUTS_FILE)
+        || undeclared.iter().any(|file| path::split(&file.name).1 == INPUTS_FILE)
+    {
         problems.push(
             problem!(
                 "{} has its own {INPUTS_FILE}, which the target's inputs would replace",
@@ -96,7 +99,7 @@ fn check_inputs(root: &Root) -> Result<()> {
         let content = root.launch.runfiles.read(key)?;
         others.push(VariableFile { name: key.source_path().to_owned(), content });
     }
-    for file in others.iter().chain(&root.variable_files) {
+    for file in others.iter().chain(undeclared).chain(&root.variable_files) {
         for (name, value) in syntax::parse_attributes(&file.name, file.content.clone())? {
             if inputs.contains_key(&name) {
                 let problem = problem!(

@@ -82,6 +82,11 @@ impl EngineEnv {
         self.0.insert(name.to_owned(), Some(value.into()));
     }
 
+    /// Takes over whatever `other` sets or removes.
+    pub fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.insert(name.to_owned(), None);
     }

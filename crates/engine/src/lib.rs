@@ -13,6 +13,6 @@ pub use args::{Argument, EngineCommand, FlagKind, Invocation};
 pub use cli_config::{CliConfig, Method};
 pub use env::EngineEnv;
 pub use plan::{EXIT_HAS_CHANGES, Plan, without_advice_on_applying};
-pub use state::{State, parse_outputs};
+pub use state::{State, find_json, find_last_resort_state, parse_outputs};
 pub use state_address::{BackendAddress, BackendSettings, LocalPaths, ShownAddress};
 pub use test_report::TestReport;

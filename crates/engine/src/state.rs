@@ -5,6 +5,21 @@ use serde_json::{Value, value::RawValue};
 use std::collections::BTreeMap;
 use tf_protocol::member::{OutputValue, Outputs};
 
+/// Finds the JSON in what a command printed. Some releases print warnings before or after it.
+/// Gives `None` if there is none, or if it is cut short.
+pub fn find_json(printed: &str) -> Option<&str> {
+    let start = if printed.starts_with('{') { 0 } else { printed.find("\n{")? + 1 };
+    let mut values = serde_json::Deserializer::from_str(&printed[start..]).into_iter::<&RawValue>();
+    Some(values.next()?.ok()?.get())
+}
+
+/// Finds the state that an engine prints to stderr when it can store it nowhere.
+pub fn find_last_resort_state(stderr: &str) -> Option<&str> {
+    let starts =
+        stderr.match_indices('{').filter(|(at, _)| *at == 0 || stderr[..*at].ends_with('\n'));
+    starts.filter_map(|(at, _)| find_json(&stderr[at..])).find(|json| json.contains("\"lineage\""))
+}
+
 /// Reads what `output -json` prints.
 pub fn parse_outputs(json: &str) -> serde_json::Result<Outputs> {
     #[derive(Deserialize)]
@@ -25,9 +40,12 @@ pub fn parse_outputs(json: &str) -> serde_json::Result<Outputs> {
 }
 
 /// The parts of a state file that we look at.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 pub struct State {
+    /// Required, so that other JSON does not pass for empty state.
+    #[serde(rename = "version")]
+    _version: u32,
+    #[serde(default)]
     resources: Vec<Resource>,
 }
 
@@ -82,4 +100,21 @@ impl PathStep {
 fn unwrapped(value: &Value) -> &Value {
     let is_wrapped = value.as_object().is_some_and(|members| members.keys().eq(["type", "value"]));
     if is_wrapped { &value["value"] } else { value }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_is_found_among_warnings_but_never_in_part() {
+        assert_eq!(
+            find_json("Warning: a {b}\n{\n  \"a\": 1\n}\n\nWarning: c"),
+            Some("{\n  \"a\": 1\n}")
+        );
+        for printed in ["", "Warning: a", "{\n  \"a\": [\n{}"] {
+            assert_eq!(find_json(printed), None, "{printed}");
+        }
+        assert!(serde_json::from_str::<State>("{}").is_err());
+    }
 }

@@ -261,7 +261,8 @@ impl BackendAddress {
 impl AddressPart {
     /// PostgreSQL also takes words such as `host=h password=p` in place of a URL.
     fn is_list_of_keywords(&self) -> bool {
-        self.name == "conn_str" && !self.value.contains("://")
+        let is_url = ["postgres://", "postgresql://"].iter().any(|url| self.value.starts_with(url));
+        self.name == "conn_str" && !is_url
     }
 
     /// The value without any credentials in it.

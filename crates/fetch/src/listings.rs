@@ -128,5 +128,7 @@ fn fingerprint(directory: &Path) -> io::Result<String> {
         entries.push(format!("{name} {} {}", kind.is_dir(), kind.is_symlink()));
     }
     entries.sort();
+    // The path may lead through a link, which now points to a directory with the same entries.
+    entries.push(fs_err::canonicalize(directory)?.to_string_lossy().into_owned());
     Ok(digest::fingerprint(&[&entries.join("/")]))
 }

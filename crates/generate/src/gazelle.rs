@@ -35,6 +35,8 @@ struct RuleDescription<'a> {
     name: &'a str,
     strings: BTreeMap<&'a str, &'a str>,
     lists: BTreeMap<&'a str, BTreeSet<&'a String>>,
+    /// Strings to add to a list, from which nothing is to be removed.
+    additions: BTreeMap<&'a str, &'a BTreeSet<String>>,
     visibility: &'a [String],
 }
 
@@ -73,11 +75,15 @@ pub fn describe(scan: &Scan) -> Result<i32> {
 }
 
 fn describe_rule(rule: &Rule) -> RuleDescription<'_> {
-    let (mut strings, mut lists) = (BTreeMap::new(), BTreeMap::new());
+    let (mut strings, mut lists, mut additions) =
+        (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for (name, value) in &rule.attributes {
         match value {
             Value::Text(text) => {
                 strings.insert(*name, text.as_str());
+            }
+            Value::Additions(added) => {
+                additions.insert(*name, added);
             }
             Value::Files(files) => {
                 lists.insert(*name, files.matched.iter().chain(&files.listed).collect());
@@ -89,6 +95,7 @@ fn describe_rule(rule: &Rule) -> RuleDescription<'_> {
         name: &rule.name,
         strings,
         lists,
+        additions,
         visibility: &rule.visibility,
     }
 }

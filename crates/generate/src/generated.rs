@@ -1,7 +1,11 @@
 //! Tells the targets that we wrote, and may remove again, from those that the user added. Both
 //! `generate` and the Gazelle language go by this.
 
-use crate::{build_file::IGNORED, starlark::Piece, targets::EXPORT_PREFIX};
+use crate::{
+    build_file::IGNORED,
+    starlark::{self, Piece},
+    targets::EXPORT_PREFIX,
+};
 use tf_protocol::Engine;
 use tf_workspace::Directives;
 
@@ -45,8 +49,7 @@ pub fn role_of(function: &str, directives: &Directives) -> Option<&'static str> 
 pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
     let name = statement.name().unwrap_or_default();
     let srcs = statement.argument("srcs").unwrap_or_default();
-    let is_list = srcs.starts_with('[')
-        && crate::starlark::split(&srcs, '+').is_some_and(|terms| terms.len() == 1);
+    let is_list = starlark::is_list(&srcs);
     let is_on_own_module = ["root", "target"]
         .iter()
         .filter_map(|attribute| statement.argument(attribute))

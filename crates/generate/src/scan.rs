@@ -1,7 +1,12 @@
 //! What is known of a workspace before any target is chosen.
 
 use crate::discover::{self, DiscoverTag};
-use std::{collections::BTreeMap, io, path::Path, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::Path,
+    rc::Rc,
+};
 use tf_address::{ModuleSource, path};
 use tf_base::{Problem, Result};
 use tf_config::{
@@ -26,6 +31,8 @@ pub struct ModuleDir {
     /// Those of all modules below it, whose files come with them.
     pub descendants: Vec<String>,
     pub reaches: Vec<Reach>,
+    /// Patterns, from its directory, of the files that it and its children are seen to write.
+    pub writes: BTreeSet<String>,
     /// Whether its own files could all be read.
     pub is_whole: bool,
     pub problems: Vec<Problem>,
@@ -112,6 +119,7 @@ impl ModuleDir {
             is_root: tree.0.directories[dir].directives.is_root.unwrap_or(module.backend.is_some()),
             has_tests: !tests.files.is_empty(),
             reaches: walk.scopes.iter().flat_map(|scope| scope.reaches()).collect(),
+            writes: written_files(dir, &walk),
             is_whole: problems.is_empty(),
             children,
             descendants,
@@ -119,6 +127,13 @@ impl ModuleDir {
             warnings,
         }
     }
+}
+
+/// A file outside the workspace is written where it belongs, and needs no `writes`.
+fn written_files(dir: &str, walk: &Walk) -> BTreeSet<String> {
+    let patterns = walk.scopes.iter().flat_map(|scope| scope.written_files());
+    let relative = patterns.filter(|pattern| !pattern.starts_with(['/', '~']));
+    relative.filter_map(|pattern| Some(path::relative(dir, &path::join(dir, &pattern)?))).collect()
 }
 
 /// The modules of the checkout, each as its own engine reads it.
@@ -133,11 +148,7 @@ impl AllModules<'_> {
     fn called(&self, caller: &str, source: &str) -> Option<(String, Rc<Module>)> {
         let mut dir = path::join(caller, source)?;
         if !self.engines.contains_key(&dir) {
-            // Through a link, the build finds only a module whose path ends like the source.
-            dir = self
-                .checkout
-                .real_path(&dir)
-                .filter(|real| path::ends_like_source(real, source))?;
+            dir = self.checkout.real_path(&dir)?;
         }
         let module = self.loaders[self.engines.get(&dir)?].module(&dir);
         Some((dir, module))

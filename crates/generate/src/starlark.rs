@@ -137,6 +137,14 @@ pub fn unquote(code: &str) -> Option<String> {
     Some(inner.replace("\\\"", "\"").replace("\\\\", "\\"))
 }
 
+/// Whether the expression is one list that is written out.
+pub fn is_list(code: &str) -> bool {
+    code.starts_with('[')
+        && code.ends_with(']')
+        && split(code, '+').is_some_and(|terms| terms.len() == 1)
+        && !code.contains(" for ")
+}
+
 /// The items of a list that is written out.
 pub fn items(code: &str) -> Vec<Piece> {
     code.strip_prefix('[').and_then(|rest| split(rest.strip_suffix(']')?, ',')).unwrap_or_default()

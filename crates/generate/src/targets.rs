@@ -28,6 +28,8 @@ pub struct Rule {
 pub enum Value {
     Text(String),
     Files(Files),
+    /// Strings for a list that is also the user's. They are added, and nothing is ever removed.
+    Additions(BTreeSet<String>),
 }
 
 /// Labels and file names, of which `matched` can be written as a glob instead.
@@ -167,7 +169,11 @@ impl<'a> Targets<'a> {
             rules.push(Rule { kind, name, attributes, visibility: Vec::new() });
         };
         if module.is_root {
-            add("binary", engine.name(), vec![on_module("root")]);
+            let mut attributes = vec![on_module("root")];
+            if !module.writes.is_empty() {
+                attributes.push(("writes", Value::Additions(module.writes.clone())));
+            }
+            add("binary", engine.name(), attributes);
         }
         add("validate_test", "validate", vec![on_module("target")]);
         add("fmt_test", "fmt", vec![on_module("target")]);

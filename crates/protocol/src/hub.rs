@@ -35,6 +35,10 @@ pub struct HubIndex {
     pub vars: BTreeMap<String, String>,
     /// By a digest of the call's `source` and `version`, because a source may hold a token.
     pub modules: BTreeMap<String, Result<Fetched, Problem>>,
+    /// Where local calls lead through a link to a directory: from the path that a source names to
+    /// the module's real directory. A build action cannot see links, so the extension tells it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,8 +20,10 @@ pub struct Manifest {
     pub calls: BTreeMap<String, ModuleCall>,
     /// The staged modules that come from the workspace.
     pub sources: Vec<SourceDir>,
-    /// Whether any module calls a function that reads files.
-    pub reads_files: bool,
+    /// Whether any module names a file or directory in a way that static evaluation can see.
+    pub names_paths: bool,
+    /// Whether any module mentions `path.cwd` or `abspath`, whose values hold the stage's own path.
+    pub uses_absolute_path: bool,
     pub requirements: Vec<Requirement>,
     /// The versions of the providers built in the repository, by `namespace/name`.
     pub built_providers: BTreeMap<String, String>,
@@ -37,8 +39,13 @@ pub struct Manifest {
     pub variables: BTreeSet<String>,
     /// Those of them whose values the engine hides.
     pub sensitive_variables: BTreeSet<String>,
-    /// Those of them that it takes to reach state, because the backend or encryption uses them.
+    /// Those of them that it takes to reach state, because the backend or encryption uses them or
+    /// because they are `const`.
     pub early_variables: BTreeSet<String>,
+    /// Whether one is `const`. Terraform then wants its value whenever it loads the configuration.
+    pub has_const_variables: bool,
+    /// Whether one is `ephemeral`. A saved plan does not hold its value.
+    pub has_ephemeral_variables: bool,
     /// Pairs of a provider's local name and an alias that the root expects from a caller.
     pub configuration_aliases: Vec<(String, String)>,
 }

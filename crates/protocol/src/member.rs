@@ -21,6 +21,8 @@ pub struct Request {
     pub task: Task,
     /// More variable files, which beat the member's own.
     pub variable_files: Vec<VariableFile>,
+    /// False under a test whose result is cached, and so may depend only on declared files.
+    pub uses_checkout: bool,
     /// Absent if the task is to leave no evidence.
     pub run_id: Option<String>,
 }
@@ -99,6 +101,8 @@ pub enum Report {
     /// The outputs in state.
     Outputs(Outputs),
     Planned(Planned),
+    /// State that the engine could store nowhere. It must reach the user exactly as it is.
+    LastResortState(String),
     /// The member is about to exit with this error.
     Failed(Problem),
 }

@@ -33,8 +33,9 @@ fn main() {
                 Ok(member::serve(launch, *request))
             }
             Request::Root(request) => {
-                let root = Root::open(&launch, *request, Purpose::Run)?;
-                let invocation = Invocation::parse(&launch.arguments, &root.env)?;
+                let mut root = Root::open(&launch, *request, Purpose::Run)?;
+                let invocation = root.read_command(&launch.arguments)?;
+                root.use_checkout()?;
                 evidence::around(root, &invocation, Some(&new_run_id()), |root, recorder| {
                     run(root, recorder, invocation.clone())
                 })
@@ -67,7 +68,7 @@ fn run(root: &mut Root, recorder: &mut Recorder, mut invocation: Invocation) -> 
         }
         EngineCommand::Fmt => {
             let dir = root.source_dir()?;
-            resolve_file_arguments(&mut invocation, &dir, &root.launch.caller)?;
+            resolve_file_arguments(&mut invocation, &dir, &root.launch.caller);
             Runner::start(root, recorder)?.run(&dir, &invocation)
         }
         EngineCommand::Init => {

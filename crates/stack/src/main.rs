@@ -15,7 +15,8 @@ use tf_base::{
     Result,
     console::{self, Stream},
 };
-use tf_deploy::members::Members;
+use tf_deploy::{PipedInputs, members::Members};
+use tf_engine::EngineEnv;
 use tf_workspace::Launch;
 
 #[derive(Deserialize)]
@@ -32,7 +33,7 @@ fn main() {
             Request::Run(graph) => command(&launch, &graph),
             Request::Test(graph) => {
                 let states = preflight::check(
-                    &Members::of(&launch),
+                    &Members { uses_checkout: false, ..Members::of(&launch) },
                     &graph,
                     &graph.select(&[])?,
                     preflight::Unknown::Fails,
@@ -54,10 +55,11 @@ fn command(launch: &Launch, graph: &Graph) -> Result<i32> {
         console::write(Stream::Stdout, &graph.mermaid(&selected));
         return Ok(0);
     }
-    let members = Members {
-        variable_files: options.read_variable_files(&launch.caller)?,
-        ..Members::of(launch)
-    };
+    // Every member reads the same `TF_CLI_ARGS`, so a pipe in them would serve only the first.
+    let (mut piped_inputs, mut env) = (PipedInputs::default(), EngineEnv::default());
+    piped_inputs.capture(&[options.name()], &mut env, &launch.caller)?;
+    let variable_files = options.read_variable_files(&launch.caller)?;
+    let members = Members { env, variable_files, ..Members::of(launch) };
     let jobs = run::all(&members, graph, &selected, &options)?;
     if options.command == Command::Output {
         console::write(Stream::Stdout, &summary::outputs(graph, &jobs, options.json));

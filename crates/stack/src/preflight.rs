@@ -73,10 +73,16 @@ fn resolve(members: &Members, graph: &Graph, descriptions: &mut [Description]) -
         match answer.result {
             Ok(Some(Report::Described(description))) => descriptions[id] = description,
             // Its backend may be one that this very run creates.
-            _ => console::note(format_args!(
-                "warning: the backend of {} cannot be reached yet, so its state address is compared only once it is planned",
-                graph.roots[id].label
-            )),
+            _ => {
+                let label = &graph.roots[id].label;
+                answer
+                    .text()
+                    .lines()
+                    .for_each(|line| console::print(format_args!("{label} | {line}")));
+                console::note(format_args!(
+                    "warning: the backend of {label} cannot be reached yet, so its state address is compared only once it is planned"
+                ));
+            }
         }
     }
     Ok(())

@@ -32,7 +32,11 @@ impl Screen {
         let lines = text
             .lines()
             .map(|line| format!("{}\n", format!("{label:0$} | {line}", self.width).trim_end()));
-        let text: String = lines.collect();
+        self.write(stream, lines.collect());
+    }
+
+    /// Shows the text as it is.
+    pub fn write(&mut self, stream: Stream, text: String) {
         match &mut self.held {
             Some(held) => held.push((stream, text)),
             None => self.progress.suspend(|| console::write(stream, &text)),

@@ -2,15 +2,19 @@ use std::path::PathBuf;
 use tf_base::{Result, files, problem};
 
 /// Copies each pair's first path to its second, as real and writable files.
-///
-/// A second thread makes this faster. More would only wait for the same directories.
 pub fn copy_files(copies: &[(PathBuf, PathBuf)]) -> Result<()> {
-    let copy =
-        |part: &[(PathBuf, PathBuf)]| part.iter().try_for_each(|(from, to)| files::copy(from, to));
-    let (first, second) = copies.split_at(copies.len() / 2);
+    on_two_threads(copies, |(from, to)| files::copy(from, to))
+}
+
+/// A second thread makes creating files faster. More would only wait for the same directories.
+pub(crate) fn on_two_threads<T: Sync>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<()> + Sync,
+) -> Result<()> {
+    let (first, second) = items.split_at(items.len() / 2);
     std::thread::scope(|scope| {
-        let other = scope.spawn(|| copy(second));
-        copy(first)?;
+        let other = scope.spawn(|| second.iter().try_for_each(&work));
+        first.iter().try_for_each(&work)?;
         other.join().map_err(|_| problem!("copying stopped"))?
     })
 }

@@ -2,6 +2,7 @@
 //! leaves there. Callers say what goes into the directory and which program runs.
 
 mod fill;
+mod mirror;
 mod process;
 mod rescue;
 mod slot;
@@ -9,6 +10,7 @@ mod snapshot;
 mod stage;
 
 pub use fill::copy_files;
+pub use mirror::{Mirror, MirrorRules, Treatment};
 pub use process::{Captured, Supervised};
 pub use rescue::{ErroredState, RescueDir, new_run_id};
 pub use snapshot::Snapshot;

@@ -2,12 +2,12 @@
 
 use std::{
     fs::File,
-    io::{Read, Write},
+    io::{self, Read, Write},
     process::{Child, Command},
     sync::mpsc::{self, RecvTimeoutError},
     time::Duration,
 };
-use tf_base::{Context, Result, os, problem};
+use tf_base::{Context, Result, console, os, problem};
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -15,6 +15,8 @@ const POLL: Duration = Duration::from_millis(20);
 /// end ours, so there is always time to clean up.
 pub struct Supervised {
     supervisor: os::Supervisor,
+    /// After an interrupt no process starts, unless this says that it is part of cleaning up.
+    pub is_cleaning_up: bool,
 }
 
 /// A process that has ended, and all that it printed.
@@ -27,74 +29,119 @@ pub struct Captured {
 
 impl Supervised {
     pub fn start() -> Result<Self> {
-        Ok(Self { supervisor: os::Supervisor::start()? })
+        Ok(Self { supervisor: os::Supervisor::start()?, is_cleaning_up: false })
     }
 
     /// Runs the process on our own stdin, stdout and stderr.
     pub fn run(&mut self, command: &mut Command) -> Result<i32> {
         let mut child = self.spawn(command)?;
-        Ok(self.supervisor.wait(&mut child)?)
+        self.wait(command, &mut child)
     }
 
-    /// Passes on what the process prints as it comes, and also returns it.
-    ///
-    /// The process writes to files. A pipe would kill it if we were killed, and would keep us waiting
-    /// for any daemon that it starts.
+    /// Passes on what the process prints as it comes, and also returns it. Fails if any of it may
+    /// have been lost.
     pub fn relay(
         &mut self,
         command: &mut Command,
         stdout: &mut (dyn Write + Send),
         stderr: &mut (dyn Write + Send),
     ) -> Result<Captured> {
-        let (out, err) = (nameless_file()?, nameless_file()?);
-        let mut child = self.spawn(command.stdout(out.0).stderr(err.0))?;
+        let (mut out, mut err) = (OutputFile::create()?, OutputFile::create()?);
+        let mut child =
+            self.spawn(command.stdout(out.writer.try_clone()?).stderr(err.writer.try_clone()?))?;
         let (running, has_ended) = mpsc::channel::<()>();
-        let mut said = [Vec::new(), Vec::new()];
         let code = std::thread::scope(|scope| {
-            let [all_stdout, all_stderr] = &mut said;
+            let (out, err) = (&mut out, &mut err);
             scope.spawn(move || {
                 let mut is_running = true;
                 while is_running {
                     is_running = has_ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout);
-                    pass_on(&out.1, all_stdout, stdout);
-                    pass_on(&err.1, all_stderr, stderr);
+                    out.pass_on(stdout);
+                    err.pass_on(stderr);
                 }
             });
-            let code = self.supervisor.wait(&mut child);
+            let code = self.wait(command, &mut child);
             drop(running);
             code
         })?;
-        let [stdout, stderr] = said.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Captured { code, stdout: out.finish()?, stderr: err.finish()? })
+    }
 
-        Ok(Captured { code, stdout, stderr })
+    pub fn is_interrupted(&mut self) -> bool {
+        self.supervisor.is_interrupted()
     }
 
     fn spawn(&mut self, command: &mut Command) -> Result<Child> {
-        if self.is_interrupted() {
+        if self.is_interrupted() && !self.is_cleaning_up {
             return Err(problem!("interrupted"));
         }
         os::spawn_sheltered(command)
             .with_context(|| format!("cannot start {}", command.get_program().display()))
     }
 
-    pub fn is_interrupted(&mut self) -> bool {
-        self.supervisor.is_interrupted()
+    /// A process that is killed cannot say so itself.
+    fn wait(&mut self, command: &Command, child: &mut Child) -> Result<i32> {
+        let os::Exit { code, killed_by } = self.supervisor.wait(child)?;
+        if let Some(signal) = killed_by
+            && signal != "SIGPIPE"
+            && !self.is_interrupted()
+        {
+            let name = std::path::Path::new(command.get_program()).file_name().unwrap_or_default();
+            console::note(format_args!("{} was killed by {signal}", name.display()));
+        }
+        Ok(code)
     }
 }
 
-/// A handle to write with, and one to read with.
-fn nameless_file() -> Result<(File, File)> {
-    let file = tempfile::Builder::new().append(true).tempfile();
-    let file = file
-        .context("the engine's output needs a temporary file")
-        .fix("point TMPDIR at a writable directory")?;
-    let reader = file.reopen()?;
-    Ok((file.into_file(), reader))
+/// Where a process writes one of its streams.
+///
+/// It is a file. A pipe would kill the process if we were killed, and would keep us waiting for any
+/// daemon that the process starts. Where the system allows, the file is in memory, because an engine
+/// that finds the disk full prints its state as a last resort.
+struct OutputFile {
+    writer: File,
+    reader: File,
+    content: Vec<u8>,
+    read_error: Option<io::Error>,
 }
 
-fn pass_on(mut file: &File, all: &mut Vec<u8>, listener: &mut dyn Write) {
-    let start = all.len();
-    let _ = file.read_to_end(all);
-    // The engine goes on whether or not anybody still listens.
-    let _ = listener.write_all(&all[start..]).and_then(|()| listener.flush());
+impl OutputFile {
+    fn create() -> Result<Self> {
+        let (writer, reader) = match os::memory_file() {
+            Some(handles) => handles,
+            None => Self::temporary_file()
+                .context("the engine's output needs a temporary file")
+                .fix("point TMPDIR at a writable directory")?,
+        };
+        Ok(Self { writer, reader, content: Vec::new(), read_error: None })
+    }
+
+    fn temporary_file() -> io::Result<(File, File)> {
+        let file = tempfile::Builder::new().append(true).tempfile()?;
+        let reader = file.reopen()?;
+        Ok((file.into_file(), reader))
+    }
+
+    fn pass_on(&mut self, listener: &mut dyn Write) {
+        let start = self.content.len();
+        if let Err(error) = self.reader.read_to_end(&mut self.content) {
+            self.read_error = Some(error);
+        }
+        // The process goes on whether or not anybody still listens.
+        let _ = listener.write_all(&self.content[start..]).and_then(|()| listener.flush());
+    }
+
+    /// A process does not tell when it could not write. If we cannot write more either, it may
+    /// have been cut short.
+    fn finish(mut self) -> Result<String> {
+        let outcome = match self.read_error {
+            Some(error) => Err(error),
+            None => self.writer.write_all(&[0; 4096]),
+        };
+        outcome
+            .context("the engine's output may have been cut short")
+            .fix("free some space in TMPDIR")?;
+        Ok(String::from_utf8(self.content)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
 }

@@ -54,18 +54,31 @@ impl RescueDir {
         }
     }
 
-    pub fn errored_states(&self) -> Vec<ErroredState> {
-        let runs = fs_err::read_dir(&self.dir).into_iter().flatten().flatten();
-        let mut found: Vec<_> = runs
-            .filter_map(|run| {
-                let record: RunRecord = read_record(&run.path().join(RUN_RECORD_FILE)).ok()?;
-                let file = run.path().join(names::ERRORED_STATE_FILE);
-                (record.target == self.label && !record.pushed && file.exists())
-                    .then_some(ErroredState { file, record })
-            })
-            .collect();
+    /// Fails if there is errored state whose record cannot be read, since it may not have been pushed.
+    pub fn errored_states(&self) -> Result<Vec<ErroredState>> {
+        let runs = match fs_err::read_dir(&self.dir) {
+            Err(error) if files::is_absence(&error) => return Ok(Vec::new()),
+            runs => runs?,
+        };
+        let mut found = Vec::new();
+        for run in runs {
+            let file = run?.path().join(names::ERRORED_STATE_FILE);
+            if file.exists() {
+                let record: RunRecord = read_record(&file.with_file_name(RUN_RECORD_FILE))?;
+                if record.target == self.label && !record.pushed {
+                    found.push(ErroredState { file, record });
+                }
+            }
+        }
         found.sort_by(|a, b| a.file.cmp(&b.file));
-        found
+        Ok(found)
+    }
+
+    /// Keeps a file that is no state, but that would be lost with the stage. Gives its new path.
+    pub fn keep_file(&self, run_id: &str, name: &str, content: &[u8]) -> Result<PathBuf> {
+        let file = self.dir.join(run_id).join("files").join(name);
+        write_private(&file, content)?;
+        Ok(file)
     }
 }
 
@@ -196,7 +209,8 @@ impl StageRecord {
     ) -> Result<Vec<(String, PathBuf)>> {
         let backend_record = path::child(&self.root, names::BACKEND_RECORD);
         let mut found = Vec::new();
-        for (name, file) in if top.exists() { files::regular_files(top)? } else { Vec::new() } {
+        for (name, file) in if top.try_exists()? { files::regular_files(top)? } else { Vec::new() }
+        {
             let file_name = path::split(&name).1;
             if started.is_none() && !names::is_named_like_state(file_name) {
                 continue;
@@ -205,7 +219,7 @@ impl StageRecord {
             let is_new =
                 started.is_some_and(|started| metadata.modified().is_ok_and(|time| time > started));
             // The engine creates an empty file merely to lock it.
-            if (names::is_named_like_state(file_name) || (is_new && starts_like_state(&file)))
+            if (names::is_named_like_state(file_name) || (is_new && starts_like_state(&file)?))
                 && !file_name.ends_with(".lock.info")
                 && name != backend_record
                 && metadata.len() > 0
@@ -234,11 +248,15 @@ fn read_record<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_value(record).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn starts_like_state(file: &Path) -> bool {
+fn starts_like_state(file: &Path) -> Result<bool> {
     let mut start = Vec::new();
-    let _ = fs_err::File::open(file).and_then(|file| file.take(512).read_to_end(&mut start));
+    match fs_err::File::open(file).and_then(|file| file.take(512).read_to_end(&mut start)) {
+        // The engine runs as we do, so it did not keep state in a file that we may not read.
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => return Ok(false),
+        read => read?,
+    };
     let start = String::from_utf8_lossy(&start);
-    start.starts_with('{') && start.contains("\"serial\"") && start.contains("\"lineage\"")
+    Ok(start.starts_with('{') && start.contains("\"serial\"") && start.contains("\"lineage\""))
 }
 
 fn write_private(path: &Path, content: &[u8]) -> Result<()> {

@@ -13,8 +13,12 @@ const LOCK: &str = ".lock";
 /// Held by the runner alone, whereas the engine and whatever it starts inherit the other lock.
 const RUNNER_LOCK: &str = ".runner";
 
+pub(crate) const SCRATCH: &str = ".rules_terraform";
+
 pub(crate) struct Slot {
     pub dir: PathBuf,
+    /// False if the directory that a lone run of the target gets was in use, or its disk was full.
+    pub is_usual: bool,
     lock: File,
     runner_lock: Option<File>,
 }
@@ -37,10 +41,20 @@ impl Slot {
         clear: impl Fn(&Path, Leftover) -> Result<()>,
     ) -> Result<Self> {
         let mut failure = problem!("there is no directory to stage in");
+        let mut is_usual_home_full = false;
         for home in homes {
             match Self::claim_in(&home, &stem(label), &clear) {
-                Ok(slot) => return Ok(slot),
-                Err(error) => failure = error,
+                Ok(slot) => {
+                    return Ok(Self { is_usual: slot.is_usual && !is_usual_home_full, ..slot });
+                }
+                Err(error) => {
+                    // A home that can never be written is no exception: every run passes it over.
+                    is_usual_home_full |= matches!(
+                        error.kind(),
+                        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+                    );
+                    failure = error.into();
+                }
             }
         }
         Err(failure
@@ -52,14 +66,18 @@ impl Slot {
         home: &Path,
         stem: &str,
         clear: &impl Fn(&Path, Leftover) -> Result<()>,
-    ) -> Result<Self> {
-        let take = |name: &str| -> Result<Option<Self>> {
+    ) -> io::Result<Self> {
+        let take = |name: &str| -> io::Result<Option<Self>> {
             let Some(mut slot) = Self::lock(home, name)? else {
                 let dir = home.join(name);
                 if File::open(dir.join(RUNNER_LOCK))
                     .is_ok_and(|lock| lock.try_lock_shared().is_ok())
+                    && let Err(problem) = clear(&dir, Leftover::Orphaned)
                 {
-                    let _ = clear(&dir, Leftover::Orphaned);
+                    console::note(format_args!(
+                        "{} may hold state of a run that was killed: {problem}",
+                        dir.display()
+                    ));
                 }
                 return Ok(None);
             };
@@ -75,13 +93,14 @@ impl Slot {
             Ok(if cleared.is_ok() { Some(slot) } else { None })
         };
         let mut number = 0;
-        let (slot, name) = loop {
+        let (mut slot, name) = loop {
             let name = format!("{stem}.{number}");
             if let Some(slot) = take(&name)? {
                 break (slot, name);
             }
             number += 1;
         };
+        slot.is_usual = number == 0;
         for entry in fs_err::read_dir(home)? {
             let other = entry?.file_name().to_string_lossy().into_owned();
             let other_number = other
@@ -130,7 +149,7 @@ impl Slot {
             return Err(io::ErrorKind::NotFound.into());
         }
         os::share_with_children(&lock);
-        Ok(Some(Self { dir, lock, runner_lock: None }))
+        Ok(Some(Self { dir, is_usual: true, lock, runner_lock: None }))
     }
 
     pub fn release(self) {
@@ -144,6 +163,12 @@ impl Slot {
             let _ = fs_err::remove_dir(dir);
         }
     }
+}
+
+/// Whether a file of this name in a slot is one of ours.
+pub(crate) fn is_reserved(name: &std::ffi::OsStr) -> bool {
+    [LOCK, RUNNER_LOCK, SCRATCH].iter().any(|own| name == *own)
+        || name.to_string_lossy().starts_with(".owner.")
 }
 
 /// Removes everything from a slot but its lock.

@@ -4,12 +4,13 @@
 //! It is fresh for each run and removed afterwards, but only once any state in it is safe elsewhere.
 
 use crate::{
-    RescueDir,
+    RescueDir, mirror,
     rescue::StageRecord,
     slot::{self, Leftover, Slot},
 };
 use std::path::{Path, PathBuf};
-use tf_base::{Result, console, files, os};
+use tf_address::path;
+use tf_base::{Problem, Result, console, files, os};
 
 pub struct StageOptions<'a> {
     /// Names the target, and says where its state goes if any is left in the stage.
@@ -51,7 +52,8 @@ impl Stage {
             slot,
             top,
         };
-        match fill(&stage).and_then(|()| stage.save_record()) {
+        let scratch = fs_err::create_dir(stage.scratch("")).map_err(Problem::from);
+        match scratch.and_then(|()| fill(&stage)).and_then(|()| stage.save_record()) {
             Ok(()) => Ok(stage),
             Err(problem) => {
                 stage.slot.release();
@@ -60,18 +62,51 @@ impl Stage {
         }
     }
 
+    /// Whether it has the path that a run of the target normally gets.
+    pub fn has_usual_path(&self) -> bool {
+        self.slot.is_usual
+    }
+
+    /// The path at which to write `stage_path` so that the write cannot reach the checkout. Each
+    /// link on the way that leads out of the stage becomes a real directory of links.
+    pub fn private_path(&self, stage_path: &str) -> Result<PathBuf> {
+        let (parent, name) = path::split(stage_path);
+        let mut dir = self.top.clone();
+        for part in parent.split('/').filter(|part| !part.is_empty()) {
+            dir.push(part);
+            if !dir.is_symlink() {
+                continue;
+            }
+            match dir.canonicalize() {
+                Ok(real) if real.starts_with(&self.top) => dir = real,
+                Ok(real) => {
+                    fs_err::remove_file(&dir)?;
+                    fs_err::create_dir(&dir)?;
+                    for entry in fs_err::read_dir(real)? {
+                        let entry = entry?;
+                        mirror::link(&entry.path(), &dir.join(entry.file_name()))?;
+                    }
+                }
+                // The link leads nowhere.
+                Err(_) => fs_err::remove_file(&dir)?,
+            }
+        }
+        fs_err::create_dir_all(&dir)?;
+        Ok(dir.join(name))
+    }
+
     pub fn rescue_dir(&self) -> &RescueDir {
         &self.record.rescue_dir
     }
 
     /// A place for a file of our own, where the configuration cannot stumble on it.
     pub fn scratch(&self, name: &str) -> PathBuf {
-        self.slot.dir.join(format!(".{name}"))
+        self.slot.dir.join(slot::SCRATCH).join(name)
     }
 
     /// Stages a copy of state that lives elsewhere, and so needs no rescue unless it changes.
     pub fn add_state_copy(&mut self, state: &Path, stage_path: &str) -> Result<()> {
-        files::copy(state, &self.top.join(stage_path))?;
+        files::copy(state, &self.private_path(stage_path)?)?;
         self.save_record()
     }
 
@@ -80,8 +115,8 @@ impl Stage {
         if let Err(problem) = self.record.rescue(&self.slot.dir, &self.rescue_dir().dir) {
             let place = self.work_dir.display();
             return Err(problem
-                .context(format!("the state of this run could not be moved to safety, and is still in {place}"))
-                .fix("copy it from there, or point RULES_TERRAFORM_STATE_DIR at a writable directory and run again"));
+                .context("the state of this run could not be moved to safety")
+.fix(format!("point RULES_TERRAFORM_STATE_DIR at a writable directory and run again. The state is still in {place}")));
         }
         self.slot.release();
         Ok(())

@@ -130,3 +130,34 @@ fn a_new_file_needs_no_regeneration_but_a_new_root_does() {
     rules_terraform: roots: 2, libraries: 0, files changed: 1
     ");
 }
+
+#[test]
+fn the_files_that_a_root_is_seen_to_write_are_added_to_its_writes() {
+    let context = CliContext::new("terraform");
+    write_discover_tag(&context);
+    let file = |kind: &str, name: &str| {
+        format!("resource \"{kind}\" \"a\" {{\n  filename = \"{name}\"\n}}\n")
+    };
+    let own = file("local_file", "${path.module}/kubeconfig");
+    let absolute = file("local_sensitive_file", "/etc/key");
+    context.write("app/main.tf", &format!("{BACKEND}{own}{absolute}{}", call("a", "../a")));
+    context
+        .write("a/main.tf", &file("local_sensitive_file", "${path.module}/keys/${each.key}.pem"));
+    generate(&context, "").passes();
+    context.edit("app/BUILD.bazel", "\"kubeconfig\",", "\"mine.log\",");
+    generate(&context, "").passes();
+    let build = context.read("app/BUILD.bazel");
+    let binary = build.split("\n\n").find(|rule| rule.starts_with("terraform_binary")).unwrap();
+    snapshot!(context, binary, @r#"
+    [ENGINE]_binary(
+        name = "[ENGINE]",
+        root = ":app",
+        writes = [
+            "../a/keys/*.pem",
+            "kubeconfig",
+            "mine.log",
+        ],
+    )
+    "#);
+    assert_buildifier_is_content(&context);
+}

@@ -1,14 +1,18 @@
 //! The binary rule. Most cases build `//app:run` once, and then run it many times.
 
+mod arguments;
 mod backends;
+mod differential;
 mod environments;
 mod in_place;
-mod omissions;
+mod mirror;
 mod paths;
 mod saved_plans;
 mod signals;
-
+mod stage_path;
 mod state;
+mod undeclared;
+mod writes;
 
 use support::files_below;
 use support::fixture::*;

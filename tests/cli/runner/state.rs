@@ -58,8 +58,8 @@ fn disposable_state_is_kept_aside_and_can_be_taken_up(context: &CliContext) {
     let stuck = context.run(APP, "RULES_TERRAFORM_STATE_DIR=a_file apply -auto-approve");
     snapshot!(context, stuck.stderr, @r"
     rules_terraform: //app:run apply: backend none (disposable local state), workspace default
-    error: the state of this run could not be moved to safety, and is still in [HOME]/.local/state/rules_terraform/stages/run-[ID].0/workspace/app: cannot create [WORKSPACE]/a_file/app/run: Not a directory (os error 20)
-      fix: copy it from there, or point RULES_TERRAFORM_STATE_DIR at a writable directory and run again
+    error: the state of this run could not be moved to safety: cannot create [WORKSPACE]/a_file/app/run: Not a directory (os error 20)
+      fix: point RULES_TERRAFORM_STATE_DIR at a writable directory and run again. The state is still in [HOME]/.local/state/rules_terraform/stages/run-[ID].0/workspace/app
     ");
     assert!(Path::new(&stuck.exits(1).after("is still in ")).join("terraform.tfstate").exists());
     context.run(APP, "plan").passes().says("which is kept in").says("from an earlier run");
@@ -198,10 +198,11 @@ fn state_survives_under_any_name_and_other_files_are_named() {
         ),
         Module::new().data("state.json"),
     );
-    snapshot!(context, context.build_and_run(APP, "apply -auto-approve").passes().stderr, @r"
+    snapshot!(context, context.build_and_run(APP, "apply -auto-approve").passes().stderr, @r#"
     rules_terraform: //app:run apply: backend local path=[WORKSPACE]/app/own.json, workspace default
-    rules_terraform: the apply wrote app/key.pem in the stage, which is not kept; write to an absolute path what must last
-    ");
+    rules_terraform: the apply wrote app/key.pem in the stage, and the stage is not kept
+      fix: to keep it, list it in the writes of //app:run, as in writes = ["key.pem"]
+    "#);
     context.run(APP, "plan -detailed-exitcode -out=p").exits(0);
     let elsewhere = support::Outcome::of(
         context.binary(APP, "apply p").env("BUILD_WORKSPACE_DIRECTORY", context.home.path()),

@@ -177,11 +177,9 @@ fn a_stack_leaves_evidence_for_every_root_under_one_run_id() {
 fn a_secret_split_across_two_reads_is_masked_and_a_terminal_is_not_captured() {
     let context = CliContext::new("terraform");
     // No real engine can be made to pause in the middle of a word.
-    context.write_script(
-        "engine/terraform",
-        "printf 'before PLANTED-'; sleep 0.3; echo 'SECRET after'",
+    context.wrap_engine(
+        r#"if [ "$1" = plan ]; then printf 'before PLANTED-'; sleep 0.3; echo 'SECRET after'; else engine "$@"; fi"#,
     );
-    context.use_engine(context.path("engine/terraform"), "1.0.0");
     context.root("app", "variable \"a\" { sensitive = true }", Module::new());
     context.build(APP);
     context

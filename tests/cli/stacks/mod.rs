@@ -1,10 +1,13 @@
 //! Stacks, `inputs_from` and evidence. The roots keep their state in the loopback `http` backend.
 
 mod addresses;
+mod answers;
 mod evidence;
+mod failing_disk;
 mod inputs;
 mod interrupts;
 mod order;
+mod redaction;
 
 use support::Outcome;
 use support::fixture::*;

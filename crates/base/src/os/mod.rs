@@ -23,6 +23,14 @@ pub enum Family {
     Windows,
 }
 
+/// How a process ended.
+pub struct Exit {
+    /// As a shell would give it.
+    pub code: i32,
+    /// The name of the signal, if one ended it.
+    pub killed_by: Option<String>,
+}
+
 pub enum Interrupt {
     /// Told at once.
     Received,

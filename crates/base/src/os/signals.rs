@@ -5,13 +5,13 @@
 //! do natively. A signal to the whole group therefore reaches it already, and only one sent to us
 //! alone must be passed on. A witness process in the group tells the two apart by dying or not.
 
-use super::{INTERRUPTED, Interrupt, has_been_interrupted};
+use super::{Exit, INTERRUPTED, Interrupt, has_been_interrupted};
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::{
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -45,12 +45,12 @@ impl Supervisor {
         self.interrupted
     }
 
-    /// Waits for the engine, and gives its exit code as a shell would.
-    pub fn wait(&mut self, engine: &mut Child) -> io::Result<i32> {
+    /// Waits for the engine.
+    pub fn wait(&mut self, engine: &mut Child) -> io::Result<Exit> {
         let mut witness = Witness::start();
         loop {
             if let Some(status) = engine.try_wait()? {
-                return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
+                return Ok(exit_of(status));
             }
             let received = self.next_signals();
             if !received.is_empty() && self.must_pass_on(received, &mut witness) {
@@ -92,6 +92,19 @@ impl Supervisor {
             self.interrupted && received.iter().all(|&signal| signal == SIGHUP);
         self.interrupted = true;
         !matches!(killed_by, Some(SIGINT | SIGTERM)) && !is_repeated_hangup
+    }
+}
+
+pub fn exit_of(status: ExitStatus) -> Exit {
+    match status.signal() {
+        Some(signal) => {
+            let name = signal_hook::low_level::signal_name(signal);
+            Exit {
+                code: 128 + signal,
+                killed_by: Some(name.map_or(format!("signal {signal}"), str::to_owned)),
+            }
+        }
+        None => Exit { code: status.code().unwrap_or(1), killed_by: None },
     }
 }
 

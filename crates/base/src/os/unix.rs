@@ -35,6 +35,10 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs_err::set_permissions(path, Permissions::from_mode(mode))
 }
 
+pub fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Result<()> {
+    File::open(path)?.set_modified(time)
+}
+
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     fs_err::os::unix::fs::symlink(target, link)
 }
@@ -79,6 +83,49 @@ pub fn short_link_to(temporary_dir: &Path) -> Option<TempPath> {
 pub fn share_with_children(file: &File) {
     // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
+}
+
+/// A file that lives in memory, so that a full disk cannot cut it short. This gives one handle to
+/// write with and one to read with.
+#[cfg(target_os = "linux")]
+pub fn memory_file() -> Option<(File, File)> {
+    use std::os::fd::FromRawFd;
+    // SAFETY: the name is a C string, and nothing else owns the new descriptor.
+    let reader = unsafe {
+        match libc::memfd_create(c"output".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => return None,
+            descriptor => File::from_raw_fd(descriptor),
+        }
+    };
+    let writer = File::options().append(true).open(format!("/proc/self/fd/{}", reader.as_raw_fd()));
+    Some((writer.ok()?, reader))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn memory_file() -> Option<(File, File)> {
+    None
+}
+
+/// Whether another process holds the kind of lock that the engines take on local state.
+pub fn is_locked(path: &Path) -> io::Result<bool> {
+    let file = fs_err::File::open(path)?;
+    // SAFETY: all zeroes is a valid `flock`, which then covers the whole file. `fcntl` only fills it in.
+    unsafe {
+        let mut lock: libc::flock = std::mem::zeroed();
+        lock.l_type = libc::F_WRLCK as _;
+        if libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &raw mut lock) == -1 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(lock.l_type != libc::F_UNLCK as libc::c_short)
+    }
+}
+
+/// Whether the file may give its content only once, or differently to another process, as a pipe,
+/// `/dev/stdin` and `/dev/fd/3` do.
+pub fn is_stream(path: &Path) -> bool {
+    let is_descriptor =
+        ["/dev/fd", "/dev/stdin", "/proc/self"].iter().any(|dir| path.starts_with(dir));
+    is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// Becomes `command`, and returns only if that fails.

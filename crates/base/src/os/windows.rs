@@ -1,4 +1,4 @@
-use super::{Family, INTERRUPTED, Interrupt, has_been_interrupted};
+use super::{Exit, Family, INTERRUPTED, Interrupt, has_been_interrupted};
 use crate::files::path_from_environment;
 use std::{
     fs::{File, Metadata},
@@ -23,6 +23,11 @@ pub fn mode(_: &Metadata) -> u32 {
 
 /// Windows has no modes. A user's own directories are private by inheritance.
 pub fn set_mode(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+/// A copy keeps its time by itself here.
+pub fn set_modified(_: &Path, _: std::time::SystemTime) -> io::Result<()> {
     Ok(())
 }
 
@@ -56,9 +61,21 @@ pub fn short_link_to(_: &Path) -> Option<TempPath> {
 /// A lock belongs to one process here. A directory that an engine still runs in cannot be removed.
 pub fn share_with_children(_: &File) {}
 
+pub fn memory_file() -> Option<(File, File)> {
+    None
+}
+
+pub fn is_locked(path: &Path) -> io::Result<bool> {
+    Ok(File::open(path)?.try_lock_shared().is_err())
+}
+
+pub fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
 pub fn hand_over(command: &mut Command) -> io::Result<i32> {
     let mut supervisor = Supervisor::start()?;
-    supervisor.wait(&mut command.spawn()?)
+    Ok(supervisor.wait(&mut command.spawn()?)?.code)
 }
 
 /// The console sends Ctrl-C to the engine itself, so we only have to outlive it.
@@ -83,9 +100,13 @@ impl Supervisor {
         });
     }
 
-    pub fn wait(&mut self, engine: &mut Child) -> io::Result<i32> {
-        Ok(engine.wait()?.code().unwrap_or(1))
+    pub fn wait(&mut self, engine: &mut Child) -> io::Result<Exit> {
+        Ok(exit_of(engine.wait()?))
     }
+}
+
+pub fn exit_of(status: std::process::ExitStatus) -> Exit {
+    Exit { code: status.code().unwrap_or(1), killed_by: None }
 }
 
 pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {

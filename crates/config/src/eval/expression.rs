@@ -130,8 +130,10 @@ impl Scope {
             LessEq => numbers().map(|(a, b)| (a <= b).into()),
             Greater => numbers().map(|(a, b)| (a > b).into()),
             GreaterEq => numbers().map(|(a, b)| (a >= b).into()),
-            // The engines compute with more precision than a float has.
-            Plus | Minus | Mul | Div | Mod => Err(unknown("the result of arithmetic")),
+            Plus => numbers().and_then(|(a, b)| whole_number(a, b, a + b)),
+            Minus => numbers().and_then(|(a, b)| whole_number(a, b, a - b)),
+            Mul => numbers().and_then(|(a, b)| whole_number(a, b, a * b + 0.0)),
+            Div | Mod => Err(unknown("the result of arithmetic")),
         }
     }
 
@@ -164,28 +166,36 @@ impl Scope {
                 Err(unknown("a splat"))
             }
         });
-        let mut value = match &traversal.expr {
+        let whole = match &traversal.expr {
             Expression::Variable(object) => self.reference(
                 object.as_str(),
                 &keys.next().transpose()?.unwrap_or_default(),
                 depth,
             )?,
-            other => self.expression(other, depth)?,
+            other => std::rc::Rc::new(self.expression(other, depth)?),
         };
+        // Only the part that is asked for is copied.
+        let mut value = &*whole;
         for key in keys {
             let key = key?;
-            let element = match &mut value {
-                Value::Array(items) => {
-                    key.parse().ok().and_then(|index: usize| items.get_mut(index))
-                }
-                other => other.get_mut(&key),
+            let element = match value {
+                Value::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
+                other => other.get(&key),
             };
             let missing = || {
                 Problem::new(format!("this value has no element {key:?}"))
                     .fix("add it, or use another key")
             };
-            value = element.ok_or_else(missing)?.take();
+            value = element.ok_or_else(missing)?;
         }
-        Ok(value)
+        Ok(value.clone())
     }
+}
+
+/// The engines compute with more precision than a float has, so only whole numbers are exact here.
+fn whole_number(left: f64, right: f64, result: f64) -> Result<Value> {
+    if left.fract() != 0.0 || right.fract() != 0.0 {
+        return Err(unknown("the result of arithmetic"));
+    }
+    from_number(result)
 }

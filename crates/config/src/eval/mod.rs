@@ -2,13 +2,14 @@
 //! says what it cannot know, and where.
 
 mod expression;
-mod file_reads;
+
 mod functions;
 mod reach;
+mod sensitive;
 mod variables;
 
-pub use file_reads::FileRead;
 pub use reach::Reach;
+pub use sensitive::SensitiveValues;
 pub use serde_json::Value;
 pub use variables::{Assignment, Assignments, Inputs};
 
@@ -18,7 +19,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 use tf_base::{Problem, Result};
 
 /// Far above real use. They stop a chain of locals from overflowing the stack or the memory.
-const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 160;
 const MAX_SIZE: usize = 1 << 20;
 
 /// Stands for the root module's absolute path. A file read can start with it; nothing else can use it.
@@ -30,15 +31,23 @@ pub struct Scope {
     inputs: Inputs,
     path_module: String,
     workspace: String,
-    /// `None` marks a local that is being evaluated.
-    locals: RefCell<HashMap<String, Option<Result<Value>>>>,
+    /// Each is evaluated once, however often it is used. `None` marks one that is being evaluated.
+    locals: RefCell<HashMap<String, Option<Result<Rc<Value>>>>>,
+    variables: RefCell<HashMap<String, Result<Rc<Value>>>>,
 }
 
 impl Scope {
     /// `path_module` is the way from the root module to this one.
     pub fn new(module: Rc<Module>, inputs: Inputs, path_module: &str, workspace: &str) -> Rc<Self> {
         let (path_module, workspace) = (path_module.to_owned(), workspace.to_owned());
-        Rc::new(Self { module, inputs, path_module, workspace, locals: RefCell::default() })
+        Rc::new(Self {
+            module,
+            inputs,
+            path_module,
+            workspace,
+            locals: RefCell::default(),
+            variables: RefCell::default(),
+        })
     }
 
     pub fn module(&self) -> &Rc<Module> {
@@ -80,20 +89,30 @@ impl Scope {
     }
 
     /// The value of `object.name`, where `object` starts a reference.
-    fn reference(&self, object: &str, name: &str, depth: usize) -> Result<Value> {
-        match (object, name) {
-            ("var", _) => self.variable(name, depth),
-            ("local", _) => self.local(name, depth),
-            ("path", "module") => Ok(self.path_module.clone().into()),
-            ("path", "cwd") => Ok(WORKING_DIRECTORY.into()),
-            ("path", "root") => Ok(".".into()),
-            ("terraform" | "tofu", "workspace") => Ok(self.workspace.clone().into()),
-            ("data", _) => Err(unknown(&format!("the data source data.{name}"))),
-            _ => Err(unknown(&format!("{object}.{name}"))),
-        }
+    fn reference(&self, object: &str, name: &str, depth: usize) -> Result<Rc<Value>> {
+        let text = match (object, name) {
+            ("var", _) => return self.variable(name, depth),
+            ("local", _) => return self.local(name, depth),
+            ("path", "module") => &self.path_module,
+            ("path", "cwd") => WORKING_DIRECTORY,
+            ("path", "root") => ".",
+            ("terraform" | "tofu", "workspace") => &self.workspace,
+            ("data", _) => return Err(unknown(&format!("the data source data.{name}"))),
+            _ => return Err(unknown(&format!("{object}.{name}"))),
+        };
+        Ok(Rc::new(text.into()))
     }
 
-    fn local(&self, name: &str, depth: usize) -> Result<Value> {
+    fn variable(&self, name: &str, depth: usize) -> Result<Rc<Value>> {
+        if let Some(known) = self.variables.borrow().get(name) {
+            return known.clone();
+        }
+        let value = self.evaluate_variable(name, depth).and_then(within_size).map(Rc::new);
+        self.variables.borrow_mut().insert(name.to_owned(), value.clone());
+        value
+    }
+
+    fn local(&self, name: &str, depth: usize) -> Result<Rc<Value>> {
         let Some(expr) = self.module.locals.get(name) else {
             return Err(Problem::new(format!("local.{name} is not declared"))
                 .fix("add it to a locals block"));
@@ -104,7 +123,7 @@ impl Scope {
             return known.clone().unwrap_or_else(|| Err(cycle()));
         }
         self.locals.borrow_mut().insert(name.to_owned(), None);
-        let value = self.evaluate_at(expr, depth).and_then(within_size);
+        let value = self.evaluate_at(expr, depth).and_then(within_size).map(Rc::new);
         self.locals.borrow_mut().insert(name.to_owned(), Some(value.clone()));
         value
     }

@@ -1,4 +1,5 @@
-//! The paths that a module may read, generously, for deciding what to declare as its data.
+//! The paths that a module is seen to name. Many ways to name a path cannot be seen, so this is only
+//! good for advice, such as what to declare as data.
 
 use super::{Scope, WORKING_DIRECTORY, to_string};
 use crate::Expr;
@@ -12,19 +13,52 @@ pub struct Reach {
     pub pattern: Option<String>,
     /// Whether a function reads it. Otherwise it is only a string that looks like a path.
     pub is_read: bool,
+    /// False if only the start of the path or the pattern is known.
+    pub is_exact: bool,
     pub place: Place,
 }
 
 impl Scope {
     pub fn reaches(&self) -> Vec<Reach> {
-        let is_source =
-            |expr: &Expr| self.module.calls.iter().any(|call| call.source.text() == expr.text());
+        self.module.path_uses.iter().filter_map(|expr| self.reach(expr)).collect()
+    }
+
+    /// The directories that `archive_file` packs, from the root module.
+    pub fn archived_directories(&self) -> Vec<String> {
+        let known = |expr: &Expr| self.known_text(&expr.parse(true).ok()?);
+        self.module.archived_directories.iter().filter_map(known).collect()
+    }
+
+    /// Glob patterns, from the root module, of the files that `local_file` and
+    /// `local_sensitive_file` write. A part of a name that is not known becomes `*`.
+    pub fn written_files(&self) -> Vec<String> {
         self.module
-            .path_uses
+            .written_files
             .iter()
-            .filter(|expr| !is_source(expr))
-            .filter_map(|expr| self.reach(expr))
+            .filter_map(|expr| self.pattern_of(&expr.parse(true).ok()?))
             .collect()
+    }
+
+    fn pattern_of(&self, expression: &Expression) -> Option<String> {
+        if let Some(text) = self.known_text(expression) {
+            return Some(globset::escape(&text));
+        }
+        let mut pattern = String::new();
+        for element in expression.as_string_template()?.iter() {
+            let known = match element {
+                Element::Literal(text) => Some(text.as_str().to_owned()),
+                Element::Interpolation(part) => self.known_text(&part.expr),
+                Element::Directive(_) => None,
+            };
+            match known {
+                Some(text) => pattern += &globset::escape(&text),
+                // Without its start, the path could lie anywhere.
+                None if pattern.is_empty() => return None,
+                None if pattern.ends_with('*') => {}
+                None => pattern.push('*'),
+            }
+        }
+        Some(pattern)
     }
 
     fn reach(&self, expr: &Expr) -> Option<Reach> {
@@ -34,14 +68,18 @@ impl Scope {
                 path: Some(self.known_directory(&parsed)?),
                 pattern: None,
                 is_read: false,
+                is_exact: self.known_text(&parsed).is_some(),
                 place,
             });
         };
-        let pattern = call.args.get(1).filter(|_| call.name.name.as_str() == "fileset");
+        let path = call.args.get(0)?;
+        let pattern = if call.name.name.as_str() == "fileset" { call.args.get(1) } else { None };
+        let is_exact =
+            [path].into_iter().chain(pattern).all(|part| self.known_text(part).is_some());
         let pattern = pattern.and_then(|pattern| {
             self.known_text(pattern).or_else(|| Some(self.known_directory(pattern)? + "/**"))
         });
-        Some(Reach { path: self.known_directory(call.args.get(0)?), pattern, is_read: true, place })
+        Some(Reach { path: self.known_directory(path), pattern, is_read: true, is_exact, place })
     }
 
     fn known_text(&self, expression: &Expression) -> Option<String> {

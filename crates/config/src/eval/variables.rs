@@ -25,9 +25,10 @@ pub enum Inputs {
 /// The values given to a root module. A later assignment beats an earlier one.
 #[derive(Clone, Default)]
 pub struct Assignments {
-    values: BTreeMap<String, Assignment>,
+    /// Every assignment of each variable, weakest first.
+    pub(super) values: BTreeMap<String, Vec<Assignment>>,
     /// A variable file that cannot be read might set anything, but matters only once a value is needed.
-    unreadable: Option<Problem>,
+    pub(super) unreadable: Option<Problem>,
 }
 
 #[derive(Clone)]
@@ -56,15 +57,17 @@ impl Assignments {
     }
 
     pub fn set(&mut self, name: &str, value: Assignment) {
-        self.values.insert(name.to_owned(), value);
+        self.values.entry(name.to_owned()).or_default().push(value);
     }
 
     /// Takes the outcome of reading a variable file.
     pub fn add_file(&mut self, file: Result<Attributes>) {
         match file {
-            Ok(file) => self
-                .values
-                .extend(file.into_iter().map(|(name, value)| (name, Assignment::File(value)))),
+            Ok(file) => {
+                for (name, value) in file {
+                    self.set(&name, Assignment::File(value));
+                }
+            }
             Err(problem) => self.unreadable = Some(problem),
         }
     }
@@ -73,15 +76,31 @@ impl Assignments {
         if let Some(problem) = &self.unreadable {
             return Some(Err(problem.clone()));
         }
-        Some(match self.values.get(name)? {
-            Assignment::File(value) => Scope::constant(value),
-            Assignment::Text(text) if is_complex => Scope::constant(&Expr::from_text(
-                Place { file: format!("the value of var.{name}"), line: 1 },
-                text,
-            )),
-            Assignment::Text(text) => Ok(text.as_str().into()),
-        })
+        Some(self.values.get(name)?.last()?.value(name, is_complex))
     }
+}
+
+impl Assignment {
+    pub(super) fn value(&self, name: &str, is_complex: bool) -> Result<Value> {
+        match self {
+            Self::File(value) => Scope::constant(value),
+            Self::Text(text) if is_complex => {
+                let place = Place { file: format!("the value of var.{name}"), line: 1 };
+                Scope::constant(&Expr::from_text(place, text))
+            }
+            Self::Text(text) => Ok(text.as_str().into()),
+        }
+    }
+}
+
+/// The variable's type as it is written, or nothing.
+fn type_of(declaration: &Attributes) -> &str {
+    declaration.get("type").map_or("", |kind| kind.text().trim_matches('"'))
+}
+
+/// Whether the engines read a value from `-var` or the environment as an expression.
+pub(super) fn has_complex_type(declaration: &Attributes) -> bool {
+    !matches!(type_of(declaration), "" | "string" | "number" | "bool")
 }
 
 impl Inputs {
@@ -103,35 +122,7 @@ impl Inputs {
 }
 
 impl Scope {
-    /// The values of a root's sensitive variables, and of the sensitive outputs that can be evaluated.
-    pub fn secrets(&self) -> Result<Vec<Value>> {
-        let none = Rc::default();
-        let assignments =
-            if let Inputs::Root(assignments) = &self.inputs { assignments } else { &none };
-        assignments.unreadable.clone().map_or(Ok(()), Err)?;
-        // The engine quotes a line that it cannot parse, whichever root the variable is meant for.
-        let broken = assignments.values.values().filter_map(|assignment| match assignment {
-            Assignment::File(expr) if expr.parse(false).is_err() => Some(expr.text().into()),
-            _ => None,
-        });
-        let mut values: Vec<Value> = broken.collect();
-        for name in self.module.sensitive_variables() {
-            values.extend(
-                [false, true]
-                    .iter()
-                    .filter_map(|&is_complex| assignments.get(&name, is_complex)?.ok()),
-            );
-            let default = self.module.variables[&name].get("default");
-            values.extend(default.and_then(|default| Self::constant(default).ok()));
-        }
-        for name in self.module.sensitive_outputs() {
-            let value = self.module.outputs[&name].get("value");
-            values.extend(value.and_then(|value| self.evaluate(value).ok()));
-        }
-        Ok(values)
-    }
-
-    pub(super) fn variable(&self, name: &str, depth: usize) -> Result<Value> {
+    pub(super) fn evaluate_variable(&self, name: &str, depth: usize) -> Result<Value> {
         let problem = |what: &str| Problem::new(format!("var.{name} {what}"));
         let Some(declaration) = self.module.variables.get(name) else {
             return Err(problem("is not declared").fix("add a variable block for it"));
@@ -149,11 +140,9 @@ impl Scope {
                 .fix("declare it const = true, or use a literal"));
         }
 
-        let kind = declaration.get("type").map_or("", |kind| kind.text().trim_matches('"'));
+        let kind = type_of(declaration);
         let given = match &self.inputs {
-            Inputs::Root(assignments) => {
-                assignments.get(name, !matches!(kind, "" | "string" | "number" | "bool"))
-            }
+            Inputs::Root(assignments) => assignments.get(name, has_complex_type(declaration)),
             Inputs::Call { caller, arguments, asked } => {
                 asked.borrow_mut().insert(name.to_owned());
                 arguments.get(name).map(|value| caller.evaluate_at(value, depth))

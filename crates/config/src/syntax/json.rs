@@ -20,7 +20,11 @@ pub(super) fn outline(source: &Rc<Source>, schema: Schema) -> Result<File, Probl
         syntax_error(place, &format!("this is not JSON: {error}"))
     })?;
     let mut reader = Reader { source, schema, path_uses: Vec::new() };
-    Ok(File { body: reader.body("", top)?, path_uses: reader.path_uses })
+    Ok(File {
+        body: reader.body("", top)?,
+        path_uses: reader.path_uses,
+        uses_absolute_path: source.uses_absolute_path(),
+    })
 }
 
 struct Reader<'a> {

@@ -19,6 +19,7 @@ pub struct File {
     pub body: Body,
     /// Every call of a function that reads files, and every string with `../` in it.
     pub path_uses: Vec<Expr>,
+    pub uses_absolute_path: bool,
 }
 
 #[derive(Clone, Default)]

@@ -17,6 +17,7 @@ pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
         .map_err(|(at, what)| syntax_error(source.place(at), &what))?;
     Ok(File {
         body,
+        uses_absolute_path: source.uses_absolute_path(),
         path_uses: scanner.path_uses.into_iter().map(|span| source.expr(span)).collect(),
     })
 }
@@ -95,7 +96,9 @@ fn read_body<'a>(source: &'a Rc<Source>, scanner: &mut Scanner<'a>) -> Result<Bo
 fn is_needed(open: &[Block], name: &str) -> bool {
     let [block] = open else { return true };
     match block.kind.as_str() {
-        "resource" | "data" | "ephemeral" | "action" => name == "provider",
+        "resource" | "data" | "ephemeral" | "action" => {
+            matches!(name, "provider" | "filename" | "source_dir")
+        }
         "variable" | "output" => !matches!(name, "description" | "validation" | "precondition"),
         _ => true,
     }

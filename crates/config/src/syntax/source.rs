@@ -61,6 +61,13 @@ impl Source {
         }
     }
 
+    /// Only the text is searched, so a mention in a comment counts too.
+    pub fn uses_absolute_path(&self) -> bool {
+        ["abspath", "path.cwd"]
+            .iter()
+            .any(|word| memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some())
+    }
+
     pub fn expr(self: &Rc<Self>, span: Range<usize>) -> Expr {
         Expr { source: Rc::clone(self), span }
     }

@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 use std::{collections::BTreeMap, path::PathBuf};
 use tf_base::{Problem, Result, files, os};
+use tf_config::Scope;
 use tf_engine::{CliConfig, EXIT_HAS_CHANGES, Invocation};
 use tf_protocol::member::{Outputs, Status, Verdict};
 
@@ -65,7 +66,7 @@ impl Evidence<'_> {
 
     fn finish(&self, root: &Root, recorder: &Recorder, outcome: &Result<i32>) -> Result<()> {
         let (secrets, knows_all_secrets) = self.secrets(root, recorder);
-        let redactor = secrets.redactor()?;
+        let redactor = secrets.redactor();
         let address =
             recorder.state_address.as_ref().filter(|address| !address.settings.is_empty());
         self.write_meta(root, address.map(|address| redactor.redact(&address.settings)))?;
@@ -82,7 +83,10 @@ impl Evidence<'_> {
             exit_code: *outcome.as_ref().unwrap_or(&1),
             finished: jiff::Timestamp::now().to_string(),
             steps: envelopes,
-            outputs: recorder.outputs.as_ref().map(|outputs| masked(outputs, &redactor)),
+            outputs: recorder
+                .outputs
+                .as_ref()
+                .map(|outputs| masked(outputs, &redactor, knows_all_secrets)),
         };
         self.write("driver_result.json", &result)
     }
@@ -113,8 +117,10 @@ impl Evidence<'_> {
         let mut secrets = recorder.sensitive.clone();
         secrets.extend(&recorder.credentials);
         secrets.add_settings(&json!(root.env.variables()));
-        if let Ok(config) = CliConfig::from_environment(root.manifest.engine) {
-            config.tokens().for_each(|token| secrets.add(token));
+        let mut knows_all = !recorder.has_unknown_secrets;
+        match CliConfig::from_environment(root.manifest.engine) {
+            Ok(config) => config.tokens().for_each(|token| secrets.add(token)),
+            Err(_) => knows_all = false,
         }
         let given =
             self.invocation.values("backend-config").filter_map(|flag| flag.split_once('='));
@@ -124,14 +130,24 @@ impl Evidence<'_> {
             secrets.add_found_in(&printed.stderr);
         }
 
+        for file in self.invocation.values("backend-config").filter(|value| !value.contains('=')) {
+            match read_backend_file(root, file) {
+                Ok(settings) => secrets.add_settings(&settings),
+                Err(_) => knows_all = false,
+            }
+        }
+
         let scope = root.scope(self.invocation);
-        let mut knows_all = true;
+
         match state_address::declared_settings(root, &scope) {
             Ok(settings) => secrets.add_settings(&settings.known()),
             Err(_) => knows_all = false,
         }
-        match scope.secrets() {
-            Ok(values) => values.iter().for_each(|value| secrets.add_value(value)),
+        match scope.sensitive_values() {
+            Ok(found) => {
+                found.values.iter().for_each(|value| secrets.add_value(value));
+                knows_all &= found.is_complete;
+            }
             Err(_) => knows_all = false,
         }
         (secrets, knows_all)
@@ -144,11 +160,15 @@ impl Evidence<'_> {
     }
 }
 
-fn masked<'a>(outputs: &'a Outputs, redactor: &Redactor) -> BTreeMap<&'a str, MaskedOutput> {
+fn masked<'a>(
+    outputs: &'a Outputs,
+    redactor: &Redactor,
+    knows_all_secrets: bool,
+) -> BTreeMap<&'a str, MaskedOutput> {
     let mut masked = BTreeMap::new();
     for (name, output) in outputs {
         // `nonsensitive()` can put a secret into a plain output.
-        let sensitive = output.sensitive || redactor.finds(&output.value);
+        let sensitive = output.sensitive || !knows_all_secrets || redactor.finds(&output.value);
         let value = if sensitive {
             "(sensitive)".into()
         } else {
@@ -157,4 +177,12 @@ fn masked<'a>(outputs: &'a Outputs, redactor: &Redactor) -> BTreeMap<&'a str, Ma
         masked.insert(name.as_str(), MaskedOutput { sensitive, value });
     }
     masked
+}
+
+fn read_backend_file(root: &Root, file: &str) -> Result<serde_json::Value> {
+    let mut settings = serde_json::Map::new();
+    for (name, value) in root.read_input_file(file)? {
+        settings.insert(name, Scope::constant(&value)?);
+    }
+    Ok(settings.into())
 }

@@ -26,7 +26,7 @@ impl Evidence<'_> {
             Ok(match text {
                 None => Log::Withheld("the step talked to a terminal"),
                 Some(_) if !knows_all_secrets => {
-                    Log::Withheld("a file that may hold secrets cannot be read")
+                    Log::Withheld("a secret that it may hold could not be worked out")
                 }
                 Some(_) if has_values => Log::Withheld("the step prints values unmasked"),
                 Some(text) => {

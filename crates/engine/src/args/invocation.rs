@@ -148,17 +148,26 @@ impl Invocation {
     /// Gives `process` the arguments, each in the place where it was given.
     pub fn apply_to(&self, process: &mut Command) {
         process.args(self.command_line(Argument::words));
-        for source in [Source::CommandVariable, Source::GeneralVariable] {
+        for (name, value) in self.variables() {
+            match value {
+                Some(value) => process.env(name, value),
+                None => process.env_remove(name),
+            };
+        }
+    }
+
+    /// The two `TF_CLI_ARGS` variables that the command reads, each with its value if it needs one.
+    pub fn variables(&self) -> [(String, Option<String>); 2] {
+        [Source::CommandVariable, Source::GeneralVariable].map(|source| {
             let words = self.given_in(source).flat_map(Argument::words);
             // The engines split these as a shell would, but know fewer ways to quote.
             let quoted: Vec<_> =
                 words.map(|word| format!("'{}'", word.replace('\'', "'\"'\"'"))).collect();
-            if quoted.is_empty() {
-                process.env_remove(self.variable_name(source));
-            } else {
-                process.env(self.variable_name(source), quoted.join(" "));
-            }
-        }
+            (
+                self.variable_name(source),
+                if quoted.is_empty() { None } else { Some(quoted.join(" ")) },
+            )
+        })
     }
 
     /// The words of the command line, with each argument spelled by `spell`.
@@ -243,6 +252,16 @@ impl Argument {
         self.flag.as_deref() == Some(name)
     }
 
+    /// The path of the file that the engine reads for this argument, if it names one.
+    pub fn input_file(&mut self) -> Option<&mut String> {
+        let value = self.value.as_mut().filter(|value| !value.is_empty() && *value != "-")?;
+        match self.kind {
+            FlagKind::InputFile => Some(value),
+            FlagKind::SettingOrFile if !value.contains('=') => Some(value),
+            _ => None,
+        }
+    }
+
     /// Whether it is `-var` or `-var-file`.
     pub fn sets_variables(&self) -> bool {
         self.flag.as_deref().is_some_and(flags::sets_variables)
@@ -251,6 +270,11 @@ impl Argument {
     /// Whether it says how to apply, and so still counts when a saved plan is applied.
     pub fn counts_for_saved_plan(&self) -> bool {
         self.flag.as_deref().is_some_and(flags::counts_for_saved_plan)
+    }
+
+    /// Whether it comes from one of the `TF_CLI_ARGS` variables.
+    pub fn is_from_variable(&self) -> bool {
+        self.source != Source::CommandLine
     }
 
     /// Whether it comes from `TF_CLI_ARGS`, and `command` has such a flag.
@@ -292,7 +316,10 @@ fn read_arguments(
             is_value_a_separate_word: false,
         };
         let looks_like_flag = word.starts_with('-') && word != "-";
-        if have_flags_ended || !looks_like_flag {
+        // The engine refuses a `-var` that comes after an operand, but its value is a secret all the same.
+        let name = word.trim_start_matches('-').split('=').next().unwrap_or("");
+        let may_hold_secret = matches!(name, "var" | "backend-config");
+        if !looks_like_flag || (have_flags_ended && !may_hold_secret) {
             have_flags_ended = true;
             // The engines still take a flag such as `-no-color` here, so that is no file's name.
             if !looks_like_flag {
@@ -301,7 +328,7 @@ fn read_arguments(
             arguments.push(argument);
             continue;
         }
-        have_flags_ended = word == "--";
+        have_flags_ended |= word == "--";
         let written = &word[if argument.has_two_dashes { 2 } else { 1 }..];
         let (name, mut value) = match written.split_once('=') {
             Some((name, value)) => (name, Some(value)),

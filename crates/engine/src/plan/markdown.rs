@@ -113,7 +113,9 @@ mod tests {
     use serde_json::{Value, json};
 
     fn markdown(label: &str, workspace: &str, plan: &Value) -> String {
-        let plan: Plan = serde_json::from_value(plan.clone()).unwrap();
+        let mut plan = plan.clone();
+        plan["format_version"] = "1.2".into();
+        let plan: Plan = serde_json::from_value(plan).unwrap();
         plan.to_markdown(&Label::new(label), workspace)
     }
 

@@ -10,12 +10,18 @@ use tf_protocol::member::Counts;
 /// The exit code of `plan -detailed-exitcode` for a plan with changes.
 pub const EXIT_HAS_CHANGES: i32 = 2;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 pub struct Plan {
+    /// Required, so that other JSON does not pass for a plan with no changes.
+    #[serde(rename = "format_version")]
+    _format_version: String,
+    #[serde(default)]
     variables: BTreeMap<String, Variable>,
+    #[serde(default)]
     resource_changes: Vec<Resource>,
+    #[serde(default)]
     resource_drift: Vec<Resource>,
+    #[serde(default)]
     output_changes: BTreeMap<String, Change>,
 }
 
@@ -75,6 +81,23 @@ impl Plan {
         Counts { added: count("create"), changed: count("update"), destroyed: count("delete") }
     }
 
+    /// The address of a resource that the plan gives a value with `text` in it.
+    pub fn resource_given(&self, text: &str) -> Option<&str> {
+        let mut changing =
+            self.resource_changes.iter().filter(|resource| !resource.change.is_no_op());
+        let found = changing.find(|resource| holds(&resource.change.after, text))?;
+        Some(&found.address)
+    }
+
+    /// The address of a resource that the plan replaces.
+    pub fn replaced_resource(&self) -> Option<&str> {
+        let found = self
+            .resource_changes
+            .iter()
+            .find(|resource| resource.action() == Some(Action::Replace))?;
+        Some(&found.address)
+    }
+
     pub fn changing_outputs(&self) -> BTreeSet<String> {
         let changing = self.output_changes.iter().filter(|(_, change)| !change.is_no_op());
         changing.map(|(name, _)| name.clone()).collect()
@@ -116,6 +139,17 @@ impl Resource {
             ["read"] => Action::Read,
             _ => Action::Other,
         })
+    }
+}
+
+fn holds(value: &Value, text: &str) -> bool {
+    match value {
+        Value::String(own) => own.contains(text),
+        Value::Array(items) => items.iter().any(|item| holds(item, text)),
+        Value::Object(members) => {
+            members.iter().any(|(name, member)| name.contains(text) || holds(member, text))
+        }
+        _ => false,
     }
 }
 

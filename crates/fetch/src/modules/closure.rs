@@ -101,9 +101,11 @@ pub fn resolve(
 ) -> StepResult<Resolved> {
     let mut sources = Sources::new(network.engine);
     let (mut origins, mut has_problems) = (Vec::new(), false);
+    let mut links = vec![BTreeMap::new(); tags.len()];
     for (hub, tag) in tags.iter().enumerate() {
         for scan in tag.roots.iter().map(|root| sources.scan(tag, root)) {
             has_problems |= scan.has_problems || !scan.missing.is_empty();
+            links[hub].extend(scan.links);
             origins.extend(scan.calls.into_iter().map(|reference| Origin {
                 hub,
                 reference,
@@ -130,8 +132,11 @@ pub fn resolve(
     }
     closure.record_calls();
 
-    let Pass { indexes, repositories, mut facts, has_problems: has_remote_problems, .. } =
+    let Pass { mut indexes, repositories, mut facts, has_problems: has_remote_problems, .. } =
         closure.pass;
+    for (index, links) in indexes.iter_mut().zip(links) {
+        index.links = links;
+    }
     if upgrade {
         report_moves(known, &facts);
     }
@@ -144,10 +149,8 @@ pub fn resolve(
 
 impl<'a> Closure<'a> {
     fn follow(&mut self) -> StepResult<()> {
-        let indexes = self
-            .tags
-            .iter()
-            .map(|tag| HubIndex { vars: tag.vars.clone(), modules: BTreeMap::new() });
+        let indexes =
+            self.tags.iter().map(|tag| HubIndex { vars: tag.vars.clone(), ..HubIndex::default() });
         self.pass = Pass { indexes: indexes.collect(), ..Pass::default() };
         let start = |(origin, Origin { reference, .. }): (usize, &Origin)| {
             Call::new(origin, reference.clone(), true)

@@ -7,7 +7,7 @@ use crate::{
 use serde::Serialize;
 use std::{
     cell::RefCell,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     io,
     path::PathBuf,
     rc::Rc,
@@ -35,6 +35,8 @@ pub struct Scan {
     pub has_problems: bool,
     /// The sources of local calls that lead to no configuration.
     pub missing: Vec<String>,
+    /// As in `HubIndex::links`.
+    pub links: BTreeMap<String, String>,
 }
 
 /// Finds the remote calls of the module in `dir` and of its local children.
@@ -61,6 +63,14 @@ struct Collector<'a, T> {
 }
 
 impl<T: Tree> Collector<'_, T> {
+    fn follow_links(&mut self, named: String) -> String {
+        let real = self.loader.tree().real_dir(&named);
+        if real != named {
+            self.scan.links.insert(named, real.clone());
+        }
+        real
+    }
+
     fn enter(&self, dir: String) -> Found<String> {
         Found { module: self.loader.module(&dir), path: path::relative(self.start, &dir), dir }
     }
@@ -79,6 +89,7 @@ impl<T: Tree> Resolver for Collector<'_, T> {
             return Ok(None);
         };
         let found = path::join(caller, written)
+            .map(|named| self.follow_links(named))
             .map(|dir| self.enter(dir))
             .filter(|found| !found.module.files.is_empty());
         if found.is_none() {
@@ -141,6 +152,16 @@ impl Tree for WatchedTree {
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         self.watched.borrow_mut().files.insert(self.disk.0.join(path));
         self.disk.read(path)
+    }
+
+    fn real_dir(&self, dir: &str) -> String {
+        // Another repository may be nothing but links, and the build knows its files by those.
+        if !self.repository.is_empty() {
+            return dir.to_owned();
+        }
+        // The link may be pointed elsewhere.
+        self.watched.borrow_mut().directories.add(self.disk.0.join(dir));
+        self.disk.real_dir(dir)
     }
 
     fn describe(&self, path: &str) -> String {

@@ -31,7 +31,7 @@ pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) ->
     for file in variables::write(root, scratch.path())? {
         flags.push(format!("-var-file={}", file.display()));
     }
-    resolve_file_arguments(&mut invocation, &dir, &root.launch.caller)?;
+    resolve_file_arguments(&mut invocation, &dir, &root.launch.caller);
     invocation.prepend(&flags);
 
     install_providers(root, &dir)?;

@@ -3,10 +3,8 @@
 use super::{receive, send, send_output};
 use std::path::Path;
 use tf_base::{Lines, Problem, Result, console::Stream, files, problem};
-use tf_deploy::{
-    Deployment, Recorder, Root, SavedPlan, StateLocation, state_address, warn_of_lost_files,
-};
-use tf_engine::{Argument, EXIT_HAS_CHANGES, EngineCommand, Invocation};
+use tf_deploy::{Deployment, Recorder, Root, StateLocation, state_address};
+use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, find_last_resort_state};
 use tf_protocol::{
     Settings,
     member::{Approval, Change, Planned, Report, Status, Verdict},
@@ -27,7 +25,7 @@ pub fn run(
     let planning = plan_command(typed, change)?;
     Deployment::open(root, recorder, planning, |deployment| {
         let planning = deployment.invocation.clone();
-        for value in deployment.root.scope(&planning).secrets()? {
+        for value in deployment.root.scope(&planning).sensitive_values()?.values {
             deployment.runner.recorder.sensitive.add_value(&value);
         }
         let location = deployment.init_backend()?;
@@ -35,7 +33,7 @@ pub fn run(
         if let Some(problem) = missing_inputs {
             // A destroy removes dependents before their upstreams. So if an upstream's outputs are
             // gone, an earlier destroy should have emptied this root already.
-            if deployment.state()?.has_resources() {
+            if deployment.has_resources()? {
                 return Err(problem);
             }
             send(&Report::Planned(Planned::default()));
@@ -44,14 +42,16 @@ pub fn run(
         send(&Report::Outputs(deployment.read_and_record_outputs()?));
 
         let file = deployment.stage.scratch("tfplan");
-        let Some(planned) = plan(deployment, &location, &file, change.save_as.as_deref())? else {
+        let before = Snapshot::take(&deployment.stage.top)?;
+        let Some(planned) = plan(deployment, &location, &file, &before, change)? else {
             return Ok(1);
         };
         let has_changes = planned.has_changes;
         send(&Report::Planned(planned));
         match &change.apply_flags {
             Some(flags) if has_changes => {
-                apply_if_approved(deployment, &location, &apply_command(typed, flags, &file))
+                let applying = apply_command(deployment, flags, &file);
+                apply_if_approved(deployment, &location, &applying, &before)
             }
             _ => Ok(0),
         }
@@ -90,9 +90,15 @@ fn plan_command(typed: &Invocation, change: &Change) -> Result<Invocation> {
     Ok(planning.with_words(&change.plan_flags))
 }
 
-fn apply_command(typed: &Invocation, flags: &[String], plan: &Path) -> Invocation {
+fn apply_command(deployment: &Deployment, flags: &[String], plan: &Path) -> Invocation {
+    // A plan does not hold ephemeral values. Releases without those refuse variables beside a plan.
+    let needs_variables = deployment.root.manifest.has_ephemeral_variables;
     Invocation::internal(EngineCommand::Apply)
-        .with_flags_of(typed, Argument::counts_for_saved_plan)
+        .with_flags_of(&deployment.invocation, |flag| {
+            // The stack's own flags are on the command line, and come again in `flags`.
+            flag.is_from_variable()
+                && (flag.counts_for_saved_plan() || (needs_variables && flag.sets_variables()))
+        })
         .with_words(&["-input=false"])
         .with_words(flags)
         .with_words(&[plan.to_string_lossy()])
@@ -103,28 +109,34 @@ fn plan(
     deployment: &mut Deployment,
     location: &StateLocation,
     file: &Path,
-    save_as: Option<&Path>,
+    before: &Snapshot,
+    change: &Change,
 ) -> Result<Option<Planned>> {
-    let before = save_as.map(|_| Snapshot::take(&deployment.stage.top)).transpose()?;
     let printed = deployment.plan(file)?;
-    let mut planned = Planned::default();
+    let (mut planned, mut is_appliable) = (Planned::default(), Ok(()));
     if printed.code == EXIT_HAS_CHANGES {
         let plan = deployment.read_plan(file)?;
         deployment.runner.recorder.add_plan(&plan, &deployment.root.manifest);
+        if change.apply_flags.is_some() {
+            let top = &deployment.stage.top;
+            is_appliable =
+                deployment.refuse_plan_of_other_path(&plan, top, deployment.stage.has_usual_path());
+        }
         planned.has_changes = true;
         planned.counts = plan.counts();
         planned.changing_outputs = plan.changing_outputs();
     }
-    let redactor = deployment.runner.recorder.redactor()?;
+    let redactor = deployment.runner.recorder.redactor();
     send_output(&redactor, Stream::Stdout, &printed.stdout);
     send_output(&redactor, Stream::Stderr, &printed.stderr);
     if !matches!(printed.code, 0 | EXIT_HAS_CHANGES) {
         return Ok(None);
     }
 
-    if let (Some(copy), Some(before)) = (save_as, before) {
+    is_appliable?;
+    if let Some(copy) = &change.save_as {
         files::replace(copy, &fs_err::read(file)?)?;
-        SavedPlan::new(deployment, location).attach(copy, &before.written_since()?)?;
+        deployment.save_plan(copy, location, before)?;
     }
     planned.state = state_address::of(deployment.root, &deployment.backend_settings()?)?;
     Ok(Some(planned))
@@ -134,6 +146,7 @@ fn apply_if_approved(
     deployment: &mut Deployment,
     location: &StateLocation,
     applying: &Invocation,
+    as_mirrored: &Snapshot,
 ) -> Result<i32> {
     let stack_has_gone =
         Verdict { status: Status::Interrupted, reason: "the stack has gone".to_owned() };
@@ -141,18 +154,23 @@ fn apply_if_approved(
         deployment.runner.recorder.verdict = Some(verdict);
         return Ok(0);
     }
-    let redactor = deployment.runner.recorder.redactor()?;
+    let redactor = deployment.runner.recorder.redactor();
     let mut stdout = Lines::to(|text: &str| send_output(&redactor, Stream::Stdout, text));
-    let (printed, written) = deployment.apply(location, applying, &mut stdout)?;
+    let (printed, kept) = deployment.apply(location, applying, as_mirrored, &mut stdout)?;
     drop(stdout);
 
+    // Masking any of this state would make it useless, and it may be the only copy.
+    let mut stderr = printed.stderr.clone();
+    if let Some(state) = find_last_resort_state(&printed.stderr) {
+        send(&Report::LastResortState(state.to_owned()));
+        stderr = stderr.replace(state, "(the state, which is printed above)");
+    }
     // Errors are sent last and in one piece. The engine wraps their lines, and they may quote a
     // sensitive output that has only now come to exist.
     let outputs = deployment.read_and_record_outputs();
-    send_output(&deployment.runner.recorder.redactor()?, Stream::Stderr, &printed.stderr);
-    warn_of_lost_files(&written);
-    // An interrupt may come just after the apply has ended well. It stops all dependents anyway.
-    if printed.code == 0 && !deployment.runner.is_interrupted() {
+    send_output(&deployment.runner.recorder.redactor(), Stream::Stderr, &stderr);
+    kept?;
+    if printed.code == 0 {
         send(&Report::Outputs(outputs?));
     }
     Ok(printed.code)

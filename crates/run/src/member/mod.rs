@@ -25,12 +25,15 @@ pub fn serve(launch: Launch, root_request: RootRequest) -> i32 {
 }
 
 fn do_task(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
-    let Some(Request { origin, task, variable_files, run_id }) = receive() else {
+    let Some(Request { origin, task, variable_files, uses_checkout, run_id }) = receive() else {
         return Err(problem!("no task came"));
     };
     launch.adopt_runfiles_of(&origin);
     let mut root = Root::open(&launch, root_request, Purpose::Run)?;
     root.variable_files.extend(variable_files);
+    if uses_checkout {
+        root.use_checkout()?;
+    }
     let command = match &task {
         Task::Change(change) if change.apply_flags.is_none() => "plan",
         Task::Change(change) if change.destroy => "destroy",
@@ -121,9 +124,16 @@ fn read_outputs(
         deployment.connect(&location, &deployment.invocation.clone())?;
         let mut outputs = deployment.read_and_record_outputs()?;
         if is_for_display {
-            let state = deployment.state()?;
-            deployment.runner.recorder.add_state(&state);
-            let redactor = deployment.runner.recorder.redactor()?;
+            match deployment.state()? {
+                Some(state) => deployment.runner.recorder.add_state(&state),
+                None if outputs.is_empty() => {}
+                None => {
+                    return Err(problem!(
+                        "the engine printed outputs but no state, so their secrets are not known"
+                    ));
+                }
+            }
+            let redactor = deployment.runner.recorder.redactor();
             for output in outputs.values_mut() {
                 output.sensitive |= redactor.finds(&output.value);
             }

@@ -5,7 +5,7 @@ use crate::{
     jobs::{JobId, Outcome},
     preflight, summary,
 };
-use tf_base::{console::Stream, files, problem};
+use tf_base::{Problem, console::Stream, files, problem};
 use tf_deploy::members;
 use tf_protocol::member::{Approval, Counts};
 
@@ -23,7 +23,14 @@ impl Run<'_> {
             self.show_unshown(id);
             self.screen.error(self.label(id), &problem);
             self.answer(id, Some(Outcome::SharesState));
-            let _ = self.plan_file(root).map(|file| files::remove(&file));
+            if let Some(file) = self.plan_file(root)
+                && let Err(error) = files::remove(&file)
+            {
+                self.screen.error(
+                    self.label(id),
+                    &Problem::from(error).fix("remove that plan, and do not apply it"),
+                );
+            }
         } else if !planned.has_changes || !self.options.applies() {
             self.show_unshown(id);
         } else if self.is_stopping {
@@ -81,6 +88,8 @@ impl Run<'_> {
                 None => Approval::Apply,
             };
             members::tell(&mut job.child, &approval);
+            // The outputs that it has reported are those from before the apply.
+            job.has_current_outputs &= refusal.is_some();
             (job.is_applying, job.refusal) = (refusal.is_none(), refusal);
         }
     }

@@ -24,12 +24,12 @@ pub fn listen_to_member(id: JobId, child: &mut Child, events: Sender<Event>) {
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     thread::spawn(move || {
         let send = |report| drop(events.send(Event::Report(id, report)));
-        let mut failure = None;
+        let mut failures = Vec::new();
         thread::scope(|scope| {
             scope.spawn(|| {
                 for report in stdout.into_iter().flat_map(members::reports) {
                     match report {
-                        Report::Failed(_) => failure = Some(report),
+                        Report::Failed(_) => failures.push(report),
                         other => send(other),
                     }
                 }
@@ -43,7 +43,7 @@ pub fn listen_to_member(id: JobId, child: &mut Child, events: Sender<Event>) {
             }
         });
         // The member's error is held back so that it follows all that the member wrote to stderr.
-        failure.into_iter().for_each(send);
+        failures.into_iter().for_each(send);
         let _ = events.send(Event::Ended(id));
     });
 }

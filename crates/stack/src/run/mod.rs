@@ -24,10 +24,11 @@ use tf_base::{
     console::{self, Stream},
     files,
     os::{self, Interrupt},
+    problem,
 };
 use tf_deploy::{
     evidence,
-    members::{Answer, Members},
+    members::{self, Answer, Members},
 };
 use tf_protocol::member::{Change, Report, StateAddress, Task};
 use tf_stage::new_run_id;
@@ -53,6 +54,9 @@ struct Running {
     child: Child,
     since: Instant,
     is_applying: bool,
+    /// Whether it has reported the outputs that its state has now.
+    has_current_outputs: bool,
+    has_reported_failure: bool,
     /// Its outcome, if the stack has turned its plan down.
     refusal: Option<Outcome>,
     /// Its output so far, which has to come right before the question about it.
@@ -177,6 +181,8 @@ impl<'a> Run<'a> {
                         child,
                         since: Instant::now(),
                         is_applying: false,
+                        has_current_outputs: false,
+                        has_reported_failure: false,
                         refusal: None,
                         unshown,
                     },
@@ -223,9 +229,21 @@ impl<'a> Run<'a> {
         match event {
             Event::Report(id, Report::Output { stream, text }) => self.pass_on(id, stream, text),
             Event::Report(id, Report::Failed(problem)) => {
+                if let Some(job) = self.running.get_mut(&id) {
+                    job.has_reported_failure = true;
+                }
                 self.pass_on(id, Stream::Stderr, console::error_text(&problem))
             }
-            Event::Report(id, Report::Outputs(outputs)) => self.jobs.all[id].outputs = outputs,
+            Event::Report(id, Report::LastResortState(state)) => {
+                self.screen.say(self.label(id), Stream::Stderr, "the new state could be stored nowhere. Save what follows in a file, and push it with state push");
+                self.screen.write(Stream::Stderr, state + "\n");
+            }
+            Event::Report(id, Report::Outputs(outputs)) => {
+                if let Some(job) = self.running.get_mut(&id) {
+                    job.has_current_outputs = true;
+                }
+                self.jobs.all[id].outputs = outputs;
+            }
             Event::Report(id, Report::Planned(planned)) => {
                 self.jobs.all[id].planned = Some(planned);
                 self.consider_plan(id);
@@ -249,12 +267,12 @@ impl<'a> Run<'a> {
 
     fn end(&mut self, id: JobId) {
         self.show_unshown(id);
-        let Some(Running { mut child, since, is_applying, refusal, .. }) = self.running.remove(&id)
-        else {
-            return;
-        };
-        let (has_succeeded, job) =
-            (child.wait().is_ok_and(|status| status.success()), &mut self.jobs.all[id]);
+        let Some(mut running) = self.running.remove(&id) else { return };
+        let has_succeeded = self.wait_for(id, &mut running).unwrap_or_else(|problem| {
+            self.screen.error(self.label(id), &problem);
+            false
+        });
+        let (Running { since, is_applying, refusal, .. }, job) = (running, &mut self.jobs.all[id]);
         job.time = Some(since.elapsed());
         job.outcome = refusal.or(Some(match (has_succeeded, &job.planned) {
             (false, _) if self.is_stopping => Outcome::Interrupted,
@@ -265,6 +283,27 @@ impl<'a> Run<'a> {
             (true, Some(_)) if self.options.destroys() => Outcome::Destroyed,
             (true, Some(_)) => Outcome::Applied,
         }));
+    }
+
+    /// Tells whether the member did all that it was asked. Fails if it did not, and has not said why.
+    fn wait_for(&self, id: JobId, running: &mut Running) -> Result<bool> {
+        let (status, job) = (running.child.wait()?, &self.jobs.all[id]);
+        if os::exit_of(status).killed_by.is_some() && !self.is_stopping {
+            return Err(members::cause_of_death(status));
+        }
+        if !status.success() || running.has_reported_failure {
+            return Ok(false);
+        }
+        let has_answered = match &job.planned {
+            Some(_) if !running.is_applying => true,
+            Some(_) => running.has_current_outputs,
+            None => job.only_reads && running.has_current_outputs,
+        };
+        if !has_answered {
+            return Err(problem!("it ended without reporting its result")
+                .fix("run that root's own binary to see its state"));
+        }
+        Ok(true)
     }
 
     fn show_progress(&self) {

@@ -1,0 +1,71 @@
+//! The secrets that can be known before an engine runs.
+
+use super::{Assignment, Inputs, Scope, Value, variables::has_complex_type};
+use tf_base::Result;
+
+pub struct SensitiveValues {
+    pub values: Vec<Value>,
+    /// False if a sensitive variable has a value that could not be evaluated. `values` then holds
+    /// its text and the strings in it, but the engine may compute and print something else.
+    pub is_complete: bool,
+}
+
+impl Scope {
+    /// Every value that is given to one of a root's sensitive variables, overridden ones included,
+    /// and those of its sensitive outputs that can be evaluated.
+    pub fn sensitive_values(&self) -> Result<SensitiveValues> {
+        let mut found = SensitiveValues { values: Vec::new(), is_complete: true };
+        let Inputs::Root(assignments) = &self.inputs else { return Ok(found) };
+        if let Some(problem) = &assignments.unreadable {
+            return Err(problem.clone());
+        }
+        // The engine quotes a line that it cannot parse, whichever root the variable is meant for.
+        for assignment in assignments.values.values().flatten() {
+            if let Assignment::File(expr) = assignment
+                && expr.parse(false).is_err()
+            {
+                found.add_text(expr.text());
+            }
+        }
+        for name in self.module.sensitive_variables() {
+            let declaration = &self.module.variables[&name];
+            let default = declaration.get("default").cloned().map(Assignment::File);
+            for assignment in assignments.values.get(&name).into_iter().flatten().chain(&default) {
+                found.add(&name, assignment, has_complex_type(declaration));
+            }
+        }
+        // Any other sensitive output comes from resources, and is learnt from the state or the plan.
+        for name in self.module.sensitive_outputs() {
+            let value = self.module.outputs[&name].get("value");
+            found.values.extend(value.and_then(|value| self.evaluate(value).ok()));
+        }
+        Ok(found)
+    }
+}
+
+impl SensitiveValues {
+    fn add(&mut self, name: &str, assignment: &Assignment, is_complex: bool) {
+        let text = match assignment {
+            Assignment::File(expr) => expr.text(),
+            Assignment::Text(text) => {
+                // A string may hold JSON, whose parts are then secrets by themselves.
+                self.values.push(text.as_str().into());
+                self.values.extend(assignment.value(name, true));
+                text
+            }
+        };
+        match assignment.value(name, is_complex) {
+            Ok(value) => self.values.push(value),
+            Err(_) => {
+                self.add_text(text);
+                self.is_complete = false;
+            }
+        }
+    }
+
+    /// Adds source text, and whatever stands between its quotes.
+    fn add_text(&mut self, text: &str) {
+        self.values.push(text.into());
+        self.values.extend(text.split('"').skip(1).step_by(2).map(Value::from));
+    }
+}

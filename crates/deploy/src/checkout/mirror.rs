@@ -1,0 +1,145 @@
+//! Which of a checkout's files a run copies, links or leaves out.
+
+use super::{SourceCheckout, named_paths::NamedPaths, source_of};
+use crate::Root;
+use std::{collections::BTreeSet, fs::FileType};
+use tf_address::path;
+use tf_base::Result;
+use tf_config::{DiskTree, Loader, Tree, file_names};
+use tf_protocol::names::{self, LOCK_FILE};
+use tf_stage::{Mirror, MirrorRules, Stage, Treatment};
+
+/// All paths count from the top of the checkout.
+struct Rules<'a> {
+    root: &'a Root<'a>,
+    checkout: &'a SourceCheckout,
+    has_undeclared_tests: bool,
+    modules: BTreeSet<&'a str>,
+    /// Paths outside the modules that the configuration names, and so may write.
+    copied: BTreeSet<String>,
+    /// An archive would hold a link differently from what it leads to, or not at all.
+    archived: BTreeSet<String>,
+    /// These directories and all above them cannot be links.
+    real_dirs: BTreeSet<String>,
+}
+
+/// The engine takes undeclared test files for part of the configuration, and would miss the modules
+/// that they call. So they are mirrored only `with_tests`, for commands that do not load tests.
+pub(super) fn fill(
+    stage: &Stage,
+    root: &Root,
+    checkout: &SourceCheckout,
+    named: &NamedPaths,
+    with_tests: bool,
+) -> Result<()> {
+    let manifest = &root.manifest;
+    let disk = DiskTree(checkout.top.clone());
+    let in_checkout = |stage_path: &String| disk.real_dir(&source_of(manifest, stage_path));
+    let mut rules = Rules {
+        root,
+        checkout,
+        has_undeclared_tests: with_tests,
+        modules: manifest.sources.iter().map(|dir| dir.source.as_str()).collect(),
+        copied: named.others.iter().map(in_checkout).collect(),
+        archived: named.archived.iter().map(in_checkout).collect(),
+        real_dirs: BTreeSet::new(),
+    };
+    // `${path.module}/..` is a common way to reach the rest of the checkout, and no reason to copy it.
+    rules.copied.retain(|named| !path::contains(named, &manifest.root));
+    let parents =
+        rules.copied.iter().chain(&rules.archived).map(|named| path::split(named).0.to_owned());
+    let writable = root.writes.starts().map(str::to_owned).chain(named.directories.iter().cloned());
+    for dir in parents.chain(writable.map(|dir| in_checkout(&dir))).collect::<Vec<_>>() {
+        rules.real_dirs.extend(path::ancestors(&dir).map(str::to_owned));
+    }
+
+    let mirror = Mirror { checkout: &checkout.top, stage, rules: &rules };
+    for moved in manifest.sources.iter().filter(|dir| dir.source != dir.stage) {
+        // A module whose files are all generated may have no directory in the checkout.
+        if checkout.top.join(&moved.source).is_dir() {
+            mirror.fill(&moved.source, &moved.stage, Treatment::Copy)?;
+        }
+    }
+    mirror.fill("", "", rules.treatment_of_named("").unwrap_or(Treatment::Link))?;
+    mirror.link_neighbours()
+}
+
+impl MirrorRules for Rules<'_> {
+    fn treatment(&self, file: &str, kind: FileType, inherited: Treatment) -> Treatment {
+        if self.is_left_out(file, kind) {
+            return Treatment::LeaveOut;
+        }
+        if inherited == Treatment::CopyWhole {
+            return inherited;
+        }
+        if let Some(treatment) = self.treatment_of_named(file) {
+            return treatment;
+        }
+        let is_others_data = matches!(path::split(file).1, ".git" | ".terraform");
+        if inherited == Treatment::Copy
+            && kind.is_dir()
+            && (is_others_data || self.is_another_root(file))
+        {
+            return Treatment::Link;
+        }
+        inherited
+    }
+
+    fn may_differ_below(&self, dir: &str) -> bool {
+        self.must_be_real(dir) || (dir != ".git" && self.checkout.excluded.may_match_below(dir))
+    }
+
+    fn must_be_real(&self, dir: &str) -> bool {
+        self.real_dirs.contains(dir)
+    }
+}
+
+impl Rules<'_> {
+    fn treatment_of_named(&self, file: &str) -> Option<Treatment> {
+        if self.archived.contains(file) {
+            Some(Treatment::CopyWhole)
+        } else if self.modules.contains(file)
+            || self.copied.contains(file)
+            || self.root.writes.covers(file)
+        {
+            Some(Treatment::Copy)
+        } else {
+            None
+        }
+    }
+
+    fn is_left_out(&self, file: &str, kind: FileType) -> bool {
+        let (manifest, (dir, name)) = (&self.root.manifest, path::split(file));
+        let is_bazels_link = dir.is_empty() && kind.is_symlink() && name.starts_with("bazel-");
+        if is_bazels_link
+            || (self.checkout.excluded.covers(file) && !manifest.files.contains_key(file))
+        {
+            return true;
+        }
+        // The build has seen the providers and modules of declared configuration only.
+        let is_configuration =
+            self.modules.contains(dir) && manifest.engine.reads(name) && !name.starts_with('.');
+        let is_test = file_names::is_test(manifest.engine, name)
+            && (dir == manifest.root || dir == path::child(&manifest.root, "tests"));
+        if !kind.is_dir() && (is_configuration || (is_test && !self.has_undeclared_tests)) {
+            return !manifest.files.contains_key(file);
+        }
+        dir == manifest.root && is_roots_own(name)
+    }
+
+    fn is_another_root(&self, dir: &str) -> bool {
+        let top = &self.checkout.top;
+        if top.join(dir).join(LOCK_FILE).exists() {
+            return true;
+        }
+        Loader::new(self.root.manifest.engine, DiskTree(top.clone())).module(dir).backend.is_some()
+    }
+}
+
+/// The stage has its own lock and `.terraform`, and is connected to local state by links.
+pub(super) fn is_roots_own(name: &str) -> bool {
+    let state = name.strip_prefix('.').unwrap_or(name).strip_prefix(names::STATE_FILE);
+    name == ".terraform"
+        || name == LOCK_FILE
+        || state.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}

@@ -1,0 +1,107 @@
+//! Makes a run see what the native CLI would see in the user's checkout.
+
+mod links;
+mod mirror;
+mod named_paths;
+mod undeclared;
+
+use crate::{Root, patterns::Patterns};
+use named_paths::NamedPaths;
+use std::path::PathBuf;
+use tf_address::path;
+use tf_base::{Context, Result};
+use tf_config::{DiskTree, Tree, file_names};
+use tf_engine::{EngineCommand, Invocation};
+use tf_protocol::{Manifest, member::VariableFile};
+use tf_stage::Stage;
+
+/// What a run knows of its checkout before anything is staged.
+pub(crate) struct SourceCheckout {
+    pub top: PathBuf,
+    /// What the modules' `exclude` attributes hide.
+    pub excluded: Patterns,
+    /// The root's auto-loaded variable files that are not declared, under their paths in the checkout.
+    pub variable_files: Vec<VariableFile>,
+}
+
+impl Root<'_> {
+    /// Lets the run see the checkout, if there is one. Without this, only declared files exist.
+    pub fn use_checkout(&mut self) -> Result<()> {
+        let Some(top) = self.launch.workspace() else { return Ok(()) };
+        links::follow(&mut self.manifest, &top);
+
+        let mut excluded = Patterns::default();
+        for dir in &self.manifest.sources {
+            for pattern in &dir.exclude {
+                // A pattern that leads out of the workspace has nothing to hide.
+                excluded
+                    .add(&dir.source, pattern)
+                    .with_context(|| format!("the exclude of {} has a bad pattern", dir.label))
+                    .fix("correct it")?;
+            }
+        }
+
+        let mut variable_files = Vec::new();
+        if self.source_dir().is_ok() {
+            let names = DiskTree(top.clone()).list(&self.manifest.root)?;
+            for name in file_names::auto_variables(&names) {
+                let name = path::child(&self.manifest.root, name);
+                if !self.manifest.files.contains_key(&name) && !excluded.covers(&name) {
+                    let content = fs_err::read(top.join(&name))
+                        .with_context(|| format!("cannot read {name}"))
+                        .fix(format!(
+                            "mend it, or add it to the exclude of {}",
+                            self.manifest.label
+                        ))?;
+                    variable_files.push(VariableFile { name, content });
+                }
+            }
+        }
+        self.checkout = Some(SourceCheckout { top, excluded, variable_files });
+        Ok(())
+    }
+}
+
+/// What [`mirror_into`] has found.
+#[derive(Default)]
+pub(crate) struct Mirrored {
+    named: NamedPaths,
+    /// The stage paths of the test files that were mirrored, although they are not declared.
+    pub undeclared_tests: Vec<String>,
+}
+
+/// Adds the rest of the checkout to a stage that has the declared files.
+pub(crate) fn mirror_into(stage: &Stage, root: &Root, invocation: &Invocation) -> Result<Mirrored> {
+    let Some(checkout) = &root.checkout else { return Ok(Mirrored::default()) };
+    let command = invocation.command();
+    let evaluates = command.acts_on_configuration() || command == EngineCommand::Console;
+    let named =
+        if evaluates { NamedPaths::find(stage, root, invocation) } else { NamedPaths::default() };
+    mirror::fill(stage, root, checkout, &named, evaluates)?;
+
+    let manifest = &root.manifest;
+    let tests = file_names::tests(manifest.engine, &DiskTree(stage.top.clone()), &manifest.root)?;
+    let mut undeclared_tests: Vec<_> =
+        tests.iter().map(|name| path::child(&manifest.root, name)).collect();
+    undeclared_tests.retain(|name| !manifest.files.contains_key(name));
+    Ok(Mirrored { named, undeclared_tests })
+}
+
+impl Mirrored {
+    /// Refuses what would make the plan differ from the native one, and points out undeclared files.
+    pub fn check(&self, stage: &Stage, root: &Root, invocation: &Invocation) -> Result<()> {
+        match &root.checkout {
+            Some(checkout) => undeclared::check(stage, root, checkout, &self.named, invocation),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Where a stage path is in the checkout. They differ below a module that the stage has moved.
+pub(crate) fn source_of(manifest: &Manifest, stage_path: &str) -> String {
+    let holders = manifest.sources.iter().filter(|dir| path::contains(&dir.stage, stage_path));
+    let innermost = holders.max_by_key(|dir| dir.stage.len());
+    let moved =
+        innermost.and_then(|dir| path::join(&dir.source, &path::relative(&dir.stage, stage_path)));
+    moved.unwrap_or_else(|| stage_path.to_owned())
+}

@@ -1,0 +1,96 @@
+//! The paths that the configuration is seen to name, given this run's variables.
+
+use crate::Root;
+use std::{collections::BTreeSet, path::Path, rc::Rc};
+use tf_address::path;
+use tf_base::{Place, Result};
+use tf_config::{DiskTree, Found, Inputs, Loader, Reach, Reference, Resolver, Tests, Walk};
+use tf_engine::Invocation;
+use tf_protocol::Manifest;
+use tf_stage::Stage;
+
+#[derive(Default)]
+pub(super) struct NamedPaths {
+    /// What functions such as `file` and `fileset` read, without repeats.
+    pub reads: Vec<Read>,
+    /// The stage paths that other strings name. A provider or a provisioner may write there.
+    pub others: BTreeSet<String>,
+    /// The stage paths of directories in which a string names something that is not known yet.
+    pub directories: BTreeSet<String>,
+    /// The stage paths of the directories that `archive_file` packs.
+    pub archived: BTreeSet<String>,
+}
+
+pub(super) struct Read {
+    /// From the root module. It may climb out of the workspace.
+    pub path: String,
+    /// The pattern of a `fileset`.
+    pub pattern: Option<String>,
+    pub place: Place,
+}
+
+impl NamedPaths {
+    pub fn find(stage: &Stage, root: &Root, invocation: &Invocation) -> Self {
+        let (manifest, mut named) = (&root.manifest, Self::default());
+        if !manifest.names_paths {
+            return named;
+        }
+        let loader = Loader::new(manifest.engine, DiskTree(stage.top.clone()));
+        let (mut staged, workspace) = (StagedModules { manifest, loader }, root.env.workspace());
+        let start = staged.enter(&manifest.root);
+        let mut walk = Walk::every_call(manifest.engine.registry(), &workspace);
+        let inputs = Inputs::Root(Rc::new(root.assignments(invocation)));
+        // Whatever cannot be evaluated is only not seen. The mirror has every file either way.
+        walk.run(&mut staged, &start, inputs, &Tests::default());
+
+        let is_relative =
+            |written: &String| Path::new(written).is_relative() && !written.starts_with('~');
+        let in_stage = |written: &str| path::join(&manifest.root, written);
+        let mut read_already = BTreeSet::new();
+        for scope in &walk.scopes {
+            let archived = scope.archived_directories().into_iter().filter(is_relative);
+            named.archived.extend(archived.filter_map(|dir| in_stage(&dir)));
+            for Reach { path, pattern, is_read, is_exact, mut place } in scope.reaches() {
+                let Some(path) = path.filter(is_relative) else { continue };
+                match (is_read, is_exact) {
+                    (true, true) if read_already.insert((path.clone(), pattern.clone())) => {
+                        if let Some(key) = manifest.files.get(&place.file) {
+                            key.source_path().clone_into(&mut place.file);
+                        }
+                        named.reads.push(Read { path, pattern, place });
+                    }
+                    (true, _) => {}
+                    (false, true) => named.others.extend(in_stage(&path)),
+                    (false, false) => named.directories.extend(in_stage(&path)),
+                }
+            }
+        }
+        // The string inside `fileset("../x", ...)` is seen by itself too, and needs no copy.
+        for read in named.reads.iter().filter(|read| read.pattern.is_some()) {
+            if let Some(dir) = in_stage(&read.path) {
+                named.others.remove(&dir);
+            }
+        }
+        named
+    }
+}
+
+struct StagedModules<'a> {
+    manifest: &'a Manifest,
+    loader: Loader<DiskTree>,
+}
+
+impl StagedModules<'_> {
+    fn enter(&self, dir: &str) -> Found<()> {
+        let module = self.loader.module(dir);
+        Found { dir: (), module, path: path::relative(&self.manifest.root, dir) }
+    }
+}
+
+impl Resolver for StagedModules<'_> {
+    type Dir = ();
+
+    fn resolve(&mut self, (): &(), reference: &Reference) -> Result<Option<Found<()>>> {
+        Ok(self.manifest.calls.get(&reference.key).map(|call| self.enter(&call.dir)))
+    }
+}

@@ -1,0 +1,207 @@
+//! Tells the user about files that a run uses although its target does not declare them, and refuses
+//! those that the mirror cannot give it.
+
+use super::{
+    SourceCheckout, mirror,
+    named_paths::{NamedPaths, Read},
+    source_of,
+};
+use crate::{Root, patterns};
+use std::path::Path;
+use tf_address::path;
+use tf_base::{Problem, Result, console, files, problem};
+use tf_config::{DiskTree, Tree, file_names};
+use tf_engine::Invocation;
+use tf_protocol::{Manifest, names};
+use tf_stage::Stage;
+
+pub(super) fn check(
+    stage: &Stage,
+    root: &Root,
+    checkout: &SourceCheckout,
+    named: &NamedPaths,
+    invocation: &Invocation,
+) -> Result<()> {
+    let mut problems = undeclared_configuration(&root.manifest, checkout)?;
+    problems.extend(missing_links(&root.manifest));
+    problems
+        .extend(named.reads.iter().filter_map(|read| out_of_reach(stage, root, checkout, read)));
+    Problem::check(problems)?;
+
+    // Applying a saved plan loads no variable files, and the plan has given this advice already.
+    if invocation.applied_plan().is_some() {
+        return Ok(());
+    }
+    let module = &root.manifest.label;
+    for file in &checkout.variable_files {
+        if !is_passed(root, invocation, &checkout.top.join(&file.name)) {
+            console::note(format_args!(
+                "{} is used but not declared: add it to the data of {module}, unless it holds secrets",
+                file.name
+            ));
+        }
+    }
+    for read in &named.reads {
+        let files = undeclared_files(root, checkout, read)?;
+        let (what, them) = match &files[..] {
+            [] => continue,
+            [only] => (format!("{only}, which is"), "it"),
+            [first, others @ ..] => {
+                (format!("{first} and {} more, which are", others.len()), "them")
+            }
+        };
+        console::note(format_args!(
+            "{} reads {what} not declared: add {them} to the data of {module}",
+            read.place
+        ));
+    }
+    Ok(())
+}
+
+/// The build has not seen such a file, so the stage may lack its providers and modules.
+fn undeclared_configuration(
+    manifest: &Manifest,
+    checkout: &SourceCheckout,
+) -> Result<Vec<Problem>> {
+    let mut problems = Vec::new();
+    for dir in &manifest.sources {
+        let names = DiskTree(checkout.top.clone()).list(&dir.source)?;
+        for name in file_names::configuration(manifest.engine, &names) {
+            let file = path::child(&dir.source, name);
+            if !manifest.files.contains_key(&path::child(&dir.stage, name))
+                && !checkout.excluded.covers(&file)
+            {
+                problems.push(problem!("the native CLI would read {file}, but this target does not stage it").fix(format!(
+                    "add it to the srcs of {}, or to its exclude if it is left out on purpose",
+                    dir.label
+                )));
+            }
+        }
+    }
+    Ok(problems)
+}
+
+/// The build takes `./shared/net` for a dep that ends in `net`, in case `shared` is a link. If it
+/// were one, the module would have been moved to its real place by now.
+fn missing_links(manifest: &Manifest) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (key, call) in &manifest.calls {
+        let source = call.source.expose();
+        let Some(dir) = manifest.sources.iter().find(|dir| dir.stage == call.dir) else { continue };
+        if source.starts_with("./")
+            && dir.source != dir.stage
+            && !source.contains("..")
+            && source.trim_end_matches('/') != "."
+            && !path::ends_like_source(&dir.source, source)
+        {
+            problems.push(
+                problem!("module {key:?} has the source {source:?}, which does not lead to {} in this checkout", dir.label)
+                    .fix("correct the source, or restore the link that it leads through"),
+            );
+        }
+    }
+    problems
+}
+
+/// The mirror lacks Bazel's links, the root's own state, and what lies far above the checkout.
+fn out_of_reach(
+    stage: &Stage,
+    root: &Root,
+    checkout: &SourceCheckout,
+    read: &Read,
+) -> Option<Problem> {
+    let start = read.start().0;
+    let stage_path = path::join(&root.manifest.root, &start);
+    let (native, staged) = match &stage_path {
+        Some(stage_path) => {
+            (checkout.top.join(source_of(&root.manifest, stage_path)), stage.top.join(stage_path))
+        }
+        None => (checkout.top.join(&root.manifest.root).join(&start), stage.work_dir.join(&start)),
+    };
+    let is_meant_to_differ = stage_path.is_some_and(|stage_path| {
+        checkout.excluded.covers(&source_of(&root.manifest, &stage_path))
+            || stage_path.split('/').any(|part| part == ".terraform")
+    });
+    // Two levels above the checkout, a path leads among the stages of other runs.
+    let is_far_above = path::join(&path::child("checkout", &root.manifest.root), &start).is_none();
+    if is_meant_to_differ || !native.exists() || (staged.exists() && !is_far_above) {
+        return None;
+    }
+    let problem = problem!(
+        "natively this reads {}, which a run cannot see",
+        path::child(&root.manifest.root, &start)
+    );
+    Some(problem.at(read.place.clone()).fix(format!(
+        "give its absolute path. If a Bazel target makes it, add that target to the data of {}",
+        root.manifest.label
+    )))
+}
+
+/// The files of the checkout that `read` finds, and that could be declared but are not.
+fn undeclared_files(root: &Root, checkout: &SourceCheckout, read: &Read) -> Result<Vec<String>> {
+    let (manifest, (start, pattern)) = (&root.manifest, read.start());
+    let Some(start) = path::join(&manifest.root, &start) else { return Ok(Vec::new()) };
+    let source = source_of(manifest, &start);
+    let names = match pattern {
+        Some(pattern) => matching_files(&checkout.top.join(&source), pattern)?,
+        None => vec![String::new()],
+    };
+    let mut undeclared = Vec::new();
+    for name in names {
+        let (stage_path, file) = (path::child(&start, &name), path::child(&source, &name));
+        let file_name = path::split(&file).1;
+        let is_never_declared = matches!(file_name, "BUILD" | "BUILD.bazel")
+            || names::is_named_like_state(&file)
+            || file.split('/').any(mirror::is_roots_own)
+            || root.writes.covers(&file);
+        let is_declared =
+            path::ancestors(&stage_path).any(|part| manifest.files.contains_key(part));
+        if !is_declared
+            && !is_never_declared
+            && !checkout.excluded.covers(&file)
+            && checkout.top.join(&file).is_file()
+        {
+            undeclared.push(file);
+        }
+    }
+    Ok(undeclared)
+}
+
+impl Read {
+    /// The file that is read or the directory in which a search starts, and what is left of the pattern.
+    fn start(&self) -> (String, Option<&str>) {
+        match self.pattern.as_deref().map(path::split_pattern) {
+            Some((dir, rest)) => (path::child(&self.path, dir), Some(rest)),
+            None => (self.path.clone(), None),
+        }
+    }
+}
+
+fn matching_files(dir: &Path, pattern: &str) -> Result<Vec<String>> {
+    // The engine reports a bad pattern itself.
+    let Ok(matcher) = patterns::matcher(pattern) else { return Ok(Vec::new()) };
+    let depth = if pattern.contains("**") { usize::MAX } else { 1 + pattern.matches('/').count() };
+    let is_source = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_bazels = name.starts_with("bazel-") && entry.path_is_symlink();
+        entry.depth() == 0 || !(is_bazels || name == ".git" || name == ".terraform")
+    };
+    let walk = walkdir::WalkDir::new(dir).follow_links(true).max_depth(depth).sort_by_file_name();
+    let mut names = Vec::new();
+    // This is only for advice, so what cannot be listed is passed over.
+    for entry in walk.into_iter().filter_entry(is_source).flatten() {
+        let name = files::slashed(entry.path().strip_prefix(dir)?);
+        if entry.file_type().is_file() && matcher.is_match(&name) {
+            names.push(name);
+        }
+    }
+    Ok(names)
+}
+
+/// Whether the user also names the variable file, and so knows that it is used.
+fn is_passed(root: &Root, invocation: &Invocation, file: &Path) -> bool {
+    let by_attribute =
+        root.settings.var_files.iter().filter_map(|key| root.launch.runfiles.path(key).ok());
+    let mut passed = invocation.values("var-file").map(Into::into).chain(by_attribute);
+    passed.any(|passed| same_file::is_same_file(passed, file).unwrap_or(false))
+}

@@ -1,0 +1,89 @@
+//! The glob patterns of `exclude` and `writes`.
+
+use globset::{GlobBuilder, GlobMatcher};
+use tf_address::path;
+use tf_base::Result;
+
+/// A pattern covers what it matches, and everything below a directory that it matches.
+/// All paths count from the top of the workspace.
+#[derive(Default)]
+pub(crate) struct Patterns(Vec<Pattern>);
+
+struct Pattern {
+    whole: GlobMatcher,
+    /// One for each part between slashes, up to the first that may stand for several.
+    parts: Vec<GlobMatcher>,
+    is_open_ended: bool,
+    /// The directories that it starts with, up to its first wildcard.
+    start: String,
+}
+
+impl Patterns {
+    /// Adds a pattern that counts from `dir`. Gives false if it leads out of the workspace.
+    pub fn add(&mut self, dir: &str, pattern: &str) -> Result<bool> {
+        let (Some(full), Some(start)) = (
+            path::join(&globset::escape(dir), pattern),
+            path::join(dir, path::split_pattern(pattern).0),
+        ) else {
+            return Ok(false);
+        };
+        let plain_parts =
+            full.split('/').take_while(|part| !part.contains("**") && !part.contains('{'));
+        let parts = plain_parts.map(matcher).collect::<Result<Vec<_>>>()?;
+        let is_open_ended = parts.len() < full.split('/').count();
+        self.0.push(Pattern { whole: matcher(&full)?, parts, is_open_ended, start });
+        Ok(true)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn covers(&self, file: &str) -> bool {
+        let is_match = |part: &str| self.0.iter().any(|pattern| pattern.whole.is_match(part));
+        !self.is_empty() && path::ancestors(file).any(|part| !part.is_empty() && is_match(part))
+    }
+
+    pub fn may_match_below(&self, dir: &str) -> bool {
+        let names: Vec<_> = dir.split('/').filter(|name| !name.is_empty()).collect();
+        self.0.iter().any(|pattern| {
+            (pattern.is_open_ended || names.len() < pattern.parts.len())
+                && pattern.parts.iter().zip(&names).all(|(part, name)| part.is_match(name))
+        })
+    }
+
+    /// For each pattern, the deepest directory that holds all that it can match.
+    pub fn starts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|pattern| pattern.start.as_str())
+    }
+}
+
+pub(crate) fn matcher(pattern: &str) -> Result<GlobMatcher> {
+    Ok(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_counts_from_its_directory_and_knows_where_it_cannot_match() {
+        let mut patterns = Patterns::default();
+        assert!(
+            patterns.add("a[1]/app", "../teams/*/drafts").unwrap()
+                && patterns.add("b", "**/*.md").unwrap()
+        );
+        assert!(!patterns.add("b", "../../outside").unwrap());
+        assert!(patterns.covers("a[1]/teams/x/drafts/y") && patterns.covers("b/c/d.md"));
+        assert!(!patterns.covers("a1/teams/x/drafts") && !patterns.covers("a[1]/teams/x"));
+        for (dir, expected) in [
+            ("", true),
+            ("a[1]/teams/x", true),
+            ("a[1]/teams/x/y", false),
+            ("b/c/d", true),
+            ("c", false),
+        ] {
+            assert_eq!(patterns.may_match_below(dir), expected, "{dir}");
+        }
+    }
+}
