@@ -6,6 +6,7 @@ mod helpers;
 mod peers;
 mod report;
 mod resolution;
+mod runs;
 mod scale;
 mod site;
 
@@ -30,6 +31,7 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Checks,
+    Runs,
     Helpers,
     Scale,
     Resolution,
@@ -61,6 +63,7 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
         let mut report = Report::default();
         match part {
             Part::Checks => checks::measure(&bench, &mut report),
+            Part::Runs => runs::measure(&bench, &mut report),
             Part::Helpers => helpers::measure(&bench, &mut report),
             Part::Scale => scale::measure(&bench, &mut report),
             Part::Resolution => resolution::measure(&bench, &mut report),

@@ -62,7 +62,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn write_build(&self, dir: &str, targets: &str) -> Result<()> {
-        let load = "load('@rules_terraform//terraform:defs.bzl', 'terraform_binary', 'terraform_module', 'terraform_validate_test')";
+        let load = "load('@rules_terraform//terraform:defs.bzl', 'terraform_binary', 'terraform_module', 'terraform_output', 'terraform_stack', 'terraform_validate_test')";
         self.write(
             &format!("{dir}/BUILD.bazel"),
             &format!("{load}\npackage(default_visibility = ['//visibility:public'])\n{targets}\n"),
