@@ -106,6 +106,22 @@ terraform_binary(name = "tofu", root = ":app")
 }
 
 #[test]
+fn it_adds_to_writes_and_keeps_what_the_user_listed() {
+    let context = BazelContext::new("terraform");
+    let file = |name: &str| {
+        format!("resource \"local_file\" \"{name}\" {{\n  filename = \"{name}.txt\"\n}}\n")
+    };
+    context.write("app/main.tf", &format!("{BACKEND}{}", file("first")));
+    gazelle(&context).passes();
+    context.edit("app/BUILD.bazel", "[\"first.txt\"]", "[\"first.txt\", \"mine\"]");
+
+    context.write("app/more.tf", &file("second"));
+    gazelle(&context).passes();
+    let build: String = context.read("app/BUILD.bazel").split_whitespace().collect();
+    assert!(build.contains(r#"writes=["first.txt","mine","second.txt",]"#), "{build}");
+}
+
+#[test]
 fn directives_are_inherited_and_bad_values_are_errors() {
     let context = BazelContext::new("terraform");
     context.write("envs/app/main.tf", "");

@@ -48,3 +48,21 @@ fn the_snippets_that_no_example_has_work() {
     context.bazel("run //app:providers_lock.update").passes();
     context.bazel("run //app:prod -- plan").passes().says("a b 3 5.13.0 prod the external module");
 }
+
+#[test]
+fn the_snippet_for_writes_keeps_the_files_of_an_apply() {
+    let context = BazelContext::new("terraform");
+    let main = r#"
+        resource "terraform_data" "a" {
+          provisioner "local-exec" {
+            command = "mkdir ../ansible && echo host > ../ansible/hosts.ini && echo key > kubeconfig"
+          }
+        }
+    "#;
+    context.write("app/main.tf", main);
+    let binary = snippet("docs/running.md", "starlark", "writes = [");
+    context.package("app", &format!("{binary}terraform_module(name = 'app', srcs = ['main.tf'])"));
+    context.bazel("run //app:terraform -- apply -auto-approve").passes();
+    let kept = ["ansible/hosts.ini", "app/kubeconfig"].map(|name| context.read(name));
+    assert_eq!(kept, ["host\n", "key\n"]);
+}

@@ -4,7 +4,7 @@ use support::checkout::{snippet, snippets, source, sources};
 
 /// The snippets that come from no example, by a text in each. A Bazel case runs each, except Gazelle's,
 /// which needs the Bazel Central Registry.
-const RUN_BY_TESTS: [&str; 7] = [
+const RUN_BY_TESTS: [&str; 8] = [
     "git_override(",
     "terraform.discover(",
     "gazelle_binary(",
@@ -12,6 +12,7 @@ const RUN_BY_TESTS: [&str; 7] = [
     "terraform_external_module(",
     "vars = {",
     "backend_config_files",
+    "writes = [",
 ];
 
 fn pages() -> Vec<(String, String)> {
