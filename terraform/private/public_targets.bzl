@@ -1,6 +1,7 @@
 """The targets of `//terraform` and `//tofu`."""
 
 load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
+load(":engines.bzl", "ENGINES")
 load(":toolchains.bzl", "current_terraform_toolchain", "current_tofu_toolchain")
 load(":updaters.bzl", "terraform_formatter", "tofu_formatter", "workspace_tool")
 
@@ -20,7 +21,10 @@ def public_targets(engine):
     current_toolchain(name = "current_{}_toolchain".format(engine.name))
     formatter(name = "format")
     workspace_tool(name = "generate", helper = "generate", request = json.encode({"engine_name": engine.name}))
-    workspace_tool(name = "lock", helper = "update", request = json.encode("lock_all"))
+
+    # Loading one target of each extension makes Bazel evaluate it.
+    extensions = {name: str(Label("@{0}//:{0}".format(name))) for name in ENGINES}
+    workspace_tool(name = "lock", helper = "update", request = json.encode({"lock_all": {"extensions": extensions}}))
 
     files = native.glob(["*.bzl"])
     native.exports_files(files)

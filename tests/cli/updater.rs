@@ -12,6 +12,9 @@ with_both_engines!(
     it_writes_what_the_engine_would_and_covers_tests,
     changed_archives_stop_it_until_they_are_accepted,
     an_unpublished_platform_is_a_warning_and_an_outage_an_error,
+    a_platform_that_a_mirror_lacks_is_unpublished,
+    a_lock_of_the_other_engine_keeps_its_versions,
+    a_failed_download_does_not_print_its_location,
 );
 
 fn start(context: &CliContext, providers: &[(&str, &str)]) {
@@ -274,4 +277,78 @@ fn one_lock_serves_many_roots_on_chosen_platforms_and_keeps_its_link_and_comment
     "#);
     context.build("//a:run");
     context.build("//b:run");
+}
+
+fn a_platform_that_a_mirror_lacks_is_unpublished(context: &CliContext) {
+    let mut release = ProviderRelease::inert("acme/partial", "1.0.0", "").unwrap();
+    release.archives.remove("darwin_amd64");
+    context.remote.publish_provider(&release).unwrap();
+    let url = format!("https://{}/mirror/", context.remote.secure_host());
+    let mirror = format!("provider_installation {{\n  network_mirror {{ url = \"{url}\" }}\n}}\n");
+    context.remote.configure_cli(&mirror).unwrap();
+    start(context, &[("acme/partial", ">= 1.0")]);
+    update(context, "").passes().says("acme/partial 1.0.0 is not published for darwin_amd64");
+    assert_eq!(context.read(LOCK).matches("h1:").count(), 4);
+    context.build(APP);
+}
+
+fn a_lock_of_the_other_engine_keeps_its_versions(context: &CliContext) {
+    let locked = context.publish("hashicorp/moved", "3.1.0");
+    context.publish("hashicorp/moved", "3.3.0");
+    start(context, &[("hashicorp/moved", ">= 3.0")]);
+    let other =
+        if context.engine == "tofu" { "registry.terraform.io" } else { "registry.opentofu.org" };
+    if context.engine == "tofu" {
+        context.write(LOCK, &locked.lock_entry(other));
+        context.native("app", "init").passes();
+        assert_eq!(versions(context), ["3.1.0"]);
+    }
+    context.write(LOCK, &locked.lock_entry(other));
+    update(context, "-prune").passes().says(&context.expand("$HOST/hashicorp/moved 3.1.0 (kept)"));
+    assert_eq!(versions(context), ["3.1.0"]);
+    context.build(APP);
+
+    context.write(LOCK, &locked.lock_entry(other));
+    update(context, "-prune -upgrade").passes().says("3.1.0 -> 3.3.0");
+}
+
+fn a_failed_download_does_not_print_its_location(context: &CliContext) {
+    context.publish("acme/signed", "1.0.0");
+    start(context, &[("acme/signed", "1.0.0")]);
+    context
+        .remote
+        .intercept(|request| request.path.ends_with(".zip").then(|| Response::status(403)));
+    update(context, "").fails().says("403").never_says("/files/");
+}
+
+#[test]
+fn a_check_changes_nothing_and_asks_no_registry() {
+    let context = &CliContext::new("terraform");
+    ["acme/one", "acme/two"].iter().for_each(|source| drop(context.publish(source, "1.0.0")));
+    start(context, &[("acme/one", "1.0.0")]);
+    update(context, "-check").fails().says("does not list it");
+    assert!(!context.path(LOCK).exists());
+    update(context, "").passes();
+    let before = context.read(LOCK);
+    context.requests();
+    update(context, "-check").passes().says("is up to date");
+
+    start(context, &[("acme/one", "2.0.0"), ("acme/two", "1.0.0")]);
+    snapshot!(context, update(context, "-check"), @r#"
+    exit code: 1
+    --- stderr
+    error: app/main.tf:3: provider [HOST]/acme/one must be "2.0.0" here, but app/.terraform.lock.hcl has 1.0.0
+      fix: bazel run //app:providers_lock.update
+    error: app/main.tf:7: provider [HOST]/acme/two is required here, but app/.terraform.lock.hcl does not list it
+      fix: bazel run //app:providers_lock.update
+    "#);
+    start(context, &[]);
+    update(context, "-check").passes();
+    snapshot!(context, update(context, "-check -prune"), @"
+    exit code: 1
+    --- stderr
+    error: app/.terraform.lock.hcl:4: [HOST]/acme/one is no longer required
+      fix: bazel run //app:providers_lock.update -- -prune
+    ");
+    assert_eq!((context.read(LOCK), context.requests()), (before, vec![]));
 }

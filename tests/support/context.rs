@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
+    sync::Mutex,
 };
 use tempfile::TempDir;
 use testkit::{EngineRelease, ProviderRelease, Remote};
@@ -24,6 +25,8 @@ pub struct TestContext {
     pub environment: Vec<(OsString, OsString)>,
     /// Room for what is neither in the user's home nor in the checkout, such as build outputs.
     pub scratch: TempDir,
+    /// What `tf-fetch` has printed in jobs that did not fail.
+    pub(crate) fetch_messages: Mutex<String>,
 }
 
 impl TestContext {
@@ -39,6 +42,7 @@ impl TestContext {
             workspace,
             environment: Vec::new(),
             scratch,
+            fetch_messages: Mutex::default(),
         }
     }
 

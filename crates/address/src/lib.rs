@@ -1,7 +1,9 @@
 //! Provider and module addresses, versions and the two constraint dialects, and URLs that
 //! hide their secrets when printed. No I/O.
 
+mod checksum;
 mod constraint;
+mod git;
 mod location;
 mod module;
 mod platform;
@@ -11,8 +13,10 @@ mod version;
 
 pub mod path;
 
+pub use checksum::{Algorithm, Checksum, Digest};
 pub use constraint::{ModuleConstraint, ProviderConstraint};
-pub use location::{ArchiveFormat, Location, Package};
+pub use git::GitSource;
+pub use location::{Location, Package};
 pub use module::{ModuleSource, RegistryModule};
 pub use platform::Platform;
 pub use provider::{ProviderAddress, normalize_host};

@@ -1,9 +1,9 @@
-//! Addresses of module packages outside a registry: git repositories and archives.
+//! Addresses of module packages outside a registry, as the engines read them.
 
-use crate::{SafeUrl, module::clean_subdir};
+use crate::{Checksum, GitSource, SafeUrl, module::clean_subdir};
 use serde::Serialize;
-use tf_base::{Problem, Result};
-use url::Url;
+use tf_base::{Context, Result, problem};
+use url::{Url, form_urlencoded};
 
 /// A package, and the module's directory inside it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,38 +12,34 @@ pub struct Location {
     pub subdir: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub enum Package {
-    /// `remote` and `reference` never start with a dash, so git cannot take them for options.
-    Git {
-        remote: SafeUrl,
-        reference: Option<String>,
-    },
+    Git(GitSource),
+    /// A zip, or a tar with any compression.
     Archive {
         url: SafeUrl,
-        format: ArchiveFormat,
-        sha256: Option<String>,
+        checksum: Option<Checksum>,
     },
+    /// An HTTP URL that answers with the address of the package, in `X-Terraform-Get`.
+    Redirect(SafeUrl),
     /// An address that the engines understand and we cannot fetch, with the reason.
     Unsupported(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum ArchiveFormat {
-    Zip,
-    Tar,
-    TarGz,
-}
+const ARCHIVE_EXTENSIONS: [&str; 9] =
+    ["tar", "tar.bz2", "tar.gz", "tar.tbz2", "tar.xz", "tbz2", "tgz", "txz", "zip"];
 
-const ARCHIVE_EXTENSIONS: [(&str, ArchiveFormat); 4] = [
-    ("zip", ArchiveFormat::Zip),
-    ("tar", ArchiveFormat::Tar),
-    ("tar.gz", ArchiveFormat::TarGz),
-    ("tgz", ArchiveFormat::TarGz),
-];
+/// Without `tar.` before it, each of these stands for a single file.
+const COMPRESSIONS: [&str; 3] = ["bz2", "gz", "xz"];
 
 impl Location {
     pub fn parse(source: &str) -> Result<Self> {
+        Self::read(source)
+            .with_context(|| format!("{:?} is not a module source", SafeUrl::new(source)))
+    }
+
+    /// Its errors quote no part of the address, which a login may spill into.
+    pub fn read(source: &str) -> Result<Self> {
         let (getter, address) = match source.split_once("::") {
             Some((getter, rest)) if getter.chars().all(|c| c.is_ascii_alphanumeric()) => {
                 (getter, rest)
@@ -57,39 +53,37 @@ impl Location {
             None => (address, ""),
         };
         let mut subdir = subdir.to_owned();
-        let scheme = address.split_once("://").map(|(scheme, _)| scheme);
+        let scheme = address.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
 
-        let package = match (getter, scheme) {
+        let package = match (getter, scheme.as_deref()) {
             ("" | "git", None) if address.starts_with("github.com/") => {
                 let parts: Vec<_> = address.splitn(4, '/').collect();
                 let [_, owner, repository, inside @ ..] = &parts[..] else {
-                    return Err(Problem::new(
-                        "a GitHub source must look like github.com/owner/repository",
-                    ));
+                    return Err(problem!("one on GitHub looks like github.com/owner/repository"));
                 };
                 subdir = format!("{}/{subdir}", inside.concat());
-                let repository = repository.trim_end_matches(".git");
-                git(&format!("https://github.com/{owner}/{repository}.git"), query)?
+                hosted_git(&format!("github.com/{owner}/{repository}"), query)?
             }
+            ("" | "git", None) if address.starts_with("bitbucket.org/") => {
+                hosted_git(address, query)?
+            }
+            ("git", None) if address.starts_with('/') => git(&format!("file://{address}"), query)?,
             ("git", None) if is_scp_like(address) => git(address, query)?,
             ("", None) if is_scp_like(address) && address.starts_with("git@") => {
                 git(address, query)?
             }
-            ("git", Some("https" | "http" | "ssh" | "git" | "file")) | ("", Some("git")) => {
-                git(address, query)?
-            }
-            ("" | "http" | "https", Some("https" | "http")) => archive(address, query)?,
+            ("git", Some(_)) | ("", Some("git")) => git(address, query)?,
+            ("" | "http" | "https", Some("https" | "http")) => http(address, query)?,
             ("", None) if !is_other_shorthand(address) => {
-                return Err(Problem::new(format!(
-                    "{:?} is not a module source: a local path starts with ./ or ../, and a \
-                     registry address looks like namespace/name/system",
-                    SafeUrl::new(source)
-                )));
+                return Err(problem!(
+                    "a local path starts with ./ or ../, and a registry address looks like \
+                     namespace/name/system"
+                ));
             }
-            ("" | "git", Some(scheme)) => unsupported(&format!("{scheme}:// sources")),
-            ("" | "git", None) => {
-                unsupported("absolute paths and shorthands other than github.com")
-            }
+            ("", Some(scheme)) => unsupported(&format!("{scheme}:// sources")),
+            ("" | "git", None) => unsupported(
+                "absolute paths, and shorthands other than github.com and bitbucket.org,",
+            ),
             (getter, _) => unsupported(&format!("{getter}:: sources")),
         };
         Ok(Self { package, subdir: clean_subdir(&subdir)? })
@@ -109,66 +103,53 @@ fn is_scp_like(address: &str) -> bool {
     address.split_once(':').is_some_and(|(login, _)| !login.contains('/') && login.len() > 1)
 }
 
+fn hosted_git(address: &str, query: &str) -> Result<Package> {
+    git(&format!("https://{}.git", address.trim_end_matches(".git")), query)
+}
+
 fn git(remote: &str, query: &str) -> Result<Package> {
-    let mut reference = None;
-    for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
-        match &*name {
-            "ref" if value.is_empty() => reference = None,
-            "ref" => reference = Some(value.into_owned()),
-            // Only the tree is kept, so the depth of the history changes nothing.
-            "depth" => {}
-            name => return Ok(unsupported(&format!("git sources with {name}="))),
-        }
+    if form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "checksum") {
+        return Err(problem!("only an archive takes a checksum"));
     }
-    let after_scheme = remote.split_once("://").map_or(remote, |(_, rest)| rest);
-    let looks_like_option = after_scheme.split(['@', ':']).any(|part| part.starts_with('-'));
-    if looks_like_option || remote.contains("::") || remote.contains(char::is_control) {
-        return Err(Problem::new(format!("{:?} is not a git remote", SafeUrl::new(remote))));
-    }
-    if let Some(reference) = reference.as_deref().filter(|name| !is_git_reference(name)) {
-        return Err(Problem::new(format!(
-            "{reference:?} is not the name of a tag, branch or commit"
-        )));
-    }
-    Ok(Package::Git { remote: SafeUrl::new(remote), reference })
+    GitSource::parse(remote, query).map(Package::Git)
 }
 
-fn is_git_reference(name: &str) -> bool {
-    !name.starts_with(['-', '/', '+'])
-        && !name.contains("..")
-        && !name.contains("@{")
-        && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
-}
-
-fn archive(address: &str, query: &str) -> Result<Package> {
-    Url::parse(address)
-        .map_err(|why| Problem::new(format!("{:?} is not a URL: {why}", SafeUrl::new(address))))?;
-    let mut format =
-        ARCHIVE_EXTENSIONS.iter().find(|(end, _)| address.ends_with(&format!(".{end}")));
-    let mut sha256 = None;
+fn http(address: &str, query: &str) -> Result<Package> {
+    let parsed = Url::parse(address).map_err(|why| problem!("it is not a URL: {why}"))?;
+    let (mut format, mut checksum) = (None, None);
     // The other parameters pass through as written, because a signature may cover their spelling.
     let mut kept = Vec::new();
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-        match url::form_urlencoded::parse(parameter.as_bytes()).next() {
-            Some((name, value)) if name == "archive" => {
-                format = ARCHIVE_EXTENSIONS.iter().find(|(name, _)| *name == value);
+        match form_urlencoded::parse(parameter.as_bytes()).next() {
+            Some((name, value)) if name == "archive" && !value.is_empty() => {
+                format.get_or_insert(value);
             }
             Some((name, value)) if name == "checksum" => {
-                let digest = value.strip_prefix("sha256:").unwrap_or(&value);
-                if digest.len() != 64 || !digest.bytes().all(|b| b.is_ascii_hexdigit()) {
-                    return Ok(unsupported("archives with a checksum other than sha256:<hex>"));
+                if checksum.is_none() && !value.is_empty() {
+                    checksum = Some(Checksum::parse(&value)?);
                 }
-                sha256 = Some(digest.to_ascii_lowercase());
             }
             _ => kept.push(parameter),
         }
     }
-    let Some(&(_, format)) = format else {
-        return Ok(unsupported("URLs that do not name a zip, tar, tar.gz or tgz archive"));
+    let url = if kept.is_empty() {
+        SafeUrl::new(address)
+    } else {
+        SafeUrl::new(format!("{address}?{}", kept.join("&")))
     };
-    let url =
-        if kept.is_empty() { address.to_owned() } else { format!("{address}?{}", kept.join("&")) };
-    Ok(Package::Archive { url: SafeUrl::new(url), format, sha256 })
+    let is_named = |extension: &&str| match &format {
+        Some(format) => format == extension,
+        None => parsed.path().ends_with(&format!(".{extension}")),
+    };
+    if ARCHIVE_EXTENSIONS.iter().any(is_named) {
+        Ok(Package::Archive { url, checksum })
+    } else if COMPRESSIONS.iter().any(is_named) {
+        Err(problem!("it names one compressed file, and a module needs a zip or a tar archive"))
+    } else if checksum.is_some() {
+        Err(problem!("only an archive takes a checksum, so add archive=zip or another format"))
+    } else {
+        Ok(Package::Redirect(url))
+    }
 }
 
 #[cfg(test)]
@@ -176,15 +157,17 @@ mod tests {
     use super::*;
 
     fn describe(source: &str) -> String {
-        match Location::parse(source) {
-            Ok(Location { package: Package::Git { remote, reference }, subdir }) => {
-                format!("git {} @{} /{subdir}", remote.expose(), reference.unwrap_or_default())
+        let Ok(Location { package, subdir }) = Location::parse(source) else {
+            return "invalid".to_owned();
+        };
+        match package {
+            Package::Git(git) => {
+                let reference = git.reference.clone().unwrap_or_default();
+                format!("git {} @{reference} /{subdir}", git.url().expose())
             }
-            Ok(Location { package: Package::Archive { url, format, .. }, subdir }) => {
-                format!("{format:?} {} /{subdir}", url.expose())
-            }
-            Ok(_) => "unsupported".to_owned(),
-            Err(_) => "invalid".to_owned(),
+            Package::Archive { url, .. } => format!("archive {} /{subdir}", url.expose()),
+            Package::Redirect(url) => format!("redirect {} /{subdir}", url.expose()),
+            Package::Unsupported(_) => "unsupported".to_owned(),
         }
     }
 
@@ -195,27 +178,38 @@ mod tests {
             ("github.com/o/r/sub?ref=v1", "git https://github.com/o/r.git @v1 /sub"),
             ("github.com/o/r.git//?ref=a/b", "git https://github.com/o/r.git @a/b /"),
             ("git::github.com/o/r", "git https://github.com/o/r.git @ /"),
-            ("git@h.test:o/r.git//s?ref=a%2Fb&depth=1", "git git@h.test:o/r.git @a/b /s"),
+            ("bitbucket.org/o/r//sub?ref=v1", "git https://bitbucket.org/o/r.git @v1 /sub"),
+            ("git@h.test:o/r.git//s?ref=a%2Fb&depth=1", "git ssh://git@h.test/o/r.git @a/b /s"),
+            ("git::git@h.test:/o/r?ref=a&ref=b", "git ssh://git@h.test/o/r @a /"),
+            ("git::alias:o/r", "git alias:o/r @ /"),
             ("git::ssh://git@h:2222/r.git?ref=tags/1", "git ssh://git@h:2222/r.git @tags/1 /"),
+            ("git::ssh://git@[::1]/r?sshkey=abc", "git ssh://git@[::1]/r @ /"),
+            ("git::codecommit::eu-west-1://r", "git codecommit::eu-west-1://r @ /"),
             ("git::https://h/r.git?ref=v1//sub", "git https://h/r.git @v1//sub /"),
+            ("git::https://h/r?z=1&ref=v1~2&a=2", "git https://h/r?a=2&z=1 @v1~2 /"),
             ("git::file:///srv/r//a/../b", "git file:///srv/r @ /b"),
-            ("https://h/m.zip//sub", "Zip https://h/m.zip /sub"),
-            ("https://h/m?sig=a%2Bb&archive=tar.gz", "TarGz https://h/m?sig=a%2Bb /"),
+            ("git::/srv/r", "git file:///srv/r @ /"),
+            ("https://h/m.zip//sub", "archive https://h/m.zip /sub"),
+            ("HTTPS://h/m.tar.xz#top", "archive HTTPS://h/m.tar.xz#top /"),
+            ("https://h/m?sig=a%2Bb&archive=tar.gz", "archive https://h/m?sig=a%2Bb /"),
+            ("https://h/module//sub", "redirect https://h/module /sub"),
+            ("https://h/m.zip?archive=false", "redirect https://h/m.zip /"),
             ("s3::https://s3.test/b/m.zip", "unsupported"),
             ("gcs::https://g.test/m.zip", "unsupported"),
             ("oci://h/m", "unsupported"),
-            ("git::ssh://h/r?sshkey=abc", "unsupported"),
-            ("https://h/module", "unsupported"),
             ("/abs/m", "unsupported"),
             ("modules/vpc", "invalid"),
             ("github.com/o", "invalid"),
+            ("git::ssh://git@h:o/r", "invalid"),
+            ("https://h/main.tf.gz", "invalid"),
+            ("https://h/m.zip?checksum=crc:12", "invalid"),
         ] {
             assert_eq!(describe(source), expected, "{source}");
         }
     }
 
     #[test]
-    fn nothing_becomes_a_git_option_or_helper() {
+    fn nothing_becomes_a_git_option_or_a_command() {
         for source in [
             "git::--upload-pack=touch:x",
             "git::ssh://-oProxyCommand=x/r",
@@ -227,6 +221,17 @@ mod tests {
             "git::https://h/r?ref=a:b",
         ] {
             assert_eq!(describe(source), "invalid", "{source}");
+        }
+    }
+
+    #[test]
+    fn an_error_holds_no_part_of_a_login() {
+        for start in ["https://", "git::https://"] {
+            for password in ["ab/Hunter", "Hunter?ab", "Hunter#ab", "Hunter//.."] {
+                let source = format!("{start}user:{password}@h.test/r.zip");
+                let message = Location::parse(&source).unwrap_err().to_string();
+                assert!(!message.contains("Hunter"), "{message}");
+            }
         }
     }
 }

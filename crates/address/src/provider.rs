@@ -20,8 +20,13 @@ impl ProviderAddress {
             [host, namespace, name] => (host, namespace, name),
             _ => return Err(invalid("it must look like [host/]namespace/name")),
         };
-        if let Some(part) = [namespace, name].into_iter().find(|part| !is_name(part)) {
-            return Err(invalid(&format!("{part:?} must be letters, digits and inner dashes")));
+        // HCP Terraform allows underscores in the name of an organization, which is the namespace.
+        if !is_name(&namespace.replace('_', "-")) {
+            let rule = "must be letters, digits, and inner dashes or underscores";
+            return Err(invalid(&format!("{namespace:?} {rule}")));
+        }
+        if !is_name(name) {
+            return Err(invalid(&format!("{name:?} must be letters, digits and inner dashes")));
         }
         Ok(Self {
             host: normalize_host(host).map_err(|why| invalid(&why.text()))?,
@@ -101,6 +106,14 @@ mod tests {
     #[test]
     fn refuses_what_could_not_be_a_directory_name() {
         for source in ["", "-/aws", "a/b/c/d", "../a/b", "a/..", "a//b", "h:x/a/b", "a/b c"] {
+            assert!(parse(source).is_err(), "{source}");
+        }
+    }
+
+    #[test]
+    fn only_a_namespace_may_hold_underscores() {
+        assert_eq!(parse("h.test/My__Org/a").unwrap(), "h.test/my__org/a");
+        for source in ["_org/a", "org_/a", "org/a_b"] {
             assert!(parse(source).is_err(), "{source}");
         }
     }

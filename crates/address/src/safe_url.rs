@@ -1,6 +1,10 @@
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// Where the public registries send their clients. None puts a secret in a path.
+const PUBLIC_SITES: [&str; 4] =
+    ["api.github.com", "codeload.github.com", "github.com", "releases.hashicorp.com"];
+
 /// A URL or a module source that may hold a login, a token or a signature.
 ///
 /// Printing it, with `{}` or `{:?}`, leaves those out. Only [`SafeUrl::expose`] and serialising give
@@ -23,6 +27,19 @@ impl SafeUrl {
     pub fn is_public(&self) -> bool {
         redact(&self.0) == self.0
     }
+
+    /// Whether anyone may know this place to download from. A signature can be any part of a URL, even
+    /// its host, so only plain URLs on a few sites are known to have none.
+    pub fn is_on_public_site(&self) -> bool {
+        let is_on = |site: &&str| self.0.starts_with(&format!("https://{site}/"));
+        PUBLIC_SITES.iter().any(is_on) && !self.0.contains(['?', '#'])
+    }
+
+    /// The address without its login and its query's secrets. Unlike the printed form, it tells any
+    /// two hosts and paths apart. Pins are stored under it, so it must never change.
+    pub fn identity(&self) -> String {
+        without_login_and_query(&self.0)
+    }
 }
 
 impl fmt::Display for SafeUrl {
@@ -37,8 +54,35 @@ impl fmt::Debug for SafeUrl {
     }
 }
 
-/// The address without its login, and without any query parameter that could be a secret.
 fn redact(address: &str) -> String {
+    match address.split_once("://") {
+        Some((scheme, rest)) if may_hide_a_login(rest) => format!("{scheme}://<hidden>"),
+        Some(_) => without_login_and_query(address),
+        // As in `user:password@host:path`.
+        None => match address.rsplit_once("::").map_or(address, |(_, rest)| rest).split_once('@') {
+            Some((login, _)) if login.contains(':') && !login.contains('?') => {
+                "<hidden>".to_owned()
+            }
+            _ => without_login_and_query(address),
+        },
+    }
+}
+
+/// A password may hold a `/`, `?` or `#` that should have been escaped. What looks like the host
+/// and the path is then part of the login. `rest` follows the scheme.
+fn may_hide_a_login(rest: &str) -> bool {
+    let (authority, after) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    if authority.is_empty() || authority.starts_with('[') || !after.contains('@') {
+        return false;
+    }
+    let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let (name, port) = host.split_once(':').unwrap_or((host, "0"));
+    let is_host = (name.contains('.') || name == "localhost") && port.parse::<u16>().is_ok();
+    !is_host || login.contains(':')
+}
+
+/// Keeps only the query parameters that cannot be secrets.
+fn without_login_and_query(address: &str) -> String {
     let (base, query) = address.split_once('?').unwrap_or((address, ""));
     let mut clean = match base.split_once("://") {
         Some((scheme, rest)) => {
@@ -85,5 +129,19 @@ mod tests {
         assert!(!url.is_public() && url.expose().ends_with("token=t"));
         assert_eq!(SafeUrl::new("https://token@h/m.zip?X-Sig=1").to_string(), "https://h/m.zip");
         assert!(SafeUrl::new("git::ssh://git@h/r.git?ref=v1").is_public());
+    }
+
+    #[test]
+    fn a_login_that_should_have_been_escaped_is_hidden() {
+        for login in
+            ["user:ab/Hunter", "user:1/Hunter", "ab/Hunter", "a.b:Hunter?c", "u:a@b.c/Hunter"]
+        {
+            let url = SafeUrl::new(format!("git::https://{login}@h.test/r.zip"));
+            assert_eq!(url.to_string(), "git::https://<hidden>");
+        }
+        assert_eq!(SafeUrl::new("git::user:Hunter@h.test:r").to_string(), "<hidden>");
+        for plain in ["https://h.test/@scope/m.zip", "file:///a@b", "git::git@h.test:r?ref=a@1"] {
+            assert!(SafeUrl::new(plain).is_public(), "{plain}");
+        }
     }
 }

@@ -19,6 +19,8 @@ enum Action {
     Module { output: PathBuf, request: PathBuf },
     /// Writes the record of a provider built in the repository.
     Provider { output: PathBuf, platform: String, files: Vec<PathBuf> },
+    /// Fails with the problem that a repository holds in place of its engine.
+    Report { problem: PathBuf },
 }
 
 fn main() {
@@ -30,6 +32,7 @@ fn main() {
             Action::Provider { output, platform, files } => {
                 files::write_json(&output, &hash_provider(&platform, &files)?)
             }
+            Action::Report { problem } => Err(files::read_json(&problem)?),
         }?;
         Ok(0)
     })

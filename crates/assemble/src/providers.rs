@@ -112,6 +112,7 @@ fn find_package(request: &Request, entry: &Entry, updater: &str) -> Result<Provi
                 absence = Some(problem);
                 continue;
             }
+            ProviderOutcome::Failed(problem) => return Ok(ProviderPackage::Absent(problem)),
             ProviderOutcome::Built { h1 } => (h1, true),
             // The package is shared, so it may have been admitted by another root's lock.
             ProviderOutcome::Fetched { h1, zh, origin } => match entry.verify(zh.as_deref(), &h1) {

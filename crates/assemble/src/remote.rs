@@ -77,7 +77,7 @@ impl<'a> Remotes<'a> {
             hub.packages.get(&fetched.package).ok_or_else(|| self.not_fetched(reference))?;
         if !self.opened.contains_key(key.as_str()) {
             let tree = PackageTree::open(path, &package_name(reference))
-                // A package that is gone has left its problem in its place.
+                // A package that could not be fetched has left its problem in its place.
                 .map_err(|error| files::read_json(path).unwrap_or(error))?;
             let package =
                 RemotePackage::Archive { key: key.clone(), loader: Loader::new(engine, tree) };

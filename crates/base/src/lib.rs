@@ -8,6 +8,7 @@ mod problem;
 pub mod console;
 pub mod digest;
 pub mod files;
+pub mod json;
 pub mod os;
 pub mod text;
 

@@ -20,7 +20,7 @@ pub mod syntax;
 pub use eval::{Assignment, Assignments, Inputs, Reach, Scope, SensitiveValues, Value};
 pub use loader::Loader;
 pub use module::{BackendBlock, Call, Module};
-pub use package::{PackageFile, PackageTree, write_package};
+pub use package::{PackageFile, PackageTree, expand_subdir, write_package};
 pub use syntax::{Attributes, Expr, read_attributes};
 pub use test_file::Tests;
 pub use tree::{DiskTree, MemoryTree, Tree};

@@ -177,7 +177,7 @@ impl Module {
                     self.written_files.extend(block.get("filename").cloned());
                 }
                 "resource" | "data" | "ephemeral" | "action" | "provider" | "check" | "import"
-                | "moved" | "removed" => {}
+                | "moved" | "removed" | "language" => {}
                 _ => self.has_unknown_blocks = true,
             }
         }

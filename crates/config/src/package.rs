@@ -4,7 +4,7 @@
 use crate::Tree;
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, BufReader, BufWriter, Read, Write},
     path::Path,
 };
@@ -43,6 +43,25 @@ pub fn write_package(to: &Path, package: &BTreeMap<String, PackageFile>) -> Resu
     Ok(zip.finish()?.flush()?)
 }
 
+/// Replaces each pattern in `subdir` by the only directory that it matches, as in `x.tgz//vpc-*`.
+pub fn expand_subdir<T>(files: &BTreeMap<String, T>, subdir: &str) -> String {
+    let mut dir = String::new();
+    for part in subdir.split('/') {
+        let mut matches = BTreeSet::new();
+        if part.contains(['*', '?', '['])
+            && let Ok(pattern) = globset::Glob::new(part)
+        {
+            let pattern = pattern.compile_matcher();
+            let names =
+                path::entries_below(files, &dir).filter_map(|(name, _)| name.split_once('/'));
+            matches.extend(names.map(|(name, _)| name).filter(|name| pattern.is_match(name)));
+        }
+        let only = matches.first().filter(|_| matches.len() == 1);
+        dir = path::child(&dir, only.unwrap_or(&part));
+    }
+    dir
+}
+
 pub struct PackageTree {
     zip: RefCell<ZipArchive<BufReader<fs_err::File>>>,
     indexes: BTreeMap<String, usize>,
@@ -60,15 +79,8 @@ impl PackageTree {
         Ok(Self { zip: RefCell::new(zip), indexes, name: name.to_owned() })
     }
 
-    /// Replaces each `*` in `subdir` by the only directory that stands there, as in `x.tgz//*`.
     pub fn expand(&self, subdir: &str) -> String {
-        subdir.split('/').fold(String::new(), |dir, part| {
-            let mut inside = path::entries_below(&self.indexes, &dir)
-                .filter_map(|(name, _)| Some(name.split_once('/')?.0));
-            let only =
-                inside.next().filter(|first| part == "*" && inside.all(|other| other == *first));
-            path::child(&dir, only.unwrap_or(part))
-        })
+        expand_subdir(&self.indexes, subdir)
     }
 
     pub fn unpack(&self, into: &Path) -> Result<()> {

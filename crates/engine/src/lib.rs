@@ -10,7 +10,7 @@ mod state_address;
 mod test_report;
 
 pub use args::{Argument, EngineCommand, FlagKind, Invocation};
-pub use cli_config::{CliConfig, Method};
+pub use cli_config::{CliConfig, Credentials, CredentialsHelper, Method, host_key};
 pub use env::EngineEnv;
 pub use plan::{EXIT_HAS_CHANGES, Plan, without_advice_on_applying};
 pub use state::{State, find_json, find_last_resort_state, parse_outputs};

@@ -1,13 +1,15 @@
 //! Engine releases: their checksums, and one platform's executable.
 
 use crate::{
-    step::{Step, StepResult, Stop, download_failed},
+    net::{Link, Network, download_failed},
+    repository::Filled,
+    step::{Step, StepResult, Stop},
     unpack,
 };
 use serde::Deserialize;
 use std::{collections::BTreeMap, path::Path};
 use tf_address::{SafeUrl, Version};
-use tf_base::{Problem, text};
+use tf_base::{Problem, files, problem, text};
 use tf_lockfile::hash;
 use tf_protocol::Engine;
 
@@ -21,38 +23,50 @@ pub struct Request {
     platform: String,
     /// Empty on a platform that the shipped table leaves out.
     sha256: String,
+    /// Why the extension could not get the release's checksums, if it could not.
+    problem: Option<Problem>,
 }
 
-/// Unpacks the engine into `files`, and gives the executable's path.
-pub fn install(
-    step: &Step,
-    Request { engine, version, platform, mut sha256 }: Request,
-) -> StepResult<String> {
-    let what = format!("{engine} {version} for {platform}");
-    if sha256.is_empty() {
-        let unpublished = || {
-            Stop::Permanent(
-                Problem::new(format!("{what} was never published"))
-                    .fix("choose another version in the toolchain tag"),
-            )
-        };
-        sha256 = checksums(step, engine, &version)?.remove(&platform).ok_or_else(unpublished)?;
+/// Unpacks the engine, or else leaves `problem.json`. The reply's only file is the executable.
+pub fn install(step: &Step, request: Request) -> StepResult<Filled> {
+    let what = format!("{} {} for {}", request.engine, request.version, request.platform);
+    let reproducible = !request.sha256.is_empty();
+    match unpack_release(&Network::new(step, request.engine), request, &what) {
+        Ok(executable) => Ok(Filled { files: vec![executable], reproducible, ..Filled::default() }),
+        Err(Stop::Pending) => Err(Stop::Pending),
+        Err(Stop::Permanent(problem) | Stop::Transient(problem)) => {
+            files::write_json(Path::new("problem.json"), &problem)?;
+            Ok(Filled::not_now(&what))
+        }
     }
-    let url = release_url(engine, &version, &format!("{platform}.zip"));
-    let archive =
-        step.download(&what, &url, Some(&sha256))?.ok_or_else(|| download_failed(&what, &url))?;
+}
+
+fn unpack_release(network: &Network, request: Request, what: &str) -> StepResult<String> {
+    let Request { engine, version, platform, mut sha256, problem } = request;
+    if let Some(problem) = problem {
+        return Err(problem.into());
+    }
+    if sha256.is_empty() {
+        sha256 = checksums(network, &version)?.remove(&platform).ok_or_else(|| {
+            problem!("{what} was never published")
+                .fix("choose another version in the toolchain tag")
+        })?;
+    }
+    let link = release_link(engine, &version, &format!("{platform}.zip"));
+    let archive = network
+        .download(what, &link, Some(&sha256))
+        .and_then(|file| file.ok_or_else(|| download_failed(&link)))
+        .map_err(|stop| stop.context(format!("cannot download {what}")))?;
     let is_engine = |name: &str| name.trim_end_matches(".exe") == engine.name();
     let files = unpack::install(&archive, Path::new("files"), is_engine)
-        .map_err(|error| Stop::from(error).context(&what))?;
+        .map_err(|problem| problem.context(what))?;
     let executable = files.into_keys().find(|name| is_engine(name));
-    Ok(format!(
-        "files/{}",
-        executable
-            .ok_or_else(|| Stop::Transient(Problem::new(format!("{url} holds no {engine}"))))?
-    ))
+    Ok(executable.ok_or_else(|| problem!("{link} holds no {engine}"))?)
 }
 
-pub fn checksums(step: &Step, engine: Engine, version: &str) -> StepResult<Checksums> {
+/// A permanent failure means that `version` is no version at all.
+pub fn checksums(network: &Network, version: &str) -> StepResult<Checksums> {
+    let engine = network.engine;
     let remedy = format!(
         "give {engine}.toolchain in MODULE.bazel a released version, with all three numbers"
     );
@@ -61,17 +75,17 @@ pub fn checksums(step: &Step, engine: Engine, version: &str) -> StepResult<Check
             Problem::new(format!("{version:?} is not a version of {engine}")).fix(remedy),
         ));
     }
-    let (what, url) = (
+    let (what, link) = (
         format!("the checksums of {engine} {version}"),
-        release_url(engine, version, "SHA256SUMS"),
+        release_link(engine, version, "SHA256SUMS"),
     );
     let failed = || {
         Stop::Transient(
-            Problem::new(format!("cannot get {what} from {url}"))
+            Problem::new(format!("cannot get {what} from {link}"))
                 .fix(format!("{remedy}. If it is one, see Bazel's warning above")),
         )
     };
-    let content = fs_err::read(step.download(&what, &url, None)?.ok_or_else(failed)?)?;
+    let content = fs_err::read(network.download(&what, &link, None)?.ok_or_else(failed)?)?;
     let checksums = parse_sums(&text::decode(&content), &format!("{engine}_{version}_"));
     if checksums.is_empty() { Err(failed()) } else { Ok(checksums) }
 }
@@ -85,9 +99,9 @@ fn parse_sums(text: &str, prefix: &str) -> Checksums {
     text.lines().filter_map(entry).collect()
 }
 
-fn release_url(engine: Engine, version: &str, ending: &str) -> SafeUrl {
+fn release_link(engine: Engine, version: &str, ending: &str) -> Link {
     let base = engine.dialect().releases_url;
-    SafeUrl::new(format!("{base}{version}/{engine}_{version}_{ending}"))
+    Link::written(SafeUrl::new(format!("{base}{version}/{engine}_{version}_{ending}")))
 }
 
 #[cfg(test)]

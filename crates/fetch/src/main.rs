@@ -5,14 +5,16 @@
 
 mod dirs;
 mod engines;
-mod facts;
 mod hubs;
 mod listings;
 mod modules;
 mod net;
+mod pins;
 mod provider;
+mod repository;
 mod resolve;
 mod step;
+mod timed;
 mod unpack;
 
 use clap::{Parser, ValueEnum};
@@ -28,7 +30,7 @@ struct Arguments {
 
 #[derive(Clone, ValueEnum)]
 enum FetchJob {
-    /// Turns the extension's tags and facts into repositories and new facts.
+    /// Turns the extension's tags and pins into repositories and new pins.
     Resolve,
     /// Fills the repository of one engine release for one platform.
     Engine,
@@ -40,7 +42,7 @@ enum FetchJob {
     SaveListings,
     /// Tells whether those entries have changed.
     CompareListings,
-    /// Creates a file with a new name in a directory.
+    /// Creates a file with a new name among the notes.
     Mark,
     /// Removes that file.
     Unmark,
@@ -56,11 +58,10 @@ fn main() {
             FetchJob::Module => step::run(&scratch, modules::install),
             FetchJob::SaveListings => step::run(&scratch, listings::save),
             FetchJob::CompareListings => step::run(&scratch, listings::compare),
-            FetchJob::Mark => step::run(&scratch, |_, dir: PathBuf| {
-                Ok(tempfile::NamedTempFile::new_in(dir)?
-                    .into_temp_path()
-                    .keep()
-                    .map_err(|failure| failure.error)?)
+            FetchJob::Mark => step::run(&scratch, |step, (): ()| {
+                fs_err::create_dir_all(&step.notes)?;
+                let file = tempfile::NamedTempFile::new_in(&step.notes)?.into_temp_path();
+                Ok(file.keep().map_err(|failure| failure.error)?)
             }),
             FetchJob::Unmark => {
                 step::run(&scratch, |_, file: PathBuf| Ok(fs_err::remove_file(file)?))

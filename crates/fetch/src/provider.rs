@@ -1,8 +1,9 @@
 //! Fills the repository of one provider version for one platform.
 
 use crate::{
-    net::{Network, ProviderArchive},
-    step::{Step, StepResult, Stop, can_download_unchecked, download_failed},
+    net::{Link, Network, ProviderArchive},
+    repository::Filled,
+    step::{Step, StepResult, Stop},
     unpack,
 };
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
-use tf_address::{Platform, ProviderAddress, SafeUrl};
+use tf_address::{Platform, ProviderAddress};
 use tf_base::{Problem, digest, files};
 use tf_lockfile::{Mismatch, hash};
 use tf_protocol::{Engine, ProviderOutcome, ProviderRecord};
@@ -34,26 +35,22 @@ pub struct Request {
     repository: String,
 }
 
-#[derive(Default, Serialize)]
-pub struct Reply {
-    files: Vec<String>,
-    /// Paths whose change calls for another try.
-    watch: Vec<PathBuf>,
-    /// Whether the locks vouch for the result, so that Bazel may reuse it anywhere.
-    reproducible: bool,
-}
-
-pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> StepResult<Reply> {
+pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> StepResult<Filled> {
     let address = &spec.address;
     let what = format!("{address} {} for {platform}", spec.version);
-    let network = Network::new(step, spec.engine);
+    let network = &Network::new(step, spec.engine);
+    let failed =
+        |problem| (ProviderOutcome::Failed(problem), Filled::not_now(&format!("provider {what}")));
 
-    let (outcome, reply) = match step
+    let download = Download { network, what: &what, hashes: &spec.hashes, name: &address.name };
+    let (outcome, filled) = match step
         .once(&["archive"], || network.locate_provider(address, &spec.version, &platform))
     {
-        Ok(archive) => Download { step, what: &what, hashes: &spec.hashes, name: &address.name }
-            .install(archive)?,
-        // Whether this is an error depends on the root: it may not need the provider, or build it.
+        Ok(archive) => match download.install(archive) {
+            Ok(installed) => installed,
+            Err(Stop::Pending) => return Err(Stop::Pending),
+            Err(Stop::Permanent(problem) | Stop::Transient(problem)) => failed(problem),
+        },
         Err(Stop::Permanent(problem)) => {
             let problem = problem.context(format!("provider {what} cannot be installed"));
             let problem = problem.fix(format!(
@@ -62,28 +59,32 @@ pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> 
                 spec.engine
             ));
             let watch = network.provider_lookup_inputs(address, &spec.version, &platform)?;
-            (ProviderOutcome::Unavailable(problem), Reply { watch, ..Reply::default() })
+            (ProviderOutcome::Unavailable(problem), Filled { watch, ..Filled::default() })
         }
-        Err(other) => return Err(other.context(format!("cannot look up provider {what}"))),
+        Err(Stop::Transient(problem)) => {
+            failed(problem.context(format!("cannot look up provider {what}")))
+        }
+        Err(Stop::Pending) => return Err(Stop::Pending),
     };
     files::write_json(Path::new("record.json"), &ProviderRecord { platform, outcome })?;
-    Ok(reply)
+    Ok(filled)
 }
 
 struct Download<'a> {
-    step: &'a Step,
+    network: &'a Network<'a>,
     what: &'a str,
     name: &'a str,
     hashes: &'a BTreeSet<String>,
 }
 
 impl Download<'_> {
-    fn install(&self, archive: ProviderArchive) -> StepResult<(ProviderOutcome, Reply)> {
+    fn install(&self, archive: ProviderArchive) -> StepResult<(ProviderOutcome, Filled)> {
         let (path, origin, known_zh) = match archive {
             ProviderArchive::Local(path) => (path.clone(), path.display().to_string(), None),
-            ProviderArchive::Remote { url, sha256 } => {
-                let (path, zh) = self.fetch(&url, sha256.as_deref())?;
-                (path, url.to_string(), zh)
+            ProviderArchive::Remote { link, named_by, sha256 } => {
+                let origin = if link.is_secret() { named_by } else { link.to_string() };
+                let (path, zh) = self.fetch(&link, sha256.as_deref(), &origin)?;
+                (path, origin, zh)
             }
         };
         let zh = match known_zh {
@@ -95,7 +96,7 @@ impl Download<'_> {
         }
 
         // Nothing leaves the scratch directory until a lock has vouched for it.
-        let unpacked = self.step.scratch.join("files");
+        let unpacked = self.network.step.scratch.join("files");
         let is_program =
             |name: &str| name.starts_with(&format!("terraform-provider-{}", self.name));
         let digests = unpack::install(&path, &unpacked, is_program).map_err(|error| {
@@ -123,28 +124,28 @@ impl Download<'_> {
         } else {
             digests.keys().map(|name| path.join(name)).collect()
         };
-        let reply = Reply { files: digests.into_keys().collect(), watch, reproducible: is_vouched };
-        Ok((ProviderOutcome::Fetched { h1, zh, origin }, reply))
+        let files = digests.into_keys().collect();
+        let filled = Filled { files, watch, reproducible: is_vouched, must_retry: false };
+        Ok((ProviderOutcome::Fetched { h1, zh, origin }, filled))
     }
 
     /// Gives the archive, and its `zh:` if Bazel has checked that.
-    fn fetch(&self, url: &SafeUrl, sha256: Option<&str>) -> StepResult<(PathBuf, Option<String>)> {
+    fn fetch(
+        &self,
+        link: &Link,
+        sha256: Option<&str>,
+        origin: &str,
+    ) -> StepResult<(PathBuf, Option<String>)> {
         let what = format!("provider {}", self.what);
+        let explain = |stop: Stop| stop.context(format!("cannot download {what}"));
         if let Some(sha256) = sha256 {
             let zh = format!("zh:{sha256}");
-            self.refuse_early(&zh, &url.to_string())?;
-            if let Some(path) = self.step.download(&what, url, Some(sha256))? {
+            self.refuse_early(&zh, origin)?;
+            if let Some(path) = self.network.download(&what, link, Some(sha256)).map_err(explain)? {
                 return Ok((path, Some(zh)));
             }
-            if !can_download_unchecked(url) {
-                return Err(download_failed(&format!("{what} with the hash {zh}"), url));
-            }
         }
-        // After a failure, only a download with no checksum tells a wrong archive from a missing one.
-        Ok((
-            self.step.download(&what, url, None)?.ok_or_else(|| download_failed(&what, url))?,
-            None,
-        ))
+        Ok((self.network.download_whatever_is_there(&what, link).map_err(explain)?, None))
     }
 
     /// An archive that matches no `zh:` need not be unpacked, unless some lock has only `h1:`.

@@ -1,12 +1,12 @@
-//! The extension's whole evaluation: tags and facts in, repositories and facts out.
+//! The extension's whole evaluation: tags and pins in, repositories and pins out.
 
 use crate::{
     dirs,
     engines::{self, Checksums},
-    facts::Facts,
     hubs::{HubProvider, Pool, SourcePath, Tag},
-    modules::{self, Watched},
+    modules::{self, Failures, Watched},
     net::Network,
+    pins::{Facts, PinStore, Pins, Purpose},
     step::{Step, StepResult, Stop},
 };
 use serde::{Deserialize, Serialize};
@@ -15,8 +15,11 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_address::normalize_host;
-use tf_base::{Problem, console};
-use tf_protocol::{Engine, HubIndex};
+use tf_base::{Problem, Result, console, files};
+use tf_protocol::{
+    Engine, HubIndex,
+    pins::{self, Action, Report},
+};
 use tf_workspace::Checkout;
 
 #[derive(Deserialize)]
@@ -29,16 +32,22 @@ pub struct Request {
     tags: Vec<Tag>,
     facts: Option<serde_json::Value>,
     upgrade: bool,
+    /// The directory through which `//terraform:lock` talks to us, if it started this command.
+    lock_request: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
 pub struct Plan {
     checksums: Checksums,
+    /// Why there are no checksums. It fails only the targets that need the engine.
+    engine_problem: Option<Problem>,
     providers: Pool,
     modules: BTreeMap<String, modules::Spec>,
     hubs: Vec<Hub>,
     watch: Watched,
     facts: Option<Facts>,
+    /// Whether the next command must evaluate the extension again.
+    must_retry: bool,
 }
 
 #[derive(Serialize)]
@@ -66,17 +75,23 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     }
     let (mut watch, mut warnings) = (Watched::default(), Vec::new());
     request.tags = expand(engine, &request.workspace, request.tags, &mut watch, &mut warnings)?;
-    let known = Facts::read(request.facts)?;
-    let is_shipped = request.checksums.is_some();
-    let checksums = request.checksums.or_else(|| known.engines.get(&request.version).cloned());
-    let checksums =
-        checksums.map_or_else(|| engines::checksums(step, engine, &request.version), Ok);
+    let purpose = match &request.lock_request {
+        Some(dir) => Purpose::Lock(files::read_json(&dir.join(pins::ACTION_FILE))?),
+        None if request.upgrade => Purpose::Upgrade,
+        None => Purpose::Build,
+    };
+    let store = PinStore::open(engine, &request.workspace, request.facts, purpose)?;
+    let known = store.known();
+    let mut network = Network::new(step, engine);
+    network.is_patient = purpose != Purpose::Build;
+
     // Both start before either is checked, so that their downloads share a round.
-    let resolved =
-        modules::resolve(&Network::new(step, engine), &request.tags, &known, request.upgrade);
-    let (checksums, resolved) = match (checksums, resolved) {
+    let release = release(&network, &request.version, request.checksums, &known);
+    let upgrade = matches!(purpose, Purpose::Upgrade | Purpose::Lock(Action::Upgrade));
+    let resolved = modules::resolve(&network, &request.tags, &known, upgrade);
+    let (release, mut resolved) = match (release, resolved) {
         (Err(Stop::Pending), Err(stop)) | (Err(stop), _) | (_, Err(stop)) => return Err(stop),
-        (Ok(checksums), Ok(resolved)) => (checksums, resolved),
+        (Ok(release), Ok(resolved)) => (release, resolved),
     };
 
     // Only the last step comes this far, so each is printed once.
@@ -85,10 +100,31 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     }
     watch.directories.merge(resolved.watched.directories);
     watch.files.extend(resolved.watched.files);
-    let mut facts = resolved.facts;
-    if !is_shipped {
-        facts.engines.insert(request.version, checksums.clone());
+    watch.files.insert(store.path());
+
+    resolved.pins.engines.clear();
+    if release.needs_pin {
+        resolved.pins.engines.insert(request.version, release.checksums.clone());
     }
+    let mut failures = resolved.failures;
+    failures.transient.extend(release.problem.clone());
+    let must_retry = !failures.transient.is_empty() || purpose != Purpose::Build;
+    let mut report = match known {
+        Ok(_) => report_of(failures, purpose),
+        Err(problem) if purpose != Purpose::Build => {
+            Report { problems: vec![problem], ..Report::default() }
+        }
+        Err(_) => Report::default(),
+    };
+    let facts = store.save(resolved.pins, &mut report)?;
+    match &request.lock_request {
+        Some(dir) => files::write_json(&dir.join(pins::report_file(engine)), &report)?,
+        None => {
+            report.notes.iter().for_each(console::note);
+            report.problems.iter().for_each(console::error);
+        }
+    }
+
     let mut providers = Pool::default();
     let hubs = request.tags.iter().zip(resolved.indexes).map(|(tag, index)| {
         let (providers, is_lock_sound) = providers.add_lock(engine, tag);
@@ -106,13 +142,67 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     });
     let hubs = hubs.collect();
     Ok(Plan {
-        checksums,
+        checksums: release.checksums,
+        engine_problem: release.problem,
         providers,
         modules: resolved.repositories,
         hubs,
         watch,
-        facts: facts.stored(),
+        facts,
+        must_retry,
     })
+}
+
+/// The checksums of the engine's release, or why there are none.
+#[derive(Default)]
+struct Release {
+    checksums: Checksums,
+    needs_pin: bool,
+    problem: Option<Problem>,
+}
+
+fn release(
+    network: &Network,
+    version: &str,
+    shipped: Option<Checksums>,
+    known: &Result<Pins>,
+) -> StepResult<Release> {
+    let pinned = known.as_ref().map(|pins| pins.engines.get(version));
+    let found = match (pinned, shipped) {
+        // The pin stays when the rules come to ship this release, so that upgrading them changes no file.
+        (Ok(Some(checksums)), _) => Ok(checksums.clone()),
+        (_, Some(checksums)) => return Ok(Release { checksums, ..Release::default() }),
+        (Ok(None), None) => engines::checksums(network, version),
+        (Err(problem), None) => Err(Stop::Transient(problem.clone())),
+    };
+    match found {
+        Ok(checksums) => Ok(Release { checksums, needs_pin: true, problem: None }),
+        Err(Stop::Transient(problem)) => {
+            Ok(Release { problem: Some(problem), ..Release::default() })
+        }
+        Err(other) => Err(other),
+    }
+}
+
+/// What to say now. In a build, the targets that need a module report its failure themselves.
+fn report_of(Failures { permanent, transient }: Failures, purpose: Purpose) -> Report {
+    let mut report = Report::default();
+    match purpose {
+        Purpose::Build if transient.is_empty() => {}
+        Purpose::Build => report.notes.push(format!(
+            "{} of the downloads failed; building a target that needs one tells why",
+            transient.len()
+        )),
+        Purpose::Lock(Action::Check) => {
+            report.problems.extend(permanent.into_iter().chain(transient))
+        }
+        Purpose::Upgrade | Purpose::Lock(_) => {
+            // An external module may supply such a call, and then nothing is wrong.
+            report.notes.extend(permanent.iter().map(|problem| format!("warning: {problem}")));
+            report.problems.extend(transient);
+        }
+    }
+    report
 }
 
 /// Replaces each `discover` tag by the tags of its directories.

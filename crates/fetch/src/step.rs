@@ -17,8 +17,8 @@ pub enum Stop {
     /// A failure that follows from the files, such as a version that was never published. It is
     /// remembered, and fails only the targets that need the thing.
     Permanent(Problem),
-    /// A failure that may go away or depends on the caller, such as a timeout or a 401. It fails
-    /// the whole evaluation and is never remembered.
+    /// A failure that may go away or depends on the caller, such as a timeout or a 401. It too
+    /// fails only the targets that need the thing, but the next command tries again.
     Transient(Problem),
 }
 
@@ -56,6 +56,7 @@ struct Input<R> {
     request: R,
     /// Whether each download that was asked for has succeeded, by its output.
     downloaded: BTreeMap<String, bool>,
+    notes: PathBuf,
 }
 
 #[derive(Serialize)]
@@ -66,18 +67,25 @@ enum Reply<T> {
     Error(String),
 }
 
+/// What Bazel's downloader is asked for.
 #[derive(Serialize)]
-struct Download {
-    url: SafeUrl,
-    sha256: String,
+pub struct Download {
+    /// Without its login, because Bazel prints it if the download fails.
+    pub url: SafeUrl,
+    /// The user's name and password.
+    pub login: Option<(String, String)>,
+    /// Empty accepts any content.
+    pub sha256: String,
     /// Relative to the scratch directory.
-    output: String,
+    pub output: String,
     /// For Bazel's progress message.
-    what: String,
+    pub what: String,
 }
 
 pub struct Step {
     pub scratch: PathBuf,
+    /// A directory in the output base, for what must outlast one fetch. It may not exist yet.
+    pub notes: PathBuf,
     downloaded: BTreeMap<String, bool>,
     wanted: Mutex<BTreeMap<String, Download>>,
     in_flight: Mutex<HashMap<String, Arc<Mutex<()>>>>,
@@ -87,13 +95,14 @@ pub fn run<R: DeserializeOwned, T: Serialize>(
     scratch: &Path,
     job: impl FnOnce(&Step, R) -> StepResult<T>,
 ) -> Result<()> {
-    let Input { request, downloaded } = files::read_json(&scratch.join("step.json"))?;
+    let Input { request, downloaded, notes } = files::read_json(&scratch.join("step.json"))?;
     // An evaluation that was cut short may have left its answers.
     if BTreeMap::is_empty(&downloaded) {
         empty(scratch)?;
     }
     let step = Step {
         scratch: std::path::absolute(scratch)?,
+        notes,
         downloaded,
         wanted: Mutex::default(),
         in_flight: Mutex::default(),
@@ -118,32 +127,14 @@ fn empty(scratch: &Path) -> std::io::Result<()> {
 }
 
 impl Step {
-    /// The downloaded file, or `None` if Bazel could not get it with this checksum.
-    pub fn download(
-        &self,
-        what: &str,
-        url: &SafeUrl,
-        sha256: Option<&str>,
-    ) -> StepResult<Option<PathBuf>> {
-        let sha256 = sha256.unwrap_or("");
-        let output = format!("download-{}", digest::fingerprint(&[url.expose(), sha256]));
-        match self.downloaded.get(&output) {
-            Some(true) => Ok(Some(self.scratch.join(&output))),
-            Some(false) => Ok(None),
-            None if sha256.is_empty() && !can_download_unchecked(url) => Err(Stop::Permanent(
-                Problem::new(format!("Bazel downloads {url} only over https, or with a checksum")),
-            )),
-            None => {
-                let download = Download {
-                    url: url.clone(),
-                    sha256: sha256.to_owned(),
-                    output: output.clone(),
-                    what: what.to_owned(),
-                };
-                lock(&self.wanted).insert(output, download);
-                Err(Stop::Pending)
-            }
-        }
+    /// Whether Bazel could download this output, if it has tried.
+    pub fn outcome_of(&self, output: &str) -> Option<bool> {
+        self.downloaded.get(output).copied()
+    }
+
+    /// Asks Bazel for a download. The caller then stops with [`Stop::Pending`].
+    pub fn ask_for(&self, download: Download) {
+        lock(&self.wanted).insert(download.output.clone(), download);
     }
 
     /// Does `work` once in the whole loop, however many steps and threads ask for it.
@@ -165,18 +156,6 @@ impl Step {
         }
         outcome
     }
-}
-
-pub fn can_download_unchecked(url: &SafeUrl) -> bool {
-    !url.expose().to_ascii_lowercase().starts_with("http:")
-}
-
-/// Bazel prints why a download failed, but does not tell us.
-pub fn download_failed(what: &str, url: &SafeUrl) -> Stop {
-    let problem = Problem::new(format!("cannot download {what} from {url}"));
-    Stop::Transient(
-        problem.fix("Bazel's warning above gives the cause; mend that and run the command again"),
-    )
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

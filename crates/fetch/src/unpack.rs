@@ -43,14 +43,16 @@ impl Budget {
 
 /// The clean form of an entry's name, unless it would leave the destination on some system.
 pub fn safe_path(name: &str) -> Result<String> {
-    let has_drive = name.as_bytes().get(1) == Some(&b':');
-    if name.starts_with(['/', '\\'])
+    // The engines put an absolute name below the destination too.
+    let relative = name.trim_start_matches('/');
+    let has_drive = relative.as_bytes().get(1) == Some(&b':');
+    if relative.starts_with('\\')
         || has_drive
-        || name.split(['/', '\\']).any(|part| part == "..")
+        || relative.split(['/', '\\']).any(|part| part == "..")
     {
         return Err(problem!("its entry {name:?} leads out of the destination"));
     }
-    Ok(path::join("", name).unwrap_or_default())
+    Ok(path::join("", relative).unwrap_or_default())
 }
 
 /// Gives `visit` each file's name, execute bit and content. As in the engines, a link is a plain
@@ -152,7 +154,7 @@ mod tests {
 
     #[test]
     fn one_escaping_entry_stops_everything() {
-        for name in ["../evil", "a/../../evil", "/abs", "a\\..\\..\\evil", "C:evil"] {
+        for name in ["../evil", "a/../../evil", "/../abs", "a\\..\\..\\evil", "C:evil"] {
             let (dir, h1) = unpack(|zip| ["fine", name].iter().for_each(|name| add(zip, name, "")));
             assert!(h1.unwrap_err().to_string().contains("leads out of the destination"), "{name}");
             assert!(!dir.path().join("out").exists());

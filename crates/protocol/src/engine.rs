@@ -24,7 +24,8 @@ pub struct Dialect {
     pub hidden_suffixes: &'static [(&'static str, &'static str)],
     /// The names of its CLI configuration file on Unix and on Windows, the preferred one first.
     pub cli_config_files: &'static [(&'static str, &'static str)],
-    /// Its directory below `XDG_CONFIG_HOME`, and the name of the CLI configuration there.
+    /// Its directory below `XDG_CONFIG_HOME` and `XDG_DATA_HOME`, and the name of the CLI
+    /// configuration in the first.
     pub xdg_config: Option<(&'static str, &'static str)>,
     /// Whether the backend and encryption may use variables, so that any command which reaches
     /// state takes `-var` and `-var-file`.

@@ -22,10 +22,11 @@ pub enum ProviderOutcome {
         origin: String,
     },
     /// Built in the repository, so no lock can know its hash.
-    Built {
-        h1: String,
-    },
+    Built { h1: String },
+    /// It was never published, so one that is built in the repository may take its place.
     Unavailable(Problem),
+    /// It could not be looked up, downloaded or verified this time.
+    Failed(Problem),
 }
 
 /// The remote modules of one hub.

@@ -11,6 +11,7 @@ mod request;
 
 pub mod member;
 pub mod names;
+pub mod pins;
 
 pub use engine::{Dialect, Engine};
 pub use hub::{Fetched, HubIndex, ProviderOutcome, ProviderRecord};

@@ -35,6 +35,8 @@ pub struct Response {
 enum Body {
     Bytes(Arc<[u8]>),
     File(PathBuf),
+    /// Spaces, a few each second, for a minute.
+    Drip,
 }
 
 impl Response {
@@ -52,6 +54,11 @@ impl Response {
 
     pub fn file(path: PathBuf) -> Self {
         Self { body: Body::File(path), ..Self::status(200) }
+    }
+
+    /// A reply that never stalls for long, and takes a minute.
+    pub fn drip() -> Self {
+        Self { body: Body::Drip, ..Self::status(200) }
     }
 
     #[must_use]
@@ -73,7 +80,19 @@ impl Response {
         match &self.body {
             Body::Bytes(bytes) => Some(bytes.to_vec()),
             Body::File(path) => fs_err::read(path).ok(),
+            Body::Drip => None,
         }
+    }
+}
+
+const DRIPS: u64 = 300;
+
+struct Drip;
+
+impl Read for Drip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        (&b" "[..]).read(buffer)
     }
 }
 
@@ -138,6 +157,7 @@ fn answer(stream: impl Read + Write, handler: &Handler) -> Result<()> {
             fs_err::metadata(path)?.len(),
             Box::new(BufReader::with_capacity(1 << 20, fs_err::File::open(path)?)),
         ),
+        Body::Drip => (DRIPS, Box::new(Drip.take(DRIPS))),
     };
     let headers: String =
         headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();

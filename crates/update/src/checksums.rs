@@ -8,7 +8,7 @@ use std::{
     process::Stdio,
     sync::{Mutex, PoisonError},
 };
-use tf_address::{Platform, ProviderAddress, Version, redact_message};
+use tf_address::{Platform, ProviderAddress, SafeUrl, Version, redact_message};
 use tf_base::{Problem, Result, console, files};
 use tf_engine::{CliConfig, EngineEnv, Method};
 use tf_lockfile::{Entry, Lock};
@@ -148,19 +148,19 @@ impl Fetcher {
         platform: &str,
     ) -> Result<Answer, Problem> {
         let (mut unpublished, mut failures) = (None, Vec::new());
-        for method in self.config.methods(provider)? {
+        let methods = self.config.methods(provider)?;
+        if methods.is_empty() {
+            return Err(CliConfig::no_method(provider));
+        }
+        for method in methods {
             let said = match self.run_engine(provider, constraint, platform, &method)? {
                 Ok(entry) => return Ok(Answer::Locked(entry)),
                 Err(said) => said,
             };
-            match said.split_once(&format!(" is not available for {platform}")) {
-                Some((before, _)) => {
-                    unpublished = unpublished.max(Some(
-                        before
-                            .rsplit(' ')
-                            .next()
-                            .and_then(|word| word.trim_start_matches('v').parse().ok()),
-                    ))
+            match before_missing_platform(&said, platform) {
+                Some(before) => {
+                    let word = before.rsplit(' ').next().unwrap_or("");
+                    unpublished = unpublished.max(Some(word.trim_start_matches('v').parse().ok()));
                 }
                 None if is_absence(&said) => failures.push(said),
                 // An outage or a bad signature must not pass for a missing platform.
@@ -199,12 +199,37 @@ impl Fetcher {
         };
         let output = command.stdin(Stdio::null()).output()?;
         if !output.status.success() {
-            let said = redact_message(&String::from_utf8_lossy(&output.stderr));
+            let said = without_locations(&String::from_utf8_lossy(&output.stderr), method);
             return Ok(Err(said.replace("Error: Could not retrieve providers for locking ", "")));
         }
         let lock = Lock::parse("the engine's lock", fs_err::read(dir.path().join(LOCK_FILE))?)?;
         Ok(lock.get(provider).cloned().ok_or_else(|| "the engine did not lock it".to_owned()))
     }
+}
+
+/// If the engine says that the version exists but not for this platform, gives what it says up to
+/// that version. A registry and a mirror have different words for it.
+fn before_missing_platform<'a>(said: &'a str, platform: &str) -> Option<&'a str> {
+    let (before, _) = said.split_once(&format!(" for {platform}"))?;
+    match before.strip_suffix(" is not available") {
+        Some(before) => Some(before),
+        None => Some(before).filter(|before| before.contains("does not have a package of")),
+    }
+}
+
+/// The engine's message on one line, without the URLs that a registry named, which may be signed.
+fn without_locations(said: &str, method: &Method) -> String {
+    let word = |word: &str| {
+        let url = SafeUrl::new(word.trim_matches(['"', ':', ',', '.']));
+        let is_mirror = matches!(method, Method::NetworkMirror(base) if *base == url);
+        let is_discovery = url.expose().ends_with("/.well-known/terraform.json");
+        if !word.contains("://") || url.is_on_public_site() || is_mirror || is_discovery {
+            redact_message(word)
+        } else {
+            "<URL>".to_owned()
+        }
+    };
+    said.split_whitespace().map(word).collect::<Vec<_>>().join(" ")
 }
 
 fn published_nowhere() -> Problem {

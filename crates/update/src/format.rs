@@ -59,13 +59,8 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
     let mut files = BTreeSet::new();
     let expression =
         format!("kind('^(terraform|tofu)_module rule', {})", union_of_patterns(&flags.patterns)?);
-    let query = [
-        "query",
-        "--output=streamed_jsonproto",
-        "--proto:output_rule_attrs=srcs,tags",
-        &expression,
-    ];
-    for line in Bazel::find(launch, flags.bazel.as_deref())?.output(&query)?.lines() {
+    let query = ["--output=streamed_jsonproto", "--proto:output_rule_attrs=srcs,tags", &expression];
+    for line in Bazel::find(launch, flags.bazel.as_deref())?.output("query", &query)?.lines() {
         let Target { rule } = serde_json::from_str(line).context("cannot read Bazel's answer")?;
         let values = |name| {
             rule.attribute

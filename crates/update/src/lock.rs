@@ -11,7 +11,7 @@ use std::{
 };
 use tf_address::{Platform, ProviderAddress, Version, path};
 use tf_base::{Context, Label, Problem, Result, console, files, problem};
-use tf_lockfile::{Entry, Lock, Need, Needs, hash, render};
+use tf_lockfile::{Entry, Lock, Need, Needs, hash, render, update_command};
 use tf_protocol::{Engine, Manifest, RunfilesKey};
 use tf_workspace::Launch;
 
@@ -33,6 +33,9 @@ pub struct Flags {
     /// Move these providers, or all if none is named, to the newest versions that fit
     #[arg(long, num_args = 0.., value_name = "PROVIDER")]
     pub upgrade: Option<Vec<String>>,
+    /// Change nothing, and fail if something is missing or stale
+    #[arg(long, conflicts_with_all = ["upgrade", "accept_hashes"])]
+    pub check: bool,
     /// Drop the entries that nothing requires. State may still need them
     #[arg(long)]
     pub prune: bool,
@@ -143,6 +146,10 @@ impl LockJob {
         let (name, file) = (&self.name, workspace.join(&self.name));
         let needs = Needs::new(self.manifests.iter().flat_map(|manifest| &manifest.requirements));
         let original = files::read_if_present(&file)?;
+        if flags.check {
+            self.check(original.unwrap_or_default(), &needs, flags)?;
+            return Ok(Updated { changes: Vec::new(), is_written: false });
+        }
         let empty = || {
             Lock::parse(
                 name,
@@ -186,6 +193,34 @@ impl LockJob {
         }
         Ok(Updated { changes: update.changes, is_written })
     }
+
+    /// Asks no registry, so it cannot tell whether a lock has every platform.
+    fn check(&self, content: Vec<u8>, needs: &Needs, flags: &Flags) -> Result<()> {
+        let updater = update_command(&self.name, Some(&self.label));
+        let lock = Lock::parse(&self.name, content).fix(&updater)?;
+        let mut problems = needs.drift(&lock, &updater);
+        for entry in lock.entries().filter(|entry| !self.is_built(&entry.address)) {
+            let address = &entry.address;
+            let problem = match needs.0.contains_key(address) {
+                true if entry.deciding_hashes().is_empty() => {
+                    problem!("the entry for {address} has no hash to verify a download with")
+                        .fix(&updater)
+                }
+                false if flags.prune => {
+                    problem!("{address} is no longer required").fix(format!("{updater} -- -prune"))
+                }
+                _ => continue,
+            };
+            problems.push(problem.at(lock.place_of(address)));
+        }
+        Problem::check(problems)
+    }
+
+    fn is_built(&self, address: &ProviderAddress) -> bool {
+        self.manifests
+            .iter()
+            .any(|manifest| manifest.built_providers.contains_key(&address.short()))
+    }
 }
 
 impl Update<'_> {
@@ -213,10 +248,18 @@ impl Update<'_> {
         let upgrades = self.flags.upgrade.as_ref().is_some_and(|named| {
             named.is_empty() || named.iter().any(|name| is_named(address, name))
         });
-        let kept = previous()
-            .map(|entry| &entry.version)
-            .filter(|version| !upgrades && constraint.allows(version))
-            .max();
+        // When a lock goes from one engine to the other, its versions go along.
+        let is_new = previous().next().is_none();
+        let is_public = |address: &ProviderAddress| Engine::of_registry(&address.host).is_some();
+        let twins = self.previous.iter().filter(|entry| {
+            is_new
+                && is_public(address)
+                && is_public(&entry.address)
+                && entry.address.short() == address.short()
+        });
+        let earlier: Vec<_> = previous().chain(twins).map(|entry| &entry.version).collect();
+        let kept =
+            earlier.iter().copied().filter(|version| !upgrades && constraint.allows(version)).max();
         let registry = self.job.manifests.iter().find_map(|manifest| manifest.registry.as_deref());
         let origin = match registry {
             Some(host) if Engine::of_registry(&address.host).is_some() => address.on_host(host),
@@ -238,7 +281,7 @@ impl Update<'_> {
             fetched.map_err(|problem| self.explain(problem, address, need, kept))?;
 
         hashes.extend(self.hashes_to_keep(address, &version, &hashes)?);
-        let kind = match previous().next_back().map(|entry| entry.version.clone()) {
+        let kind = match earlier.last().copied().cloned() {
             None => ChangeKind::New(version.clone()),
             Some(from) if from != version => ChangeKind::Moved { from, to: version.clone() },
             Some(same) => ChangeKind::Kept(same),
@@ -308,15 +351,9 @@ impl Update<'_> {
     }
 
     fn handle_surplus(&mut self, lock: &mut Lock, needs: &Needs) -> Result<()> {
-        let is_built = |address: &ProviderAddress| {
-            self.job
-                .manifests
-                .iter()
-                .any(|manifest| manifest.built_providers.contains_key(&address.short()))
-        };
         let addresses = lock.entries().map(|entry| entry.address.clone());
         for address in addresses
-            .filter(|address| !needs.0.contains_key(address) && !is_built(address))
+            .filter(|address| !needs.0.contains_key(address) && !self.job.is_built(address))
             .collect::<Vec<_>>()
         {
             let mut kind = ChangeKind::NoLongerRequired;

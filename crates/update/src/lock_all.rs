@@ -1,22 +1,30 @@
-//! Does the work of every updater in the workspace in one process, so that updaters that share a
-//! lock write it together, and each archive is downloaded once.
+//! `//terraform:lock`: the pins, and then the work of every updater in one process, so that updaters
+//! that share a lock write it together, and each archive is downloaded once.
 
 use crate::{
-    Request,
     checksums::Fetchers,
     lock::{self, LockJob, Updated},
+    pins::PinsRequest,
 };
+use serde::Deserialize;
 use std::{
     collections::{BTreeMap, BTreeSet, btree_map::Entry},
     path::{Path, PathBuf},
 };
 use tf_address::path;
 use tf_base::{Label, Result, console, problem};
+use tf_protocol::{Engine, pins::Action};
 use tf_workspace::{Bazel, Checkout, Launch, union_of_patterns};
 
 const LABEL: &str = "@rules_terraform//terraform:lock";
 
-/// Updates every provider lock. With -upgrade and no provider, remote modules move too.
+#[derive(Deserialize)]
+pub struct Request {
+    /// A target from a repository of each engine's extension.
+    extensions: BTreeMap<Engine, Label>,
+}
+
+/// Updates the pins and every provider lock. With -upgrade and no provider, remote modules move too.
 #[derive(clap::Parser)]
 #[group(skip)]
 pub struct Flags {
@@ -29,10 +37,27 @@ pub struct Flags {
     patterns: Vec<String>,
 }
 
-pub fn update(launch: &Launch, flags: &Flags) -> Result<i32> {
-    let (workspace, bazel) =
-        (launch.require_workspace()?, Bazel::find(launch, flags.bazel.as_deref())?);
+pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
+    let mut bazel = Bazel::find(launch, flags.bazel.as_deref())?;
     let flags = flags.with_patterns_apart();
+    let pins = PinsRequest::new(if flags.each.check {
+        Action::Check
+    } else if flags.each.upgrades_everything() {
+        Action::Upgrade
+    } else {
+        Action::Write
+    })?;
+    let are_pins_well = pins.carry_out(&bazel, &request.extensions)?;
+    if flags.each.check {
+        // An ordinary command would record a missing pin as a fact.
+        bazel = pins.attach_to(&bazel);
+    }
+    update_locks(launch, &bazel, &flags)?;
+    Ok(i32::from(!are_pins_well))
+}
+
+fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
+    let workspace = launch.require_workspace()?;
     let updaters = |patterns: &[String]| {
         let expression = format!(
             "kind('^(terraform|tofu)_providers_lock rule', {})",
@@ -43,20 +68,25 @@ pub fn update(launch: &Launch, flags: &Flags) -> Result<i32> {
     // All are built, because one outside the patterns may share a lock with one inside.
     let all = updaters(&["//...".to_owned()])?;
     let chosen = if flags.patterns.is_empty() { all.clone() } else { updaters(&flags.patterns)? };
-    if chosen.is_empty() {
-        return Err(problem!("there is no lock updater among these targets")
-            .fix("bazel run @rules_terraform//terraform:generate"));
+    let generate = "bazel run @rules_terraform//terraform:generate";
+    if chosen.is_empty() && flags.patterns.is_empty() {
+        flags.each.check_names(&[])?;
+        console::note(format_args!(
+            "no target updates a provider lock; to get such targets: {generate}"
+        ));
+        return Ok(());
     }
-    let upgrade_modules: &[_] =
-        if flags.each.upgrades_everything() { &[("RULES_TERRAFORM_UPGRADE", "1")] } else { &[] };
+    if chosen.is_empty() {
+        return Err(problem!("there is no lock updater among these targets").fix(generate));
+    }
     // A broken module fails only its own lock.
-    let built = bazel.build_what_it_can(&all, upgrade_modules)?;
+    let built = bazel.build_what_it_can(&all)?;
     if flags.each.prune && built != all {
         return Err(problem!("-prune needs to know what every module requires")
             .fix("mend the errors above first"));
     }
 
-    let jobs = jobs(launch, &bazel, &built, &chosen)?;
+    let jobs = jobs(launch, bazel, &built, &chosen)?;
     flags.each.check_names(&jobs.iter().collect::<Vec<_>>())?;
     let checkout = Checkout::scan(
         &workspace,
@@ -87,11 +117,10 @@ pub fn update(launch: &Launch, flags: &Flags) -> Result<i32> {
     });
     console::note(format_args!("locks checked: {}, written: {written}", jobs.len()));
     if failed > 0 {
-        return Err(
-            problem!("locks that could not be updated: {failed}").fix("see the errors above")
-        );
+        let state = if flags.each.check { "failed the check" } else { "could not be updated" };
+        return Err(problem!("locks that {state}: {failed}").fix("see the errors above"));
     }
-    Ok(0)
+    Ok(())
 }
 
 impl Flags {
@@ -117,12 +146,12 @@ fn jobs(
     built: &BTreeSet<Label>,
     chosen: &BTreeSet<Label>,
 ) -> Result<Vec<LockJob>> {
-    let outputs = bazel.output(&["info", "bazel-bin"])?;
+    let outputs = bazel.output("info", &["bazel-bin"])?;
     let (mut jobs, mut wanted) = (BTreeMap::<String, LockJob>::new(), BTreeSet::new());
     for label in built {
         let executable = label.file_path() + std::env::consts::EXE_SUFFIX;
         let updater = launch.other(&Path::new(outputs.trim_end()).join(executable));
-        let Request::Lock(request) = updater.request()? else {
+        let crate::Request::Lock(request) = updater.request()? else {
             return Err(problem!("{label} is no lock updater"));
         };
         let job = LockJob { label: Label::new(LABEL), ..LockJob::of(&updater, request)? };

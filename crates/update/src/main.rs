@@ -5,6 +5,7 @@ mod checksums;
 mod format;
 mod lock;
 mod lock_all;
+mod pins;
 
 use clap::Parser;
 use serde::Deserialize;
@@ -15,7 +16,7 @@ use tf_workspace::Launch;
 #[serde(rename_all = "snake_case")]
 enum Request {
     Lock(lock::Request),
-    LockAll,
+    LockAll(lock_all::Request),
     Format(format::Request),
 }
 
@@ -25,7 +26,9 @@ fn main() {
         let flags = launch.long_flags();
         match launch.request()? {
             Request::Lock(request) => lock::update(&launch, request, &Parser::parse_from(flags)),
-            Request::LockAll => lock_all::update(&launch, &Parser::parse_from(flags)),
+            Request::LockAll(request) => {
+                lock_all::update(&launch, &request, &Parser::parse_from(flags))
+            }
             Request::Format(request) => format::run(&launch, &request, &Parser::parse_from(flags)),
         }
     })

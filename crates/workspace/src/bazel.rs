@@ -13,9 +13,12 @@ use tf_base::{Context, Label, Result, files, problem};
 /// What Bazel exits with when `--keep_going` gives only part of the answer.
 const EXIT_PARTIAL_RESULT: i32 = 3;
 
+#[derive(Clone)]
 pub struct Bazel {
     program: PathBuf,
     dir: PathBuf,
+    /// Follow the name of each command.
+    flags: Vec<String>,
 }
 
 impl Bazel {
@@ -36,15 +39,21 @@ impl Bazel {
         // Relative patterns count from where the user stands.
         let dir =
             if launch.caller.starts_with(&workspace) { launch.caller.clone() } else { workspace };
-        Ok(Self { program, dir })
+        Ok(Self { program, dir, flags: Vec::new() })
+    }
+
+    /// The same Bazel, with a variable set for extensions and repository rules.
+    pub fn with_variable(&self, name: &str, value: &str) -> Self {
+        let mut bazel = self.clone();
+        bazel.flags.push(format!("--repo_env={name}={value}"));
+        bazel
     }
 
     /// Runs a command, and gives its stdout.
-    pub fn output(&self, arguments: &[&str]) -> Result<String> {
-        let output = self.command().args(arguments).output();
+    pub fn output(&self, command: &str, arguments: &[&str]) -> Result<String> {
+        let output = self.command(command).args(arguments).output();
         let output = output.with_context(|| format!("cannot start {}", self.program.display()))?;
         if !matches!(output.status.code(), Some(0 | EXIT_PARTIAL_RESULT)) {
-            let command = arguments.first().unwrap_or(&"");
             return Err(problem!("bazel {command} failed").fix("see its message above"));
         }
         Ok(String::from_utf8(output.stdout)?)
@@ -52,27 +61,22 @@ impl Bazel {
 
     /// The targets that a query finds, in all the packages that can be loaded.
     pub fn query_labels(&self, expression: &str) -> Result<BTreeSet<Label>> {
-        let listing = self.output(&["query", "--keep_going", "--output=label", expression])?;
+        let listing = self.output("query", &["--keep_going", "--output=label", expression])?;
         Ok(listing.lines().map(Label::new).collect())
     }
 
     /// Builds as many of the targets as it can, and gives those.
-    pub fn build_what_it_can(
-        &self,
-        labels: &BTreeSet<Label>,
-        env: &[(&str, &str)],
-    ) -> Result<BTreeSet<Label>> {
+    pub fn build_what_it_can(&self, labels: &BTreeSet<Label>) -> Result<BTreeSet<Label>> {
         let scratch = tempfile::tempdir()?;
         let (targets, events) = (scratch.path().join("targets"), scratch.path().join("events"));
         fs_err::write(
             &targets,
             labels.iter().map(|label| format!("{label}\n")).collect::<String>(),
         )?;
-        self.command()
-            .args(["build", "--keep_going", "--show_result=0"])
+        self.command("build")
+            .args(["--keep_going", "--show_result=0"])
             .arg(format!("--target_pattern_file={}", targets.display()))
             .arg(format!("--build_event_json_file={}", events.display()))
-            .envs(env.iter().copied())
             .status()
             .context("cannot start Bazel")?;
 
@@ -89,8 +93,9 @@ impl Bazel {
         Ok(built)
     }
 
-    fn command(&self) -> Command {
+    fn command(&self, name: &str) -> Command {
         let mut command = Command::new(&self.program);
+        command.arg(name).args(&self.flags);
         command.current_dir(&self.dir).stdin(Stdio::null()).stderr(Stdio::inherit());
         command
     }

@@ -2,7 +2,7 @@
 
 load("//terraform/private:platforms.bzl", "PLATFORMS")
 load("//terraform/private:problems.bzl", "stop")
-load(":fetch.bzl", "fetch", "result_of", "try_fetch")
+load(":fetch.bzl", "result_of", "retry_next_time", "try_fetch")
 load(":listings.bzl", "watch_listings")
 load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository")
 
@@ -91,18 +91,13 @@ def _read_if_present(ctx, source_path):
     ctx.watch(path)
     return ctx.read(path) if path.exists else None
 
-def _forget_this_evaluation(ctx, workspace, directory):
-    """Bazel would reuse an upgrade's result, or an outage's error. It cannot, if an input has since vanished."""
-    marker = fetch(ctx, workspace, "mark", str(directory), "Finishing")
-    ctx.watch(marker)
-    fetch(ctx, workspace, "unmark", marker, "Finishing")
-
-def _declare_engine(engine, version, checksums):
+def _declare_engine(engine, version, checksums, problem):
     for platform in PLATFORMS:
         engine_repository(
             name = "{}.{}".format(engine.name, platform),
             engine = engine.name,
             platform = platform,
+            problem = json.encode(problem),
             sha256 = checksums.get(platform, ""),
             version = version,
         )
@@ -125,20 +120,21 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         "checksums": shipped_checksums.get(version),
         "engine": engine.name,
         "facts": ctx.facts.get(_FACTS_KEY),
+        "lock_request": ctx.getenv("RULES_TERRAFORM_PINS_REQUEST") or None,
         "tags": [_describe(ctx, workspace, tag) for tag in tags.values()],
         "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
         "version": version,
         "workspace": str(workspace),
     }
     reply = try_fetch(ctx, workspace, "resolve", request, "Resolving providers and modules")
-    if request["upgrade"] or "error" in reply:
-        _forget_this_evaluation(ctx, workspace, workspace_note.dirname)
+    if "error" in reply or reply["done"]["must_retry"]:
+        retry_next_time(ctx, workspace)
     plan = result_of(reply)
     watch_listings(ctx, workspace, workspace_note.dirname.dirname, engine, plan["watch"]["directories"])
     for file in plan["watch"]["files"]:
         ctx.watch(file)
 
-    _declare_engine(engine, version, plan["checksums"])
+    _declare_engine(engine, version, plan["checksums"], plan["engine_problem"])
     for name, spec in plan["providers"].items():
         for platform in PLATFORMS:
             provider_repository(name = "{}.{}".format(name, platform), platform = platform, spec = json.encode(spec))

@@ -9,6 +9,12 @@ SCRATCH = "scratch"
 # Each level of nested modules takes a few steps, and `tf-fetch` limits the levels.
 _MAX_STEPS = 1000
 
+def _auth(download, netrc):
+    if not download["login"]:
+        return use_netrc(netrc, [download["url"]], {})
+    login, password = download["login"]
+    return {download["url"]: {"login": login, "password": password, "type": "basic"}}
+
 def _download(ctx, downloads):
     netrc_file = ctx.os.environ.get("NETRC")
     netrc = read_netrc(ctx, netrc_file) if netrc_file else read_user_netrc(ctx)
@@ -19,7 +25,7 @@ def _download(ctx, downloads):
             url = download["url"],
             output = SCRATCH + "/" + download["output"],
             sha256 = download["sha256"],
-            auth = use_netrc(netrc, [download["url"]], {}),
+            auth = _auth(download, netrc),
             allow_fail = True,
             block = False,
         )
@@ -42,10 +48,13 @@ def try_fetch(ctx, workspace, job, request, progress):
     """
     helper = ctx.path(Label("@rules_terraform_helpers//:" + executable_name(ctx, "tf-fetch")))
     ctx.watch(helper)
+
+    # Extensions and repository rules both work two levels below the output base.
+    notes = str(ctx.path(".").dirname.dirname.get_child("rules_terraform_notes"))
     downloaded = {}
     for _ in range(_MAX_STEPS):
         ctx.report_progress(progress)
-        ctx.file(SCRATCH + "/step.json", json.encode({"downloaded": downloaded, "request": request}), executable = False)
+        ctx.file(SCRATCH + "/step.json", json.encode({"downloaded": downloaded, "notes": notes, "request": request}), executable = False)
 
         # Tokens and proxies are inherited. `getenv` would record them as inputs.
         result = ctx.execute([helper, job, SCRATCH], environment = {"BUILD_WORKSPACE_DIRECTORY": str(workspace)}, quiet = False, timeout = 3600)
@@ -63,3 +72,9 @@ def result_of(reply):
 def fetch(ctx, workspace, job, request, progress):
     """Like `try_fetch`, but gives the result or fails."""
     return result_of(try_fetch(ctx, workspace, job, request, progress))
+
+def retry_next_time(ctx, workspace):
+    """Keeps Bazel from reusing this result or error. It cannot, if an input has since vanished."""
+    marker = fetch(ctx, workspace, "mark", None, "Finishing")
+    ctx.watch(marker)
+    fetch(ctx, workspace, "unmark", marker, "Finishing")

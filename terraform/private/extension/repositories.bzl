@@ -1,7 +1,7 @@
 """The repositories that the extensions declare. A `spec` is JSON that only `tf-fetch` reads."""
 
 load("//terraform/private:hub.bzl", "provider_target")
-load(":fetch.bzl", "SCRATCH", "fetch")
+load(":fetch.bzl", "SCRATCH", "fetch", "retry_next_time")
 
 _PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 
@@ -21,36 +21,33 @@ def build_file(function, source = None, **arguments):
     lines += ["    {} = {},".format(name, repr(value)) for name, value in arguments.items()]
     return "\n".join(lines + [")\n"])
 
-def _finish(ctx, build, reproducible):
+def _finish(ctx, filled, build):
+    for path in filled["watch"]:
+        ctx.watch(path)
+    if filled["must_retry"]:
+        retry_next_time(ctx, ctx.workspace_root)
     ctx.delete(SCRATCH)
     ctx.file("BUILD.bazel", build, executable = False)
-    return ctx.repo_metadata(reproducible = reproducible)
+    return ctx.repo_metadata(reproducible = filled["reproducible"])
 
 def _engine_repository_impl(ctx):
     request = {name: getattr(ctx.attr, name) for name in ["engine", "platform", "sha256", "version"]}
-    executable = fetch(ctx, ctx.workspace_root, "engine", request, "Unpacking the engine")
-    build = build_file(
-        "terraform_toolchain",
-        "toolchains.bzl",
-        name = "toolchain",
-        has_target_twin = True,
-        terraform = executable,
-        version = ctx.attr.version,
-    )
-    return _finish(ctx, build, reproducible = bool(ctx.attr.sha256))
+    request["problem"] = json.decode(ctx.attr.problem)
+    filled = fetch(ctx, ctx.workspace_root, "engine", request, "Unpacking the engine")
+    executable = "files/" + filled["files"][0] if filled["files"] else None
+    build = build_file("engine_release", "engine_release.bzl", name = "toolchain", executable = executable, version = ctx.attr.version)
+    return _finish(ctx, filled, build)
 
 engine_repository = repository_rule(
     implementation = _engine_repository_impl,
-    attrs = {name: attr.string() for name in ["engine", "platform", "sha256", "version"]},
+    attrs = {name: attr.string() for name in ["engine", "platform", "problem", "sha256", "version"]},
 )
 
 def _provider_repository_impl(ctx):
     request = {"platform": ctx.attr.platform, "repository": ctx.name, "spec": json.decode(ctx.attr.spec)}
-    reply = fetch(ctx, ctx.workspace_root, "provider", request, "Looking up and verifying the provider")
-    for path in reply["watch"]:
-        ctx.watch(path)
-    files = ["record.json"] + ["files/" + name for name in reply["files"]]
-    return _finish(ctx, build_file("filegroup", name = "package", srcs = files), reply["reproducible"])
+    filled = fetch(ctx, ctx.workspace_root, "provider", request, "Looking up and verifying the provider")
+    files = ["record.json"] + ["files/" + name for name in filled["files"]]
+    return _finish(ctx, filled, build_file("filegroup", name = "package", srcs = files))
 
 provider_repository = repository_rule(
     implementation = _provider_repository_impl,
@@ -59,8 +56,8 @@ provider_repository = repository_rule(
 
 def _module_repository_impl(ctx):
     request = {"repository": ctx.name, "spec": json.decode(ctx.attr.spec)}
-    is_fetched = fetch(ctx, ctx.workspace_root, "module", request, "Fetching the module")
-    return _finish(ctx, build_file("exports_files", srcs = ["package.zip"]), reproducible = is_fetched)
+    filled = fetch(ctx, ctx.workspace_root, "module", request, "Fetching the module")
+    return _finish(ctx, filled, build_file("exports_files", srcs = ["package.zip"]))
 
 module_repository = repository_rule(implementation = _module_repository_impl, attrs = {"spec": attr.string()})
 

@@ -53,7 +53,12 @@ fn every_lock_is_updated_and_a_bad_one_fails_alone() {
         1
     );
     context.remove(".gitignore");
+    let before = context.read("MODULE.bazel.lock");
+    lock(context, "-check").fails().says("envs/a/.terraform.lock.hcl does not list it");
+    assert!(!context.path("envs/a/.terraform.lock.hcl").exists());
+    assert_eq!(context.read("MODULE.bazel.lock"), before);
     lock(context, "").passes();
+    lock(context, "-check").passes();
 
     release("1.5.0");
     release("2.0.0");

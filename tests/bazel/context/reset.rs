@@ -19,6 +19,7 @@ impl BazelContext {
 
         // From this lock, Bazel would restore an earlier case's facts.
         remove_tree(&output_base.join("MODULE.bazel.lock"));
+        remove_tree(&output_base.join("rules_terraform_notes"));
         for engine in ["terraform", "tofu"] {
             remove_tree(&output_base.join(format!("rules_terraform_listings.{engine}.json")));
         }

@@ -52,7 +52,7 @@ fn an_archive_that_differs_from_its_pin_is_refused_until_it_is_pinned_afresh() {
     context
         .bazel("build //app:run")
         .fails()
-        .says(&format!("{url} has changed since it was pinned"))
+        .says(&format!("{url}: its archive has changed since it was pinned"))
         .says(&format!("pinned: {other}"))
         .says("delete the package's entry");
 

@@ -1,8 +1,10 @@
-//! Remote modules under Bazel: facts in `MODULE.bazel.lock`, re-evaluation and the downloader.
+//! Remote modules under Bazel: pins, re-evaluation and the downloader.
 //! All else about them is in `tests/cli/modules`.
 
 mod downloads;
 mod facts;
+mod outages;
+mod pins_file;
 
 use crate::context::BazelContext;
 use serde_json::Value;

@@ -109,14 +109,14 @@ fn an_archive_that_the_lock_does_not_vouch_for_is_not_installed() {
     let forged = ProviderRelease::inert("acme/swapped", "1.0.0", "forged").unwrap();
     let [locked, got] =
         [&honest, &forged].map(|release| format!("zh:{}", release.archives[&platform].0));
-    let refused = |url: &str| {
+    let refused = || {
         let outcome = context.bazel("build //app:run");
-        outcome.fails().says(&format!("error: provider registry.terraform.io/acme/swapped 1.0.0 for {platform} does not match the lock"));
-        outcome.says(&format!("from: {url} got: {got}")).says(&locked);
+        outcome.fails().says(&format!("error: app/.terraform.lock.hcl:1: provider registry.terraform.io/acme/swapped 1.0.0 for {platform} does not match the lock"));
+        outcome.says(&format!("from: the registry registry.terraform.io got: {got}")).says(&locked);
         assert_eq!(unpacked_copies(&context, "swapped"), 0);
     };
     context.remote.publish_provider(&forged).unwrap();
-    refused(&context.remote.url(&forged.archive_path(&platform)));
+    refused();
 
     // The registry tells the truth, and only the download is swapped.
     let url = "https://cdn.test/swapped.zip";
@@ -125,7 +125,7 @@ fn an_archive_that_the_lock_does_not_vouch_for_is_not_installed() {
         Response::json(&json!({"download_url": url, "shasum": &locked[3..]})),
     );
     context.remote.serve("/cdn.test/swapped.zip", forged.archives[&platform].1.clone());
-    refused(url);
+    refused();
 
     context.remote.publish_provider(&honest).unwrap();
     context.build("//app:run");

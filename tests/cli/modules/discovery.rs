@@ -24,17 +24,9 @@ fn job(context: &CliContext, job: &str, request: &Value) -> Value {
 
 /// The packages of the hub, and the warnings as one text.
 fn discover(context: &CliContext, dirs: &[&str]) -> (Vec<String>, String) {
-    let scratch = context.output_base().join("scratch");
-    let step = json!({"downloaded": {}, "request": discover_request(context, dirs)});
-    fs_err::create_dir_all(&scratch).unwrap();
-    fs_err::write(scratch.join("step.json"), step.to_string()).unwrap();
-    let mut command = context.command(support::HELPERS.join("tf-fetch"), "resolve");
-    let outcome = Outcome::of(command.arg(&scratch));
-    let warnings = outcome.passes().stderr.clone();
-
-    let reply = fs_err::read(scratch.join("reply.json")).unwrap();
-    let reply: Value = serde_json::from_slice(&reply).unwrap();
-    let hubs = reply["done"]["hubs"].as_array().unwrap_or_else(|| panic!("{reply}"));
+    context.take_fetch_messages();
+    let plan = job(context, "resolve", &discover_request(context, dirs));
+    let (hubs, warnings) = (plan["hubs"].as_array().unwrap(), context.take_fetch_messages());
     (hubs.iter().map(|hub| hub["package"].as_str().unwrap().to_owned()).collect(), warnings)
 }
 

@@ -125,7 +125,7 @@ fn only_a_clean_scan_drops_a_pin() {
     snapshot!(context, context.failed_build("//app:run"), @r#"
     exit code: 1
     --- stderr
-    app/main.tf:2: cannot resolve "edit/kept/null": GET [URL]/v1/modules/edit/kept/null/versions failed: 503 Service Unavailable (attempt 1)
+    error: app/main.tf:2: cannot fetch "edit/kept/null": GET [URL]/v1/modules/edit/kept/null/versions failed: 503 Service Unavailable (attempt 1)
       fix: run the command again once the host can be reached; nothing was recorded.
            If an external module supplies it, list its source in the deps tag's external
     "#);
@@ -152,10 +152,10 @@ fn an_archive_that_has_changed_is_refused_until_it_is_pinned_afresh() {
     snapshot!(context, integrity.replace_all(&refusal.to_string(), "[INTEGRITY]"), @"
     exit code: 1
     --- stderr
-    cannot fetch the module https://127.0.0.1:[PORT]/archives/latest.zip: https://127.0.0.1:[PORT]/archives/latest.zip has changed since it was pinned
+    error: app/main.tf:2: cannot fetch the module https://127.0.0.1:[PORT]/archives/latest.zip: its archive has changed since it was pinned
         got:    [INTEGRITY]
         pinned: [INTEGRITY]
-      fix: find out why before you trust it. Then delete the package's entry from the facts in MODULE.bazel.lock to pin it afresh
+      fix: find out why before you trust it. Then delete the package's entry from terraform_pins.json to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock
     ");
 
     let mut facts = context.facts();
@@ -188,4 +188,16 @@ fn an_upgrade_follows_the_arguments_that_a_moved_package_passes_on() {
         }
         plan(context).passes().says(&format!("m = \"{version}\""));
     }
+}
+
+#[test]
+fn a_language_block_is_no_typo_that_keeps_unused_pins() {
+    let context = &CliContext::new("tofu");
+    publish(context, "acme/dropped/null", "1.0.0", "");
+    write_app(context, &call("m", "acme/dropped/null", ""));
+    resolve(context, &resolve_request(context));
+    assert!(context.facts()["versions"].is_object());
+    write_app(context, "language {\n  edition = tofu2024\n}\n");
+    resolve(context, &resolve_request(context));
+    assert!(context.facts().is_null());
 }

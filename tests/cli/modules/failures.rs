@@ -33,7 +33,6 @@ fn what_follows_from_the_files_fails_only_the_targets_that_need_it() {
         ("climber", call("m", "scoped/climber/null", "")),
         ("subdir", call("m", "scoped/fine/null//nowhere", "")),
         ("bare_path", call("m", "modules/vpc", "")),
-        ("http", call("m", "$URL/plain.zip", "")),
     ];
     write_roots(context, &[&broken[..], &[("fine", call("m", "scoped/fine/null", ""))]].concat());
     let unlisted = call("m", "scoped/ping/null", "version = \"1.0.0\"");
@@ -82,27 +81,6 @@ fn lookups_overlap_within_a_bound_and_wait_as_long_as_they_are_told() {
 }
 
 #[test]
-fn a_silent_registry_times_out() {
-    let context = &mut CliContext::new("terraform");
-    write_app(context, &call_and_show("m", "limits/a/null", ""));
-    context.remote.intercept(|request| {
-        if request.path.ends_with("/versions") {
-            std::thread::sleep(Duration::from_secs(5));
-        }
-        None
-    });
-    context.export("TF_REGISTRY_CLIENT_TIMEOUT", "1");
-    context.export("TF_REGISTRY_DISCOVERY_RETRY", "0");
-    snapshot!(context, context.failed_build("//app:run"), @r#"
-    exit code: 1
-    --- stderr
-    app/main.tf:2: cannot resolve "limits/a/null": GET [URL]/v1/modules/limits/a/null/versions failed: error sending request: operation timed out (attempt 1)
-      fix: run the command again once the host can be reached; nothing was recorded.
-           If an external module supplies it, list its source in the deps tag's external
-    "#);
-}
-
-#[test]
 fn oversized_or_unsafe_replies_are_refused() {
     let context = &CliContext::new("terraform");
     write_app(context, &call_and_show("m", "limits/a/null", ""));
@@ -111,14 +89,14 @@ fn oversized_or_unsafe_replies_are_refused() {
     snapshot!(context, context.failed_build("//app:run"), @r#"
     exit code: 1
     --- stderr
-    app/main.tf:2: cannot resolve "limits/a/null": GET [URL]/v1/modules/limits/a/null/versions failed: the reply is larger than 32 MiB
+    error: app/main.tf:2: cannot fetch "limits/a/null": GET [URL]/v1/modules/limits/a/null/versions failed: the reply is larger than 32 MiB
       fix: If an external module supplies it, list its source in the deps tag's external
     "#);
     context.remote.serve(versions, Response::bytes("<html>Please log in"));
     snapshot!(context, context.failed_build("//app:run"), @r#"
     exit code: 1
     --- stderr
-    app/main.tf:2: cannot resolve "limits/a/null": the reply from [URL]/v1/modules/limits/a/null/versions does not follow the protocol: unexpected content at line 1, column 1
+    error: app/main.tf:2: cannot fetch "limits/a/null": the reply from [URL]/v1/modules/limits/a/null/versions does not follow the protocol: unexpected content at line 1, column 1
       fix: check that the address is a registry's, and that no proxy answers in its place.
            If an external module supplies it, list its source in the deps tag's external
     "#);
@@ -128,7 +106,7 @@ fn oversized_or_unsafe_replies_are_refused() {
     snapshot!(context, context.failed_build("//app:run"), @r#"
     exit code: 1
     --- stderr
-    app/main.tf:2: cannot resolve "https://127.0.0.1:[PORT]/archives/slip.zip": the package cannot be used: its entry "../outside.tf" leads out of the destination
+    error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/slip.zip": the package cannot be used: its entry "../outside.tf" leads out of the destination
       fix: check that the source names the module's archive or repository, and nothing larger.
            If an external module supplies it, list its source in the deps tag's external
     "#);

@@ -179,7 +179,7 @@ fn a_bad_ref_is_an_error_and_never_an_option() {
     snapshot!(context, context.failed_build("//app:run"), @r#"
     exit code: 1
     --- stderr
-    error: app/main.tf:2: "--upload-pack=touch [WORKSPACE]/marker" is not the name of a tag, branch or commit
+    error: app/main.tf:2: "git::file://[HOME]/git/acme/strict.git?ref=--upload-pack=touch%20[WORKSPACE]/marker" is not a module source: "--upload-pack=touch [WORKSPACE]/marker" is not the name of a tag, branch or commit
       fix: correct the source of module "a"
     error: app/main.tf:9: cannot fetch "git::file://[HOME]/git/acme/strict.git?ref=v9": file://[HOME]/git/acme/strict.git has no tag, branch or commit "v9"
       fix: correct the ref, or push it.
@@ -219,7 +219,7 @@ fn a_broken_link_or_a_vanished_commit_fails_only_the_roots_that_use_it() {
     error: cannot read github.com/acme/linked//example/provider.tf: it is a link to something that the package does not hold
 
     error: gone/main.tf:2: cannot fetch the module git::https://github.com/acme/rewritten.git: https://github.com/acme/rewritten.git has no tag, branch or commit "[ID]"
-      fix: delete the package's entry from the facts in MODULE.bazel.lock to pin it afresh.
+      fix: delete the package's entry from terraform_pins.json to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock.
            To look again: bazel fetch --force --repo=@@rules_terraform++[ENGINE]+module.[ID]
     "#);
 }

@@ -1,12 +1,18 @@
-//! Remote modules: every kind of source, the facts that pin them, and early evaluation.
+//! Remote modules: every kind of source, their pins, and early evaluation.
 
+mod cli_config;
 mod constraints;
 mod discovery;
 mod evaluation;
 mod facts;
 mod failures;
 mod git;
+mod git_settings;
+mod http;
+mod locations;
 mod native;
+mod outages;
+mod pins_file;
 mod private;
 mod sources;
 

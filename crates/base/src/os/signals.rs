@@ -120,6 +120,18 @@ pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
+/// Starts a child that [`kill_group`] can end together with all that it starts.
+pub fn spawn_as_group(command: &mut Command) -> io::Result<Child> {
+    command.process_group(0).spawn()
+}
+
+/// The child must come from [`spawn_as_group`], and must not have been waited for.
+pub fn kill_group(child: &mut Child) -> io::Result<()> {
+    // SAFETY: the child has not been reaped, so the id of its group is still its own.
+    unsafe { libc::kill(-child.id().cast_signed(), libc::SIGKILL) };
+    child.wait().map(drop)
+}
+
 pub fn interrupt(child: &mut Child) {
     if matches!(child.try_wait(), Ok(None)) {
         // SAFETY: the child has not been reaped, so the id is still its own.

@@ -113,6 +113,16 @@ pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
+pub fn spawn_as_group(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
+}
+
+/// Ends only the child itself.
+pub fn kill_group(child: &mut Child) -> io::Result<()> {
+    child.kill()?;
+    child.wait().map(drop)
+}
+
 pub fn interrupt(_: &mut Child) {}
 
 pub fn serve_as_witness_if_asked() {}

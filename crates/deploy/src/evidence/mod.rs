@@ -118,9 +118,10 @@ impl Evidence<'_> {
         secrets.extend(&recorder.credentials);
         secrets.add_settings(&json!(root.env.variables()));
         let mut knows_all = !recorder.has_unknown_secrets;
-        match CliConfig::from_environment(root.manifest.engine) {
-            Ok(config) => config.tokens().for_each(|token| secrets.add(token)),
-            Err(_) => knows_all = false,
+        let config = CliConfig::from_environment(root.manifest.engine);
+        match config.as_ref().map(CliConfig::tokens) {
+            Ok(Ok(tokens)) => tokens.into_iter().for_each(|token| secrets.add(token)),
+            _ => knows_all = false,
         }
         let given =
             self.invocation.values("backend-config").filter_map(|flag| flag.split_once('='));

@@ -1,37 +1,51 @@
 //! Reads a package's files from an archive or a checkout.
 
 use crate::unpack::{self, Budget, safe_path};
+use bzip2::read::MultiBzDecoder;
 use flate2::read::MultiGzDecoder;
+use lzma_rust2::XzReader;
 use std::{
     collections::BTreeMap,
-    io::{BufReader, Read},
+    io::{BufRead, BufReader, Read},
     path::Path,
 };
-use tf_address::{ArchiveFormat, path};
-use tf_base::{Context, Result, files, os};
+use tf_address::path;
+use tf_base::{Result, files, os, problem};
 use tf_config::{PackageFile, file_names};
 
 pub type Files = BTreeMap<String, PackageFile>;
 
 const MAX_MEBIBYTES: u64 = 512;
 
-pub fn read(file: &Path, format: ArchiveFormat) -> Result<Files> {
+/// Reads an archive as the engines unpack it. Its first bytes tell the format, because a registry
+/// need not name one.
+pub fn read(file: &Path) -> Result<Files> {
     let mut builder = Builder::new();
-    match format {
-        ArchiveFormat::Zip => unpack::read_zip(
+    let mut reader = BufReader::new(fs_err::File::open(file)?);
+    match reader.fill_buf()? {
+        [b'P', b'K', 3 | 5, ..] => unpack::read_zip(
             file,
             Budget::of_mebibytes(MAX_MEBIBYTES),
             |name, executable, content| builder.add_file(name, executable, content),
         )?,
-        ArchiveFormat::Tar => builder.add_tar(BufReader::new(fs_err::File::open(file)?))?,
-        ArchiveFormat::TarGz => builder.add_tar(MultiGzDecoder::new(fs_err::File::open(file)?))?,
+        [0x1f, 0x8b, ..] => builder.add_tar(MultiGzDecoder::new(reader))?,
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => builder.add_tar(XzReader::new(reader, true))?,
+        [b'B', b'Z', b'h', ..] => builder.add_tar(MultiBzDecoder::new(reader))?,
+        start if start.get(257..262) == Some(b"ustar") => builder.add_tar(reader)?,
+        _ => return Err(problem!("it is neither a zip nor a tar archive")),
     }
-    builder.finish()
+    // The engines make no links. Of one in a tar they keep only the name, as an empty file.
+    let empty = PackageFile { content: Vec::new(), executable: true };
+    builder.files.extend(builder.links.into_keys().map(|name| (name, empty.clone())));
+    Ok(builder.files)
 }
 
-/// Reads what `git archive` made, without the one directory that it puts at the top.
+/// Reads what `git archive` made as a clone would have it: with its links, and without the one
+/// directory at its top.
 pub fn read_git_archive(file: &Path) -> Result<Files> {
-    let files = read(file, ArchiveFormat::TarGz)?.into_iter();
+    let mut builder = Builder::new();
+    builder.add_tar(MultiGzDecoder::new(fs_err::File::open(file)?))?;
+    let files = builder.finish()?.into_iter();
     Ok(files.filter_map(|(name, file)| Some((name.split_once('/')?.1.to_owned(), file))).collect())
 }
 
@@ -94,7 +108,7 @@ impl Builder {
         // The reader buffers long names itself, before any size can be checked.
         let mut archive = tar::Archive::new(reader.take((MAX_MEBIBYTES * 2) << 20));
         for entry in archive.entries()? {
-            let mut entry = entry.context("it is not a tar archive")?;
+            let mut entry = entry.map_err(|_| problem!("it is a damaged tar archive, or none"))?;
             self.budget.spend(entry.size())?;
             let name = safe_path(&String::from_utf8_lossy(&entry.path_bytes()))?;
             let target = entry
@@ -104,10 +118,10 @@ impl Builder {
             let kind = entry.header().entry_type();
             if kind.is_symlink() {
                 self.links.insert(name, target);
-            } else if kind.is_hard_link() {
-                let target = path::relative(path::split(&name).0, &safe_path(&target)?);
-                self.links.insert(name, target);
-            } else if (kind.is_file() || kind.is_gnu_sparse()) && !name.is_empty() {
+            } else if (kind.is_file() || kind.is_gnu_sparse() || kind.is_hard_link())
+                && !name.is_empty()
+            {
+                // A hard link has no content of its own, so it too becomes an empty file.
                 self.add_file(name, entry.header().mode()? & 0o100 != 0, &mut entry)?;
             }
         }

@@ -1,25 +1,26 @@
 //! Follows the calls of all hubs from package to package, until every one has an answer.
 //!
-//! A package's own calls are facts, so with warm facts nothing is downloaded. Calls that depend on
+//! A package's own calls are recorded with its pin, so with warm pins nothing is downloaded. Calls that depend on
 //! arguments are recorded for each origin, the call in the workspace that leads to them, under a
 //! digest of only those of its arguments that matter. The others may be secrets.
 
 use super::{
     Spec,
-    pins::{Answer, Pinner},
+    pinner::{Answer, Pinner},
     scan::{self, Sources, Watched},
 };
 use crate::{
-    facts::{CallFact, Facts, PackageFact},
     hubs::Tag,
     net::Network,
+    pins::{PackageRecord, Pins, RecordedCall},
     step::{StepResult, Stop, lock},
 };
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry},
     sync::Mutex,
 };
-use tf_base::{console, digest};
+use tf_address::{Location, ModuleSource, Package, SafeUrl};
+use tf_base::{Problem, Result, console, digest};
 use tf_config::{Inputs, Loader, PackageTree, Reference, call_id};
 use tf_protocol::{Fetched, HubIndex};
 
@@ -33,21 +34,29 @@ pub struct Resolved {
     /// In the order of the tags.
     pub indexes: Vec<HubIndex>,
     pub repositories: BTreeMap<String, Spec>,
-    pub facts: Facts,
+    pub pins: Pins,
     pub watched: Watched,
+    pub failures: Failures,
+}
+
+/// Why some calls have no pin. Each cause comes once, with the first block that met it.
+#[derive(Default)]
+pub struct Failures {
+    pub permanent: BTreeSet<Problem>,
+    pub transient: BTreeSet<Problem>,
 }
 
 /// A remote call in the workspace.
 struct Origin {
     hub: usize,
     reference: Reference,
-    /// Whether real arguments must be passed all the way down, because the facts fell short.
+    /// Whether real arguments must be passed all the way down, because the pins fell short.
     is_live: bool,
 }
 
 struct Call {
     origin: usize,
-    what: CallFact,
+    what: RecordedCall,
     /// Absent below an origin that is not live.
     inputs: Option<Inputs>,
 }
@@ -62,9 +71,9 @@ struct ModuleCalls {
 }
 
 /// The default host, and the call.
-type Question<'a> = (&'a str, CallFact);
+type Question<'a> = (&'a str, RecordedCall);
 
-/// A package's key in the facts, and a directory in it.
+/// A package's key in the pins, and a directory in it.
 type ModuleKey = (String, String);
 
 struct Closure<'a> {
@@ -81,30 +90,34 @@ struct Closure<'a> {
 struct Pass {
     indexes: Vec<HubIndex>,
     repositories: BTreeMap<String, Spec>,
-    facts: Facts,
+    pins: Pins,
     /// The module that each origin names.
     tops: BTreeMap<usize, ModuleKey>,
-    /// The calls of each module, with the origin if they depend on it. `None` keeps them out of the facts.
-    calls: BTreeMap<(ModuleKey, Option<usize>), Option<BTreeSet<CallFact>>>,
+    /// The calls of each module, with the origin if they depend on it. `None` keeps them out of the pins.
+    calls: BTreeMap<(ModuleKey, Option<usize>), Option<BTreeSet<RecordedCall>>>,
     /// The origins below which a package had to be read, and may pass on other arguments than before.
     read_afresh: HashSet<usize>,
     must_repeat: bool,
     has_problems: bool,
+    /// By the cause without its place.
+    failures: BTreeMap<Problem, Stop>,
     is_pending: bool,
 }
 
 pub fn resolve(
     network: &Network,
     tags: &[Tag],
-    known: &Facts,
+    known: &Result<Pins>,
     upgrade: bool,
 ) -> StepResult<Resolved> {
     let mut sources = Sources::new(network.engine);
     let (mut origins, mut has_problems) = (Vec::new(), false);
+    let mut failures = Failures::default();
     let mut links = vec![BTreeMap::new(); tags.len()];
     for (hub, tag) in tags.iter().enumerate() {
         for scan in tag.roots.iter().map(|root| sources.scan(tag, root)) {
             has_problems |= scan.has_problems || !scan.missing.is_empty();
+            failures.permanent.extend(scan.problems);
             links[hub].extend(scan.links);
             origins.extend(scan.calls.into_iter().map(|reference| Origin {
                 hub,
@@ -123,32 +136,40 @@ pub fn resolve(
         packages,
         pass,
     };
-    closure.follow()?;
+    closure.follow();
     while closure.pass.must_repeat {
-        closure.follow()?;
+        closure.follow();
     }
     if closure.pass.is_pending {
         return Err(Stop::Pending);
     }
     closure.record_calls();
 
-    let Pass { mut indexes, repositories, mut facts, has_problems: has_remote_problems, .. } =
-        closure.pass;
+    let Pass { mut indexes, repositories, mut pins, .. } = closure.pass;
     for (index, links) in indexes.iter_mut().zip(links) {
         index.links = links;
     }
-    if upgrade {
-        report_moves(known, &facts);
+    for failure in closure.pass.failures.into_values() {
+        match failure {
+            Stop::Permanent(problem) => failures.permanent.insert(problem),
+            Stop::Transient(problem) => failures.transient.insert(problem),
+            Stop::Pending => continue,
+        };
     }
-    // A call that could not be read may be the one that a pin belongs to.
-    if has_problems || has_remote_problems {
-        facts.keep_unused(known);
+    if let Ok(known) = known {
+        if upgrade {
+            report_moves(known, &pins, failures.transient.is_empty());
+        }
+        // A call that could not be read may be the one that a pin belongs to.
+        if has_problems || closure.pass.has_problems {
+            pins.fill_from(known);
+        }
     }
-    Ok(Resolved { indexes, repositories, facts, watched: sources.into_watched() })
+    Ok(Resolved { indexes, repositories, pins, watched: sources.into_watched(), failures })
 }
 
 impl<'a> Closure<'a> {
-    fn follow(&mut self) -> StepResult<()> {
+    fn follow(&mut self) {
         let indexes =
             self.tags.iter().map(|tag| HubIndex { vars: tag.vars.clone(), ..HubIndex::default() });
         self.pass = Pass { indexes: indexes.collect(), ..Pass::default() };
@@ -168,40 +189,42 @@ impl<'a> Closure<'a> {
             let mut next = Vec::new();
             for call in calls {
                 let outcome = self.visit(&call, &mut next);
-                self.note(&call, outcome)?;
+                self.note(&call, outcome);
             }
             calls = next;
         }
-        Ok(())
     }
 
-    fn note(&mut self, call: &Call, outcome: StepResult<Fetched>) -> StepResult<()> {
+    /// Puts the answer in the hub's index. A failure goes there too, for the targets that need the call.
+    fn note(&mut self, call: &Call, outcome: StepResult<Fetched>) {
         let (origin, source) = (&self.origins[call.origin], &call.what.source);
-        let answer = match outcome {
+        let explain = |stop: Stop| match stop.context(format!("cannot fetch {source:?}")) {
+            Stop::Transient(problem) => Stop::Transient(problem.fix_also(
+                "If an external module supplies it, list its source in the deps tag's external",
+            )),
+            other => other,
+        };
+        let answer = match outcome.map_err(explain) {
             Ok(fetched) => Ok(fetched),
             Err(Stop::Pending) => {
                 self.pass.is_pending = true;
-                return Ok(());
+                return;
             }
-            Err(Stop::Permanent(problem)) => {
-                // We can never fetch these kinds of source, so they are no sign of a mistyped call.
-                self.pass.has_problems |= !["s3::", "gcs::", "oci://", "sshkey="]
-                    .iter()
-                    .any(|mark| source.expose().contains(mark));
-                Err(problem.context(format!("cannot fetch {source:?}")))
-            }
-            Err(Stop::Transient(problem)) => {
-                let problem = problem
-                    .context(format!("cannot resolve {source:?}"))
-                    .at(origin.reference.place.clone())
-                    .fix_also("If an external module supplies it, list its source in the deps tag's external");
-                return Err(Stop::Transient(problem));
+            Err(ref stop @ (Stop::Permanent(ref problem) | Stop::Transient(ref problem))) => {
+                // We can never fetch such a source, so it needs no pin and is no sign of a typo.
+                if !is_unsupported(source) {
+                    let placed = stop
+                        .clone()
+                        .map_problem(|problem| problem.at(origin.reference.place.clone()));
+                    self.pass.failures.entry(problem.clone()).or_insert(placed);
+                    self.pass.has_problems = true;
+                }
+                Err(problem.clone())
             }
         };
         self.pass.indexes[origin.hub]
             .modules
             .insert(call_id(source, call.what.version.as_deref()), answer);
-        Ok(())
     }
 
     fn question(&self, call: &Call) -> Question<'a> {
@@ -222,10 +245,6 @@ impl<'a> Closure<'a> {
         let work = || {
             while let Some((host, what)) = { lock(&waiting).pop_first() } {
                 let answer = pinner.answer(&what.source, what.version.as_deref(), host);
-                if matches!(answer, Err(Stop::Transient(_))) {
-                    // The evaluation fails anyway, and the rest would each wait out the same outage.
-                    lock(&waiting).clear();
-                }
                 lock(&answers).insert((host, what), answer);
             }
         };
@@ -236,13 +255,13 @@ impl<'a> Closure<'a> {
     fn visit(&mut self, call: &Call, next: &mut Vec<Call>) -> StepResult<Fetched> {
         let answer =
             self.answers.get(&self.question(call)).cloned().unwrap_or(Err(Stop::Pending))?;
-        self.pass.facts.versions.extend(answer.choice.clone());
-        let bare = || PackageFact {
+        self.pass.pins.versions.extend(answer.choice.clone());
+        let bare = || PackageRecord {
             calls: BTreeMap::new(),
             arguments: BTreeMap::new(),
-            ..answer.fact.clone()
+            ..answer.record.clone()
         };
-        self.pass.facts.packages.entry(answer.key.clone()).or_insert_with(bare);
+        self.pass.pins.packages.entry(answer.key.clone()).or_insert_with(bare);
         let module = (
             answer.key.clone(),
             if answer.subdir.is_empty() { ".".to_owned() } else { answer.subdir.clone() },
@@ -278,19 +297,19 @@ impl<'a> Closure<'a> {
         })
     }
 
-    /// The module's calls as the facts have them, if the facts will do.
+    /// The module's calls as the pins have them, if the pins will do.
     fn replay(&self, call: &Call, answer: &Answer, dir: &str) -> Option<ModuleCalls> {
         if self.origins[call.origin].is_live {
             return None;
         }
-        let literal = answer.fact.calls.get(dir);
+        let literal = answer.record.calls.get(dir);
         let varying = || {
             if self.pinner.upgrade || self.pass.read_afresh.contains(&call.origin) {
                 // The arguments that are passed down may have changed.
                 return None;
             }
             let names = self.known_arguments(call.origin)?;
-            answer.fact.calls.get(&self.varying_key(dir, call.origin, names))
+            answer.record.calls.get(&self.varying_key(dir, call.origin, names))
         };
         let recorded = literal.or_else(varying)?;
         let calls = recorded.iter().map(|what| Call {
@@ -327,10 +346,10 @@ impl<'a> Closure<'a> {
         })
     }
 
-    /// The arguments of an origin that the facts say matter.
+    /// The arguments of an origin that the pins say matter.
     fn known_arguments(&self, origin: usize) -> Option<&'a BTreeSet<String>> {
         let (package, dir) = self.pass.tops.get(&origin)?;
-        self.pinner.known.packages.get(package)?.arguments.get(dir)
+        self.pinner.known.as_ref().ok()?.packages.get(package)?.arguments.get(dir)
     }
 
     fn varying_key(&self, dir: &str, origin: usize, names: &BTreeSet<String>) -> String {
@@ -357,16 +376,17 @@ impl<'a> Closure<'a> {
             let key = origin.map_or(dir.clone(), |origin| {
                 self.varying_key(&dir, origin, &arguments[&self.pass.tops[&origin]])
             });
-            if let (Some(fact), Some(calls)) = (self.pass.facts.packages.get_mut(&package), calls) {
-                fact.calls.insert(key, calls.into_iter().collect());
+            if let (Some(record), Some(calls)) = (self.pass.pins.packages.get_mut(&package), calls)
+            {
+                record.calls.insert(key, calls.into_iter().collect());
             }
         }
         for ((package, dir), names) in arguments {
             self.pass
-                .facts
+                .pins
                 .packages
                 .entry(package)
-                .and_modify(|fact| drop(fact.arguments.insert(dir, names)));
+                .and_modify(|record| drop(record.arguments.insert(dir, names)));
         }
     }
 }
@@ -379,23 +399,29 @@ impl Call {
     ) -> Self {
         Self {
             origin,
-            what: CallFact { source, version },
+            what: RecordedCall { source, version },
             inputs: if has_inputs { Some(inputs) } else { None },
         }
     }
 }
 
-fn report_moves(before: &Facts, after: &Facts) {
+fn is_unsupported(source: &SafeUrl) -> bool {
+    let parsed = ModuleSource::parse(source.expose(), "registry.invalid");
+    matches!(parsed, Ok(ModuleSource::Remote(Location { package: Package::Unsupported(_), .. })))
+}
+
+/// `is_whole` tells whether every module could be looked up.
+fn report_moves(before: &Pins, after: &Pins, is_whole: bool) {
     let versions =
         after.versions.iter().filter_map(|(key, new)| Some((key, before.versions.get(key)?, new)));
     let commits = after.packages.iter().filter_map(|(key, new)| {
-        Some((key, before.packages.get(key)?.pin.commit.as_ref()?, new.pin.commit.as_ref()?))
+        Some((key, before.packages.get(key)?.pin.name()?, new.pin.name()?))
     });
     let moves: Vec<_> = versions.chain(commits).filter(|(_, old, new)| old != new).collect();
     for (key, old, new) in &moves {
         console::note(format_args!("upgraded {key}: {old} -> {new}"));
     }
-    if moves.is_empty() && !after.packages.is_empty() {
+    if is_whole && moves.is_empty() && !after.packages.is_empty() {
         console::note("every module is up to date");
     }
 }

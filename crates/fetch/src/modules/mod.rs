@@ -1,18 +1,23 @@
 //! Remote modules: finding the calls, pinning what they name, and fetching the packages.
 
 mod archive;
+mod checksum;
 mod closure;
 mod git;
-mod pins;
+mod github;
+mod location;
+mod pinner;
 mod scan;
 mod source;
 
-pub use closure::resolve;
+pub use closure::{Failures, resolve};
+pub use location::is_recordable;
 pub use scan::Watched;
 
 use crate::{
-    facts::Pin,
     net::Network,
+    pins::Pin,
+    repository::Filled,
     step::{Step, StepResult, Stop},
 };
 use serde::{Deserialize, Serialize};
@@ -31,6 +36,8 @@ pub struct Spec {
     /// What messages call the package.
     name: String,
     origin: Origin,
+    /// Where the origin led when the package was pinned, if that could be recorded.
+    recorded: Option<SafeUrl>,
     pin: Pin,
 }
 
@@ -38,8 +45,11 @@ pub struct Spec {
 enum Origin {
     /// In the syntax of a module source.
     Address(SafeUrl),
-    /// The location could not be kept as a fact, so the registry is asked again.
-    Registry { host: String, path: String, version: String },
+    Registry {
+        host: String,
+        path: String,
+        version: String,
+    },
 }
 
 #[derive(Deserialize)]
@@ -49,20 +59,23 @@ pub struct Request {
     repository: String,
 }
 
-/// Fills the repository of one package, and tells whether it could be had. If it is gone for good,
-/// the problem takes its place, so that the hub's other roots still build.
-pub fn install(step: &Step, Request { spec, repository }: Request) -> StepResult<bool> {
+/// Fills the repository of one package. If that cannot be had, the problem takes its place.
+pub fn install(step: &Step, Request { spec, repository }: Request) -> StepResult<Filled> {
     let file = Path::new("package.zip");
     match spec.fetch(&Network::new(step, spec.engine)) {
-        Ok(package) => Ok(fs_err::rename(package, file).map(|()| true)?),
-        Err(Stop::Permanent(problem)) => {
-            let remedy = format!(
-                "{}.\nTo look again: bazel fetch --force --repo=@@{repository}",
-                source::REPIN
-            );
-            files::write_json(file, &problem.fix_instead(remedy))?;
-            Ok(false)
+        Ok(package) => {
+            fs_err::rename(package, file)?;
+            Ok(Filled { reproducible: true, ..Filled::default() })
         }
-        Err(other) => Err(other),
+        Err(Stop::Permanent(problem)) => {
+            let look_again = format!("To look again: bazel fetch --force --repo=@@{repository}");
+            files::write_json(file, &problem.fix_instead(spec.repin()).fix_also(look_again))?;
+            Ok(Filled::default())
+        }
+        Err(Stop::Transient(problem)) => {
+            files::write_json(file, &problem)?;
+            Ok(Filled::not_now(&format!("the module {}", spec.name)))
+        }
+        Err(Stop::Pending) => Err(Stop::Pending),
     }
 }

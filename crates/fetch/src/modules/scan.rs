@@ -31,8 +31,10 @@ pub struct Scan {
     pub calls: Vec<Reference>,
     /// Whether the calls would be the same whatever the module's inputs.
     pub is_literal: bool,
-    /// The build reports these itself, with more to say. Here they only mean "calls may be missing".
+    /// Whether calls may be missing. The build reports why, with more to say.
     pub has_problems: bool,
+    /// The files and the calls that could not be read.
+    pub problems: Vec<Problem>,
     /// The sources of local calls that lead to no configuration.
     pub missing: Vec<String>,
     /// As in `HubIndex::links`.
@@ -52,6 +54,7 @@ pub fn scan<T: Tree>(loader: &Loader<T>, dir: &str, inputs: Inputs, default_host
         has_problems: !walk.problems.is_empty()
             || start.module.files.is_empty()
             || walk.scopes.iter().any(|scope| scope.module().has_unknown_blocks),
+        problems: walk.problems,
         ..collector.scan
     }
 }

@@ -1,195 +1,220 @@
 //! Gets a package from git or an archive: the first time to pin it, and later by its pin.
 
-use super::{Origin, Spec, archive, git};
+use super::{
+    Origin, Spec, archive, checksum, git, github,
+    location::{Content, Located},
+};
 use crate::{
-    facts::Pin,
-    net::Network,
-    step::{Step, StepResult, Stop, can_download_unchecked, download_failed},
+    net::{Link, Network, download_failed},
+    pins::Pin,
+    step::{Step, StepResult, Stop},
 };
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use std::path::{Path, PathBuf};
-use tf_address::{ArchiveFormat, Location, Package, RegistryModule, SafeUrl};
-use tf_base::{Problem, Result, digest};
-use tf_config::write_package;
-
-pub fn locate(network: &Network, module: &RegistryModule, version: &str) -> StepResult<Location> {
-    Location::parse(network.module_location(module, version)?.expose()).map_err(|why| {
-        Stop::Permanent(
-            why.context(format!("the registry gives {module} {version} a bad location")),
-        )
-    })
-}
+use tf_address::{Checksum, GitSource, Location, RegistryModule, path};
+use tf_base::{Problem, Result, digest, problem};
+use tf_config::{expand_subdir, write_package};
 
 /// Finds out what the package is today.
-pub fn pin(step: &Step, package: &Package, what: &str) -> StepResult<Pin> {
+pub fn pin(network: &Network, located: &Located, what: &str) -> StepResult<Pin> {
     // Printed, two packages that differ only in their tokens would look the same.
-    let identity = serde_json::to_string(package).map_err(Problem::from)?;
-    step.once(&["pin", &identity], || match package {
-        Package::Unsupported(why) => Err(Stop::Permanent(Problem::new(why))),
-        Package::Archive { url, format, sha256 } => {
-            let file = step
-                .download(what, url, sha256.as_deref())?
-                .ok_or_else(|| download_failed(what, url))?;
-            let pin = Pin { commit: None, integrity: Some(integrity_of(&file)?) };
-            store(step, &pin, || archive::read(&file, *format))?;
+    let identity = serde_json::to_string(located).map_err(Problem::from)?;
+    let blank = Pin { root: located.root.clone(), ..Pin::default() };
+    network.step.once(&["pin", &identity], || match &located.content {
+        Content::Archive { link, checksum } => {
+            let sha256 = checksum.as_ref().and_then(Checksum::sha256);
+            let file = match network.download(what, link, sha256)? {
+                Some(file) => file,
+                None if sha256.is_some() => network.download_whatever_is_there(what, link)?,
+                None => return Err(download_failed(link)),
+            };
+            if let Some(checksum) = checksum {
+                checksum::verify(network, link, &file, checksum)?;
+            }
+            let pin = Pin { integrity: Some(integrity_of(&file)?), ..blank };
+            store(network.step, &pin, || archive::read(&file))?;
             Ok(pin)
         }
-        Package::Git { remote, reference } => {
-            match pin_on_github(step, remote, reference.as_deref(), what)? {
-                Some(pin) => Ok(pin),
-                None => {
-                    let checkout = git::GitCheckout::of_reference(
-                        &step.scratch,
-                        remote,
-                        reference.as_deref(),
-                    )?;
-                    let pin = Pin { commit: Some(checkout.commit.clone()), integrity: None };
-                    store(step, &pin, || archive::read_checkout(checkout.dir()))?;
-                    Ok(pin)
-                }
-            }
-        }
+        Content::Git(source) => pin_git(network, source, blank, &identity),
     })
 }
 
-/// Gives `None` if only git will do: the repository is private or elsewhere, or has submodules.
-fn pin_on_github(
-    step: &Step,
-    remote: &SafeUrl,
-    reference: Option<&str>,
-    what: &str,
-) -> StepResult<Option<Pin>> {
-    let download = |reference: &str| {
-        github_archive(remote, reference).map_or(Ok(None), |url| step.download(what, &url, None))
-    };
-    let commit = match reference {
-        Some(commit) if git::is_full_commit(commit) => commit.to_lowercase(),
-        _ => {
-            let reference = reference.unwrap_or("HEAD");
-            let qualified = if reference.starts_with("tags/") || reference.starts_with("heads/") {
-                format!("refs/{reference}")
-            } else {
-                reference.to_owned()
-            };
-            let Some(commit) = download(&qualified)?.and_then(|file| archive::commit_of(&file))
-            else {
-                return Ok(None);
-            };
-            commit
+/// A clone is what the engines install. GitHub's archive is pinned too, if it has the same files.
+fn pin_git(network: &Network, source: &GitSource, blank: Pin, identity: &str) -> StepResult<Pin> {
+    let step = network.step;
+    let cloned = step.once(&["clone", identity], || {
+        let checkout = git::check_out(network, source, source.reference.as_deref())?;
+        let files = archive::read_checkout(checkout.dir()).map_err(unreadable)?;
+        let pin = Pin { commit: Some(checkout.commit), ..blank.clone() };
+        let needs_git = github::need_git(&files);
+        store(step, &pin, || Ok(files))?;
+        Ok((pin, needs_git))
+    });
+    match cloned {
+        Ok((clone, true)) => Ok(clone),
+        Ok((clone, false)) => match pin_on_github(network, source, clone.clone()) {
+            Ok(Some(pin)) if content_of(step, &pin)? == content_of(step, &clone)? => Ok(pin),
+            Err(Stop::Pending) => Err(Stop::Pending),
+            _ => Ok(clone),
+        },
+        Err(Stop::Transient(problem)) => {
+            let commit = github::find_commit(network, source)?;
+            let pin = pin_on_github(network, source, Pin { commit, ..blank })?.ok_or(problem)?;
+            network.warn(
+                &problem!("git cannot read {}, so GitHub's archive is pinned unchecked", source.remote)
+                    .fix("if the repository marks files export-ignore, delete the pin and make it where git works"),
+            )?;
+            Ok(pin)
         }
-    };
-    // An archive's bytes depend on the name it was asked for by, and only a commit's name stays.
-    let Some(file) =
-        download(&commit)?.filter(|file| archive::commit_of(file).as_ref() == Some(&commit))
-    else {
-        return Ok(None);
-    };
-    let files = archive::read_git_archive(&file).map_err(unreadable)?;
-    if files.contains_key(".gitmodules") {
-        return Ok(None);
+        Err(other) => Err(other),
     }
-    let pin = Pin { commit: Some(commit), integrity: Some(integrity_of(&file)?) };
-    store(step, &pin, || Ok(files))?;
-    Ok(Some(pin))
+}
+
+/// Adds the integrity of the commit's archive. Gives `None` if only git will do.
+fn pin_on_github(network: &Network, source: &GitSource, pin: Pin) -> StepResult<Option<Pin>> {
+    // An archive's bytes depend on the name it was asked for by, and only a commit's name stays.
+    let Some(commit) = &pin.commit else { return Ok(None) };
+    let file = github::download(network, source, commit, None)?;
+    let Some(file) = file.filter(|file| archive::commit_of(file) == pin.commit) else {
+        return Ok(None);
+    };
+    let pin = Pin { integrity: Some(integrity_of(&file)?), ..pin };
+    Ok(if store_git_archive(network.step, &pin, &file)? { Some(pin) } else { None })
+}
+
+/// Tells whether the archive will do.
+fn store_git_archive(step: &Step, pin: &Pin, file: &Path) -> StepResult<bool> {
+    let files = archive::read_git_archive(file).map_err(unreadable)?;
+    if github::need_git(&files) {
+        return Ok(false);
+    }
+    store(step, pin, || Ok(files)).map(|()| true)
 }
 
 impl Spec {
     /// The path of the pinned package, as a zip in the scratch directory.
     pub(super) fn fetch(&self, network: &Network) -> StepResult<PathBuf> {
-        let step = network.step;
-        let path = stored_path(step, &self.pin);
-        if path.exists() {
-            return Ok(path);
+        let path = stored_path(network.step, &self.pin);
+        if !path.exists() {
+            let explain =
+                |stop: Stop| stop.context(format!("cannot fetch the module {}", self.name));
+            self.fetch_from_anywhere(network).map_err(explain)?;
         }
-        let fetched = step.once(&["fetch", &path.to_string_lossy()], || {
-            self.fetch_from(step, &self.package(network)?)
-        });
-        fetched
-            .map(|()| path)
-            .map_err(|stop| stop.context(format!("cannot fetch the module {}", self.name)))
+        Ok(path)
     }
 
-    fn package(&self, network: &Network) -> StepResult<Package> {
-        let location = match self.origin.clone() {
+    /// A recorded location may have moved or expired, so its failure only makes us ask again.
+    fn fetch_from_anywhere(&self, network: &Network) -> StepResult<()> {
+        let Some(address) = &self.recorded else {
+            return self.fetch_from(network, &self.locate(network)?);
+        };
+        let outcome = Located::received(network, address)
+            .and_then(|(recorded, _)| self.fetch_from(network, &recorded));
+        if matches!(outcome, Ok(()) | Err(Stop::Pending)) {
+            return outcome;
+        }
+        let located = self.locate(network)?;
+        if located.public_address().as_deref() == Some(address.expose()) {
+            return outcome;
+        }
+        self.fetch_from(network, &located)
+    }
+
+    fn locate(&self, network: &Network) -> StepResult<Located> {
+        match self.origin.clone() {
             Origin::Address(address) => {
-                Location::parse(address.expose()).map_err(Stop::Permanent)?
+                Located::written(network, Location::parse(address.expose())?.package)
             }
             Origin::Registry { host, path, version } => {
-                locate(network, &RegistryModule { host, path }, &version)?
+                Ok(Located::in_registry(network, &RegistryModule { host, path }, &version)?.0)
             }
-        };
-        Ok(location.package)
+        }
     }
 
-    fn fetch_from(&self, step: &Step, package: &Package) -> StepResult<()> {
+    fn fetch_from(&self, network: &Network, located: &Located) -> StepResult<()> {
+        let identity = serde_json::to_string(&(&self.pin, located)).map_err(Problem::from)?;
         let sha256 = self.pin.integrity.as_deref().map(sha256_of).transpose()?;
-        let download = |url: &SafeUrl| {
-            sha256.as_ref().map_or(Ok(None), |sha256| step.download(&self.name, url, Some(sha256)))
-        };
-        match (package, &self.pin.commit) {
-            (Package::Git { remote, .. }, Some(commit)) if git::is_full_commit(commit) => {
-                if let Some(file) =
-                    github_archive(remote, commit).map_or(Ok(None), |url| download(&url))?
-                {
-                    return store(step, &self.pin, || archive::read_git_archive(&file));
+        network.step.once(&["fetch", &identity], || {
+            match (&located.content, &self.pin.commit, sha256.as_deref()) {
+                (Content::Git(source), Some(commit), sha256) if git::is_full_commit(commit) => {
+                    self.fetch_commit(network, source, commit, sha256)
                 }
-                // GitHub may have compressed the archive anew. The commit still pins the content.
-                let checkout = git::GitCheckout::of_commit(&step.scratch, remote, commit)?;
-                store(step, &self.pin, || archive::read_checkout(checkout.dir()))
+                (Content::Archive { link, .. }, None, Some(sha256)) => {
+                    self.fetch_archive(network, link, sha256)
+                }
+                _ => Err(problem!("its pin does not fit where the package is now")
+                    .fix(self.repin())
+                    .into()),
             }
-            (Package::Archive { url, format, .. }, None) => match download(url)? {
-                Some(file) => store(step, &self.pin, || archive::read(&file, *format)),
-                None => self.diagnose(step, url, *format),
-            },
-            _ => Err(Stop::Transient(
-                Problem::new("its pin in MODULE.bazel.lock does not fit where the package is now")
-                    .fix(REPIN),
-            )),
-        }
+        })
     }
 
-    /// Only a download with no checksum tells a changed archive from a missing one.
-    fn diagnose(&self, step: &Step, url: &SafeUrl, format: ArchiveFormat) -> StepResult<()> {
-        let file =
-            if can_download_unchecked(url) { step.download(&self.name, url, None)? } else { None };
-        let file = file.ok_or_else(|| download_failed("the archive", url))?;
-        let (actual, pinned) =
-            (integrity_of(&file)?, self.pin.integrity.as_deref().unwrap_or("nothing"));
-        if actual == pinned {
-            return store(step, &self.pin, || archive::read(&file, format));
+    fn fetch_commit(
+        &self,
+        network: &Network,
+        source: &GitSource,
+        commit: &str,
+        sha256: Option<&str>,
+    ) -> StepResult<()> {
+        if sha256.is_some() {
+            match github::download(network, source, commit, sha256) {
+                Ok(Some(file)) if store_git_archive(network.step, &self.pin, &file)? => {
+                    return Ok(());
+                }
+                Err(Stop::Pending) => return Err(Stop::Pending),
+                // GitHub may have compressed the archive anew. The commit still pins the content.
+                _ => {}
+            }
         }
-        let message = format!(
-            "{url} has changed since it was pinned\n    got:    {actual}\n    pinned: {pinned}"
-        );
-        Err(Stop::Transient(
-            Problem::new(message).fix(format!("find out why before you trust it. Then {REPIN}")),
-        ))
+        let checkout = git::check_out(network, source, Some(commit))?;
+        store(network.step, &self.pin, || archive::read_checkout(checkout.dir()))
     }
-}
 
-pub const REPIN: &str =
-    "delete the package's entry from the facts in MODULE.bazel.lock to pin it afresh";
+    fn fetch_archive(&self, network: &Network, link: &Link, sha256: &str) -> StepResult<()> {
+        let file = match network.download(&self.name, link, Some(sha256))? {
+            Some(file) => file,
+            None => network.download_whatever_is_there(&self.name, link)?,
+        };
+        let (actual, pinned) = (integrity_of(&file)?, self.pin.integrity.as_deref().unwrap_or(""));
+        if actual != pinned {
+            let problem = problem!(
+                "its archive has changed since it was pinned\n    got:    {actual}\n    pinned: {pinned}"
+            );
+            let remedy = format!("find out why before you trust it. Then {}", self.repin());
+            return Err(problem.fix(remedy).into());
+        }
+        store(network.step, &self.pin, || archive::read(&file))
+    }
 
-fn github_archive(remote: &SafeUrl, reference: &str) -> Option<SafeUrl> {
-    let repository = remote
-        .expose()
-        .strip_prefix("https://github.com/")?
-        .trim_end_matches('/')
-        .trim_end_matches(".git");
-    let mut url = url::Url::parse(&format!("https://github.com/{repository}/archive")).ok()?;
-    url.path_segments_mut().ok()?.extend(format!("{reference}.tar.gz").split('/'));
-    Some(SafeUrl::new(url))
+    pub(super) fn repin(&self) -> String {
+        format!(
+            "delete the package's entry from {} to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock",
+            crate::pins::file_name(self.engine)
+        )
+    }
 }
 
 fn stored_path(step: &Step, pin: &Pin) -> PathBuf {
-    let parts = [&pin.commit, &pin.integrity].map(|part| part.as_deref().unwrap_or(""));
-    step.scratch.join(format!("package-{}.zip", digest::fingerprint(&parts)))
+    step.scratch.join(format!("package-{}.zip", pin.fingerprint()))
+}
+
+fn content_of(step: &Step, pin: &Pin) -> StepResult<digest::Digest> {
+    Ok(digest::of_file(&stored_path(step, pin))?)
 }
 
 fn store(step: &Step, pin: &Pin, read: impl FnOnce() -> Result<archive::Files>) -> StepResult<()> {
     let path = stored_path(step, pin);
     step.once(&["store", &path.to_string_lossy()], || {
-        Ok(write_package(&path, &read().map_err(unreadable)?)?)
+        let mut files = read().map_err(unreadable)?;
+        if !pin.root.is_empty() {
+            let root = expand_subdir(&files, &pin.root);
+            let inside = path::entries_below(&files, &root);
+            files = inside.map(|(name, file)| (name.to_owned(), file.clone())).collect();
+        }
+        // Another thread must never find half of it.
+        let unfinished = path.with_extension("part");
+        write_package(&unfinished, &files)?;
+        Ok(fs_err::rename(unfinished, &path)?)
     })
 }
 
@@ -212,11 +237,7 @@ fn sha256_of(integrity: &str) -> StepResult<String> {
         .strip_prefix("sha256-")
         .and_then(|text| STANDARD.decode(text).ok())
         .filter(|digest| digest.len() == 32);
-    let damaged = || {
-        Stop::Transient(
-            Problem::new("its integrity in MODULE.bazel.lock is damaged")
-                .fix("restore the file from version control"),
-        )
-    };
-    digest.map(hex::encode).ok_or_else(damaged)
+    let damaged =
+        || problem!("the integrity in its pin is damaged").fix("restore it from version control");
+    Ok(digest.map(hex::encode).ok_or_else(damaged)?)
 }

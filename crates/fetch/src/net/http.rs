@@ -1,27 +1,36 @@
-use super::Network;
+//! Our own HTTP client, with its retries and deadlines.
+
+use super::{Link, Network, Patience, TRANSFER_LIMIT, credentials, outages};
 use crate::step::{StepResult, Stop};
 use reqwest::{
     StatusCode,
-    blocking::{Client, Response},
+    blocking::{Client, RequestBuilder, Response},
     header::{HeaderMap, RETRY_AFTER},
 };
 use serde::de::DeserializeOwned;
 use std::{
     io::Read,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
-use tf_address::SafeUrl;
-use tf_base::{Problem, Result, text};
+use tf_base::{Problem, Result, problem, text};
 use url::Url;
 
-const MAX_REPLY_BYTES: u64 = 32 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// What a request is for, which sets how large its reply may be and how long it may take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Expect {
+    Metadata,
+    Archive,
+}
 
 pub struct Reply {
     /// After redirects.
     url: Url,
-    pub headers: HeaderMap,
+    /// What was asked for. Messages name this, because a redirect may lead to a signed URL.
+    link: Link,
+    headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -37,6 +46,12 @@ impl Reply {
         })
     }
 
+    /// Where the server says that a module's package is.
+    pub fn terraform_get(&self) -> Option<String> {
+        let value = self.headers.get("x-terraform-get").filter(|value| !value.is_empty())?;
+        Some(text::decode(value.as_bytes()))
+    }
+
     /// Resolves a URL that the reply holds.
     pub fn join(&self, reference: &str) -> StepResult<Url> {
         let url =
@@ -47,7 +62,7 @@ impl Reply {
     pub fn unexpected(&self, why: &str) -> Stop {
         let problem = Problem::new(format!(
             "the reply from {} does not follow the protocol: {why}",
-            SafeUrl::new(self.url.as_str())
+            self.link
         ));
         Stop::Transient(
             problem.fix(
@@ -57,75 +72,148 @@ impl Reply {
     }
 }
 
-/// Why one attempt failed, and how long the server asks us to wait.
-struct Setback {
-    why: String,
-    pause: Option<Duration>,
+/// Why one attempt failed.
+enum Setback {
+    /// Another attempt may do better. The server may have said how long to wait.
+    Passing {
+        why: String,
+        pause: Option<Duration>,
+    },
+    /// Another attempt would only double the wait.
+    TimedOut,
+    /// A 401 or a 403.
+    Unauthorized(StatusCode),
+    Final(String),
 }
 
 impl Network<'_> {
-    /// Gives `None` for a 404. `host` is whose token goes with the request.
-    pub(super) fn get(&self, url: &Url, host: &str) -> StepResult<Option<Reply>> {
-        let client = self
-            .client
-            .get_or_init(new_client)
-            .as_ref()
-            .map_err(|problem| Stop::Transient(problem.clone()))?;
-        let token = self.config()?.token(host);
-        let retries = setting("TF_REGISTRY_DISCOVERY_RETRY").unwrap_or(3).min(10);
-        let failed =
-            |why: &str| Problem::new(format!("GET {} failed: {why}", SafeUrl::new(url.as_str())));
-        let mut attempt = 0;
-        loop {
-            let request = client.get(url.clone());
-            let sent = if let Some(token) = token {
-                request.bearer_auth(token).send()
-            } else {
-                request.send()
-            };
-            let setback = match sent {
-                Err(error) => Setback { why: causes(error), pause: None },
-                Ok(response) => match response.status() {
-                    StatusCode::NOT_FOUND => return Ok(None),
-                    status if status.is_success() => match read(response) {
-                        Ok(Some(reply)) => return Ok(Some(reply)),
-                        Ok(None) => {
-                            return Err(Stop::Transient(failed("the reply is larger than 32 MiB")));
-                        }
-                        Err(error) => Setback { why: error.kind().to_string(), pause: None },
-                    },
-                    status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                        return Err(Stop::Transient(
-                            failed(&status.to_string())
-                                .fix(self.token_remedy(host, token.is_some())),
-                        ));
+    /// Gives `None` for a 404.
+    pub(super) fn get(&self, link: &Link, expect: Expect) -> StepResult<Option<Reply>> {
+        // The time that a credentials helper takes does not count.
+        let mut request = self.request(link)?;
+        let patience = self.patience(link.url.expose());
+        let failed = |why: &str| problem!("GET {link} failed: {why}");
+        let mut attempts = 0;
+        let why = loop {
+            attempts += 1;
+            match attempt(request, link, expect, &patience) {
+                Ok(reply) => {
+                    patience.succeeded()?;
+                    return Ok(reply);
+                }
+                Err(Setback::Final(why)) => return Err(failed(&why).into()),
+                Err(Setback::Unauthorized(status)) => {
+                    return Err(failed(&status.to_string()).fix(self.login_remedy(link)?).into());
+                }
+                Err(Setback::TimedOut) => break "it timed out".to_owned(),
+                Err(Setback::Passing { why, pause }) => {
+                    let pause = pause.unwrap_or(FIRST_PAUSE * (1 << (attempts - 1).min(6)));
+                    let is_too_long = pause > LONGEST_PAUSE
+                        || (patience.is_short && patience.waited() + pause > patience.limit);
+                    if attempts > outages::retries() || is_too_long {
+                        break format!("{why} (attempt {attempts})");
                     }
-                    status if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                        Setback { why: status.to_string(), pause: retry_after(response.headers()) }
-                    }
-                    status => return Err(Stop::Transient(failed(&status.to_string()))),
-                },
-            };
-            let pause = setback.pause.unwrap_or(FIRST_PAUSE * (1 << attempt.min(6)));
-            attempt += 1;
-            if attempt > retries || pause > LONGEST_PAUSE {
-                let problem = failed(&format!("{} (attempt {attempt})", setback.why));
-                return Err(Stop::Transient(problem.fix(
-                    "run the command again once the host can be reached; nothing was recorded",
-                )));
+                    std::thread::sleep(pause);
+                    request = self.request(link)?;
+                }
             }
-            std::thread::sleep(pause);
-        }
+        };
+        patience.failed_after(patience.waited())?;
+        Err(patience.advise(failed(&why)).into())
     }
 
-    fn token_remedy(&self, host: &str, has_token: bool) -> String {
-        let variable = format!("TF_TOKEN_{}", host.replace('-', "__").replace('.', "_"));
-        let state = if has_token { "was refused" } else { "is missing" };
-        format!(
-            "the token for {host} {state}: run `{} login {host}`, or set {variable}",
-            self.engine
-        )
+    /// Whether the host plainly is down. A host that only Bazel's downloader can reach is not.
+    pub(super) fn is_down(&self, url: &Url, limit: Duration) -> StepResult<bool> {
+        Ok(match self.client()?.head(url.clone()).timeout(limit).send() {
+            Ok(response) => response.status().is_server_error(),
+            Err(error) => error.is_timeout() || (is_refused(&error) && !may_use_proxy(url)),
+        })
     }
+
+    fn request(&self, link: &Link) -> StepResult<RequestBuilder> {
+        let mut url = link.parse()?;
+        let mut login = credentials::take_login(&mut url);
+        let request = self.client()?.get(url.clone());
+        match &link.token_host {
+            Some(host) => {
+                if let Ok(Some(token)) = self.token(host)? {
+                    return Ok(request.bearer_auth(token));
+                }
+            }
+            None if login.is_none() => login = credentials::netrc_login(&url)?,
+            None => {}
+        }
+        Ok(match login {
+            Some((name, password)) => request.basic_auth(name, Some(password)),
+            None => request,
+        })
+    }
+
+    fn client(&self) -> Result<&Client> {
+        self.client.get_or_init(new_client).as_ref().map_err(Problem::clone)
+    }
+}
+
+fn attempt(
+    request: RequestBuilder,
+    link: &Link,
+    expect: Expect,
+    patience: &Patience,
+) -> Result<Option<Reply>, Setback> {
+    let (start, limit) = (Instant::now(), patience.limit);
+    // The client's own timeout is for each read, so it ends an archive only if that stalls.
+    let (request, mebibytes) = match expect {
+        Expect::Metadata => (request.timeout(limit), 32),
+        Expect::Archive => (request, 512),
+    };
+    let interrupted = |why: String| {
+        if start.elapsed() >= limit {
+            Setback::TimedOut
+        } else {
+            Setback::Passing { why, pause: None }
+        }
+    };
+    let mut response = request.send().map_err(|error| {
+        if error.is_builder() {
+            return Setback::Final(
+                "its token holds a line break or a control character".to_owned(),
+            );
+        }
+        interrupted(causes(error, link))
+    })?;
+    match response.status() {
+        StatusCode::NOT_FOUND => return Ok(None),
+        status if status.is_success() => {}
+        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+            return Err(Setback::Unauthorized(status));
+        }
+        status if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
+            let pause = retry_after(response.headers());
+            return Err(Setback::Passing { why: status.to_string(), pause });
+        }
+        status => return Err(Setback::Final(status.to_string())),
+    }
+
+    let (mut body, mut chunk) = (Vec::new(), vec![0; 1 << 16]);
+    loop {
+        if is_larger(&response, &body, mebibytes << 20) {
+            return Err(Setback::Final(format!("the reply is larger than {mebibytes} MiB")));
+        }
+        if start.elapsed() > TRANSFER_LIMIT {
+            return Err(Setback::TimedOut);
+        }
+        match response.read(&mut chunk) {
+            Ok(0) => break,
+            Ok(length) => body.extend(&chunk[..length]),
+            Err(_) => return Err(interrupted("the reply was cut short".to_owned())),
+        }
+    }
+    let (url, headers) = (response.url().clone(), response.headers().clone());
+    Ok(Some(Reply { url, link: link.clone(), headers, body }))
+}
+
+fn is_larger(response: &Response, so_far: &[u8], bytes: u64) -> bool {
+    response.content_length() > Some(bytes) || so_far.len() as u64 > bytes
 }
 
 fn new_client() -> Result<Client, Problem> {
@@ -133,37 +221,26 @@ fn new_client() -> Result<Client, Problem> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder()
         .user_agent(concat!("rules_terraform/", env!("CARGO_PKG_VERSION")))
-        .timeout(Duration::from_secs(
-            setting("TF_REGISTRY_CLIENT_TIMEOUT")
-                .filter(|&seconds| seconds > 0)
-                .unwrap_or(20)
-                .into(),
-        ))
+        .timeout(outages::timeout())
         .referer(false)
         .build()
         .map_err(|error| {
-            Problem::new(format!("cannot set up HTTPS: {}", causes(error)))
+            Problem::from(error)
+                .context("cannot set up HTTPS")
                 .fix("install the system's CA certificates, or set SSL_CERT_FILE")
         })
 }
 
-/// The engines' own variables for retries and the timeout apply to us too.
-fn setting(name: &str) -> Option<u32> {
-    std::env::var(name).ok()?.parse().ok()
+fn is_refused(error: &(dyn std::error::Error + 'static)) -> bool {
+    let kind = error.downcast_ref().map(std::io::Error::kind);
+    kind == Some(std::io::ErrorKind::ConnectionRefused) || error.source().is_some_and(is_refused)
 }
 
-/// Gives `None` if the reply is too large.
-fn read(response: Response) -> std::io::Result<Option<Reply>> {
-    if response.content_length() > Some(MAX_REPLY_BYTES) {
-        return Ok(None);
-    }
-    let mut reply = Reply {
-        url: response.url().clone(),
-        headers: response.headers().clone(),
-        body: Vec::new(),
-    };
-    let length = response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut reply.body)?;
-    Ok((length as u64 <= MAX_REPLY_BYTES).then_some(reply))
+/// A refusal may then be the proxy's, which says nothing of the host.
+fn may_use_proxy(url: &Url) -> bool {
+    let is_proxy = |name: &str| ["http_proxy", "https_proxy", "all_proxy"].contains(&name);
+    !matches!(url.host_str(), Some("127.0.0.1" | "localhost"))
+        && std::env::vars_os().any(|(name, _)| is_proxy(&name.to_string_lossy().to_lowercase()))
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -173,6 +250,12 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     text.parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
-fn causes(error: reqwest::Error) -> String {
-    Problem::from(error.without_url()).text()
+fn causes(error: reqwest::Error, link: &Link) -> String {
+    let host = error.url().and_then(Url::host_str).map(str::to_owned);
+    let text = Problem::from(error.without_url()).text();
+    match host {
+        // The error for a wrong certificate names the host.
+        Some(host) if link.is_secret() => text.replace(&host, "<host>"),
+        _ => text,
+    }
 }

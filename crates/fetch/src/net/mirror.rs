@@ -1,6 +1,6 @@
 //! Finds a provider package by the methods that the CLI configuration allows.
 
-use super::{Network, ProviderArchive};
+use super::{Link, Network, ProviderArchive, http::Expect};
 use crate::step::{StepResult, Stop};
 use serde::Deserialize;
 use std::{
@@ -9,7 +9,7 @@ use std::{
 };
 use tf_address::{Platform, ProviderAddress, SafeUrl};
 use tf_base::Problem;
-use tf_engine::Method;
+use tf_engine::{CliConfig, Method};
 use tf_lockfile::hash;
 use url::Url;
 
@@ -21,8 +21,12 @@ impl Network<'_> {
         version: &str,
         platform: &Platform,
     ) -> StepResult<ProviderArchive> {
+        let methods = self.config()?.methods(provider)?;
+        if methods.is_empty() {
+            return Err(Stop::Permanent(CliConfig::no_method(provider)));
+        }
         let mut absences = Vec::new();
-        for method in self.config()?.methods(provider).map_err(Stop::Permanent)? {
+        for method in methods {
             let (found, absence) = match &method {
                 Method::Direct => (
                     self.provider_in_registry(provider, version, platform)?,
@@ -58,7 +62,7 @@ impl Network<'_> {
         platform: &Platform,
     ) -> StepResult<Vec<PathBuf>> {
         let mut paths = self.config()?.files.clone();
-        for method in self.config()?.methods(provider).unwrap_or_default() {
+        for method in self.config()?.methods(provider)? {
             if let Method::FilesystemMirror(dir) = method {
                 paths.extend(mirror_paths(&dir, provider, version, platform));
             }
@@ -93,7 +97,9 @@ impl Network<'_> {
             )
         })?;
         let host = &url[url::Position::BeforeHost..url::Position::AfterPort];
-        let Some(reply) = self.get(&url, host)? else { return Ok(None) };
+        let Some(reply) = self.get(&Link::api(&url, host), Expect::Metadata)? else {
+            return Ok(None);
+        };
         let Some(archive) = reply.json::<Answer>()?.archives.remove(&platform.to_string()) else {
             return Ok(None);
         };
@@ -103,7 +109,8 @@ impl Network<'_> {
             .filter(|hash| hash::is_real(hash))
             .find_map(|hash| hash.strip_prefix("zh:"));
         Ok(Some(ProviderArchive::Remote {
-            url: SafeUrl::new(reply.join(&archive.url)?),
+            link: Link::received(SafeUrl::new(reply.join(&archive.url)?)),
+            named_by: format!("the mirror {base}"),
             sha256: sha256.map(str::to_lowercase),
         }))
     }

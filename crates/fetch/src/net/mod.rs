@@ -1,32 +1,62 @@
-//! Metadata requests to registries and mirrors. Archives never pass through here.
+//! Requests to registries and mirrors, and the downloads that follow from them.
 
+mod credentials;
+mod download;
 mod http;
+mod link;
 mod mirror;
+mod outages;
+mod redirect;
 mod registry;
 
-pub use registry::ProviderArchive;
+pub use download::download_failed;
+pub use link::Link;
+pub use outages::{Patience, TRANSFER_LIMIT};
+pub use registry::{ModuleLocation, ProviderArchive};
 
 use crate::step::{Step, StepResult, Stop};
-use std::sync::OnceLock;
-use tf_base::{Problem, Result};
+use credentials::Token;
+use std::{
+    collections::HashMap,
+    sync::{Mutex, OnceLock},
+};
+use tf_base::{Problem, Result, console};
 use tf_engine::CliConfig;
 use tf_protocol::Engine;
 
-/// Reads nothing until the first request, so that warm facts need no configuration.
+/// Reads nothing until the first request, so that warm pins need no configuration.
 pub struct Network<'a> {
     pub step: &'a Step,
     pub engine: Engine,
+    /// Whether to wait the full time even for a host that did not answer an earlier command.
+    pub is_patient: bool,
     config: OnceLock<Result<CliConfig, Problem>>,
     client: OnceLock<Result<reqwest::blocking::Client, Problem>>,
+    /// By host. They stay in memory, so that no token is written to the scratch directory.
+    tokens: Mutex<HashMap<String, Token>>,
 }
 
 impl<'a> Network<'a> {
     pub fn new(step: &'a Step, engine: Engine) -> Self {
-        Self { step, engine, config: OnceLock::new(), client: OnceLock::new() }
+        let (config, client, tokens) = Default::default();
+        Self { step, engine, is_patient: false, config, client, tokens }
     }
 
     pub fn config(&self) -> StepResult<&CliConfig> {
         let config = self.config.get_or_init(|| CliConfig::from_environment(self.engine));
-        config.as_ref().map_err(|problem| Stop::Transient(problem.clone()))
+        let config = config.as_ref().map_err(|problem| Stop::Transient(problem.clone()))?;
+        for warning in &config.warnings {
+            self.warn(warning)?;
+        }
+        Ok(config)
+    }
+
+    /// Prints a warning once, however many steps the job takes.
+    pub fn warn(&self, warning: &Problem) -> StepResult<()> {
+        let text = format!("warning: {warning}");
+        self.step.once(&[&text], || {
+            console::print(&text);
+            Ok(())
+        })
     }
 }

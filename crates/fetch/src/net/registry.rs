@@ -1,23 +1,39 @@
 //! The registry protocol: service discovery, providers and modules.
 
-use super::Network;
+use super::{
+    Link, Network,
+    http::{Expect, Reply},
+    redirect,
+};
 use crate::step::{StepResult, Stop};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
 use tf_address::{Platform, ProviderAddress, RegistryModule, SafeUrl, Version};
 use tf_base::Problem;
 use tf_lockfile::hash;
+use tf_protocol::Engine;
 use url::Url;
 
 /// Where one provider package is.
 #[derive(Serialize, Deserialize)]
 pub enum ProviderArchive {
     Remote {
-        url: SafeUrl,
+        link: Link,
+        /// The registry or the mirror, as messages call it.
+        named_by: String,
         sha256: Option<String>,
     },
     /// A zip or an unpacked directory in a filesystem mirror.
     Local(PathBuf),
+}
+
+/// Where a registry says that a module's package is.
+#[derive(Serialize, Deserialize)]
+pub enum ModuleLocation {
+    /// In the syntax of a module source.
+    Source(SafeUrl),
+    /// An archive, whatever its name. OpenTofu 1.12 added this form.
+    Archive(Link),
 }
 
 impl Network<'_> {
@@ -36,7 +52,7 @@ impl Network<'_> {
         let path =
             format!("{}/{version}/download/{}/{}", provider.short(), platform.os, platform.arch);
         let Some(reply) =
-            self.get(&self.endpoint(&provider.host, "providers.v1", &path)?, &provider.host)?
+            self.ask(&self.endpoint(&provider.host, "providers.v1", &path)?, &provider.host)?
         else {
             return Ok(None);
         };
@@ -45,7 +61,8 @@ impl Network<'_> {
             return Err(reply.unexpected("its shasum is not a SHA-256"));
         }
         Ok(Some(ProviderArchive::Remote {
-            url: SafeUrl::new(reply.join(&download_url)?),
+            link: Link::received(SafeUrl::new(reply.join(&download_url)?)),
+            named_by: format!("the registry {}", provider.host),
             sha256: Some(shasum.to_lowercase()),
         }))
     }
@@ -67,7 +84,7 @@ impl Network<'_> {
             let url =
                 self.endpoint(&module.host, "modules.v1", &format!("{}/versions", module.path))?;
             let reply = self
-                .get(&url, &module.host)?
+                .ask(&url, &module.host)?
                 .ok_or_else(|| self.no_such_module(module, "is not in the registry"))?;
             let listing = reply.json::<Answer>()?.modules.into_iter().take(1);
             Ok(listing
@@ -78,56 +95,72 @@ impl Network<'_> {
         Ok(listed.iter().filter_map(|text| Version::parse_lenient(text).ok()).collect())
     }
 
-    /// The address of a version's package, in the syntax of a module source.
-    pub fn module_location(&self, module: &RegistryModule, version: &str) -> StepResult<SafeUrl> {
+    pub fn module_location(
+        &self,
+        module: &RegistryModule,
+        version: &str,
+    ) -> StepResult<ModuleLocation> {
         #[derive(Deserialize)]
         struct Answer {
             location: String,
+            use_registry_credentials: Option<bool>,
         }
         self.step.once(&["location", &module.to_string(), version], || {
-            let url = self.endpoint(
-                &module.host,
-                "modules.v1",
-                &format!("{}/{version}/download", module.path),
-            )?;
+            let path = format!("{}/{version}/download", module.path);
+            let url = self.endpoint(&module.host, "modules.v1", &path)?;
             let missing =
                 || self.no_such_module(module, &format!("has no download for version {version}"));
-            let reply = self.get(&url, &module.host)?.ok_or_else(missing)?;
+            let reply = self.ask(&url, &module.host)?.ok_or_else(missing)?;
             let header = reply
-                .headers
-                .get("x-terraform-get")
-                .and_then(|value| value.to_str().ok())
-                .map(str::to_owned);
-            let body = reply.json().ok().map(|Answer { location }| location);
-
-            let location = if self.engine.dialect().prefers_location_in_body {
+                .terraform_get()
+                .map(|location| Answer { location, use_registry_credentials: None });
+            let body = reply.json().ok().filter(|body: &Answer| !body.location.is_empty());
+            let answer = if self.engine.dialect().prefers_location_in_body {
                 body.or(header)
             } else {
                 header.or(body)
             };
-            let location = location.ok_or_else(|| reply.unexpected("it names no location"))?;
-            if !["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
-                return Ok(SafeUrl::new(location));
+            let answer = answer.ok_or_else(|| reply.unexpected("it names no location"))?;
+
+            // Unlike a provider's, the location resolves against the URL before any redirect.
+            let Some(needs_token) = answer.use_registry_credentials else {
+                return Ok(ModuleLocation::Source(redirect::absolute(&url, answer.location)));
+            };
+            let url = url
+                .join(&answer.location)
+                .map_err(|_| reply.unexpected("its location is not a URL"))?;
+            let mut link = Link::received(SafeUrl::new(url));
+            if needs_token {
+                link.token_host = Some(module.host.clone());
             }
-            // Unlike a provider's, this resolves against the URL before any redirect.
-            let location =
-                url.join(&location).map_err(|_| reply.unexpected("its location is not a URL"))?;
-            Ok(SafeUrl::new(location))
+            Ok(ModuleLocation::Archive(link))
         })
     }
 
-    /// Some registries answer 404 to hide a private module.
+    /// Some registries answer 404 to hide a private module. So without a token, it may be there after all.
     fn no_such_module(&self, module: &RegistryModule, what: &str) -> Stop {
         let problem = Problem::new(format!("{module} {what}"));
-        Stop::Permanent(problem.fix(format!(
-            "correct the source, or if the module is private, get a token for {}.\n{}",
-            module.host,
-            crate::modules::LOOK_AGAIN
-        )))
+        let remedy = format!(
+            "correct the source, or if the module is private, get a token for {}",
+            module.host
+        );
+        match self.token(&module.host) {
+            Err(stop) => stop,
+            Ok(Err(cause)) => Stop::Transient(problem.caused_by(cause).fix(remedy)),
+            Ok(Ok(None)) if Engine::of_registry(&module.host).is_none() => {
+                Stop::Transient(problem.fix(remedy))
+            }
+            Ok(Ok(_)) => Stop::Permanent(problem.fix(remedy).fix_also(crate::modules::LOOK_AGAIN)),
+        }
+    }
+
+    /// Gives `None` for a 404.
+    fn ask(&self, url: &Url, host: &str) -> StepResult<Option<Reply>> {
+        self.get(&Link::api(url, host), Expect::Metadata)
     }
 
     fn endpoint(&self, host: &str, service: &str, path: &str) -> StepResult<Url> {
-        let services = match self.config()?.services(host) {
+        let services = match self.config()?.services(host)? {
             Some(services) => services.clone(),
             None => self.step.once(&["discovery", host], || self.discover(host))?,
         };
@@ -153,7 +186,7 @@ impl Network<'_> {
                         .fix("correct the host name"),
                 )
             })?;
-        let Some(reply) = self.get(&url, host)? else { return Ok(BTreeMap::new()) };
+        let Some(reply) = self.ask(&url, host)? else { return Ok(BTreeMap::new()) };
         let document: BTreeMap<String, serde_json::Value> = reply.json()?;
         let services = document
             .into_iter()

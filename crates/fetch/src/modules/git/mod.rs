@@ -1,0 +1,140 @@
+//! Checks out a commit with the host's git, and so with the host's credentials.
+
+mod repository;
+
+use crate::{
+    net::Network,
+    step::{StepResult, Stop},
+};
+use repository::Repository;
+use std::path::Path;
+use tf_address::{GitSource, SafeUrl};
+use tf_base::problem;
+
+/// Logging in over SSH takes longer than a request to a registry.
+const TIME_FACTOR: u32 = 2;
+
+const SHA256_LENGTH: usize = 64;
+
+pub struct GitCheckout {
+    repository: Repository,
+    pub commit: String,
+}
+
+impl GitCheckout {
+    pub fn dir(&self) -> &Path {
+        self.repository.dir()
+    }
+}
+
+/// A repository, and what its remote offers.
+struct Remote {
+    repository: Repository,
+    /// Pairs of an object and its name.
+    listed: Vec<(String, String)>,
+}
+
+pub fn is_full_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | SHA256_LENGTH) && is_hex(text)
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// No revision means the default branch.
+pub fn check_out(
+    network: &Network,
+    source: &GitSource,
+    revision: Option<&str>,
+) -> StepResult<GitCheckout> {
+    let revision = revision.unwrap_or("HEAD");
+    // The order in which `git checkout` tries a name in a fresh clone.
+    let branch = revision.strip_prefix("origin/").unwrap_or(revision);
+    let names = [
+        revision.to_owned(),
+        format!("refs/{revision}"),
+        format!("refs/tags/{revision}"),
+        format!("refs/heads/{branch}"),
+    ];
+    let Remote { repository, listed } = connect(network, source, &names)?;
+    let missing = || {
+        let problem = problem!("{} has no tag, branch or commit {revision:?}", source.remote);
+        Stop::Permanent(problem.fix("correct the ref, or push it").fix_also(super::LOOK_AGAIN))
+    };
+
+    let found = names.iter().find_map(|name| listed.iter().find(|(_, listed)| listed == name));
+    let (object, name) = match found {
+        Some((object, name)) if !is_full_commit(revision) => (object.as_str(), name.as_str()),
+        _ if (revision.len() >= 4 && is_hex(revision)) || revision.contains(['~', '^']) => {
+            (revision, revision)
+        }
+        _ => return Err(missing()),
+    };
+    let commit = fetch(&repository, name, object)?.ok_or_else(missing)?;
+    repository.git(&["checkout", "--quiet", "--detach", &commit])?;
+    if repository.dir().join(".gitmodules").exists() {
+        repository.git(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
+    }
+    Ok(GitCheckout { repository, commit })
+}
+
+/// Asks the remote for these names. Unlike a fetch this is always quick, so it can have a deadline.
+fn connect(network: &Network, source: &GitSource, names: &[String]) -> StepResult<Remote> {
+    let url = source.url();
+    let patience = network.patience(url.expose());
+    let limit = patience.limit * TIME_FACTOR;
+    let list = |url: &SafeUrl| -> StepResult<Option<Remote>> {
+        let scratch = &network.step.scratch;
+        let mut repository = Repository::new(scratch, source, url, "sha1")?;
+        let mut arguments = vec!["ls-remote", "--", "origin", "HEAD"];
+        arguments.extend(names.iter().map(String::as_str));
+        let Some(listing) = repository.git_within(&arguments, limit)? else { return Ok(None) };
+        let lines = listing.lines().filter_map(|line| line.split_once('\t'));
+        let listed: Vec<_> =
+            lines.map(|(object, name)| (object.to_owned(), name.to_owned())).collect();
+        if listed.iter().any(|(object, _)| object.len() == SHA256_LENGTH) {
+            repository = Repository::new(scratch, source, url, "sha256")?;
+        }
+        Ok(Some(Remote { repository, listed }))
+    };
+
+    let mut outcome = list(&url);
+    // `git@host:path` may also mean a path from the user's home, which the first release fetched.
+    if outcome.is_err()
+        && url != source.remote
+        && !source.remote.expose().contains("://")
+        && let Ok(Some(remote)) = list(&source.remote)
+    {
+        outcome = Ok(Some(remote));
+    }
+    let stop = match outcome {
+        Ok(Some(remote)) => {
+            patience.succeeded()?;
+            return Ok(remote);
+        }
+        Ok(None) => {
+            patience.advise(problem!("git ls-remote timed out for {}", source.remote)).into()
+        }
+        Err(stop) => stop,
+    };
+    patience.failed_after(patience.waited())?;
+    Err(stop)
+}
+
+/// Fetches `name`, and gives the commit that `object` is or tags.
+fn fetch(repository: &Repository, name: &str, object: &str) -> StepResult<Option<String>> {
+    let find = |object: &str| {
+        let commit = format!("{object}^{{commit}}");
+        let said = repository.git(&["rev-parse", "--verify", "--quiet", &commit]);
+        said.ok().map(|commit| commit.trim().to_owned())
+    };
+    if repository.git(&["fetch", "--quiet", "--depth=1", "--", "origin", name]).is_ok()
+        && let Some(commit) = find(object)
+    {
+        return Ok(Some(commit));
+    }
+    // Not every server hands out one commit, and none knows it by a short name.
+    repository.git(&["fetch", "--quiet", "--tags", "--", "origin"])?;
+    Ok(find(object).or_else(|| find(&format!("refs/remotes/origin/{object}"))))
+}

@@ -1,0 +1,212 @@
+//! Answers one remote call: from the pins if they know it, and otherwise from the network.
+
+use super::{LOOK_AGAIN, Origin, Spec, location::Located, source};
+use crate::{
+    net::Network,
+    pins::{PackageRecord, Pins},
+    step::{StepResult, Stop},
+};
+use tf_address::{
+    Checksum, Location, ModuleConstraint, ModuleSource, Package, RegistryModule, SafeUrl, Version,
+    path,
+};
+use tf_base::{Problem, Result, digest, problem};
+
+#[derive(Clone)]
+pub struct Answer {
+    /// The key in `Pins::versions` and the chosen version, for a registry module.
+    pub choice: Option<(String, String)>,
+    /// The key in `Pins::packages`.
+    pub key: String,
+    pub record: PackageRecord,
+    pub spec: Spec,
+    /// The module's directory inside the package.
+    pub subdir: String,
+}
+
+impl Answer {
+    /// The name of the repository, which every package with the same content shares.
+    pub fn repository(&self) -> String {
+        format!("module.{}", self.record.pin.fingerprint())
+    }
+}
+
+pub struct Pinner<'a> {
+    pub network: &'a Network<'a>,
+    /// An error if the file of pins cannot be read. No call is then answered, or a pin could move.
+    pub known: &'a Result<Pins>,
+    pub upgrade: bool,
+}
+
+impl Pinner<'_> {
+    pub fn answer(
+        &self,
+        source: &SafeUrl,
+        constraint: Option<&str>,
+        default_host: &str,
+    ) -> StepResult<Answer> {
+        match ModuleSource::parse(source.expose(), default_host)
+            .map_err(|why| Stop::Permanent(why.fix("correct the source")))?
+        {
+            ModuleSource::Registry { module, subdir } => {
+                self.in_registry(&module, &subdir, constraint)
+            }
+            ModuleSource::Remote(location) => self.at_address(source, location),
+            ModuleSource::Local(_) => {
+                Err(Stop::Permanent(Problem::new("a local path is not a package")))
+            }
+        }
+    }
+
+    fn known(&self) -> StepResult<&Pins> {
+        self.known.as_ref().map_err(|problem| Stop::Permanent(problem.clone()))
+    }
+
+    fn in_registry(
+        &self,
+        module: &RegistryModule,
+        subdir: &str,
+        constraint: Option<&str>,
+    ) -> StepResult<Answer> {
+        let choice_key =
+            constraint.map_or_else(|| module.to_string(), |text| format!("{module} {text}"));
+        let parsed = constraint
+            .map(|text| {
+                ModuleConstraint::parse(text, self.network.engine.dialect().v_pins_prerelease)
+            })
+            .transpose();
+        let parsed = parsed
+            .map_err(|why| Stop::Permanent(why.fix("correct the version")))?
+            .unwrap_or_default();
+        let fits = |version: &str| {
+            Version::parse_lenient(version).is_ok_and(|version| parsed.allows(&version))
+        };
+        let version = match self.known()?.versions.get(&choice_key).filter(|_| !self.upgrade) {
+            Some(version) if fits(version) => version.clone(),
+            Some(version) => {
+                let problem = problem!("{choice_key} is pinned at {version:?}, which does not fit");
+                let file = crate::pins::file_name(self.network.engine);
+                return Err(Stop::Permanent(
+                    problem.fix(format!("correct or delete that entry in {file}")),
+                ));
+            }
+            None => self.choose(module, &parsed, constraint)?,
+        };
+        let key = format!("{module} {version}");
+        // A published version is never pinned twice, not even by an upgrade.
+        let record = match self.known()?.packages.get(&key) {
+            Some(record) => record.clone(),
+            None => {
+                let (located, subdir) = Located::in_registry(self.network, module, &version)?;
+                let is_mirror = self.network.config()?.services(&module.host)?.is_some();
+                PackageRecord {
+                    pin: source::pin(self.network, &located, &key)?,
+                    url: if is_mirror { None } else { located.public_address() },
+                    subdir,
+                    ..PackageRecord::default()
+                }
+            }
+        };
+        let RegistryModule { host, path } = module.clone();
+        let origin = Origin::Registry { host, path, version: version.clone() };
+        let subdir = path::child(&record.subdir, subdir);
+        Ok(self.finish(Some((choice_key, version)), key, origin, subdir, record))
+    }
+
+    /// `constraint` is how `parsed` was written.
+    fn choose(
+        &self,
+        module: &RegistryModule,
+        parsed: &ModuleConstraint,
+        constraint: Option<&str>,
+    ) -> StepResult<String> {
+        let mut offered = self.network.module_versions(module)?;
+        if let Some(best) = parsed.best(&offered) {
+            return Ok(best.to_string());
+        }
+        offered.sort();
+        let newest: Vec<_> = offered.iter().rev().take(5).map(ToString::to_string).collect();
+        let wanted = constraint
+            .map_or_else(|| "is a release".to_owned(), |text| format!("matches {text:?}"));
+        let problem = Problem::new(format!(
+            "no version of {module} {wanted}; the newest are [{}]",
+            newest.join(", ")
+        ));
+        Err(Stop::Permanent(
+            problem.fix(format!("change the version, or publish it.\n{LOOK_AGAIN}")),
+        ))
+    }
+
+    fn at_address(
+        &self,
+        address: &SafeUrl,
+        Location { package, subdir }: Location,
+    ) -> StepResult<Answer> {
+        let key = key_of(&package).map_err(Stop::Permanent)?;
+        let can_move = !matches!(package, Package::Archive { .. });
+        let is_redirect = matches!(package, Package::Redirect(_));
+        let record = match self.known()?.packages.get(&key) {
+            Some(record) if !(can_move && self.upgrade) => record.clone(),
+            known => {
+                let located = Located::written(self.network, package)?;
+                let pin = source::pin(self.network, &located, &SafeUrl::new(&key).to_string())?;
+                let url = if is_redirect { located.public_address() } else { None };
+                let unmoved = known.filter(|record| record.pin.has_same_content(&pin));
+                unmoved.cloned().unwrap_or(PackageRecord { pin, url, ..PackageRecord::default() })
+            }
+        };
+        Ok(self.finish(None, key, Origin::Address(address.clone()), subdir, record))
+    }
+
+    fn finish(
+        &self,
+        choice: Option<(String, String)>,
+        key: String,
+        origin: Origin,
+        subdir: String,
+        record: PackageRecord,
+    ) -> Answer {
+        let spec = Spec {
+            engine: self.network.engine,
+            name: key.clone(),
+            origin,
+            recorded: record.url.clone().map(SafeUrl::new),
+            pin: record.pin.clone(),
+        };
+        Answer { choice, key, record, spec, subdir }
+    }
+}
+
+/// The key of a package among the pins, which must never change. A query may choose the content, and
+/// may as well be a secret, so only its digest is part of the key.
+fn key_of(package: &Package) -> Result<String> {
+    let with_query = |url: &SafeUrl, checksum: &str| match url
+        .expose()
+        .split_once('?')
+        .map_or("", |(_, query)| query)
+    {
+        "" if checksum.is_empty() => url.identity(),
+        query => format!("{}#{}", url.identity(), digest::fingerprint(&[query, checksum])),
+    };
+    Ok(match package {
+        Package::Git(source) => {
+            let mut key = format!("git::{}", source.remote.identity());
+            if let Some(reference) = &source.reference {
+                key += &format!("?ref={reference}");
+            }
+            if let Some(query) = source.other_parameters() {
+                key += &format!("#{}", digest::fingerprint(&[&query]));
+            }
+            key
+        }
+        Package::Archive { url, checksum: None } => with_query(url, ""),
+        Package::Archive { url, checksum: Some(Checksum::Digest(digest)) } => {
+            with_query(url, &digest.hex)
+        }
+        Package::Archive { url, checksum: Some(Checksum::File(list)) } => {
+            with_query(url, list.expose())
+        }
+        Package::Redirect(url) => format!("redirect::{}", with_query(url, "")),
+        Package::Unsupported(why) => return Err(Problem::new(why)),
+    })
+}

@@ -1,0 +1,90 @@
+//! The format of `terraform_pins.json` and `tofu_pins.json`.
+//!
+//! It is one JSON object, sorted, with one line for each pin. It is laid out so that git can merge it:
+//! a blank line keeps the changes to two neighbours apart, and `format` sorts last, so that every pin
+//! ends in a comma.
+
+use super::Pins;
+use crate::modules::is_recordable;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use tf_base::{Place, Problem, Result, json::Members, problem};
+use tf_protocol::Engine;
+
+const FORMAT: u64 = 1;
+
+/// Each pin, by its kind and then its key.
+pub type Entries = BTreeMap<String, Value>;
+
+pub fn file_name(engine: Engine) -> String {
+    format!("{engine}_pins.json")
+}
+
+pub fn entries(engine: Engine, pins: &Pins) -> Entries {
+    let mut entries = Entries::new();
+    for (version, checksums) in &pins.engines {
+        entries.insert(format!("checksums {engine} {version}"), json!(checksums));
+    }
+    for (key, version) in &pins.versions {
+        entries.insert(format!("constraint {key}"), json!(version));
+    }
+    for (key, record) in &pins.packages {
+        // Facts of the first release may hold any URL that has no query.
+        let mut record = record.clone();
+        record.url = record.url.filter(|url| is_recordable(url));
+        entries.insert(format!("content {key}"), json!(record));
+    }
+    entries
+}
+
+pub fn render(entries: &Entries) -> String {
+    let lines: String =
+        entries.iter().map(|(key, value)| format!("  {}: {value},\n\n", json!(key))).collect();
+    format!("{{\n{lines}  \"format\": {FORMAT}\n}}\n")
+}
+
+/// One set of pins for each entry, in order, since a merge may have left a key twice.
+pub fn parse(engine: Engine, text: &str) -> Result<Vec<(String, Pins)>> {
+    let damaged = |why: String, line: usize| {
+        problem!("the pins cannot be read: {why}")
+            .at(Place { file: file_name(engine), line })
+            .fix("correct the file, or restore it from version control")
+    };
+    let Members::<Value>(members) =
+        serde_json::from_str(text).map_err(|why| damaged(why.to_string(), why.line().max(1)))?;
+    let (formats, pins): (Vec<_>, Vec<_>) =
+        members.into_iter().partition(|(key, _)| key == "format");
+    match formats.iter().filter_map(|(_, format)| format.as_u64()).max() {
+        Some(FORMAT) => {}
+        Some(newer) if newer > FORMAT => {
+            let problem = damaged("a newer release wrote them".to_owned(), line_of(text, "format"));
+            return Err(problem.fix_instead("upgrade rules_terraform"));
+        }
+        _ => return Err(damaged(format!("\"format\": {FORMAT} is missing"), 1)),
+    }
+    let read = |(key, value): (String, Value)| match read_entry(engine, &key, value) {
+        Ok(pins) => Ok((key, pins)),
+        Err(why) => Err(damaged(why.text(), line_of(text, &key))),
+    };
+    pins.into_iter().map(read).collect()
+}
+
+/// The last line that has this key.
+pub fn line_of(text: &str, key: &str) -> usize {
+    let start = text.rfind(&format!("{}:", json!(key))).unwrap_or(0);
+    text[..start].matches('\n').count() + 1
+}
+
+fn read_entry(engine: Engine, key: &str, value: Value) -> Result<Pins> {
+    let mut pins = Pins::default();
+    if let Some(version) = key.strip_prefix(&format!("checksums {engine} ")) {
+        pins.engines.insert(version.to_owned(), serde_json::from_value(value)?);
+    } else if let Some(key) = key.strip_prefix("constraint ") {
+        pins.versions.insert(key.to_owned(), serde_json::from_value(value)?);
+    } else if let Some(key) = key.strip_prefix("content ") {
+        pins.packages.insert(key.to_owned(), serde_json::from_value(value)?);
+    } else {
+        return Err(Problem::new(format!("{key:?} is no kind of pin")));
+    }
+    Ok(pins)
+}

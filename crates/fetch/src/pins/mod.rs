@@ -1,0 +1,127 @@
+//! What the network answered once, so that nothing moves until the user asks.
+//!
+//! Users commit these, so they hold no token, no signed URL and no local path that the user did not
+//! write, and every later release has to read them.
+
+mod conflict;
+mod facts;
+mod file;
+mod store;
+
+pub use facts::Facts;
+pub use file::file_name;
+pub use store::{PinStore, Purpose};
+
+use crate::engines::Checksums;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use tf_address::SafeUrl;
+use tf_base::digest;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pins {
+    /// The checksums of the engine's releases, by version.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub engines: BTreeMap<String, Checksums>,
+    /// The version chosen for each registry address and constraint.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<String, String>,
+    /// By registry address and version, git remote and ref, or URL.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, PackageRecord>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PackageRecord {
+    #[serde(flatten)]
+    pub pin: Pin,
+    /// Where a server said the package is. When absent, the server is asked again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The directory that a registry's location named.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subdir: String,
+    /// The remote calls of each module that is used, by its directory.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub calls: BTreeMap<String, Vec<RecordedCall>>,
+    /// The arguments on which the calls below a module depend, by its directory.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub arguments: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// What fixes a package's content.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// Of the archive, in the form `sha256-<base64>`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub integrity: Option<String>,
+    /// The directory that is the package, if a redirect named one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub root: String,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RecordedCall {
+    pub source: SafeUrl,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+impl Pin {
+    /// The commit, or for an archive its integrity.
+    pub fn name(&self) -> Option<&String> {
+        self.commit.as_ref().or(self.integrity.as_ref())
+    }
+
+    /// One commit may be pinned both with and without the integrity of GitHub's archive.
+    pub fn has_same_content(&self, other: &Self) -> bool {
+        self.name() == other.name() && self.root == other.root
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let [commit, integrity] =
+            [&self.commit, &self.integrity].map(|part| part.as_deref().unwrap_or(""));
+        digest::fingerprint(&[commit, integrity, &self.root])
+    }
+}
+
+impl Pins {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Adds all that `weaker` has and these lack.
+    pub fn fill_from(&mut self, weaker: &Self) {
+        fill(&mut self.engines, &weaker.engines);
+        fill(&mut self.versions, &weaker.versions);
+        fill(&mut self.packages, &weaker.packages);
+        for (key, record) in &mut self.packages {
+            if let Some(other) =
+                weaker.packages.get(key).filter(|other| other.pin.has_same_content(&record.pin))
+            {
+                fill(&mut record.calls, &other.calls);
+                fill(&mut record.arguments, &other.arguments);
+            }
+        }
+    }
+
+    /// Drops all that `other` says too.
+    pub fn subtract(&mut self, other: &Self) {
+        self.engines.retain(|version, _| !other.engines.contains_key(version));
+        self.versions.retain(|key, _| !other.versions.contains_key(key));
+        self.packages.retain(|key, record| {
+            other
+                .packages
+                .get(key)
+                .is_none_or(|theirs| record.calls.keys().any(|dir| !theirs.calls.contains_key(dir)))
+        });
+    }
+}
+
+fn fill<T: Clone>(map: &mut BTreeMap<String, T>, weaker: &BTreeMap<String, T>) {
+    for (key, value) in weaker {
+        map.entry(key.clone()).or_insert_with(|| value.clone());
+    }
+}

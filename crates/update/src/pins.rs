@@ -1,0 +1,46 @@
+//! Has the extensions write or check the files of pins. Only they know the tags.
+
+use std::collections::BTreeMap;
+use tempfile::TempDir;
+use tf_base::{Label, Result, console, files, problem};
+use tf_protocol::{
+    Engine,
+    pins::{self, Action, Report},
+};
+use tf_workspace::{Bazel, union_of_patterns};
+
+/// The directory through which the extensions learn the action, and answer.
+pub struct PinsRequest(TempDir);
+
+impl PinsRequest {
+    pub fn new(action: Action) -> Result<Self> {
+        let dir = tempfile::tempdir()?;
+        files::write_json(&dir.path().join(pins::ACTION_FILE), &action)?;
+        Ok(Self(dir))
+    }
+
+    /// A Bazel whose extensions carry out the action.
+    pub fn attach_to(&self, bazel: &Bazel) -> Bazel {
+        bazel.with_variable(pins::VARIABLE, &self.0.path().to_string_lossy())
+    }
+
+    /// Prints what the extensions report, and tells whether all went well. `extensions` has a target
+    /// from a repository of each.
+    pub fn carry_out(&self, bazel: &Bazel, extensions: &BTreeMap<Engine, Label>) -> Result<bool> {
+        let labels: Vec<_> = extensions.values().map(Label::to_string).collect();
+        self.attach_to(bazel).query_labels(&union_of_patterns(&labels)?)?;
+        let mut is_well = true;
+        for &engine in extensions.keys() {
+            let file = self.0.path().join(pins::report_file(engine));
+            if !file.exists() {
+                return Err(problem!("Bazel could not evaluate the {engine} extension")
+                    .fix("see its message above"));
+            }
+            let Report { notes, problems } = files::read_json(&file)?;
+            notes.iter().for_each(console::note);
+            problems.iter().for_each(console::error);
+            is_well &= problems.is_empty();
+        }
+        Ok(is_well)
+    }
+}
