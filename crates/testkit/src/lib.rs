@@ -1,4 +1,4 @@
-//! An offline test bed. Bazel, the engines and the providers are real; only the remote servers are
+//! What the tests run on. Bazel, the engines and the providers are real; only the remote servers are
 //! played, by loopback ones that speak the real protocols.
 
 mod backends;

@@ -210,7 +210,7 @@ impl Fetcher {
 /// If the engine says that the version exists but not for this platform, gives what it says up to
 /// that version. A registry and a mirror have different words for it.
 fn before_missing_platform<'a>(said: &'a str, platform: &str) -> Option<&'a str> {
-    let (before, _) = said.split_once(&format!(" for {platform}"))?;
+    let (before, _) = said.rsplit_once(&format!(" for {platform}"))?;
     match before.strip_suffix(" is not available") {
         Some(before) => Some(before),
         None => Some(before).filter(|before| before.contains("does not have a package of")),

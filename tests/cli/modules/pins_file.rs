@@ -285,7 +285,7 @@ fn a_conflict_stops_only_what_needs_a_pin_and_is_mended_with_both_sides() {
         assert!(lock(context, "check").contains("merge conflict"));
 
         let report = lock(context, "write");
-        assert!(report.contains("kept 1.2.0 and dropped 1.1.0 for constraint"), "{report}");
+        assert!(report.contains("kept 1.2.0 and dropped 1.1.0 for dependency"), "{report}");
         plan(context).passes().says("a = \"1.2.0\" + b = \"1.0.0\" + c = \"1.0.0\"");
         assert_eq!(lock(context, "check"), "");
     }
@@ -311,7 +311,7 @@ fn it_reads_the_same_however_it_was_saved_and_damage_is_never_overwritten() {
         String::new(),
         clean.replace("\"1.0.0\",", "\"1.0.0\""),
         clean.replace("\"1.0.0\",", "1,"),
-        clean.replace("\"constraint", "\"constrant"),
+        clean.replace("\"dependency", "\"dependancy"),
         clean.replace("\"format\": 1", "\"format\": 2"),
         clean.replace("\"1.0.0\",", "\"2.0.0\","),
     ] {

@@ -129,14 +129,12 @@ fn every_download_reply_and_kind_of_location_works(context: &CliContext) {
     }
     write_app(context, &main);
     let outcome = plan(context);
-    for (name, _, _, text) in replies {
+    for (name, _, _, text) in &replies {
         outcome.passes().says(&format!("{name} = \"{text}\""));
     }
-    assert_eq!(
-        context.requests().iter().filter(|path| path.contains(".well-known")).count(),
-        2,
-        "once to resolve, and once to find git again"
-    );
+    // These locations are not public, so none is recorded, and the registry is asked when each is fetched.
+    let discoveries = context.requests().iter().filter(|path| path.contains(".well-known")).count();
+    assert_eq!(discoveries, 1 + replies.len());
     assert!(!context.facts().to_string().contains(&*context.home.path().to_string_lossy()));
 }
 

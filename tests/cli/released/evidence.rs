@@ -9,7 +9,7 @@ use support::{
     provider, released,
 };
 
-/// The members whose values depend on the time, the machine or the test bed's versions.
+/// The members whose values depend on the time, the machine or the engines' versions.
 const VARYING: [&str; 7] =
     ["environment", "finished", "hash", "run_id", "seconds", "started", "version"];
 

@@ -2,7 +2,7 @@
 //!
 //! It is one JSON object, sorted, with one line for each pin. It is laid out so that git can merge it:
 //! a blank line keeps the changes to two neighbours apart, and `format` sorts last, so that every pin
-//! ends in a comma.
+//! ends in a comma. The pins of one module sort together, so that two new modules seldom meet.
 
 use super::Pins;
 use crate::modules::is_recordable;
@@ -13,7 +13,7 @@ use tf_protocol::Engine;
 
 const FORMAT: u64 = 1;
 
-/// Each pin, by its kind and then its key.
+/// Each pin, by its key in the file.
 pub type Entries = BTreeMap<String, Value>;
 
 pub fn file_name(engine: Engine) -> String {
@@ -26,13 +26,13 @@ pub fn entries(engine: Engine, pins: &Pins) -> Entries {
         entries.insert(format!("checksums {engine} {version}"), json!(checksums));
     }
     for (key, version) in &pins.versions {
-        entries.insert(format!("constraint {key}"), json!(version));
+        entries.insert(format!("dependency {key} (version)"), json!(version));
     }
     for (key, record) in &pins.packages {
         // Facts of the first release may hold any URL that has no query.
         let mut record = record.clone();
         record.url = record.url.filter(|url| is_recordable(url));
-        entries.insert(format!("content {key}"), json!(record));
+        entries.insert(format!("dependency {key}"), json!(record));
     }
     entries
 }
@@ -79,10 +79,12 @@ fn read_entry(engine: Engine, key: &str, value: Value) -> Result<Pins> {
     let mut pins = Pins::default();
     if let Some(version) = key.strip_prefix(&format!("checksums {engine} ")) {
         pins.engines.insert(version.to_owned(), serde_json::from_value(value)?);
-    } else if let Some(key) = key.strip_prefix("constraint ") {
-        pins.versions.insert(key.to_owned(), serde_json::from_value(value)?);
-    } else if let Some(key) = key.strip_prefix("content ") {
-        pins.packages.insert(key.to_owned(), serde_json::from_value(value)?);
+    } else if let Some(key) = key.strip_prefix("dependency ") {
+        if let Some(key) = key.strip_suffix(" (version)") {
+            pins.versions.insert(key.to_owned(), serde_json::from_value(value)?);
+        } else {
+            pins.packages.insert(key.to_owned(), serde_json::from_value(value)?);
+        }
     } else {
         return Err(Problem::new(format!("{key:?} is no kind of pin")));
     }
