@@ -43,10 +43,11 @@ impl TestContext {
         let title = if engine == "tofu" { "OpenTofu" } else { "Terraform" };
         let version = &self.releases().next().unwrap().version;
         settings.add_filter(&escape(self.registry_host()), "[HOST]");
-        settings.add_filter(&format!(r"\b{title}\b"), "[ENGINE TITLE]");
+        // Both engines have the header `X-Terraform-Get`.
+        settings.add_filter(&format!(r"(^|[^\w-]){title}\b"), "$1[ENGINE TITLE]");
         settings.add_filter(&format!(r"{}\b", escape(version)), "[ENGINE VERSION]");
         // The name of a rule. Both engines have `terraform_data` and `terraform_remote_state`.
-        let rules = "binary|external|fmt|module|output|plan|provider|stack|test|validate";
+        let rules = "binary|external|fmt|module|output|pins|plan|provider|stack|test|validate";
         settings.add_filter(&format!(r"\b{engine}_({rules})"), "[ENGINE]_$1");
         // The word alone, or a tag. Both engines have `.terraform` and `terraform.tfstate`.
         let follower = r"[^\w.]|\.\s|\.?$|\.(?:deps|discover|download|module|provider|toolchain)";

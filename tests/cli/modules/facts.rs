@@ -149,13 +149,13 @@ fn an_archive_that_has_changed_is_refused_until_it_is_pinned_afresh() {
     let refusal = context.failed_build("//app:run");
     refusal.says(&format!("pinned: {pinned}"));
     let integrity = regex_lite::Regex::new(r"sha256-\S+").unwrap();
-    snapshot!(context, integrity.replace_all(&refusal.to_string(), "[INTEGRITY]"), @"
+    snapshot!(context, integrity.replace_all(&refusal.to_string(), "[INTEGRITY]"), @r"
     exit code: 1
     --- stderr
     error: app/main.tf:2: cannot fetch the module https://127.0.0.1:[PORT]/archives/latest.zip: its archive has changed since it was pinned
         got:    [INTEGRITY]
         pinned: [INTEGRITY]
-      fix: find out why before you trust it. Then delete the package's entry from terraform_pins.json to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock
+      fix: find out why before you trust it. Then delete the package's entry from [ENGINE]_pins.json to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock
     ");
 
     let mut facts = context.facts();

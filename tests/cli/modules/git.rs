@@ -219,7 +219,7 @@ fn a_broken_link_or_a_vanished_commit_fails_only_the_roots_that_use_it() {
     error: cannot read github.com/acme/linked//example/provider.tf: it is a link to something that the package does not hold
 
     error: gone/main.tf:2: cannot fetch the module git::https://github.com/acme/rewritten.git: https://github.com/acme/rewritten.git has no tag, branch or commit "[ID]"
-      fix: delete the package's entry from terraform_pins.json to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock.
+      fix: delete the package's entry from [ENGINE]_pins.json to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock.
            To look again: bazel fetch --force --repo=@@rules_terraform++[ENGINE]+module.[ID]
     "#);
 }

@@ -179,7 +179,7 @@ fn what_the_engine_refuses_is_refused(context: &CliContext) {
         context.native("app", "get").fails();
     }
     snapshot!(context, said, @r#"
-    error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/circle": X-[ENGINE TITLE]-Get leads through more than 10 addresses
+    error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/circle": X-Terraform-Get leads through more than 10 addresses
       fix: tell those who run the server.
            If an external module supplies it, list its source in the deps tag's external
     error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/silent": https://127.0.0.1:[PORT]/archives/silent is no archive by its name, and its reply names no other source

@@ -52,15 +52,15 @@ fn it_starts_from_the_facts_and_then_outlasts_and_beats_them(context: &CliContex
     release(context, "vpc", "1.1.0");
     repository.commit(&[("main.tf", &text_output("new"))]);
     context.requests();
-    snapshot!(context, lock(context, "write"), @"wrote terraform_pins.json; commit it");
+    snapshot!(context, lock(context, "write"), @r"wrote [ENGINE]_pins.json; commit it");
     assert_eq!(context.requests(), [""; 0]);
     snapshot!(context, without_hashes(&context.read(FILE)), @r#"
     {
-      "constraint [HOST]/acme/vpc/null ~> 1.0": "1.0.0",
+      "dependency git::https://github.com/acme/branch.git": {"calls":{".":[{"source":"acme/vpc/null","version":"~> 1.0"}]},"commit":"[ID]"},
 
-      "content git::https://github.com/acme/branch.git": {"calls":{".":[{"source":"acme/vpc/null","version":"~> 1.0"}]},"commit":"[ID]"},
+      "dependency [HOST]/acme/vpc/null 1.0.0": {"calls":{".":[]},"integrity":"[HASH]"},
 
-      "content [HOST]/acme/vpc/null 1.0.0": {"calls":{".":[]},"integrity":"[HASH]"},
+      "dependency [HOST]/acme/vpc/null ~> 1.0 (version)": "1.0.0",
 
       "format": 1
     }
@@ -95,10 +95,10 @@ fn a_check_changes_nothing_and_names_each_difference() {
 
     ["a", "b"].iter().for_each(|name| release(context, name, "1.0.0"));
     write_app(context, &uses("a"));
-    snapshot!(context, lock(context, "check"), @"
-    error: terraform_pins.json does not exist
-        missing: constraint [HOST]/acme/a/null ~> 1.0
-        missing: content [HOST]/acme/a/null 1.0.0
+    snapshot!(context, lock(context, "check"), @r"
+    error: [ENGINE]_pins.json does not exist
+        missing: dependency [HOST]/acme/a/null 1.0.0
+        missing: dependency [HOST]/acme/a/null ~> 1.0 (version)
       fix: bazel run @rules_terraform//[ENGINE]:lock
     ");
     assert!(!context.path(FILE).exists() && context.facts().is_null());
@@ -112,18 +112,18 @@ fn a_check_changes_nothing_and_names_each_difference() {
     error: app/main.tf:9: cannot fetch "acme/typo/null": [HOST]/acme/typo/null is not in the registry
       fix: correct the source, or if the module is private, get a token for [HOST].
            Any edit to the calling module's files makes Bazel look again
-    error: terraform_pins.json is out of date
-        missing: constraint [HOST]/acme/b/null ~> 1.0
-        missing: content [HOST]/acme/b/null 1.0.0
+    error: [ENGINE]_pins.json is out of date
+        missing: dependency [HOST]/acme/b/null 1.0.0
+        missing: dependency [HOST]/acme/b/null ~> 1.0 (version)
       fix: bazel run @rules_terraform//[ENGINE]:lock
     "#);
     write_app(context, &uses("b"));
-    snapshot!(context, lock(context, "check"), @"
-    error: terraform_pins.json is out of date
-        missing: constraint [HOST]/acme/b/null ~> 1.0
-        missing: content [HOST]/acme/b/null 1.0.0
-        unused:  constraint [HOST]/acme/a/null ~> 1.0
-        unused:  content [HOST]/acme/a/null 1.0.0
+    snapshot!(context, lock(context, "check"), @r"
+    error: [ENGINE]_pins.json is out of date
+        missing: dependency [HOST]/acme/b/null 1.0.0
+        missing: dependency [HOST]/acme/b/null ~> 1.0 (version)
+        unused:  dependency [HOST]/acme/a/null 1.0.0
+        unused:  dependency [HOST]/acme/a/null ~> 1.0 (version)
       fix: bazel run @rules_terraform//[ENGINE]:lock
     ");
     write_app(context, "module {");
@@ -145,17 +145,17 @@ fn a_build_never_writes_it_and_holds_new_pins_as_facts() {
     write_app(context, &(uses("a") + &uses("b")));
     context.take_fetch_messages();
     context.build("//app:run");
-    snapshot!(context, context.take_fetch_messages(), @"rules_terraform: terraform_pins.json lacks some pins; add them with: bazel run @rules_terraform//[ENGINE]:lock");
+    snapshot!(context, context.take_fetch_messages(), @r"rules_terraform: [ENGINE]_pins.json lacks some pins; add them with: bazel run @rules_terraform//[ENGINE]:lock");
     assert_eq!(context.read(FILE), before);
     assert!(!context.facts().to_string().contains("acme/a/"));
 
     release(context, "b", "1.1.0");
     lock(context, "write");
-    assert!(context.read(FILE).contains("acme/b/null ~> 1.0\": \"1.0.0\""));
+    assert!(context.read(FILE).contains("acme/b/null ~> 1.0 (version)\": \"1.0.0\""));
 
     context.remove(FILE);
     context.build("//app:run");
-    snapshot!(context, context.take_fetch_messages(), @"rules_terraform: warning: terraform_pins.json is gone, so what it pinned is chosen afresh. If you did not mean that, restore it");
+    snapshot!(context, context.take_fetch_messages(), @r"rules_terraform: warning: [ENGINE]_pins.json is gone, so what it pinned is chosen afresh. If you did not mean that, restore it");
 }
 
 #[test]
@@ -165,9 +165,9 @@ fn an_outage_or_a_typo_loses_no_pin_and_an_ignored_file_is_refused() {
     release(context, "a", "1.0.0");
     write_app(context, &uses("a"));
     context.write(".gitignore", "*.json\n");
-    snapshot!(context, lock(context, "write"), @"
-    error: .gitignore:1: git ignores terraform_pins.json, so CI would never see it
-      fix: add the line !terraform_pins.json after that one
+    snapshot!(context, lock(context, "write"), @r"
+    error: .gitignore:1: git ignores [ENGINE]_pins.json, so CI would never see it
+      fix: add the line ![ENGINE]_pins.json after that one
     ");
     assert!(context.facts()["versions"].is_object());
     context.remove(".gitignore");
@@ -176,7 +176,7 @@ fn an_outage_or_a_typo_loses_no_pin_and_an_ignored_file_is_refused() {
 
     context.remote.intercept(|_| Some(Response::status(503)));
     snapshot!(context, lock(context, "upgrade"), @r#"
-    terraform_pins.json is up to date
+    [ENGINE]_pins.json is up to date
     error: app/main.tf:2: cannot fetch "acme/a/null": GET [URL]/v1/modules/acme/a/null/versions failed: 503 Service Unavailable (attempt 1)
       fix: run the command again once the host can be reached; nothing was recorded.
            If an external module supplies it, list its source in the deps tag's external
@@ -321,17 +321,17 @@ fn it_reads_the_same_however_it_was_saved_and_damage_is_never_overwritten() {
         assert_eq!(context.read(FILE), text);
     }
     snapshot!(context, said, @r#"
-    error: terraform_pins.json:1: cannot fetch "acme/a/null": the pins cannot be read: EOF while parsing a value at line 1 column 0
+    error: [ENGINE]_pins.json:1: cannot fetch "acme/a/null": the pins cannot be read: EOF while parsing a value at line 1 column 0
       fix: correct the file, or restore it from version control
-    error: terraform_pins.json:4: cannot fetch "acme/a/null": the pins cannot be read: expected `,` or `}` at line 4 column 3
+    error: [ENGINE]_pins.json:6: cannot fetch "acme/a/null": the pins cannot be read: expected `,` or `}` at line 6 column 3
       fix: correct the file, or restore it from version control
-    error: terraform_pins.json:2: cannot fetch "acme/a/null": the pins cannot be read: invalid type: integer `1`, expected a string
+    error: [ENGINE]_pins.json:4: cannot fetch "acme/a/null": the pins cannot be read: invalid type: integer `1`, expected a string
       fix: correct the file, or restore it from version control
-    error: terraform_pins.json:2: cannot fetch "acme/a/null": the pins cannot be read: "constrant [HOST]/acme/a/null ~> 1.0" is no kind of pin
+    error: [ENGINE]_pins.json:2: cannot fetch "acme/a/null": the pins cannot be read: "dependancy [HOST]/acme/a/null 1.0.0" is no kind of pin
       fix: correct the file, or restore it from version control
-    error: terraform_pins.json:6: cannot fetch "acme/a/null": the pins cannot be read: a newer release wrote them
+    error: [ENGINE]_pins.json:6: cannot fetch "acme/a/null": the pins cannot be read: a newer release wrote them
       fix: upgrade rules_terraform
     error: app/main.tf:2: cannot fetch "acme/a/null": [HOST]/acme/a/null ~> 1.0 is pinned at "2.0.0", which does not fit
-      fix: correct or delete that entry in terraform_pins.json
+      fix: correct or delete that entry in [ENGINE]_pins.json
     "#);
 }

@@ -132,9 +132,10 @@ fn every_download_reply_and_kind_of_location_works(context: &CliContext) {
     for (name, _, _, text) in &replies {
         outcome.passes().says(&format!("{name} = \"{text}\""));
     }
-    // These locations are not public, so none is recorded, and the registry is asked when each is fetched.
+    // Fetching asks the registry again, except for "github", whose location is recorded, and for
+    // "both", whose package is also another's.
     let discoveries = context.requests().iter().filter(|path| path.contains(".well-known")).count();
-    assert_eq!(discoveries, 1 + replies.len());
+    assert_eq!(discoveries, 1 + (replies.len() - 2));
     assert!(!context.facts().to_string().contains(&*context.home.path().to_string_lossy()));
 }
 
