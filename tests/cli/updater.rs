@@ -290,6 +290,15 @@ fn a_platform_that_a_mirror_lacks_is_unpublished(context: &CliContext) {
     update(context, "").passes().says("acme/partial 1.0.0 is not published for darwin_amd64");
     assert_eq!(context.read(LOCK).matches("h1:").count(), 4);
     context.build(APP);
+
+    // As if it had been made for the missing platform alone.
+    let other = format!("h1:{}A=", "B".repeat(42));
+    let hashes = regex_lite::Regex::new(r"(?s)hashes = \[.*\]").unwrap();
+    context.write(LOCK, &hashes.replace(&context.read(LOCK), format!("hashes = [\"{other}\"]")));
+    update(context, "").fails().says("the lock was made for darwin_amd64").never_says("tampered");
+    update(context, "-accept-hashes partial").passes();
+    assert!(context.read(LOCK).contains(&other));
+    context.build(APP);
 }
 
 fn a_lock_of_the_other_engine_keeps_its_versions(context: &CliContext) {

@@ -21,8 +21,12 @@ const OWN_PARAMETERS: [&str; 4] = ["archive", "depth", "ref", "sshkey"];
 
 impl GitSource {
     pub(crate) fn parse(remote: &str, query: &str) -> Result<Self> {
-        let after_scheme = remote.split_once("://").map_or(remote, |(_, rest)| rest);
-        let looks_like_option = after_scheme.split(['@', ':']).any(|part| part.starts_with('-'));
+        let (scheme, after_scheme) = remote.split_once("://").unwrap_or(("", remote));
+        // Over HTTP no part becomes an argument, and a password may well start with a dash.
+        let is_http = matches!(scheme, "http" | "https");
+        let looks_like_option = !is_http
+            && (scheme.starts_with('-')
+                || after_scheme.split(['@', ':']).any(|part| part.starts_with('-')));
         // These two transports take a command or a file descriptor from the address.
         let is_command = remote.starts_with("ext::") || remote.starts_with("fd::");
         if looks_like_option || is_command || remote.contains(char::is_control) {
@@ -59,6 +63,11 @@ impl GitSource {
             Some(query) => SafeUrl::new(format!("{url}?{query}")),
             None => SafeUrl::new(url),
         }
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.parameter("depth")
+            .is_some_and(|depth| depth.parse::<u32>().is_ok_and(|depth| depth > 0))
     }
 
     /// A private key, in base64.

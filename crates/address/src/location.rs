@@ -188,6 +188,7 @@ mod tests {
             ("git::https://h/r.git?ref=v1//sub", "git https://h/r.git @v1//sub /"),
             ("git::https://h/r?z=1&ref=v1~2&a=2", "git https://h/r?a=2&z=1 @v1~2 /"),
             ("git::file:///srv/r//a/../b", "git file:///srv/r @ /b"),
+            ("git::https://u:-p@h/r", "git https://u:-p@h/r @ /"),
             ("git::/srv/r", "git file:///srv/r @ /"),
             ("https://h/m.zip//sub", "archive https://h/m.zip /sub"),
             ("HTTPS://h/m.tar.xz#top", "archive HTTPS://h/m.tar.xz#top /"),

@@ -97,14 +97,24 @@ fn without_login_and_query(address: &str) -> String {
         }
         None => base.to_owned(),
     };
-    let is_harmless = |parameter: &&str| {
-        matches!(parameter.split_once('='), Some(("ref" | "depth" | "archive" | "checksum", _)))
-    };
-    let harmless: Vec<_> = query.split('&').filter(is_harmless).collect();
+    let harmless: Vec<_> = query.split('&').filter(|parameter| is_harmless(parameter)).collect();
     if !harmless.is_empty() {
         clean = format!("{clean}?{}", harmless.join("&"));
     }
     clean
+}
+
+fn is_harmless(parameter: &str) -> bool {
+    match parameter.split_once('=') {
+        Some(("ref" | "depth" | "archive", _)) => true,
+        // It may be the URL of a list of checksums, with secrets of its own.
+        Some(("checksum", _)) => {
+            url::form_urlencoded::parse(parameter.as_bytes()).all(|(_, value)| {
+                value.strip_prefix("file:").is_none_or(|list| !list.contains(['?', '@']))
+            })
+        }
+        _ => false,
+    }
 }
 
 /// Another program's message on one line, with every URL in it redacted.
@@ -129,6 +139,19 @@ mod tests {
         assert!(!url.is_public() && url.expose().ends_with("token=t"));
         assert_eq!(SafeUrl::new("https://token@h/m.zip?X-Sig=1").to_string(), "https://h/m.zip");
         assert!(SafeUrl::new("git::ssh://git@h/r.git?ref=v1").is_public());
+    }
+
+    #[test]
+    fn the_address_of_a_list_of_checksums_is_hidden_if_it_may_hold_a_secret() {
+        for list in [
+            "https://u:Hunter@h.test/s",
+            "https://h.test/s?token=Hunter",
+            "https%3A%2F%2Fu%3AHunter%40h.test",
+        ] {
+            let url = SafeUrl::new(format!("https://h.test/m.zip?checksum=file:{list}"));
+            assert_eq!(url.to_string(), "https://h.test/m.zip");
+        }
+        assert!(SafeUrl::new("https://h.test/m.zip?checksum=file:https://h.test/s").is_public());
     }
 
     #[test]

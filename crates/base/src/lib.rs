@@ -11,6 +11,7 @@ pub mod files;
 pub mod json;
 pub mod os;
 pub mod text;
+pub mod timed;
 
 pub use label::Label;
 pub use lines::Lines;

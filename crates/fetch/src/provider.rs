@@ -59,7 +59,11 @@ pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> 
                 spec.engine
             ));
             let watch = network.provider_lookup_inputs(address, &spec.version, &platform)?;
-            (ProviderOutcome::Unavailable(problem), Filled { watch, ..Filled::default() })
+            let must_retry = network.may_hide(address)?;
+            (
+                ProviderOutcome::Unavailable(problem),
+                Filled { watch, must_retry, ..Filled::default() },
+            )
         }
         Err(Stop::Transient(problem)) => {
             failed(problem.context(format!("cannot look up provider {what}")))

@@ -94,6 +94,12 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         (Ok(release), Ok(resolved)) => (release, resolved),
     };
 
+    // The calls in a directory that was not found may be the ones that some pins belong to.
+    if let Ok(known) = &known
+        && !warnings.is_empty()
+    {
+        resolved.pins.fill_from(known);
+    }
     // Only the last step comes this far, so each is printed once.
     for warning in warnings {
         console::print(format_args!("warning: {warning}"));

@@ -5,11 +5,13 @@ use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    process::Stdio,
     sync::{Mutex, PoisonError},
 };
 use tf_address::{Platform, ProviderAddress, SafeUrl, Version, redact_message};
-use tf_base::{Problem, Result, console, files};
+use tf_base::{
+    Problem, Result, console, files, problem,
+    timed::{self, TRANSFER_LIMIT},
+};
 use tf_engine::{CliConfig, EngineEnv, Method};
 use tf_lockfile::{Entry, Lock};
 use tf_protocol::{Engine, names::LOCK_FILE};
@@ -33,6 +35,14 @@ pub struct Fetcher {
 
 /// A provider, a constraint and a platform.
 type Question = (ProviderAddress, String, String);
+
+/// What a version's archives hash to.
+#[derive(Default)]
+pub struct Hashed {
+    pub hashes: BTreeSet<String>,
+    /// The platforms for which there is no archive.
+    pub unpublished: Vec<String>,
+}
 
 #[derive(Clone)]
 enum Answer {
@@ -94,7 +104,7 @@ impl Fetcher {
         provider: &ProviderAddress,
         version: &Version,
         platforms: &BTreeSet<Platform>,
-    ) -> Result<BTreeSet<String>, Problem> {
+    ) -> Result<Hashed, Problem> {
         let pinned = &version.to_string();
         let answers: Vec<_> = std::thread::scope(|scope| {
             let start = |platform: &Platform| {
@@ -109,19 +119,22 @@ impl Fetcher {
                 .map(|thread| thread.join())
                 .collect()
         });
-        let mut hashes = BTreeSet::new();
+        let mut hashed = Hashed::default();
         for (platform, answer) in platforms.iter().zip(answers) {
             let (answer, is_new) =
                 answer.map_err(|_| Problem::new("a download stopped unexpectedly"))?;
-            match answer? {
-                Answer::Locked(entry) => hashes.extend(entry.hashes),
-                Answer::Unpublished(_) if is_new => console::note(format_args!(
+            if let Answer::Locked(entry) = answer? {
+                hashed.hashes.extend(entry.hashes);
+                continue;
+            }
+            hashed.unpublished.push(platform.to_string());
+            if is_new {
+                console::note(format_args!(
                     "warning: {provider} {pinned} is not published for {platform}, so it cannot be used there"
-                )),
-                Answer::Unpublished(_) => {}
+                ));
             }
         }
-        if hashes.is_empty() { Err(published_nowhere()) } else { Ok(hashes) }
+        if hashed.hashes.is_empty() { Err(published_nowhere()) } else { Ok(hashed) }
     }
 
     /// Also tells whether the answer is new.
@@ -197,7 +210,10 @@ impl Fetcher {
             }
             Method::NetworkMirror(url) => command.arg(format!("-net-mirror={}", url.expose())),
         };
-        let output = command.stdin(Stdio::null()).output()?;
+        let output =
+            timed::foreground_output_within(&mut command, TRANSFER_LIMIT)?.ok_or_else(|| {
+                problem!("the download for {platform} did not end in {TRANSFER_LIMIT:?}")
+            })?;
         if !output.status.success() {
             let said = without_locations(&String::from_utf8_lossy(&output.stderr), method);
             return Ok(Err(said.replace("Error: Could not retrieve providers for locking ", "")));

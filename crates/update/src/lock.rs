@@ -2,7 +2,7 @@
 
 use crate::{
     change::{ChangeKind, ProviderChange},
-    checksums::Fetchers,
+    checksums::{Fetchers, Hashed},
 };
 use serde::Deserialize;
 use std::{
@@ -277,10 +277,10 @@ impl Update<'_> {
             .map_or_else(|| fetcher.choose(&origin, &constraint.to_string(), platforms), Ok);
         let fetched = fetched
             .and_then(|version| Ok((fetcher.hashes(&origin, &version, platforms)?, version)));
-        let (mut hashes, version) =
+        let (fresh, version) =
             fetched.map_err(|problem| self.explain(problem, address, need, kept))?;
 
-        hashes.extend(self.hashes_to_keep(address, &version, &hashes)?);
+        let hashes = &fresh.hashes | &self.hashes_to_keep(address, &version, &fresh)?;
         let kind = match earlier.last().copied().cloned() {
             None => ChangeKind::New(version.clone()),
             Some(from) if from != version => ChangeKind::Moved { from, to: version.clone() },
@@ -300,7 +300,7 @@ impl Update<'_> {
         &self,
         address: &ProviderAddress,
         version: &Version,
-        fresh: &BTreeSet<String>,
+        fresh: &Hashed,
     ) -> Result<BTreeSet<String>> {
         let same_version = self
             .previous
@@ -311,18 +311,30 @@ impl Update<'_> {
             .filter(|hash| hash::is_real(hash))
             .cloned()
             .collect();
-        if !have_changed(&locked, fresh) {
+        if !have_changed(&locked, &fresh.hashes) {
             return Ok(locked);
         }
+        // A lock does not say which platform a hash is for. With no `zh:` to go by, those that match
+        // nothing may belong to the platforms that are missing.
+        let has_zh = fresh.hashes.iter().any(|hash| hash.starts_with("zh:"));
+        let is_undecided = !fresh.unpublished.is_empty() && !has_zh;
         if self.flags.accept_hashes.iter().any(|name| is_named(address, name)) {
-            return Ok(BTreeSet::new());
+            return Ok(if is_undecided { locked } else { BTreeSet::new() });
         }
-        let remedy = format!(
-            "find out why they changed. To trust them: bazel run {} -- -accept-hashes {}",
+        let accept = format!(
+            "bazel run {} -- -accept-hashes {}",
             self.job.label.shell_word(),
             address.short()
         );
-        Err(problem!("the archives of {address} {version} are not the ones that were locked. They may have been tampered with, so nothing was written").fix(remedy))
+        if is_undecided {
+            return Err(problem!(
+                "some archives of {address} {version} match no locked hash, so nothing was written. Either they have changed, or the lock was made for {}, which the mirror lacks",
+                fresh.unpublished.join(" or ")
+            )
+            .fix(format!("update the lock where the registry can be reached. To trust the mirror: {accept}")));
+        }
+        Err(problem!("the archives of {address} {version} are not the ones that were locked. They may have been tampered with, so nothing was written")
+            .fix(format!("find out why they changed. To trust them: {accept}")))
     }
 
     fn explain(

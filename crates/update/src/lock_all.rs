@@ -24,7 +24,7 @@ pub struct Request {
     extensions: BTreeMap<Engine, Label>,
 }
 
-/// Updates the pins and every provider lock. With -upgrade and no provider, remote modules move too.
+/// Updates the pins and every provider lock. With -upgrade alone, remote modules move too.
 #[derive(clap::Parser)]
 #[group(skip)]
 pub struct Flags {
@@ -40,9 +40,15 @@ pub struct Flags {
 pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
     let mut bazel = Bazel::find(launch, flags.bazel.as_deref())?;
     let flags = flags.with_patterns_apart();
+    let moves_modules = flags.each.upgrades_everything() && flags.patterns.is_empty();
+    if flags.each.upgrades_everything() && !moves_modules {
+        console::note(
+            "all targets share the pins of remote modules, so only -upgrade with no pattern moves them",
+        );
+    }
     let pins = PinsRequest::new(if flags.each.check {
         Action::Check
-    } else if flags.each.upgrades_everything() {
+    } else if moves_modules {
         Action::Upgrade
     } else {
         Action::Write

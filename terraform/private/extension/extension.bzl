@@ -122,13 +122,13 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         "facts": ctx.facts.get(_FACTS_KEY),
         "lock_request": ctx.getenv("RULES_TERRAFORM_PINS_REQUEST") or None,
         "tags": [_describe(ctx, workspace, tag) for tag in tags.values()],
-        "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
+        "upgrade": ctx.getenv("RULES_TERRAFORM_UPGRADE", "").lower() not in ["", "0", "false"],
         "version": version,
         "workspace": str(workspace),
     }
     reply = try_fetch(ctx, workspace, "resolve", request, "Resolving providers and modules")
     if "error" in reply or reply["done"]["must_retry"]:
-        retry_next_time(ctx, workspace)
+        retry_next_time(ctx, workspace, workspace_note.dirname)
     plan = result_of(reply)
     watch_listings(ctx, workspace, workspace_note.dirname.dirname, engine, plan["watch"]["directories"])
     for file in plan["watch"]["files"]:

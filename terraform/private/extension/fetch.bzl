@@ -1,6 +1,5 @@
 """Drives `tf-fetch`, which decides everything, and does its downloads with Bazel's downloader."""
 
-load("@bazel_tools//tools/build_defs/repo:utils.bzl", "read_netrc", "read_user_netrc", "use_netrc")
 load("//terraform/private:problems.bzl", "stop")
 load(":helpers.bzl", "executable_name")
 
@@ -9,15 +8,13 @@ SCRATCH = "scratch"
 # Each level of nested modules takes a few steps, and `tf-fetch` limits the levels.
 _MAX_STEPS = 1000
 
-def _auth(download, netrc):
+def _auth(download):
     if not download["login"]:
-        return use_netrc(netrc, [download["url"]], {})
+        return {}
     login, password = download["login"]
     return {download["url"]: {"login": login, "password": password, "type": "basic"}}
 
 def _download(ctx, downloads):
-    netrc_file = ctx.os.environ.get("NETRC")
-    netrc = read_netrc(ctx, netrc_file) if netrc_file else read_user_netrc(ctx)
     others = " and {} more".format(len(downloads) - 1) if len(downloads) > 1 else ""
     ctx.report_progress("Downloading " + downloads[0]["what"] + others)
     started = {
@@ -25,7 +22,7 @@ def _download(ctx, downloads):
             url = download["url"],
             output = SCRATCH + "/" + download["output"],
             sha256 = download["sha256"],
-            auth = _auth(download, netrc),
+            auth = _auth(download),
             allow_fail = True,
             block = False,
         )
@@ -73,8 +70,15 @@ def fetch(ctx, workspace, job, request, progress):
     """Like `try_fetch`, but gives the result or fails."""
     return result_of(try_fetch(ctx, workspace, job, request, progress))
 
-def retry_next_time(ctx, workspace):
-    """Keeps Bazel from reusing this result or error. It cannot, if an input has since vanished."""
-    marker = fetch(ctx, workspace, "mark", None, "Finishing")
+def retry_next_time(ctx, workspace, directory = None):
+    """Keeps Bazel from reusing this result or error. It cannot, if an input has since vanished.
+
+    Args:
+        ctx: The context of an extension or a repository rule.
+        workspace: The path of the workspace.
+        directory: Where to make that input. An extension must name a repository's directory, because
+            it may watch nothing else in the output base.
+    """
+    marker = fetch(ctx, workspace, "mark", str(directory) if directory else None, "Finishing")
     ctx.watch(marker)
     fetch(ctx, workspace, "unmark", marker, "Finishing")

@@ -102,3 +102,23 @@ fn a_login_in_a_source_reaches_the_server_and_not_bazels_warning() {
     });
     context.bazel("run //app:run -- plan").passes().says("m = \"logged in\"");
 }
+
+#[test]
+fn a_netrc_gives_bazel_its_logins_and_a_broken_one_stops_nothing() {
+    let context = &BazelContext::new("terraform");
+    let build = |name: &str, netrc: &str| {
+        let url =
+            serve_zip(context, name, &[("main.tf", &format!("# {}", context.remote.url(name)))]);
+        context.tags("");
+        write_app(context, &call("m", &url, ""));
+        context.write("netrc", netrc);
+        context.bazel(&format!("NETRC={} build //app:run", context.path("netrc").display()))
+    };
+    build("open.zip", "machine other.test protocol https").passes().says("is not a netrc file");
+    context.remote.intercept(|request| {
+        let login = request.headers.get("authorization").map(String::as_str);
+        (request.path.ends_with("closed.zip") && login != Some("Basic bWU6cGFzcw=="))
+            .then(|| Response::status(403))
+    });
+    build("closed.zip", "machine 127.0.0.1 login me password pass\n").passes();
+}

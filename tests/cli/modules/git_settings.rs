@@ -12,6 +12,7 @@ with_both_engines!(
     an_archive_is_used_only_if_it_has_what_a_clone_has,
     instead_of_sees_the_url_that_the_engine_makes,
     settings_for_the_checkouts_directory_apply,
+    a_name_means_the_ref_that_it_means_to_the_engine,
 );
 
 fn configure(context: &CliContext, text: &str) {
@@ -137,10 +138,30 @@ fn without_git_an_archive_is_pinned_with_a_warning_unless_it_plainly_differs() {
     context.export("PATH", "/nowhere");
     write_app(context, &call("m", "github.com/acme/plain", ""));
     context.build("//app:run");
-    snapshot!(context, context.take_fetch_messages(), @"
+    snapshot!(context, context.take_fetch_messages(), @r"
     warning: git cannot read https://github.com/acme/plain.git, so GitHub's archive is pinned unchecked
-      fix: if the repository marks files export-ignore, delete the pin and make it where git works
+      fix: if the repository marks files export-ignore, upgrade or delete the pin where git works
     ");
     write_app(context, &call("m", "github.com/acme/ignored", ""));
     context.failed_build("//app:run").says("fix: install git");
+}
+
+fn a_name_means_the_ref_that_it_means_to_the_engine(context: &CliContext) {
+    let mut main = String::new();
+    for (name, query) in [
+        ("full", "both"),
+        ("shallow", "both&depth=1"),
+        ("remote", "remotes/origin/both"),
+        ("head", "origin/HEAD"),
+    ] {
+        let repository = GitRepository::new(context, &format!("acme/{name}"));
+        repository.commit(&[("main.tf", "# tag")]);
+        repository.git("tag both");
+        repository.commit(&[("main.tf", "# branch")]);
+        repository.git("branch both");
+        repository.commit(&[("main.tf", "# head")]);
+        main += &call(name, &format!("github.com/acme/{name}?ref={query}"), "");
+    }
+    write_app(context, &main);
+    assert_same_as_native(context);
 }

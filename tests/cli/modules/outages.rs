@@ -29,6 +29,17 @@ fn hang(context: &CliContext, part: &'static str) -> Arc<AtomicBool> {
     is_back
 }
 
+/// Serves `/r.git` by git's plain-file protocol.
+fn serve_repository(context: &CliContext) {
+    let repository = GitRepository::new(context, "acme/silent");
+    repository.commit(&[("main.tf", "")]);
+    repository.git("update-server-info");
+    let dir = repository.dir.join(".git");
+    for name in support::files_below(&dir) {
+        context.remote.serve(&format!("/r.git/{name}"), Response::file(dir.join(&name)));
+    }
+}
+
 #[test]
 fn a_module_that_cannot_be_had_stops_only_its_callers_until_it_is_back() {
     // At each step of getting a module, and both before and after it is pinned.
@@ -155,15 +166,7 @@ fn a_silent_registry_gets_only_a_moment_until_it_is_back() {
 fn a_silent_git_server_gets_only_a_moment_until_it_is_back() {
     let context = &mut CliContext::new("terraform");
     context.export("TF_REGISTRY_CLIENT_TIMEOUT", "2");
-    let repository = GitRepository::new(context, "acme/silent");
-    repository.commit(&[("main.tf", "")]);
-    repository.git("update-server-info");
-    for name in support::files_below(&repository.dir.join(".git")) {
-        context.remote.serve(
-            &format!("/r.git/{name}"),
-            Response::file(repository.dir.join(".git").join(&name)),
-        );
-    }
+    serve_repository(context);
     write_app(context, &call("m", "git::$URL/r.git", ""));
     let is_back = hang(context, "/r.git/");
     context.failed_build("//app:run").says("git ls-remote timed out").never_says("only a moment");
@@ -190,4 +193,36 @@ fn the_downloader_is_not_sent_to_a_host_that_is_still_silent() {
     assert_eq!(methods, ["HEAD"]);
     context.remote.intercept(|_| None);
     context.build("//app:run");
+}
+
+#[test]
+fn an_archive_that_drips_meets_the_deadline() {
+    let context = &mut CliContext::new("terraform");
+    context.export("TF_REGISTRY_CLIENT_TIMEOUT", "1");
+    context.remote.serve("/drip.zip", Response::drip());
+    write_app(context, &call("m", "$URL/drip.zip", ""));
+    context.failed_build("//app:run").says("drip.zip failed: it timed out");
+}
+
+#[test]
+fn a_git_server_that_stalls_after_its_listing_is_noted_too() {
+    let context = &mut CliContext::new("terraform");
+    context.export("TF_REGISTRY_CLIENT_TIMEOUT", "1");
+    serve_repository(context);
+    write_app(context, &call("m", "git::$URL/r.git", ""));
+    let is_back = hang(context, "/r.git/objects/");
+    context.failed_build("//app:run").says("git fetch failed");
+    assert_eq!(fs_err::read_dir(context.scratch.path().join("notes")).unwrap().count(), 1);
+    is_back.store(true, SeqCst);
+}
+
+#[test]
+fn a_private_registrys_404_is_not_remembered() {
+    let context = &CliContext::new("terraform");
+    let host = context.remote.secure_host();
+    context.remote.intercept(|_| Some(Response::status(404)));
+    write_app(context, &call("m", &format!("{host}/acme/hidden/null"), ""));
+    let dir = context.output_base().join("extension");
+    let plan = context.run_fetch_job(&dir, "resolve", &super::resolve_request(context));
+    assert_eq!(plan.ok().unwrap()["must_retry"], true);
 }

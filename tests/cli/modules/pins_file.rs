@@ -182,10 +182,15 @@ fn an_outage_or_a_typo_loses_no_pin_and_an_ignored_file_is_refused() {
            If an external module supplies it, list its source in the deps tag's external
     "#);
     context.remote.intercept(|_| None);
-    for main in [uses("typo"), "modul \"a\" {}".to_owned()] {
+    for main in [uses("typo"), call("a", "gti::https://h.test/r", ""), "modul \"a\" {}".to_owned()]
+    {
         write_app(context, &main);
         lock(context, "write");
     }
+    let mut misspelt = resolve_request(context);
+    misspelt["tags"][0]["dirs"] = json!(["apps"]);
+    misspelt["tags"][0]["roots"] = json!([]);
+    lock_with(context, "write", misspelt);
     assert_eq!(context.read(FILE), before);
 }
 
@@ -312,6 +317,8 @@ fn it_reads_the_same_however_it_was_saved_and_damage_is_never_overwritten() {
         clean.replace("\"1.0.0\",", "\"1.0.0\""),
         clean.replace("\"1.0.0\",", "1,"),
         clean.replace("\"dependency", "\"dependancy"),
+        clean.replace("\"integrity", "\"integrety"),
+        clean.replace("\"integrity", "\"commit\": \"abc123\", \"integrity"),
         clean.replace("\"format\": 1", "\"format\": 2"),
         clean.replace("\"1.0.0\",", "\"2.0.0\","),
     ] {
@@ -329,9 +336,49 @@ fn it_reads_the_same_however_it_was_saved_and_damage_is_never_overwritten() {
       fix: correct the file, or restore it from version control
     error: [ENGINE]_pins.json:2: cannot fetch "acme/a/null": the pins cannot be read: "dependancy [HOST]/acme/a/null 1.0.0" is no kind of pin
       fix: correct the file, or restore it from version control
+    error: [ENGINE]_pins.json:2: cannot fetch "acme/a/null": the pins cannot be read: "integrety" is no field of a pin
+      fix: correct the file, or restore it from version control
+    error: [ENGINE]_pins.json:2: cannot fetch "acme/a/null": the pins cannot be read: "abc123" is not a whole commit hash
+      fix: correct the file, or restore it from version control
     error: [ENGINE]_pins.json:6: cannot fetch "acme/a/null": the pins cannot be read: a newer release wrote them
       fix: upgrade rules_terraform
     error: app/main.tf:2: cannot fetch "acme/a/null": [HOST]/acme/a/null ~> 1.0 is pinned at "2.0.0", which does not fit
       fix: correct or delete that entry in [ENGINE]_pins.json
     "#);
+}
+
+#[test]
+fn a_commit_that_is_edited_by_hand_beats_the_integrity_beside_it() {
+    let context = &CliContext::new("terraform");
+    let repository = GitRepository::new(context, "acme/edited");
+    let old = repository.commit(&[("main.tf", &text_output("old"))]);
+    let new = repository.commit(&[("main.tf", &text_output("new"))]);
+    repository.serve_archives(&["HEAD"]);
+    write_app(context, &call_and_show("m", "github.com/acme/edited", ""));
+    lock(context, "write");
+    assert!(context.read(FILE).contains("integrity"));
+    context.edit(FILE, &new, &old);
+    // Bazel's cache would answer any URL with the archive that has the pinned checksum.
+    let path = |commit: &str| format!("/github.com/acme/edited/archive/{commit}.tar.gz");
+    let cached = context.remote.download(&format!("https:/{}", path(&new))).unwrap();
+    context.remote.serve(&path(&old), Response::bytes(cached));
+    plan(context).passes().says("m = \"old\"");
+}
+
+#[test]
+fn an_upgrade_mends_an_archive_that_was_pinned_while_git_was_down() {
+    let context = &CliContext::new("terraform");
+    let repository = GitRepository::new(context, "acme/partial");
+    let attributes = "*.txt export-ignore\n.git* export-ignore";
+    let main = "output \"text\" { value = fileexists(\"${path.module}/a.txt\") }";
+    repository.commit(&[("main.tf", main), ("a.txt", ""), (".gitattributes", attributes)]);
+    repository.serve_archives(&["HEAD"]);
+    write_app(context, &call_and_show("m", "github.com/acme/partial", ""));
+    let away = repository.dir.with_file_name("away");
+    fs_err::rename(&repository.dir, &away).unwrap();
+    lock(context, "write");
+    assert!(context.take_fetch_messages().contains("pinned unchecked"));
+    fs_err::rename(&away, &repository.dir).unwrap();
+    lock(context, "upgrade");
+    plan(context).passes().says("m = true");
 }

@@ -405,9 +405,14 @@ impl Call {
     }
 }
 
+/// Whether the engines take the source and we do not. A getter that they do not know either is a typo.
 fn is_unsupported(source: &SafeUrl) -> bool {
-    let parsed = ModuleSource::parse(source.expose(), "registry.invalid");
+    const STARTS: [&str; 7] = ["/", "file:", "gcs:", "hg:", "oci:", "s3:", "www.googleapis.com/"];
+    let text = source.expose();
+    let is_bucket = text.contains(".amazonaws.com/");
+    let parsed = ModuleSource::parse(text, "registry.invalid");
     matches!(parsed, Ok(ModuleSource::Remote(Location { package: Package::Unsupported(_), .. })))
+        && (is_bucket || STARTS.iter().any(|start| text.starts_with(start)))
 }
 
 /// `is_whole` tells whether every module could be looked up.

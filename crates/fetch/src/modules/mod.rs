@@ -11,6 +11,7 @@ mod scan;
 mod source;
 
 pub use closure::{Failures, resolve};
+pub use git::is_full_commit;
 pub use location::is_recordable;
 pub use scan::Watched;
 

@@ -3,7 +3,7 @@
 use super::{LOOK_AGAIN, Origin, Spec, location::Located, source};
 use crate::{
     net::Network,
-    pins::{PackageRecord, Pins},
+    pins::{PackageRecord, Pin, Pins},
     step::{StepResult, Stop},
 };
 use tf_address::{
@@ -151,7 +151,12 @@ impl Pinner<'_> {
                 let located = Located::written(self.network, package)?;
                 let pin = source::pin(self.network, &located, &SafeUrl::new(&key).to_string())?;
                 let url = if is_redirect { located.public_address() } else { None };
-                let unmoved = known.filter(|record| record.pin.has_same_content(&pin));
+                // An archive that was pinned while git was down may turn out to differ from a clone.
+                let is_archive_unfit =
+                    |old: &Pin| old.integrity.is_some() && pin.integrity.is_none();
+                let unmoved = known.filter(|record| {
+                    record.pin.has_same_content(&pin) && !is_archive_unfit(&record.pin)
+                });
                 unmoved.cloned().unwrap_or(PackageRecord { pin, url, ..PackageRecord::default() })
             }
         };

@@ -62,7 +62,7 @@ fn pin_git(network: &Network, source: &GitSource, blank: Pin, identity: &str) ->
             let pin = pin_on_github(network, source, Pin { commit, ..blank })?.ok_or(problem)?;
             network.warn(
                 &problem!("git cannot read {}, so GitHub's archive is pinned unchecked", source.remote)
-                    .fix("if the repository marks files export-ignore, delete the pin and make it where git works"),
+                    .fix("if the repository marks files export-ignore, upgrade or delete the pin where git works"),
             )?;
             Ok(pin)
         }
@@ -158,7 +158,11 @@ impl Spec {
     ) -> StepResult<()> {
         if sha256.is_some() {
             match github::download(network, source, commit, sha256) {
-                Ok(Some(file)) if store_git_archive(network.step, &self.pin, &file)? => {
+                // Bazel's cache goes by the checksum alone, which is stale if someone has edited the commit.
+                Ok(Some(file))
+                    if archive::commit_of(&file) == Some(commit.to_lowercase())
+                        && store_git_archive(network.step, &self.pin, &file)? =>
+                {
                     return Ok(());
                 }
                 Err(Stop::Pending) => return Err(Stop::Pending),

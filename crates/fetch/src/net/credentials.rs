@@ -1,14 +1,11 @@
 //! What a request logs in with: a registry's token, or a name and a password.
 
 use super::{Link, Network};
-use crate::{
-    step::{StepResult, lock},
-    timed,
-};
+use crate::step::{StepResult, lock};
 use percent_encoding::percent_decode_str;
 use std::{process::Command, time::Duration};
 use tf_address::redact_message;
-use tf_base::{Result, problem, text};
+use tf_base::{Result, problem, text, timed};
 use tf_engine::{Credentials, CredentialsHelper, host_key};
 use url::Url;
 
@@ -25,9 +22,33 @@ impl Network<'_> {
             Credentials::Token(token) => Ok(Ok(Some(token.to_owned()))),
             Credentials::Helper(helper) => {
                 let mut tokens = lock(&self.tokens);
-                Ok(tokens.entry(host.to_owned()).or_insert_with(|| ask(helper, host)).clone())
+                Ok(tokens
+                    .entry(host.to_owned())
+                    .or_insert_with(|| self.ask_helper(helper, host))
+                    .clone())
             }
         }
+    }
+
+    /// A helper that hangs is treated like a host that does.
+    fn ask_helper(&self, helper: &CredentialsHelper, host: &str) -> Token {
+        let patience = self.patience(&format!("credentials for {}", host.replace(':', " ")));
+        let limit = if patience.is_short { patience.limit } else { HELPER_LIMIT };
+        match ask(helper, host, limit) {
+            Ok(token) => {
+                patience.succeeded()?;
+                Ok(token)
+            }
+            Err(problem) => {
+                patience.failed_after(patience.waited())?;
+                Err(problem)
+            }
+        }
+    }
+
+    /// Most downloads need no login, so a file that cannot be read is only a warning.
+    pub(super) fn netrc_login(&self, url: &Url) -> StepResult<Option<(String, String)>> {
+        read_netrc(url).or_else(|problem| self.warn(&problem).map(|()| None))
     }
 
     /// What to do about a 401 or a 403.
@@ -50,7 +71,7 @@ impl Network<'_> {
     }
 }
 
-fn ask(helper: &CredentialsHelper, host: &str) -> Token {
+fn ask(helper: &CredentialsHelper, host: &str, limit: Duration) -> Token {
     let name = format!("the credentials helper {:?}", helper.name);
     let program = helper.program.as_ref().ok_or_else(|| {
         problem!("{name} is not in ~/.terraform.d/plugins as terraform-credentials-{}", helper.name)
@@ -61,9 +82,9 @@ fn ask(helper: &CredentialsHelper, host: &str) -> Token {
     if let Some(workspace) = std::env::var_os("BUILD_WORKSPACE_DIRECTORY") {
         command.current_dir(workspace);
     }
-    let output = timed::output_within(&mut command, HELPER_LIMIT)
+    let output = timed::output_within(&mut command, limit)
         .map_err(|why| problem!("{name} cannot be started: {why}"))?
-        .ok_or_else(|| problem!("{name} gave no answer in {HELPER_LIMIT:?}"))?;
+        .ok_or_else(|| problem!("{name} gave no answer in {limit:?}"))?;
     if !output.status.success() {
         return Err(problem!("{name} failed: {}", redact_message(&text::decode(&output.stderr))));
     }
@@ -84,11 +105,11 @@ pub fn take_login(url: &mut Url) -> Option<(String, String)> {
     Some(login)
 }
 
-pub fn netrc_login(url: &Url) -> Result<Option<(String, String)>> {
+fn read_netrc(url: &Url) -> Result<Option<(String, String)>> {
     let Some(file) = netrc::Netrc::get_file() else { return Ok(None) };
     // The parser's own message could quote a password.
     let netrc: netrc::Netrc = text::decode(&fs_err::read(&file)?).parse().map_err(|_| {
-        problem!("{} is not a netrc file", file.display())
+        problem!("{} is not a netrc file, so its logins are not used", file.display())
             .fix("write each entry as: machine <host> login <name> password <password>")
     })?;
     let with_port = &url[url::Position::BeforeHost..url::Position::AfterPort];

@@ -55,6 +55,7 @@ impl Network<'_> {
                 // A URL with no login passes as written, because a signature may cover its spelling.
                 let url = if login.is_some() { SafeUrl::new(url) } else { link.url.clone() };
                 let sha256 = sha256.unwrap_or("").to_owned();
+                let login = if login.is_some() { login } else { self.netrc_login(&link.parse()?)? };
                 self.step.ask_for(Download { url, login, sha256, output, what: what.to_owned() });
                 Err(Stop::Pending)
             }

@@ -1,6 +1,6 @@
 //! Our own HTTP client, with its retries and deadlines.
 
-use super::{Link, Network, Patience, TRANSFER_LIMIT, credentials, outages};
+use super::{Link, Network, Patience, credentials, outages};
 use crate::step::{StepResult, Stop};
 use reqwest::{
     StatusCode,
@@ -12,11 +12,14 @@ use std::{
     io::Read,
     time::{Duration, Instant, SystemTime},
 };
-use tf_base::{Problem, Result, problem, text};
+use tf_base::{Problem, Result, problem, text, timed::TRANSFER_LIMIT};
 use url::Url;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// An archive that comes more slowly than this, on average, counts as stalled.
+const FEWEST_BYTES_PER_SECOND: u64 = 1024;
 
 /// What a request is for, which sets how large its reply may be and how long it may take.
 #[derive(Clone, Copy, PartialEq)]
@@ -140,7 +143,7 @@ impl Network<'_> {
                     return Ok(request.bearer_auth(token));
                 }
             }
-            None if login.is_none() => login = credentials::netrc_login(&url)?,
+            None if login.is_none() => login = self.netrc_login(&url)?,
             None => {}
         }
         Ok(match login {
@@ -199,7 +202,8 @@ fn attempt(
         if is_larger(&response, &body, mebibytes << 20) {
             return Err(Setback::Final(format!("the reply is larger than {mebibytes} MiB")));
         }
-        if start.elapsed() > TRANSFER_LIMIT {
+        let earned = Duration::from_secs(body.len() as u64 / FEWEST_BYTES_PER_SECOND);
+        if start.elapsed() > TRANSFER_LIMIT.min(limit + earned) {
             return Err(Setback::TimedOut);
         }
         match response.read(&mut chunk) {

@@ -11,6 +11,7 @@ use tf_address::{Platform, ProviderAddress, SafeUrl};
 use tf_base::Problem;
 use tf_engine::{CliConfig, Method};
 use tf_lockfile::hash;
+use tf_protocol::Engine;
 use url::Url;
 
 impl Network<'_> {
@@ -52,6 +53,13 @@ impl Network<'_> {
             }
         }
         Err(Stop::Permanent(Problem::new(format!("that version {}", absences.join(", and ")))))
+    }
+
+    /// A private registry may answer 404 to a caller with no token, or while it is being deployed.
+    pub fn may_hide(&self, provider: &ProviderAddress) -> StepResult<bool> {
+        let methods = self.config()?.methods(provider)?;
+        let is_asked = methods.iter().any(|method| matches!(method, Method::Direct));
+        Ok(is_asked && Engine::of_registry(&provider.host).is_none())
     }
 
     /// The local paths whose change could make an absent package available.

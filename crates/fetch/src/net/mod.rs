@@ -11,7 +11,7 @@ mod registry;
 
 pub use download::download_failed;
 pub use link::Link;
-pub use outages::{Patience, TRANSFER_LIMIT};
+pub use outages::Patience;
 pub use registry::{ModuleLocation, ProviderArchive};
 
 use crate::step::{Step, StepResult, Stop};

@@ -12,9 +12,6 @@ use std::{
 };
 use tf_base::{Problem, digest, files};
 
-/// For a whole archive or clone, which may be large.
-pub const TRANSFER_LIMIT: Duration = Duration::from_secs(30 * 60);
-
 const DEFAULT_TIMEOUT_SECONDS: u32 = 20;
 const MOMENT: Duration = Duration::from_secs(2);
 const NOTE_LIFETIME: Duration = Duration::from_secs(10 * 60);

@@ -81,8 +81,7 @@ impl Network<'_> {
             version: String,
         }
         let listed: Vec<String> = self.step.once(&["versions", &module.to_string()], || {
-            let url =
-                self.endpoint(&module.host, "modules.v1", &format!("{}/versions", module.path))?;
+            let url = self.module_endpoint(module, "versions")?;
             let reply = self
                 .ask(&url, &module.host)?
                 .ok_or_else(|| self.no_such_module(module, "is not in the registry"))?;
@@ -106,8 +105,7 @@ impl Network<'_> {
             use_registry_credentials: Option<bool>,
         }
         self.step.once(&["location", &module.to_string(), version], || {
-            let path = format!("{}/{version}/download", module.path);
-            let url = self.endpoint(&module.host, "modules.v1", &path)?;
+            let url = self.module_endpoint(module, &format!("{version}/download"))?;
             let missing =
                 || self.no_such_module(module, &format!("has no download for version {version}"));
             let reply = self.ask(&url, &module.host)?.ok_or_else(missing)?;
@@ -157,6 +155,14 @@ impl Network<'_> {
     /// Gives `None` for a 404.
     fn ask(&self, url: &Url, host: &str) -> StepResult<Option<Reply>> {
         self.get(&Link::api(url, host), Expect::Metadata)
+    }
+
+    /// What a host offers does not follow from the workspace's files, so it is never remembered.
+    fn module_endpoint(&self, module: &RegistryModule, rest: &str) -> StepResult<Url> {
+        match self.endpoint(&module.host, "modules.v1", &format!("{}/{rest}", module.path)) {
+            Err(Stop::Permanent(problem)) => Err(Stop::Transient(problem)),
+            other => other,
+        }
     }
 
     fn endpoint(&self, host: &str, service: &str, path: &str) -> StepResult<Url> {

@@ -4,8 +4,8 @@
 //! a blank line keeps the changes to two neighbours apart, and `format` sorts last, so that every pin
 //! ends in a comma. The pins of one module sort together, so that two new modules seldom meet.
 
-use super::Pins;
-use crate::modules::is_recordable;
+use super::{PackageRecord, Pins};
+use crate::modules::{is_full_commit, is_recordable};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use tf_base::{Place, Problem, Result, json::Members, problem};
@@ -83,10 +83,28 @@ fn read_entry(engine: Engine, key: &str, value: Value) -> Result<Pins> {
         if let Some(key) = key.strip_suffix(" (version)") {
             pins.versions.insert(key.to_owned(), serde_json::from_value(value)?);
         } else {
-            pins.packages.insert(key.to_owned(), serde_json::from_value(value)?);
+            pins.packages.insert(key.to_owned(), read_package(value)?);
         }
     } else {
         return Err(Problem::new(format!("{key:?} is no kind of pin")));
     }
     Ok(pins)
+}
+
+/// People edit this file, and a slip must not pass for a pin.
+fn read_package(value: Value) -> Result<PackageRecord> {
+    const FIELDS: [&str; 7] =
+        ["arguments", "calls", "commit", "integrity", "root", "subdir", "url"];
+    let mut names = value.as_object().into_iter().flat_map(|fields| fields.keys());
+    if let Some(name) = names.find(|name| !FIELDS.contains(&name.as_str())) {
+        return Err(problem!("{name:?} is no field of a pin"));
+    }
+    let record: PackageRecord = serde_json::from_value(value)?;
+    match (&record.pin.commit, &record.pin.integrity) {
+        (None, None) => Err(problem!("this pin has neither a commit nor an integrity")),
+        (Some(commit), _) if !is_full_commit(commit) => {
+            Err(problem!("{commit:?} is not a whole commit hash"))
+        }
+        _ => Ok(record),
+    }
 }

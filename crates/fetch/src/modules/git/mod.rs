@@ -3,11 +3,11 @@
 mod repository;
 
 use crate::{
-    net::Network,
+    net::{Network, Patience},
     step::{StepResult, Stop},
 };
 use repository::Repository;
-use std::path::Path;
+use std::{path::Path, time::Instant};
 use tf_address::{GitSource, SafeUrl};
 use tf_base::problem;
 
@@ -48,16 +48,40 @@ pub fn check_out(
     source: &GitSource,
     revision: Option<&str>,
 ) -> StepResult<GitCheckout> {
-    let revision = revision.unwrap_or("HEAD");
-    // The order in which `git checkout` tries a name in a fresh clone.
-    let branch = revision.strip_prefix("origin/").unwrap_or(revision);
-    let names = [
-        revision.to_owned(),
-        format!("refs/{revision}"),
-        format!("refs/tags/{revision}"),
-        format!("refs/heads/{branch}"),
-    ];
-    let Remote { repository, listed } = connect(network, source, &names)?;
+    let patience = network.patience(source.url().expose());
+    let outcome = connect_and_check_out(network, source, revision.unwrap_or("HEAD"), &patience);
+    match outcome {
+        Err(Stop::Transient(_)) => patience.failed_after(patience.waited())?,
+        _ => patience.succeeded()?,
+    }
+    outcome
+}
+
+/// The names that a revision may stand for, in the order in which the engines' git would try them.
+fn candidates(source: &GitSource, revision: &str) -> Vec<String> {
+    let in_origin = ["origin/", "remotes/origin/", "refs/remotes/origin/"]
+        .iter()
+        .find_map(|start| revision.strip_prefix(start));
+    if in_origin == Some("HEAD") {
+        return vec!["HEAD".to_owned()];
+    }
+    let branch = format!("refs/heads/{}", in_origin.unwrap_or(revision));
+    let mut names =
+        vec![revision.to_owned(), format!("refs/{revision}"), format!("refs/tags/{revision}")];
+    // `git checkout` prefers a tag. A shallow clone is made with `--branch`, which prefers a branch.
+    names.insert(if source.is_shallow() { 0 } else { names.len() }, branch);
+    names
+}
+
+fn connect_and_check_out(
+    network: &Network,
+    source: &GitSource,
+    revision: &str,
+    patience: &Patience,
+) -> StepResult<GitCheckout> {
+    let names = candidates(source, revision);
+    let Remote { mut repository, listed } = connect(network, source, &names, patience)?;
+    repository.stall_limit = patience.limit * TIME_FACTOR;
     let missing = || {
         let problem = problem!("{} has no tag, branch or commit {revision:?}", source.remote);
         Stop::Permanent(problem.fix("correct the ref, or push it").fix_also(super::LOOK_AGAIN))
@@ -80,9 +104,13 @@ pub fn check_out(
 }
 
 /// Asks the remote for these names. Unlike a fetch this is always quick, so it can have a deadline.
-fn connect(network: &Network, source: &GitSource, names: &[String]) -> StepResult<Remote> {
+fn connect(
+    network: &Network,
+    source: &GitSource,
+    names: &[String],
+    patience: &Patience,
+) -> StepResult<Remote> {
     let url = source.url();
-    let patience = network.patience(url.expose());
     let limit = patience.limit * TIME_FACTOR;
     let list = |url: &SafeUrl| -> StepResult<Option<Remote>> {
         let scratch = &network.step.scratch;
@@ -108,18 +136,9 @@ fn connect(network: &Network, source: &GitSource, names: &[String]) -> StepResul
     {
         outcome = Ok(Some(remote));
     }
-    let stop = match outcome {
-        Ok(Some(remote)) => {
-            patience.succeeded()?;
-            return Ok(remote);
-        }
-        Ok(None) => {
-            patience.advise(problem!("git ls-remote timed out for {}", source.remote)).into()
-        }
-        Err(stop) => stop,
-    };
-    patience.failed_after(patience.waited())?;
-    Err(stop)
+    outcome?.ok_or_else(|| {
+        patience.advise(problem!("git ls-remote timed out for {}", source.remote)).into()
+    })
 }
 
 /// Fetches `name`, and gives the commit that `object` is or tags.
@@ -129,10 +148,16 @@ fn fetch(repository: &Repository, name: &str, object: &str) -> StepResult<Option
         let said = repository.git(&["rev-parse", "--verify", "--quiet", &commit]);
         said.ok().map(|commit| commit.trim().to_owned())
     };
-    if repository.git(&["fetch", "--quiet", "--depth=1", "--", "origin", name]).is_ok()
-        && let Some(commit) = find(object)
-    {
-        return Ok(Some(commit));
+    let start = Instant::now();
+    match repository.git(&["fetch", "--quiet", "--depth=1", "--", "origin", name]) {
+        Ok(_) => {
+            if let Some(commit) = find(object) {
+                return Ok(Some(commit));
+            }
+        }
+        // The server has stalled, and a second try would only double the wait.
+        Err(stop) if start.elapsed() >= repository.stall_limit => return Err(stop),
+        Err(_) => {}
     }
     // Not every server hands out one commit, and none knows it by a short name.
     repository.git(&["fetch", "--quiet", "--tags", "--", "origin"])?;

@@ -1,10 +1,6 @@
 //! A temporary repository, in which git behaves as it would in the user's checkout.
 
-use crate::{
-    net::TRANSFER_LIMIT,
-    step::{StepResult, Stop},
-    timed,
-};
+use crate::step::{StepResult, Stop};
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use std::{
     io::Write,
@@ -14,7 +10,10 @@ use std::{
 };
 use tempfile::{NamedTempFile, TempDir};
 use tf_address::{GitSource, SafeUrl, redact_message};
-use tf_base::{console, files, problem, text};
+use tf_base::{
+    console, files, problem, text,
+    timed::{self, TRANSFER_LIMIT},
+};
 
 /// Set inside a git hook, where they would point our commands at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 6] = [
@@ -28,14 +27,13 @@ const REPOSITORY_VARIABLES: [&str; 6] = [
 
 /// The same files on every machine, no command taken from an address, no endless stall, and no
 /// process left behind.
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 8] = [
     "core.autocrlf=false",
     "core.eol=lf",
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
     "gc.auto=0",
     "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=60",
     "maintenance.auto=false",
     "protocol.ext.allow=never",
 ];
@@ -49,6 +47,8 @@ pub struct Repository {
     /// Files of the user's configuration that git would not read here by itself.
     includes: Vec<String>,
     ssh_key: Option<NamedTempFile>,
+    /// How long a transfer over HTTP may stand still.
+    pub stall_limit: Duration,
 }
 
 impl Repository {
@@ -64,6 +64,7 @@ impl Repository {
             remote: source.remote.clone(),
             object_format,
             includes: Vec::new(),
+            stall_limit: Duration::from_secs(60),
             ssh_key: source.ssh_key().map(|key| save_key(scratch, &key)).transpose()?,
         };
         repository.git(&["init", "--quiet", "--template="])?;
@@ -93,6 +94,7 @@ impl Repository {
             command.args(["-c", &format!("include.path={file}")]);
         }
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command.args(["-c", &format!("http.lowSpeedTime={}", self.stall_limit.as_secs().max(1))]);
         command.current_dir(self.dir()).env("GIT_TERMINAL_PROMPT", "0");
         command.env("GIT_DEFAULT_HASH", self.object_format);
         for name in REPOSITORY_VARIABLES {

@@ -1,0 +1,54 @@
+//! Runs a program that may wait for a host that never answers.
+
+use crate::os;
+use std::{
+    io::{self, Read, Seek},
+    process::{Child, Command, Output, Stdio},
+    time::{Duration, Instant},
+};
+
+/// For a whole archive or clone, which may be large.
+pub const TRANSFER_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// Gives `None` if the program had to be ended. Whatever it has started is ended with it, and for that
+/// it runs apart from the terminal.
+pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Option<Output>> {
+    run(command, limit, os::spawn_as_group, os::kill_group)
+}
+
+/// The same for a program that Ctrl-C must reach. Only the program itself is ended.
+pub fn foreground_output_within(
+    command: &mut Command,
+    limit: Duration,
+) -> io::Result<Option<Output>> {
+    run(command, limit, Command::spawn, |child| child.kill().and_then(|()| child.wait()).map(drop))
+}
+
+fn run(
+    command: &mut Command,
+    limit: Duration,
+    spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
+    kill: impl FnOnce(&mut Child) -> io::Result<()>,
+) -> io::Result<Option<Output>> {
+    // Unlike a pipe, a file is not held open by a process that outlives the program.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let (mut child, start) = (spawn(command)?, Instant::now());
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(Output { status, stdout: content(stdout)?, stderr: content(stderr)? }));
+        }
+        if start.elapsed() > limit {
+            kill(&mut child)?;
+            return Ok(None);
+        }
+        std::thread::sleep(Duration::from_millis(3));
+    }
+}
+
+fn content(mut file: std::fs::File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
