@@ -27,6 +27,8 @@ pub struct Layout {
     pub vars: BTreeMap<String, String>,
     pub names_paths: bool,
     pub uses_absolute_path: bool,
+    pub runs_commands: bool,
+    pub failed_fetch: Option<Problem>,
 }
 
 enum Dir<'a> {
@@ -77,15 +79,21 @@ impl Layout {
         let tests = placer.loader.tests(root.dir());
         let mut walk = Walk::every_call(engine.registry(), "default");
         walk.run(&mut placer, &start, inputs, &tests);
-        // A call that failed may be the very one that was meant to use a dep.
-        Problem::check(walk.problems)?;
-        Problem::check(placer.unused_deps())?;
+        let walked = Problem::check(walk.problems);
+        if placer.remotes.has_met_failure && !request.root.install_providers {
+            placer.layout.failed_fetch = walked.err();
+        } else {
+            // A call that failed may be the very one that was meant to use a dep.
+            walked?;
+            Problem::check(placer.unused_deps())?;
+        }
 
         Ok(Self {
             module: start.module,
             requirements: walk.requirements,
             names_paths: walk.scopes.iter().any(|scope| scope.module().names_paths()),
             uses_absolute_path: walk.scopes.iter().any(|scope| scope.module().uses_absolute_path),
+            runs_commands: walk.scopes.iter().any(|scope| scope.module().runs_commands),
             ..placer.layout
         })
     }

@@ -71,6 +71,8 @@ fn assemble(request: &Request) -> Result<Manifest> {
         sources: layout.sources.into_iter().collect(),
         names_paths: layout.names_paths,
         uses_absolute_path: layout.uses_absolute_path,
+        runs_commands: layout.runs_commands,
+        failed_fetch: layout.failed_fetch,
         packages: layout.packages,
         calls: layout.calls,
         requirements: layout.requirements,

@@ -15,6 +15,8 @@ pub struct Remotes<'a> {
     hubs: Vec<(&'a Hub, HubIndex)>,
     /// By the key of the archive, or the label of the external module.
     opened: HashMap<&'a str, Rc<RemotePackage>>,
+    /// Whether a call has asked for something that could not be fetched.
+    pub has_met_failure: bool,
 }
 
 enum RemotePackage {
@@ -34,7 +36,12 @@ pub struct Mounted {
 impl<'a> Remotes<'a> {
     pub fn new(request: &'a Request) -> Result<Self> {
         let hubs = request.hubs.iter().map(|hub| Ok((hub, files::read_json(&hub.index.path)?)));
-        Ok(Self { request, hubs: hubs.collect::<Result<_>>()?, opened: HashMap::new() })
+        Ok(Self {
+            request,
+            hubs: hubs.collect::<Result<_>>()?,
+            opened: HashMap::new(),
+            has_met_failure: false,
+        })
     }
 
     /// The hubs' `vars`. Where two disagree, the one nearer to the root wins.
@@ -72,13 +79,15 @@ impl<'a> Remotes<'a> {
         let (hub, answer) = answers
             .min_by_key(|(_, answer)| answer.is_err())
             .ok_or_else(|| self.not_fetched(reference))?;
+        self.has_met_failure |= answer.is_err();
         let fetched = answer.clone().map_err(|problem| problem.fix(self.by_hand(reference)))?;
         let SourceFile { key, path } =
             hub.packages.get(&fetched.package).ok_or_else(|| self.not_fetched(reference))?;
         if !self.opened.contains_key(key.as_str()) {
-            let tree = PackageTree::open(path, &package_name(reference))
-                // A package that could not be fetched has left its problem in its place.
-                .map_err(|error| files::read_json(path).unwrap_or(error))?;
+            let tree = PackageTree::open(path, &package_name(reference));
+            self.has_met_failure |= tree.is_err();
+            // A package that could not be fetched has left its problem in its place.
+            let tree = tree.map_err(|error| files::read_json(path).unwrap_or(error))?;
             let package =
                 RemotePackage::Archive { key: key.clone(), loader: Loader::new(engine, tree) };
             self.opened.insert(key.as_str(), Rc::new(package));

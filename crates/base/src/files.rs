@@ -93,18 +93,6 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The regular files below `dir`, by their `/`-separated path from there. Links are not followed.
-pub fn regular_files(dir: &Path) -> Result<Vec<(String, PathBuf)>> {
-    let mut found = Vec::new();
-    for entry in walkdir::WalkDir::new(dir).sort_by_file_name() {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            found.push((slashed(entry.path().strip_prefix(dir)?), entry.into_path()));
-        }
-    }
-    Ok(found)
-}
-
 pub fn slashed(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

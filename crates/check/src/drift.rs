@@ -18,7 +18,7 @@ pub struct Request {
 }
 
 pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
-    let manifest: Manifest = runfiles.read_json(&request.manifest)?;
+    let manifest = runfiles.read_json::<Manifest>(&request.manifest)?.checked()?;
     let name = request.lock_name.source_path();
     let updater = update_command(name, request.updater.as_ref());
     let content = match &request.lock {

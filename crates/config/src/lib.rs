@@ -17,7 +17,9 @@ mod walk;
 pub mod file_names;
 pub mod syntax;
 
-pub use eval::{Assignment, Assignments, Inputs, Reach, Scope, SensitiveValues, Value};
+pub use eval::{
+    ArchivedDir, Assignment, Assignments, Inputs, Reach, Scope, SensitiveValues, Value,
+};
 pub use loader::Loader;
 pub use module::{BackendBlock, Call, Module};
 pub use package::{PackageFile, PackageTree, expand_subdir, write_package};

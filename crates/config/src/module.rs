@@ -31,13 +31,21 @@ pub struct Module {
     settings: Vec<Expr>,
     /// Whether it mentions `path.cwd` or `abspath`.
     pub uses_absolute_path: bool,
+    /// Whether it mentions the `local-exec` provisioner.
+    pub runs_commands: bool,
     /// Calls of functions that read files, and strings with `../` that are no module's source.
     pub(crate) path_uses: Vec<Expr>,
-    /// The `source_dir` of each `archive_file`.
-    pub(crate) archived_directories: Vec<Expr>,
+    pub(crate) archives: Vec<Archive>,
     /// The `filename` of each `local_file` and `local_sensitive_file` resource.
     pub(crate) written_files: Vec<Expr>,
     pub(crate) declared: DeclaredProviders,
+}
+
+/// An `archive_file` that packs a directory.
+pub(crate) struct Archive {
+    pub source_dir: Expr,
+    /// Whether it may leave out the directories that are links.
+    pub may_skip_links: bool,
 }
 
 /// A `module` block.
@@ -75,6 +83,7 @@ impl Module {
                 Ok(file) => {
                     module.path_uses.extend(file.path_uses);
                     module.uses_absolute_path |= file.uses_absolute_path;
+                    module.runs_commands |= file.runs_commands;
                     Self::add(&mut body, file.body, file_names::is_override(name));
                 }
                 Err(problem) => module.problems.push(problem),
@@ -90,7 +99,7 @@ impl Module {
     }
 
     pub fn names_paths(&self) -> bool {
-        !self.path_uses.is_empty() || !self.archived_directories.is_empty()
+        !self.path_uses.is_empty() || !self.archives.is_empty()
     }
 
     /// The variables that are declared with `<flag> = true`.
@@ -171,7 +180,11 @@ impl Module {
                     Err(problem) => self.problems.push(problem),
                 },
                 "resource" | "data" if block.label() == "archive_file" => {
-                    self.archived_directories.extend(block.get("source_dir").cloned());
+                    if let Some(source_dir) = block.get("source_dir").cloned() {
+                        let skips = block.get("exclude_symlink_directories");
+                        let may_skip_links = skips.is_some_and(|skips| skips.text() != "false");
+                        self.archives.push(Archive { source_dir, may_skip_links });
+                    }
                 }
                 "resource" if matches!(block.label(), "local_file" | "local_sensitive_file") => {
                     self.written_files.extend(block.get("filename").cloned());

@@ -5,7 +5,7 @@ use crate::{
     checkout::{self, Mirrored},
     errored_state, file_arguments, install,
     local_state::LockInfo,
-    test_outputs_dir, variables,
+    test_outputs_dir,
 };
 use std::path::{Path, PathBuf};
 use tf_base::{Result, digest, os};
@@ -47,7 +47,11 @@ impl<'a> Deployment<'a> {
         if let Some(lock_info) = &deployment.lock_info {
             lock_info.remove_if_stale();
         }
-        match (outcome, deployment.stage.close()) {
+        let kept = match (deployment.deliver_files_beside_checkout(), deployment.stage.close()) {
+            (Err(undelivered), Err(unsaved)) => Err(undelivered.and(unsaved)),
+            (delivered, closed) => delivered.and(closed),
+        };
+        match (outcome, kept) {
             (outcome, Ok(())) => outcome,
             (Ok(_), Err(unsaved)) => Err(unsaved),
             (Err(problem), Err(unsaved)) => Err(problem.and(unsaved)),
@@ -73,7 +77,7 @@ impl<'a> Deployment<'a> {
             Purpose::Check => self.use_empty_home()?,
             Purpose::PlanTest => {}
         }
-        variables::write(root, &self.stage.work_dir)?;
+        self.supply_variables()?;
         if self.invocation.command().acts_on_configuration() {
             self.mirrored.check(&self.stage, root, &self.invocation)?;
             if self.invocation.applied_plan().is_none() {

@@ -51,6 +51,9 @@ impl Deployment<'_> {
 
         let may_write_files = applies || invocation.saved_plan().is_some();
         let before = if may_write_files { Some(Snapshot::take(&self.stage.top)?) } else { None };
+        if applies {
+            self.watch_written_files()?;
+        }
         let ran = self.runner.run(&self.stage.work_dir, &invocation);
         self.runner.start_cleaning_up();
         // Each of these must be tried, whatever has become of the one before.
@@ -116,6 +119,7 @@ impl Deployment<'_> {
     ) -> Result<(Captured, Result<()>)> {
         let connection = self.connect(location, invocation)?;
         let before = Snapshot::take(&self.stage.top)?;
+        self.watch_written_files()?;
         let printed = self.runner.relay(&self.stage.work_dir, invocation, stdout, &mut io::sink());
         self.runner.start_cleaning_up();
         let kept = self.keep_written_files(as_mirrored, &before);

@@ -16,23 +16,54 @@ struct Pattern {
     is_open_ended: bool,
     /// The directories that it starts with, up to its first wildcard.
     start: String,
+    /// What follows them.
+    rest: String,
 }
 
 impl Patterns {
     /// Adds a pattern that counts from `dir`. Gives false if it leads out of the workspace.
     pub fn add(&mut self, dir: &str, pattern: &str) -> Result<bool> {
-        let (Some(full), Some(start)) = (
-            path::join(&globset::escape(dir), pattern),
-            path::join(dir, path::split_pattern(pattern).0),
-        ) else {
+        let (start, rest) = path::split_pattern(pattern);
+        let (Some(full), Some(start)) =
+            (path::join(&globset::escape(dir), pattern), path::join(dir, start))
+        else {
             return Ok(false);
         };
         let plain_parts =
             full.split('/').take_while(|part| !part.contains("**") && !part.contains('{'));
         let parts = plain_parts.map(matcher).collect::<Result<Vec<_>>>()?;
         let is_open_ended = parts.len() < full.split('/').count();
-        self.0.push(Pattern { whole: matcher(&full)?, parts, is_open_ended, start });
+        self.0.push(Pattern {
+            whole: matcher(&full)?,
+            parts,
+            is_open_ended,
+            start,
+            rest: rest.to_owned(),
+        });
         Ok(true)
+    }
+
+    /// Also covers the places to which the links in the patterns lead. `real` follows a path's links.
+    pub fn add_real_paths(&mut self, real: impl Fn(&str) -> String) -> Result<()> {
+        let mut moved = Vec::new();
+        for Pattern { start, rest, .. } in &self.0 {
+            let whole = path::child(start, rest);
+            if real(&whole) != whole {
+                let real_whole = real(&whole);
+                let (dir, name) = path::split(&real_whole);
+                moved.push((dir.to_owned(), globset::escape(name)));
+            } else if real(start) != *start {
+                moved.push((real(start), rest.clone()));
+            }
+        }
+        for (dir, pattern) in moved {
+            self.add(&dir, &pattern)?;
+        }
+        Ok(())
+    }
+
+    pub fn globs(&self) -> Vec<&str> {
+        self.0.iter().map(|pattern| pattern.whole.glob().glob()).collect()
     }
 
     pub fn is_empty(&self) -> bool {

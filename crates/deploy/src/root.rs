@@ -48,6 +48,8 @@ pub struct Root<'a> {
     pub settings: Settings,
     /// The target's `var_files`, and then any that a stack adds. A later one wins.
     pub variable_files: Vec<VariableFile>,
+    /// Whether the stage that makes a plan also applies it, as in a stack.
+    pub applies_its_plan: bool,
     pub(crate) writes: Patterns,
     /// Present once `use_checkout` has found one.
     pub(crate) checkout: Option<SourceCheckout>,
@@ -58,7 +60,7 @@ pub struct Root<'a> {
 impl<'a> Root<'a> {
     pub fn open(launch: &'a Launch, request: RootRequest, purpose: Purpose) -> Result<Self> {
         let RootRequest { root, environment, settings, writes } = request;
-        let manifest: Manifest = launch.runfiles.read_json(&root.manifest)?;
+        let manifest = launch.runfiles.read_json::<Manifest>(&root.manifest)?.checked()?;
         let env = match purpose {
             Purpose::Run => EngineEnv::for_run(&manifest, &environment, &launch.caller)?,
             Purpose::PlanTest | Purpose::Check => EngineEnv::for_check(&manifest, &environment)?,
@@ -70,6 +72,7 @@ impl<'a> Root<'a> {
         }
         Ok(Self {
             writes: read_writes(&writes, &manifest.root, &root.label)?,
+            applies_its_plan: false,
             checkout: None,
             piped_inputs: PipedInputs::default(),
             launch,

@@ -11,12 +11,13 @@
 //! `inputs` and `inputs_from` come between 2 and 5, and it is an error if 3 or 4 sets one of them.
 //!
 //! Ours are written as auto-loaded files and not passed as flags, so that they reach every command,
-//! OpenTofu's early evaluation included.
+//! OpenTofu's early evaluation included. Only where the configuration would take them for its own
+//! files, as an archive of the root module does, are they passed with `-var-file`.
 
-use crate::Root;
+use crate::{Deployment, Root};
 use std::path::{Path, PathBuf};
 use tf_address::path;
-use tf_base::{Problem, Result, files, problem, text};
+use tf_base::{Problem, Result, console, files, problem, text};
 use tf_config::{file_names, syntax};
 use tf_protocol::member::VariableFile;
 
@@ -28,6 +29,42 @@ pub(crate) struct AddedFile {
     /// What messages call it.
     pub origin: String,
     pub content: Vec<u8>,
+}
+
+impl Deployment<'_> {
+    pub(crate) fn supply_variables(&mut self) -> Result<()> {
+        let (root, manifest) = (self.root, &self.root.manifest);
+        let is_collected = |file: &AddedFile| {
+            self.mirrored.would_collect(root, &path::child(&manifest.root, &file.name))
+        };
+        let Some(collected) = added_files(root).into_iter().find(is_collected) else {
+            return write(root, &self.stage.work_dir).map(drop);
+        };
+        // Not every step that needs the values takes flags, and a remote run may refuse them.
+        let is_saved_plan = self.invocation.applied_plan().is_some();
+        let runs_remotely = manifest
+            .backend
+            .as_ref()
+            .is_some_and(|backend| matches!(backend.kind.as_str(), "cloud" | "remote"));
+        if runs_remotely
+            || !manifest.early_variables.is_empty()
+            || (is_saved_plan && manifest.has_ephemeral_variables)
+        {
+            console::note(
+                problem!("an archive or a fileset of the module's directory may take in {}, which holds the target's variables", collected.name)
+                    .fix("exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own"),
+            );
+            return write(root, &self.stage.work_dir).map(drop);
+        }
+        let written = write(root, &self.stage.scratch("variables"))?;
+        // A saved plan holds the values already.
+        if !is_saved_plan {
+            let flags: Vec<_> =
+                written.iter().map(|file| format!("-var-file={}", file.display())).collect();
+            self.invocation.prepend_to_all(&flags);
+        }
+        Ok(())
+    }
 }
 
 /// Checks the inputs, and writes the target's variable files into `dir`. Gives them weakest first.

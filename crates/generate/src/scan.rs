@@ -118,7 +118,7 @@ impl ModuleDir {
             engine,
             is_root: tree.0.directories[dir].directives.is_root.unwrap_or(module.backend.is_some()),
             has_tests: !tests.files.is_empty(),
-            reaches: walk.scopes.iter().flat_map(|scope| scope.reaches()).collect(),
+            reaches: reaches(&walk),
             writes: written_files(dir, &walk),
             is_whole: problems.is_empty(),
             children,
@@ -127,6 +127,20 @@ impl ModuleDir {
             warnings,
         }
     }
+}
+
+/// The name of a file that the module writes is no reason to declare it. A destroy removes it.
+fn reaches(walk: &Walk) -> Vec<Reach> {
+    let mut reaches = Vec::new();
+    for scope in &walk.scopes {
+        let written = scope.written_files();
+        let is_written = |path: &String| written.contains(&globset::escape(path));
+        let all = scope.reaches().into_iter();
+        reaches.extend(
+            all.filter(|reach| reach.is_read || !reach.path.as_ref().is_some_and(is_written)),
+        );
+    }
+    reaches
 }
 
 /// A file outside the workspace is written where it belongs, and needs no `writes`.

@@ -4,7 +4,7 @@ use crate::{Engine, RunfilesKey};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::{Platform, ProviderAddress, ProviderConstraint, SafeUrl, Version};
-use tf_base::{Label, Place};
+use tf_base::{Label, Place, Problem, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -24,6 +24,12 @@ pub struct Manifest {
     pub names_paths: bool,
     /// Whether any module mentions `path.cwd` or `abspath`, whose values hold the stage's own path.
     pub uses_absolute_path: bool,
+    /// Whether any module mentions the `local-exec` provisioner.
+    pub runs_commands: bool,
+    /// Why a remote module is missing. Bazel lays each module out a second time, without providers,
+    /// for updaters and offline tests. That action leaves the failure to whoever reads this, or a
+    /// build would print it twice.
+    pub failed_fetch: Option<Problem>,
     pub requirements: Vec<Requirement>,
     /// The versions of the providers built in the repository, by `namespace/name`.
     pub built_providers: BTreeMap<String, String>,
@@ -48,6 +54,16 @@ pub struct Manifest {
     pub has_ephemeral_variables: bool,
     /// Pairs of a provider's local name and an alias that the root expects from a caller.
     pub configuration_aliases: Vec<(String, String)>,
+}
+
+impl Manifest {
+    /// Every reader of a manifest must call this, since the rest of it may lack a module.
+    pub fn checked(mut self) -> Result<Self> {
+        match self.failed_fetch.take() {
+            Some(problem) => Err(problem),
+            None => Ok(self),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

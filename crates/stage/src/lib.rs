@@ -3,11 +3,13 @@
 
 mod fill;
 mod mirror;
+mod precious;
 mod process;
 mod rescue;
 mod slot;
 mod snapshot;
 mod stage;
+mod walk;
 
 pub use fill::copy_files;
 pub use mirror::{Mirror, MirrorRules, Treatment};

@@ -40,6 +40,9 @@ pub trait MirrorRules {
 
     /// Whether the directory has to be a real one, even if it holds nothing but links.
     fn must_be_real(&self, dir: &str) -> bool;
+
+    /// Whether a link to this path must lead out of the stage, since the stage has nothing there.
+    fn is_only_in_checkout(&self, path: &str) -> bool;
 }
 
 pub struct Mirror<'a> {
@@ -159,7 +162,7 @@ impl Mirror<'_> {
                     Ok(Tally { must_be_real: true, ..Tally::default() })
                 }
                 None if kind.is_dir() => self.plan_directory(&entry, steps),
-                None if kind.is_symlink() => plan_link_like_original(&entry, steps),
+                None if kind.is_symlink() => plan_link_like_original(&entry, self.rules, steps),
                 None => plan_file(&entry, steps),
             };
             match planned {
@@ -256,9 +259,14 @@ fn plan_file(file: &Entry, steps: &mut Vec<Step>) -> io::Result<Tally> {
 
 /// A link that stays inside the checkout is made again as it is, and so leads to the stage's own
 /// version of its target. Any other has to lead to the original link.
-fn plan_link_like_original(entry: &Entry, steps: &mut Vec<Step>) -> io::Result<Tally> {
+fn plan_link_like_original(
+    entry: &Entry,
+    rules: &dyn MirrorRules,
+    steps: &mut Vec<Step>,
+) -> io::Result<Tally> {
     let written = fs_err::read_link(&entry.from)?;
-    let stays_inside = path::join(path::split(&entry.path).0, &files::slashed(&written)).is_some();
+    let leads_to = path::join(path::split(&entry.path).0, &files::slashed(&written));
+    let stays_inside = leads_to.is_some_and(|path| !rules.is_only_in_checkout(&path));
     let means_the_same = written.is_absolute() || (stays_inside && !entry.is_displaced);
     let target = if means_the_same { written } else { entry.from.clone() };
     steps.push(Step::Link { target, to: entry.to.clone() });

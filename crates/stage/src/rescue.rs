@@ -1,5 +1,6 @@
 //! Moves state out of a stage that is about to be removed, and says how to go on with it.
 
+use crate::{precious, walk};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -15,7 +16,10 @@ use tf_protocol::names;
 const STAGE_RECORD_FILE: &str = ".owner.json";
 const RUN_RECORD_FILE: &str = "run.json";
 
-/// Of both files above. A later release must still read what an earlier one left.
+/// Holds those files of a run that are no state.
+pub(crate) const FILES_DIR: &str = "files";
+
+/// Of both records above. A later release must still read what an earlier one left.
 const FORMAT: u32 = 1;
 
 /// Where the rescued state of one target is kept. A [`StageRecord`] stores this, so its fields must
@@ -76,7 +80,7 @@ impl RescueDir {
 
     /// Keeps a file that is no state, but that would be lost with the stage. Gives its new path.
     pub fn keep_file(&self, run_id: &str, name: &str, content: &[u8]) -> Result<PathBuf> {
-        let file = self.dir.join(run_id).join("files").join(name);
+        let file = self.dir.join(run_id).join(FILES_DIR).join(name);
         write_private(&file, content)?;
         Ok(file)
     }
@@ -172,8 +176,14 @@ impl StageRecord {
         Ok(())
     }
 
-    /// Copies the stage's state to a new directory in `runs`, and tells whether there was any.
+    /// Copies all that must not be lost with the stage into `runs`. Tells whether any of it was state.
     pub fn rescue(&self, slot: &Path, runs: &Path) -> Result<bool> {
+        let has_state = self.rescue_state(slot, runs)?;
+        precious::rescue(slot, &self.top_name, runs)?;
+        Ok(has_state)
+    }
+
+    fn rescue_state(&self, slot: &Path, runs: &Path) -> Result<bool> {
         let found = self.state_files(
             &slot.join(&self.top_name),
             Some(fs_err::metadata(slot.join(STAGE_RECORD_FILE))?.modified()?),
@@ -209,13 +219,13 @@ impl StageRecord {
     ) -> Result<Vec<(String, PathBuf)>> {
         let backend_record = path::child(&self.root, names::BACKEND_RECORD);
         let mut found = Vec::new();
-        for (name, file) in if top.try_exists()? { files::regular_files(top)? } else { Vec::new() }
-        {
-            let file_name = path::split(&name).1;
-            if started.is_none() && !names::is_named_like_state(file_name) {
+        for entry in walk::regular_files(top)? {
+            if started.is_none() && !names::is_named_like_state(path::split(&entry.name).1) {
                 continue;
             }
-            let metadata = fs_err::metadata(&file)?;
+            let Some(metadata) = entry.metadata()? else { continue };
+            let (name, file) = (entry.name, entry.path);
+            let file_name = path::split(&name).1;
             let is_new =
                 started.is_some_and(|started| metadata.modified().is_ok_and(|time| time > started));
             // The engine creates an empty file merely to lock it.
@@ -259,7 +269,7 @@ fn starts_like_state(file: &Path) -> Result<bool> {
     Ok(start.starts_with('{') && start.contains("\"serial\"") && start.contains("\"lineage\""))
 }
 
-fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+pub(crate) fn write_private(path: &Path, content: &[u8]) -> Result<()> {
     os::create_private_dir(&path.with_file_name(""))?;
     let mut file = fs_err::File::create(path)?;
     os::set_mode(path, 0o600)?;
@@ -293,9 +303,9 @@ mod tests {
 
         let record = StageRecord::load(slot.path()).unwrap().unwrap();
         record.rescue(slot.path(), kept.path()).unwrap();
-        let found = files::regular_files(kept.path()).unwrap().into_iter();
+        let found = walk::regular_files(kept.path()).unwrap().into_iter();
         let mut names: Vec<_> =
-            found.map(|(name, _)| name.split_once('/').unwrap().1.to_owned()).collect();
+            found.map(|file| file.name.split_once('/').unwrap().1.to_owned()).collect();
         names.retain(|name| name != RUN_RECORD_FILE);
         names
     }

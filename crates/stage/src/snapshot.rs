@@ -1,30 +1,50 @@
-use std::{collections::BTreeMap, path::Path, time::SystemTime};
-use tf_base::{Result, files, os};
+use crate::walk;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    time::SystemTime,
+};
+use tf_base::{Result, os};
 use tf_protocol::names;
 
-/// The size, time and mode of each file in a stage, for finding out later what a process wrote.
-pub struct Snapshot(BTreeMap<String, (u64, SystemTime, u32)>);
+/// What a stage holds, for finding out later what a process wrote.
+#[derive(Default)]
+pub struct Snapshot {
+    /// The size, time and mode of each regular file.
+    files: BTreeMap<String, (u64, SystemTime, u32)>,
+    links: BTreeSet<String>,
+}
 
 impl Snapshot {
     /// Links are not followed. State is left out, because it is rescued and never carried elsewhere.
     pub fn take(top: &Path) -> Result<Self> {
-        let mut found = BTreeMap::new();
-        for (name, path) in files::regular_files(top)? {
-            if !names::is_named_like_state(&name) {
-                let metadata = fs_err::metadata(path)?;
-                found.insert(name, (metadata.len(), metadata.modified()?, os::mode(&metadata)));
+        let mut snapshot = Self::default();
+        for entry in walk::entries(top)? {
+            if entry.kind.is_symlink() {
+                snapshot.links.insert(entry.name);
+            } else if entry.kind.is_file()
+                && !names::is_named_like_state(&entry.name)
+                && let Some(metadata) = entry.metadata()?
+            {
+                let summary = (metadata.len(), metadata.modified()?, os::mode(&metadata));
+                snapshot.files.insert(entry.name, summary);
             }
         }
-        Ok(Self(found))
+        Ok(snapshot)
     }
 
     /// The stage paths of the files that are new or have changed.
     pub fn written_since(&self, earlier: &Self) -> Vec<String> {
-        let written = self.0.iter().filter(|(name, now)| earlier.0.get(*name) != Some(now));
+        let written = self.files.iter().filter(|(name, now)| earlier.files.get(*name) != Some(now));
         written.map(|(name, _)| name.clone()).collect()
     }
 
-    pub fn removed_since(&self, earlier: &Self) -> Vec<String> {
-        earlier.0.keys().filter(|name| !self.0.contains_key(*name)).cloned().collect()
+    /// The files that are no longer seen. One may also lie in a directory that can no longer be read.
+    pub fn missing_since(&self, earlier: &Self) -> Vec<String> {
+        earlier.files.keys().filter(|name| !self.files.contains_key(*name)).cloned().collect()
+    }
+
+    pub fn has_link(&self, stage_path: &str) -> bool {
+        self.links.contains(stage_path)
     }
 }

@@ -4,11 +4,14 @@
 //! It is fresh for each run and removed afterwards, but only once any state in it is safe elsewhere.
 
 use crate::{
-    RescueDir, mirror,
+    RescueDir, mirror, precious,
     rescue::StageRecord,
     slot::{self, Leftover, Slot},
 };
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, os};
 
@@ -30,6 +33,8 @@ pub struct Stage {
     pub top: PathBuf,
     /// Where the process runs.
     pub work_dir: PathBuf,
+    /// A moment before anything was copied into it.
+    pub created: SystemTime,
 }
 
 impl Stage {
@@ -51,6 +56,7 @@ impl Stage {
             work_dir: if work_dir.is_empty() { top.clone() } else { top.join(work_dir) },
             slot,
             top,
+            created: SystemTime::now(),
         };
         let scratch = fs_err::create_dir(stage.scratch("")).map_err(Problem::from);
         match scratch.and_then(|()| fill(&stage)).and_then(|()| stage.save_record()) {
@@ -110,13 +116,30 @@ impl Stage {
         self.save_record()
     }
 
+    /// From now on, files that are written and that one of these glob patterns covers are rescued as
+    /// state is, until [`Self::stop_watching_files`].
+    pub fn watch_files(&self, patterns: &[&str]) -> Result<()> {
+        precious::watch(&self.slot.dir, patterns)
+    }
+
+    pub fn stop_watching_files(&self) -> Result<()> {
+        precious::stop_watching(&self.slot.dir)
+    }
+
+    /// The files that were written one level above the top, each with its path from there. Those
+    /// that the caller does not remove are rescued.
+    pub fn files_beside_top(&self) -> Result<Vec<(String, PathBuf)>> {
+        let top_name = self.top.file_name().unwrap_or_default().to_string_lossy();
+        precious::beside_top(&self.slot.dir, &top_name)
+    }
+
     /// Moves any state to safety, then removes the stage. If the first fails, the stage stays.
     pub fn close(self) -> Result<()> {
         if let Err(problem) = self.record.rescue(&self.slot.dir, &self.rescue_dir().dir) {
             let place = self.work_dir.display();
             return Err(problem
                 .context("the state of this run could not be moved to safety")
-.fix(format!("point RULES_TERRAFORM_STATE_DIR at a writable directory and run again. The state is still in {place}")));
+                .fix(format!("point RULES_TERRAFORM_STATE_DIR at a writable directory and run again. The state is still in {place}")));
         }
         self.slot.release();
         Ok(())

@@ -135,7 +135,7 @@ impl LockJob {
                 .map_err(|why| why.fix(format!("correct the platforms of {label}")))?,
             manifests: manifests
                 .iter()
-                .map(|key| launch.runfiles.read_json(key))
+                .map(|key| launch.runfiles.read_json::<Manifest>(key)?.checked())
                 .collect::<Result<_>>()?,
             engines: [(engine_name, launch.runfiles.path(&engine)?)].into(),
             label,

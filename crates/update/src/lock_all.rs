@@ -86,13 +86,14 @@ fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
         return Err(problem!("there is no lock updater among these targets").fix(generate));
     }
     // A broken module fails only its own lock.
-    let built = bazel.build_what_it_can(&all)?;
+    let own_jobs = read_jobs(launch, bazel, &bazel.build_what_it_can(&all)?)?;
+    let built: BTreeSet<_> = own_jobs.keys().cloned().collect();
     if flags.each.prune && built != all {
         return Err(problem!("-prune needs to know what every module requires")
             .fix("mend the errors above first"));
     }
 
-    let jobs = jobs(launch, bazel, &built, &chosen)?;
+    let jobs = merge_jobs(own_jobs, &chosen);
     flags.each.check_names(&jobs.iter().collect::<Vec<_>>())?;
     let checkout = Checkout::scan(
         &workspace,
@@ -145,23 +146,35 @@ impl Flags {
     }
 }
 
-/// One job for each lock that a chosen updater writes, with the modules of all that write it.
-fn jobs(
+/// The job of each updater. One that lacks a module is reported and left out.
+fn read_jobs(
     launch: &Launch,
     bazel: &Bazel,
     built: &BTreeSet<Label>,
-    chosen: &BTreeSet<Label>,
-) -> Result<Vec<LockJob>> {
+) -> Result<BTreeMap<Label, LockJob>> {
     let outputs = bazel.output("info", &["bazel-bin"])?;
-    let (mut jobs, mut wanted) = (BTreeMap::<String, LockJob>::new(), BTreeSet::new());
+    let mut jobs = BTreeMap::new();
     for label in built {
         let executable = label.file_path() + std::env::consts::EXE_SUFFIX;
         let updater = launch.other(&Path::new(outputs.trim_end()).join(executable));
         let crate::Request::Lock(request) = updater.request()? else {
             return Err(problem!("{label} is no lock updater"));
         };
-        let job = LockJob { label: Label::new(LABEL), ..LockJob::of(&updater, request)? };
-        if chosen.contains(label) {
+        match LockJob::of(&updater, request) {
+            Ok(job) => {
+                drop(jobs.insert(label.clone(), LockJob { label: Label::new(LABEL), ..job }))
+            }
+            Err(problem) => console::error(&problem),
+        }
+    }
+    Ok(jobs)
+}
+
+/// One job for each lock that a chosen updater writes, with the modules of all that write it.
+fn merge_jobs(own_jobs: BTreeMap<Label, LockJob>, chosen: &BTreeSet<Label>) -> Vec<LockJob> {
+    let (mut jobs, mut wanted) = (BTreeMap::<String, LockJob>::new(), BTreeSet::new());
+    for (label, job) in own_jobs {
+        if chosen.contains(&label) {
             wanted.insert(job.name.clone());
         }
         match jobs.entry(job.name.clone()) {
@@ -174,7 +187,7 @@ fn jobs(
             }
         }
     }
-    Ok(jobs.into_values().filter(|job| wanted.contains(&job.name)).collect())
+    jobs.into_values().filter(|job| wanted.contains(&job.name)).collect()
 }
 
 fn refuse_ignored(checkout: &Checkout, job: &LockJob) -> Result<()> {

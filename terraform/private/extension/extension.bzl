@@ -122,7 +122,7 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         "facts": ctx.facts.get(_FACTS_KEY),
         "lock_request": ctx.getenv("RULES_TERRAFORM_PINS_REQUEST") or None,
         "tags": [_describe(ctx, workspace, tag) for tag in tags.values()],
-        "upgrade": ctx.getenv("RULES_TERRAFORM_UPGRADE", "").lower() not in ["", "0", "false"],
+        "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
         "version": version,
         "workspace": str(workspace),
     }

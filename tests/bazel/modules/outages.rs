@@ -45,6 +45,7 @@ fn each_cause_is_printed_once_and_stops_only_what_needs_the_thing() {
     for place in ["private/main.tf:2", "pinned/main.tf:2", "forged/.terraform.lock.hcl:1"] {
         outcome.says(&format!("error: {place}: "));
     }
+    context.bazel("run //private:providers_lock.update").fails().says("401");
     context.test("//open:validate").passes().says("(cached)").never_says("modified externally");
 
     context.remote.intercept(|_| None);

@@ -39,7 +39,7 @@ fn lock_writes_checks_moves_and_mends_it_and_it_outlasts_another_bazel() {
     plan().passes().says("m = \"1.0.0\"");
     let first = context.read(FILE);
 
-    context.bazel("RULES_TERRAFORM_UPGRADE=0 fetch //...").passes();
+    context.bazel("RULES_TERRAFORM_UPGRADE= fetch //...").passes();
     lock("-upgrade //app/...").says("only -upgrade with no pattern moves them");
     assert_eq!(context.read(FILE), first);
     context.bazel("RULES_TERRAFORM_UPGRADE=1 fetch //...").passes().says("1.0.0 -> 1.1.0");

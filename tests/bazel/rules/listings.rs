@@ -94,7 +94,7 @@ fn a_failed_evaluation_is_tried_again() {
     expect_roots(context, "", &["a", "b"]);
     context.remote.serve("/v1/modules/is/down/null/versions", Response::status(401));
     context.write("live/c/main.tf", &call("m", "is/down/null", ""));
-    context.bazel("query @tf//...").fails();
+    context.bazel("query @tf//...").passes().says("1 of the downloads failed");
     context.remove("live/c");
     expect_roots(context, "", &["a", "b"]);
 }

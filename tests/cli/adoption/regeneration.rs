@@ -161,3 +161,15 @@ fn the_files_that_a_root_is_seen_to_write_are_added_to_its_writes() {
     "#);
     assert_buildifier_is_content(&context);
 }
+
+#[test]
+fn a_file_that_a_root_has_written_is_not_taken_for_its_data() {
+    let context = CliContext::new("terraform");
+    write_discover_tag(&context);
+    let file = "resource \"local_file\" \"a\" {\n  filename = \"${path.module}/../ansible/hosts.ini\"\n}\n";
+    context.write("app/main.tf", &format!("{BACKEND}{file}"));
+    context.write("ansible/site.yml", "");
+    generate(&context, "").passes();
+    context.write("ansible/hosts.ini", "web");
+    generate(&context, "-check").passes();
+}

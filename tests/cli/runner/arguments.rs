@@ -146,3 +146,18 @@ fn a_run_waits_for_the_lock_on_local_state(context: &CliContext) {
     wait_until("the plan", || waiting.shows("No changes"));
     assert!(!context.path("app/.terraform.tfstate.lock.info").exists());
 }
+
+#[test]
+fn tf_cli_args_are_split_by_the_engine() {
+    let context = CliContext::new("terraform");
+    context.root("app", "variable \"x\" {}\noutput \"o\" { value = var.x }\n", Module::new());
+    context.build(APP);
+    for text in [r#"-var="x=C:\dir\new""#, r"-var=x=a\ b", "-var=x=a;b", "-var=x=1 #c"] {
+        let program = &context.releases().next().unwrap().program;
+        let mut native = context.command(program, "plan -no-color");
+        let native =
+            Outcome::of(native.current_dir(context.path("app")).env("TF_CLI_ARGS_plan", text));
+        let ours = Outcome::of(context.binary(APP, "plan -no-color").env("TF_CLI_ARGS_plan", text));
+        assert_eq!((ours.stdout, ours.stderr), (native.stdout, native.stderr), "{text}");
+    }
+}

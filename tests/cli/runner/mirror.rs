@@ -1,18 +1,9 @@
 //! What a run sees of the checkout, and that it leaves the checkout as it was.
 
-use super::{APP, left_behind};
-use support::{Outcome, describe_tree, fixture::*, send, start_in_own_group, wait_until};
+use super::{APP, left_behind, provisioner};
+use support::{describe_tree, fixture::*, send, start_in_own_group, wait_until};
 
-with_both_engines!(
-    a_module_behind_a_link_has_its_native_path,
-    an_archive_that_leaves_out_linked_directories_is_the_native_one
-);
-
-fn provisioner(command: &str) -> String {
-    format!(
-        "resource \"terraform_data\" \"a\" {{\nprovisioner \"local-exec\" {{ command = \"{command}\" }}\n}}\n"
-    )
-}
+with_both_engines!(a_module_behind_a_link_has_its_native_path);
 
 fn a_module_behind_a_link_has_its_native_path(context: &CliContext) {
     let net = "module \"tags\" { source = \"../tags\" }\n\
@@ -30,38 +21,6 @@ fn a_module_behind_a_link_has_its_native_path(context: &CliContext) {
     let ours = context.build_and_run("//live/dev:run", "plan -no-color");
     context.native("live/dev", "init").passes();
     assert_eq!(ours.passes().stdout, context.native("live/dev", "plan -no-color").passes().stdout);
-}
-
-fn an_archive_that_leaves_out_linked_directories_is_the_native_one(context: &CliContext) {
-    let main = "data \"archive_file\" \"a\" {\ntype = \"zip\"\nsource_dir = \"${path.module}/../services/api\"\n\
-                output_path = \"${path.module}/../dist/api.zip\"\nexclude_symlink_directories = true\n}\n\
-                output \"o\" { value = data.archive_file.a.output_sha }\n";
-    context.app(main, &["archive"], Module::new());
-    for file in ["services/api/.npmrc", "services/api/lib/a.js", "vendor/b.js", "dist/old.zip"] {
-        context.write(file, file);
-    }
-    context.link("services/api/vendor", "../../vendor");
-    let ours = context.build_and_run(APP, "plan").passes().after("+ o = ");
-    assert!(!context.path("dist/api.zip").exists());
-    context.native("app", "init").passes();
-    assert_eq!(ours, context.native("app", "plan").passes().after("+ o = "));
-}
-
-#[test]
-fn a_provisioner_finds_the_repository_and_its_scripts() {
-    let context = CliContext::new("terraform");
-    context.root(
-        "app",
-        &provisioner("git rev-parse HEAD && $(echo ../tools)/greet"),
-        Module::new(),
-    );
-    context.write_script("tools/greet", "echo greetings from $(cat ../VERSION)");
-    context.write("VERSION", "1.2.3");
-    let git = |line| Outcome::of(&mut context.command("git", line)).passes().stdout.clone();
-    git("init");
-    git("-c user.name=test -c user.email=test@example.com commit --allow-empty --message first");
-    let applied = context.build_and_run(APP, "apply -auto-approve");
-    applied.passes().says(git("rev-parse HEAD").trim()).says("greetings from 1.2.3");
 }
 
 #[test]
@@ -124,4 +83,31 @@ fn local_state_behind_a_linked_directory_is_written_in_place() {
     assert!(!context.path("volume/app.tfstate").is_symlink());
     context.native("app", "init").passes();
     context.native("app", "plan -detailed-exitcode").exits(0);
+}
+
+#[test]
+fn links_into_bazels_outputs_and_files_named_like_state_are_seen() {
+    let context = CliContext::new("terraform");
+    let main =
+        "output \"o\" { value = [fileset(\".\", \"*.json\"), fileset(\"site\", \"*/*.html\")] }";
+    context.root("app", main, Module::new());
+    context.write("app/terraform.tfstate.policy.json", "{}");
+    context.build(APP);
+    context.write("bazel-bin/web/index.html", "");
+    context.link("app/site/built", "../../bazel-bin/web");
+    let ours = context.run(APP, "plan -no-color");
+    ours.passes().says("built/index.html").says("policy.json");
+    assert_eq!(ours.stdout, context.native("app", "plan -no-color").passes().stdout);
+}
+
+#[test]
+fn a_root_behind_a_link_is_told_where_its_paths_count_from() {
+    let context = CliContext::new("terraform");
+    context.write("stacks/app/README", "");
+    context.link("live/dev", "../stacks/app");
+    context.root("live/dev", "output \"o\" { value = fileexists(\"../env.txt\") }", Module::new());
+    snapshot!(context, context.build_and_run("//live/dev:run", "plan").passes().stderr, @r"
+    rules_terraform: live/dev lies behind a link: this run counts ../ from there, but the native CLI from stacks/app
+      fix: declare the module in //stacks/app
+    ");
 }

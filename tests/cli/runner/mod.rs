@@ -1,5 +1,6 @@
 //! The binary rule. Most cases build `//app:run` once, and then run it many times.
 
+mod archives;
 mod arguments;
 mod backends;
 mod differential;
@@ -7,6 +8,7 @@ mod environments;
 mod in_place;
 mod mirror;
 mod paths;
+mod provisioners;
 mod saved_plans;
 mod signals;
 mod stage_path;
@@ -31,6 +33,12 @@ terraform {
 "#;
 
 const RESOURCE: &str = "resource \"null_resource\" \"a\" {}\n";
+
+fn provisioner(command: &str) -> String {
+    format!(
+        "resource \"terraform_data\" \"a\" {{\nprovisioner \"local-exec\" {{ command = \"{command}\" }}\n}}\n"
+    )
+}
 
 /// Writes and builds `//app:run`, with the null provider.
 fn build_app(context: &CliContext, main: &str, module: Module) {

@@ -1,8 +1,8 @@
 //! Files that an apply writes, and the attribute that keeps them.
 
-use super::{APP, BACKEND};
+use super::{APP, BACKEND, left_behind, provisioner};
 use std::os::unix::fs::PermissionsExt;
-use support::fixture::*;
+use support::{describe_tree, fixture::*, send, start_in_own_group, wait_until};
 
 with_both_engines!(written_files_follow_an_apply_and_a_destroy);
 
@@ -81,4 +81,114 @@ fn a_pattern_that_cannot_work_is_refused_before_the_engine_starts() {
     error: the writes of //app:run have a bad pattern: error parsing glob '[a': unclosed character class; missing ']'
       fix: correct it
     "#);
+}
+
+/// The content of the one file that runs have kept under this name.
+fn kept(context: &CliContext, name: &str) -> Option<String> {
+    let file = left_behind(context)
+        .into_iter()
+        .find(|file| file.contains("/kept/") && file.ends_with(name))?;
+    Some(fs_err::read_to_string(context.home.path().join(".local").join(file)).unwrap())
+}
+
+#[test]
+fn links_and_directories_end_up_as_they_do_natively() {
+    let command = "echo mine > t; mv t config.yaml; rm current; mkdir current; echo new > current/key; \
+                   echo through > linked.txt; echo made > out/key; mkdir -m 700 secrets; echo s > secrets/key; \
+                   mv log t; mkdir log; mv t log/1; rm -r old; echo file > old";
+    let trees = [true, false].map(|is_native| {
+        let context = CliContext::new("terraform");
+        context.root("top/app", &format!("{BACKEND}{}", provisioner(command)), Module::new());
+        for file in [
+            "shared/default.yaml",
+            "shared/real.txt",
+            "artifacts/README",
+            "app/v1/key",
+            "app/log",
+            "app/old/x",
+        ] {
+            context.write(&format!("top/{file}"), "before");
+        }
+        context.link("top/app/config.yaml", "../shared/default.yaml");
+        context.link("top/app/linked.txt", "../shared/real.txt");
+        context.link("top/app/out", "../artifacts");
+        context.link("top/app/current", "v1");
+        let mut binary = Binary::new(":module");
+        for pattern in ["config.yaml", "current", "linked.txt", "out/*", "secrets", "log", "old"] {
+            binary = binary.writes(pattern);
+        }
+        context.declare("//top/app:run", binary);
+        if is_native {
+            context.native("top/app", "init").passes();
+            context.native("top/app", "apply -auto-approve").passes();
+            context.remove("top/app/.terraform");
+        } else {
+            context
+                .build_and_run("//top/app:run", "apply -auto-approve")
+                .passes()
+                .never_says("not kept");
+        }
+        context.remove("top/app/main.tf");
+
+        let mut tree = describe_tree(&context.path("top"));
+        for description in tree.values_mut() {
+            description.truncate(description.find("SystemTime").unwrap_or(description.len()));
+        }
+        tree
+    });
+    assert_eq!(trees[0], trees[1]);
+}
+
+#[test]
+fn an_edit_of_the_checkout_during_the_run_is_kept_aside() {
+    let context = CliContext::new("terraform");
+    let command =
+        format!("echo theirs >> {}; echo ours >> hosts", context.path("app/hosts").display());
+    context.root("app", &format!("{BACKEND}{}", provisioner(&command)), Module::new());
+    context.write("app/hosts", "first\n");
+    context.declare(APP, Binary::new(":module").writes("hosts"));
+    snapshot!(context, context.build_and_run(APP, "apply -auto-approve").passes().stderr, @r"
+    rules_terraform: //app:run apply: backend http address=[URL]/state/app, workspace default
+    rules_terraform: app/hosts changed in the checkout while this run changed its own copy. The other version is kept in [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/files/replaced/app/hosts
+    ");
+    assert_eq!(context.read("app/hosts"), "first\nours\n");
+    assert_eq!(kept(&context, "replaced/app/hosts").unwrap(), "first\ntheirs\n");
+}
+
+#[test]
+fn a_file_beside_the_checkout_is_written_there() {
+    let context = CliContext::new("terraform");
+    let beside = context.workspace.with_extension("keys");
+    let name = beside.file_name().unwrap().display();
+    let main = format!(
+        "resource \"local_sensitive_file\" \"a\" {{\nfilename = \"../../{name}/id\"\ncontent = \"key\"\n}}\n"
+    );
+    context.app(&format!("{BACKEND}{main}"), &["local"], Module::new());
+    context.build_and_run(APP, "apply -auto-approve").passes();
+    context.run(APP, "plan -detailed-exitcode").exits(0);
+    assert_eq!(fs_err::read_to_string(beside.join("id")).unwrap(), "key");
+    fs_err::remove_dir_all(beside).unwrap();
+}
+
+#[test]
+fn what_a_killed_run_wrote_is_kept_by_the_next() {
+    let context = CliContext::new("terraform");
+    let marker = context.home.path().join("running");
+    let command = format!(
+        "echo only > key; echo above > ../../killed-run-key; echo x > junk; touch {0}; while [ -e {0} ]; do sleep 0.1; done",
+        marker.display()
+    );
+    context.root("app", &provisioner(&command), Module::new());
+    context.declare(APP, Binary::new(":module").writes("key"));
+    context.build(APP);
+    let mut child = start_in_own_group(context.binary(APP, "apply -auto-approve"));
+    wait_until("the provisioner", || marker.exists());
+    send(&child, libc::SIGKILL, true);
+    fs_err::remove_file(marker).unwrap();
+    child.wait().unwrap();
+
+    context.run(APP, "plan").passes().says("such as app/key, did not reach the checkout");
+    assert_eq!(kept(&context, "files/app/key").unwrap(), "only\n");
+    assert_eq!(kept(&context, "outside-workspace/killed-run-key").unwrap(), "above\n");
+    assert_eq!(kept(&context, "junk"), None);
 }

@@ -93,3 +93,19 @@ fn an_ephemeral_variable_reaches_the_apply(context: &CliContext) {
     stack(context, "TF_CLI_ARGS='-var token=abc -parallelism=2' destroy -auto-approve").passes();
     assert_eq!(take_events(context), ["create net", "destroy net"]);
 }
+
+#[test]
+fn an_apply_cannot_be_turned_into_a_destroy_in_the_wrong_order() {
+    let context = CliContext::new("terraform");
+    root(&context, "net", &[]);
+    root(&context, "app", &["net"]);
+    build_stack(&context, &["app", "net"]);
+    stack(&context, "apply -auto-approve").passes();
+    take_events(&context);
+    for variable in ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"] {
+        stack(&context, &format!("{variable}=-destroy apply -auto-approve"))
+            .exits(1)
+            .says("use the stack's destroy");
+    }
+    assert_eq!(take_events(&context), Vec::<String>::new());
+}

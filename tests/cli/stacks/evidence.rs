@@ -285,3 +285,37 @@ fn an_interrupt_while_reading_an_upstream_leaves_a_result() {
         "interrupted"
     );
 }
+
+#[test]
+fn a_secret_that_is_typed_mistyped_or_replaced_stays_out() {
+    let context = CliContext::new("terraform");
+    let file = context.path("secret.tfvars");
+    let main = format!(
+        "variable \"pw\" {{ sensitive = true }}\noutput \"o\" {{ value = nonsensitive(var.pw) }}\n\
+         resource \"terraform_data\" \"a\" {{\nprovisioner \"local-exec\" {{ command = \"echo 'pw = 123456' > {}\" }}\n}}\n",
+        file.display()
+    );
+    context.root("app", &main, Module::new());
+    context.build(APP);
+    context.write("typed", "PLANTED-22\n");
+    context.write("secret.tfvars", "pw = \"PLANTED-22\"\n");
+    for line in [
+        "plan",
+        "plan -input=false -var pw PLANTED-22",
+        "plan -input=false -var pw:PLANTED-22",
+        "plan -input=false -var 'pw =PLANTED-22'",
+        "plan -input=false -vra=pw=PLANTED-22",
+        "plan -input=false pw=PLANTED-22",
+        "apply -auto-approve -var-file=secret.tfvars",
+    ] {
+        let mut command = context.binary(APP, &format!("RULES_TERRAFORM_EVIDENCE=evidence {line}"));
+        command.stdin(std::fs::File::open(context.path("typed")).unwrap());
+        let outcome = Outcome::from_output(line, &command.output().unwrap());
+        if !line.contains("-input=false") {
+            outcome.passes().says("PLANTED-22");
+        }
+        let evidence = Run::only(&context, "evidence/app/run").everything();
+        assert!(!evidence.contains("PLANTED"), "{line}: {evidence}");
+        context.remove("evidence");
+    }
+}

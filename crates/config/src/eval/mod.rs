@@ -8,7 +8,7 @@ mod reach;
 mod sensitive;
 mod variables;
 
-pub use reach::Reach;
+pub use reach::{ArchivedDir, Reach};
 pub use sensitive::SensitiveValues;
 pub use serde_json::Value;
 pub use variables::{Assignment, Assignments, Inputs};

@@ -18,15 +18,29 @@ pub struct Reach {
     pub place: Place,
 }
 
+/// What an `archive_file` packs. Paths count from the root module.
+pub enum ArchivedDir {
+    Known(String),
+    /// The archive leaves out linked directories, and at most the start of its path is known.
+    SkipsLinksBelow(Option<String>),
+}
+
 impl Scope {
     pub fn reaches(&self) -> Vec<Reach> {
         self.module.path_uses.iter().filter_map(|expr| self.reach(expr)).collect()
     }
 
-    /// The directories that `archive_file` packs, from the root module.
-    pub fn archived_directories(&self) -> Vec<String> {
-        let known = |expr: &Expr| self.known_text(&expr.parse(true).ok()?);
-        self.module.archived_directories.iter().filter_map(known).collect()
+    pub fn archived_directories(&self) -> Vec<ArchivedDir> {
+        let mut found = Vec::new();
+        for archive in &self.module.archives {
+            let Ok(source_dir) = archive.source_dir.parse(true) else { continue };
+            if let Some(dir) = self.known_text(&source_dir) {
+                found.push(ArchivedDir::Known(dir));
+            } else if archive.may_skip_links {
+                found.push(ArchivedDir::SkipsLinksBelow(self.known_directory(&source_dir)));
+            }
+        }
+        found
     }
 
     /// Glob patterns, from the root module, of the files that `local_file` and

@@ -8,13 +8,16 @@ pub struct SensitiveValues {
     /// False if a sensitive variable has a value that could not be evaluated. `values` then holds
     /// its text and the strings in it, but the engine may compute and print something else.
     pub is_complete: bool,
+    /// Whether a sensitive variable has no value at all, so that the engine may ask for one.
+    pub has_unset_variable: bool,
 }
 
 impl Scope {
     /// Every value that is given to one of a root's sensitive variables, overridden ones included,
     /// and those of its sensitive outputs that can be evaluated.
     pub fn sensitive_values(&self) -> Result<SensitiveValues> {
-        let mut found = SensitiveValues { values: Vec::new(), is_complete: true };
+        let mut found =
+            SensitiveValues { values: Vec::new(), is_complete: true, has_unset_variable: false };
         let Inputs::Root(assignments) = &self.inputs else { return Ok(found) };
         if let Some(problem) = &assignments.unreadable {
             return Err(problem.clone());
@@ -30,6 +33,8 @@ impl Scope {
         for name in self.module.sensitive_variables() {
             let declaration = &self.module.variables[&name];
             let default = declaration.get("default").cloned().map(Assignment::File);
+            found.has_unset_variable |=
+                default.is_none() && !assignments.values.contains_key(&name);
             for assignment in assignments.values.get(&name).into_iter().flatten().chain(&default) {
                 found.add(&name, assignment, has_complex_type(declaration));
             }

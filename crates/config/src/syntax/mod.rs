@@ -20,6 +20,7 @@ pub struct File {
     /// Every call of a function that reads files, and every string with `../` in it.
     pub path_uses: Vec<Expr>,
     pub uses_absolute_path: bool,
+    pub runs_commands: bool,
 }
 
 #[derive(Clone, Default)]

@@ -18,6 +18,7 @@ pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
     Ok(File {
         body,
         uses_absolute_path: source.uses_absolute_path(),
+        runs_commands: source.runs_commands(),
         path_uses: scanner.path_uses.into_iter().map(|span| source.expr(span)).collect(),
     })
 }
@@ -97,7 +98,7 @@ fn is_needed(open: &[Block], name: &str) -> bool {
     let [block] = open else { return true };
     match block.kind.as_str() {
         "resource" | "data" | "ephemeral" | "action" => {
-            matches!(name, "provider" | "filename" | "source_dir")
+            matches!(name, "provider" | "filename" | "source_dir" | "exclude_symlink_directories")
         }
         "variable" | "output" => !matches!(name, "description" | "validation" | "precondition"),
         _ => true,

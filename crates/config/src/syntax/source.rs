@@ -61,11 +61,17 @@ impl Source {
         }
     }
 
-    /// Only the text is searched, so a mention in a comment counts too.
     pub fn uses_absolute_path(&self) -> bool {
-        ["abspath", "path.cwd"]
-            .iter()
-            .any(|word| memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some())
+        self.mentions("abspath") || self.mentions("path.cwd")
+    }
+
+    pub fn runs_commands(&self) -> bool {
+        self.mentions("local-exec")
+    }
+
+    /// Only the text is searched, so a mention in a comment counts too.
+    fn mentions(&self, word: &str) -> bool {
+        memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
     }
 
     pub fn expr(self: &Rc<Self>, span: Range<usize>) -> Expr {

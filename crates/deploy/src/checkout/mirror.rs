@@ -19,29 +19,41 @@ struct Rules<'a> {
     copied: BTreeSet<String>,
     /// An archive would hold a link differently from what it leads to, or not at all.
     archived: BTreeSet<String>,
+    /// Whether an archive packs the top itself, and so `.git`.
+    is_top_archived: bool,
     /// These directories and all above them cannot be links.
     real_dirs: BTreeSet<String>,
 }
 
-/// The engine takes undeclared test files for part of the configuration, and would miss the modules
-/// that they call. So they are mirrored only `with_tests`, for commands that do not load tests.
+#[derive(Clone, Copy)]
+pub(super) struct Options {
+    /// The engine takes undeclared test files for part of the configuration, and would miss the
+    /// modules that they call. So they are mirrored only for commands that do not load tests.
+    pub with_tests: bool,
+    /// A command may copy any directory and then change the copy. `cp -r` copies a link as a link,
+    /// so the change would reach the checkout. The stage then has as few links as its bounds allow.
+    pub runs_commands: bool,
+}
+
 pub(super) fn fill(
     stage: &Stage,
     root: &Root,
     checkout: &SourceCheckout,
     named: &NamedPaths,
-    with_tests: bool,
+    options: Options,
 ) -> Result<()> {
     let manifest = &root.manifest;
     let disk = DiskTree(checkout.top.clone());
     let in_checkout = |stage_path: &String| disk.real_dir(&source_of(manifest, stage_path));
+    let written_dirs = named.directories.difference(&named.read_directories);
     let mut rules = Rules {
         root,
         checkout,
-        has_undeclared_tests: with_tests,
+        has_undeclared_tests: options.with_tests,
         modules: manifest.sources.iter().map(|dir| dir.source.as_str()).collect(),
-        copied: named.others.iter().map(in_checkout).collect(),
-        archived: named.archived.iter().map(in_checkout).collect(),
+        copied: named.others.iter().chain(written_dirs).map(in_checkout).collect(),
+        archived: named.archived.union(&named.above_archived).map(in_checkout).collect(),
+        is_top_archived: named.archived.contains(""),
         real_dirs: BTreeSet::new(),
     };
     // `${path.module}/..` is a common way to reach the rest of the checkout, and no reason to copy it.
@@ -60,7 +72,8 @@ pub(super) fn fill(
             mirror.fill(&moved.source, &moved.stage, Treatment::Copy)?;
         }
     }
-    mirror.fill("", "", rules.treatment_of_named("").unwrap_or(Treatment::Link))?;
+    let usual = if options.runs_commands { Treatment::Copy } else { Treatment::Link };
+    mirror.fill("", "", rules.treatment_of_named("").unwrap_or(usual))?;
     mirror.link_neighbours()
 }
 
@@ -69,20 +82,23 @@ impl MirrorRules for Rules<'_> {
         if self.is_left_out(file, kind) {
             return Treatment::LeaveOut;
         }
+        if file == ".git" && !self.is_top_archived {
+            return Treatment::Link;
+        }
         if inherited == Treatment::CopyWhole {
             return inherited;
         }
-        if let Some(treatment) = self.treatment_of_named(file) {
-            return treatment;
+        let named = self.treatment_of_named(file);
+        let treatment = named.unwrap_or(inherited);
+        if treatment == Treatment::Copy && kind.is_dir() && !self.modules.contains(file) {
+            let is_others_data =
+                named.is_none() && matches!(path::split(file).1, ".git" | ".terraform");
+            // An engine that a provisioner starts there must find, and change, the real state.
+            if is_others_data || self.is_another_root(file) {
+                return Treatment::Link;
+            }
         }
-        let is_others_data = matches!(path::split(file).1, ".git" | ".terraform");
-        if inherited == Treatment::Copy
-            && kind.is_dir()
-            && (is_others_data || self.is_another_root(file))
-        {
-            return Treatment::Link;
-        }
-        inherited
+        treatment
     }
 
     fn may_differ_below(&self, dir: &str) -> bool {
@@ -91,6 +107,11 @@ impl MirrorRules for Rules<'_> {
 
     fn must_be_real(&self, dir: &str) -> bool {
         self.real_dirs.contains(dir)
+    }
+
+    fn is_only_in_checkout(&self, file: &str) -> bool {
+        let first = file.split('/').next().unwrap_or(file);
+        first.starts_with("bazel-") && self.checkout.top.join(first).is_symlink()
     }
 }
 
@@ -129,7 +150,7 @@ impl Rules<'_> {
 
     fn is_another_root(&self, dir: &str) -> bool {
         let top = &self.checkout.top;
-        if top.join(dir).join(LOCK_FILE).exists() {
+        if [LOCK_FILE, names::STATE_FILE].iter().any(|name| top.join(dir).join(name).exists()) {
             return true;
         }
         Loader::new(self.root.manifest.engine, DiskTree(top.clone())).module(dir).backend.is_some()
@@ -141,5 +162,7 @@ pub(super) fn is_roots_own(name: &str) -> bool {
     let state = name.strip_prefix('.').unwrap_or(name).strip_prefix(names::STATE_FILE);
     name == ".terraform"
         || name == LOCK_FILE
-        || state.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        || state.is_some_and(|rest| {
+            matches!(rest, "" | ".d" | ".lock.info") || rest.ends_with(".backup")
+        })
 }

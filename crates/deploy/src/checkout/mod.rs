@@ -29,6 +29,7 @@ impl Root<'_> {
     pub fn use_checkout(&mut self) -> Result<()> {
         let Some(top) = self.launch.workspace() else { return Ok(()) };
         links::follow(&mut self.manifest, &top);
+        self.writes.add_real_paths(|path| DiskTree(top.clone()).real_dir(path))?;
 
         let mut excluded = Patterns::default();
         for dir in &self.manifest.sources {
@@ -77,7 +78,13 @@ pub(crate) fn mirror_into(stage: &Stage, root: &Root, invocation: &Invocation) -
     let evaluates = command.acts_on_configuration() || command == EngineCommand::Console;
     let named =
         if evaluates { NamedPaths::find(stage, root, invocation) } else { NamedPaths::default() };
-    mirror::fill(stage, root, checkout, &named, evaluates)?;
+    let applies =
+        matches!(command, EngineCommand::Apply | EngineCommand::Destroy) || root.applies_its_plan;
+    let options = mirror::Options {
+        with_tests: evaluates,
+        runs_commands: applies && root.manifest.runs_commands,
+    };
+    mirror::fill(stage, root, checkout, &named, options)?;
 
     let manifest = &root.manifest;
     let tests = file_names::tests(manifest.engine, &DiskTree(stage.top.clone()), &manifest.root)?;
@@ -88,6 +95,10 @@ pub(crate) fn mirror_into(stage: &Stage, root: &Root, invocation: &Invocation) -
 }
 
 impl Mirrored {
+    /// Whether an archive or a `fileset` is seen to take in a file at this stage path.
+    pub fn would_collect(&self, root: &Root, stage_path: &str) -> bool {
+        self.named.would_collect(&root.manifest.root, stage_path)
+    }
     /// Refuses what would make the plan differ from the native one, and points out undeclared files.
     pub fn check(&self, stage: &Stage, root: &Root, invocation: &Invocation) -> Result<()> {
         match &root.checkout {

@@ -1,10 +1,12 @@
 //! The paths that the configuration is seen to name, given this run's variables.
 
-use crate::Root;
+use crate::{Root, patterns};
 use std::{collections::BTreeSet, path::Path, rc::Rc};
 use tf_address::path;
 use tf_base::{Place, Result};
-use tf_config::{DiskTree, Found, Inputs, Loader, Reach, Reference, Resolver, Tests, Walk};
+use tf_config::{
+    ArchivedDir, DiskTree, Found, Inputs, Loader, Reach, Reference, Resolver, Tests, Walk,
+};
 use tf_engine::Invocation;
 use tf_protocol::Manifest;
 use tf_stage::Stage;
@@ -17,8 +19,14 @@ pub(super) struct NamedPaths {
     pub others: BTreeSet<String>,
     /// The stage paths of directories in which a string names something that is not known yet.
     pub directories: BTreeSet<String>,
+    /// Those of them in which a function reads it.
+    pub read_directories: BTreeSet<String>,
     /// The stage paths of the directories that `archive_file` packs.
     pub archived: BTreeSet<String>,
+    /// The stage paths below which lies the directory of an archive that leaves out links.
+    pub above_archived: BTreeSet<String>,
+    /// Whether any path leads out of the root module's directory.
+    pub climbs: bool,
 }
 
 pub(super) struct Read {
@@ -48,10 +56,30 @@ impl NamedPaths {
         let in_stage = |written: &str| path::join(&manifest.root, written);
         let mut read_already = BTreeSet::new();
         for scope in &walk.scopes {
-            let archived = scope.archived_directories().into_iter().filter(is_relative);
-            named.archived.extend(archived.filter_map(|dir| in_stage(&dir)));
+            for archived in scope.archived_directories() {
+                match archived {
+                    ArchivedDir::Known(dir) if is_relative(&dir) => {
+                        named.archived.extend(in_stage(&dir))
+                    }
+                    ArchivedDir::SkipsLinksBelow(Some(dir)) if is_relative(&dir) => {
+                        named.above_archived.extend(in_stage(&dir))
+                    }
+                    ArchivedDir::SkipsLinksBelow(None) => {
+                        named.above_archived.extend([String::new()])
+                    }
+                    // An absolute path leads to the real directory.
+                    _ => {}
+                }
+            }
             for Reach { path, pattern, is_read, is_exact, mut place } in scope.reaches() {
-                let Some(path) = path.filter(is_relative) else { continue };
+                let Some(path) = path else { continue };
+                if !is_read {
+                    named.others.extend(paths_in_command(&path).filter_map(in_stage));
+                }
+                if !is_relative(&path) {
+                    continue;
+                }
+                named.climbs |= path.contains("..") && path::join("", &path).is_none();
                 match (is_read, is_exact) {
                     (true, true) if read_already.insert((path.clone(), pattern.clone())) => {
                         if let Some(key) = manifest.files.get(&place.file) {
@@ -59,7 +87,8 @@ impl NamedPaths {
                         }
                         named.reads.push(Read { path, pattern, place });
                     }
-                    (true, _) => {}
+                    (true, true) => {}
+                    (true, false) => named.read_directories.extend(in_stage(&path)),
                     (false, true) => named.others.extend(in_stage(&path)),
                     (false, false) => named.directories.extend(in_stage(&path)),
                 }
@@ -73,6 +102,26 @@ impl NamedPaths {
         }
         named
     }
+
+    /// `root` is the stage path of the root module.
+    pub fn would_collect(&self, root: &str, stage_path: &str) -> bool {
+        let finds_it = |read: &Read| {
+            let matcher = patterns::matcher(read.pattern.as_deref()?).ok()?;
+            Some(matcher.is_match(path::below(&path::join(root, &read.path)?, stage_path)?))
+        };
+        self.archived.iter().any(|dir| path::contains(dir, stage_path))
+            || self.reads.iter().any(|read| finds_it(read) == Some(true))
+    }
+}
+
+/// The relative paths with `../` among the words of a command, each up to its first wildcard.
+fn paths_in_command(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"';&|<>()=".contains(c));
+    let paths =
+        words.filter(move |word| *word != text && word.starts_with('.') && word.contains("../"));
+    paths.map(
+        |word| if word.contains(['*', '?', '[', '{']) { path::split_pattern(word).0 } else { word },
+    )
 }
 
 struct StagedModules<'a> {

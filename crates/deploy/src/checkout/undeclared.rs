@@ -32,7 +32,14 @@ pub(super) fn check(
     if invocation.applied_plan().is_some() {
         return Ok(());
     }
-    let module = &root.manifest.label;
+    let (module, dir) = (&root.manifest.label, &root.manifest.root);
+    let real_dir = DiskTree(checkout.top.clone()).real_dir(dir);
+    if named.climbs && real_dir != *dir {
+        console::note(
+            problem!("{dir} lies behind a link: this run counts ../ from there, but the native CLI from {real_dir}")
+                .fix(format!("declare the module in //{real_dir}")),
+        );
+    }
     for file in &checkout.variable_files {
         if !is_passed(root, invocation, &checkout.top.join(&file.name)) {
             console::note(format_args!(

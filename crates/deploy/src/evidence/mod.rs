@@ -10,7 +10,10 @@ use crate::{Recorder, Redactor, Root, Secrets, state_address};
 use format::{FORMAT, MaskedOutput, RunResult};
 use serde::Serialize;
 use serde_json::json;
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 use tf_base::{Problem, Result, files, os};
 use tf_config::Scope;
 use tf_engine::{CliConfig, EXIT_HAS_CHANGES, Invocation};
@@ -43,6 +46,10 @@ pub fn around(
     evidence.start(&root).map_err(unwritable)?;
 
     let mut recorder = Recorder::for_evidence();
+    // The run itself may change a variable file, as one that rotates a password does.
+    if let Ok(found) = root.scope(invocation).sensitive_values() {
+        found.values.iter().for_each(|value| recorder.sensitive.add_value(value));
+    }
     let outcome = work(&mut root, &mut recorder);
     match (evidence.finish(&root, &recorder, &outcome), outcome) {
         (Ok(()), outcome) => outcome,
@@ -138,6 +145,10 @@ impl Evidence<'_> {
             }
         }
 
+        for value in mistyped_assignments(self.invocation, &root.manifest.sensitive_variables) {
+            secrets.add(value);
+        }
+
         let scope = root.scope(self.invocation);
 
         match state_address::declared_settings(root, &scope) {
@@ -147,7 +158,11 @@ impl Evidence<'_> {
         match scope.sensitive_values() {
             Ok(found) => {
                 found.values.iter().for_each(|value| secrets.add_value(value));
-                knows_all &= found.is_complete;
+                // We do not see what is typed at the engine's prompt.
+                let mut steps = recorder.steps.iter().flatten();
+                let may_have_asked = found.has_unset_variable
+                    && steps.any(|step| step.invocation.may_ask_for_variables());
+                knows_all &= found.is_complete && !may_have_asked;
             }
             Err(_) => knows_all = false,
         }
@@ -159,6 +174,23 @@ impl Evidence<'_> {
         content["format"] = FORMAT.into();
         files::replace(&self.dir.join(name), format!("{content:#}\n").as_bytes())
     }
+}
+
+/// What was meant as the value of one of `names`, as in `-var name value`. The engine quotes it.
+fn mistyped_assignments<'a>(invocation: &'a Invocation, names: &BTreeSet<String>) -> Vec<&'a str> {
+    let words: Vec<_> =
+        invocation.arguments().iter().filter_map(|argument| argument.value.as_deref()).collect();
+    let mut values = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        match word.split_once([' ', '=', ':']) {
+            Some((name, value)) if names.contains(name) => {
+                values.push(value.trim_start_matches([' ', '=']))
+            }
+            None if names.contains(*word) => values.extend(words.get(index + 1)),
+            _ => {}
+        }
+    }
+    values
 }
 
 fn masked<'a>(

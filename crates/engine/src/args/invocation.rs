@@ -17,6 +17,8 @@ pub struct Invocation {
     command: EngineCommand,
     /// Weakest first, which is the order of [`Source`].
     arguments: Vec<Argument>,
+    /// The text of each `TF_CLI_ARGS` variable that was read.
+    variable_texts: Vec<(Source, String)>,
 }
 
 /// Where an argument was given. It is passed on in the same way, because a variable may hold a
@@ -63,6 +65,7 @@ impl Invocation {
             command: EngineCommand::named(&name),
             name,
             arguments: Vec::new(),
+            variable_texts: Vec::new(),
         };
         invocation.read_variable(Source::CommandVariable, env)?;
         invocation.read_variable(Source::GeneralVariable, env)?;
@@ -76,6 +79,7 @@ impl Invocation {
             name: command.name().to_owned(),
             command,
             arguments: Vec::new(),
+            variable_texts: Vec::new(),
         }
     }
 
@@ -111,6 +115,11 @@ impl Invocation {
             self.arguments.partition_point(|argument| argument.source < Source::CommandLine);
         self.arguments
             .splice(start..start, read_arguments(self.command, flags, Source::CommandLine));
+    }
+
+    /// Puts flags of ours before all of the user's, those in `TF_CLI_ARGS` variables too.
+    pub fn prepend_to_all(&mut self, flags: &[String]) {
+        self.arguments.splice(..0, read_arguments(self.command, flags, Source::CommandVariable));
     }
 
     pub fn command(&self) -> EngineCommand {
@@ -158,16 +167,8 @@ impl Invocation {
 
     /// The two `TF_CLI_ARGS` variables that the command reads, each with its value if it needs one.
     pub fn variables(&self) -> [(String, Option<String>); 2] {
-        [Source::CommandVariable, Source::GeneralVariable].map(|source| {
-            let words = self.given_in(source).flat_map(Argument::words);
-            // The engines split these as a shell would, but know fewer ways to quote.
-            let quoted: Vec<_> =
-                words.map(|word| format!("'{}'", word.replace('\'', "'\"'\"'"))).collect();
-            (
-                self.variable_name(source),
-                if quoted.is_empty() { None } else { Some(quoted.join(" ")) },
-            )
-        })
+        [Source::CommandVariable, Source::GeneralVariable]
+            .map(|source| (self.variable_name(source), self.variable_text(source)))
     }
 
     /// The words of the command line, with each argument spelled by `spell`.
@@ -196,6 +197,13 @@ impl Invocation {
     /// The file in which the command saves a plan.
     pub fn saved_plan(&self) -> Option<&str> {
         if self.command == EngineCommand::Plan { self.values("out").last() } else { None }
+    }
+
+    /// Whether the engine may ask for the value of a variable that has none.
+    pub fn may_ask_for_variables(&self) -> bool {
+        self.command.acts_on_configuration()
+            && self.applied_plan().is_none()
+            && self.values("input").last() != Some("false")
     }
 
     /// Whether the module plays no part, as for help.
@@ -236,6 +244,23 @@ impl Invocation {
         format!("{FOR_EVERY_COMMAND}_{}", self.name.replace([' ', '-'], "_"))
     }
 
+    fn variable_text(&self, source: Source) -> Option<String> {
+        let words: Vec<_> = self.given_in(source).flat_map(Argument::words).collect();
+        if words.is_empty() {
+            return None;
+        }
+        // The engines split these almost as a shell would. Text that we have not changed is passed
+        // on as it is, so that the small differences do not matter.
+        for (given_in, text) in &self.variable_texts {
+            if *given_in == source && shlex::split(text).as_ref() == Some(&words) {
+                return Some(text.clone());
+            }
+        }
+        // They know fewer ways to quote than `shlex` uses.
+        let quoted = words.iter().map(|word| format!("'{}'", word.replace('\'', "'\"'\"'")));
+        Some(quoted.collect::<Vec<_>>().join(" "))
+    }
+
     fn read_variable(&mut self, source: Source, env: &EngineEnv) -> Result<()> {
         let variable = self.variable_name(source);
         let Some(text) = env.get(&variable) else { return Ok(()) };
@@ -243,6 +268,7 @@ impl Invocation {
             return Err(problem!("{variable} has an unclosed quote").fix("close it"));
         };
         self.add(read_arguments(self.command, &words, source));
+        self.variable_texts.push((source, text));
         Ok(())
     }
 }

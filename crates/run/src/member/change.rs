@@ -23,6 +23,7 @@ pub fn run(
 ) -> Result<i32> {
     let missing_inputs = supply_inputs(root, change)?;
     let planning = plan_command(typed, change)?;
+    root.applies_its_plan = change.apply_flags.is_some();
     Deployment::open(root, recorder, planning, |deployment| {
         let planning = deployment.invocation.clone();
         for value in deployment.root.scope(&planning).sensitive_values()?.values {
@@ -78,6 +79,15 @@ fn plan_command(typed: &Invocation, change: &Change) -> Result<Invocation> {
     if let Some(flag) = REFUSED_FLAGS.into_iter().find(|flag| typed.has(flag)) {
         return Err(problem!("a stack cannot pass on -{flag}").fix(format!(
             "take it out of TF_CLI_ARGS and TF_CLI_ARGS_{}, or run the root's own binary",
+            typed.name()
+        )));
+    }
+    if typed.has("destroy") && !change.destroy {
+        return Err(problem!(
+            "-destroy in TF_CLI_ARGS would destroy the roots in the order of an apply"
+        )
+        .fix(format!(
+            "take it out of TF_CLI_ARGS and TF_CLI_ARGS_{}, and use the stack's destroy",
             typed.name()
         )));
     }
