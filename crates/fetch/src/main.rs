@@ -41,7 +41,7 @@ enum FetchJob {
     SaveListings,
     /// Tells whether those entries have changed.
     CompareListings,
-    /// Creates a file with a new name in the given directory, or else among the notes.
+    /// Creates a file with a new name among the notes.
     Mark,
     /// Removes that file.
     Unmark,
@@ -57,10 +57,9 @@ fn main() {
             FetchJob::Module => step::run(&scratch, modules::install),
             FetchJob::SaveListings => step::run(&scratch, listings::save),
             FetchJob::CompareListings => step::run(&scratch, listings::compare),
-            FetchJob::Mark => step::run(&scratch, |step, dir: Option<PathBuf>| {
-                let dir = dir.unwrap_or_else(|| step.notes.clone());
-                fs_err::create_dir_all(&dir)?;
-                let file = tempfile::NamedTempFile::new_in(dir)?.into_temp_path();
+            FetchJob::Mark => step::run(&scratch, |step, (): ()| {
+                fs_err::create_dir_all(&step.notes)?;
+                let file = tempfile::NamedTempFile::new_in(&step.notes)?.into_temp_path();
                 Ok(file.keep().map_err(|failure| failure.error)?)
             }),
             FetchJob::Unmark => {

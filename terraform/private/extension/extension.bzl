@@ -2,9 +2,10 @@
 
 load("//terraform/private:platforms.bzl", "PLATFORMS")
 load("//terraform/private:problems.bzl", "stop")
-load(":fetch.bzl", "result_of", "retry_next_time", "try_fetch")
+load(":fetch.bzl", "result_of", "try_fetch")
 load(":listings.bzl", "watch_listings")
 load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository")
+load(":retry.bzl", "retry_extension_next_time")
 
 # Facts can only be read by key, so all of ours sit under one.
 _FACTS_KEY = "pins"
@@ -128,7 +129,7 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     }
     reply = try_fetch(ctx, workspace, "resolve", request, "Resolving providers and modules")
     if "error" in reply or reply["done"]["must_retry"]:
-        retry_next_time(ctx, workspace, workspace_note.dirname)
+        retry_extension_next_time(ctx)
     plan = result_of(reply)
     watch_listings(ctx, workspace, workspace_note.dirname.dirname, engine, plan["watch"]["directories"])
     for file in plan["watch"]["files"]:

@@ -69,16 +69,3 @@ def result_of(reply):
 def fetch(ctx, workspace, job, request, progress):
     """Like `try_fetch`, but gives the result or fails."""
     return result_of(try_fetch(ctx, workspace, job, request, progress))
-
-def retry_next_time(ctx, workspace, directory = None):
-    """Keeps Bazel from reusing this result or error. It cannot, if an input has since vanished.
-
-    Args:
-        ctx: The context of an extension or a repository rule.
-        workspace: The path of the workspace.
-        directory: Where to make that input. An extension must name a repository's directory, because
-            it may watch nothing else in the output base.
-    """
-    marker = fetch(ctx, workspace, "mark", str(directory) if directory else None, "Finishing")
-    ctx.watch(marker)
-    fetch(ctx, workspace, "unmark", marker, "Finishing")

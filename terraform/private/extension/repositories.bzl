@@ -1,7 +1,8 @@
 """The repositories that the extensions declare. A `spec` is JSON that only `tf-fetch` reads."""
 
 load("//terraform/private:hub.bzl", "provider_target")
-load(":fetch.bzl", "SCRATCH", "fetch", "retry_next_time")
+load(":fetch.bzl", "SCRATCH", "fetch")
+load(":retry.bzl", "retry_repository_next_time")
 
 _PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 
@@ -25,7 +26,7 @@ def _finish(ctx, filled, build):
     for path in filled["watch"]:
         ctx.watch(path)
     if filled["must_retry"]:
-        retry_next_time(ctx, ctx.workspace_root)
+        retry_repository_next_time(ctx)
     ctx.delete(SCRATCH)
     ctx.file("BUILD.bazel", build, executable = False)
     return ctx.repo_metadata(reproducible = filled["reproducible"])

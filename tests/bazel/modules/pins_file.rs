@@ -50,7 +50,11 @@ fn lock_writes_checks_moves_and_mends_it_and_it_outlasts_another_bazel() {
     release("1.3.0");
 
     context.write(FILE, &format!("<<<<<<< HEAD\n{first}=======\n{last}>>>>>>> other\n"));
-    plan().fails().says("tofu_pins.json:1: the pins have a merge conflict").never_says("Traceback");
+    plan()
+        .fails()
+        .says("error: tofu_pins.json:1: ")
+        .says("the pins have a merge conflict")
+        .never_says("Traceback");
     lock("").passes().says("kept 1.2.0 and dropped 1.0.0");
     assert_eq!(context.read(FILE), last);
 

@@ -83,7 +83,10 @@ fn the_targets_variables_are_no_files_of_the_module(context: &CliContext) {
         let planned = context.build_and_run(APP, "TF_CLI_ARGS_plan=-var=z=flag plan -out=saved");
         assert_eq!(planned.passes().after("+ o = "), expected);
         context.run(APP, "apply saved").passes().says(&expected);
-        context.build_and_run("//:all", "apply -auto-approve -var z=flag").passes().says(&expected);
+        context
+            .build_and_run("//:all", "TF_CLI_ARGS_apply=-var=z=flag apply -auto-approve")
+            .passes()
+            .says(&expected);
     }
 }
 
