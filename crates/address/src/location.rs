@@ -72,7 +72,10 @@ impl Location {
             ("", None) if is_scp_like(address) && address.starts_with("git@") => {
                 git(address, query)?
             }
-            ("git", Some(_)) | ("", Some("git")) => git(address, query)?,
+            ("git", Some(scheme)) | ("", Some(scheme @ "git")) => {
+                // Git knows a scheme only in lower case, which is how the engines pass it on.
+                git(&format!("{scheme}{}", &address[scheme.len()..]), query)?
+            }
             ("" | "http" | "https", Some("https" | "http")) => http(address, query)?,
             ("", None) if !is_other_shorthand(address) => {
                 return Err(problem!(
@@ -189,6 +192,7 @@ mod tests {
             ("git::https://h/r?z=1&ref=v1~2&a=2", "git https://h/r?a=2&z=1 @v1~2 /"),
             ("git::file:///srv/r//a/../b", "git file:///srv/r @ /b"),
             ("git::https://u:-p@h/r", "git https://u:-p@h/r @ /"),
+            ("git::HTTPS://h/R.git", "git https://h/R.git @ /"),
             ("git::/srv/r", "git file:///srv/r @ /"),
             ("https://h/m.zip//sub", "archive https://h/m.zip /sub"),
             ("HTTPS://h/m.tar.xz#top", "archive HTTPS://h/m.tar.xz#top /"),

@@ -403,6 +403,7 @@ mod tests {
                 json!({"conn_str": "host=h password=secret dbname=two"}),
                 "pg conn_str=host=h dbname=two",
             ),
+            ("pg", json!({"conn_str": "host=h password=a://secret"}), "pg conn_str=host=h"),
             ("s3", json!({"bucket": "b", "key": "k", "secret_key": "secret"}), "s3 bucket=b key=k"),
             ("local", json!({}), "local"),
         ] {

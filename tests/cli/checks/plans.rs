@@ -87,7 +87,13 @@ fn a_plan_is_kept_for_review(context: &CliContext) {
 }
 
 fn a_plan_sees_lasting_local_state(context: &CliContext) {
+    let path = context.path("states/default.tfstate");
+    let absolute = format!(
+        "terraform {{\n backend \"local\" {{\n path = {path:?}\n workspace_dir = {:?}\n }}\n}}\n",
+        context.path("states")
+    );
     for (dir, backend, module) in [
+        ("absolute", absolute.as_str(), Module::new()),
         ("lasting", "", Module::new().lasting_state()),
         ("local", "terraform {\n backend \"local\" {}\n}\n", Module::new()),
     ] {

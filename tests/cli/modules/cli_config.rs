@@ -117,6 +117,20 @@ fn a_credentials_helper_is_asked_as_the_engine_asks_it(context: &CliContext) {
     "#);
 }
 
+#[test]
+fn a_credentials_helper_that_made_us_wait_gets_only_a_moment() {
+    let context = &mut CliContext::new("terraform");
+    context.export("TF_REGISTRY_CLIENT_TIMEOUT", "2");
+    write_private_call(context);
+    configure(context, "credentials_helper \"vault\" {}\n");
+    context.remote.intercept(|_| Some(Response::status(401)));
+    let helper = context.home.path().join(".terraform.d/plugins/terraform-credentials-vault");
+    context.write_script(helper.to_str().unwrap(), "sleep 2; exit 1");
+    context.failed_build("//app:run").says("\"vault\" failed");
+    context.write_script(helper.to_str().unwrap(), "exec sleep 600");
+    context.failed_build("//app:run").says("gave no answer in 1s");
+}
+
 fn every_spelling_of_a_host_block_is_followed(context: &CliContext) {
     publish(context, "acme/hosted/null", "1.0.0", "");
     write_app(context, &call("m", "corp.test/acme/hosted/null", ""));

@@ -50,7 +50,9 @@ fn history(repository: &GitRepository) -> Vec<(String, &'static str)> {
     commit("feature");
     repository.git("checkout main");
     commit("head");
+    let described = format!("v0.9-1-g{}", &first[..8]);
     let refs = [
+        (&described[..], "first"),
         (&first[..], "first"),
         (&first[..8], "first"),
         ("v1.0", "tagged"),

@@ -42,6 +42,13 @@ fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// Whether it is no name, but something that git works out: a commit, what `git describe` prints, or
+/// steps to an ancestor.
+fn needs_history(revision: &str) -> bool {
+    let commit = revision.rsplit_once("-g").map_or(revision, |(_, commit)| commit);
+    (commit.len() >= 4 && is_hex(commit)) || revision.contains(['~', '^'])
+}
+
 /// No revision means the default branch.
 pub fn check_out(
     network: &Network,
@@ -90,9 +97,7 @@ fn connect_and_check_out(
     let found = names.iter().find_map(|name| listed.iter().find(|(_, listed)| listed == name));
     let (object, name) = match found {
         Some((object, name)) if !is_full_commit(revision) => (object.as_str(), name.as_str()),
-        _ if (revision.len() >= 4 && is_hex(revision)) || revision.contains(['~', '^']) => {
-            (revision, revision)
-        }
+        _ if needs_history(revision) => (revision, revision),
         _ => return Err(missing()),
     };
     let commit = fetch(&repository, name, object)?.ok_or_else(missing)?;
