@@ -71,12 +71,13 @@ impl Deployment<'_> {
         };
         let mut init = Invocation::internal(EngineCommand::Init).with_own_variable(&root.env)?;
         file_arguments::resolve_for_stage(&mut init, root)?;
-        let needs_variables = self.needs_variables(EngineCommand::Init);
+        init = init.with_words(&flags);
+        if self.needs_variables(EngineCommand::Init) {
+            init = self.with_variables(init);
+        }
         let init = init
-            .with_words(&flags)
             .with_flags_of(&self.invocation, |flag| {
-                (needs_variables && flag.sets_variables())
-                    || flag.is_general_flag_for(EngineCommand::Init)
+                flag.is_general_flag_for(EngineCommand::Init) && !flag.sets_variables()
             })
             .with_words(&["-input=false", "-no-color"])
             .with_words(&NO_DOWNLOADS);

@@ -21,6 +21,8 @@ pub struct Deployment<'a> {
     pub runner: Runner<'a>,
     pub(crate) mirrored: Mirrored,
     pub(crate) lock_info: Option<LockInfo>,
+    /// The `-var-file` flags for the target's own variables, unless those are files of the module.
+    pub(crate) variable_flags: Vec<String>,
 }
 
 impl<'a> Deployment<'a> {
@@ -42,7 +44,15 @@ impl<'a> Deployment<'a> {
             mirrored = checkout::mirror_into(stage, root, &invocation)?;
             Ok(())
         })?;
-        let mut deployment = Self { root, invocation, stage, runner, mirrored, lock_info: None };
+        let mut deployment = Self {
+            root,
+            invocation,
+            stage,
+            runner,
+            mirrored,
+            lock_info: None,
+            variable_flags: Vec::new(),
+        };
         let outcome = deployment.prepare().and_then(|()| work(&mut deployment));
         if let Some(lock_info) = &deployment.lock_info {
             lock_info.remove_if_stale();

@@ -4,6 +4,7 @@
 //! and `fmt` then work in a [`Deployment`], which is that root in a stage.
 
 mod checkout;
+mod delivery;
 mod deployment;
 mod errored_state;
 mod file_arguments;

@@ -8,7 +8,7 @@ use crate::{Deployment, Purpose, Root, StateLocation, backend::NO_BACKEND};
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Context, Result, console, files, os};
-use tf_engine::{Invocation, LocalPaths, ShownAddress};
+use tf_engine::{EngineCommand, Invocation, LocalPaths, ShownAddress};
 use tf_protocol::names::WORKSPACES_DIR;
 
 /// The local state file of the current workspace, if it is linked into the stage.
@@ -92,8 +92,16 @@ impl Deployment<'_> {
         // A command that only reads must not leave empty files behind, so it links only what exists.
         let writes_default = writes && workspace == "default";
         self.link_file(home, &paths.workspace_dir, false)?;
-        self.link_file(home, &format!("{}.backup", paths.path), writes_default)?;
-        if self.link_file(home, &paths.path, writes_default)? {
+        // A link to nothing would fail `fileset` and `archive_file`. So a first backup is made in the
+        // stage and moved later, and the other two files are those that taking the lock creates.
+        self.link_file(home, &format!("{}.backup", paths.path), false)?;
+        let takes_lock = invocation.command() != EngineCommand::Console
+            && invocation.values("lock").last() != Some("false");
+        let is_linked = self.link_file(home, &paths.path, writes_default)?;
+        if is_linked && !takes_lock && !home.join(&paths.path).try_exists()? {
+            fs_err::OpenOptions::new().append(true).create(true).open(home.join(&paths.path))?;
+        }
+        if is_linked && takes_lock {
             // A run that waits for the lock gives up unless it can read who holds it.
             let (dir, name) = path::split(&paths.path);
             let info =
@@ -264,7 +272,7 @@ impl Connection {
 }
 
 impl StateLink {
-    /// The `state` commands put backups beside the link, with the time in their names.
+    /// The engine puts backups beside the link. Those of the `state` commands have the time in their names.
     fn move_backups(&self) -> Result<()> {
         let staged_dir = self.staged.with_file_name("");
         if !staged_dir.try_exists()? {

@@ -57,11 +57,12 @@ impl Deployment<'_> {
         let ran = self.runner.run(&self.stage.work_dir, &invocation);
         self.runner.start_cleaning_up();
         // Each of these must be tried, whatever has become of the one before.
+        let finished = connection.finish(&invocation);
         let kept = match (&as_mirrored, &before) {
             (Some(as_mirrored), Some(before)) => self.keep_written_files(as_mirrored, before),
             _ => Ok(()),
         };
-        let finished = connection.finish(&invocation);
+
         if records_state && command.writes_state() {
             self.record_state();
         }
@@ -122,8 +123,8 @@ impl Deployment<'_> {
         self.watch_written_files()?;
         let printed = self.runner.relay(&self.stage.work_dir, invocation, stdout, &mut io::sink());
         self.runner.start_cleaning_up();
-        let kept = self.keep_written_files(as_mirrored, &before);
         let finished = connection.finish(invocation);
+        let kept = self.keep_written_files(as_mirrored, &before);
         Ok((printed?, kept.and(finished)))
     }
 

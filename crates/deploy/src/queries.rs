@@ -4,7 +4,7 @@
 use crate::Deployment;
 use std::path::Path;
 use tf_base::{Result, problem};
-use tf_engine::{Argument, EngineCommand, Invocation, Plan, State, find_json, parse_outputs};
+use tf_engine::{EngineCommand, Invocation, Plan, State, find_json, parse_outputs};
 use tf_protocol::member::Outputs;
 
 impl Deployment<'_> {
@@ -55,11 +55,7 @@ impl Deployment<'_> {
     /// A command of ours that reads state, with the variables that it may need to reach it.
     pub fn query(&self, command: EngineCommand, flags: &[&str]) -> Invocation {
         let query = Invocation::internal(command).with_words(flags).with_words(&["-no-color"]);
-        if self.needs_variables(command) {
-            query.with_flags_of(&self.invocation, Argument::sets_variables)
-        } else {
-            query
-        }
+        if self.needs_variables(command) { self.with_variables(query) } else { query }
     }
 
     /// Whether a step of ours needs the user's `-var` and `-var-file`.

@@ -33,6 +33,9 @@ pub struct SavedPlan {
     /// Whether that was not the target's usual stage.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_stage_unusual: bool,
+    /// Whether the target's variables were passed as flags, and were no files of the module.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    had_variable_flags: bool,
     /// The digest of each value that `inputs_from` gave.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     inputs_from: BTreeMap<String, String>,
@@ -90,6 +93,7 @@ impl SavedPlan {
             state: state.clone().into(),
             stage: deployment.stage.top.clone(),
             is_stage_unusual: !deployment.stage.has_usual_path(),
+            had_variable_flags: !deployment.variable_flags.is_empty(),
             plan_sha256: None,
         }
     }
@@ -207,6 +211,10 @@ impl OpenedPlan {
     /// The top of the stage in which the plan was made, and whether that was the usual one.
     pub fn stage(&self) -> (&Path, bool) {
         (&self.record.stage, !self.record.is_stage_unusual)
+    }
+
+    pub fn had_variable_flags(&self) -> bool {
+        self.record.had_variable_flags
     }
 
     /// Puts the files that the plan wrote back into the stage, and tells where its state is.

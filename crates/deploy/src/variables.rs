@@ -14,11 +14,12 @@
 //! OpenTofu's early evaluation included. Only where the configuration would take them for its own
 //! files, as an archive of the root module does, are they passed with `-var-file`.
 
-use crate::{Deployment, Root};
+use crate::{Deployment, Root, SavedPlan};
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, problem, text};
 use tf_config::{file_names, syntax};
+use tf_engine::{Argument, Invocation};
 use tf_protocol::member::VariableFile;
 
 const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
@@ -33,37 +34,62 @@ pub(crate) struct AddedFile {
 
 impl Deployment<'_> {
     pub(crate) fn supply_variables(&mut self) -> Result<()> {
+        let root = self.root;
+        let needs_flags = match self.invocation.applied_plan() {
+            // The apply must find in the module what the plan found.
+            Some(file) => {
+                SavedPlan::open(&self.stage.work_dir.join(file), &root.label, &self.workspace())?
+                    .had_variable_flags()
+            }
+            None => self.needs_variable_flags(),
+        };
+        if !needs_flags {
+            return write(root, &self.stage.work_dir).map(drop);
+        }
+        for file in write(root, &self.stage.scratch("variables"))? {
+            self.variable_flags.push(format!("-var-file={}", file.display()));
+        }
+        if !self.leaves_out_variable_flags() {
+            self.invocation.prepend_to_all(&self.variable_flags);
+        }
+        Ok(())
+    }
+
+    /// Gives a step of ours the variables of the deployment's command.
+    pub(crate) fn with_variables(&self, mut step: Invocation) -> Invocation {
+        if self.leaves_out_variable_flags() {
+            step.prepend_to_all(&self.variable_flags);
+        }
+        step.with_flags_of(&self.invocation, Argument::sets_variables)
+    }
+
+    /// A saved plan holds all values but ephemeral ones. Releases without those refuse the flags.
+    fn leaves_out_variable_flags(&self) -> bool {
+        self.invocation.applied_plan().is_some() && !self.root.manifest.has_ephemeral_variables
+    }
+
+    /// Warns if flags are needed but cannot be used.
+    fn needs_variable_flags(&self) -> bool {
         let (root, manifest) = (self.root, &self.root.manifest);
         let is_collected = |file: &AddedFile| {
             self.mirrored.would_collect(root, &path::child(&manifest.root, &file.name))
         };
         let Some(collected) = added_files(root).into_iter().find(is_collected) else {
-            return write(root, &self.stage.work_dir).map(drop);
+            return false;
         };
-        // Not every step that needs the values takes flags, and a remote run may refuse them.
-        let is_saved_plan = self.invocation.applied_plan().is_some();
+        // Not every step that reaches state takes flags, and a remote run may refuse them.
         let runs_remotely = manifest
             .backend
             .as_ref()
             .is_some_and(|backend| matches!(backend.kind.as_str(), "cloud" | "remote"));
-        if runs_remotely
-            || !manifest.early_variables.is_empty()
-            || (is_saved_plan && manifest.has_ephemeral_variables)
-        {
-            console::note(
-                problem!("an archive or a fileset of the module's directory may take in {}, which holds the target's variables", collected.name)
-                    .fix("exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own"),
-            );
-            return write(root, &self.stage.work_dir).map(drop);
+        if !runs_remotely && manifest.early_variables.is_empty() {
+            return true;
         }
-        let written = write(root, &self.stage.scratch("variables"))?;
-        // A saved plan holds the values already.
-        if !is_saved_plan {
-            let flags: Vec<_> =
-                written.iter().map(|file| format!("-var-file={}", file.display())).collect();
-            self.invocation.prepend_to_all(&flags);
-        }
-        Ok(())
+        console::note(
+            problem!("an archive or a fileset of the module's directory may take in {}, which holds the target's variables", collected.name)
+                .fix("exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own"),
+        );
+        false
     }
 }
 

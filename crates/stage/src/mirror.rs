@@ -19,6 +19,9 @@ use tf_base::{Problem, Result, files, os};
 const MOST_ENTRIES_TO_COPY: usize = 12_000;
 const MOST_BYTES_TO_COPY: u64 = 256 << 20;
 
+/// Deep enough for `node_modules/@scope/package`.
+const DEPTH_OF_PACKAGE_LINKS: usize = 2;
+
 /// What to do with a file, or with a directory and by default everything below it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Treatment {
@@ -223,10 +226,56 @@ impl Mirror<'_> {
             if is_copied || tally.must_be_real {
                 return Ok(tally);
             }
+            if dir.treatment == Treatment::Copy {
+                steps.truncate(first_step);
+                self.plan_large_directory(dir, &dir.path, DEPTH_OF_PACKAGE_LINKS, steps)?;
+                return Ok(Tally::default());
+            }
         }
         steps.truncate(first_step);
         steps.push(as_link);
         Ok(Tally::default())
+    }
+
+    /// Links a directory that is too large to copy. But if links near its top lead out of `large`,
+    /// as those of `node_modules` do to a workspace's own packages, only the other entries are
+    /// linked. Otherwise a package that is built in the stage would be read from the checkout.
+    fn plan_large_directory(
+        &self,
+        dir: &Entry,
+        large: &str,
+        depth: usize,
+        steps: &mut Vec<Step>,
+    ) -> io::Result<()> {
+        let leads_out = |found: walkdir::DirEntry| {
+            let name = files::slashed(found.path().strip_prefix(self.checkout).ok()?);
+            let written = files::slashed(&found.path().read_link().ok()?);
+            Some(!path::contains(large, &path::join(path::split(&name).0, &written)?))
+        };
+        let near_top = walkdir::WalkDir::new(&dir.from).min_depth(1).max_depth(depth);
+        let mut links = near_top.into_iter().flatten().filter(|found| found.path_is_symlink());
+        if depth == 0 || !links.any(|found| leads_out(found) == Some(true)) {
+            steps.push(Step::Link { target: dir.from.clone(), to: dir.to.clone() });
+            return Ok(());
+        }
+        let mode = os::mode(&fs_err::metadata(&dir.from)?) | 0o700;
+        steps.push(Step::Directory { to: dir.to.clone(), mode });
+        for found in fs_err::read_dir(&dir.from)? {
+            let found = found?;
+            let entry = Entry {
+                path: path::child(&dir.path, &found.file_name().to_string_lossy()),
+                from: found.path(),
+                to: dir.to.join(found.file_name()),
+                treatment: Treatment::Link,
+                is_displaced: dir.is_displaced,
+            };
+            if found.file_type()?.is_symlink() {
+                plan_link_like_original(&entry, self.rules, steps)?;
+            } else {
+                self.plan_large_directory(&entry, large, depth - 1, steps)?;
+            }
+        }
+        Ok(())
     }
 }
 

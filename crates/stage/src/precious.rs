@@ -3,23 +3,37 @@
 
 use crate::{rescue, slot, walk};
 use globset::{GlobBuilder, GlobSetBuilder};
-use std::path::{Path, PathBuf};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 use tf_address::path;
 use tf_base::{Result, console, files};
 
-/// Holds the patterns of the files that the running process must not lose. Its time is when that
-/// process started.
-const PATTERNS_FILE: &str = ".owner.patterns";
+/// Holds a [`Watch`].
+const WATCH_FILE: &str = ".owner.watch";
+
+/// Which files the running process must not lose.
+#[derive(Serialize, Deserialize)]
+struct Watch {
+    patterns: Vec<String>,
+    /// The size and the time of each file that they covered before the process started.
+    before: BTreeMap<String, (u64, SystemTime)>,
+}
 
 /// Each file has the name that it is kept under, and its path.
 type NamedFiles = Vec<(String, PathBuf)>;
 
-pub(crate) fn watch(slot: &Path, patterns: &[&str]) -> Result<()> {
-    files::replace(&slot.join(PATTERNS_FILE), &serde_json::to_vec(patterns)?)
+pub(crate) fn watch(slot: &Path, top: &Path, patterns: &[&str]) -> Result<()> {
+    let patterns: Vec<_> = patterns.iter().map(|pattern| (*pattern).to_owned()).collect();
+    let watch = Watch { before: covered_files(top, &patterns)?, patterns };
+    files::replace(&slot.join(WATCH_FILE), &serde_json::to_vec(&watch)?)
 }
 
 pub(crate) fn stop_watching(slot: &Path) -> Result<()> {
-    Ok(files::remove(&slot.join(PATTERNS_FILE))?)
+    Ok(files::remove(&slot.join(WATCH_FILE))?)
 }
 
 /// What the process has written one level above the workspace, by its path from there.
@@ -56,24 +70,30 @@ pub(crate) fn rescue(slot: &Path, top_name: &str, runs: &Path) -> Result<()> {
 }
 
 fn watched(slot: &Path, top_name: &str) -> Result<NamedFiles> {
-    let patterns_file = slot.join(PATTERNS_FILE);
-    if !patterns_file.try_exists()? {
+    if !slot.join(WATCH_FILE).try_exists()? {
         return Ok(Vec::new());
     }
-    let started = fs_err::metadata(&patterns_file)?.modified()?;
-    let mut patterns = GlobSetBuilder::new();
-    for pattern in files::read_json::<Vec<String>>(&patterns_file)? {
-        patterns.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
-    }
-    let patterns = patterns.build()?;
+    let (watch, top) = (files::read_json::<Watch>(&slot.join(WATCH_FILE))?, slot.join(top_name));
+    let mut written = covered_files(&top, &watch.patterns)?;
+    written.retain(|name, now| watch.before.get(name) != Some(now));
+    Ok(written.into_keys().map(|name| (name.clone(), top.join(name))).collect())
+}
 
-    let mut found = Vec::new();
-    for file in walk::regular_files(&slot.join(top_name))? {
-        if path::ancestors(&file.name).any(|part| patterns.is_match(part))
+fn covered_files(top: &Path, patterns: &[String]) -> Result<BTreeMap<String, (u64, SystemTime)>> {
+    let mut globs = GlobSetBuilder::new();
+    for pattern in patterns {
+        globs.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+    }
+    let globs = globs.build()?;
+
+    let mut found = BTreeMap::new();
+    for file in walk::regular_files(top)? {
+        if path::ancestors(&file.name).any(|part| globs.is_match(part))
             && let Some(metadata) = file.metadata()?
-            && metadata.modified()? > started
         {
-            found.push((file.name, file.path));
+            // A time before 1970 cannot be stored.
+            let time = metadata.modified()?.max(SystemTime::UNIX_EPOCH);
+            found.insert(file.name, (metadata.len(), time));
         }
     }
     Ok(found)

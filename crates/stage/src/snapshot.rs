@@ -44,6 +44,10 @@ impl Snapshot {
         earlier.files.keys().filter(|name| !self.files.contains_key(*name)).cloned().collect()
     }
 
+    pub fn has_file(&self, stage_path: &str) -> bool {
+        self.files.contains_key(stage_path)
+    }
+
     pub fn has_link(&self, stage_path: &str) -> bool {
         self.links.contains(stage_path)
     }

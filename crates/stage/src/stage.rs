@@ -119,7 +119,7 @@ impl Stage {
     /// From now on, files that are written and that one of these glob patterns covers are rescued as
     /// state is, until [`Self::stop_watching_files`].
     pub fn watch_files(&self, patterns: &[&str]) -> Result<()> {
-        precious::watch(&self.slot.dir, patterns)
+        precious::watch(&self.slot.dir, &self.top, patterns)
     }
 
     pub fn stop_watching_files(&self) -> Result<()> {

@@ -6,6 +6,7 @@ use support::fixture::*;
 with_both_engines!(
     an_archive_that_leaves_out_linked_directories_is_the_native_one,
     the_targets_variables_are_no_files_of_the_module,
+    every_command_works_when_the_module_lists_its_own_directory,
 );
 
 fn an_archive_that_leaves_out_linked_directories_is_the_native_one(context: &CliContext) {
@@ -101,4 +102,26 @@ fn variables_that_must_be_files_of_the_module_are_pointed_out() {
     rules_terraform: an archive or a fileset of the module's directory may take in inputs.auto.tfvars.json, which holds the target's variables
       fix: exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own
     ");
+}
+
+fn every_command_works_when_the_module_lists_its_own_directory(context: &CliContext) {
+    let main = "terraform {\nbackend \"local\" {}\n}\nvariable \"x\" {}\nvariable \"pattern\" { default = \"*\" }\n\
+                variable \"token\" {\nephemeral = true\ndefault = \"\"\n}\n\
+                resource \"terraform_data\" \"a\" { input = [var.x, fileset(path.module, var.pattern)] }\n\
+                resource \"terraform_data\" \"b\" {}\n";
+    context.root("app", main, Module::new());
+    context.declare(APP, Binary::new(":module").input("x", "input"));
+    context.build(APP);
+    for line in [
+        "import -lock=false terraform_data.b id",
+        "apply -auto-approve",
+        "plan -lock=false",
+        "refresh",
+        "plan -var pattern=*.json -out=saved",
+        "RULES_TERRAFORM_EVIDENCE=evidence apply saved",
+        "destroy -auto-approve",
+    ] {
+        context.run(APP, line).passes().never_says("inputs.auto").never_says("not kept");
+    }
+    assert!(context.read("app/terraform.tfstate.backup").contains("terraform_data"));
 }

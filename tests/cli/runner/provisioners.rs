@@ -51,16 +51,42 @@ fn a_command_in_another_directory_sees_the_stages_own_module() {
 }
 
 #[test]
-fn a_command_in_another_root_changes_its_real_state() {
+fn a_command_changes_the_real_state_of_other_roots_and_the_real_files_of_other_repositories() {
     let context = CliContext::new("terraform");
-    context.root(
-        "app",
-        &provisioner("cd ../other && echo second > terraform.tfstate"),
-        Module::new(),
-    );
-    context.write("other/terraform.tfstate", "first");
+    context.root("app", &provisioner("sh nested.sh"), Module::new());
+    let files = [
+        "new/terraform.tfstate",
+        "old/terraform.tfstate",
+        "terraform.tfstate",
+        "states/net.tfstate",
+        "clone/values.yaml",
+    ];
+    context
+        .write("app/nested.sh", &files.map(|file| format!("echo second > ../{file}\n")).concat());
+    for file in files[1..].iter().chain(&["new/main.tf", "clone/.git/HEAD"]) {
+        context.write(file, "");
+    }
     context.build_and_run(APP, "apply -auto-approve").passes();
-    assert_eq!(context.read("other/terraform.tfstate"), "second\n");
+    for file in files {
+        assert_eq!(context.read(file), "second\n", "{file}");
+    }
+}
+
+#[test]
+fn a_package_that_a_command_builds_is_seen_through_a_large_directory() {
+    let context = CliContext::new("terraform");
+    context.root("app", &provisioner("sh bundle.sh"), Module::new());
+    context.write("app/bundle.sh", "cd ..; echo new > lib/index.js; echo bundled $(cat node_modules/@us/lib/index.js node_modules/*.js)");
+    context.write("lib/index.js", "old");
+    context.write("node_modules/other.js", "other");
+    context.link("node_modules/@us/lib", "../../lib");
+    for name in ["a", "b"] {
+        fs_err::File::create(context.path("node_modules").join(name))
+            .unwrap()
+            .set_len(200 << 20)
+            .unwrap();
+    }
+    context.build_and_run(APP, "apply -auto-approve").passes().says("bundled new other");
 }
 
 #[test]

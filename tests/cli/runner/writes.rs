@@ -100,8 +100,8 @@ fn links_and_directories_end_up_as_they_do_natively() {
         let context = CliContext::new("terraform");
         context.root("top/app", &format!("{BACKEND}{}", provisioner(command)), Module::new());
         for file in [
-            "shared/default.yaml",
-            "shared/real.txt",
+            "common/default.yaml",
+            "common/real.txt",
             "artifacts/README",
             "app/v1/key",
             "app/log",
@@ -109,8 +109,8 @@ fn links_and_directories_end_up_as_they_do_natively() {
         ] {
             context.write(&format!("top/{file}"), "before");
         }
-        context.link("top/app/config.yaml", "../shared/default.yaml");
-        context.link("top/app/linked.txt", "../shared/real.txt");
+        context.link("top/app/config.yaml", "../common/default.yaml");
+        context.link("top/app/linked.txt", "../common/real.txt");
         context.link("top/app/out", "../artifacts");
         context.link("top/app/current", "v1");
         let mut binary = Binary::new(":module");
@@ -149,7 +149,7 @@ fn an_edit_of_the_checkout_during_the_run_is_kept_aside() {
     context.declare(APP, Binary::new(":module").writes("hosts"));
     snapshot!(context, context.build_and_run(APP, "apply -auto-approve").passes().stderr, @r"
     rules_terraform: //app:run apply: backend http address=[URL]/state/app, workspace default
-    rules_terraform: app/hosts changed in the checkout while this run changed its own copy. The other version is kept in [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/files/replaced/app/hosts
+    rules_terraform: this run has replaced or removed a version of app/hosts that it had no copy of. That version is kept in [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/files/replaced/app/hosts
     ");
     assert_eq!(context.read("app/hosts"), "first\nours\n");
     assert_eq!(kept(&context, "replaced/app/hosts").unwrap(), "first\ntheirs\n");
@@ -175,7 +175,7 @@ fn what_a_killed_run_wrote_is_kept_by_the_next() {
     let context = CliContext::new("terraform");
     let marker = context.home.path().join("running");
     let command = format!(
-        "echo only > key; echo above > ../../killed-run-key; echo x > junk; touch {0}; while [ -e {0} ]; do sleep 0.1; done",
+        "echo only > issued; touch -t 200101010000 issued; mv issued key; echo above > ../../killed-run-key; echo x > junk; touch {0}; while [ -e {0} ]; do sleep 0.1; done",
         marker.display()
     );
     context.root("app", &provisioner(&command), Module::new());
@@ -191,4 +191,32 @@ fn what_a_killed_run_wrote_is_kept_by_the_next() {
     assert_eq!(kept(&context, "files/app/key").unwrap(), "only\n");
     assert_eq!(kept(&context, "outside-workspace/killed-run-key").unwrap(), "above\n");
     assert_eq!(kept(&context, "junk"), None);
+}
+
+#[test]
+fn a_file_that_the_run_has_not_seen_is_kept_before_it_is_replaced() {
+    let context = CliContext::new("terraform");
+    let beside = context.workspace.with_extension("key");
+    let name = beside.file_name().unwrap().display();
+    let command = format!(
+        "mv ../../{name} ../../{name}.old; echo new > ../../{name}; mkdir secrets; echo new > secrets/key; \
+         rm -r current; mkdir current; echo new > current/b.js"
+    );
+    let module = Module::new().exclude("secrets").data("current/b.js");
+    context.root("app", &format!("{BACKEND}{}", provisioner(&command)), module);
+    for file in ["app/secrets/key", "common/b.js", "common/notes.txt", beside.to_str().unwrap()] {
+        context.write(file, "precious");
+    }
+    context.link("app/current", "../common");
+    context.declare(APP, Binary::new(":module").writes("secrets/key").writes("current"));
+    context.build_and_run(APP, "apply -auto-approve").passes().says("that it had no copy of");
+    let outside = format!("outside-workspace/{name}");
+    for file in ["app/secrets/key", "app/current/b.js", "app/current/notes.txt", &outside] {
+        assert_eq!(
+            kept(&context, &format!("replaced/{file}")).as_deref(),
+            Some("precious"),
+            "{file}"
+        );
+    }
+    fs_err::remove_file(beside).unwrap();
 }

@@ -306,6 +306,11 @@ fn a_secret_that_is_typed_mistyped_or_replaced_stays_out() {
         "plan -input=false -var 'pw =PLANTED-22'",
         "plan -input=false -vra=pw=PLANTED-22",
         "plan -input=false pw=PLANTED-22",
+        "plan -input=false -var pw= PLANTED-22",
+        "plan -input=false -var pw = PLANTED-22",
+        "plan -input=false '-var pw=PLANTED-22'",
+        "plan -input=false -pw=PLANTED-22",
+        "plan -input=false -var PLANTED-22",
         "apply -auto-approve -var-file=secret.tfvars",
     ] {
         let mut command = context.binary(APP, &format!("RULES_TERRAFORM_EVIDENCE=evidence {line}"));

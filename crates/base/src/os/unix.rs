@@ -39,6 +39,13 @@ pub fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Result<()> 
     File::open(path)?.set_modified(time)
 }
 
+/// When the file was last written, or moved to where it is.
+pub fn last_change(metadata: &Metadata) -> io::Result<std::time::SystemTime> {
+    let seconds = metadata.ctime().try_into().unwrap_or(0);
+    let nanoseconds = metadata.ctime_nsec().try_into().unwrap_or(0);
+    Ok(std::time::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds))
+}
+
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     fs_err::os::unix::fs::symlink(target, link)
 }

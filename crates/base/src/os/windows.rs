@@ -31,6 +31,10 @@ pub fn set_modified(_: &Path, _: std::time::SystemTime) -> io::Result<()> {
     Ok(())
 }
 
+pub fn last_change(metadata: &Metadata) -> io::Result<std::time::SystemTime> {
+    metadata.modified()
+}
+
 /// Needs Developer Mode or the right to create links.
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     use fs_err::os::windows::fs::{symlink_dir, symlink_file};

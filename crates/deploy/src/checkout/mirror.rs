@@ -90,15 +90,20 @@ impl MirrorRules for Rules<'_> {
         }
         let named = self.treatment_of_named(file);
         let treatment = named.unwrap_or(inherited);
-        if treatment == Treatment::Copy && kind.is_dir() && !self.modules.contains(file) {
-            let is_others_data =
-                named.is_none() && matches!(path::split(file).1, ".git" | ".terraform");
-            // An engine that a provisioner starts there must find, and change, the real state.
-            if is_others_data || self.is_another_root(file) {
-                return Treatment::Link;
-            }
+        if treatment != Treatment::Copy || self.modules.contains(file) {
+            return treatment;
         }
-        treatment
+        let name = path::split(file).1;
+        let is_in_module = || path::ancestors(file).any(|dir| self.modules.contains(dir));
+        // An engine or a git that a provisioner starts must find, and change, the real thing.
+        let is_anothers = if kind.is_dir() {
+            (named.is_none() && matches!(name, ".git" | ".terraform"))
+                || self.is_another_root(file)
+                || (!is_in_module() && self.is_another_project(file))
+        } else {
+            names::is_named_like_state(name) && !is_in_module()
+        };
+        if is_anothers { Treatment::Link } else { treatment }
     }
 
     fn may_differ_below(&self, dir: &str) -> bool {
@@ -150,10 +155,20 @@ impl Rules<'_> {
 
     fn is_another_root(&self, dir: &str) -> bool {
         let top = &self.checkout.top;
-        if [LOCK_FILE, names::STATE_FILE].iter().any(|name| top.join(dir).join(name).exists()) {
+        let signs = [LOCK_FILE, ".terraform", names::STATE_FILE, names::WORKSPACES_DIR];
+        if signs.iter().any(|name| top.join(dir).join(name).exists()) {
             return true;
         }
         Loader::new(self.root.manifest.engine, DiskTree(top.clone())).module(dir).backend.is_some()
+    }
+
+    /// Whether it is a repository of its own, or holds configuration that may become a root, or state.
+    fn is_another_project(&self, dir: &str) -> bool {
+        let disk = DiskTree(self.checkout.top.clone());
+        let is_configuration = |name: &String| file_names::is_configuration(name);
+        path::split(dir).1 == names::WORKSPACES_DIR
+            || disk.0.join(dir).join(".git").exists()
+            || disk.list(dir).is_ok_and(|names| names.iter().any(is_configuration))
     }
 }
 

@@ -4,16 +4,14 @@
 
 mod format;
 mod meta;
+mod mistyped;
 mod step;
 
 use crate::{Recorder, Redactor, Root, Secrets, state_address};
 use format::{FORMAT, MaskedOutput, RunResult};
 use serde::Serialize;
 use serde_json::json;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::{collections::BTreeMap, path::PathBuf};
 use tf_base::{Problem, Result, files, os};
 use tf_config::Scope;
 use tf_engine::{CliConfig, EXIT_HAS_CHANGES, Invocation};
@@ -145,8 +143,8 @@ impl Evidence<'_> {
             }
         }
 
-        for value in mistyped_assignments(self.invocation, &root.manifest.sensitive_variables) {
-            secrets.add(value);
+        for value in mistyped::values(self.invocation, &root.manifest.sensitive_variables) {
+            secrets.add(&value);
         }
 
         let scope = root.scope(self.invocation);
@@ -174,23 +172,6 @@ impl Evidence<'_> {
         content["format"] = FORMAT.into();
         files::replace(&self.dir.join(name), format!("{content:#}\n").as_bytes())
     }
-}
-
-/// What was meant as the value of one of `names`, as in `-var name value`. The engine quotes it.
-fn mistyped_assignments<'a>(invocation: &'a Invocation, names: &BTreeSet<String>) -> Vec<&'a str> {
-    let words: Vec<_> =
-        invocation.arguments().iter().filter_map(|argument| argument.value.as_deref()).collect();
-    let mut values = Vec::new();
-    for (index, word) in words.iter().enumerate() {
-        match word.split_once([' ', '=', ':']) {
-            Some((name, value)) if names.contains(name) => {
-                values.push(value.trim_start_matches([' ', '=']))
-            }
-            None if names.contains(*word) => values.extend(words.get(index + 1)),
-            _ => {}
-        }
-    }
-    values
 }
 
 fn masked<'a>(
