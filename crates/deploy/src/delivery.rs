@@ -64,7 +64,7 @@ impl<'a> Delivery<'a> {
         ));
         if !others.is_empty() {
             console::note(format_args!(
-                "so are {} more files, below the same directory `replaced`",
+                "more such files are kept below the same `replaced` directory: {}",
                 others.len()
             ));
         }
