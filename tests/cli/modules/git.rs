@@ -50,9 +50,8 @@ fn history(repository: &GitRepository) -> Vec<(String, &'static str)> {
     commit("feature");
     repository.git("checkout main");
     commit("head");
-    let described = format!("v0.9-1-g{}", &first[..8]);
+
     let refs = [
-        (&described[..], "first"),
         (&first[..], "first"),
         (&first[..8], "first"),
         ("v1.0", "tagged"),
@@ -93,6 +92,9 @@ fn every_transport_and_kind_of_ref(context: &mut CliContext) {
         .into_iter()
         .map(|(reference, text)| (at(&format!("git::file://{dir}"), &reference), text))
         .collect();
+
+    let described = repository.git("describe feature/x");
+    sources.push((at(&format!("git::file://{dir}"), described.trim()), "feature"));
 
     // The remote side of SSH is the command that git asks for, run here.
     context.write_script("ssh", "for last; do :; done\ncd /\nexec sh -c \"$last\"");
