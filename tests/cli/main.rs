@@ -9,6 +9,7 @@
 extern crate support;
 
 mod adoption;
+mod backends;
 mod checks;
 mod modules;
 mod project;

@@ -25,6 +25,7 @@ pub struct Layout {
     pub sources: BTreeSet<SourceDir>,
     pub requirements: Vec<Requirement>,
     pub vars: BTreeMap<String, String>,
+    pub backend_host: Option<String>,
     pub names_paths: bool,
     pub uses_absolute_path: bool,
     pub runs_commands: bool,
@@ -65,7 +66,12 @@ impl Layout {
             files.map(|file| (file.key.source_path().to_owned(), file.clone())).collect(),
         );
         let remotes = Remotes::new(request)?;
-        let layout = Self { root: root.dir().to_owned(), vars: remotes.vars(), ..Self::default() };
+        let layout = Self {
+            root: root.dir().to_owned(),
+            vars: remotes.vars(),
+            backend_host: remotes.backend_host(),
+            ..Self::default()
+        };
         let inputs = Inputs::Root(Rc::new(Assignments::load(&layout.vars, &declared, root.dir())));
 
         let mut placer = Placer {

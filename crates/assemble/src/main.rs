@@ -55,6 +55,7 @@ fn assemble(request: &Request) -> Result<Manifest> {
             .map(|provider| (provider.source.to_lowercase(), provider.version.clone()))
             .collect(),
         registry: root.registry.clone(),
+        backend_host: layout.backend_host.clone(),
         backend: backend(request, &layout)?,
         disposable_state: root.disposable_state,
         variables: layout.module.variables.keys().cloned().collect(),

@@ -49,6 +49,11 @@ impl<'a> Remotes<'a> {
         self.hubs.iter().rev().flat_map(|(_, index)| index.vars.clone()).collect()
     }
 
+    /// What `localterraform.com` stands for in the hub that is nearest to the root.
+    pub fn backend_host(&self) -> Option<String> {
+        self.hubs.first().and_then(|(_, index)| index.backend_host.clone())
+    }
+
     /// The real directory behind `dir`, if a hub has seen that the way there leads through a link.
     pub fn behind_link(&self, dir: &str) -> Option<String> {
         self.hubs.iter().find_map(|(_, index)| index.links.get(dir)).cloned()

@@ -4,8 +4,10 @@ use crate::source_paths::SourcePaths;
 use serde::Deserialize;
 use std::path::Path;
 use tf_base::{Context, Result, files, problem};
-use tf_deploy::{Deployment, Purpose, Recorder, Root, RootRequest, test_outputs_dir};
-use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, Plan, find_json};
+use tf_deploy::{
+    Deployment, MadePlan, PlanForm, PlanUse, Purpose, Recorder, Root, RootRequest, test_outputs_dir,
+};
+use tf_engine::{EngineCommand, Invocation, Plan, find_json, printed_counts};
 use tf_protocol::{Environment, RootRef, Settings};
 use tf_workspace::Launch;
 
@@ -44,14 +46,17 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
     Deployment::open(&root, &mut Recorder::default(), planning.clone(), |deployment| {
         let location = deployment.init_backend()?;
         deployment.connect(&location, &planning)?;
-        let file = deployment.stage.scratch("tfplan");
-        let printed = deployment.plan(&file)?;
-        SourcePaths::of(deployment).show(&printed);
-        if !matches!(printed.code, 0 | EXIT_HAS_CHANGES) {
-            return Ok(printed.code);
+        let made = deployment.plan(PlanUse::Look)?;
+        SourcePaths::of(deployment).show(&made.printed);
+        if !made.has_succeeded() {
+            return Ok(made.printed.code);
         }
-        keep_artefacts(deployment, &file, &outputs_dir)?;
-        if expect_no_changes && printed.code == EXIT_HAS_CHANGES {
+        if made.form == PlanForm::Local {
+            keep_artefacts(deployment, &made.file, &outputs_dir)?;
+        } else {
+            keep_artefacts_of_remote_run(deployment, &made, &outputs_dir)?;
+        }
+        if expect_no_changes && made.has_changes() {
             return Err(problem!("the plan has changes, but {} expects none", root.label)
                 .fix("apply them, or undo what caused them"));
         }
@@ -61,20 +66,52 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
 
 fn keep_artefacts(deployment: &mut Deployment, plan_file: &Path, dir: &Path) -> Result<()> {
     files::copy(plan_file, &dir.join("plan.tfplan"))?;
-    let mut render = |flags: &[&str], name: &str| {
-        let show = deployment.query(EngineCommand::Show, flags);
-        let printed = deployment.capture(&show.with_words(&[plan_file.to_string_lossy()]))?;
-        if printed.code != 0 {
-            SourcePaths::of(deployment).show(&printed);
-            return Err(problem!("the engine could not render {name}").fix("see its message above"));
-        }
-        fs_err::write(dir.join(name), &printed.stdout)?;
-        Ok(printed.stdout)
-    };
-    render(&[], "plan.txt")?;
-    let json = render(&["-json"], "plan.json")?;
+    render(deployment, plan_file, &[], &dir.join("plan.txt"))?;
+    keep_json_and_markdown(deployment, plan_file, dir)
+}
+
+/// There is no plan file, and the JSON cannot always be had.
+fn keep_artefacts_of_remote_run(
+    deployment: &mut Deployment,
+    made: &MadePlan,
+    dir: &Path,
+) -> Result<()> {
+    fs_err::write(dir.join("plan.txt"), &made.printed.stdout)?;
+    if deployment.details_of(made)?.is_some() {
+        return keep_json_and_markdown(deployment, &made.file, dir);
+    }
+    let (workspace, counts) = (deployment.state_workspace(), printed_counts(&made.printed.stdout));
+    let markdown = Plan::markdown_without_details(
+        &deployment.root.label,
+        &workspace,
+        made.has_changes(),
+        counts,
+    );
+    Ok(fs_err::write(dir.join("plan.md"), markdown)?)
+}
+
+fn keep_json_and_markdown(deployment: &mut Deployment, plan_file: &Path, dir: &Path) -> Result<()> {
+    let json = render(deployment, plan_file, &["-json"], &dir.join("plan.json"))?;
     let plan: Plan = serde_json::from_str(find_json(&json).unwrap_or(&json))
         .context("cannot read the engine's plan.json")?;
-    let markdown = plan.to_markdown(&deployment.root.label, &deployment.workspace());
+    let markdown = plan.to_markdown(&deployment.root.label, &deployment.state_workspace());
     Ok(fs_err::write(dir.join("plan.md"), markdown)?)
+}
+
+/// Writes what `show` prints to `output`, and also gives it.
+fn render(
+    deployment: &mut Deployment,
+    plan_file: &Path,
+    flags: &[&str],
+    output: &Path,
+) -> Result<String> {
+    let show = deployment.query(EngineCommand::Show, flags);
+    let printed = deployment.capture(&show.with_words(&[plan_file.to_string_lossy()]))?;
+    if printed.code != 0 {
+        SourcePaths::of(deployment).show(&printed);
+        let name = output.file_name().unwrap_or_default().display();
+        return Err(problem!("the engine could not render {name}").fix("see its message above"));
+    }
+    fs_err::write(output, &printed.stdout)?;
+    Ok(printed.stdout)
 }

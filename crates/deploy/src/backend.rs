@@ -4,10 +4,11 @@ use crate::{Deployment, Root, file_arguments, local_state};
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Result, files, problem, text};
-use tf_engine::{BackendSettings, EngineCommand, Invocation, LocalPaths, ShownAddress};
+
+use tf_engine::{BackendSettings, EngineCommand, Invocation, LocalPaths, ShownAddress, hcp};
 use tf_protocol::{
     Backend, Settings,
-    names::{BACKEND_RECORD, LOCK_FILE},
+    names::{BACKEND_RECORD, LOCK_FILE, SELECTED_WORKSPACE_FILE},
 };
 use tf_stage::Captured;
 
@@ -60,8 +61,12 @@ pub fn init_flags(root: &Root, scratch: &Path) -> Result<Vec<String>> {
 impl Deployment<'_> {
     /// Runs `init` if the module has a backend. It says nothing unless it fails.
     pub fn init_backend(&mut self) -> Result<StateLocation> {
-        let root = self.root;
-        let flags = init_flags(root, &self.stage.scratch("backend"))?;
+        self.init_backend_with(&[])
+    }
+
+    /// The same, with `-backend-config` flags that beat the target's settings.
+    pub fn init_backend_with(&mut self, more_flags: &[String]) -> Result<StateLocation> {
+        let (root, init) = (self.root, self.init_command(more_flags)?);
         let Some(backend) = &root.manifest.backend else {
             return Ok(StateLocation {
                 address: None,
@@ -69,19 +74,6 @@ impl Deployment<'_> {
                 checkout: None,
             });
         };
-        let mut init = Invocation::internal(EngineCommand::Init).with_own_variable(&root.env)?;
-        file_arguments::resolve_for_stage(&mut init, root)?;
-        init = init.with_words(&flags);
-        if self.needs_variables(EngineCommand::Init) {
-            init = self.with_variables(init);
-        }
-        let init = init
-            .with_flags_of(&self.invocation, |flag| {
-                flag.is_general_flag_for(EngineCommand::Init) && !flag.sets_variables()
-            })
-            .with_words(&["-input=false", "-no-color"])
-            .with_words(&NO_DOWNLOADS);
-
         let location = self.run_init(backend, &init)?;
         match local_state::flags_for_absolute_paths(self, &location)? {
             Some(absolute) => {
@@ -90,6 +82,29 @@ impl Deployment<'_> {
             }
             None => Ok(location),
         }
+    }
+
+    /// What `init` notes of the backend, in a form that also holds in the module's own directory.
+    pub fn backend_record(&mut self, backend: &Backend, more_flags: &[String]) -> Result<Vec<u8>> {
+        self.run_init(backend, &self.init_command(more_flags)?)?;
+        Ok(fs_err::read(self.stage.work_dir.join(BACKEND_RECORD))?)
+    }
+
+    pub(crate) fn init_command(&self, more_flags: &[String]) -> Result<Invocation> {
+        let root = self.root;
+        let flags = init_flags(root, &self.stage.scratch("backend"))?;
+        let mut init = Invocation::internal(EngineCommand::Init).with_own_variable(&root.env)?;
+        file_arguments::resolve_for_stage(&mut init, root)?;
+        init = init.with_words(&flags).with_words(more_flags);
+        if self.needs_variables(EngineCommand::Init) {
+            init = self.with_variables(init);
+        }
+        Ok(init
+            .with_flags_of(&self.invocation, |flag| {
+                flag.is_general_flag_for(EngineCommand::Init) && !flag.sets_variables()
+            })
+            .with_words(&["-input=false", "-no-color"])
+            .with_words(&NO_DOWNLOADS))
     }
 
     /// The backend's settings as `init` has resolved them, credentials included.
@@ -102,7 +117,7 @@ impl Deployment<'_> {
     }
 
     /// `init` loads test files, and fails if the modules that they call are not installed.
-    fn without_undeclared_tests<T>(
+    pub(crate) fn without_undeclared_tests<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
@@ -121,28 +136,30 @@ impl Deployment<'_> {
     }
 
     fn run_init(&mut self, backend: &Backend, init: &Invocation) -> Result<StateLocation> {
-        // These commands are how a workspace comes to exist, and `init` would insist that it does.
-        let env = self.runner.env.clone();
-        if matches!(
-            self.invocation.command(),
-            EngineCommand::WorkspaceNew | EngineCommand::WorkspaceList
-        ) {
-            self.runner.env.remove("TF_WORKSPACE");
-        }
-        let printed = self.without_undeclared_tests(|deployment| deployment.capture(init));
-        self.runner.env = env;
-
-        let Captured { code, stdout, stderr } = printed?;
+        let Captured { code, stdout, stderr } = self.without_undeclared_tests(|deployment| {
+            if deployment.needs_no_workspace() {
+                return deployment.init_without_workspace(init);
+            }
+            deployment.capture(init)
+        })?;
         if code != 0 {
             let said = format!("{stdout}{stderr}");
-            return Err(problem!("the backend could not be initialised\n\n{}\n", said.trim()).at(backend.place.clone()).fix(
-                "see the engine's message above. Give missing settings in the target's backend_config or \
-                 backend_config_files, or in TF_CLI_ARGS_init",
-            ));
+            let problem = problem!("the backend could not be initialised\n\n{}\n", said.trim());
+            return Err(problem.at(backend.place.clone()).fix(self.remedy_for_init(&said)));
         }
         // `init` drops the entries it sees no use for, and a saved plan needs the same lock to apply.
-        let lock = &self.root.manifest.installed.run_lock;
-        files::write(&self.stage.work_dir.join(LOCK_FILE), lock.as_bytes(), false)?;
+        let (installed, lock) =
+            (&self.root.manifest.installed, self.stage.work_dir.join(LOCK_FILE));
+        if installed.providers.is_empty() && self.may_upload() {
+            files::remove(&lock)?;
+        } else {
+            files::write(&lock, installed.run_lock.as_bytes(), false)?;
+        }
+        let selected =
+            files::read_text_if_present(&self.stage.work_dir.join(SELECTED_WORKSPACE_FILE))?;
+        if self.root.env.get("TF_WORKSPACE").is_none() {
+            self.selected_workspace = selected.map(|name| name.trim().to_owned());
+        }
 
         let settings = self.backend_settings()?;
         self.runner.recorder.credentials.add_settings(&settings.known());
@@ -152,5 +169,20 @@ impl Deployment<'_> {
             local: address.local_paths(),
             checkout: None,
         })
+    }
+
+    fn remedy_for_init(&self, said: &str) -> String {
+        if hcp::needs_selection(said)
+            || hcp::has_no_workspaces(said)
+            || said.contains("Invalid workspace selection")
+        {
+            let run = format!("bazel run {} -- workspace", self.root.label.shell_word());
+            return format!(
+                "choose a workspace with the target's workspace attribute or TF_WORKSPACE\nto see them: {run} list\nto make one: {run} new <name>"
+            );
+        }
+        "see the engine's message above. Give missing settings in the target's backend_config or \
+         backend_config_files, or in TF_CLI_ARGS_init"
+            .to_owned()
     }
 }

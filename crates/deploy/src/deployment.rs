@@ -3,15 +3,15 @@
 use crate::{
     Purpose, Recorder, Root, Runner,
     checkout::{self, Mirrored},
-    errored_state, file_arguments, install,
+    file_arguments, install,
     local_state::LockInfo,
-    test_outputs_dir,
+    unused_state, upload,
 };
-use std::path::{Path, PathBuf};
-use tf_base::{Result, digest, os};
+use std::path::Path;
+use tf_base::Result;
 use tf_engine::Invocation;
 use tf_protocol::Environment;
-use tf_stage::{Captured, RescueDir, Stage, StageOptions};
+use tf_stage::{Captured, Stage, StageOptions};
 
 pub struct Deployment<'a> {
     pub root: &'a Root<'a>,
@@ -21,8 +21,12 @@ pub struct Deployment<'a> {
     pub runner: Runner<'a>,
     pub(crate) mirrored: Mirrored,
     pub(crate) lock_info: Option<LockInfo>,
-    /// The `-var-file` flags for the target's own variables, unless those are files of the module.
+    /// The `-var-file` flags for the target's own variables, if they are passed that way.
     pub(crate) variable_flags: Vec<String>,
+    /// The stage paths of those variable files that were added to the module.
+    pub(crate) variable_files: Vec<String>,
+    /// The workspace that `init` has chosen by itself, as it does for a `cloud` block with a name.
+    pub(crate) selected_workspace: Option<String>,
 }
 
 impl<'a> Deployment<'a> {
@@ -52,6 +56,8 @@ impl<'a> Deployment<'a> {
             mirrored,
             lock_info: None,
             variable_flags: Vec::new(),
+            variable_files: Vec::new(),
+            selected_workspace: None,
         };
         let outcome = deployment.prepare().and_then(|()| work(&mut deployment));
         if let Some(lock_info) = &deployment.lock_info {
@@ -73,16 +79,30 @@ impl<'a> Deployment<'a> {
         self.runner.capture(&self.stage.work_dir, invocation)
     }
 
-    /// The workspace whose state the command concerns.
+    /// The same as [`Self::workspace`], unless `init` has chosen one.
+    pub fn state_workspace(&self) -> String {
+        self.selected_workspace.clone().unwrap_or_else(|| self.workspace())
+    }
+
+    /// The workspace that the user or the target asks for.
     pub fn workspace(&self) -> String {
         self.invocation.workspace(&self.root.env)
+    }
+
+    /// Whether the engine may send a directory of the stage to HCP Terraform.
+    pub(crate) fn may_upload(&self) -> bool {
+        let is_forced_local = self.root.env.get("TF_FORCE_LOCAL_BACKEND").is_some();
+        self.invocation.has("cloud-run")
+            || (self.root.manifest.has_hcp_backend()
+                && self.invocation.may_start_remote_run()
+                && !is_forced_local)
     }
 
     fn prepare(&mut self) -> Result<()> {
         let root = self.root;
         match root.purpose {
             Purpose::Run => {
-                errored_state::remind(self.stage.rescue_dir(), &self.invocation);
+                unused_state::remind_of_errored(self.stage.rescue_dir(), &self.invocation);
             }
             Purpose::Check => self.use_empty_home()?,
             Purpose::PlanTest => {}
@@ -93,6 +113,9 @@ impl<'a> Deployment<'a> {
             if self.invocation.applied_plan().is_none() {
                 self.warn_of_unusual_path();
             }
+        }
+        if self.may_upload() {
+            upload::prepare(self)?;
         }
         Ok(())
     }
@@ -118,34 +141,11 @@ fn create_stage(root: &Root, fill: impl FnOnce(&Stage) -> Result<()>) -> Result<
         Some(name) if is_run && root.manifest.root.is_empty() => name.to_string_lossy(),
         _ => "workspace".into(),
     };
-    let kept = if is_run {
-        kept_state_dir(root, checkout.as_deref())
-    } else {
-        test_outputs_dir().unwrap_or_else(os::fixed_temporary_dir).join("state")
-    };
     let options = StageOptions {
-        rescue_dir: RescueDir::new(&kept, &root.label, &root.env.workspace()),
+        rescue_dir: root.rescue_dir(),
         survives_restart: is_run,
         top_name: &top_name,
         work_dir: &root.manifest.root,
     };
     Stage::create(options, fill)
-}
-
-/// The directory for state that a run leaves in its stage. Each checkout has its own.
-fn kept_state_dir(root: &Root, checkout: Option<&Path>) -> PathBuf {
-    if let Some(dir) = std::env::var_os("RULES_TERRAFORM_STATE_DIR")
-        && !dir.is_empty()
-    {
-        return root.launch.caller.join(dir);
-    }
-    let checkout = checkout.unwrap_or(Path::new(""));
-    let checkout = checkout.canonicalize().unwrap_or_else(|_| checkout.to_owned());
-    let name = checkout.file_name().unwrap_or_default().to_string_lossy();
-    let fingerprint = digest::fingerprint(&[&checkout.to_string_lossy()]);
-    let base = match os::user_state_dir() {
-        Some(dir) => dir.join("rules_terraform"),
-        None => os::fixed_temporary_dir(),
-    };
-    base.join("kept").join(format!("{name}-{}", &fingerprint[..8]))
 }

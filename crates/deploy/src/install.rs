@@ -38,7 +38,7 @@ pub(crate) fn into_stage(root: &Root, stage: &Stage) -> Result<()> {
 
     let (installed, is_check) = (&manifest.installed, root.purpose == Purpose::Check);
     let needed = installed.providers.iter().filter(|provider| provider.required || !is_check);
-    providers(needed, runfiles, &stage.work_dir, link_or_copy)?;
+    providers(needed, runfiles, &stage.work_dir)?;
     let lock = if is_check { &installed.check_lock } else { &installed.run_lock };
     Ok(files::write(&stage.work_dir.join(LOCK_FILE), lock.as_bytes(), false)?)
 }
@@ -76,12 +76,11 @@ pub fn modules(manifest: &Manifest, runfiles: &Runfiles, module_dir: &Path) -> R
     Ok(files::write(&modules_dir.join("modules.json"), &listing[..], false)?)
 }
 
-/// Fills `.terraform/providers` in `module_dir`, putting each file there with `place`.
-pub fn providers<'a>(
+/// Fills `.terraform/providers` in `module_dir`.
+fn providers<'a>(
     providers: impl IntoIterator<Item = &'a Provider>,
     runfiles: &Runfiles,
     module_dir: &Path,
-    place: impl Fn(&Path, &Path) -> Result<()>,
 ) -> Result<()> {
     let dir = module_dir.join(PROVIDERS_DIR);
     fs_err::create_dir_all(&dir)?;
@@ -89,7 +88,7 @@ pub fn providers<'a>(
         for (name, key) in &provider.files {
             // A build may relink the runfiles while the engine runs.
             let real = fs_err::canonicalize(runfiles.path(key)?)?;
-            place(&real, &dir.join(provider.dir()).join(name))?;
+            link_or_copy(&real, &dir.join(provider.dir()).join(name))?;
         }
     }
     Ok(())

@@ -6,12 +6,13 @@
 mod checkout;
 mod delivery;
 mod deployment;
-mod errored_state;
+
 mod file_arguments;
 mod local_state;
 mod operations;
 mod patterns;
 mod piped_inputs;
+mod planning;
 mod queries;
 mod recorder;
 mod redactor;
@@ -21,6 +22,8 @@ mod saved_plan;
 mod secrets;
 mod sources;
 mod stage_path;
+mod upload;
+mod workspaces;
 mod writes;
 
 pub mod backend;
@@ -28,6 +31,7 @@ pub mod evidence;
 pub mod install;
 pub mod members;
 pub mod state_address;
+pub mod unused_state;
 pub mod upstream;
 pub mod variables;
 
@@ -36,6 +40,7 @@ pub use deployment::Deployment;
 pub use file_arguments::resolve_file_arguments;
 pub use local_state::Connection;
 pub use piped_inputs::PipedInputs;
+pub use planning::{MadePlan, PlanForm, PlanUse};
 pub use recorder::Recorder;
 pub use redactor::Redactor;
 pub use root::{Purpose, Root, RootRequest, test_outputs_dir};

@@ -4,7 +4,11 @@
 //! and locks the real file, and a saved plan names only relative paths, which also hold in another
 //! checkout or output base. A test may not write outside its sandbox, so it gets a copy.
 
-use crate::{Deployment, Purpose, Root, StateLocation, backend::NO_BACKEND};
+use crate::{
+    Deployment, Purpose, StateLocation,
+    backend::NO_BACKEND,
+    unused_state::{self, has_content},
+};
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Context, Result, console, files, os};
@@ -64,12 +68,22 @@ impl Deployment<'_> {
         if invocation.command().writes_state() {
             let shown = address.as_ref().map_or(NO_BACKEND.to_owned(), ShownAddress::to_string);
             let (label, command) = (&self.root.label, invocation.name());
+            let workspace = self.selected_workspace.as_ref().unwrap_or(&workspace);
             console::note(format_args!(
                 "{label} {command}: backend {shown}, workspace {workspace}"
             ));
         }
         self.runner.recorder.state_address = address;
         Ok(connection)
+    }
+
+    /// Points out state that this run will not see, as after a backend has been added.
+    pub fn warn_of_unused_state(&self, connection: &Connection) -> Result<()> {
+        unused_state::warn_of_local_state(
+            self.root,
+            connection.link.as_ref().map(|link| &*link.real),
+        );
+        unused_state::warn_of_native_selection(self.root, &self.state_workspace())
     }
 
     fn link_state(
@@ -219,56 +233,6 @@ impl Connection {
         }
         Ok(())
     }
-
-    /// Points out local state that this run will not see, as after a backend has been added, and a
-    /// workspace that only the native CLI has selected.
-    pub fn warn_of_unused_state(&self, root: &Root) -> Result<()> {
-        let Ok(source_dir) = root.source_dir() else { return Ok(()) };
-        let workspace = root.env.workspace();
-        let file = LocalPaths::default().file_of(&workspace);
-        if !root.manifest.files.contains_key(&path::child(&root.manifest.root, &file)) {
-            let remedy =
-                "to share it with the native CLI, declare backend \"local\" {} in the module";
-            self.warn_unless_used(root, &source_dir.join(&file), remedy);
-        }
-        if let Some(dir) = root.state_dir_in_bazel_out() {
-            self.warn_unless_used(
-                root,
-                &dir.join(&file),
-                "to go on with it, set disposable_state = False",
-            );
-        }
-
-        let selected = files::read_text_if_present(&source_dir.join(".terraform/environment"))?;
-        let selected = selected.as_deref().unwrap_or("").trim();
-        if root.env.get("TF_WORKSPACE").is_none() && !selected.is_empty() && selected != workspace {
-            console::note(format_args!(
-                "warning: the native CLI has {selected:?} selected here, but this run uses {workspace:?}\n  set TF_WORKSPACE to choose"
-            ));
-        }
-        Ok(())
-    }
-
-    /// `remedy_if_disposable` is for a module that keeps no state at all.
-    fn warn_unless_used(&self, root: &Root, state: &Path, remedy_if_disposable: &str) {
-        let Ok(state) = state.canonicalize() else { return };
-        let in_use = self.link.as_ref().and_then(|link| link.real.canonicalize().ok());
-        if Some(&state) == in_use.as_ref() || !has_content(&state) {
-            return;
-        }
-        let remedy = if root.manifest.backend.is_none() && root.manifest.disposable_state {
-            remedy_if_disposable.to_owned()
-        } else {
-            let (label, file) = (root.label.shell_word(), console::shell_path(&state));
-            format!(
-                "to go on with it, run bazel run {label} -- state push {file}, and then remove it"
-            )
-        };
-        console::note(format_args!(
-            "warning: this run does not use the state in {}\n  {remedy}",
-            state.display()
-        ));
-    }
 }
 
 impl StateLink {
@@ -294,9 +258,4 @@ impl StateLink {
         }
         Ok(())
     }
-}
-
-/// The engine creates an empty state file merely to lock it.
-fn has_content(file: &Path) -> bool {
-    file.metadata().is_ok_and(|metadata| metadata.len() > 0)
 }

@@ -1,12 +1,14 @@
 //! What is done in a deployment: one command of the user's, or the two halves of a stack's change.
 
-use crate::{Deployment, SavedPlan, StateLocation, errored_state};
+use crate::{
+    Deployment, SavedPlan, StateLocation, planning::is_bookmark, saved_plan::Basis, unused_state,
+};
 use std::{
     io::{self, Write},
     path::Path,
 };
 use tf_base::{Result, console};
-use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, without_advice_on_applying};
+use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, hcp};
 use tf_protocol::member::Outputs;
 use tf_stage::{Captured, Snapshot};
 
@@ -33,17 +35,26 @@ impl Deployment<'_> {
                 }
                 location
             }
-            None if invocation.needs_backend() => {
+            None if self.needs_backend() => {
                 if command == EngineCommand::Apply && !invocation.has("destroy") {
                     self.refuse_apply_at_unusual_path()?;
                 }
-                self.init_backend()?
+                let can_start_from_none =
+                    matches!(command, EngineCommand::WorkspaceList | EngineCommand::WorkspaceNew);
+                match self.init_backend() {
+                    Err(problem)
+                        if can_start_from_none && hcp::has_no_workspaces(&problem.text()) =>
+                    {
+                        return self.run_before_first_workspace();
+                    }
+                    location => location?,
+                }
             }
             None => return self.runner.run(&self.stage.work_dir, &invocation),
         };
         let connection = self.connect(&location, &invocation)?;
         if command.acts_on_configuration() && !invocation.has("state") {
-            connection.warn_of_unused_state(self.root)?;
+            self.warn_of_unused_state(&connection)?;
         }
         if records_state {
             self.record_state();
@@ -78,7 +89,7 @@ impl Deployment<'_> {
             self.save_plan(Path::new(file), &location, before)?;
         }
         if code == 0 && command == EngineCommand::StatePush {
-            errored_state::mark_pushed(self.stage.rescue_dir(), &invocation)?;
+            unused_state::mark_pushed(self.stage.rescue_dir(), &invocation)?;
         }
         if code == 0 && command == EngineCommand::WorkspaceNew {
             console::note(
@@ -90,21 +101,21 @@ impl Deployment<'_> {
 
     /// Adds to a plan what another run needs to apply it. `before` is the stage before planning.
     pub fn save_plan(
-        &self,
+        &mut self,
         file: &Path,
         location: &StateLocation,
         before: &Snapshot,
     ) -> Result<()> {
         let written = Snapshot::take(&self.stage.top)?.written_since(before);
-        SavedPlan::new(self, location).attach(file, &written)
+        let basis = Basis::of_plan(self, file, before, &written)?;
+        SavedPlan::new(self, location, basis).attach(file, &written)
     }
 
-    /// Runs the deployment's `plan` command with no input, and saves the plan as `file`.
-    /// The command must have `-detailed-exitcode`.
-    pub fn plan(&mut self, file: &Path) -> Result<Captured> {
-        let mut printed = self.capture(&self.invocation.clone().with_file_flag("out", file))?;
-        printed.stdout.truncate(without_advice_on_applying(&printed.stdout).len());
-        Ok(printed)
+    fn needs_backend(&self) -> bool {
+        // With HCP Terraform, only the backend knows the workspace, and a plan may be on the server.
+        let asks_hcp =
+            matches!(self.invocation.command(), EngineCommand::Show | EngineCommand::WorkspaceShow);
+        self.invocation.needs_backend() || (asks_hcp && self.root.manifest.has_hcp_backend())
     }
 
     /// Runs an `apply` command with no input. Its stdout is passed on as it comes.
@@ -163,9 +174,14 @@ impl Deployment<'_> {
         let opened = SavedPlan::open(file, &self.root.label, &self.workspace())?;
         opened.check_inputs(&self.root.settings)?;
         let (made_in, was_usual) = opened.stage();
-        if !was_usual || made_in != self.stage.top {
+        if (!was_usual || made_in != self.stage.top) && !is_bookmark(file)? {
             let plan = self.read_plan(file)?;
             self.refuse_plan_of_other_path(&plan, made_in, was_usual)?;
+        }
+        opened.warn_of_changes(self)?;
+        if self.root.manifest.has_hcp_backend() {
+            // Only `init` selects the workspace, and it tells the engine where a remote run is.
+            self.init_backend()?;
         }
         opened.restore(&self.stage, self.root.launch.workspace().as_deref())
     }

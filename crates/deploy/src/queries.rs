@@ -4,7 +4,7 @@
 use crate::Deployment;
 use std::path::Path;
 use tf_base::{Result, problem};
-use tf_engine::{EngineCommand, Invocation, Plan, State, find_json, parse_outputs};
+use tf_engine::{EngineCommand, Invocation, Plan, State, find_json, hcp, parse_outputs};
 use tf_protocol::member::Outputs;
 
 impl Deployment<'_> {
@@ -16,7 +16,14 @@ impl Deployment<'_> {
         if let Some(file) = state_file {
             query = query.with_file_flag("state", Path::new(file));
         }
-        self.ask(&query, parse_outputs)
+        let outputs = self.ask(&query, parse_outputs);
+        // Other backends give no outputs where there is no state yet.
+        if outputs.as_ref().is_err_and(|problem| hcp::has_no_state_version(&problem.text()))
+            && self.state()?.is_none_or(|state| state.is_empty())
+        {
+            return Ok(Outputs::new());
+        }
+        outputs
     }
 
     /// `None` if the engine printed nothing, as it does where there is no state. That alone does not
@@ -44,6 +51,33 @@ impl Deployment<'_> {
         let shown: Shown = self
             .ask(&self.query(EngineCommand::Show, &["-json"]), |json| serde_json::from_str(json))?;
         Ok(shown.values.is_some())
+    }
+
+    /// The text of each state in the backend that may hold something, by its workspace.
+    pub fn states_of_all_workspaces(&mut self) -> Result<Vec<(String, String)>> {
+        let listed = self.capture(&self.query(EngineCommand::WorkspaceList, &[]))?;
+        let workspaces = if listed.code == 0 {
+            let lines =
+                listed.stdout.trim_start().lines().take_while(|line| !line.trim().is_empty());
+            lines.map(|line| line.trim_start_matches(['*', ' ']).to_owned()).collect()
+        } else if listed.stderr.contains("workspaces not supported") {
+            vec!["default".to_owned()]
+        } else {
+            return Err(problem!("the workspaces cannot be listed\n{}", listed.stderr.trim_end()));
+        };
+
+        let mut states = Vec::new();
+        for workspace in workspaces {
+            self.runner.env.set("TF_WORKSPACE", &workspace);
+            let printed = self.stdout_of(&self.query(EngineCommand::StatePull, &[]))?;
+            let text = find_json(&printed).unwrap_or(printed.trim());
+            let is_empty = text.is_empty()
+                || serde_json::from_str(text).is_ok_and(|state: State| state.is_empty());
+            if !is_empty {
+                states.push((workspace, text.to_owned()));
+            }
+        }
+        Ok(states)
     }
 
     pub fn read_plan(&mut self, file: &Path) -> Result<Plan> {

@@ -3,11 +3,12 @@
 use crate::{PipedInputs, checkout::SourceCheckout, patterns::Patterns};
 use serde::Deserialize;
 use std::path::PathBuf;
-use tf_base::{Context, Label, Result, files, problem};
+use tf_base::{Context, Label, Result, digest, files, os, problem};
 use tf_engine::{EngineEnv, Invocation};
 use tf_protocol::{
     Backend, Environment, Manifest, RootRef, RunfilesKey, Settings, member::VariableFile,
 };
+use tf_stage::RescueDir;
 use tf_workspace::Launch;
 
 /// What the rules tell every target that runs an engine on a root.
@@ -125,6 +126,34 @@ impl<'a> Root<'a> {
                     .fix("start it with bazel run"))
             }
         }
+    }
+
+    /// Where state goes that a run leaves in its stage.
+    pub fn rescue_dir(&self) -> RescueDir {
+        let base = if self.purpose == Purpose::Run {
+            self.kept_state_dir()
+        } else {
+            test_outputs_dir().unwrap_or_else(os::fixed_temporary_dir).join("state")
+        };
+        RescueDir::new(&base, &self.label, &self.env.workspace())
+    }
+
+    /// Each checkout has its own.
+    fn kept_state_dir(&self) -> PathBuf {
+        if let Some(dir) = std::env::var_os("RULES_TERRAFORM_STATE_DIR")
+            && !dir.is_empty()
+        {
+            return self.launch.caller.join(dir);
+        }
+        let checkout = self.launch.workspace().unwrap_or_default();
+        let checkout = checkout.canonicalize().unwrap_or(checkout);
+        let name = checkout.file_name().unwrap_or_default().to_string_lossy();
+        let fingerprint = digest::fingerprint(&[&checkout.to_string_lossy()]);
+        let base = match os::user_state_dir() {
+            Some(dir) => dir.join("rules_terraform"),
+            None => os::fixed_temporary_dir(),
+        };
+        base.join("kept").join(format!("{name}-{}", &fingerprint[..8]))
     }
 
     /// Where a module with `disposable_state = False` keeps its state.

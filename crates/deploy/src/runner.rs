@@ -61,9 +61,33 @@ impl<'a> Runner<'a> {
         stdout: &mut (dyn Write + Send),
         stderr: &mut (dyn Write + Send),
     ) -> Result<Captured> {
+        self.relay_with_input(dir, invocation, Stdio::null(), stdout, stderr)
+    }
+
+    /// Like [`Self::capture`], but the engine reads `answers`.
+    pub(crate) fn answer(
+        &mut self,
+        dir: &Path,
+        invocation: &Invocation,
+        answers: &str,
+    ) -> Result<Captured> {
+        let (reader, mut writer) = io::pipe()?;
+        writer.write_all(answers.as_bytes())?;
+        drop(writer);
+        self.relay_with_input(dir, invocation, reader.into(), &mut io::sink(), &mut io::sink())
+    }
+
+    fn relay_with_input(
+        &mut self,
+        dir: &Path,
+        invocation: &Invocation,
+        stdin: Stdio,
+        stdout: &mut (dyn Write + Send),
+        stderr: &mut (dyn Write + Send),
+    ) -> Result<Captured> {
         let mut command = self.command(dir, invocation);
         let started = jiff::Timestamp::now();
-        let printed = self.process.relay(command.stdin(Stdio::null()), stdout, stderr)?;
+        let printed = self.process.relay(command.stdin(stdin), stdout, stderr)?;
         self.recorder.add_step(invocation, started, printed.code, Some(&printed));
         Ok(printed)
     }

@@ -6,14 +6,27 @@ use tf_address::path;
 use tf_base::{Result, files, problem};
 use tf_config::{Attributes, Expr, Scope, syntax};
 use tf_engine::{BackendAddress, BackendSettings, Invocation};
-use tf_protocol::member::StateAddress;
+use tf_protocol::{Settings, member::StateAddress};
 
 /// The backend's settings before any engine has run. They are merged as `init` will merge them: the
 /// block, then `TF_CLI_ARGS_init`, then the target's attributes.
 pub fn declared_settings(root: &Root, scope: &Scope) -> Result<BackendSettings> {
+    declared_settings_with(root, scope, &[])
+}
+
+/// The same, with the values of more `-backend-config` flags, which beat all others.
+pub fn declared_settings_with(
+    root: &Root,
+    scope: &Scope,
+    more: &[&str],
+) -> Result<BackendSettings> {
     let evaluate = |expr: &Expr| {
         let variables = scope.module().variables_behind(expr);
-        match variables.iter().find(|name| root.settings.inputs_from.contains_key(*name)) {
+        let Settings { inputs, inputs_from, .. } = &root.settings;
+        match variables
+            .iter()
+            .find(|name| inputs_from.contains_key(*name) && !inputs.contains_key(*name))
+        {
             Some(name) => Err(problem!("var.{name} is another root's output").at(expr.place())),
             None => scope.evaluate(expr),
         }
@@ -31,11 +44,15 @@ pub fn declared_settings(root: &Root, scope: &Scope) -> Result<BackendSettings> 
             add(&mut settings, &format!("{kind}."), attributes);
         }
     }
-    for given in Invocation::parse(&["init".to_owned()], &root.env)?.values("backend-config") {
+    let add_flag = |settings: &mut BackendSettings, given: &str| -> Result<()> {
         match given.split_once('=') {
             Some((name, value)) => settings.set(name.to_owned(), Ok(value.into())),
-            None => add(&mut settings, "", &root.read_input_file(given)?),
+            None => add(settings, "", &root.read_input_file(given)?),
         }
+        Ok(())
+    };
+    for given in Invocation::parse(&["init".to_owned()], &root.env)?.values("backend-config") {
+        add_flag(&mut settings, given)?;
     }
     for key in &root.settings.backend_config_files {
         let content = root.launch.runfiles.read(key)?;
@@ -44,12 +61,19 @@ pub fn declared_settings(root: &Root, scope: &Scope) -> Result<BackendSettings> 
     for (name, value) in &root.settings.backend_config {
         settings.set(name.clone(), Ok(value.as_str().into()));
     }
+    for given in more {
+        add_flag(&mut settings, given)?;
+    }
     Ok(settings)
 }
 
 /// `None` if each run starts from empty state.
-pub fn of(root: &Root, settings: &BackendSettings) -> Result<Option<StateAddress>> {
-    let (manifest, workspace) = (&root.manifest, root.env.workspace());
+pub fn of(
+    root: &Root,
+    settings: &BackendSettings,
+    workspace: &str,
+) -> Result<Option<StateAddress>> {
+    let manifest = &root.manifest;
     let Some(backend) = &manifest.backend else {
         if manifest.disposable_state {
             return Ok(None);
@@ -57,13 +81,15 @@ pub fn of(root: &Root, settings: &BackendSettings) -> Result<Option<StateAddress
         let shown = format!("the lasting local state of {}, workspace {workspace}", manifest.label);
         return Ok(Some(StateAddress { identity: shown.clone(), shown }));
     };
-    let mut address = settings.address(&backend.kind, &root.env)?;
-    if let Some(paths) = address.local_paths() {
-        let checkout = root.launch.workspace();
-        let file = local_file(&manifest.root, checkout.as_deref(), &paths.file_of(&workspace));
-        address = BackendAddress::of_local_file(file);
-    }
-    Ok(Some(address.of_workspace(&workspace)))
+    Ok(Some(in_workspace(root, &settings.address(&backend.kind, &root.env)?, workspace)))
+}
+
+/// The state of one workspace in a backend of the root's module.
+pub fn in_workspace(root: &Root, address: &BackendAddress, workspace: &str) -> StateAddress {
+    let Some(paths) = address.local_paths() else { return address.of_workspace(workspace) };
+    let checkout = root.launch.workspace();
+    let file = local_file(&root.manifest.root, checkout.as_deref(), &paths.file_of(workspace));
+    BackendAddress::of_local_file(file).of_workspace(workspace)
 }
 
 /// The file's path in the workspace, unless it lies outside.

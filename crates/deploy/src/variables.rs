@@ -12,7 +12,8 @@
 //!
 //! Ours are written as auto-loaded files and not passed as flags, so that they reach every command,
 //! OpenTofu's early evaluation included. Only where the configuration would take them for its own
-//! files, as an archive of the root module does, are they passed with `-var-file`.
+//! files, as an archive of the root module does, are they passed with `-var-file`. So they are for a
+//! `cloud` block, because in a remote run a workspace's variables beat files, and flags beat those.
 
 use crate::{Deployment, Root, SavedPlan};
 use std::path::{Path, PathBuf};
@@ -32,27 +33,59 @@ pub(crate) struct AddedFile {
     pub content: Vec<u8>,
 }
 
+/// How the target's variables reach the engine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Files,
+    Flags,
+    Both,
+}
+
 impl Deployment<'_> {
     pub(crate) fn supply_variables(&mut self) -> Result<()> {
         let root = self.root;
-        let needs_flags = match self.invocation.applied_plan() {
-            // The apply must find in the module what the plan found.
-            Some(file) => {
-                SavedPlan::open(&self.stage.work_dir.join(file), &root.label, &self.workspace())?
-                    .had_variable_flags()
-            }
-            None => self.needs_variable_flags(),
-        };
-        if !needs_flags {
-            return write(root, &self.stage.work_dir).map(drop);
+        let form = self.form_of_variables()?;
+        if form != Form::Flags {
+            write(root, &self.stage.work_dir)?;
+            let added = added_files(root);
+            self.variable_files =
+                added.iter().map(|file| path::child(&root.manifest.root, &file.name)).collect();
         }
-        for file in write(root, &self.stage.scratch("variables"))? {
-            self.variable_flags.push(format!("-var-file={}", file.display()));
+        if form != Form::Files {
+            for file in write(root, &self.stage.scratch("variables"))? {
+                self.variable_flags.push(format!("-var-file={}", file.display()));
+            }
         }
         if !self.leaves_out_variable_flags() {
             self.invocation.prepend_to_all(&self.variable_flags);
         }
         Ok(())
+    }
+
+    /// Warns if files would do harm but cannot be avoided.
+    fn form_of_variables(&self) -> Result<Form> {
+        let (root, manifest) = (self.root, &self.root.manifest);
+        if let Some(file) = self.invocation.applied_plan() {
+            // The apply must find in the module what the plan found.
+            let plan =
+                SavedPlan::open(&self.stage.work_dir.join(file), &root.label, &self.workspace())?;
+            return Ok(if plan.had_variable_flags() { Form::Flags } else { Form::Files });
+        }
+        let is_for_cloud = manifest.has_cloud_block() && self.invocation.may_start_remote_run();
+        let collected = self.collected_variable_file();
+        // Not every step that reaches state takes flags, and `backend "remote"` refuses them.
+        let needs_files = !manifest.early_variables.is_empty()
+            || (manifest.has_hcp_backend() && !manifest.has_cloud_block());
+        if !needs_files {
+            return Ok(if is_for_cloud || collected.is_some() { Form::Flags } else { Form::Files });
+        }
+        if let Some(name) = collected {
+            console::note(
+                problem!("an archive or a fileset of the module's directory may take in {name}, which holds the target's variables")
+                    .fix("exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own"),
+            );
+        }
+        Ok(if is_for_cloud { Form::Both } else { Form::Files })
     }
 
     /// Gives a step of ours the variables of the deployment's command.
@@ -68,28 +101,12 @@ impl Deployment<'_> {
         self.invocation.applied_plan().is_some() && !self.root.manifest.has_ephemeral_variables
     }
 
-    /// Warns if flags are needed but cannot be used.
-    fn needs_variable_flags(&self) -> bool {
-        let (root, manifest) = (self.root, &self.root.manifest);
-        let is_collected = |file: &AddedFile| {
-            self.mirrored.would_collect(root, &path::child(&manifest.root, &file.name))
-        };
-        let Some(collected) = added_files(root).into_iter().find(is_collected) else {
-            return false;
-        };
-        // Not every step that reaches state takes flags, and a remote run may refuse them.
-        let runs_remotely = manifest
-            .backend
-            .as_ref()
-            .is_some_and(|backend| matches!(backend.kind.as_str(), "cloud" | "remote"));
-        if !runs_remotely && manifest.early_variables.is_empty() {
-            return true;
-        }
-        console::note(
-            problem!("an archive or a fileset of the module's directory may take in {}, which holds the target's variables", collected.name)
-                .fix("exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own"),
-        );
-        false
+    /// The name of a variable file of ours that an archive or a `fileset` is seen to take in.
+    fn collected_variable_file(&self) -> Option<String> {
+        let root = self.root;
+        let mut names = added_files(root).into_iter().map(|file| file.name);
+        names
+            .find(|name| self.mirrored.would_collect(root, &path::child(&root.manifest.root, name)))
     }
 }
 

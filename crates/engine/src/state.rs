@@ -47,6 +47,8 @@ pub struct State {
     _version: u32,
     #[serde(default)]
     resources: Vec<Resource>,
+    #[serde(default)]
+    outputs: BTreeMap<String, serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,6 +74,10 @@ struct PathStep {
 impl State {
     pub fn has_resources(&self) -> bool {
         !self.resources.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.resources.is_empty() && self.outputs.is_empty()
     }
 
     /// The values of the attributes that are marked as sensitive.

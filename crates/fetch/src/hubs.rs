@@ -9,7 +9,7 @@ use std::{
 use tf_address::{ProviderAddress, SafeUrl, path};
 use tf_base::digest;
 use tf_lockfile::{Entry, Lock};
-use tf_protocol::Engine;
+use tf_protocol::{Engine, address_in_registry};
 use tf_workspace::Checkout;
 
 /// A `deps` or `discover` tag, or one directory of the latter.
@@ -96,7 +96,12 @@ impl Tag {
 
 impl Pool {
     /// Also tells whether the lock is sound. The builds that need one that is not will say so.
-    pub fn add_lock(&mut self, engine: Engine, tag: &Tag) -> (Vec<HubProvider>, bool) {
+    pub fn add_lock(
+        &mut self,
+        engine: Engine,
+        tag: &Tag,
+        backend_host: Option<&str>,
+    ) -> (Vec<HubProvider>, bool) {
         let Some(bytes) =
             tag.lock.as_ref().and_then(|file| fs_err::read(file.top.join(&file.path)).ok())
         else {
@@ -119,13 +124,23 @@ impl Pool {
                 source: entry.address.short(),
                 version: entry.version.to_string(),
                 package: packages.insert(package.clone()).then_some(package),
-                repository: if is_sound { self.add(engine, &tag.registry, entry) } else { None },
+                repository: if is_sound {
+                    self.add(engine, &tag.registry, backend_host, entry)
+                } else {
+                    None
+                },
             }
         };
         (entries.iter().map(provider).collect(), is_sound)
     }
 
-    fn add(&mut self, engine: Engine, registry: &str, entry: &Entry) -> Option<String> {
+    fn add(
+        &mut self,
+        engine: Engine,
+        registry: &str,
+        backend_host: Option<&str>,
+        entry: &Entry,
+    ) -> Option<String> {
         let hashes = entry.deciding_hashes();
         if hashes.is_empty() {
             return None;
@@ -137,13 +152,15 @@ impl Pool {
         let version = entry.version.to_string();
         let readable = format!("{}.{version}", entry.address.name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-        let name = format!(
-            "provider.{readable}.{}",
-            &digest::fingerprint(&[&address.to_string(), &version])[..8]
-        );
+        let in_registry = address_in_registry(&address, backend_host);
+        let backend_host = if in_registry == address { None } else { Some(in_registry.host) };
+        let origin = format!("{address}{}", backend_host.as_deref().unwrap_or(""));
+        let name =
+            format!("provider.{readable}.{}", &digest::fingerprint(&[&origin, &version])[..8]);
         let spec = self.0.entry(name.clone()).or_insert_with(|| Spec {
             engine,
             address,
+            backend_host,
             version,
             hashes: BTreeSet::new(),
         });

@@ -22,6 +22,9 @@ pub struct Spec {
     pub engine: Engine,
     /// With the host on which it is looked up.
     pub address: ProviderAddress,
+    /// What the address's host stands for, if that is `localterraform.com`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend_host: Option<String>,
     pub version: String,
     /// The deciding hashes of every lock that shares the package.
     pub hashes: BTreeSet<String>,
@@ -43,9 +46,9 @@ pub fn install(step: &Step, Request { spec, platform, repository }: Request) -> 
         |problem| (ProviderOutcome::Failed(problem), Filled::not_now(&format!("provider {what}")));
 
     let download = Download { network, what: &what, hashes: &spec.hashes, name: &address.name };
-    let (outcome, filled) = match step
-        .once(&["archive"], || network.locate_provider(address, &spec.version, &platform))
-    {
+    let (outcome, filled) = match step.once(&["archive"], || {
+        network.locate_provider(address, spec.backend_host.as_deref(), &spec.version, &platform)
+    }) {
         Ok(archive) => match download.install(archive) {
             Ok(installed) => installed,
             Err(Stop::Pending) => return Err(Stop::Pending),

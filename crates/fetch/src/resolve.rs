@@ -133,7 +133,8 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
 
     let mut providers = Pool::default();
     let hubs = request.tags.iter().zip(resolved.indexes).map(|(tag, index)| {
-        let (providers, is_lock_sound) = providers.add_lock(engine, tag);
+        let (providers, is_lock_sound) =
+            providers.add_lock(engine, tag, index.backend_host.as_deref());
         let packages =
             index.modules.values().flatten().map(|fetched| fetched.package.clone()).collect();
         Hub {

@@ -1,8 +1,9 @@
 //! What `tf-fetch` leaves in repositories for `tf-assemble` to read.
 
+use crate::names::BACKEND_HOST_ALIAS;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use tf_address::Platform;
+use tf_address::{Platform, ProviderAddress};
 use tf_base::{Problem, Result};
 
 /// What is known of one provider package without reading it.
@@ -40,6 +41,9 @@ pub struct HubIndex {
     /// the module's real directory. A build action cannot see links, so the extension tells it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<String, String>,
+    /// What `localterraform.com` stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend_host: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,4 +53,21 @@ pub struct Fetched {
     pub subdir: String,
     /// The chosen version of a registry module.
     pub version: Option<String>,
+}
+
+/// What to say of a source on `localterraform.com` if a hub has no `backend_host`.
+pub fn unknown_backend_host() -> Problem {
+    Problem::new("localterraform.com stands for the host of a cloud block or a remote backend, and no single such host is known here")
+        .fix("name the real host in the source. Or set hostname in the root's block, and list the root in the roots of a deps tag that has none on another host")
+}
+
+/// The address under which a provider's registry knows it. Mirrors go by the address as written.
+pub fn address_in_registry(
+    address: &ProviderAddress,
+    backend_host: Option<&str>,
+) -> ProviderAddress {
+    match backend_host {
+        Some(host) if address.host == BACKEND_HOST_ALIAS => address.on_host(host),
+        _ => address.clone(),
+    }
 }

@@ -14,7 +14,9 @@ pub mod names;
 pub mod pins;
 
 pub use engine::{Dialect, Engine};
-pub use hub::{Fetched, HubIndex, ProviderOutcome, ProviderRecord};
+pub use hub::{
+    Fetched, HubIndex, ProviderOutcome, ProviderRecord, address_in_registry, unknown_backend_host,
+};
 pub use key::RunfilesKey;
 pub use manifest::{
     Backend, Installed, Manifest, ModuleCall, ModulePackage, Provider, Requirement, SourceDir,

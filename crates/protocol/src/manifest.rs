@@ -35,6 +35,8 @@ pub struct Manifest {
     pub built_providers: BTreeMap<String, String>,
     /// Where the hub looks up providers of the public registries, if elsewhere.
     pub registry: Option<String>,
+    /// What `localterraform.com` stands for, if the hub could tell.
+    pub backend_host: Option<String>,
     /// Empty in the manifests of targets that must work without a lock.
     pub installed: Installed,
     pub backend: Option<Backend>,
@@ -63,6 +65,14 @@ impl Manifest {
             Some(problem) => Err(problem),
             None => Ok(self),
         }
+    }
+
+    pub fn has_hcp_backend(&self) -> bool {
+        self.backend.as_ref().is_some_and(Backend::is_hcp)
+    }
+
+    pub fn has_cloud_block(&self) -> bool {
+        self.backend.as_ref().is_some_and(Backend::is_cloud)
     }
 }
 
@@ -145,5 +155,14 @@ pub struct Backend {
 impl Backend {
     pub fn is_local(&self) -> bool {
         self.kind == "local"
+    }
+
+    /// Whether it talks to HCP Terraform or a service like it, which may carry out runs itself.
+    pub fn is_hcp(&self) -> bool {
+        self.is_cloud() || self.kind == "remote"
+    }
+
+    pub fn is_cloud(&self) -> bool {
+        self.kind == "cloud"
     }
 }

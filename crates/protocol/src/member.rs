@@ -130,8 +130,20 @@ pub struct Planned {
     /// As the engine has resolved it.
     pub state: Option<StateAddress>,
     pub has_changes: bool,
-    pub counts: Counts,
+    /// `None` for a remote run that has not told them.
+    pub counts: Option<Counts>,
     pub changing_outputs: BTreeSet<String>,
+    /// Whether the root keeps state, has nothing in it, and would create something. That is how a
+    /// new root looks, and also one whose state address has changed by accident.
+    pub has_empty_state: bool,
+    /// Whether the backend cannot save a plan, so that applying makes a new one.
+    pub is_made_again: bool,
+}
+
+impl Planned {
+    pub fn without_changes() -> Self {
+        Self { counts: Some(Counts::default()), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

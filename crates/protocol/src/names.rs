@@ -1,4 +1,4 @@
-//! The names of files that both engines read or write, as paths from a root module.
+//! Names that both engines give a meaning. Those of files are paths from a root module.
 
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 
@@ -11,6 +11,18 @@ pub const PROVIDERS_DIR: &str = ".terraform/providers";
 
 /// What `init` notes of the backend, credentials included. Despite its name it holds no state.
 pub const BACKEND_RECORD: &str = ".terraform/terraform.tfstate";
+
+/// Holds the workspace that the native CLI has selected, unless that is the default one.
+pub const SELECTED_WORKSPACE_FILE: &str = ".terraform/environment";
+
+/// Says what is left out when a directory is uploaded for a remote run.
+pub const IGNORE_FILE: &str = ".terraformignore";
+
+/// The host of a `cloud` block or a `remote` backend that names none.
+pub const HCP_HOST: &str = "app.terraform.io";
+
+/// In the source of a module or a provider, this stands for the host of such a block.
+pub const BACKEND_HOST_ALIAS: &str = "localterraform.com";
 
 /// Where local state goes by default: that of the default workspace, and the directory for others.
 pub const STATE_FILE: &str = "terraform.tfstate";

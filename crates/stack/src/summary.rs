@@ -8,6 +8,9 @@ use serde_json::Value;
 use tf_engine::EXIT_HAS_CHANGES;
 use tf_protocol::member::{Counts, Status, Verdict};
 
+pub const IF_STATE_IS_EMPTY: &str =
+    "Unless the root is new, its state address has changed and all of it would be created again.";
+
 pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
     let label = |&id: &usize| graph.roots[id].label.as_str();
     match outcome {
@@ -51,14 +54,16 @@ pub fn table(graph: &Graph, jobs: &Jobs) -> String {
         let counts = if outcome.is_failure() {
             None
         } else {
-            job.planned.as_ref().map(|planned| planned.counts)
+            job.planned.as_ref().and_then(|planned| planned.counts)
         };
         let count = |field: fn(Counts) -> usize| {
             counts.map_or("-".to_owned(), |counts| field(counts).to_string())
         };
         Some([
             graph.roots[job.root].label.to_string(),
-            if job.is_asked_for {
+            if has_empty_state(job) {
+                format!("{} (empty state)", describe(graph, outcome))
+            } else if job.is_asked_for {
                 describe(graph, outcome)
             } else {
                 "outputs unreadable".to_owned()
@@ -79,7 +84,15 @@ pub fn table(graph: &Graph, jobs: &Jobs) -> String {
             "\n{root:first$}  {result:second$}  {added:>5}  {changed:>7}  {destroyed:>9}  {time:>last$}"
         )
     };
-    rows.iter().map(line).collect()
+    let mut table: String = rows.iter().map(line).collect();
+    if jobs.all.iter().any(|job| has_empty_state(job) && job.outcome == Some(Outcome::Planned)) {
+        table += &format!("\n\nEmpty state: {IF_STATE_IS_EMPTY}");
+    }
+    table
+}
+
+fn has_empty_state(job: &Job) -> bool {
+    job.planned.as_ref().is_some_and(|planned| planned.has_empty_state)
 }
 
 pub fn outputs(graph: &Graph, jobs: &Jobs, as_json: bool) -> String {

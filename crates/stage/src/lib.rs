@@ -14,6 +14,6 @@ mod walk;
 pub use fill::copy_files;
 pub use mirror::{Mirror, MirrorRules, Treatment};
 pub use process::{Captured, Supervised};
-pub use rescue::{ErroredState, RescueDir, new_run_id};
+pub use rescue::{KeptState, RescueDir, new_run_id};
 pub use snapshot::Snapshot;
 pub use stage::{Stage, StageOptions};

@@ -38,13 +38,14 @@ struct RunRecord {
     format: u32,
     target: Label,
     workspace: String,
-    /// Whether its errored state has reached the backend.
+    /// Whether its state has reached a backend.
     pushed: bool,
 }
 
-/// State that a backend refused, and that has been neither pushed nor removed.
-pub struct ErroredState {
+/// State that a run has left, and that has not been removed.
+pub struct KeptState {
     pub file: PathBuf,
+    record_file: PathBuf,
     record: RunRecord,
 }
 
@@ -58,24 +59,29 @@ impl RescueDir {
         }
     }
 
-    /// Fails if there is errored state whose record cannot be read, since it may not have been pushed.
-    pub fn errored_states(&self) -> Result<Vec<ErroredState>> {
+    /// The states that were rescued under `name`, a path from the root module, oldest first. Fails
+    /// if the record of one cannot be read, since it may not have been pushed.
+    pub fn states_named(&self, name: &str) -> Result<Vec<KeptState>> {
         let runs = match fs_err::read_dir(&self.dir) {
             Err(error) if files::is_absence(&error) => return Ok(Vec::new()),
             runs => runs?,
         };
         let mut found = Vec::new();
         for run in runs {
-            let file = run?.path().join(names::ERRORED_STATE_FILE);
+            let run = run?.path();
+            let (file, record_file) = (run.join(name), run.join(RUN_RECORD_FILE));
             if file.exists() {
-                let record: RunRecord = read_record(&file.with_file_name(RUN_RECORD_FILE))?;
-                if record.target == self.label && !record.pushed {
-                    found.push(ErroredState { file, record });
+                let record: RunRecord = read_record(&record_file)?;
+                if record.target == self.label {
+                    found.push((
+                        fs_err::metadata(&file)?.modified()?,
+                        KeptState { file, record_file, record },
+                    ));
                 }
             }
         }
-        found.sort_by(|a, b| a.file.cmp(&b.file));
-        Ok(found)
+        found.sort_by_key(|(modified, _)| *modified);
+        Ok(found.into_iter().map(|(_, state)| state).collect())
     }
 
     /// Keeps a file that is no state, but that would be lost with the stage. Gives its new path.
@@ -86,7 +92,10 @@ impl RescueDir {
     }
 }
 
-impl ErroredState {
+impl KeptState {
+    pub fn is_pushed(&self) -> bool {
+        self.record.pushed
+    }
     pub fn workspace(&self) -> &str {
         &self.record.workspace
     }
@@ -97,10 +106,7 @@ impl ErroredState {
 
     pub fn mark_pushed(mut self) -> Result<()> {
         self.record.pushed = true;
-        files::replace(
-            &self.file.with_file_name(RUN_RECORD_FILE),
-            &serde_json::to_vec(&self.record)?,
-        )
+        files::replace(&self.record_file, &serde_json::to_vec(&self.record)?)
     }
 }
 

@@ -167,7 +167,7 @@ impl Slot {
 
 /// Whether a file of this name in a slot is one of ours.
 pub(crate) fn is_reserved(name: &std::ffi::OsStr) -> bool {
-    [LOCK, RUNNER_LOCK, SCRATCH].iter().any(|own| name == *own)
+    [LOCK, RUNNER_LOCK, SCRATCH, tf_protocol::names::IGNORE_FILE].iter().any(|own| name == *own)
         || name.to_string_lossy().starts_with(".owner.")
 }
 

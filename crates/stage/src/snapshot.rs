@@ -44,6 +44,10 @@ impl Snapshot {
         earlier.files.keys().filter(|name| !self.files.contains_key(*name)).cloned().collect()
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().map(String::as_str)
+    }
+
     pub fn has_file(&self, stage_path: &str) -> bool {
         self.files.contains_key(stage_path)
     }

@@ -4,6 +4,10 @@
 mod backends;
 mod bazel;
 mod bazel_registry;
+mod daemon;
+mod executor;
+mod hcp;
+mod moto;
 mod registry;
 mod remote;
 mod server;
@@ -13,6 +17,9 @@ mod toolbox;
 pub mod archive;
 
 pub use bazel::OfflineBazel;
+pub use executor::Executor;
+pub use hcp::{HCP_HOST, Hcp, HcpRun, HcpWorkspace};
+pub use moto::Moto;
 pub use registry::{ProviderRelease, host_platform};
 pub use remote::Remote;
 pub use server::{Request, Response};

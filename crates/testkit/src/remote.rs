@@ -1,5 +1,5 @@
 use crate::{
-    ProviderRelease, Request, Response, Toolbox,
+    Hcp, ProviderRelease, Request, Response, Toolbox,
     backends::Backends,
     host_platform,
     server::{self, Server},
@@ -36,6 +36,7 @@ pub(crate) struct World {
     pub providers: Vec<ProviderRelease>,
     pub module_versions: BTreeMap<String, Vec<String>>,
     pub backends: Backends,
+    pub hcp: Option<Hcp>,
 }
 
 impl Remote {
@@ -168,13 +169,14 @@ impl Remote {
 }
 
 fn respond(world: &Mutex<World>, request: &Request) -> Response {
-    let interceptor = {
+    let (interceptor, hcp) = {
         let mut world = lock(world);
         world.log.push(request.clone());
-        world.interceptor.clone()
+        (world.interceptor.clone(), world.hcp.clone())
     };
-    // Outside the lock, so that an interceptor may take its time.
-    interceptor.and_then(|intercept| intercept(request)).unwrap_or_else(|| {
+    // Outside the lock, so that an interceptor or a remote run may take its time.
+    let early = interceptor.and_then(|intercept| intercept(request));
+    early.or_else(|| hcp?.respond(request)).unwrap_or_else(|| {
         let mut world = lock(world);
         let refusal = Response::status(if request.path.starts_with('/') { 404 } else { 403 });
         world

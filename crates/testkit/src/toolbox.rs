@@ -50,15 +50,13 @@ impl Toolbox {
         let name = &archive::sha256([&packages[..], &older].concat().join(" ").as_bytes())[..8];
         let dir = cache.context("HOME is not set")?.join("rules_terraform-testbed").join(name);
         fs_err::create_dir_all(&dir)?;
-        let turn = std::fs::File::create(dir.join("lock"))?;
-        turn.lock()?;
-
         let mut toolbox = Self {
             dir,
             engines: Vec::new(),
             providers: Vec::new(),
             signer: Arc::new(Signer::generate()?),
         };
+        let _turn = toolbox.take_turn()?;
         for (prefix, packages) in [("env", packages), ("older", older)] {
             let prefix = toolbox.dir.join(prefix);
             create_environment(&prefix, &packages)?;
@@ -94,8 +92,16 @@ impl Toolbox {
         let packages = pinned(variable)?;
         let digest = archive::sha256(packages.as_bytes());
         let prefix = self.dir.join(format!("{}-{}", variable.to_lowercase(), &digest[..8]));
+        let _turn = self.take_turn()?;
         create_environment(&prefix, &Vec::from_iter(packages.split_whitespace()))?;
         Ok(prefix)
+    }
+
+    /// Keeps other cases from installing anything for as long as the file is open.
+    pub(crate) fn take_turn(&self) -> Result<std::fs::File> {
+        let turn = std::fs::File::create(self.dir.join("lock"))?;
+        turn.lock()?;
+        Ok(turn)
     }
 
     /// A provider that is installed in `prefix`, as a release.
@@ -149,7 +155,7 @@ impl Toolbox {
     }
 }
 
-fn pinned(variable: &str) -> Result<String> {
+pub(crate) fn pinned(variable: &str) -> Result<String> {
     let pins = fs_err::read_to_string(crate::checkout().join("environment.yml"))?;
     let value = pins.lines().find_map(|line| line.trim().strip_prefix(variable)?.strip_prefix(':'));
     Ok(value.with_context(|| format!("environment.yml has no {variable}"))?.trim().to_owned())

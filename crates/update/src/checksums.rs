@@ -14,7 +14,11 @@ use tf_base::{
 };
 use tf_engine::{CliConfig, EngineEnv, Method};
 use tf_lockfile::{Entry, Lock};
-use tf_protocol::{Engine, names::LOCK_FILE};
+use tf_protocol::{
+    Engine, address_in_registry,
+    names::{BACKEND_HOST_ALIAS, LOCK_FILE},
+    unknown_backend_host,
+};
 
 /// No provider is published for it, so the engine chooses a version and names it without a download.
 const NO_PLATFORM: &str = "plan9_mips";
@@ -22,7 +26,8 @@ const NO_PLATFORM: &str = "plan9_mips";
 /// One fetcher for each engine, for the length of a command.
 pub struct Fetchers {
     workspace: PathBuf,
-    by_engine: BTreeMap<Engine, Fetcher>,
+    /// By the engine, and by what `localterraform.com` stands for.
+    by_engine: BTreeMap<(Engine, Option<String>), Fetcher>,
 }
 
 /// Remembers its answers, so that many locks cost one download of each archive.
@@ -30,6 +35,7 @@ pub struct Fetcher {
     engine: PathBuf,
     env: EngineEnv,
     config: CliConfig,
+    backend_host: Option<String>,
     answers: Mutex<BTreeMap<Question, Result<Answer, Problem>>>,
 }
 
@@ -56,8 +62,14 @@ impl Fetchers {
         Self { workspace: workspace.to_owned(), by_engine: BTreeMap::new() }
     }
 
-    pub fn of(&mut self, name: Engine, engine: &Path) -> Result<&Fetcher> {
-        if !self.by_engine.contains_key(&name) {
+    pub fn of(
+        &mut self,
+        name: Engine,
+        engine: &Path,
+        backend_host: Option<&str>,
+    ) -> Result<&Fetcher> {
+        let key = (name, backend_host.map(str::to_owned));
+        if !self.by_engine.contains_key(&key) {
             let mut env = EngineEnv::for_operator(&self.workspace);
             ["TF_CLI_ARGS", "TF_CLI_ARGS_providers_lock", "TF_WORKSPACE"]
                 .into_iter()
@@ -66,11 +78,12 @@ impl Fetchers {
                 engine: engine.to_owned(),
                 env,
                 config: CliConfig::from_environment(name)?,
+                backend_host: key.1.clone(),
                 answers: Mutex::default(),
             };
-            self.by_engine.insert(name, fetcher);
+            self.by_engine.insert(key.clone(), fetcher);
         }
-        Ok(&self.by_engine[&name])
+        Ok(&self.by_engine[&key])
     }
 }
 
@@ -166,7 +179,8 @@ impl Fetcher {
             return Err(CliConfig::no_method(provider));
         }
         for method in methods {
-            let said = match self.run_engine(provider, constraint, platform, &method)? {
+            let asked_for = self.address_for(provider, &method)?;
+            let said = match self.run_engine(&asked_for, constraint, platform, &method)? {
                 Ok(entry) => return Ok(Answer::Locked(entry)),
                 Err(said) => said,
             };
@@ -181,6 +195,18 @@ impl Fetcher {
             }
         }
         unpublished.map(Answer::Unpublished).ok_or_else(|| Problem::new(failures.join("; ")))
+    }
+
+    /// `providers lock` knows no backend, and would take `localterraform.com` for a real host.
+    fn address_for(&self, provider: &ProviderAddress, method: &Method) -> Result<ProviderAddress> {
+        if *method != Method::Direct {
+            return Ok(provider.clone());
+        }
+        let address = address_in_registry(provider, self.backend_host.as_deref());
+        if address.host == BACKEND_HOST_ALIAS && self.config.services(&address.host)?.is_none() {
+            return Err(unknown_backend_host());
+        }
+        Ok(address)
     }
 
     /// The inner error is what the engine said.

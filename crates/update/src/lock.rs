@@ -271,7 +271,10 @@ impl Update<'_> {
         let (engine, program) = own
             .or(self.job.engines.first_key_value())
             .ok_or_else(|| problem!("the updater has no engine"))?;
-        let (fetcher, platforms) = (self.fetchers.of(*engine, program)?, &self.job.platforms);
+        let backend_host =
+            self.job.manifests.iter().find_map(|manifest| manifest.backend_host.as_deref());
+        let (fetcher, platforms) =
+            (self.fetchers.of(*engine, program, backend_host)?, &self.job.platforms);
         let fetched = kept
             .cloned()
             .map_or_else(|| fetcher.choose(&origin, &constraint.to_string(), platforms), Ok);

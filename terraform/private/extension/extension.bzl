@@ -117,6 +117,9 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
 
     # Bazel does not notice by itself that facts have changed, as they do with `git pull`.
     ctx.watch(workspace.get_child("MODULE.bazel.lock"))
+
+    # The helper inherits this, and it can decide what localterraform.com stands for.
+    ctx.getenv("TF_CLOUD_HOSTNAME")
     request = {
         "checksums": shipped_checksums.get(version),
         "engine": engine.name,

@@ -7,7 +7,7 @@ const STRICT: &str = "--nobuild_runfile_links --sandbox_default_allow_network=fa
     --nolegacy_external_runfiles --incompatible_autoload_externally= --lockfile_mode=off";
 
 /// A root with a child, a provider, and one target of every kind of check.
-fn all_checks(context: &BazelContext) {
+pub(super) fn all_checks(context: &BazelContext) {
     context.root("child", "", "");
     context.app(
         "resource \"null_resource\" \"a\" {}\n\nmodule \"c\" {\n  source = \"../child\"\n}\n",

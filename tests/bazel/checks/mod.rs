@@ -2,6 +2,7 @@
 
 mod aspects;
 mod hermetic;
+mod remote_execution;
 mod reports;
 
 /// The flags that turn on both of the engine's aspects.

@@ -1,20 +1,26 @@
 use crate::context::BazelContext;
 use std::{path::PathBuf, process::Command};
-use support::{HELPERS, Outcome, TOOLBOX, remove_tree};
+use support::{HELPERS, Outcome, TOOLBOX, TestContext, remove_tree};
 use testkit::OfflineBazel;
 
 /// A copy of a case's workspace at another path, with its own output base and home, as on another
 /// CI machine.
 pub struct SecondCheckout<'a> {
-    context: &'a BazelContext,
+    /// Whose home it is in, and whose remote world it downloads from.
+    context: &'a TestContext,
     bazel: OfflineBazel,
 }
 
 impl BazelContext {
     pub fn second_checkout(&self) -> SecondCheckout<'_> {
-        let dir = self.home.path().canonicalize().unwrap().join("second");
+        self.checkout_on(self)
+    }
+
+    /// The same, for a user who has another home and other mirrors.
+    pub fn checkout_on<'a>(&self, machine: &'a TestContext) -> SecondCheckout<'a> {
+        let dir = machine.home.path().canonicalize().unwrap().join("second");
         let bazel = OfflineBazel::new(&TOOLBOX, &HELPERS, dir.join("elsewhere"), dir.join("bazel"));
-        bazel.connect(&self.remote).unwrap();
+        bazel.connect(&machine.remote).unwrap();
         fs_err::create_dir_all(&bazel.workspace).unwrap();
         let entries = fs_err::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
         Outcome::of(
@@ -24,7 +30,7 @@ impl BazelContext {
                 .arg(&bazel.workspace),
         )
         .passes();
-        SecondCheckout { context: self, bazel }
+        SecondCheckout { context: machine, bazel }
     }
 }
 

@@ -10,7 +10,8 @@ const LOCK: &str = "app/.terraform.lock.hcl";
 with_both_engines!(
     the_native_cli_then_plans_offline_and_the_lock_gains_only_its_h1,
     a_shared_lock_is_copied_or_linked_but_never_pruned,
-    backend_flags_pass_through_and_the_builds_are_refused
+    backend_flags_pass_through_and_the_builds_are_refused,
+    roots_share_one_copy_of_a_provider_that_outlives_bazels_outputs
 );
 
 fn assert_plans_offline(context: &CliContext) {
@@ -65,12 +66,6 @@ fn the_native_cli_then_plans_offline_and_the_lock_gains_only_its_h1(context: &Cl
             context.read("app/.terraform/environment")
         ],
         ["the cache's own", "default"]
-    );
-    assert!(
-        !walkdir::WalkDir::new(context.path("app/.terraform"))
-            .into_iter()
-            .flatten()
-            .any(|entry| entry.path_is_symlink())
     );
     assert_plans_offline(context);
 
@@ -167,4 +162,28 @@ fn backend_flags_pass_through_and_the_builds_are_refused(context: &CliContext) {
         )
         .passes();
     assert_plans_offline(context);
+}
+
+fn roots_share_one_copy_of_a_provider_that_outlives_bazels_outputs(context: &CliContext) {
+    context.hub("deps", Hub::new().lock("//:.terraform.lock.hcl"));
+    context.lock(".", [provider("null")]);
+    let program = |dir: &str| {
+        let package = format!(
+            "{dir}/.terraform/providers/$HOST/hashicorp/null/3.3.0/{}",
+            testkit::host_platform()
+        );
+        context.path(&package).join("terraform-provider-null_v3.3.0").canonicalize().unwrap()
+    };
+    for dir in ["other", "app"] {
+        context.root(dir, RESOURCE, Module::new().dep("@deps"));
+        context.build_and_run(&format!("//{dir}:run"), "init").passes();
+    }
+    assert_eq!(program("app"), program("other"));
+
+    fs_err::write(program("app"), "damaged").unwrap();
+    context.run("//other:run", "init").passes();
+    support::remove_tree(&context.output_base());
+    assert_plans_offline(context);
+    context.native("app", "init").passes();
+    context.native("other", "plan").passes();
 }

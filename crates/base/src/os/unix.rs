@@ -70,6 +70,12 @@ pub fn user_state_dir() -> Option<PathBuf> {
         .or_else(|| Some(path_from_environment("HOME")?.join(".local/state")))
 }
 
+/// Where programs keep what they can make again.
+pub fn user_cache_dir() -> Option<PathBuf> {
+    path_from_environment("XDG_CACHE_HOME")
+        .or_else(|| Some(path_from_environment("HOME")?.join(".cache")))
+}
+
 /// A directory with the same path in every shell and sandbox, which `TMPDIR` is not.
 pub fn fixed_temporary_dir() -> PathBuf {
     format!("/tmp/rules_terraform-{}", user_id()).into()

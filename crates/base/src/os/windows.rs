@@ -53,6 +53,10 @@ pub fn user_state_dir() -> Option<PathBuf> {
     path_from_environment("LOCALAPPDATA")
 }
 
+pub fn user_cache_dir() -> Option<PathBuf> {
+    path_from_environment("LOCALAPPDATA")
+}
+
 pub fn fixed_temporary_dir() -> PathBuf {
     std::env::temp_dir().join("rules_terraform")
 }

@@ -99,6 +99,24 @@ impl Mirrored {
     pub fn would_collect(&self, root: &Root, stage_path: &str) -> bool {
         self.named.would_collect(&root.manifest.root, stage_path)
     }
+    /// Whether the configuration is seen to name this stage path, something in it or something around it.
+    pub fn is_named(&self, stage_path: &str, root: &str) -> bool {
+        let NamedPaths { reads, others, directories, read_directories, .. } = &self.named;
+        let read = reads.iter().filter_map(|read| path::join(root, &read.path));
+        let mut named =
+            others.iter().chain(directories).chain(read_directories).cloned().chain(read);
+        // `${path.module}/..` is a way to reach the rest of the checkout, and names no part of it.
+        named.any(|named| {
+            path::contains(stage_path, &named)
+                || (path::contains(&named, stage_path) && !path::contains(&named, root))
+        })
+    }
+
+    /// Whether any path is seen to lead out of the root module's directory.
+    pub fn climbs(&self) -> bool {
+        self.named.climbs
+    }
+
     /// Refuses what would make the plan differ from the native one, and points out undeclared files.
     pub fn check(&self, stage: &Stage, root: &Root, invocation: &Invocation) -> Result<()> {
         match &root.checkout {

@@ -135,6 +135,14 @@ impl Invocation {
         self.globals.iter().chain(&self.arguments).any(|argument| argument.is_flag(flag))
     }
 
+    /// Whether a flag that needs no value is given, and not as `-flag=false`.
+    pub fn is_on(&self, flag: &str) -> bool {
+        let last = self.arguments.iter().rfind(|argument| argument.is_flag(flag));
+        last.is_some_and(|last| {
+            !matches!(last.value.as_deref(), Some("false" | "False" | "FALSE" | "f" | "F" | "0"))
+        })
+    }
+
     /// The values of a flag, weakest first.
     pub fn values<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
         let flags = self.arguments.iter().filter(move |argument| argument.is_flag(flag));
@@ -192,6 +200,13 @@ impl Invocation {
     /// The saved plan that the command applies.
     pub fn applied_plan(&self) -> Option<&str> {
         if self.command == EngineCommand::Apply { self.operands().next() } else { None }
+    }
+
+    /// Whether the command sends the configuration to HCP Terraform, if the workspace runs remotely.
+    pub fn may_start_remote_run(&self) -> bool {
+        use EngineCommand::*;
+        matches!(self.command, Plan | Apply | Destroy | Refresh | Query | Unknown)
+            && self.applied_plan().is_none()
     }
 
     /// The file in which the command saves a plan.

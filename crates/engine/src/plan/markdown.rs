@@ -3,6 +3,7 @@
 use super::{Action, Plan, Resource};
 use std::collections::BTreeMap;
 use tf_base::Label;
+use tf_protocol::member::Counts;
 
 /// Keeps the text within what a pull request's comment may hold.
 const MAX_LISTING_BYTES: usize = 55_000;
@@ -50,13 +51,35 @@ impl Plan {
         }
 
         let counts = if counts.is_empty() { "No changes".to_owned() } else { counts.join(", ") };
-        let (target, workspace) = (code(target.as_str()), code(workspace));
-        let mut text = format!("## Plan for {target} in workspace {workspace}\n\n**{counts}.**\n");
+        let mut text = head(target, workspace, &counts);
         for (heading, lines) in sections {
             add_section(&mut text, &heading, &lines);
         }
         text
     }
+
+    /// For a remote run whose plan cannot be had as JSON. `counts` are those that it printed.
+    pub fn markdown_without_details(
+        target: &Label,
+        workspace: &str,
+        has_changes: bool,
+        counts: Option<Counts>,
+    ) -> String {
+        let verdict = match counts {
+            _ if !has_changes => "No changes".to_owned(),
+            Some(Counts { added, changed, destroyed }) => {
+                format!("{added} to add, {changed} to change, {destroyed} to destroy")
+            }
+            None => "Changes".to_owned(),
+        };
+        head(target, workspace, &verdict)
+            + "\nThe plan ran remotely, and its details are only in `plan.txt`.\n"
+    }
+}
+
+fn head(target: &Label, workspace: &str, verdict: &str) -> String {
+    let (target, workspace) = (code(target.as_str()), code(workspace));
+    format!("## Plan for {target} in workspace {workspace}\n\n**{verdict}.**\n")
 }
 
 fn add_section(text: &mut String, heading: &str, lines: &[String]) {

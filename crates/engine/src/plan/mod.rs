@@ -81,6 +81,18 @@ impl Plan {
         Counts { added: count("create"), changed: count("update"), destroyed: count("delete") }
     }
 
+    /// Whether the plan creates something, and its state holds no resource yet.
+    pub fn starts_from_nothing(&self) -> bool {
+        let was_in_state = |resource: &Resource| {
+            resource.mode == "managed"
+                && !resource.change.before.is_null()
+                && resource.change.importing.is_none()
+        };
+        // A resource that was deleted outside shows as a creation, and as drift.
+        let mut resources = self.resource_changes.iter().chain(&self.resource_drift);
+        self.counts().added > 0 && !resources.any(was_in_state)
+    }
+
     /// The address of a resource that the plan gives a value with `text` in it.
     pub fn resource_given(&self, text: &str) -> Option<&str> {
         let mut changing =
@@ -169,6 +181,16 @@ fn collect_marked<'a>(value: &'a Value, marks: &Value, found: &mut Vec<&'a Value
         }
         _ => {}
     }
+}
+
+/// The counts in a plan's last line, for a plan that cannot be had as JSON.
+pub fn printed_counts(stdout: &str) -> Option<Counts> {
+    let line = stdout.lines().rfind(|line| line.contains("Plan:") && line.contains(" to add"))?;
+    let count = |verb: &str| {
+        let before = line.split_once(&format!(" to {verb}"))?.0;
+        before.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
+    Some(Counts { added: count("add")?, changed: count("change")?, destroyed: count("destroy")? })
 }
 
 /// `plan -out` ends by telling how to apply the file. That is wrong for a file that is about to vanish.

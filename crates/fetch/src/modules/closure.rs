@@ -6,7 +6,8 @@
 
 use super::{
     Spec,
-    pinner::{Answer, Pinner},
+    backend_host::BackendHosts,
+    pinner::{Answer, Hosts, Pinner},
     scan::{self, Sources, Watched},
 };
 use crate::{
@@ -70,8 +71,7 @@ struct ModuleCalls {
     is_whole: bool,
 }
 
-/// The default host, and the call.
-type Question<'a> = (&'a str, RecordedCall);
+type Question<'a> = (Hosts<'a>, RecordedCall);
 
 /// A package's key in the pins, and a directory in it.
 type ModuleKey = (String, String);
@@ -79,6 +79,8 @@ type ModuleKey = (String, String);
 struct Closure<'a> {
     pinner: Pinner<'a>,
     tags: &'a [Tag],
+    /// What `localterraform.com` stands for, in the order of the tags.
+    backend_hosts: &'a [Option<String>],
     origins: Vec<Origin>,
     answers: HashMap<Question<'a>, StepResult<Answer>>,
     packages: HashMap<String, Loader<PackageTree>>,
@@ -114,11 +116,15 @@ pub fn resolve(
     let (mut origins, mut has_problems) = (Vec::new(), false);
     let mut failures = Failures::default();
     let mut links = vec![BTreeMap::new(); tags.len()];
+    let (mut hosts, mut all_hosts) =
+        (vec![BackendHosts::default(); tags.len()], BackendHosts::default());
     for (hub, tag) in tags.iter().enumerate() {
         for scan in tag.roots.iter().map(|root| sources.scan(tag, root)) {
             has_problems |= scan.has_problems || !scan.missing.is_empty();
             failures.permanent.extend(scan.problems);
             links[hub].extend(scan.links);
+            hosts[hub].extend(&scan.backend_hosts);
+            all_hosts.extend(&scan.backend_hosts);
             origins.extend(scan.calls.into_iter().map(|reference| Origin {
                 hub,
                 reference,
@@ -127,10 +133,12 @@ pub fn resolve(
         }
     }
 
+    let backend_hosts: Vec<_> = hosts.iter().map(|own| own.choose(&all_hosts)).collect();
     let (answers, packages, pass) = Default::default();
     let mut closure = Closure {
         pinner: Pinner { network, known, upgrade },
         tags,
+        backend_hosts: &backend_hosts,
         origins,
         answers,
         packages,
@@ -146,8 +154,9 @@ pub fn resolve(
     closure.record_calls();
 
     let Pass { mut indexes, repositories, mut pins, .. } = closure.pass;
-    for (index, links) in indexes.iter_mut().zip(links) {
+    for ((index, links), host) in indexes.iter_mut().zip(links).zip(&backend_hosts) {
         index.links = links;
+        index.backend_host.clone_from(host);
     }
     for failure in closure.pass.failures.into_values() {
         match failure {
@@ -228,10 +237,12 @@ impl<'a> Closure<'a> {
     }
 
     fn question(&self, call: &Call) -> Question<'a> {
-        (
-            self.tags[self.origins[call.origin].hub].registry(self.pinner.network.engine),
-            call.what.clone(),
-        )
+        let hub = self.origins[call.origin].hub;
+        let hosts = Hosts {
+            default: self.tags[hub].registry(self.pinner.network.engine),
+            backend: self.backend_hosts[hub].as_deref(),
+        };
+        (hosts, call.what.clone())
     }
 
     /// Answers all new questions, several at a time.
@@ -243,9 +254,9 @@ impl<'a> Closure<'a> {
         let waiting = Mutex::new(questions.collect::<BTreeSet<_>>());
         let (pinner, answers) = (&self.pinner, Mutex::new(&mut self.answers));
         let work = || {
-            while let Some((host, what)) = { lock(&waiting).pop_first() } {
-                let answer = pinner.answer(&what.source, what.version.as_deref(), host);
-                lock(&answers).insert((host, what), answer);
+            while let Some((hosts, what)) = { lock(&waiting).pop_first() } {
+                let answer = pinner.answer(&what.source, what.version.as_deref(), hosts);
+                lock(&answers).insert((hosts, what), answer);
             }
         };
         let workers = lock(&waiting).len().min(CONCURRENT_LOOKUPS);
@@ -322,7 +333,7 @@ impl<'a> Closure<'a> {
 
     /// The module's calls as its files have them.
     fn read(&mut self, call: &Call, answer: &Answer) -> StepResult<ModuleCalls> {
-        let (network, host) = (self.pinner.network, self.question(call).0);
+        let (network, host) = (self.pinner.network, self.question(call).0.default);
         let loader = match self.packages.entry(answer.repository()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(Loader::new(

@@ -1,6 +1,7 @@
 //! Remote modules: finding the calls, pinning what they name, and fetching the packages.
 
 mod archive;
+mod backend_host;
 mod checksum;
 mod closure;
 mod git;

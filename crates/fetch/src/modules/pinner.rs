@@ -11,6 +11,16 @@ use tf_address::{
     path,
 };
 use tf_base::{Problem, Result, digest, problem};
+use tf_protocol::names::BACKEND_HOST_ALIAS;
+
+/// The hosts that a source can mean without spelling them out.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hosts<'a> {
+    /// For a source that names none.
+    pub default: &'a str,
+    /// For `localterraform.com`.
+    pub backend: Option<&'a str>,
+}
 
 #[derive(Clone)]
 pub struct Answer {
@@ -43,12 +53,19 @@ impl Pinner<'_> {
         &self,
         source: &SafeUrl,
         constraint: Option<&str>,
-        default_host: &str,
+        hosts: Hosts,
     ) -> StepResult<Answer> {
-        match ModuleSource::parse(source.expose(), default_host)
+        match ModuleSource::parse(source.expose(), hosts.default)
             .map_err(|why| Stop::Permanent(why.fix("correct the source")))?
         {
-            ModuleSource::Registry { module, subdir } => {
+            ModuleSource::Registry { mut module, subdir } => {
+                // A pin under the alias itself was made through a `host` block, and must not move.
+                if module.host == BACKEND_HOST_ALIAS
+                    && let Some(host) = hosts.backend
+                    && !self.known()?.versions.contains_key(&choice_key(&module, constraint))
+                {
+                    host.clone_into(&mut module.host);
+                }
                 self.in_registry(&module, &subdir, constraint)
             }
             ModuleSource::Remote(location) => self.at_address(source, location),
@@ -68,8 +85,7 @@ impl Pinner<'_> {
         subdir: &str,
         constraint: Option<&str>,
     ) -> StepResult<Answer> {
-        let choice_key =
-            constraint.map_or_else(|| module.to_string(), |text| format!("{module} {text}"));
+        let choice_key = choice_key(module, constraint);
         let parsed = constraint
             .map(|text| {
                 ModuleConstraint::parse(text, self.network.engine.dialect().v_pins_prerelease)
@@ -180,6 +196,11 @@ impl Pinner<'_> {
         };
         Answer { choice, key, record, spec, subdir }
     }
+}
+
+/// The key of a call in `Pins::versions`.
+fn choice_key(module: &RegistryModule, constraint: Option<&str>) -> String {
+    constraint.map_or_else(|| module.to_string(), |text| format!("{module} {text}"))
 }
 
 /// The key of a package among the pins, which must never change. A query may choose the content, and

@@ -1,5 +1,6 @@
 //! Finds the remote calls of one module and of its local children.
 
+use super::backend_host::BackendHosts;
 use crate::{
     hubs::{SourcePath, Tag},
     listings::Listings,
@@ -39,6 +40,7 @@ pub struct Scan {
     pub missing: Vec<String>,
     /// As in `HubIndex::links`.
     pub links: BTreeMap<String, String>,
+    pub backend_hosts: BackendHosts,
 }
 
 /// Finds the remote calls of the module in `dir` and of its local children.
@@ -51,6 +53,7 @@ pub fn scan<T: Tree>(loader: &Loader<T>, dir: &str, inputs: Inputs, default_host
     let is_literal = walk.run(&mut collector, &start, inputs, &tests);
     Scan {
         is_literal,
+        backend_hosts: walk.scopes.first().map(|root| BackendHosts::of(root)).unwrap_or_default(),
         has_problems: !walk.problems.is_empty()
             || start.module.files.is_empty()
             || walk.scopes.iter().any(|scope| scope.module().has_unknown_blocks),

@@ -11,7 +11,7 @@ use tf_address::{Platform, ProviderAddress, SafeUrl};
 use tf_base::Problem;
 use tf_engine::{CliConfig, Method};
 use tf_lockfile::hash;
-use tf_protocol::Engine;
+use tf_protocol::{Engine, address_in_registry};
 use url::Url;
 
 impl Network<'_> {
@@ -19,6 +19,7 @@ impl Network<'_> {
     pub fn locate_provider(
         &self,
         provider: &ProviderAddress,
+        backend_host: Option<&str>,
         version: &str,
         platform: &Platform,
     ) -> StepResult<ProviderArchive> {
@@ -30,7 +31,11 @@ impl Network<'_> {
         for method in methods {
             let (found, absence) = match &method {
                 Method::Direct => (
-                    self.provider_in_registry(provider, version, platform)?,
+                    self.provider_in_registry(
+                        &address_in_registry(provider, backend_host),
+                        version,
+                        platform,
+                    )?,
                     "was never published for that platform".to_owned(),
                 ),
                 Method::NetworkMirror(base) => (

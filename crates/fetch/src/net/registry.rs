@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use tf_address::{Platform, ProviderAddress, RegistryModule, SafeUrl, Version};
 use tf_base::Problem;
 use tf_lockfile::hash;
-use tf_protocol::Engine;
+use tf_protocol::{Engine, names, unknown_backend_host};
 use url::Url;
 
 /// Where one provider package is.
@@ -168,6 +168,9 @@ impl Network<'_> {
     fn endpoint(&self, host: &str, service: &str, path: &str) -> StepResult<Url> {
         let services = match self.config()?.services(host)? {
             Some(services) => services.clone(),
+            None if host == names::BACKEND_HOST_ALIAS => {
+                return Err(Stop::Transient(unknown_backend_host()));
+            }
             None => self.step.once(&["discovery", host], || self.discover(host))?,
         };
         let base = services.get(service).ok_or_else(|| {

@@ -2,16 +2,22 @@
 //! works there with no network.
 
 mod lock;
+mod migration;
+mod owner;
+mod providers;
 
 use lock::{KeptLock, LockChange};
+use owner::Owner;
 use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, console, files, problem};
-use tf_deploy::{Recorder, Root, Runner, backend, install, resolve_file_arguments, variables};
-use tf_engine::Invocation;
+use tf_deploy::{
+    Recorder, Root, Runner, backend, install, resolve_file_arguments, unused_state, variables,
+};
+use tf_engine::{Argument, BackendSettings, Invocation};
 use tf_protocol::{
     Manifest,
-    names::{LOCK_FILE, MODULES_DIR, PROVIDERS_DIR},
+    names::{LOCK_FILE, MODULES_DIR},
 };
 
 pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) -> Result<i32> {
@@ -32,19 +38,48 @@ pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) ->
         flags.push(format!("-var-file={}", file.display()));
     }
     resolve_file_arguments(&mut invocation, &dir, &root.launch.caller);
+    let configures_backend = !invocation.has("backend") || invocation.is_on("backend");
+    let mut address = None;
+    if configures_backend {
+        let mut invocation = invocation.clone();
+        for file in invocation.arguments_mut().iter_mut().filter_map(Argument::input_file) {
+            *file = dir.join(&*file).to_string_lossy().into_owned();
+        }
+        address = Some(migration::Init { root, dir: &dir, invocation }.prepare(recorder)?);
+    }
     invocation.prepend(&flags);
 
-    install_providers(root, &dir)?;
+    providers::install(root, &dir)?;
     install_modules(root, &dir)?;
     if let Some(LockChange { content, notes }) = lock_change {
         files::replace(&lock_file, &content)?;
         notes.iter().for_each(console::note);
     }
     let lock = KeptLock::take(lock_file)?;
+    let backend_before = owner::backend_fingerprint(&dir)?;
     let code = Runner::start(root, recorder).and_then(|mut runner| runner.run(&dir, &invocation));
     lock.restore()?;
+    let code = code?;
+    // `init` can fail after it has configured the backend.
+    if let Some(address) = address
+        && (code == 0 || owner::backend_fingerprint(&dir)? != backend_before)
+    {
+        Owner::record(&dir, &root.label, &address)?;
+        warn_of_unused_state(root, &dir)?;
+    }
     warn_of_differences(root, &dir);
-    code
+    Ok(code)
+}
+
+/// The engine migrates only the state that it finds in the directory, and not what our runs have kept.
+fn warn_of_unused_state(root: &Root, dir: &Path) -> Result<()> {
+    if let Some(backend) = &root.manifest.backend {
+        let settings = BackendSettings::from_record(&owner::backend_record(dir)?);
+        let paths = settings.address(&backend.kind, &root.env)?.local_paths();
+        let in_use = paths.map(|paths| dir.join(paths.file_of(&root.env.workspace())));
+        unused_state::warn_of_local_state(root, in_use.as_deref());
+    }
+    Ok(())
 }
 
 fn refuse_flags(manifest: &Manifest, invocation: &Invocation) -> Result<()> {
@@ -71,23 +106,6 @@ fn refuse_flags(manifest: &Manifest, invocation: &Invocation) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Installs copies, because a later native `init` would write through links into Bazel's files.
-fn install_providers(root: &Root, dir: &Path) -> Result<()> {
-    let providers = &root.manifest.installed.providers;
-    let data_dir = dir.join(".terraform");
-    for provider in providers {
-        let package = dir.join(PROVIDERS_DIR).join(provider.dir());
-        // A link here leads into somebody's plugin cache.
-        let parents: Vec<_> =
-            package.ancestors().take_while(|parent| *parent != data_dir).collect();
-        if let Some(link) = parents.iter().rfind(|parent| parent.is_symlink()) {
-            fs_err::remove_file(link)?;
-        }
-        files::remove(&package)?;
-    }
-    install::providers(providers, &root.launch.runfiles, dir, files::copy)
 }
 
 /// The manifest says where modules are in a stage. In the checkout, a module that the stage moves is

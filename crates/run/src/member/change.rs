@@ -1,10 +1,9 @@
 //! Plans a root and, once that is approved, applies exactly that plan in the same stage.
 
-use super::{receive, send, send_output};
-use std::path::Path;
+use super::{receive, review, send, send_output};
 use tf_base::{Lines, Problem, Result, console::Stream, files, problem};
-use tf_deploy::{Deployment, Recorder, Root, StateLocation, state_address};
-use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, find_last_resort_state};
+use tf_deploy::{Deployment, MadePlan, PlanForm, PlanUse, Recorder, Root, StateLocation};
+use tf_engine::{EngineCommand, Invocation, find_last_resort_state, hcp};
 use tf_protocol::{
     Settings,
     member::{Approval, Change, Planned, Report, Status, Verdict},
@@ -30,29 +29,34 @@ pub fn run(
             deployment.runner.recorder.sensitive.add_value(&value);
         }
         let location = deployment.init_backend()?;
-        deployment.connect(&location, &planning)?.warn_of_unused_state(deployment.root)?;
+        let connection = deployment.connect(&location, &planning)?;
+        deployment.warn_of_unused_state(&connection)?;
         if let Some(problem) = missing_inputs {
             // A destroy removes dependents before their upstreams. So if an upstream's outputs are
             // gone, an earlier destroy should have emptied this root already.
             if deployment.has_resources()? {
                 return Err(problem);
             }
-            send(&Report::Planned(Planned::default()));
+            send(&Report::Planned(Planned::without_changes()));
             return Ok(0);
         }
         send(&Report::Outputs(deployment.read_and_record_outputs()?));
 
-        let file = deployment.stage.scratch("tfplan");
         let before = Snapshot::take(&deployment.stage.top)?;
-        let Some(planned) = plan(deployment, &location, &file, &before, change)? else {
-            return Ok(1);
-        };
-        let has_changes = planned.has_changes;
+        let is_applied = change.apply_flags.is_some() || change.save_as.is_some();
+        let made = deployment.plan(if is_applied { PlanUse::Apply } else { PlanUse::Look })?;
+        let Some(planned) = review::show(deployment, &made, change)? else { return Ok(1) };
+        if let Some(copy) = &change.save_as
+            && made.form != PlanForm::Speculative
+        {
+            files::replace(copy, &fs_err::read(&made.file)?)?;
+            deployment.save_plan(copy, &location, &before)?;
+        }
         send(&Report::Planned(planned));
         match &change.apply_flags {
-            Some(flags) if has_changes => {
-                let applying = apply_command(deployment, flags, &file);
-                apply_if_approved(deployment, &location, &applying, &before)
+            Some(flags) if made.has_changes() => {
+                let applying = apply_command(deployment, flags, &made);
+                apply_if_approved(deployment, &location, &made, &applying, &before)
             }
             _ => Ok(0),
         }
@@ -100,7 +104,12 @@ fn plan_command(typed: &Invocation, change: &Change) -> Result<Invocation> {
     Ok(planning.with_words(&change.plan_flags))
 }
 
-fn apply_command(deployment: &Deployment, flags: &[String], plan: &Path) -> Invocation {
+fn apply_command(deployment: &Deployment, flags: &[String], made: &MadePlan) -> Invocation {
+    if made.form == PlanForm::Speculative {
+        return Invocation::internal(EngineCommand::Apply)
+            .with_flags_of(&deployment.invocation, |flag| !flag.is_flag("detailed-exitcode"))
+            .with_words(&["-auto-approve"]);
+    }
     // A plan does not hold ephemeral values. Releases without those refuse variables beside a plan.
     let needs_variables = deployment.root.manifest.has_ephemeral_variables;
     Invocation::internal(EngineCommand::Apply)
@@ -111,50 +120,13 @@ fn apply_command(deployment: &Deployment, flags: &[String], plan: &Path) -> Invo
         })
         .with_words(&["-input=false"])
         .with_words(flags)
-        .with_words(&[plan.to_string_lossy()])
-}
-
-/// Shows the plan in one piece, once its secrets are known. Gives `None` if the engine fails.
-fn plan(
-    deployment: &mut Deployment,
-    location: &StateLocation,
-    file: &Path,
-    before: &Snapshot,
-    change: &Change,
-) -> Result<Option<Planned>> {
-    let printed = deployment.plan(file)?;
-    let (mut planned, mut is_appliable) = (Planned::default(), Ok(()));
-    if printed.code == EXIT_HAS_CHANGES {
-        let plan = deployment.read_plan(file)?;
-        deployment.runner.recorder.add_plan(&plan, &deployment.root.manifest);
-        if change.apply_flags.is_some() {
-            let top = &deployment.stage.top;
-            is_appliable =
-                deployment.refuse_plan_of_other_path(&plan, top, deployment.stage.has_usual_path());
-        }
-        planned.has_changes = true;
-        planned.counts = plan.counts();
-        planned.changing_outputs = plan.changing_outputs();
-    }
-    let redactor = deployment.runner.recorder.redactor();
-    send_output(&redactor, Stream::Stdout, &printed.stdout);
-    send_output(&redactor, Stream::Stderr, &printed.stderr);
-    if !matches!(printed.code, 0 | EXIT_HAS_CHANGES) {
-        return Ok(None);
-    }
-
-    is_appliable?;
-    if let Some(copy) = &change.save_as {
-        files::replace(copy, &fs_err::read(file)?)?;
-        deployment.save_plan(copy, location, before)?;
-    }
-    planned.state = state_address::of(deployment.root, &deployment.backend_settings()?)?;
-    Ok(Some(planned))
+        .with_words(&[made.file.to_string_lossy()])
 }
 
 fn apply_if_approved(
     deployment: &mut Deployment,
     location: &StateLocation,
+    made: &MadePlan,
     applying: &Invocation,
     as_mirrored: &Snapshot,
 ) -> Result<i32> {
@@ -162,6 +134,13 @@ fn apply_if_approved(
         Verdict { status: Status::Interrupted, reason: "the stack has gone".to_owned() };
     if let Approval::Refuse(verdict) = receive().unwrap_or(Approval::Refuse(stack_has_gone)) {
         deployment.runner.recorder.verdict = Some(verdict);
+        if made.form == PlanForm::SavedRun {
+            let run = hcp::run_link(&made.printed.stdout).unwrap_or("its run");
+            review::warn(
+                problem!("the plan is still saved on the server, where it can be confirmed")
+                    .fix(format!("discard {run}")),
+            );
+        }
         return Ok(0);
     }
     let redactor = deployment.runner.recorder.redactor();

@@ -1,6 +1,7 @@
 //! A root's side of a stack, or of another root's `inputs_from`.
 
 mod change;
+mod review;
 
 use serde::de::DeserializeOwned;
 use tf_base::{
@@ -89,7 +90,7 @@ fn describe(
     let module = scope.module();
     let (variables, outputs) = (module.sensitive_variables(), module.sensitive_outputs());
     send(&Report::Described(Description {
-        state: state_address::of(root, &settings),
+        state: state_address::of(root, &settings, &root.env.workspace()),
         variables: module
             .variables
             .keys()

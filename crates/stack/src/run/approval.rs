@@ -57,13 +57,24 @@ impl Run<'_> {
         let Some(&id) = self.asking.front() else { return };
         self.show_unshown(id);
         let job = &self.jobs.all[id];
-        let Counts { added, changed, destroyed } =
-            job.planned.as_ref().map(|planned| planned.counts).unwrap_or_default();
-        self.screen.ask(&format!(
-            "\nApply this plan to {}? It has {added} to add, {changed} to change and {destroyed} to destroy.\n  State: {}\n  Only 'yes' approves: ",
-            self.label(id),
-            self.states[job.root].as_ref().map_or("goes with the run", |state| &state.shown),
-        ));
+        let planned = job.planned.clone().unwrap_or_default();
+        let size = match planned.counts {
+            Some(Counts { added, changed, destroyed }) => {
+                format!("It has {added} to add, {changed} to change and {destroyed} to destroy.")
+            }
+            None => "Its changes could not be counted.".to_owned(),
+        };
+        let state =
+            self.states[job.root].as_ref().map_or("goes with the run", |state| &state.shown);
+        let mut question =
+            format!("\nApply this plan to {}? {size}\n  State: {state}\n", self.label(id));
+        if planned.has_empty_state {
+            question += &format!("  This state is empty. {}\n", summary::IF_STATE_IS_EMPTY);
+        }
+        if planned.is_made_again {
+            question += "  The backend cannot save this plan, so a new one is made and applied.\n";
+        }
+        self.screen.ask(&(question + "  Only 'yes' approves: "));
         events::listen_for_answer(self.events.clone());
     }
 

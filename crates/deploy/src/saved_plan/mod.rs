@@ -2,7 +2,12 @@
 //! and the files that were written while it was made.
 //!
 //! A plan is a zip, and the engines ignore entries that they do not know, so these go inside it.
-//! An encrypted plan is no zip, and gets a side file with the same entries.
+//! An encrypted plan is no zip, and gets a side file with the same entries. The bookmark of a remote
+//! run is JSON, and gets one more member.
+
+mod basis;
+
+pub(crate) use basis::Basis;
 
 use crate::{Deployment, StateLocation, backend::NO_BACKEND};
 use serde::{Deserialize, Serialize};
@@ -12,7 +17,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_base::{Context, Label, Result, console, digest, files, os, problem};
-use tf_engine::{LocalPaths, ShownAddress};
+use tf_engine::{LocalPaths, ShownAddress, hcp::Bookmark};
 use tf_protocol::{OutputOf, Settings};
 use tf_stage::Stage;
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
@@ -21,6 +26,7 @@ use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 const FORMAT: u32 = 1;
 const RECORD: &str = "rules_terraform/plan.json";
 const FILES: &str = "rules_terraform/files/";
+const BOOKMARK_MEMBER: &str = "rules_terraform";
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedPlan {
@@ -45,10 +51,12 @@ pub struct SavedPlan {
     /// In a side file, the SHA-256 of the plan that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     plan_sha256: Option<String>,
+    /// Plans of the first release have none.
+    basis: Option<Basis>,
 }
 
 /// A [`StateLocation`] as format 1 has it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct StoredLocation {
     /// The backend's type, a space and its settings.
     address: String,
@@ -78,11 +86,12 @@ impl From<StoredLocation> for StateLocation {
 /// A plan that this run may apply.
 pub(crate) struct OpenedPlan {
     record: SavedPlan,
-    zip: ZipArchive<Cursor<Vec<u8>>>,
+    /// A bookmark has none.
+    zip: Option<ZipArchive<Cursor<Vec<u8>>>>,
 }
 
 impl SavedPlan {
-    pub fn new(deployment: &Deployment, state: &StateLocation) -> Self {
+    pub(crate) fn new(deployment: &Deployment, state: &StateLocation, basis: Basis) -> Self {
         let root = deployment.root;
         Self {
             format: FORMAT,
@@ -93,22 +102,29 @@ impl SavedPlan {
             state: state.clone().into(),
             stage: deployment.stage.top.clone(),
             is_stage_unusual: !deployment.stage.has_usual_path(),
-            had_variable_flags: !deployment.variable_flags.is_empty(),
+            had_variable_flags: !deployment.variable_flags.is_empty()
+                && deployment.variable_files.is_empty(),
             plan_sha256: None,
+            basis: Some(basis),
         }
     }
 
     /// `written` are the stage paths of the files to carry along.
-    pub fn attach(mut self, plan: &Path, written: &[String]) -> Result<()> {
+    pub(crate) fn attach(mut self, plan: &Path, written: &[String]) -> Result<()> {
         // Such as `-out=/dev/null`.
         if !plan.is_file() {
             return Ok(());
         }
         let bytes = fs_err::read(plan)?;
+        if let Some(Bookmark(mut members)) = Bookmark::parse(&bytes) {
+            self.forget_secrets();
+            members.insert(BOOKMARK_MEMBER.to_owned(), serde_json::to_value(&self)?);
+            return files::replace(plan, &serde_json::to_vec(&members)?);
+        }
         let (mut zip, destination) = if is_zip(&bytes) {
             (ZipWriter::new_append(Cursor::new(bytes))?, plan.to_owned())
         } else {
-            self.inputs_from.retain(|name, _| !self.sensitive_variables.contains(name));
+            self.forget_secrets();
             self.plan_sha256 = Some(digest::hex_of_bytes(&bytes));
             (ZipWriter::new(Cursor::new(Vec::new())), side_file(plan))
         };
@@ -131,6 +147,14 @@ impl SavedPlan {
             ));
         }
         Ok(())
+    }
+
+    /// For a record that lies outside the plan, where anyone may read it.
+    fn forget_secrets(&mut self) {
+        self.inputs_from.retain(|name, _| !self.sensitive_variables.contains(name));
+        if let Some(basis) = &mut self.basis {
+            basis.forget_variables();
+        }
     }
 
     /// Refuses a plan made for anything else, which the engines would apply.
@@ -158,10 +182,29 @@ impl SavedPlan {
         let mut bytes = fs_err::read(plan)
             .context("cannot read the plan")
             .fix(format!("check the path, or {plan_again}"))?;
+        let damaged = || problem!("{name} is damaged").fix(plan_again);
+        let is_foreign =
+            || problem!("{name} does not say which target it was made for").fix(plan_again);
+        let parse = |record: serde_json::Value| {
+            if record["format"].as_u64() > Some(FORMAT.into()) {
+                return Err(problem!("{name} was made by a newer rules_terraform")
+                    .fix(format!("upgrade, or {plan_again}")));
+            }
+            serde_json::from_value::<Self>(record).map_err(|_| damaged())
+        };
+
+        let side = side_file(plan);
+        if let Some(Bookmark(mut members)) = Bookmark::parse(&bytes) {
+            match members.remove(BOOKMARK_MEMBER) {
+                Some(record) => return Ok(OpenedPlan { record: parse(record)?, zip: None }),
+                // The first release gave a bookmark a side file.
+                None if side.exists() => {}
+                None => return Err(is_foreign()),
+            }
+        }
         let mut plan_sha256 = None;
         if !is_zip(&bytes) {
             plan_sha256 = Some(digest::hex_of_bytes(&bytes));
-            let side = side_file(plan);
             bytes = files::read_if_present(&side)?.ok_or_else(|| {
                 problem!(
                     "{name} is not a plan, or is an encrypted one without its side file {}",
@@ -171,25 +214,13 @@ impl SavedPlan {
             })?;
         }
 
-        let damaged = || problem!("{name} is damaged").fix(plan_again);
         let mut zip = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;
-        let record: serde_json::Value = match zip.by_name(RECORD) {
-            Ok(entry) => serde_json::from_reader(entry).map_err(|_| damaged())?,
-            Err(_) => {
-                return Err(
-                    problem!("{name} does not say which target it was made for").fix(plan_again)
-                );
-            }
-        };
-        if record["format"].as_u64() > Some(FORMAT.into()) {
-            return Err(problem!("{name} was made by a newer rules_terraform")
-                .fix(format!("upgrade, or {plan_again}")));
-        }
-        let record: Self = serde_json::from_value(record).map_err(|_| damaged())?;
+        let entry = zip.by_name(RECORD).map_err(|_| is_foreign())?;
+        let record = parse(serde_json::from_reader(entry).map_err(|_| damaged())?)?;
         if record.plan_sha256 != plan_sha256 {
             return Err(problem!("the side file of {name} belongs to another plan").fix(plan_again));
         }
-        Ok(OpenedPlan { record, zip })
+        Ok(OpenedPlan { record, zip: Some(zip) })
     }
 }
 
@@ -203,6 +234,20 @@ impl OpenedPlan {
                     "the output {output:?} of {binary} has changed since the plan was made"
                 )
                 .fix(plan_again(&self.record.target)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Says which files and settings are no longer those that the plan was made from.
+    pub fn warn_of_changes(&self, deployment: &mut Deployment) -> Result<()> {
+        match &self.record.basis {
+            Some(basis) => basis.warn_of_changes(deployment)?,
+            // Such a plan's local paths were made absolute, so they never look like the target's.
+            None if self.record.state.checkout.is_some() => {}
+            None => {
+                let location = StateLocation::from(self.record.state.clone());
+                basis::compare_printed_address(deployment, location.address.as_ref());
             }
         }
         Ok(())
@@ -228,14 +273,15 @@ impl OpenedPlan {
             )
             .fix("apply it there, or plan again here"));
         }
+        let Some(zip) = &mut self.zip else { return Ok(self.record.state.into()) };
         if self.record.stage != stage.top {
             console::note(format_args!(
                 "the plan was made in {}, so a value made from path.cwd or abspath() differs in this run",
                 self.record.stage.display()
             ));
         }
-        for index in 0..self.zip.len() {
-            let entry = self.zip.by_index(index)?;
+        for index in 0..zip.len() {
+            let entry = zip.by_index(index)?;
             let Some(name) = entry.name()?.strip_prefix(FILES).map(str::to_owned) else { continue };
             let stays_inside = Path::new(&name)
                 .components()

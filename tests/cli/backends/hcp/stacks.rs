@@ -1,0 +1,96 @@
+//! Stacks whose roots are in HCP Terraform.
+
+use super::{CLOUD, REMOTE, last_run, named, natively, remote_workspace, start};
+use crate::backends::STACK;
+use support::{Terminal, fixture::*};
+use testkit::HcpWorkspace;
+
+with_both_engines!(
+    new_workspaces_are_planned_and_applied,
+    remote_runs_are_saved_only_to_be_applied,
+    a_backend_that_cannot_save_plans_says_what_is_lost
+);
+
+/// `app` takes the output of `net`.
+fn build_stack(context: &CliContext, kind: &str) {
+    let net = "resource \"terraform_data\" \"a\" { input = \"net\" }\noutput \"id\" { value = terraform_data.a.output }\n";
+    let app =
+        "variable \"net\" {}\nresource \"terraform_data\" \"a\" { input = \"app(${var.net})\" }\n";
+    context.root("net", &(named(kind, "net") + net), Module::new());
+    context.root("app", &(named(kind, "app") + app), Module::new());
+    context.declare("//net:id", Output::new(":run"));
+    context.declare("//app:run", Binary::new(":module").input_from("net", "//net:id"));
+    context.declare(STACK, Stack::new(["//net:run", "//app:run"]));
+    context.build(STACK);
+}
+
+fn new_workspaces_are_planned_and_applied(context: &CliContext) {
+    for kind in [CLOUD, REMOTE] {
+        let hcp = start(context);
+        build_stack(context, kind);
+        natively(context, "net", "plan").passes();
+        context
+            .run(STACK, "plan")
+            .passes()
+            .says("changes (empty state) 1 0 0")
+            .says("waiting on //net:run");
+        context.run(STACK, "apply -auto-approve").passes().never_says("warning");
+        assert!(hcp.state("app").contains("app(net)"));
+    }
+}
+
+fn remote_runs_are_saved_only_to_be_applied(context: &CliContext) {
+    let hcp = start(context);
+    hcp.add("net", remote_workspace());
+    hcp.add("app", HcpWorkspace { hides_json_plans: true, ..remote_workspace() });
+    build_stack(context, CLOUD);
+    natively(context, "net", "plan").passes();
+
+    context
+        .run(STACK, "plan")
+        .passes()
+        .says("changes (empty state) 1 0 0")
+        .says("waiting on //net:run");
+    assert_eq!(Vec::from_iter(hcp.runs().iter().map(|run| run.is_speculative)), [true; 2]);
+    context.run(STACK, "apply").exits(1).says("discard https://hcp.test/app/acme/net/runs/run-2");
+
+    let applied = context.run(STACK, "apply -auto-approve");
+    applied
+        .passes()
+        .says("//app:run applied (empty state) 1 0 0")
+        .says("the details of the remote plan are not known");
+    assert_eq!(Vec::from_iter(hcp.runs()[3..].iter().map(|run| run.status)), ["applied"; 2]);
+    assert!(hcp.state("app").contains("app(net)"));
+}
+
+fn a_backend_that_cannot_save_plans_says_what_is_lost(context: &CliContext) {
+    let hcp = start(context);
+    hcp.add("net", remote_workspace());
+    hcp.add("app", remote_workspace());
+    build_stack(context, REMOTE);
+    natively(context, "net", "plan -out=p").exits(1).says("not supported");
+
+    let planned = context.run(STACK, "plan -out=plans");
+    planned
+        .passes()
+        .says("-out has no plan of this root")
+        .says("changes (empty state) 1 0 0")
+        .says("waiting on //net:run");
+    assert!(last_run(&hcp).is_speculative && !context.path("plans/net/run.tfplan").exists());
+
+    let mut terminal = Terminal::start(context.binary(STACK, "apply -only=//net:run"));
+    terminal.answer("Only 'yes' approves", "yes\n");
+    assert!(terminal.child.wait().unwrap().success());
+    assert!(terminal.shows("The backend cannot save this plan, so a new one is made and applied."));
+
+    let applied = context.run(STACK, "apply -auto-approve -only=//app:run");
+    applied
+        .passes()
+        .says("so applying plans again, and may do something other than what is shown here");
+    assert!(hcp.state("app").contains("app(net)"));
+    context.run(STACK, "destroy -auto-approve -only=//app:run").passes();
+    assert!(
+        !hcp.state("app").contains("app(net)")
+            && !hcp.runs().iter().any(|run| run.is_confirmable())
+    );
+}
