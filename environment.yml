@@ -19,6 +19,8 @@ variables:
   GO: go-nocgo=1.26.3
   # The benchmark's large provider, its peer, and the programs that it measures with.
   BENCH: terraform-provider-aws=5.70.0 terragrunt=1.0.6 terraform=1.15.5 time=1.10 openssl
+  # The programs that `terraform.tool` fetches, in their default versions.
+  TOOLS: conftest=0.68.0
   ACTIONLINT: actionlint=1.7.12
   # Plays AWS. The other two packages are what its server needs.
   MOTO: moto=5.1.22 flask flask-cors

@@ -73,5 +73,5 @@ jobs:
       - working-directory: examples/stack
         run: |
           bazel test //...
-          bazel run //:all -- apply -auto-approve
-          bazel run //:all -- plan -detailed-exitcode
+          bazel run //:infra -- apply -auto-approve
+          bazel run //:infra -- plan -detailed-exitcode

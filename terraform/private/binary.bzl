@@ -15,7 +15,7 @@ def _binary_rule(engine):
 
         label = label_text(ctx.label)
         root = json.encode({
-            "after": [binary[BinaryInfo].label for binary in ctx.attr.after],
+            "after": fields["settings"]["after"],
             "executable": key(declared.executable),
             "inputs_from": fields["settings"]["inputs_from"],
             "label": label,

@@ -1,4 +1,4 @@
-"""The targets of the repository that holds one engine release for one platform."""
+"""The targets of a repository that holds one release of an engine or a tool, for one platform."""
 
 load(":toolchains.bzl", "EXEC_HELPERS", "terraform_toolchain")
 
@@ -10,7 +10,7 @@ def _missing_file_impl(ctx):
         inputs = [ctx.file.problem],
         outputs = [file],
         mnemonic = "TerraformMissingDownload",
-        progress_message = "Looking for the engine",
+        progress_message = "Looking for %{label}",
         toolchain = EXEC_HELPERS,
     )
     return [DefaultInfo(files = depset([file]))]
@@ -33,3 +33,15 @@ def engine_release(name, executable, version):
     if not executable:
         _missing_file(name = "missing", problem = "problem.json")
     terraform_toolchain(name = name, has_target_twin = True, terraform = executable or ":missing", version = version)
+
+def tool_release(name, executable):
+    """Declares the tool's executable.
+
+    Args:
+        name: The target's name.
+        executable: The tool's file, or None if the repository holds `problem.json` instead.
+    """
+    if executable:
+        native.filegroup(name = name, srcs = [executable])
+    else:
+        _missing_file(name = name, problem = "problem.json")

@@ -1,18 +1,9 @@
 """The targets of a hub repository."""
 
-load(":fetch_scope.bzl", "FETCH_SCOPE")
+load(":fetch_scope.bzl", "CHOSEN_PACKAGE_ATTRS")
 load(":infos.bzl", "ModuleTreeInfo", "ProviderGroupInfo", "ProviderPackageInfo")
 load(":keys.bzl", "key", "package_key")
-load(":platforms.bzl", "select_platform")
-
-_PACKAGE = "//terraform/private:provider_package"
-
-# A plain `select` would do for builds, but `bazel query` follows every branch of one, and would
-# download each provider for all platforms. It cannot see an edge that a transition makes.
-def _choose_package_impl(settings, attr):
-    return {_PACKAGE: attr.package} if attr.package and settings[FETCH_SCOPE] == "all" else {}
-
-_choose_package = transition(implementation = _choose_package_impl, inputs = [FETCH_SCOPE], outputs = [_PACKAGE])
+load(":platforms.bzl", "select_package")
 
 def _hub_provider_impl(ctx):
     record = None
@@ -30,12 +21,10 @@ def _hub_provider_impl(ctx):
 
 _hub_provider = rule(
     implementation = _hub_provider_impl,
-    attrs = {
+    attrs = CHOSEN_PACKAGE_ATTRS | {
         "host": attr.string(),
-        "package": attr.string(doc = "The canonical label of the package for the target platform."),
         "source": attr.string(),
         "version": attr.string(),
-        "_package": attr.label(default = _PACKAGE, cfg = _choose_package),
     },
 )
 
@@ -77,9 +66,6 @@ def provider_target(provider):
     """The name of the hub's target for one entry of its lock."""
     return "provider.{}.{}".format(provider["host"].replace(":", "_"), provider["source"].replace("/", "."))
 
-def _package_label(repository):
-    return lambda platform: str(native.package_relative_label("@{}.{}//:package".format(repository, platform)))
-
 def hub(name, is_lock_sound, lock, lock_name, registry, updater, providers, packages):
     """Declares the targets at the top of a hub.
 
@@ -97,7 +83,7 @@ def hub(name, is_lock_sound, lock, lock_name, registry, updater, providers, pack
         _hub_provider(
             name = provider_target(provider),
             host = provider["host"],
-            package = select_platform(_package_label(provider["repository"])) if provider["repository"] else "",
+            package = select_package(provider["repository"]) if provider["repository"] else "",
             source = provider["source"],
             version = provider["version"],
         )

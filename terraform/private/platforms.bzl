@@ -41,9 +41,12 @@ def target_platform(ctx):
             return name
     fail("{}: the engines do not run on the target platform. Set `platform` to one of: {}".format(ctx.label, ", ".join(PLATFORMS)))
 
-def select_platform(value_of):
-    """A `select` that gives `value_of(name)` on each platform."""
+def select_package(repository):
+    """A `select` that gives the canonical label of `@<repository>.<platform>//:package`."""
     return select(
-        {Label("//terraform/private/platforms:" + name): value_of(name) for name in PLATFORMS},
-        no_match_error = "providers exist only for these platforms: " + ", ".join(PLATFORMS),
+        {
+            Label("//terraform/private/platforms:" + name): str(native.package_relative_label("@{}.{}//:package".format(repository, name)))
+            for name in PLATFORMS
+        },
+        no_match_error = "providers and tools exist only for these platforms: " + ", ".join(PLATFORMS),
     )

@@ -1,7 +1,7 @@
 """The targets of `//terraform` and `//tofu`."""
 
 load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
-load(":engines.bzl", "ENGINES")
+load(":engines.bzl", "ENGINES", "release_files")
 load(":toolchains.bzl", "current_terraform_toolchain", "current_tofu_toolchain")
 load(":updaters.bzl", "terraform_formatter", "tofu_formatter", "workspace_tool")
 
@@ -25,6 +25,9 @@ def public_targets(engine):
     # Loading one target of each extension makes Bazel evaluate it.
     extensions = {name: str(Label("@{0}//:{0}".format(name))) for name in ENGINES}
     workspace_tool(name = "lock", helper = "update", request = json.encode({"lock_all": {"extensions": extensions}}))
+
+    workspace_tool(name = "affected", helper = "stack", request = json.encode({"affected": {"releases": release_files()}}))
+    workspace_tool(name = "stack", helper = "stack", request = json.encode({"run_unlisted": {"releases": release_files()}}))
 
     files = native.glob(["*.bzl"])
     native.exports_files(files)

@@ -1,7 +1,7 @@
 """The attributes that turn one root module into one deployment of it."""
 
 load(":infos.bzl", "BinaryInfo", "OutputInfo")
-load(":keys.bzl", "key")
+load(":keys.bzl", "key", "label_text")
 load(":problems.bzl", "refuse", "require", "stop")
 
 ENVIRONMENT_ATTRS = {
@@ -19,6 +19,8 @@ SETTINGS_ATTRS = {
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
     "inputs": attr.string_dict(doc = "Values for the root's variables, of any type that JSON has."),
     "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`."),
+    "local_var_files": attr.string_list(doc = "Variable files by their paths in the workspace. They are read when it runs, never built or cached, and beat `var_files`."),
+    "plan_checks": attr.label_list(doc = "Executables that get the path of the plan's JSON. One that fails vetoes the plan.", allow_files = True),
     "var_files": attr.label_list(doc = "Variable files. A later one wins, and all beat the module's own.", allow_files = True),
 }
 
@@ -50,6 +52,12 @@ def inherited_environment(ctx):
     """The provider that makes Bazel pass `env_inherit` to a test."""
     return RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit)
 
+def _executable(ctx, check):
+    executable = check[DefaultInfo].files_to_run.executable
+    if not executable:
+        refuse(ctx, "plan_checks cannot run " + label_text(check.label), "name an executable target, such as a terraform_policy, or a script")
+    return executable
+
 def settings(ctx):
     """The request's part for `SETTINGS_ATTRS`.
 
@@ -64,11 +72,17 @@ def settings(ctx):
     for name in ctx.attr.inputs_from:
         if name in ctx.attr.inputs:
             refuse(ctx, "both inputs and inputs_from set {}".format(repr(name)), "remove one of them")
+    for path in ctx.attr.local_var_files:
+        if not path or path.startswith(("/", ":", "@")) or ".." in path.split("/"):
+            refuse(ctx, "local_var_files has {}, which is no path in the workspace".format(repr(path)), "write it from the workspace's top, as in secrets/prod.tfvars")
     return {
+        "after": [binary[BinaryInfo].label for binary in ctx.attr.after],
         "backend_config": ctx.attr.backend_config,
         "backend_config_files": [key(file) for file in ctx.files.backend_config_files],
         "inputs": ctx.attr.inputs,
         "inputs_from": {name: output[OutputInfo].fields for name, output in ctx.attr.inputs_from.items()},
+        "local_var_files": ctx.attr.local_var_files,
+        "plan_checks": [{"executable": key(_executable(ctx, check)), "label": label_text(check.label)} for check in ctx.attr.plan_checks],
         "var_files": [key(file) for file in ctx.files.var_files],
     }
 
@@ -76,5 +90,7 @@ def settings_files(ctx):
     return ctx.files.backend_config_files + ctx.files.var_files
 
 def settings_runfiles(ctx):
-    """All that `settings` names, including the binaries whose outputs it takes."""
-    return ctx.runfiles(settings_files(ctx)).merge_all([output[OutputInfo].runfiles for output in ctx.attr.inputs_from.values()])
+    """All that `settings` names, including its checks and the binaries whose outputs it takes."""
+    checks = [_executable(ctx, check) for check in ctx.attr.plan_checks]
+    others = [output[OutputInfo].runfiles for output in ctx.attr.inputs_from.values()] + [check[DefaultInfo].default_runfiles for check in ctx.attr.plan_checks]
+    return ctx.runfiles(settings_files(ctx) + checks).merge_all(others)

@@ -1,8 +1,9 @@
 """Many roots in order. Nothing here depends on an engine, so one stack can mix both."""
 
+load(":engines.bzl", "release_files")
 load(":fetch_scope.bzl", "fetch_only_modules")
 load(":infos.bzl", "BinaryInfo", "OutputInfo", "StackInfo")
-load(":keys.bzl", "key")
+load(":keys.bzl", "key", "label_text")
 load(":launcher.bzl", "launcher")
 load(":problems.bzl", "require")
 load(":toolchains.bzl", "TARGET_HELPERS")
@@ -40,7 +41,8 @@ def _stack_impl(ctx):
         sources = ctx.runfiles().merge_all([part.sources for part in binaries + stacks]),
     )
     runfiles = [target[DefaultInfo].default_runfiles for target in ctx.attr.binaries]
-    return [stack, launcher(ctx, "stack", {"run": _graph(stack)}, runfiles = runfiles + [stack.sources])]
+    request = {"run": {"label": label_text(ctx.label), "releases": release_files(), "roots": _graph(stack)}}
+    return [stack, launcher(ctx, "stack", request, runfiles = runfiles + [stack.sources])]
 
 def stack_rule():
     return rule(

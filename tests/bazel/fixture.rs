@@ -9,7 +9,7 @@ use testkit::{Response, archive};
 
 with_both_engines!(the_fixture_writes_what_the_rules_write);
 
-const RUNNABLE: [&str; 13] = [
+const RUNNABLE: [&str; 14] = [
     "net:run",
     "net:other_engine",
     "app:run",
@@ -18,6 +18,7 @@ const RUNNABLE: [&str; 13] = [
     "app:fmt",
     "app:test",
     "app:plan",
+    "app:policy",
     "app:lock",
     "app:providers_lock.update",
     "app:shared",
@@ -39,6 +40,8 @@ fn write_sources(context: &TestContext) {
     for name in [
         "app/a.tfbackend",
         "app/a.tfvars",
+        "app/a.rego",
+        "app/a.yaml",
         "app/tests/a.tftest.hcl",
         "child/main.tf",
         "dns/main.tf",
@@ -47,6 +50,7 @@ fn write_sources(context: &TestContext) {
     ] {
         context.write(name, "");
     }
+    context.write_script("app/check.sh", "true");
 }
 
 fn other_engine(context: &TestContext) -> &'static str {
@@ -56,6 +60,7 @@ fn other_engine(context: &TestContext) -> &'static str {
 const ENVIRONMENT: &str = "workspace = 'prod', env = {'A': '$(literal)'}";
 
 const SETTINGS: &str = r#"after = ['//dns:run'], inputs_from = {'net': '//net:id'}, var_files = ['a.tfvars'],
+    local_var_files = ['secrets/a.tfvars'], plan_checks = [':policy', 'check.sh'],
     backend_config = {'key': 'value'}, backend_config_files = ['a.tfbackend'],
     inputs = {'text': '${1} %{x} "é\\\n', 'shape': {'list': [1, 2.5, True, None]}}"#;
 
@@ -91,6 +96,7 @@ fn declare_with_the_rules(context: &BazelContext) {
         $E_binary(name = 'run', root = ':module')
         $E_binary(name = 'everything', root = ':module', ENVIRONMENT, SETTINGS)
         $E_validate_test(name = 'validate', target = ':module', env_inherit = ['B'], ENVIRONMENT)
+        $E_policy(name = 'policy', srcs = ['a.rego'], data = ['a.yaml'], namespaces = ['main'])
         $E_fmt_test(name = 'fmt', target = ':module')
         $E_test(name = 'test', root = ':module', env_inherit = ['B'], ENVIRONMENT)
         $E_plan_test(name = 'plan', root = ':module', expect_no_changes = True, lock = True, plan_args = ['-destroy'],
@@ -116,6 +122,9 @@ fn settings<T: WithSettings>(target: T) -> T {
         .after("//dns:run")
         .input_from("net", "//net:id")
         .var_file("a.tfvars")
+        .local_var_file("secrets/a.tfvars")
+        .plan_check(":policy")
+        .plan_check("check.sh")
         .backend_config("key", "value")
         .backend_config_file("a.tfbackend")
         .input("text", "${1} %{x} \"é\\\n")
@@ -141,6 +150,7 @@ fn declare_with_the_fixture(context: &CliContext) {
     context.declare("//app:everything", settings(environment(Binary::new(":module"))));
     context.declare("//app:validate", environment(ValidateTest::new(":module")).env_inherit("B"));
     context.declare("//app:test", environment(NativeTest::new(":module")).env_inherit("B"));
+    context.declare("//app:policy", Policy::new("a.rego").data("a.yaml").namespace("main"));
     let plan = PlanTest::new(":module").expect_no_changes().lock().plan_arg("-destroy");
     context.declare("//app:plan", settings(environment(plan)).env_inherit("B"));
     let lock = LockTest::new(":module", ".terraform.lock.hcl").updater("//:relock");
@@ -176,6 +186,7 @@ fn read_json(context: &TestContext, name: &str) -> Value {
 
 fn the_fixture_writes_what_the_rules_write(rules: &BazelContext) {
     let fixture = &CliContext::new(rules.engine);
+    rules.remote.publish_conftest(&support::TOOLBOX).unwrap();
     write_sources(rules);
     write_sources(fixture);
     declare_with_the_rules(rules);

@@ -11,6 +11,7 @@ mod checks;
 mod context;
 mod fixture;
 mod modules;
+mod pipeline;
 mod project;
 mod rules;
 mod runner;

@@ -29,6 +29,7 @@ pub struct Layout {
     pub names_paths: bool,
     pub uses_absolute_path: bool,
     pub runs_commands: bool,
+    pub reads_state: bool,
     pub failed_fetch: Option<Problem>,
 }
 
@@ -99,6 +100,7 @@ impl Layout {
             requirements: walk.requirements,
             names_paths: walk.scopes.iter().any(|scope| scope.module().names_paths()),
             uses_absolute_path: walk.scopes.iter().any(|scope| scope.module().uses_absolute_path),
+            reads_state: walk.scopes.iter().any(|scope| scope.module().reads_state()),
             runs_commands: walk.scopes.iter().any(|scope| scope.module().runs_commands),
             ..placer.layout
         })

@@ -50,8 +50,13 @@ pub fn install(
         }
     }
     Problem::check(problems)?;
+    let without_hashes = |entry: &Entry| Entry { hashes: [].into(), ..entry.clone() };
     Ok(Installed {
         providers,
+        quick_lock: render(
+            request.root.engine,
+            &Vec::from_iter(for_runs.iter().map(without_hashes)),
+        ),
         run_lock: render(request.root.engine, &for_runs),
         check_lock: render(request.root.engine, &for_checks),
         updater,

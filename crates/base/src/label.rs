@@ -19,6 +19,16 @@ impl Label {
         Self(format!("//{package}:{name}"))
     }
 
+    /// From what Bazel prints with `--consistent_labels`.
+    pub fn from_canonical(text: &str) -> Self {
+        Self::new(if text.starts_with("@@//") { &text[2..] } else { text })
+    }
+
+    /// The repository's name without its `@` signs. It is empty for the workspace.
+    pub fn repository(&self) -> &str {
+        self.parts().0.trim_start_matches('@')
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -33,7 +43,7 @@ impl Label {
     }
 
     pub fn is_in_workspace(&self) -> bool {
-        self.parts().0.trim_start_matches('@').is_empty()
+        self.repository().is_empty()
     }
 
     /// The target `name` in the same package.

@@ -1,10 +1,11 @@
 //! The checks: validate, format, native tests, plan tests and lock drift. Each runs as a Bazel test,
-//! and the first two also as an aspect's action.
+//! and the first two also as an aspect's action. A policy runs as a plan check.
 
 mod drift;
 mod format;
 mod native_test;
 mod plan;
+mod policy;
 mod source_paths;
 mod validate;
 
@@ -26,6 +27,7 @@ enum Request {
     Plan(plan::Request),
     Format(format::Request),
     Lock(drift::Request),
+    Policy(policy::Request),
 }
 
 fn main() {
@@ -42,6 +44,7 @@ fn run_test(launch: &Launch) -> Result<i32> {
     let runfiles = &launch.runfiles;
     let code = match launch.request()? {
         Request::Test(request) => return native_test::run(launch, request),
+        Request::Policy(request) => return policy::run(launch, &request),
         Request::Validate(request) => validate::run(launch, request, false),
         Request::Plan(request) => plan::run(launch, request),
         Request::Format(request) => format::run(runfiles, &request),

@@ -2,13 +2,25 @@
 
 use crate::source_paths::SourcePaths;
 use serde::Deserialize;
-use std::path::Path;
-use tf_base::{Context, Result, files, problem};
-use tf_deploy::{
-    Deployment, MadePlan, PlanForm, PlanUse, Purpose, Recorder, Root, RootRequest, test_outputs_dir,
+use std::{collections::BTreeSet, path::Path};
+use tf_base::{
+    Result,
+    console::{self, Stream},
+    files, problem,
 };
-use tf_engine::{EngineCommand, Invocation, Plan, find_json, printed_counts};
-use tf_protocol::{Environment, RootRef, Settings};
+use tf_deploy::{
+    Deployment, MadePlan, PlanForm, PlanUse, Purpose, Recorder, Root, RootRequest, plan_checks,
+    test_outputs_dir,
+};
+use tf_engine::{
+    EngineCommand, Invocation, Plan,
+    markdown::{self, MOST_BYTES, code},
+    printed_overview,
+};
+use tf_protocol::{
+    Environment, RootRef, Settings,
+    overview::{CheckResult, Counts, Overview},
+};
 use tf_workspace::Launch;
 
 #[derive(Deserialize)]
@@ -41,6 +53,7 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
     let planning = Invocation::parse(&["plan".to_owned()], &root.env)?
         .with_words(&["-input=false", "-no-color", "-detailed-exitcode", &format!("-lock={lock}")])
         .with_words(&plan_args);
+    root.read_local_variable_files()?;
     root.take_upstream_outputs(&planning)?;
 
     Deployment::open(&root, &mut Recorder::default(), planning.clone(), |deployment| {
@@ -51,12 +64,24 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
         if !made.has_succeeded() {
             return Ok(made.printed.code);
         }
-        if made.form == PlanForm::Local {
-            keep_artefacts(deployment, &made.file, &outputs_dir)?;
-        } else {
-            keep_artefacts_of_remote_run(deployment, &made, &outputs_dir)?;
-        }
-        if expect_no_changes && made.has_changes() {
+        let plan = deployment.details_of(&made)?;
+        keep_artefacts(deployment, &made, plan.as_ref(), &outputs_dir)?;
+        let overview = match &plan {
+            Some(plan) => Some(plan.overview(made.has_changes())),
+            None if made.has_changes() => printed_overview(&made.printed.stdout),
+            None => Some(Overview::default()),
+        };
+        let checks = deployment.check_plan(plan.as_ref());
+        console::write(Stream::Stderr, &plan_checks::report(&checks));
+        fs_err::write(
+            outputs_dir.join("plan.md"),
+            describe(deployment, overview.as_ref(), plan.is_some(), &checks),
+        )?;
+
+        plan_checks::enforce(&checks)?;
+        let has_changes =
+            made.has_changes() || overview.is_some_and(|overview| overview.counts.has_changes());
+        if expect_no_changes && has_changes {
             return Err(problem!("the plan has changes, but {} expects none", root.label)
                 .fix("apply them, or undo what caused them"));
         }
@@ -64,54 +89,57 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
     })
 }
 
-fn keep_artefacts(deployment: &mut Deployment, plan_file: &Path, dir: &Path) -> Result<()> {
-    files::copy(plan_file, &dir.join("plan.tfplan"))?;
-    render(deployment, plan_file, &[], &dir.join("plan.txt"))?;
-    keep_json_and_markdown(deployment, plan_file, dir)
-}
-
-/// There is no plan file, and the JSON cannot always be had.
-fn keep_artefacts_of_remote_run(
+/// A remote run has no plan file, and its JSON cannot always be had.
+fn keep_artefacts(
     deployment: &mut Deployment,
     made: &MadePlan,
+    plan: Option<&Plan>,
     dir: &Path,
 ) -> Result<()> {
-    fs_err::write(dir.join("plan.txt"), &made.printed.stdout)?;
-    if deployment.details_of(made)?.is_some() {
-        return keep_json_and_markdown(deployment, &made.file, dir);
+    if let Some(plan) = plan {
+        fs_err::write(dir.join("plan.json"), format!("{}\n", plan.json))?;
     }
-    let (workspace, counts) = (deployment.state_workspace(), printed_counts(&made.printed.stdout));
-    let markdown = Plan::markdown_without_details(
-        &deployment.root.label,
-        &workspace,
-        made.has_changes(),
-        counts,
-    );
-    Ok(fs_err::write(dir.join("plan.md"), markdown)?)
-}
-
-fn keep_json_and_markdown(deployment: &mut Deployment, plan_file: &Path, dir: &Path) -> Result<()> {
-    let json = render(deployment, plan_file, &["-json"], &dir.join("plan.json"))?;
-    let plan: Plan = serde_json::from_str(find_json(&json).unwrap_or(&json))
-        .context("cannot read the engine's plan.json")?;
-    let markdown = plan.to_markdown(&deployment.root.label, &deployment.state_workspace());
-    Ok(fs_err::write(dir.join("plan.md"), markdown)?)
-}
-
-/// Writes what `show` prints to `output`, and also gives it.
-fn render(
-    deployment: &mut Deployment,
-    plan_file: &Path,
-    flags: &[&str],
-    output: &Path,
-) -> Result<String> {
-    let show = deployment.query(EngineCommand::Show, flags);
-    let printed = deployment.capture(&show.with_words(&[plan_file.to_string_lossy()]))?;
+    if made.form != PlanForm::Local {
+        return Ok(fs_err::write(dir.join("plan.txt"), &made.printed.stdout)?);
+    }
+    files::copy(&made.file, &dir.join("plan.tfplan"))?;
+    let show = deployment.query(EngineCommand::Show, &[]);
+    let printed = deployment.capture(&show.with_words(&[made.file.to_string_lossy()]))?;
     if printed.code != 0 {
         SourcePaths::of(deployment).show(&printed);
-        let name = output.file_name().unwrap_or_default().display();
-        return Err(problem!("the engine could not render {name}").fix("see its message above"));
+        return Err(problem!("the engine could not render plan.txt").fix("see its message above"));
     }
-    fs_err::write(output, &printed.stdout)?;
-    Ok(printed.stdout)
+    Ok(fs_err::write(dir.join("plan.txt"), &printed.stdout)?)
+}
+
+/// The text of `plan.md`. `overview` is `None` for a plan with changes that could not be counted.
+fn describe(
+    deployment: &Deployment,
+    overview: Option<&Overview>,
+    has_details: bool,
+    checks: &[CheckResult],
+) -> String {
+    let root = deployment.root;
+    let counts = match overview {
+        Some(overview) if overview.counts == Counts::default() => "No changes".to_owned(),
+        Some(overview) => overview.counts.to_string(),
+        None => "Changes".to_owned(),
+    };
+    let (target, workspace) = (code(root.label.as_str()), code(&deployment.state_workspace()));
+    let mut text = format!("## Plan for {target} in workspace {workspace}\n\n**{counts}.**\n");
+    let upstreams: BTreeSet<_> =
+        root.settings.inputs_from.values().map(|source| code(source.binary.as_str())).collect();
+    if !upstreams.is_empty() {
+        let upstreams = Vec::from_iter(upstreams).join(", ");
+        text += &format!(
+            "\nIts inputs come from the current state of {upstreams}. Changes that are pending there are not in this plan.\n"
+        );
+    }
+    if !has_details {
+        text += "\nThe plan ran remotely, and its details are only in `plan.txt`.\n";
+    }
+    text += &markdown::checks(checks, MOST_BYTES / 4);
+    let changes = overview.map_or(&[][..], |overview| &overview.changes);
+    let room = MOST_BYTES.saturating_sub(text.len());
+    text + &markdown::changes_by_action(changes, "###", room)
 }

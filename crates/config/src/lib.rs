@@ -18,7 +18,8 @@ pub mod file_names;
 pub mod syntax;
 
 pub use eval::{
-    ArchivedDir, Assignment, Assignments, Inputs, Reach, Scope, SensitiveValues, Value,
+    ArchivedDir, Assignment, Assignments, Inputs, Reach, ReadSettings, Scope, SeenRead,
+    SensitiveValues, Value,
 };
 pub use loader::Loader;
 pub use module::{BackendBlock, Call, Module};

@@ -8,6 +8,9 @@ use tf_address::path;
 use tf_base::{Place, Problem, Result};
 use tf_protocol::{Engine, Requirement};
 
+/// The data sources that read another root's state.
+pub(crate) const STATE_READERS: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
+
 /// What we need to know of one directory of configuration.
 #[derive(Default)]
 pub struct Module {
@@ -29,6 +32,8 @@ pub struct Module {
     pub(crate) locals: Attributes,
     /// Every expression in a `terraform` block.
     settings: Vec<Expr>,
+    /// Whether it has OpenTofu's `encryption` block.
+    pub has_encryption: bool,
     /// Whether it mentions `path.cwd` or `abspath`.
     pub uses_absolute_path: bool,
     /// Whether it mentions the `local-exec` provisioner.
@@ -39,6 +44,11 @@ pub struct Module {
     /// The `filename` of each `local_file` and `local_sensitive_file` resource.
     pub(crate) written_files: Vec<Expr>,
     pub(crate) declared: DeclaredProviders,
+    pub(crate) state_readers: Vec<Block>,
+    /// The arguments of the default `tfe` provider.
+    pub(crate) tfe_provider: Option<Attributes>,
+    /// The text of all files, if there are `state_readers`. Their uses lie in parts that are not kept.
+    pub(crate) text: String,
 }
 
 /// An `archive_file` that packs a directory.
@@ -93,9 +103,21 @@ impl Module {
         module.requirements = module.declared.requirements(engine, &body, &mut module.problems);
         module.configuration_aliases = module.declared.configuration_aliases(&body);
         module.describe(body);
+        if module.reads_state() {
+            for name in &module.files {
+                match tree.read(&path::child(dir, name)) {
+                    Ok(content) => module.text += &tf_base::text::decode(&content),
+                    Err(why) => module.problems.push(why.into()),
+                }
+            }
+        }
         let sources: BTreeSet<_> = module.calls.iter().map(|call| call.source.text()).collect();
         module.path_uses.retain(|expr| !sources.contains(expr.text()));
         module
+    }
+
+    pub fn reads_state(&self) -> bool {
+        !self.state_readers.is_empty()
     }
 
     pub fn names_paths(&self) -> bool {
@@ -105,6 +127,13 @@ impl Module {
     /// The variables that are declared with `<flag> = true`.
     pub fn variables_with(&self, flag: &str) -> BTreeSet<String> {
         declared_with(&self.variables, &[flag])
+    }
+
+    /// The variables that have a default.
+    pub fn optional_variables(&self) -> BTreeSet<String> {
+        let optional =
+            self.variables.iter().filter(|(_, arguments)| arguments.contains_key("default"));
+        optional.map(|(name, _)| name.clone()).collect()
     }
 
     /// The variables whose values the engine hides.
@@ -174,11 +203,24 @@ impl Module {
                 "terraform" => {
                     self.backend = BackendBlock::find(&block.body).or(self.backend.take());
                     self.settings.extend(block.body.expressions());
+                    self.has_encryption |= block.get("encryption").is_some()
+                        || block.body.blocks_of("encryption").next().is_some();
                 }
                 "module" => match Call::read(block.label(), &block, &self.calls) {
                     Ok(call) => self.calls.push(call),
                     Err(problem) => self.problems.push(problem),
                 },
+                "data" if STATE_READERS.contains(&block.label()) => self.state_readers.push(block),
+                "provider" if block.label() == "tfe" && block.get("alias").is_none() => {
+                    self.tfe_provider = Some(block.body.attributes);
+                }
+                "check" => {
+                    let readers = block
+                        .body
+                        .blocks_of("data")
+                        .filter(|data| STATE_READERS.contains(&data.label()));
+                    self.state_readers.extend(readers.cloned());
+                }
                 "resource" | "data" if block.label() == "archive_file" => {
                     if let Some(source_dir) = block.get("source_dir").cloned() {
                         let skips = block.get("exclude_symlink_directories");
@@ -189,8 +231,8 @@ impl Module {
                 "resource" if matches!(block.label(), "local_file" | "local_sensitive_file") => {
                     self.written_files.extend(block.get("filename").cloned());
                 }
-                "resource" | "data" | "ephemeral" | "action" | "provider" | "check" | "import"
-                | "moved" | "removed" | "language" => {}
+                "resource" | "data" | "ephemeral" | "action" | "provider" | "import" | "moved"
+                | "removed" | "language" => {}
                 _ => self.has_unknown_blocks = true,
             }
         }

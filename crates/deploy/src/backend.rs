@@ -61,7 +61,12 @@ pub fn init_flags(root: &Root, scratch: &Path) -> Result<Vec<String>> {
 impl Deployment<'_> {
     /// Runs `init` if the module has a backend. It says nothing unless it fails.
     pub fn init_backend(&mut self) -> Result<StateLocation> {
-        self.init_backend_with(&[])
+        if let Some(location) = &self.location {
+            return Ok(location.clone());
+        }
+        let location = self.init_backend_with(&[])?;
+        self.location = Some(location.clone());
+        Ok(location)
     }
 
     /// The same, with `-backend-config` flags that beat the target's settings.
@@ -152,6 +157,8 @@ impl Deployment<'_> {
             (&self.root.manifest.installed, self.stage.work_dir.join(LOCK_FILE));
         if installed.providers.is_empty() && self.may_upload() {
             files::remove(&lock)?;
+        } else if self.root.keeps_its_plan && !self.may_upload() {
+            files::write(&lock, installed.quick_lock.as_bytes(), false)?;
         } else {
             files::write(&lock, installed.run_lock.as_bytes(), false)?;
         }

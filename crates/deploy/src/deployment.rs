@@ -1,7 +1,7 @@
 //! A root in a stage.
 
 use crate::{
-    Purpose, Recorder, Root, Runner,
+    Purpose, Recorder, Root, Runner, StateLocation,
     checkout::{self, Mirrored},
     file_arguments, install,
     local_state::LockInfo,
@@ -27,6 +27,8 @@ pub struct Deployment<'a> {
     pub(crate) variable_files: Vec<String>,
     /// The workspace that `init` has chosen by itself, as it does for a `cloud` block with a name.
     pub(crate) selected_workspace: Option<String>,
+    /// Present once `init` has run.
+    pub(crate) location: Option<StateLocation>,
 }
 
 impl<'a> Deployment<'a> {
@@ -58,6 +60,7 @@ impl<'a> Deployment<'a> {
             variable_flags: Vec::new(),
             variable_files: Vec::new(),
             selected_workspace: None,
+            location: None,
         };
         let outcome = deployment.prepare().and_then(|()| work(&mut deployment));
         if let Some(lock_info) = &deployment.lock_info {
@@ -72,6 +75,17 @@ impl<'a> Deployment<'a> {
             (Ok(_), Err(unsaved)) => Err(unsaved),
             (Err(problem), Err(unsaved)) => Err(problem.and(unsaved)),
         }
+    }
+
+    /// Does `work` in a stage as `plan` would have it, but with nothing to say and no engine to run.
+    pub fn inspect<T>(root: &'a Root<'a>, work: impl FnOnce(&Stage) -> Result<T>) -> Result<T> {
+        let plan = Invocation::parse(&["plan".to_owned()], &root.env)?;
+        let stage = create_stage(root, |stage| {
+            install::into_stage(root, stage)?;
+            checkout::mirror_into(stage, root, &plan).map(drop)
+        })?;
+        let outcome = work(&stage);
+        stage.close().and(outcome)
     }
 
     /// Runs the engine in the stage, with no input, and gives what it printed.
@@ -114,7 +128,10 @@ impl<'a> Deployment<'a> {
                 self.warn_of_unusual_path();
             }
         }
-        if self.may_upload() {
+        // A plan that was made locally must be applied among the same files.
+        if self.may_upload()
+            || (root.manifest.has_hcp_backend() && self.invocation.applied_plan().is_some())
+        {
             upload::prepare(self)?;
         }
         Ok(())

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 use std::{
+    collections::BTreeMap,
     io::{BufRead, BufReader, Read, Write},
+    path::PathBuf,
     process::{Child, Output, Stdio},
 };
 use tf_base::{Context, Problem, Result, console, os, problem};
@@ -22,6 +24,8 @@ pub struct Members<'a> {
     pub env: EngineEnv,
     pub variable_files: Vec<VariableFile>,
     pub uses_checkout: bool,
+    /// The executables that Bazel has built by themselves, and that are in no runfiles of ours.
+    pub built: BTreeMap<RunfilesKey, PathBuf>,
 }
 
 /// A member that has ended.
@@ -34,7 +38,13 @@ pub struct Answer {
 
 impl<'a> Members<'a> {
     pub fn of(launch: &'a Launch) -> Self {
-        Self { launch, env: EngineEnv::default(), variable_files: Vec::new(), uses_checkout: true }
+        Self {
+            launch,
+            env: EngineEnv::default(),
+            variable_files: Vec::new(),
+            uses_checkout: true,
+            built: BTreeMap::new(),
+        }
     }
 
     /// Gives a child whose three streams are pipes.
@@ -44,7 +54,10 @@ impl<'a> Members<'a> {
         task: Task,
         run_id: Option<&str>,
     ) -> Result<Child> {
-        let program = self.launch.runfiles.path(executable)?;
+        let (program, origin) = match self.built.get(executable) {
+            Some(program) => (program.clone(), program.clone()),
+            None => (self.launch.runfiles.path(executable)?, self.launch.origin.clone()),
+        };
         let mut command = self.env.command(&program, &self.launch.caller);
         command
             .arg(member::FLAG)
@@ -54,7 +67,7 @@ impl<'a> Members<'a> {
         let mut child = os::spawn_sheltered(&mut command)
             .with_context(|| format!("cannot start {}", program.display()))?;
         let request = member::Request {
-            origin: self.launch.origin.clone(),
+            origin,
             task,
             variable_files: self.variable_files.clone(),
             uses_checkout: self.uses_checkout,
@@ -64,11 +77,18 @@ impl<'a> Members<'a> {
         Ok(child)
     }
 
-    /// Gives each member a task that needs no approval, and waits for them all.
-    pub fn ask(&self, executables: &[&RunfilesKey], task: fn() -> Task) -> Result<Vec<Answer>> {
+    /// Gives each member a task that needs no approval, and waits for them all. `task` gets the member's position.
+    pub fn ask(
+        &self,
+        executables: &[&RunfilesKey],
+        task: impl Fn(usize) -> Task,
+    ) -> Result<Vec<Answer>> {
         let mut answers = Vec::new();
         for batch in executables.chunks(AT_ONCE) {
-            let children = batch.iter().map(|executable| self.start(executable, task(), None));
+            let children = batch
+                .iter()
+                .zip(answers.len()..)
+                .map(|(executable, position)| self.start(executable, task(position), None));
             for child in children.collect::<Result<Vec<_>>>()? {
                 answers.push(Answer::of(&child.wait_with_output()?));
             }

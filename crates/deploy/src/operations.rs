@@ -1,15 +1,13 @@
 //! What is done in a deployment: one command of the user's, or the two halves of a stack's change.
 
-use crate::{
-    Deployment, SavedPlan, StateLocation, planning::is_bookmark, saved_plan::Basis, unused_state,
-};
+use crate::{Deployment, SavedPlan, StateLocation, basis, planning::is_bookmark, unused_state};
 use std::{
     io::{self, Write},
     path::Path,
 };
 use tf_base::{Result, console};
 use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation, hcp};
-use tf_protocol::member::Outputs;
+use tf_protocol::member::{ApprovalKind, Outputs};
 use tf_stage::{Captured, Snapshot};
 
 impl Deployment<'_> {
@@ -65,7 +63,10 @@ impl Deployment<'_> {
         if applies {
             self.watch_written_files()?;
         }
-        let ran = self.runner.run(&self.stage.work_dir, &invocation);
+        let ran = self.run_with_checks();
+        if (applies && !self.has_plan_checks()) || invocation.applied_plan().is_some() {
+            self.record_approval(&ran);
+        }
         self.runner.start_cleaning_up();
         // Each of these must be tried, whatever has become of the one before.
         let finished = connection.finish(&invocation);
@@ -107,8 +108,20 @@ impl Deployment<'_> {
         before: &Snapshot,
     ) -> Result<()> {
         let written = Snapshot::take(&self.stage.top)?.written_since(before);
-        let basis = Basis::of_plan(self, file, before, &written)?;
-        SavedPlan::new(self, location, basis).attach(file, &written)
+        let basis = basis::of_plan(self, file, before, &written)?;
+        SavedPlan::new(self, location, basis).attach(file, &written)?;
+        self.runner.recorder.add_plan_file(file)
+    }
+
+    /// The engine does not tell whether its question was answered. So only a success proves that.
+    fn record_approval(&mut self, ran: &Result<i32>) {
+        self.runner.recorder.approval = match ran {
+            Err(_) => None,
+            Ok(_) if self.invocation.applied_plan().is_some() => Some(ApprovalKind::SavedPlan),
+            Ok(_) if self.invocation.is_on("auto-approve") => Some(ApprovalKind::AutoApprove),
+            Ok(0) => Some(ApprovalKind::Prompt),
+            Ok(_) => None,
+        };
     }
 
     fn needs_backend(&self) -> bool {
@@ -170,7 +183,9 @@ impl Deployment<'_> {
         }
     }
 
-    fn restore_saved_plan(&mut self, file: &Path) -> Result<StateLocation> {
+    /// Refuses a plan that this run must not apply, and otherwise makes the stage as the plan left it.
+    pub fn restore_saved_plan(&mut self, file: &Path) -> Result<StateLocation> {
+        self.runner.recorder.add_plan_file(file)?;
         let opened = SavedPlan::open(file, &self.root.label, &self.workspace())?;
         opened.check_inputs(&self.root.settings)?;
         let (made_in, was_usual) = opened.stage();

@@ -7,7 +7,7 @@ use tf_base::Result;
 /// A pattern covers what it matches, and everything below a directory that it matches.
 /// All paths count from the top of the workspace.
 #[derive(Default)]
-pub(crate) struct Patterns(Vec<Pattern>);
+pub struct Patterns(Vec<Pattern>);
 
 struct Pattern {
     whole: GlobMatcher,
@@ -89,7 +89,7 @@ impl Patterns {
     }
 }
 
-pub(crate) fn matcher(pattern: &str) -> Result<GlobMatcher> {
+pub fn matcher(pattern: &str) -> Result<GlobMatcher> {
     Ok(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher())
 }
 

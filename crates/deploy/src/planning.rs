@@ -5,7 +5,11 @@
 
 use crate::Deployment;
 use std::path::{Path, PathBuf};
-use tf_base::{Result, console, files, problem};
+use tf_base::{
+    Result,
+    console::{self, Stream},
+    files, problem,
+};
 use tf_engine::{
     EXIT_HAS_CHANGES, Invocation, Plan,
     hcp::{self, Bookmark},
@@ -38,6 +42,20 @@ pub struct MadePlan {
 }
 
 impl MadePlan {
+    /// A plan of an earlier run. It counts as having changes.
+    pub fn saved(file: PathBuf) -> Result<Self> {
+        Self::shown(EXIT_HAS_CHANGES, file)
+    }
+
+    /// A plan whose text has gone straight to the user.
+    pub(crate) fn shown(code: i32, file: PathBuf) -> Result<Self> {
+        let form = if is_bookmark(&file)? { PlanForm::SavedRun } else { PlanForm::Local };
+        Ok(Self {
+            printed: Captured { code, stdout: String::new(), stderr: String::new() },
+            form,
+            file,
+        })
+    }
     pub fn has_succeeded(&self) -> bool {
         matches!(self.printed.code, 0 | EXIT_HAS_CHANGES)
     }
@@ -50,8 +68,34 @@ impl MadePlan {
 impl Deployment<'_> {
     /// Runs the deployment's `plan` command with no input. It must have `-detailed-exitcode`.
     pub fn plan(&mut self, purpose: PlanUse) -> Result<MadePlan> {
+        self.plan_quietly(&self.invocation.clone(), purpose)
+    }
+
+    /// Runs `plan` for the user to see, and to answer the engine's questions.
+    pub(crate) fn plan_in_sight(
+        &mut self,
+        plan: &Invocation,
+        purpose: PlanUse,
+    ) -> Result<MadePlan> {
+        if self.may_upload() {
+            // The first attempt may be refused, which the user must not take for a failure.
+            let made = self.plan_quietly(plan, purpose)?;
+            console::write(Stream::Stdout, &made.printed.stdout);
+            console::write(Stream::Stderr, &made.printed.stderr);
+            return Ok(made);
+        }
+        let (file, env) = (self.stage.scratch("tfplan"), self.runner.env.clone());
+        // This leaves out the advice on applying a file that is about to vanish.
+        self.runner.env.set("TF_IN_AUTOMATION", "1");
+        let code =
+            self.runner.run(&self.stage.work_dir, &plan.clone().with_file_flag("out", &file));
+        self.runner.env = env;
+        MadePlan::shown(code?, file)
+    }
+
+    fn plan_quietly(&mut self, plan: &Invocation, purpose: PlanUse) -> Result<MadePlan> {
         let file = self.stage.scratch("tfplan");
-        let mut saving = self.invocation.clone().with_file_flag("out", &file);
+        let mut saving = plan.clone().with_file_flag("out", &file);
         if purpose == PlanUse::Look && self.root.manifest.has_cloud_block() && self.may_upload() {
             saving = only_for_local_execution(saving);
         }
@@ -59,7 +103,7 @@ impl Deployment<'_> {
         let mut form = if is_bookmark(&file)? { PlanForm::SavedRun } else { PlanForm::Local };
 
         if self.may_upload() && printed.code == 1 && hcp::needs_local_execution(&printed.stderr) {
-            (printed, form) = (self.capture(&self.invocation.clone())?, PlanForm::Speculative);
+            (printed, form) = (self.capture(plan)?, PlanForm::Speculative);
             if self.root.manifest.has_cloud_block()
                 && let Some(bookmark) = Bookmark::of_printed_run(&printed.stdout)
             {

@@ -3,9 +3,9 @@
 
 use crate::Deployment;
 use std::path::Path;
-use tf_base::{Result, problem};
+use tf_base::{Result, files, problem};
 use tf_engine::{EngineCommand, Invocation, Plan, State, find_json, hcp, parse_outputs};
-use tf_protocol::member::Outputs;
+use tf_protocol::{member::Outputs, names::LOCK_FILE};
 
 impl Deployment<'_> {
     /// The outputs in the state that the deployment's command reads or has written.
@@ -83,7 +83,7 @@ impl Deployment<'_> {
     pub fn read_plan(&mut self, file: &Path) -> Result<Plan> {
         let query =
             self.query(EngineCommand::Show, &["-json"]).with_words(&[file.to_string_lossy()]);
-        self.ask(&query, |json| serde_json::from_str(json))
+        self.ask(&query, Plan::parse)
     }
 
     /// A command of ours that reads state, with the variables that it may need to reach it.
@@ -109,8 +109,23 @@ impl Deployment<'_> {
         self.read_answer(query, &printed, parse)
     }
 
+    fn with_quick_lock<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let file = self.stage.work_dir.join(LOCK_FILE);
+        let Some(lock) = files::read_if_present(&file)? else { return work(self) };
+        files::write(&file, self.root.manifest.installed.quick_lock.as_bytes(), false)?;
+        let outcome = work(self);
+        files::write(&file, &lock[..], false)?;
+        outcome
+    }
+
     fn stdout_of(&mut self, query: &Invocation) -> Result<String> {
-        let printed = self.capture(query)?;
+        // The engine would hash every provider, although only `show` starts one. A saved plan that it
+        // shows needs the lock with which it was made.
+        let printed = if query.command() == EngineCommand::Show {
+            self.capture(query)?
+        } else {
+            self.with_quick_lock(|deployment| deployment.capture(query))?
+        };
         if printed.code != 0 {
             return Err(problem!("{} failed\n{}", self.name_of(query), printed.stderr.trim_end()));
         }

@@ -1,11 +1,12 @@
 //! What a run learns as it goes: its secrets, and all else that its evidence will need.
 
-use crate::{Redactor, Secrets};
-use std::time::Duration;
+use crate::{Redactor, Root, Secrets};
+use std::{collections::BTreeMap, path::Path, time::Duration};
+use tf_base::{Label, Result, digest};
 use tf_engine::{Invocation, Plan, ShownAddress, State, find_last_resort_state};
 use tf_protocol::{
     Manifest,
-    member::{Outputs, Verdict},
+    member::{ApprovalKind, Outputs, Verdict},
 };
 use tf_stage::Captured;
 
@@ -22,6 +23,16 @@ pub struct Recorder {
     pub verdict: Option<Verdict>,
     /// Whether a secret could not be worked out, so that no log can be trusted to be free of it.
     pub(crate) has_unknown_secrets: bool,
+    /// How the apply was approved, if there was one.
+    pub approval: Option<ApprovalKind>,
+    /// Of the plan file that was saved or applied.
+    pub(crate) plan_sha256: Option<String>,
+    /// Whether each of the plan checks has passed.
+    pub(crate) checks: BTreeMap<Label, bool>,
+    pub(crate) serial_before: Option<u64>,
+    /// Like `outputs`, it is forgotten whenever state may have changed.
+    pub(crate) serial_now: Option<u64>,
+    has_written_state: bool,
     /// Present only when evidence is wanted.
     pub(crate) steps: Option<Vec<RecordedStep>>,
 }
@@ -51,6 +62,15 @@ impl Recorder {
         self.sensitive.redactor()
     }
 
+    /// For text that is to be published. It also masks credentials, which the user's own screen may show.
+    pub fn without_secrets(&self, root: &Root, text: &str) -> String {
+        let mut secrets = self.sensitive.clone();
+        secrets.extend(&self.credentials);
+        secrets.add_settings(&serde_json::json!(root.env.variables()));
+        secrets.add_found_in(text);
+        secrets.redactor().redact(text)
+    }
+
     pub(crate) fn add_step(
         &mut self,
         invocation: &Invocation,
@@ -59,7 +79,7 @@ impl Recorder {
         printed: Option<&Captured>,
     ) {
         if invocation.command().writes_state() {
-            self.outputs = None;
+            (self.outputs, self.serial_now, self.has_written_state) = (None, None, true);
         }
         // State that is printed as a last resort holds secrets that the backend never got, and that no query can tell us.
         if printed.is_some_and(|printed| find_last_resort_state(&printed.stderr).is_some()) {
@@ -83,7 +103,18 @@ impl Recorder {
         self.outputs = Some(outputs.clone());
     }
 
+    pub fn add_plan_file(&mut self, file: &Path) -> Result<()> {
+        if self.is_recording() && file.is_file() {
+            self.plan_sha256 = Some(hex::encode(digest::of_file(file)?));
+        }
+        Ok(())
+    }
+
     pub fn add_state(&mut self, state: &State) {
+        self.serial_now = state.serial;
+        if !self.has_written_state {
+            self.serial_before = state.serial;
+        }
         for value in state.sensitive_values() {
             self.sensitive.add_value(value);
         }

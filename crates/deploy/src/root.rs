@@ -47,10 +47,15 @@ pub struct Root<'a> {
     /// The whole environment of the engine.
     pub env: EngineEnv,
     pub settings: Settings,
-    /// The target's `var_files`, and then any that a stack adds. A later one wins.
+    /// The target's `var_files`, its `local_var_files`, and then any that a stack adds. A later one wins.
     pub variable_files: Vec<VariableFile>,
     /// Whether the stage that makes a plan also applies it, as in a stack.
     pub applies_its_plan: bool,
+    /// Whether no plan leaves the stage or comes into it. The engine then need not hash the providers
+    /// again, which the build has verified.
+    pub keeps_its_plan: bool,
+    /// Those of `local_var_files` that are not there.
+    pub(crate) missing_variable_files: Vec<String>,
     pub(crate) writes: Patterns,
     /// Present once `use_checkout` has found one.
     pub(crate) checkout: Option<SourceCheckout>,
@@ -74,6 +79,8 @@ impl<'a> Root<'a> {
         Ok(Self {
             writes: read_writes(&writes, &manifest.root, &root.label)?,
             applies_its_plan: false,
+            keeps_its_plan: false,
+            missing_variable_files: Vec::new(),
             checkout: None,
             piped_inputs: PipedInputs::default(),
             launch,

@@ -64,6 +64,11 @@ impl<'a> Runner<'a> {
         self.relay_with_input(dir, invocation, Stdio::null(), stdout, stderr)
     }
 
+    /// Runs some other program under the same supervision.
+    pub(crate) fn capture_other(&mut self, command: &mut Command) -> Result<Captured> {
+        self.process.relay(command.stdin(Stdio::null()), &mut io::sink(), &mut io::sink())
+    }
+
     /// Like [`Self::capture`], but the engine reads `answers`.
     pub(crate) fn answer(
         &mut self,

@@ -9,17 +9,46 @@ use std::{io, rc::Rc};
 use tf_address::path;
 use tf_base::Result;
 use tf_config::{
-    Assignment, Assignments, Attributes, DiskTree, Inputs, Loader, Scope, Tree, read_attributes,
+    Assignment, Assignments, Attributes, DiskTree, Found, Inputs, Loader, Module, PackageTree,
+    Reference, Resolver, Scope, Tests, Tree, Walk, read_attributes,
 };
 use tf_engine::Invocation;
 
 impl Root<'_> {
     /// The root module with this run's variables, for static evaluation.
     pub fn scope(&self, invocation: &Invocation) -> Rc<Scope> {
-        let module =
-            Loader::new(self.manifest.engine, Sources::of(self)).module(&self.manifest.root);
+        let module = self.module();
         let inputs = Inputs::Root(Rc::new(self.assignments(invocation)));
         Scope::new(module, inputs, ".", &self.env.workspace())
+    }
+
+    /// Whether the engine may encrypt the root's state and plans.
+    pub fn has_encryption(&self) -> bool {
+        self.env.get("TF_ENCRYPTION").is_some() || self.module().has_encryption
+    }
+
+    pub(crate) fn module(&self) -> Rc<Module> {
+        Loader::new(self.manifest.engine, Sources::of(self)).module(&self.manifest.root)
+    }
+
+    /// The root module and each call below it, with this run's variables.
+    pub(crate) fn all_scopes(&self, invocation: &Invocation) -> Vec<Rc<Scope>> {
+        let mut calls =
+            Calls { root: self, declared: Loader::new(self.manifest.engine, Sources::of(self)) };
+        let start = Found {
+            dir: (),
+            module: calls.declared.module(&self.manifest.root),
+            path: ".".to_owned(),
+        };
+        let workspace = self.env.workspace();
+        let mut walk = Walk::every_call(self.manifest.engine.registry(), &workspace);
+        walk.run(
+            &mut calls,
+            &start,
+            Inputs::Root(Rc::new(self.assignments(invocation))),
+            &Tests::default(),
+        );
+        walk.scopes
     }
 
     /// The values of the root's variables, in the order that [`variables`] describes.
@@ -38,6 +67,15 @@ impl Root<'_> {
                 assignments.set(name, Assignment::Text(text.to_owned()));
             }
         }
+        // Until it has been read, another root's output must not pass for the variable's default.
+        for name in self
+            .settings
+            .inputs_from
+            .keys()
+            .filter(|name| !self.settings.inputs.contains_key(*name))
+        {
+            assignments.set_unknown(name, "is another root's output");
+        }
         assignments
     }
 
@@ -49,6 +87,37 @@ impl Root<'_> {
                 read_attributes(&DiskTree::default(), &path.to_string_lossy())
             }
         }
+    }
+}
+
+/// Finds each call where the manifest has put it.
+struct Calls<'a> {
+    root: &'a Root<'a>,
+    declared: Loader<Sources<'a>>,
+}
+
+impl Resolver for Calls<'_> {
+    type Dir = ();
+
+    fn resolve(&mut self, (): &(), reference: &Reference) -> Result<Option<Found<()>>> {
+        let manifest = &self.root.manifest;
+        let Some(call) = manifest.calls.get(&reference.key) else { return Ok(None) };
+        let module = match manifest
+            .packages
+            .iter()
+            .find(|package| path::contains(&package.dir, &call.dir))
+        {
+            Some(package) => {
+                let tree = PackageTree::open(
+                    &self.root.launch.runfiles.path(&package.archive)?,
+                    &package.dir,
+                )?;
+                Loader::new(manifest.engine, tree)
+                    .module(path::below(&package.dir, &call.dir).unwrap_or(""))
+            }
+            None => self.declared.module(&call.dir),
+        };
+        Ok(Some(Found { dir: (), module, path: path::relative(&manifest.root, &call.dir) }))
     }
 }
 

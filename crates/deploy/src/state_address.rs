@@ -1,11 +1,11 @@
 //! Where a root keeps its state, in a form that tells whether two roots share it.
 
 use crate::Root;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tf_address::path;
-use tf_base::{Result, files, problem};
-use tf_config::{Attributes, Expr, Scope, syntax};
-use tf_engine::{BackendAddress, BackendSettings, Invocation};
+use tf_base::{Label, Result, files, problem};
+use tf_config::{Attributes, Expr, Scope, Value, syntax};
+use tf_engine::{BackendAddress, BackendSettings, EngineEnv, Invocation};
 use tf_protocol::{Settings, member::StateAddress};
 
 /// The backend's settings before any engine has run. They are merged as `init` will merge them: the
@@ -31,23 +31,17 @@ pub fn declared_settings_with(
             None => scope.evaluate(expr),
         }
     };
-    let add = |settings: &mut BackendSettings, prefix: &str, attributes: &Attributes| {
+    let add = |settings: &mut BackendSettings, attributes: &Attributes| {
         for (name, expr) in attributes {
-            settings.set(format!("{prefix}{name}"), evaluate(expr));
+            settings.set(name.clone(), evaluate(expr));
         }
     };
 
-    let mut settings = BackendSettings::default();
-    if let Some(block) = &scope.module().backend {
-        add(&mut settings, "", &block.settings);
-        for (kind, attributes) in &block.nested {
-            add(&mut settings, &format!("{kind}."), attributes);
-        }
-    }
+    let mut settings = settings_of_block(scope, evaluate);
     let add_flag = |settings: &mut BackendSettings, given: &str| -> Result<()> {
         match given.split_once('=') {
             Some((name, value)) => settings.set(name.to_owned(), Ok(value.into())),
-            None => add(settings, "", &root.read_input_file(given)?),
+            None => add(settings, &root.read_input_file(given)?),
         }
         Ok(())
     };
@@ -56,7 +50,7 @@ pub fn declared_settings_with(
     }
     for key in &root.settings.backend_config_files {
         let content = root.launch.runfiles.read(key)?;
-        add(&mut settings, "", &syntax::parse_attributes(key.source_path(), content)?);
+        add(&mut settings, &syntax::parse_attributes(key.source_path(), content)?);
     }
     for (name, value) in &root.settings.backend_config {
         settings.set(name.clone(), Ok(value.as_str().into()));
@@ -65,6 +59,30 @@ pub fn declared_settings_with(
         add_flag(&mut settings, given)?;
     }
     Ok(settings)
+}
+
+/// What the backend block alone says.
+pub fn settings_of_block(
+    scope: &Scope,
+    evaluate: impl Fn(&Expr) -> Result<Value>,
+) -> BackendSettings {
+    let mut settings = BackendSettings::default();
+    let Some(block) = &scope.module().backend else { return settings };
+    for (name, expr) in &block.settings {
+        settings.set(name.clone(), evaluate(expr));
+    }
+    for (kind, attributes) in &block.nested {
+        for (name, expr) in attributes {
+            settings.set(format!("{kind}.{name}"), evaluate(expr));
+        }
+    }
+    settings
+}
+
+/// The state of a module with no backend and `disposable_state = False`.
+pub fn of_lasting_state(module: &Label, workspace: &str) -> StateAddress {
+    let shown = format!("the lasting local state of {module}, workspace {workspace}");
+    StateAddress { identity: shown.clone(), shown }
 }
 
 /// `None` if each run starts from empty state.
@@ -78,18 +96,34 @@ pub fn of(
         if manifest.disposable_state {
             return Ok(None);
         }
-        let shown = format!("the lasting local state of {}, workspace {workspace}", manifest.label);
-        return Ok(Some(StateAddress { identity: shown.clone(), shown }));
+        return Ok(Some(of_lasting_state(&manifest.label, workspace)));
     };
     Ok(Some(in_workspace(root, &settings.address(&backend.kind, &root.env)?, workspace)))
 }
 
 /// The state of one workspace in a backend of the root's module.
 pub fn in_workspace(root: &Root, address: &BackendAddress, workspace: &str) -> StateAddress {
-    let Some(paths) = address.local_paths() else { return address.of_workspace(workspace) };
-    let checkout = root.launch.workspace();
-    let file = local_file(&root.manifest.root, checkout.as_deref(), &paths.file_of(workspace));
-    BackendAddress::of_local_file(file).of_workspace(workspace)
+    Surroundings::of(root).locate(address, workspace)
+}
+
+/// What an address depends on besides a backend's settings.
+pub struct Surroundings<'a> {
+    /// The root module's directory in the workspace.
+    pub dir: &'a str,
+    pub checkout: Option<PathBuf>,
+    pub env: &'a EngineEnv,
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn of(root: &'a Root) -> Self {
+        Self { dir: &root.manifest.root, checkout: root.launch.workspace(), env: &root.env }
+    }
+
+    pub fn locate(&self, address: &BackendAddress, workspace: &str) -> StateAddress {
+        let Some(paths) = address.local_paths() else { return address.of_workspace(workspace) };
+        let file = local_file(self.dir, self.checkout.as_deref(), &paths.file_of(workspace));
+        BackendAddress::of_local_file(file).of_workspace(workspace)
+    }
 }
 
 /// The file's path in the workspace, unless it lies outside.

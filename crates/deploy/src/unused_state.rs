@@ -5,7 +5,7 @@ use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, console, files};
 use tf_engine::{EngineCommand, Invocation, LocalPaths, State};
-use tf_protocol::names::{ERRORED_STATE_FILE, SELECTED_WORKSPACE_FILE};
+use tf_protocol::names::{ERRORED_STATE_FILE, SELECTED_WORKSPACE_FILE, STATE_FILE};
 use tf_stage::{KeptState, RescueDir};
 
 /// Reminds the user of state that a backend refused in an earlier run, until it has been pushed.
@@ -19,10 +19,13 @@ pub(crate) fn remind_of_errored(rescue_dir: &RescueDir, invocation: &Invocation)
 
 /// Ends the reminders about any state that `invocation`, which has succeeded, pushed.
 pub(crate) fn mark_pushed(rescue_dir: &RescueDir, invocation: &Invocation) -> Result<()> {
-    for name in [ERRORED_STATE_FILE, &LocalPaths::default().file_of(&rescue_dir.workspace)] {
+    let local = LocalPaths::default();
+    for name in [ERRORED_STATE_FILE, &local.path, &local.file_of(&rescue_dir.workspace)] {
         // If the records cannot be read, the reminders have said so, and go on saying so.
         for state in rescue_dir.states_named(name).unwrap_or_default() {
-            if state.workspace() == rescue_dir.workspace && is_pushing(invocation, &state.file) {
+            let is_where_it_belongs =
+                name != ERRORED_STATE_FILE || state.workspace() == rescue_dir.workspace;
+            if is_where_it_belongs && is_pushing(invocation, &state.file) {
                 state.mark_pushed()?;
             }
         }
@@ -35,6 +38,12 @@ pub fn warn_of_local_state(root: &Root, in_use: Option<&Path>) {
     let file = LocalPaths::default().file_of(&root.env.workspace());
     if keeps_state(root) {
         offer_newest_kept(&root.rescue_dir(), &file);
+        // The workspace may have come with the backend. HCP Terraform has no default one.
+        let has_left_default =
+            root.manifest.has_hcp_backend() || !root.environment.workspace.is_empty();
+        if has_left_default && file != STATE_FILE {
+            offer_newest_kept(&root.rescue_dir(), STATE_FILE);
+        }
     }
     let Ok(source_dir) = root.source_dir() else { return };
     if !root.manifest.files.contains_key(&path::child(&root.manifest.root, &file)) {
@@ -73,6 +82,7 @@ fn offer_newest_kept(rescue_dir: &RescueDir, name: &str) {
     };
     let mut states = kept_states(rescue_dir, name);
     states.retain(|state| !is_empty(state));
+    states.iter_mut().for_each(|state| state.offer_for(&rescue_dir.workspace));
     if let Some(newest) = states.last()
         && !states.iter().any(KeptState::is_pushed)
     {

@@ -6,7 +6,7 @@ use tf_base::{Label, Problem, Result, console, os, problem};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
     OutputOf,
-    member::{Outputs, Report, Task},
+    member::{Absence, OutputValue, Outputs, Report, Task},
 };
 
 impl Root<'_> {
@@ -37,7 +37,7 @@ impl Root<'_> {
         let binaries: BTreeMap<_, _> =
             sources.map(|source| (&source.binary, &source.executable)).collect();
         let answers =
-            members.ask(&Vec::from_iter(binaries.values().copied()), || Task::ReadOutputs)?;
+            members.ask(&Vec::from_iter(binaries.values().copied()), |_| Task::ReadOutputs)?;
         if supervisor.is_interrupted() {
             return Err(problem!("interrupted"));
         }
@@ -62,11 +62,15 @@ impl Root<'_> {
         let mut problems = Vec::new();
         for (name, source) in &self.settings.inputs_from {
             let OutputOf { binary, output, .. } = source;
-            match upstream.get(binary).and_then(|outputs| outputs.get(output)) {
+            let found = upstream.get(binary).and_then(|outputs| outputs.get(output));
+            let is_usable = |found: &&OutputValue| {
+                found.absence.is_none() || self.module().optional_variables().contains(name)
+            };
+            match found.filter(is_usable) {
                 None => problems.push(
                     problem!("var.{name} takes the output {output:?} of {binary}, whose state does not have it")
                         .fix(format!(
-                            "bazel run {} -- apply\nIf that is done, check the output's name and that the root keeps its state. A null output is never stored",
+                            "bazel run {} -- apply\nIf that is done, check the output's name and that the root keeps its state. A null output is never stored, and is passed only to a variable that has a default",
                             binary.shell_word()
                         )),
                 ),
@@ -74,6 +78,11 @@ impl Root<'_> {
                     problems.push(exposure(&self.manifest.label, name, source));
                 }
                 Some(found) => {
+    if found.absence == Some(Absence::MayBeNull) {
+        console::note(format_args!(
+            "warning: var.{name} is null, because the state of {binary} lacks the output {output:?}. If that output is new, apply {binary} first"
+        ));
+    }
                     self.settings.inputs.insert(name.clone(), found.value.clone());
                 }
             }

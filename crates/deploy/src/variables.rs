@@ -5,7 +5,7 @@
 //! 1. The hub's `vars`.
 //! 2. `TF_VAR_<name>` in the environment, and then in the target's `env`.
 //! 3. The module's `terraform.tfvars` and `*.auto.tfvars` files, declared or not.
-//! 4. The target's `var_files`, and then those that a stack was given.
+//! 4. The target's `var_files`, its `local_var_files`, and then those that a stack was given.
 //! 5. `-var` and `-var-file` in `TF_CLI_ARGS`, and then on the command line.
 //!
 //! `inputs` and `inputs_from` come between 2 and 5, and it is an error if 3 or 4 sets one of them.
@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, problem, text};
 use tf_config::{file_names, syntax};
-use tf_engine::{Argument, Invocation};
+use tf_engine::{Argument, EngineCommand, Invocation};
 use tf_protocol::member::VariableFile;
 
 const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
@@ -36,6 +36,8 @@ pub(crate) struct AddedFile {
 /// How the target's variables reach the engine.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
+    /// A saved plan holds all that is needed.
+    None,
     Files,
     Flags,
     Both,
@@ -45,13 +47,16 @@ impl Deployment<'_> {
     pub(crate) fn supply_variables(&mut self) -> Result<()> {
         let root = self.root;
         let form = self.form_of_variables()?;
-        if form != Form::Flags {
+        if form != Form::None && self.needs_every_variable() {
+            root.require_local_variable_files()?;
+        }
+        if matches!(form, Form::Files | Form::Both) {
             write(root, &self.stage.work_dir)?;
             let added = added_files(root);
             self.variable_files =
                 added.iter().map(|file| path::child(&root.manifest.root, &file.name)).collect();
         }
-        if form != Form::Files {
+        if matches!(form, Form::Flags | Form::Both) {
             for file in write(root, &self.stage.scratch("variables"))? {
                 self.variable_flags.push(format!("-var-file={}", file.display()));
             }
@@ -62,6 +67,17 @@ impl Deployment<'_> {
         Ok(())
     }
 
+    fn needs_every_variable(&self) -> bool {
+        let command = self.invocation.command();
+        let evaluates = command.acts_on_configuration()
+            || matches!(
+                command,
+                EngineCommand::Console | EngineCommand::Test | EngineCommand::Query
+            );
+        (evaluates && !self.leaves_out_variable_flags())
+            || !self.root.manifest.early_variables.is_empty()
+    }
+
     /// Warns if files would do harm but cannot be avoided.
     fn form_of_variables(&self) -> Result<Form> {
         let (root, manifest) = (self.root, &self.root.manifest);
@@ -69,7 +85,15 @@ impl Deployment<'_> {
             // The apply must find in the module what the plan found.
             let plan =
                 SavedPlan::open(&self.stage.work_dir.join(file), &root.label, &self.workspace())?;
-            return Ok(if plan.had_variable_flags() { Form::Flags } else { Form::Files });
+            if plan.had_variable_flags() {
+                return Ok(Form::Flags);
+            }
+            // OpenTofu refuses a file whose value a `-var` has overridden in the plan.
+            let needs_files = manifest.has_hcp_backend()
+                || manifest.has_ephemeral_variables
+                || !manifest.early_variables.is_empty()
+                || self.collected_variable_file().is_some();
+            return Ok(if needs_files { Form::Files } else { Form::None });
         }
         let is_for_cloud = manifest.has_cloud_block() && self.invocation.may_start_remote_run();
         let collected = self.collected_variable_file();
@@ -110,6 +134,34 @@ impl Deployment<'_> {
     }
 }
 
+impl Root<'_> {
+    /// One that is missing is only noted, because many commands can do without it.
+    pub fn read_local_variable_files(&mut self) -> Result<()> {
+        let (checkout, mut found) = (self.launch.workspace(), Vec::new());
+        for name in &self.settings.local_var_files {
+            let content = checkout
+                .as_ref()
+                .map(|checkout| files::read_if_present(&checkout.join(name)))
+                .transpose()?;
+            match content.flatten() {
+                Some(content) => found.push(VariableFile { name: name.clone(), content }),
+                None => self.missing_variable_files.push(name.clone()),
+            }
+        }
+        let position = self.settings.var_files.len();
+        self.variable_files.splice(position..position, found);
+        Ok(())
+    }
+
+    pub fn require_local_variable_files(&self) -> Result<()> {
+        let missing = self.missing_variable_files.iter().map(|name| {
+            problem!("{name}, which is in the local_var_files of {}, does not exist", self.label)
+                .fix("create it, or correct the path. It counts from the top of the workspace")
+        });
+        Problem::check(missing.collect())
+    }
+}
+
 /// Checks the inputs, and writes the target's variable files into `dir`. Gives them weakest first.
 pub fn write(root: &Root, dir: &Path) -> Result<Vec<PathBuf>> {
     check_inputs(root)?;
@@ -119,6 +171,13 @@ pub fn write(root: &Root, dir: &Path) -> Result<Vec<PathBuf>> {
         written.push(dir.join(file.name));
     }
     Ok(written)
+}
+
+/// Whether a file of this name in the root module is one that [`added_files`] gives.
+pub(crate) fn is_added_name(root: &Root, name: &str) -> bool {
+    let is_numbered = name.starts_with('~') && name.contains(".auto.tfvars");
+    (name == INPUTS_FILE && !root.settings.inputs.is_empty())
+        || (is_numbered && !root.variable_files.is_empty())
 }
 
 /// Weakest first.

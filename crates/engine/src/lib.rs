@@ -10,11 +10,12 @@ mod state_address;
 mod test_report;
 
 pub mod hcp;
+pub mod markdown;
 
 pub use args::{Argument, EngineCommand, FlagKind, Invocation};
 pub use cli_config::{CliConfig, Credentials, CredentialsHelper, Method, host_key};
 pub use env::EngineEnv;
-pub use plan::{EXIT_HAS_CHANGES, Plan, printed_counts, without_advice_on_applying};
+pub use plan::{EXIT_HAS_CHANGES, Plan, is_stale, printed_overview, without_advice_on_applying};
 pub use state::{State, find_json, find_last_resort_state, parse_outputs};
 pub use state_address::{BackendAddress, BackendSettings, LocalPaths, ShownAddress};
 pub use test_report::TestReport;

@@ -34,7 +34,8 @@ pub fn parse_outputs(json: &str) -> serde_json::Result<Outputs> {
         // A JSON string holds no raw line break, so this only removes the layout.
         let value = printed.value.get().lines().map(str::trim).collect();
         let kind = printed.kind.to_string();
-        outputs.insert(name, OutputValue { sensitive: printed.sensitive, kind, value });
+        outputs
+            .insert(name, OutputValue { sensitive: printed.sensitive, kind, value, absence: None });
     }
     Ok(outputs)
 }
@@ -45,6 +46,7 @@ pub struct State {
     /// Required, so that other JSON does not pass for empty state.
     #[serde(rename = "version")]
     _version: u32,
+    pub serial: Option<u64>,
     #[serde(default)]
     resources: Vec<Resource>,
     #[serde(default)]

@@ -61,6 +61,13 @@ pub struct HubProvider {
 #[derive(Default, Serialize)]
 pub struct Pool(BTreeMap<String, Spec>);
 
+impl SourcePath {
+    /// The file's directory, unless it is another repository's.
+    pub fn workspace_dir(&self) -> Option<&str> {
+        if self.repository.is_empty() { Some(path::split(&self.path).0) } else { None }
+    }
+}
+
 impl Tag {
     pub fn registry(&self, engine: Engine) -> &str {
         if self.registry.is_empty() {

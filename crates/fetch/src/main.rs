@@ -14,6 +14,7 @@ mod provider;
 mod repository;
 mod resolve;
 mod step;
+mod tools;
 mod unpack;
 
 use clap::{Parser, ValueEnum};
@@ -33,6 +34,8 @@ enum FetchJob {
     Resolve,
     /// Fills the repository of one engine release for one platform.
     Engine,
+    /// Fills the repository of one release of another tool for one platform.
+    Tool,
     /// Fills the repository of one provider version for one platform.
     Provider,
     /// Fills the repository of one module package.
@@ -53,6 +56,7 @@ fn main() {
         match job {
             FetchJob::Resolve => step::run(&scratch, resolve::resolve),
             FetchJob::Engine => step::run(&scratch, engines::install),
+            FetchJob::Tool => step::run(&scratch, tools::install),
             FetchJob::Provider => step::run(&scratch, provider::install),
             FetchJob::Module => step::run(&scratch, modules::install),
             FetchJob::SaveListings => step::run(&scratch, listings::save),

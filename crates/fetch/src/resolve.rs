@@ -8,6 +8,7 @@ use crate::{
     net::Network,
     pins::{Facts, PinStore, Pins, Purpose},
     step::{Step, StepResult, Stop},
+    tools::{self, TOOLS, Tool},
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -28,6 +29,9 @@ pub struct Request {
     version: String,
     /// Present if the shipped table has this version.
     checksums: Option<Checksums>,
+    /// The versions that `tool` tags give, by the tool's name.
+    #[serde(default)]
+    tools: BTreeMap<String, String>,
     workspace: PathBuf,
     tags: Vec<Tag>,
     facts: Option<serde_json::Value>,
@@ -41,6 +45,7 @@ pub struct Plan {
     checksums: Checksums,
     /// Why there are no checksums. It fails only the targets that need the engine.
     engine_problem: Option<Problem>,
+    tools: Vec<tools::Spec>,
     providers: Pool,
     modules: BTreeMap<String, modules::Spec>,
     hubs: Vec<Hub>,
@@ -85,14 +90,18 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     let mut network = Network::new(step, engine);
     network.is_patient = purpose != Purpose::Build;
 
-    // Both start before either is checked, so that their downloads share a round.
-    let release = release(&network, &request.version, request.checksums, &known);
+    // All start before any is checked, so that their downloads share a round.
+    let fetch_checksums = || engines::checksums(&network, &request.version);
+    let release = release(&request.version, request.checksums, &known, fetch_checksums);
+    let tools = tool_releases(&network, &request.tools, &known);
     let upgrade = matches!(purpose, Purpose::Upgrade | Purpose::Lock(Action::Upgrade));
     let resolved = modules::resolve(&network, &request.tags, &known, upgrade);
     let (release, mut resolved) = match (release, resolved) {
         (Err(Stop::Pending), Err(stop)) | (Err(stop), _) | (_, Err(stop)) => return Err(stop),
         (Ok(release), Ok(resolved)) => (release, resolved),
     };
+
+    let tools = tools?;
 
     // The calls in a directory that was not found may be the ones that some pins belong to.
     if let Ok(known) = &known
@@ -114,6 +123,15 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     }
     let mut failures = resolved.failures;
     failures.transient.extend(release.problem.clone());
+    for tool in &tools {
+        failures.transient.extend(tool.problem.clone());
+        if !tool.checksums.is_empty() {
+            resolved
+                .pins
+                .engines
+                .insert(format!("{} {}", tool.name, tool.version), tool.checksums.clone());
+        }
+    }
     let must_retry = !failures.transient.is_empty() || purpose != Purpose::Build;
     let mut report = match known {
         Ok(_) => report_of(failures, purpose),
@@ -151,6 +169,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     Ok(Plan {
         checksums: release.checksums,
         engine_problem: release.problem,
+        tools,
         providers,
         modules: resolved.repositories,
         hubs,
@@ -160,7 +179,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     })
 }
 
-/// The checksums of the engine's release, or why there are none.
+/// The checksums of a release, or why there are none.
 #[derive(Default)]
 struct Release {
     checksums: Checksums,
@@ -168,18 +187,42 @@ struct Release {
     problem: Option<Problem>,
 }
 
-fn release(
+/// Every tool. Only one that a tag names is pinned, so that nobody looks up a tool they do not use.
+fn tool_releases(
     network: &Network,
-    version: &str,
+    chosen: &BTreeMap<String, String>,
+    known: &Result<Pins>,
+) -> StepResult<Vec<tools::Spec>> {
+    let engine = network.engine;
+    chosen.keys().try_for_each(|name| Tool::named(engine, name).map(drop))?;
+    let spec = |tool: &Tool| {
+        let name = tool.name.to_owned();
+        let (version, Release { checksums, problem, .. }) = match chosen.get(&name) {
+            Some(version) => {
+                let fetch = || tool.checksums(network, version);
+                (version.clone(), release(&format!("{name} {version}"), None, known, fetch)?)
+            }
+            None => (tool.default_version.to_owned(), Release::default()),
+        };
+        Ok(tools::Spec { engine, name, version, checksums, problem })
+    };
+    let specs: Vec<StepResult<_>> = TOOLS.iter().map(spec).collect();
+    specs.into_iter().collect()
+}
+
+/// `key` is the release's among the pins.
+fn release(
+    key: &str,
     shipped: Option<Checksums>,
     known: &Result<Pins>,
+    fetch: impl FnOnce() -> StepResult<Checksums>,
 ) -> StepResult<Release> {
-    let pinned = known.as_ref().map(|pins| pins.engines.get(version));
+    let pinned = known.as_ref().map(|pins| pins.engines.get(key));
     let found = match (pinned, shipped) {
         // The pin stays when the rules come to ship this release, so that upgrading them changes no file.
         (Ok(Some(checksums)), _) => Ok(checksums.clone()),
         (_, Some(checksums)) => return Ok(Release { checksums, ..Release::default() }),
-        (Ok(None), None) => engines::checksums(network, version),
+        (Ok(None), None) => fetch(),
         (Err(problem), None) => Err(Stop::Transient(problem.clone())),
     };
     match found {

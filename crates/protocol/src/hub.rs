@@ -41,6 +41,10 @@ pub struct HubIndex {
     /// the module's real directory. A build action cannot see links, so the extension tells it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<String, String>,
+    /// For each scanned directory of the workspace, a digest of the modules that it reaches. It tells
+    /// which roots a change to a shared hub concerns.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reached_from: BTreeMap<String, String>,
     /// What `localterraform.com` stands for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend_host: Option<String>,

@@ -11,6 +11,7 @@ mod request;
 
 pub mod member;
 pub mod names;
+pub mod overview;
 pub mod pins;
 
 pub use engine::{Dialect, Engine};
@@ -21,4 +22,4 @@ pub use key::RunfilesKey;
 pub use manifest::{
     Backend, Installed, Manifest, ModuleCall, ModulePackage, Provider, Requirement, SourceDir,
 };
-pub use request::{Environment, OutputOf, RootRef, Settings};
+pub use request::{Environment, OutputOf, PlanCheck, RootRef, Settings};

@@ -26,6 +26,8 @@ pub struct Manifest {
     pub uses_absolute_path: bool,
     /// Whether any module mentions the `local-exec` provisioner.
     pub runs_commands: bool,
+    /// Whether any module has a `terraform_remote_state` or a `tfe_outputs`.
+    pub reads_state: bool,
     /// Why a remote module is missing. Bazel lays each module out a second time, without providers,
     /// for updaters and offline tests. That action leaves the failure to whoever reads this, or a
     /// build would print it twice.
@@ -122,6 +124,8 @@ pub struct Installed {
     pub run_lock: String,
     /// Lists only the required providers, without hashes, which spares the engine reading them.
     pub check_lock: String,
+    /// Lists every installed provider, without hashes. It serves wherever no plan outlives the stage.
+    pub quick_lock: String,
     /// The command that updates the committed lock.
     pub updater: String,
 }

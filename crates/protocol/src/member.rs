@@ -3,12 +3,13 @@
 //! They exchange lines of JSON over the member's stdin and stdout, so that no value shows on a
 //! command line. Both sides always come from the same build, so none of this is a stored format.
 
+use crate::overview::{CheckResult, Overview};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
 };
-use tf_base::{Label, Problem, Result, console::Stream};
+use tf_base::{Label, Place, Problem, Result, console::Stream};
 
 /// The member's only argument.
 pub const FLAG: &str = "--as-member";
@@ -45,6 +46,12 @@ pub enum Task {
     /// Like `ReadOutputs`, but an output that contains any sensitive value counts as sensitive.
     ShowOutputs,
     Change(Change),
+    /// Tell what a plan would be made from now. What lies in these directories is no part of that.
+    RecordBasis {
+        ignored: Vec<PathBuf>,
+    },
+    /// Tell how the root differs from such a record.
+    CompareBasis(Basis),
     /// Run nothing, and only leave evidence of why.
     RecordSkipped {
         command: String,
@@ -74,8 +81,28 @@ pub struct Verdict {
 /// What a stack answers to a plan with changes.
 #[derive(Serialize, Deserialize)]
 pub enum Approval {
-    Apply,
+    Apply(ApprovalKind),
     Refuse(Verdict),
+}
+
+/// How a plan came to be applied. Evidence stores these names.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalKind {
+    Prompt,
+    AutoApprove,
+    SavedPlan,
+}
+
+/// What a plan was made from. Saved plans and reviews store this, so its fields must keep their names.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Basis {
+    /// The state address, as the target's settings give it. It is absent if there is no state.
+    pub address: Option<String>,
+    /// The digest of each staged file, by its stage path. It is empty for a file that must have none.
+    pub files: BTreeMap<String, String>,
+    /// The digests of the target's settings and remote modules, by what messages call them.
+    pub settings: BTreeMap<String, String>,
 }
 
 /// Plan, report the plan, and apply it if an [`Approval`] says so.
@@ -86,6 +113,10 @@ pub struct Change {
     /// Absent if the plan is all that is wanted.
     pub apply_flags: Option<Vec<String>>,
     pub save_as: Option<PathBuf>,
+    /// A plan to take in place of a new one.
+    pub saved_plan: Option<PathBuf>,
+    /// Whether a summary needs the plan's text, and its details even if it has no changes.
+    pub is_summarised: bool,
     /// The outputs that `inputs_from` names, by their binary's label.
     pub upstream: BTreeMap<Label, Outputs>,
 }
@@ -101,6 +132,15 @@ pub enum Report {
     /// The outputs in state.
     Outputs(Outputs),
     Planned(Planned),
+    /// What the member is doing now, such as `planning`.
+    Step(String),
+    /// What the engine said when it failed, without any secret that we know of.
+    EngineFailed(String),
+    /// The saved plan can no longer be applied, because state has changed since it was made.
+    Stale,
+    Basis(Basis),
+    /// Each is one line for the user.
+    Differences(Vec<String>),
     /// State that the engine could store nowhere. It must reach the user exactly as it is.
     LastResortState(String),
     /// The member is about to exit with this error.
@@ -115,6 +155,18 @@ pub struct Description {
     pub variables: BTreeMap<String, bool>,
     /// Whether each is sensitive.
     pub outputs: BTreeMap<String, bool>,
+    /// The variables that have a default.
+    pub optional_variables: BTreeSet<String>,
+    pub reads: Vec<StateRead>,
+}
+
+/// One `terraform_remote_state` or `tfe_outputs`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StateRead {
+    pub place: Place,
+    pub state: Result<StateAddress, Problem>,
+    /// `None` if it may use any.
+    pub outputs: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -130,8 +182,11 @@ pub struct Planned {
     /// As the engine has resolved it.
     pub state: Option<StateAddress>,
     pub has_changes: bool,
-    /// `None` for a remote run that has not told them.
-    pub counts: Option<Counts>,
+    /// `None` for a remote run that has not even told its counts.
+    pub overview: Option<Overview>,
+    /// What the engine printed, without secrets or colour. It is empty unless a summary needs it.
+    pub text: String,
+    pub checks: Vec<CheckResult>,
     pub changing_outputs: BTreeSet<String>,
     /// Whether the root keeps state, has nothing in it, and would create something. That is how a
     /// new root looks, and also one whose state address has changed by accident.
@@ -142,15 +197,12 @@ pub struct Planned {
 
 impl Planned {
     pub fn without_changes() -> Self {
-        Self { counts: Some(Counts::default()), ..Self::default() }
+        Self { overview: Some(Overview::default()), ..Self::default() }
     }
-}
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Counts {
-    pub added: usize,
-    pub changed: usize,
-    pub destroyed: usize,
+    pub fn is_vetoed(&self) -> bool {
+        self.checks.iter().any(|check| !check.passed)
+    }
 }
 
 pub type Outputs = BTreeMap<String, OutputValue>;
@@ -162,4 +214,25 @@ pub struct OutputValue {
     pub kind: String,
     /// The value, as JSON. Kept as text, a number loses none of its digits.
     pub value: String,
+    /// State holds no output that is null. So this marks one that is declared but absent.
+    pub absence: Option<Absence>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Absence {
+    /// A plan has shown that it stays so.
+    IsNull,
+    /// It may also be newer than the last apply.
+    MayBeNull,
+}
+
+impl OutputValue {
+    pub fn absent(absence: Absence) -> Self {
+        Self {
+            sensitive: false,
+            kind: "\"dynamic\"".to_owned(),
+            value: "null".to_owned(),
+            absence: Some(absence),
+        }
+    }
 }

@@ -40,6 +40,18 @@ pub struct Settings {
     pub backend_config: BTreeMap<String, String>,
     /// Weakest first.
     pub backend_config_files: Vec<RunfilesKey>,
+    /// Workspace paths, weakest first. Bazel knows nothing of these files.
+    pub local_var_files: Vec<String>,
+    pub plan_checks: Vec<PlanCheck>,
+    /// The binaries that a stack runs first, besides those of `inputs_from`.
+    pub after: Vec<Label>,
+}
+
+/// A program that sees a plan's JSON, and can veto it.
+#[derive(Clone, Debug, Deserialize)]
+pub struct PlanCheck {
+    pub label: Label,
+    pub executable: RunfilesKey,
 }
 
 /// One output of one `terraform_binary`.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, Result, problem};
-use tf_protocol::{OutputOf, RunfilesKey};
+use tf_protocol::{OutputOf, RunfilesKey, member::StateAddress};
 
 /// A position in `Graph::roots`.
 pub type RootId = usize;
@@ -11,27 +11,47 @@ pub type RootId = usize;
 #[derive(Deserialize)]
 #[serde(from = "Vec<Root>")]
 pub struct Graph {
-    /// Each comes after its upstreams. Bazel has refused any cycle.
+    /// Bazel has refused any cycle among the declared edges, and no inferred one closes a cycle.
     pub roots: Vec<Root>,
+    /// The states of roots that the stack does not hold, as far as they are known.
+    pub other_states: BTreeMap<Label, StateAddress>,
     ids: BTreeMap<Label, RootId>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct Root {
     pub label: Label,
     pub executable: RunfilesKey,
     /// False for an upstream that the stack does not list, and so never changes.
     pub is_listed: bool,
     pub inputs_from: BTreeMap<String, OutputOf>,
-    after: Vec<Label>,
+    pub after: Vec<Label>,
+    /// Whether Bazel has failed to build it, so that nothing more is known of it.
+    pub is_unbuilt: bool,
+    /// This and the rest is what the root says of itself.
+    pub state: Option<StateAddress>,
+    pub optional_variables: BTreeSet<String>,
+    /// The roots whose state it reads, each with the outputs that it uses. `None` stands for any.
+    pub reads: BTreeMap<RootId, Option<BTreeSet<String>>>,
+    /// What the order cannot take into account.
+    pub warnings: Vec<String>,
+}
+
+impl Root {
+    pub fn new(label: Label, is_listed: bool) -> Self {
+        Self { label, is_listed, ..Self::default() }
+    }
+
+    pub fn declared_upstreams(&self) -> impl Iterator<Item = &Label> {
+        self.after.iter().chain(self.inputs_from.values().map(|source| &source.binary))
+    }
 }
 
 impl From<Vec<Root>> for Graph {
     fn from(roots: Vec<Root>) -> Self {
-        Self {
-            ids: roots.iter().enumerate().map(|(id, root)| (root.label.clone(), id)).collect(),
-            roots,
-        }
+        let ids = roots.iter().enumerate().map(|(id, root)| (root.label.clone(), id)).collect();
+        Self { roots, other_states: BTreeMap::new(), ids }
     }
 }
 
@@ -46,8 +66,49 @@ impl Graph {
     }
 
     pub fn upstreams(&self, root: RootId) -> BTreeSet<RootId> {
-        let after = self.roots[root].after.iter().map(|label| self.id(label));
-        after.chain(self.sources(root)).collect()
+        let declared = self.roots[root].declared_upstreams().map(|label| self.id(label));
+        declared.chain(self.roots[root].reads.keys().copied()).collect()
+    }
+
+    pub fn lists(&self, label: &Label) -> bool {
+        self.ids.get(label).is_some_and(|&id| self.roots[id].is_listed)
+    }
+
+    pub fn holds(&self, label: &Label) -> bool {
+        self.ids.contains_key(label)
+    }
+
+    /// Orders `reader` after `writer`. Gives false, and does nothing, if that would close a cycle.
+    pub fn add_read(
+        &mut self,
+        reader: RootId,
+        writer: RootId,
+        outputs: Option<&BTreeSet<String>>,
+    ) -> bool {
+        if self.upstreams_among(writer, &[reader].into()).contains(&reader) {
+            return false;
+        }
+        let used = self.roots[reader].reads.entry(writer).or_insert(Some(BTreeSet::new()));
+        *used = used.take().zip(outputs).map(|(used, more)| &used | more);
+        true
+    }
+
+    /// The selected roots, each after its upstreams.
+    pub fn in_order(&self, selected: &BTreeSet<RootId>) -> Vec<RootId> {
+        let (mut ordered, mut seen) = (Vec::new(), BTreeSet::new());
+        // The flag says that the root's upstreams have been dealt with.
+        let mut pending: Vec<_> = selected.iter().rev().map(|&id| (id, false)).collect();
+        while let Some((id, is_ready)) = pending.pop() {
+            if is_ready {
+                ordered.push(id);
+            } else if seen.insert(id) {
+                pending.push((id, true));
+                pending
+                    .extend(self.upstreams(id).into_iter().rev().map(|upstream| (upstream, false)));
+            }
+        }
+        ordered.retain(|id| selected.contains(id));
+        ordered
     }
 
     /// The nearest upstreams among `selected`. Order holds through the roots that are left out.
@@ -97,6 +158,9 @@ impl Graph {
                     .iter()
                     .filter(|(_, source)| self.id(&source.binary) == upstream);
                 text += &match inputs.map(|(name, _)| escape(name)).collect::<Vec<_>>().join(", ") {
+                    names if names.is_empty() && self.roots[id].reads.contains_key(&upstream) => {
+                        format!("  n{upstream} -->|\"state\"| n{id}\n")
+                    }
                     names if names.is_empty() => format!("  n{upstream} -.-> n{id}\n"),
                     names => format!("  n{upstream} -->|\"{names}\"| n{id}\n"),
                 };
@@ -137,6 +201,7 @@ pub fn example(roots: &[(&str, &[&str])]) -> Graph {
             .iter()
             .filter_map(|binary| Some(Label::new(binary.strip_prefix('~')?)))
             .collect(),
+        ..Root::default()
     };
     roots.iter().map(root).collect::<Vec<_>>().into()
 }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 use tf_base::Label;
-use tf_protocol::member::{Outputs, Planned};
+use tf_protocol::member::{Absence, OutputValue, Outputs, Planned};
 
 /// A position in `Jobs::all`.
 pub type JobId = usize;
@@ -14,6 +14,8 @@ pub type JobId = usize;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
     Plan,
+    /// A plan that only refreshes. It changes no output, so no root need wait for another.
+    Drift,
     Apply,
     /// Planned or applied, in reverse order.
     Destroy,
@@ -32,6 +34,13 @@ pub enum Outcome {
     /// Because of this root.
     Skipped(RootId),
     Declined,
+    Vetoed,
+    /// An earlier `apply` of the same review has done it.
+    AppliedBefore,
+    /// It has a new plan that nobody has reviewed, and nobody is there to approve it.
+    Left,
+    /// Its saved plan no longer applies, and it still has changes.
+    Stale,
     SharesState,
     Failed,
     Interrupted,
@@ -44,6 +53,8 @@ impl Outcome {
             self,
             Self::Skipped(_)
                 | Self::Declined
+                | Self::Vetoed
+                | Self::Stale
                 | Self::SharesState
                 | Self::Failed
                 | Self::Interrupted
@@ -61,8 +72,14 @@ pub struct Job {
     pub is_asked_for: bool,
     pub has_started: bool,
     pub outcome: Option<Outcome>,
-    pub outputs: Outputs,
+    /// Present once it has reported them.
+    pub outputs: Option<Outputs>,
+    /// Why it has failed, fit to be published.
+    pub failure: Option<String>,
+    /// Whether a saved plan has turned out to be stale, so that it is planned again.
+    pub is_planned_again: bool,
     pub planned: Option<Planned>,
+    /// Without the time spent waiting for a person.
     pub time: Option<Duration>,
     /// The jobs that give its inputs, by their root.
     sources: BTreeMap<RootId, JobId>,
@@ -94,7 +111,7 @@ impl Jobs {
         let mut all: Vec<_> = to_read.iter().map(|&root| reading(root, false)).collect();
         let read: BTreeMap<_, _> = to_read.into_iter().zip(0..).collect();
 
-        let mut order = Vec::from_iter(selected.iter().copied());
+        let mut order = graph.in_order(selected);
         if is_reversed {
             order.reverse();
         }
@@ -131,17 +148,23 @@ impl Jobs {
             let needs = job
                 .needs
                 .iter()
-                .map(|&need| Some((self.all[need].root, self.all[need].outcome.as_ref()?)));
-            let failed = needs
-                .collect::<Option<Vec<_>>>()?
-                .into_iter()
-                .find(|(_, outcome)| outcome.is_failure());
-            let awaited = self.awaited(graph, job);
+                .map(|&need| Some((&self.all[need], self.all[need].outcome.as_ref()?)));
+            let needs = needs.collect::<Option<Vec<_>>>()?;
+            let failed = needs.iter().find(|(need, outcome)| self.stops(job, need, outcome));
+            let mut awaited = self.awaited(graph, job);
+            if self.goal != Goal::Plan {
+                // A root that is left for later holds up all that come after it.
+                let left = needs
+                    .iter()
+                    .filter(|(_, outcome)| matches!(outcome, Outcome::Left | Outcome::Waiting(_)));
+                awaited
+                    .extend(left.filter(|_| self.goal != Goal::Drift).map(|(need, _)| need.root));
+            }
             match failed {
                 Some((_, Outcome::Skipped(cause))) => {
                     Some(Next::Skip(id, Outcome::Skipped(*cause)))
                 }
-                Some((root, _)) => Some(Next::Skip(id, Outcome::Skipped(root))),
+                Some((need, _)) => Some(Next::Skip(id, Outcome::Skipped(need.root))),
                 None if !awaited.is_empty() => Some(Next::Skip(id, Outcome::Waiting(awaited))),
                 None if has_room => Some(Next::Start(id)),
                 None => None,
@@ -149,42 +172,88 @@ impl Jobs {
         })
     }
 
+    /// Whether `job` must be skipped because `need` has ended like this.
+    fn stops(&self, job: &Job, need: &Job, outcome: &Outcome) -> bool {
+        match self.goal {
+            Goal::Drift => {
+                outcome.is_failure()
+                    && job.sources.contains_key(&need.root)
+                    && need.outputs.is_none()
+            }
+            // The plan is made all the same, and the others' plans are as good as ever.
+            Goal::Plan if *outcome == Outcome::Vetoed => false,
+            _ => outcome.is_failure(),
+        }
+    }
+
     /// The roots whose outputs are absent or about to change, so that a plan would be untrue.
     fn awaited(&self, graph: &Graph, job: &Job) -> BTreeSet<RootId> {
-        if self.goal != Goal::Plan || job.only_reads {
-            return BTreeSet::new();
+        let mut awaited = BTreeSet::new();
+        if !matches!(self.goal, Goal::Plan | Goal::Drift) || job.only_reads {
+            return awaited;
         }
-        let awaited = graph.roots[job.root].inputs_from.values().filter_map(|source| {
+        let root = &graph.roots[job.root];
+        for (variable, source) in &root.inputs_from {
             let giver = &self.all[job.sources[&graph.id(&source.binary)]];
             let is_awaited = match &giver.planned {
-                // An absent output that no plan would create is an error, which the root reports.
-                Some(planned) => planned.changing_outputs.contains(&source.output),
-                None => !giver.outputs.contains_key(&source.output),
+                // An absent output that no plan would create is null or an error, which the root reports.
+                Some(planned) if self.goal == Goal::Plan => {
+                    planned.changing_outputs.contains(&source.output)
+                }
+                _ => giver.output(&source.output).is_none_or(|output| {
+                    output.absence.is_some() && !root.optional_variables.contains(variable)
+                }),
             };
-            if is_awaited { Some(giver.root) } else { None }
-        });
-        awaited.collect()
+            if is_awaited {
+                awaited.insert(giver.root);
+            }
+        }
+        for writer in
+            job.needs.iter().map(|&need| &self.all[need]).filter(|_| self.goal == Goal::Plan)
+        {
+            let Some(used) = root.reads.get(&writer.root) else { continue };
+            let is_used = |name: &String| used.as_ref().is_none_or(|used| used.contains(name));
+            let will_change = writer
+                .planned
+                .as_ref()
+                .is_some_and(|planned| planned.changing_outputs.iter().any(is_used));
+            if will_change || matches!(writer.outcome, Some(Outcome::Waiting(_))) {
+                awaited.insert(writer.root);
+            }
+        }
+        awaited
     }
 
     /// The outputs that a job takes and no others, by their root's label.
     pub fn inputs(&self, graph: &Graph, id: JobId) -> BTreeMap<Label, Outputs> {
         let (job, mut inputs) = (&self.all[id], BTreeMap::<_, Outputs>::new());
         for source in graph.roots[job.root].inputs_from.values() {
-            let found =
-                self.all[job.sources[&graph.id(&source.binary)]].outputs.get(&source.output);
+            let found = self.all[job.sources[&graph.id(&source.binary)]].output(&source.output);
             inputs
                 .entry(source.binary.clone())
                 .or_default()
-                .extend(found.map(|output| (source.output.clone(), output.clone())));
+                .extend(found.map(|output| (source.output.clone(), output)));
         }
         inputs
+    }
+}
+
+impl Job {
+    /// An output that the root declares.
+    fn output(&self, name: &str) -> Option<OutputValue> {
+        if let Some(output) = self.outputs.as_ref()?.get(name) {
+            return Some(output.clone());
+        }
+        // State that is up to date lacks only what is null.
+        let is_settled = self.outcome == Some(Outcome::Applied)
+            || !self.planned.as_ref()?.changing_outputs.contains(name);
+        if is_settled { Some(OutputValue::absent(Absence::IsNull)) } else { None }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tf_protocol::member::OutputValue;
 
     const DIAMOND: [(&str, &[&str]); 5] = [
         ("net", &[]),
@@ -211,10 +280,13 @@ mod tests {
                 job.outcome = Some(outcome);
                 continue;
             }
-            job.outputs.insert(
-                "id".to_owned(),
-                OutputValue { sensitive: false, kind: String::new(), value: String::new() },
-            );
+            let output = OutputValue {
+                sensitive: false,
+                kind: String::new(),
+                value: String::new(),
+                absence: None,
+            };
+            job.outputs = Some([("id".to_owned(), output)].into());
             let changing_outputs =
                 (label == changing).then(|| "id".to_owned()).into_iter().collect();
             job.planned =

@@ -4,7 +4,7 @@ use std::{
     num::NonZero,
     path::{Path, PathBuf},
 };
-use tf_base::{Problem, Result, files, problem};
+use tf_base::{Label, Problem, Result, files, problem};
 use tf_protocol::member::VariableFile;
 use tf_workspace::Launch;
 
@@ -12,7 +12,7 @@ use tf_workspace::Launch;
 pub enum Command {
     /// Plan each root whose inputs are settled
     Plan,
-    /// Plan, show, ask and apply each root once its upstreams are done
+    /// Plan, show, ask and apply each root once its upstreams are done. Or apply the plans in a directory
     Apply,
     /// The same for destroying, in reverse order
     Destroy,
@@ -27,6 +27,18 @@ pub enum Command {
 #[command(args_override_self = true)]
 pub struct Options {
     pub command: Command,
+    /// For apply, the directory that plan -out has written. For //terraform:stack, also target patterns
+    #[arg(value_name = "DIR or PATTERN")]
+    pub patterns: Vec<String>,
+    /// The first of those, if it is a directory.
+    #[arg(skip)]
+    pub review: Option<PathBuf>,
+    /// Run only the roots that differ from the merge base with this revision, and those downstream
+    #[arg(long, value_name = "REV")]
+    pub affected: Option<String>,
+    /// The Bazel to call [default: $BAZEL_REAL, else bazel or bazelisk on PATH]
+    #[arg(long, value_name = "PATH")]
+    pub bazel: Option<PathBuf>,
     /// How many roots run at once
     #[arg(long, value_name = "N", default_value = "4")]
     pub jobs: NonZero<usize>,
@@ -42,25 +54,28 @@ pub struct Options {
     pub detailed_exitcode: bool,
     /// Make plan show what destroy would do
     #[arg(long)]
-    destroy: bool,
-    /// Make plan save each plan as DIR/<package>/<name>.tfplan
+    pub destroy: bool,
+    /// Make plan save each plan as DIR/<package>/<name>.tfplan, with summary.md and summary.json
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Make plan write its summary to this .md or .json file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub summary: Vec<PathBuf>,
     /// Make output print one JSON object
     #[arg(long)]
     pub json: bool,
     /// Give every root this variable file; may be repeated
     #[arg(long, value_name = "FILE")]
-    var_file: Vec<PathBuf>,
+    pub var_file: Vec<PathBuf>,
     /// With false, fail instead of asking
     #[arg(long, value_name = "BOOL")]
     input: Option<bool>,
     #[command(flatten, next_help_heading = "Passed on to the engines")]
-    engine: EngineFlags,
+    pub engine: EngineFlags,
 }
 
 #[derive(clap::Args)]
-struct EngineFlags {
+pub struct EngineFlags {
     #[arg(long, value_name = "BOOL")]
     lock: Option<bool>,
     #[arg(long, value_name = "DURATION")]
@@ -68,28 +83,48 @@ struct EngineFlags {
     #[arg(long, value_name = "N")]
     parallelism: Option<NonZero<usize>>,
     #[arg(long, value_name = "BOOL")]
-    refresh: Option<bool>,
+    pub refresh: Option<bool>,
     #[arg(long)]
-    refresh_only: bool,
+    pub refresh_only: bool,
     #[arg(long)]
     compact_warnings: bool,
     #[arg(long)]
     no_color: bool,
 }
 
+/// The parser would take a pattern such as `-//legacy/...` for a flag. No label holds this character.
+const EXCLUSION_MARK: char = '\u{1}';
+
+pub fn hide_exclusions(words: Vec<String>) -> Vec<String> {
+    let is_exclusion = |word: &str| word.starts_with("-//") || word.starts_with("-@");
+    words
+        .into_iter()
+        .map(|word| if is_exclusion(&word) { format!("{EXCLUSION_MARK}{word}") } else { word })
+        .collect()
+}
+
+pub fn restore_exclusions(patterns: &mut [String]) {
+    patterns.iter_mut().for_each(|pattern| pattern.retain(|c| c != EXCLUSION_MARK));
+}
+
 impl Options {
     /// Gives `None` once help has been printed.
-    pub fn read(launch: &Launch) -> Result<Option<Self>> {
+    pub fn read(launch: &Launch, takes_patterns: bool) -> Result<Option<Self>> {
         // The parser would exit with 2, which a script takes for a plan with changes.
-        match Self::try_parse_from(launch.long_flags()) {
-            Ok(options) => options.check().map(|()| Some(options)),
+        match Self::try_parse_from(hide_exclusions(launch.long_flags())) {
+            Ok(mut options) => {
+                options.read_operands(takes_patterns)?;
+                options.check().map(|()| Some(options))
+            }
             Err(error) if !error.use_stderr() => Ok(error.print().map(|()| None)?),
             Err(error) => {
                 let text = error.to_string();
                 let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or("");
+                // Show a flag as the engines spell it.
+                let cause = cause.replace("'--", "'-");
                 let remedy = match error.kind() {
                     ErrorKind::UnknownArgument => {
-                        "give a saved plan, or a flag that concerns one root, to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags"
+                        "give a flag that concerns one root to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags"
                     }
                     _ => {
                         "a stack takes plan, apply, destroy, output or graph, and the flags that -help lists"
@@ -100,11 +135,33 @@ impl Options {
         }
     }
 
+    fn read_operands(&mut self, takes_patterns: bool) -> Result<()> {
+        restore_exclusions(&mut self.patterns);
+        let is_pattern = |word: &str| {
+            word.starts_with(['-', '@', ':'])
+                || word.starts_with("//")
+                || word.ends_with("...")
+                || word.contains(":all")
+        };
+        if self.command == Command::Apply
+            && let [only] = &self.patterns[..]
+            && !is_pattern(only)
+        {
+            self.review = self.patterns.pop().map(PathBuf::from);
+        }
+        match self.patterns.first() {
+            Some(word) if !takes_patterns => Err(problem!("unexpected argument {word:?}")
+                .fix("choose among a listed stack's roots with -only. Only apply takes a directory of plans")),
+            _ => Ok(()),
+        }
+    }
+
     fn check(&self) -> Result<()> {
         let is_plan = self.command == Command::Plan;
         for (flag, is_given, fits, commands) in [
             ("detailed-exitcode", self.detailed_exitcode, is_plan, "plan"),
             ("out", self.out.is_some(), is_plan, "plan"),
+            ("summary", !self.summary.is_empty(), is_plan, "plan"),
             ("destroy", self.destroy, is_plan, "plan"),
             ("auto-approve", self.auto_approve, self.applies(), "apply and destroy"),
             ("json", self.json, self.command == Command::Output, "output"),
@@ -113,7 +170,26 @@ impl Options {
                 return Err(problem!("-{flag} is only for {commands}").fix("leave it out"));
             }
         }
-        if self.applies() && !self.auto_approve && self.input == Some(false) {
+        let is_known_kind = |file: &&PathBuf| {
+            file.extension().is_some_and(|ending| ending == "md" || ending == "json")
+        };
+        if let Some(file) = self.summary.iter().find(|file| !is_known_kind(file)) {
+            return Err(problem!("-summary={} says neither Markdown nor JSON", file.display())
+                .fix("end the name in .md or .json"));
+        }
+        let EngineFlags { refresh, refresh_only, .. } = &self.engine;
+        if self.review.is_some() && (self.affected.is_some() || refresh.is_some() || *refresh_only)
+        {
+            return Err(problem!(
+                "saved plans have settled which roots run, and what is refreshed"
+            )
+            .fix("give -affected, -refresh and -refresh-only to plan"));
+        }
+        if self.review.is_none()
+            && self.applies()
+            && !self.auto_approve
+            && self.input == Some(false)
+        {
             return Err(
                 problem!("with -input=false nobody can approve the plans").fix("add -auto-approve")
             );
@@ -134,6 +210,23 @@ impl Options {
 
     pub fn destroys(&self) -> bool {
         self.destroy || self.command == Command::Destroy
+    }
+
+    /// Whether `-only` leaves this root in.
+    pub fn includes(&self, label: &Label) -> bool {
+        self.only.is_empty() || self.only.iter().any(|pattern| label.matches(pattern))
+    }
+
+    /// Whether a person is there to answer. Only then is a plan that nobody has reviewed asked about.
+    pub fn can_ask(&self) -> bool {
+        self.input != Some(false) && std::io::stdin().is_terminal()
+    }
+
+    /// Where the summary goes, from the caller's directory.
+    pub fn summary_files(&self) -> Vec<PathBuf> {
+        let beside_plans =
+            self.out.iter().flat_map(|dir| [dir.join("summary.md"), dir.join("summary.json")]);
+        beside_plans.chain(self.summary.iter().cloned()).collect()
     }
 
     pub fn read_variable_files(&self, caller: &Path) -> Result<Vec<VariableFile>> {

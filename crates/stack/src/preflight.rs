@@ -3,14 +3,14 @@
 use crate::graph::{Graph, RootId};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{
-    Problem, Result,
+    Label, Problem, Result,
     console::{self, Stream},
     problem,
 };
 use tf_deploy::{members::Members, upstream};
 use tf_protocol::{
     OutputOf,
-    member::{Description, Report, StateAddress, Task},
+    member::{Description, Report, StateAddress, StateRead, Task},
 };
 
 /// What becomes of a root whose state address only the engine can work out.
@@ -21,34 +21,21 @@ pub enum Unknown {
     IsResolved,
 }
 
-/// Gives each root's state address, where it has one that is known.
+/// Also tells each root of the graph its state address, and the roots whose state it reads.
 pub fn check(
     members: &Members,
-    graph: &Graph,
+    graph: &mut Graph,
     selected: &BTreeSet<RootId>,
     unknown: Unknown,
-) -> Result<Vec<Option<StateAddress>>> {
-    let executables: Vec<_> = graph.roots.iter().map(|root| &root.executable).collect();
-    let mut descriptions = Vec::new();
-    for (root, answer) in graph.roots.iter().zip(members.ask(&executables, || Task::Describe)?) {
-        let cause = match answer.result {
-            Ok(Some(Report::Described(description))) => {
-                descriptions.push(description);
-                continue;
-            }
-            Ok(_) => problem!("it did not describe itself"),
-            Err(problem) => problem,
-        };
-        console::write(Stream::Stderr, &answer.messages);
-        return Err(Problem::new(root.label.as_str()).caused_by(cause));
-    }
+) -> Result<()> {
+    let mut descriptions = describe(members, graph)?;
     if unknown == Unknown::IsResolved {
         resolve(members, graph, &mut descriptions)?;
     }
     let mut problems = Vec::new();
-    for &id in selected {
+    for (&id, description) in descriptions.iter().filter(|(id, _)| selected.contains(id)) {
         problems.extend(check_inputs(graph, &descriptions, id));
-        if let (Err(why), Unknown::Fails) = (&descriptions[id].state, unknown) {
+        if let (Err(why), Unknown::Fails) = (&description.state, unknown) {
             let label = &graph.roots[id].label;
             problems.push(
                 why.clone()
@@ -57,21 +44,94 @@ pub fn check(
             );
         }
     }
-    let states: Vec<_> =
-        descriptions.into_iter().map(|description| description.state.ok().flatten()).collect();
+    complete(graph, &descriptions, selected);
+    let states: Vec<_> = graph.roots.iter().map(|root| root.state.clone()).collect();
     problems.extend(shared_states(graph, &states, selected));
-    Problem::check(problems)?;
-    Ok(states)
+    Problem::check(problems)
+}
+
+/// Only what it takes to draw the graph. No engine runs.
+pub fn infer_order(
+    members: &Members,
+    graph: &mut Graph,
+    selected: &BTreeSet<RootId>,
+) -> Result<()> {
+    let descriptions = describe(members, graph)?;
+    complete(graph, &descriptions, selected);
+    Ok(())
+}
+
+/// A root that could not be built has none.
+type Descriptions = BTreeMap<RootId, Description>;
+
+fn describe(members: &Members, graph: &Graph) -> Result<Descriptions> {
+    let built: Vec<_> = (0..graph.roots.len()).filter(|&id| !graph.roots[id].is_unbuilt).collect();
+    let executables: Vec<_> = built.iter().map(|&id| &graph.roots[id].executable).collect();
+    let mut descriptions = Descriptions::new();
+    for (id, answer) in built.into_iter().zip(members.ask(&executables, |_| Task::Describe)?) {
+        let cause = match answer.result {
+            Ok(Some(Report::Described(description))) => {
+                descriptions.insert(id, description);
+                continue;
+            }
+            Ok(_) => problem!("it did not describe itself"),
+            Err(problem) => problem,
+        };
+        console::write(Stream::Stderr, &answer.messages);
+        return Err(Problem::new(graph.roots[id].label.as_str()).caused_by(cause));
+    }
+    Ok(descriptions)
+}
+
+/// Adds to the graph what the roots have said, and warns of each read that gives no order.
+fn complete(graph: &mut Graph, descriptions: &Descriptions, selected: &BTreeSet<RootId>) {
+    let mut writers = BTreeMap::new();
+    for (&id, description) in descriptions {
+        graph.roots[id].optional_variables.clone_from(&description.optional_variables);
+        if let Ok(Some(state)) = &description.state {
+            graph.roots[id].state = Some(state.clone());
+            writers.insert(&state.identity, id);
+        }
+    }
+    for (&reader, description) in descriptions {
+        let mut warnings = BTreeSet::new();
+        for StateRead { place, state, outputs } in &description.reads {
+            let why = match state.as_ref().map(|state| writers.get(&state.identity)) {
+                Err(cause) => {
+                    format!("a state whose address cannot be worked out, because {}", cause.text())
+                }
+                Ok(Some(&writer))
+                    if writer != reader && !graph.add_read(reader, writer, outputs.as_ref()) =>
+                {
+                    format!(
+                        "the state of {}, which in turn depends on this root",
+                        graph.roots[writer].label
+                    )
+                }
+                Ok(_) => continue,
+            };
+            warnings.insert(format!("{place} reads {why}. So this root does not wait for it, and its plan may be out of date"));
+        }
+        if selected.contains(&reader) {
+            for warning in &warnings {
+                console::note(format_args!("warning: {}: {warning}", graph.roots[reader].label));
+            }
+        }
+        graph.roots[reader].warnings = warnings.into_iter().collect();
+    }
 }
 
 /// Asks of every root that is not selected too, since a selected one might take over its state.
-fn resolve(members: &Members, graph: &Graph, descriptions: &mut [Description]) -> Result<()> {
-    let unknown: Vec<_> =
-        (0..descriptions.len()).filter(|&id| descriptions[id].state.is_err()).collect();
+fn resolve(members: &Members, graph: &Graph, descriptions: &mut Descriptions) -> Result<()> {
+    let unknown: Vec<_> = descriptions
+        .iter()
+        .filter(|(_, description)| description.state.is_err())
+        .map(|(&id, _)| id)
+        .collect();
     let executables: Vec<_> = unknown.iter().map(|&id| &graph.roots[id].executable).collect();
-    for (id, answer) in unknown.into_iter().zip(members.ask(&executables, || Task::Locate)?) {
+    for (id, answer) in unknown.into_iter().zip(members.ask(&executables, |_| Task::Locate)?) {
         match answer.result {
-            Ok(Some(Report::Described(description))) => descriptions[id] = description,
+            Ok(Some(Report::Described(description))) => drop(descriptions.insert(id, description)),
             // Its backend may be one that this very run creates.
             _ => {
                 let label = &graph.roots[id].label;
@@ -94,28 +154,33 @@ pub fn shared_states(
     states: &[Option<StateAddress>],
     concerned: &BTreeSet<RootId>,
 ) -> Vec<Problem> {
-    let mut users: BTreeMap<&str, (&str, Vec<RootId>)> = BTreeMap::new();
-    for (id, state) in states.iter().enumerate() {
-        if let Some(StateAddress { identity, shown }) = state {
-            users.entry(identity).or_insert((shown, Vec::new())).1.push(id);
-        }
+    let own = graph
+        .roots
+        .iter()
+        .zip(states)
+        .filter_map(|(root, state)| Some((&root.label, state.as_ref()?)));
+    let others = graph.other_states.iter().filter(|(label, _)| !graph.holds(label));
+    let mut users: BTreeMap<&str, (&str, Vec<&Label>)> = BTreeMap::new();
+    for (label, StateAddress { identity, shown }) in own.chain(others) {
+        users.entry(identity).or_insert((shown, Vec::new())).1.push(label);
     }
+    let is_concerned = |label: &&Label| graph.holds(label) && concerned.contains(&graph.id(label));
     let shared = users
         .into_values()
-        .filter(|(_, ids)| ids.len() > 1 && ids.iter().any(|id| concerned.contains(id)));
-    let problem = |(shown, ids): (&str, Vec<RootId>)| {
-        let labels: Vec<_> = ids.iter().map(|&id| graph.roots[id].label.as_str()).collect();
+        .filter(|(_, labels)| labels.len() > 1 && labels.iter().any(is_concerned));
+    let problem = |(shown, labels): (&str, Vec<&Label>)| {
+        let labels: Vec<_> = labels.iter().map(|label| label.as_str()).collect();
         Problem::new(format!("{} keep their state in the same place ({shown}), so each would destroy what another made", labels.join(" and ")))
             .fix("give each its own address, in its backend block or backend_config, or its own workspace")
     };
     shared.map(problem).collect()
 }
 
-fn check_inputs(graph: &Graph, descriptions: &[Description], id: RootId) -> Vec<Problem> {
+fn check_inputs(graph: &Graph, descriptions: &Descriptions, id: RootId) -> Vec<Problem> {
     let label = &graph.roots[id].label;
     let check = |(name, source): (&String, &OutputOf)| {
-        let (binary, from) = (&source.binary, &descriptions[graph.id(&source.binary)]);
-        Some(match (descriptions[id].variables.get(name), from.outputs.get(&source.output)) {
+        let (binary, from) = (&source.binary, descriptions.get(&graph.id(&source.binary))?);
+        Some(match (descriptions[&id].variables.get(name), from.outputs.get(&source.output)) {
             (None, _) => Problem::new(format!("{label} has no variable {name:?}"))
                 .fix("declare it, or remove it from inputs_from"),
             (_, None) => {

@@ -48,6 +48,10 @@ impl Snapshot {
         self.files.keys().map(String::as_str)
     }
 
+    pub fn links(&self) -> impl Iterator<Item = &str> {
+        self.links.iter().map(String::as_str)
+    }
+
     pub fn has_file(&self, stage_path: &str) -> bool {
         self.files.contains_key(stage_path)
     }

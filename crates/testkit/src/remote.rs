@@ -85,6 +85,21 @@ impl Remote {
         Ok(remote)
     }
 
+    /// Publishes the real conftest on GitHub, and gives its version.
+    pub fn publish_conftest(&self, toolbox: &Toolbox) -> Result<String> {
+        let (archive, version) = toolbox.tool_archive("conftest")?;
+        let base = format!("/github.com/open-policy-agent/conftest/releases/download/v{version}");
+        let platform = host_platform()
+            .replace("linux", "Linux")
+            .replace("darwin", "Darwin")
+            .replace("amd64", "x86_64");
+        let name = format!("conftest_{version}_{platform}.tar.gz");
+        let listing = format!("{}  {name}\n", archive.sha256);
+        self.serve(&format!("{base}/checksums.txt"), Response::bytes(listing));
+        self.serve(&format!("{base}/{name}"), Response::file(archive.path));
+        Ok(version)
+    }
+
     pub fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.http.address)
     }

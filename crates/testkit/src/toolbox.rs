@@ -97,6 +97,31 @@ impl Toolbox {
         Ok(prefix)
     }
 
+    /// One of the programs in `TOOLS`.
+    pub fn tool(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.extra("TOOLS")?.join("bin").join(name))
+    }
+
+    /// The same as its vendor would pack it, with its version.
+    pub(crate) fn tool_archive(&self, name: &str) -> Result<(Archive, String)> {
+        let (program, pins) = (self.tool(name)?, pinned("TOOLS")?);
+        let version = pins.split(' ').find_map(|pin| pin.strip_prefix(name)?.strip_prefix('='));
+        let version = version.with_context(|| format!("TOOLS has no {name}"))?;
+        let _turn = self.take_turn()?;
+        let path = self.dir.join(format!("{name}_{version}.tar.gz"));
+        let digest = path.with_extension("sha256");
+        if !digest.exists() {
+            run(Command::new("tar")
+                .arg("-czf")
+                .arg(&path)
+                .arg("-C")
+                .arg(program.with_file_name(""))
+                .arg(name))?;
+            fs_err::write(&digest, archive::sha256(&fs_err::read(&path)?))?;
+        }
+        Ok((Archive { path, sha256: fs_err::read_to_string(digest)? }, version.to_owned()))
+    }
+
     /// Keeps other cases from installing anything for as long as the file is open.
     pub(crate) fn take_turn(&self) -> Result<std::fs::File> {
         let turn = std::fs::File::create(self.dir.join("lock"))?;

@@ -19,6 +19,14 @@ pub struct Bazel {
     dir: PathBuf,
     /// Follow the name of each command.
     flags: Vec<String>,
+    /// Present for a Bazel that works on a copy of the workspace.
+    output_base: Option<PathBuf>,
+}
+
+pub struct QueryAnswer {
+    pub stdout: String,
+    /// Bazel's errors, if it could give only a part of the answer.
+    pub errors: Option<String>,
 }
 
 impl Bazel {
@@ -39,7 +47,7 @@ impl Bazel {
         // Relative patterns count from where the user stands.
         let dir =
             if launch.caller.starts_with(&workspace) { launch.caller.clone() } else { workspace };
-        Ok(Self { program, dir, flags: Vec::new() })
+        Ok(Self { program, dir, flags: Vec::new(), output_base: None })
     }
 
     /// The same Bazel, with a variable set for extensions and repository rules.
@@ -47,6 +55,46 @@ impl Bazel {
         let mut bazel = self.clone();
         bazel.flags.push(format!("--repo_env={name}={value}"));
         bazel
+    }
+
+    /// The same Bazel for a copy of `workspace`, with a server of its own that the caller must shut down.
+    pub fn in_copy(&self, workspace: &Path, copy: &Path, output_base: PathBuf) -> Result<Self> {
+        let dir = copy.join(self.dir.strip_prefix(workspace).unwrap_or(Path::new("")));
+        fs_err::create_dir_all(&dir)?;
+        Ok(Self { dir, output_base: Some(output_base), ..self.clone() })
+    }
+
+    /// Runs a query with `--keep_going`, and shows nothing of Bazel's messages.
+    pub fn query(&self, expression: &str, flags: &[&str]) -> Result<QueryAnswer> {
+        // An expression can be longer than a command line.
+        let file = tempfile::NamedTempFile::new()?;
+        fs_err::write(file.path(), expression)?;
+        let mut command = self.command("query");
+        command.args([
+            "--keep_going",
+            "--consistent_labels",
+            "--order_output=no",
+            "--color=no",
+            "--curses=no",
+            "--noshow_progress",
+        ]);
+        command.arg(format!("--query_file={}", file.path().display())).args(flags);
+        let output = command
+            .stderr(Stdio::piped())
+            .output()
+            .with_context(|| format!("cannot start {}", self.program.display()))?;
+        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        let errors = match output.status.code() {
+            Some(0) => None,
+            Some(EXIT_PARTIAL_RESULT) => Some(said),
+            _ => return Err(problem!("bazel query failed\n{said}")),
+        };
+        Ok(QueryAnswer { stdout: String::from_utf8_lossy(&output.stdout).into_owned(), errors })
+    }
+
+    pub fn shut_down(&self) {
+        // If this fails, the server ends once it has been idle for a while.
+        let _ = self.command("shutdown").stderr(Stdio::null()).status();
     }
 
     /// Runs a command, and gives its stdout.
@@ -95,6 +143,9 @@ impl Bazel {
 
     fn command(&self, name: &str) -> Command {
         let mut command = Command::new(&self.program);
+        if let Some(dir) = &self.output_base {
+            command.arg(format!("--output_base={}", dir.display())).arg("--max_idle_secs=60");
+        }
         command.arg(name).args(&self.flags);
         command.current_dir(&self.dir).stdin(Stdio::null()).stderr(Stdio::inherit());
         command

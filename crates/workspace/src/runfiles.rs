@@ -3,6 +3,7 @@ use std::{
     cell::OnceCell,
     collections::HashMap,
     path::{Path, PathBuf},
+    process::Command,
 };
 use tf_base::{Result, files, problem};
 use tf_protocol::RunfilesKey;
@@ -49,6 +50,17 @@ impl Runfiles {
             problem!("{} is missing from this target's runfiles", key.source_path())
                 .fix("build the target again")
         })
+    }
+
+    /// Sets up `command`, whose program is `key`, to find its runfiles among ours.
+    pub fn lend_to(&self, command: &mut Command, key: &RunfilesKey) {
+        command.env_remove("RUNFILES_DIR").env_remove("RUNFILES_MANIFEST_FILE");
+        if let Some(tree) = self.trees.iter().find(|tree| tree.join(key.as_str()).exists()) {
+            // `bazel run` starts a program there.
+            command.env("RUNFILES_DIR", tree).current_dir(tree.join("_main"));
+        } else if let Some(manifest) = self.manifests.iter().find(|file| file.exists()) {
+            command.env("RUNFILES_MANIFEST_FILE", manifest);
+        }
     }
 
     pub fn read(&self, key: &RunfilesKey) -> Result<Vec<u8>> {

@@ -23,7 +23,7 @@ pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
     }
     run(buildifier().args(["-mode=check", "-lint=warn"]).args(&starlark))?;
 
-    let workflows = files.iter().filter(|name| name.starts_with(".github/workflows/"));
+    let workflows = files.iter().filter(|name| name.contains(".github/workflows/"));
     run(Command::new(toolbox.extra("ACTIONLINT")?.join("bin/actionlint"))
         .current_dir(checkout())
         .args(workflows))?;

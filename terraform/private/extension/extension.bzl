@@ -4,7 +4,7 @@ load("//terraform/private:platforms.bzl", "PLATFORMS")
 load("//terraform/private:problems.bzl", "stop")
 load(":fetch.bzl", "result_of", "try_fetch")
 load(":listings.bzl", "watch_listings")
-load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository")
+load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository", "tool_repository")
 load(":retry.bzl", "retry_extension_next_time")
 
 # Facts can only be read by key, so all of ours sit under one.
@@ -13,6 +13,14 @@ _FACTS_KEY = "pins"
 _TOOLCHAIN_TAG = tag_class(
     doc = "Chooses the engine's release. Only the root module's tag counts.",
     attrs = {"version": attr.string(doc = "Any release, such as `1.9.8`.", mandatory = True)},
+)
+
+_TOOL_TAG = tag_class(
+    doc = "Chooses the release of another program that the rules run, and pins its checksums. Only the root module's tags count.",
+    attrs = {
+        "name": attr.string(doc = "`conftest`.", mandatory = True),
+        "version": attr.string(doc = "Any release, such as `0.68.0`.", mandatory = True),
+    },
 )
 
 _HUB_ATTRS = {
@@ -43,6 +51,13 @@ def _version(ctx, engine, default_version):
     if len(versions) > 1:
         stop("{}.toolchain is given more than one version: {}".format(engine.name, ", ".join(versions)), "keep one tag in MODULE.bazel")
     return versions[0] if versions else default_version
+
+def _tool_versions(ctx, engine):
+    versions = {}
+    for tag in [tag for module in ctx.modules if module.is_root for tag in module.tags.tool]:
+        if versions.setdefault(tag.name, tag.version) != tag.version:
+            stop("{}.tool is given more than one version of {}".format(engine.name, tag.name), "keep one tag in MODULE.bazel")
+    return versions
 
 def _hub_tags(ctx, engine):
     """The `deps` and `discover` tags by name, once they have been checked."""
@@ -107,6 +122,16 @@ def _declare_engine(engine, version, checksums, problem):
     # The rules register their own static copy. This one is for those who order toolchains themselves.
     files_repository(name = engine.name + "_toolchains", files = {"BUILD.bazel": build_file("engine_toolchains", "toolchains.bzl", name = engine.name)})
 
+def _declare_releases(engine, version, tools):
+    targets = {}
+    for spec in tools:
+        repository = "tool." + spec["name"]
+        targets[spec["name"]] = (spec["version"], repository)
+        for platform in PLATFORMS:
+            tool_repository(name = "{}.{}".format(repository, platform), platform = platform, spec = json.encode(spec))
+    files = {"BUILD.bazel": build_file("releases", "tools.bzl", tools = targets), "releases.json": json.encode({"default": version})}
+    files_repository(name = engine.name + ".releases", files = files)
+
 def _extension_impl(ctx, engine, default_version, shipped_checksums):
     if not hasattr(ctx, "facts"):
         stop("rules_terraform needs Bazel 8.5 or later")
@@ -126,6 +151,7 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         "facts": ctx.facts.get(_FACTS_KEY),
         "lock_request": ctx.getenv("RULES_TERRAFORM_PINS_REQUEST") or None,
         "tags": [_describe(ctx, workspace, tag) for tag in tags.values()],
+        "tools": _tool_versions(ctx, engine),
         "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
         "version": version,
         "workspace": str(workspace),
@@ -139,6 +165,7 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         ctx.watch(file)
 
     _declare_engine(engine, version, plan["checksums"], plan["engine_problem"])
+    _declare_releases(engine, version, plan["tools"])
     for name, spec in plan["providers"].items():
         for platform in PLATFORMS:
             provider_repository(name = "{}.{}".format(name, platform), platform = platform, spec = json.encode(spec))
@@ -158,5 +185,5 @@ def engine_extension(engine, default_version, checksums):
         # This keeps Bazel from finding a result that the first release stored. Such a result may list a
         # directory that is gone, and `--lockfile_mode=error` would trip over it. See listings.bzl.
         os_dependent = True,
-        tag_classes = {"deps": _DEPS_TAG, "discover": _DISCOVER_TAG, "toolchain": _TOOLCHAIN_TAG},
+        tag_classes = {"deps": _DEPS_TAG, "discover": _DISCOVER_TAG, "tool": _TOOL_TAG, "toolchain": _TOOLCHAIN_TAG},
     )

@@ -44,6 +44,17 @@ engine_repository = repository_rule(
     attrs = {name: attr.string() for name in ["engine", "platform", "problem", "sha256", "version"]},
 )
 
+def _tool_repository_impl(ctx):
+    request = {"platform": ctx.attr.platform, "spec": json.decode(ctx.attr.spec)}
+    filled = fetch(ctx, ctx.workspace_root, "tool", request, "Unpacking the tool")
+    executable = "files/" + filled["files"][0] if filled["files"] else None
+    return _finish(ctx, filled, build_file("tool_release", "engine_release.bzl", name = "package", executable = executable))
+
+tool_repository = repository_rule(
+    implementation = _tool_repository_impl,
+    attrs = {"platform": attr.string(), "spec": attr.string()},
+)
+
 def _provider_repository_impl(ctx):
     request = {"platform": ctx.attr.platform, "repository": ctx.name, "spec": json.decode(ctx.attr.spec)}
     filled = fetch(ctx, ctx.workspace_root, "provider", request, "Looking up and verifying the provider")

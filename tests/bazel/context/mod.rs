@@ -9,13 +9,14 @@ use std::{ops::Deref, process::Command};
 use support::{ForEngine, Outcome, TOOLBOX, TestContext, provider, remove_tree};
 use testkit::OfflineBazel;
 
-const RULES: [&str; 13] = [
+const RULES: [&str; 14] = [
     "binary",
     "external_module",
     "fmt_test",
     "module",
     "output",
     "plan_test",
+    "policy",
     "provider",
     "providers_lock",
     "providers_lock_test",

@@ -39,12 +39,14 @@ impl SecondCheckout<'_> {
         self.bazel.workspace.join(name)
     }
 
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.context.command(self.bazel.program(), line);
+        self.bazel.prepare(&mut command).env("HOME", &self.bazel.home);
+        command
+    }
+
     pub fn bazel(&self, line: &str) -> Outcome {
-        Outcome::of(
-            self.bazel
-                .prepare(&mut self.context.command(self.bazel.program(), line))
-                .env("HOME", &self.bazel.home),
-        )
+        Outcome::of(&mut self.command(line))
     }
 }
 

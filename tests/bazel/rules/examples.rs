@@ -48,15 +48,18 @@ fn stack_keeps_its_state_from_one_run_to_the_next() {
     let context = copy("stack");
     context.bazel("test //...").passes();
     context
-        .bazel("run //:all -- plan")
+        .bazel("run //:infra -- plan")
         .passes()
         .says("//database:terraform waiting on //network:terraform");
-    context.bazel("run //:all -- apply -auto-approve").passes();
-    context.bazel("run //:all -- plan -detailed-exitcode").passes();
-    context.bazel("run //:all -- output").passes().says("//app:tofu | url = \"http://10.0.1.10\"");
+    context.bazel("run //:infra -- apply -auto-approve").passes();
+    context.bazel("run //:infra -- plan -detailed-exitcode").passes();
+    context
+        .bazel("run //:infra -- output")
+        .passes()
+        .says("//app:tofu | url = \"http://10.0.1.10\"");
     assert!(context.read("database/terraform.tfstate").contains("10.0.0.10"));
     context
-        .bazel("run //:all -- destroy -auto-approve")
+        .bazel("run //:infra -- destroy -auto-approve")
         .passes()
         .says("//network:terraform destroyed 0 0 2");
 }

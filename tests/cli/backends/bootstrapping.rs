@@ -46,13 +46,15 @@ fn write_root(context: &CliContext, dir: &str, backend: &str) {
 fn state_from_before_the_backend_is_offered_until_it_is_pushed(context: &CliContext) {
     const ROOT: &str = "//bootstrap:terraform";
     write_root(context, "bootstrap", "");
-    follow_recipe(context, "bootstrap:terraform -- apply", "");
+    follow_recipe(context, "bootstrap:terraform -- apply", "").says("Apply complete");
     let newest = context.run(ROOT, "apply -auto-approve").after("which is kept in ");
     context.run(ROOT, "plan").passes().never_says("push it");
 
     write_root(context, "bootstrap", PARTIAL_BACKEND);
     let planned = context.build_and_run(ROOT, "plan");
-    snapshot!(context, planned.passes().stderr, @r"
+    // The target has this name on both engines.
+    let warning = planned.passes().stderr.replace("bootstrap:terraform", "bootstrap:[ENGINE]");
+    snapshot!(context, warning.replace("bootstrap/terraform", "bootstrap/[ENGINE]"), @r"
     rules_terraform: warning: this run does not use the state of an earlier one that had no backend, so it may create everything again
       push it: bazel run //bootstrap:[ENGINE] -- state push [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/bootstrap/[ENGINE]/[RUN ID]/terraform.tfstate
       or, if it is no longer needed: rm [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/bootstrap/[ENGINE]/[RUN ID]/terraform.tfstate
@@ -80,7 +82,7 @@ fn lasting_state_is_offered_by_init(context: &CliContext) {
 fn a_renamed_root_is_flagged_and_its_state_can_follow(context: &CliContext) {
     write_root(context, "old", PARTIAL_BACKEND);
     context.build_and_run("//old:terraform", "apply -auto-approve").passes();
-    follow_recipe(context, "//old:terraform -- state pull", "");
+    follow_recipe(context, "//old:terraform -- state pull", "").says("terraform_data");
 
     context.remove("old");
     write_root(context, "new", PARTIAL_BACKEND);
@@ -88,7 +90,7 @@ fn a_renamed_root_is_flagged_and_its_state_can_follow(context: &CliContext) {
     context
         .build_and_run(STACK, "plan")
         .passes()
-        .says("//new:terraform changes (empty state)")
+        .says("s empty state")
         .says("its state address has changed");
     let mut terminal = Terminal::start(context.binary(STACK, "apply"));
     terminal.answer("Only 'yes' approves", "no\n");

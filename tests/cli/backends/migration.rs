@@ -7,7 +7,9 @@ with_both_engines!(
     switching_reconfigures_and_migrating_between_targets_is_refused,
     switching_leaves_another_targets_local_state_alone,
     state_of_an_unknown_owner_is_never_forced_over_other_state,
-    a_targets_own_migration_names_both_addresses_and_keeps_what_it_replaces
+    a_targets_own_migration_names_both_addresses_and_keeps_what_it_replaces,
+    reconfiguring_never_moves_another_targets_default_state,
+    each_of_two_targets_can_migrate_its_own_state
 );
 
 const DEV: &str = "//app:dev";
@@ -125,4 +127,47 @@ fn a_targets_own_migration_names_both_addresses_and_keeps_what_it_replaces(conte
     let kept = context.home.path().join(".local/state/rules_terraform/kept");
     let [copy] = &files_below(&kept)[..] else { panic!("expected one file in {kept:?}") };
     assert!(fs_err::read_to_string(kept.join(copy)).unwrap().contains(PROD));
+}
+
+/// Natively, `-reconfigure` takes a `terraform.tfstate` in the directory for state to be migrated.
+fn reconfiguring_never_moves_another_targets_default_state(context: &CliContext) {
+    let backend = "terraform {\n backend \"local\" {}\n}\n";
+    apply_both(context, backend, "path", ["terraform.tfstate", "prod.tfstate"]);
+    context.run(DEV, "init").passes();
+    context.run(PROD, "init -reconfigure -input=false").passes().never_says("migrat");
+    context.run(PROD, "init -reconfigure -force-copy").exits(1);
+    assert_nothing_has_moved(context);
+}
+
+fn each_of_two_targets_can_migrate_its_own_state(context: &CliContext) {
+    apply_both_remotely(context);
+    for (label, name) in [(DEV, "dev"), (PROD, "prod")] {
+        context.run(label, "init").passes();
+        let binary =
+            Binary::new(":module").backend_config("address", &format!("$URL/state/new_{name}"));
+        context.declare(label, binary.input("env", label));
+        context.build_and_run(label, "init -migrate-state -force-copy").passes();
+    }
+    assert_nothing_has_moved(context);
+}
+
+#[test]
+fn encrypted_state_is_not_copied_in_the_clear() {
+    let context = &CliContext::new("tofu");
+    let encryption = r#"
+        terraform {
+          encryption {
+            key_provider "pbkdf2" "k" { passphrase = "0123456789abcdefghij" }
+            method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+            state { method = method.aes_gcm.m }
+          }
+        }
+    "#;
+    let backend = format!("{PARTIAL_BACKEND}{encryption}");
+    apply_both(context, &backend, "address", ["$URL/state/dev", "$URL/state/prod"]);
+    context.run(DEV, "init").passes();
+    context.declare(DEV, Binary::new(":module").backend_config("address", "$URL/state/prod"));
+    context.build_and_run(DEV, "init -migrate-state -force-copy").exits(1).says("encrypt");
+    assert!(!context.home.path().join(".local/state/rules_terraform/kept").exists());
+    assert_eq!(context.run(PROD, "output -raw env").passes().stdout, PROD);
 }

@@ -41,7 +41,7 @@ fn write_roots(context: &CliContext) {
     "#;
     context.root("net", &net, Module::new());
     context.root("app", &app, Module::new());
-    context.declare(APP, Binary::new(":module").after("//net:run"));
+
     context.declare(STACK, Stack::new(["//net:run", APP]));
     [STACK, APP, "//net:run"].iter().for_each(|label| context.build(label));
 }

@@ -6,6 +6,7 @@ mod backends;
 mod differential;
 mod environments;
 mod in_place;
+mod local_var_files;
 mod mirror;
 mod paths;
 mod provisioners;

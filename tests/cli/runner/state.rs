@@ -210,6 +210,9 @@ fn state_survives_under_any_name_and_other_files_are_named() {
     snapshot!(context, elsewhere, @r"
     exit code: 1
     --- stderr
+    rules_terraform: warning: these differ from when the plan was made
+        app/own.json (gone)
+      fix: the plan keeps its configuration and variables, but a provisioner or a provider reads a file as it is now. If that matters, plan again
     error: the plan would write the local state of the checkout [WORKSPACE]
       fix: apply it there, or plan again here
     ");

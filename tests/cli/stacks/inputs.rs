@@ -3,6 +3,7 @@
 use super::*;
 
 with_both_engines!(
+    an_output_that_is_null_arrives_as_null,
     a_binary_reads_typed_outputs_by_itself,
     a_sensitive_output_reaches_its_variable_and_no_log
 );
@@ -158,4 +159,15 @@ fn a_stack_holds_stacks_and_gives_each_root_a_variable_file() {
         .passes()
         .says("size = 3");
     assert_eq!(take_events(&context), ["create net", "create app"]);
+}
+
+/// State holds no output that is null.
+fn an_output_that_is_null_arrives_as_null(context: &CliContext) {
+    root(context, "net", &[]);
+    context.edit("net/main.tf", "value = terraform_data.a.output", "value = null");
+    root(context, "app", &["net"]);
+    context.edit("app/main.tf", "${var.net}", "${jsonencode(var.net)}");
+    build_stack(context, &["app", "net"]);
+    stack(context, "apply -auto-approve").passes().says("app(null)");
+    stack(context, "plan -detailed-exitcode").exits(0);
 }

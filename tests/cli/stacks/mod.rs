@@ -4,10 +4,14 @@ mod addresses;
 mod answers;
 mod evidence;
 mod failing_disk;
+mod inferred_order;
 mod inputs;
 mod interrupts;
 mod order;
 mod redaction;
+mod reviews;
+mod summaries;
+mod vetoes;
 
 use support::Outcome;
 use support::fixture::*;
@@ -91,15 +95,20 @@ fn stack(context: &CliContext, line: &str) -> Outcome {
     context.run(STACK, line)
 }
 
-/// The table that ends a stack's run. The last column is not aligned, because its width varies.
+/// The table that ends a stack's run. The time is not aligned, because its width varies.
 fn summary(outcome: &Outcome) -> String {
     let start = outcome.stderr.find("ROOT ").unwrap_or_else(|| panic!("no summary in {outcome}"));
+    let counts_end = outcome.stderr[start..].find("DESTROYED").unwrap() + "DESTROYED".len();
     let mut table = String::new();
-    for line in outcome.stderr[start..].lines() {
-        let (counts, time) = line.rsplit_once("  ").unwrap_or((line, ""));
-        table += &format!("{}  {time}\n", counts.trim_end());
+    for line in outcome.stderr[start..].lines().take_while(|line| !line.is_empty()) {
+        let (counts, rest) = line.split_at(counts_end);
+        table += &format!("{counts}  {}\n", rest.trim_start());
     }
     table
+}
+
+fn read_json(context: &CliContext, name: &str) -> serde_json::Value {
+    serde_json::from_str(&context.read(name)).unwrap()
 }
 
 /// What has been created or destroyed since the last call.

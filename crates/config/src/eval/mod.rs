@@ -6,11 +6,13 @@ mod expression;
 mod functions;
 mod reach;
 mod sensitive;
+mod state_reads;
 mod variables;
 
 pub use reach::{ArchivedDir, Reach};
 pub use sensitive::SensitiveValues;
 pub use serde_json::Value;
+pub use state_reads::{ReadSettings, SeenRead};
 pub use variables::{Assignment, Assignments, Inputs};
 
 use crate::{Expr, Module};
@@ -34,6 +36,8 @@ pub struct Scope {
     /// Each is evaluated once, however often it is used. `None` marks one that is being evaluated.
     locals: RefCell<HashMap<String, Option<Result<Rc<Value>>>>>,
     variables: RefCell<HashMap<String, Result<Rc<Value>>>>,
+    /// `each.key`, `each.value` or `count.index`, while one instance of a block is evaluated.
+    instance: RefCell<HashMap<&'static str, Rc<Value>>>,
 }
 
 impl Scope {
@@ -47,6 +51,7 @@ impl Scope {
             workspace,
             locals: RefCell::default(),
             variables: RefCell::default(),
+            instance: RefCell::default(),
         })
     }
 
@@ -98,7 +103,15 @@ impl Scope {
             ("path", "root") => ".",
             ("terraform" | "tofu", "workspace") => &self.workspace,
             ("data", _) => return Err(unknown(&format!("the data source data.{name}"))),
-            _ => return Err(unknown(&format!("{object}.{name}"))),
+            _ => {
+                let reference = format!("{object}.{name}");
+                return self
+                    .instance
+                    .borrow()
+                    .get(&*reference)
+                    .cloned()
+                    .ok_or_else(|| unknown(&reference));
+            }
         };
         Ok(Rc::new(text.into()))
     }

@@ -29,6 +29,8 @@ pub struct Assignments {
     pub(super) values: BTreeMap<String, Vec<Assignment>>,
     /// A variable file that cannot be read might set anything, but matters only once a value is needed.
     pub(super) unreadable: Option<Problem>,
+    /// Why the values of these variables are not known yet.
+    unknown: BTreeMap<String, &'static str>,
 }
 
 #[derive(Clone)]
@@ -60,6 +62,10 @@ impl Assignments {
         self.values.entry(name.to_owned()).or_default().push(value);
     }
 
+    pub fn set_unknown(&mut self, name: &str, why: &'static str) {
+        self.unknown.insert(name.to_owned(), why);
+    }
+
     /// Takes the outcome of reading a variable file.
     pub fn add_file(&mut self, file: Result<Attributes>) {
         match file {
@@ -75,6 +81,9 @@ impl Assignments {
     fn get(&self, name: &str, is_complex: bool) -> Option<Result<Value>> {
         if let Some(problem) = &self.unreadable {
             return Some(Err(problem.clone()));
+        }
+        if let Some(why) = self.unknown.get(name) {
+            return Some(Err(Problem::new(format!("var.{name} {why}"))));
         }
         Some(self.values.get(name)?.last()?.value(name, is_complex))
     }

@@ -44,6 +44,17 @@ impl Body {
         self.attributes.values().cloned().chain(nested).collect()
     }
 
+    /// A file of backend settings may have a block such as `workspaces`. Its attributes get names with a dot.
+    fn flattened(self) -> Attributes {
+        let mut all = self.attributes;
+        for Block { kind, body, .. } in self.blocks {
+            all.extend(
+                body.attributes.into_iter().map(|(name, value)| (format!("{kind}.{name}"), value)),
+            );
+        }
+        all
+    }
+
     pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
         self.blocks.iter().filter(move |block| block.kind == kind)
     }
@@ -81,10 +92,10 @@ impl File {
 
 /// Reads a file of assignments, such as a `.tfvars` file.
 pub fn read_attributes(tree: &dyn Tree, path: &str) -> Result<Attributes, Problem> {
-    Ok(File::read(tree, path, |_, _| None)?.body.attributes)
+    Ok(File::read(tree, path, |_, _| None)?.body.flattened())
 }
 
 /// The same, for a file that has been read already.
 pub fn parse_attributes(name: &str, bytes: Vec<u8>) -> Result<Attributes> {
-    Ok(File::parse(name, bytes, |_, _| None)?.body.attributes)
+    Ok(File::parse(name, bytes, |_, _| None)?.body.flattened())
 }

@@ -97,6 +97,7 @@ fn read_body<'a>(source: &'a Rc<Source>, scanner: &mut Scanner<'a>) -> Result<Bo
 fn is_needed(open: &[Block], name: &str) -> bool {
     let [block] = open else { return true };
     match block.kind.as_str() {
+        "data" if crate::module::STATE_READERS.contains(&block.label()) => true,
         "resource" | "data" | "ephemeral" | "action" => {
             matches!(name, "provider" | "filename" | "source_dir" | "exclude_symlink_directories")
         }

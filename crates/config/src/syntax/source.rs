@@ -98,6 +98,11 @@ impl Expr {
         Source::new(place, text.to_owned(), false).expr(0..text.len())
     }
 
+    /// The same for a value that is JSON.
+    pub fn from_json(place: Place, text: &str) -> Self {
+        Source::new(place, text.to_owned(), true).expr(0..text.len())
+    }
+
     pub fn place(&self) -> Place {
         self.source.place(self.span.start)
     }

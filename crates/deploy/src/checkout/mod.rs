@@ -5,6 +5,8 @@ mod mirror;
 mod named_paths;
 mod undeclared;
 
+pub use named_paths::paths_in_command;
+
 use crate::{Root, patterns::Patterns};
 use named_paths::NamedPaths;
 use std::path::PathBuf;
@@ -27,6 +29,7 @@ pub(crate) struct SourceCheckout {
 impl Root<'_> {
     /// Lets the run see the checkout, if there is one. Without this, only declared files exist.
     pub fn use_checkout(&mut self) -> Result<()> {
+        self.read_local_variable_files()?;
         let Some(top) = self.launch.workspace() else { return Ok(()) };
         links::follow(&mut self.manifest, &top);
         self.writes.add_real_paths(|path| DiskTree(top.clone()).real_dir(path))?;

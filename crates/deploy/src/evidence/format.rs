@@ -6,7 +6,10 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 use tf_address::{ProviderAddress, Version};
 use tf_base::Label;
-use tf_protocol::{Engine, member::Status};
+use tf_protocol::{
+    Engine,
+    member::{ApprovalKind, Status},
+};
 
 pub const FORMAT: u32 = 1;
 
@@ -18,6 +21,10 @@ pub struct Meta<'a> {
     pub module: &'a Label,
     pub command: &'a str,
     pub started: String,
+    pub run_by: Option<String>,
+    /// Absent outside a git checkout.
+    pub commit: Option<&'a str>,
+    pub is_dirty: Option<bool>,
     pub engine: EngineRelease<'a>,
     pub providers: Vec<ProviderRelease<'a>>,
     pub modules: Vec<CalledModule<'a>>,
@@ -99,6 +106,19 @@ pub struct RunResult<'a> {
     /// The envelopes' names, in order.
     pub steps: Vec<String>,
     pub outputs: Option<BTreeMap<&'a str, MaskedOutput>>,
+    /// Absent if nothing was applied.
+    pub approval: Option<GivenApproval>,
+    pub plan_sha256: Option<&'a str>,
+    /// Whether each has passed.
+    pub plan_checks: &'a BTreeMap<Label, bool>,
+    pub state_serial_before: Option<u64>,
+    pub state_serial_after: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub struct GivenApproval {
+    pub how: ApprovalKind,
+    pub by: Option<String>,
 }
 
 #[derive(Serialize)]

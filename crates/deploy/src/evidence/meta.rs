@@ -8,9 +8,10 @@ use super::{
 };
 use crate::Root;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 use tf_base::{Result, digest};
-use tf_protocol::Settings;
+use tf_protocol::{Settings, member::ApprovalKind};
+use tf_workspace::Git;
 
 /// How the names of variables start that steer the engines or choose a cloud identity.
 const RELEVANT_VARIABLES: [&str; 12] = [
@@ -27,6 +28,46 @@ const RELEVANT_VARIABLES: [&str; 12] = [
     "VAULT_",
     "PG",
 ];
+
+/// What the checkout held when the run started.
+#[derive(Default)]
+pub(super) struct Revision {
+    commit: Option<String>,
+    is_dirty: Option<bool>,
+}
+
+impl Revision {
+    /// What lies in `evidence_dir` does not make the checkout dirty.
+    pub fn of(root: &Root, evidence_dir: &Path) -> Self {
+        let Some(Ok(git)) = root.launch.workspace().map(|checkout| Git::find(&checkout)) else {
+            return Self::default();
+        };
+        Self { commit: git.head().ok(), is_dirty: git.is_dirty(evidence_dir).ok() }
+    }
+}
+
+/// Who has started the run. A CI system knows the person behind its own account.
+pub(super) fn runner_name() -> Option<String> {
+    first_set(&[
+        "GITHUB_TRIGGERING_ACTOR",
+        "GITHUB_ACTOR",
+        "GITLAB_USER_LOGIN",
+        "BUILDKITE_BUILD_CREATOR",
+        "USER",
+        "LOGNAME",
+        "USERNAME",
+    ])
+}
+
+/// Whoever runs an apply approves it, unless a pipeline that has asked somebody else says so.
+pub(super) fn approver_name(how: ApprovalKind) -> Option<String> {
+    let named = first_set(&["RULES_TERRAFORM_APPROVED_BY"]);
+    if how == ApprovalKind::Prompt { runner_name() } else { named.or_else(runner_name) }
+}
+
+fn first_set(variables: &[&str]) -> Option<String> {
+    variables.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+}
 
 impl Evidence<'_> {
     /// `address` is the backend's, once it is known.
@@ -53,6 +94,9 @@ impl Evidence<'_> {
             module: &manifest.label,
             command: self.invocation.name(),
             started: self.started.to_string(),
+            run_by: runner_name(),
+            commit: self.revision.commit.as_deref(),
+            is_dirty: self.revision.is_dirty,
             engine: EngineRelease { name: manifest.engine, version: &root.engine_version },
             providers: providers.collect(),
             modules: modules.collect(),

@@ -8,7 +8,7 @@ mod mistyped;
 mod step;
 
 use crate::{Recorder, Redactor, Root, Secrets, state_address};
-use format::{FORMAT, MaskedOutput, RunResult};
+use format::{FORMAT, GivenApproval, MaskedOutput, RunResult};
 use serde::Serialize;
 use serde_json::json;
 use std::{collections::BTreeMap, path::PathBuf};
@@ -33,8 +33,10 @@ pub fn around(
     let (Some(run_id), Some(base)) = (run_id, wanted_in()) else {
         return work(&mut root, &mut Recorder::default());
     };
-    let dir = root.launch.caller.join(base).join(root.label.to_directory()).join(run_id);
-    let evidence = Evidence { dir, run_id, invocation, started: jiff::Timestamp::now() };
+    let base = root.launch.caller.join(base);
+    let (dir, revision) =
+        (base.join(root.label.to_directory()).join(run_id), meta::Revision::of(&root, &base));
+    let evidence = Evidence { dir, revision, run_id, invocation, started: jiff::Timestamp::now() };
     let unwritable = |problem: Problem| {
         problem
             .context("cannot write evidence")
@@ -58,6 +60,7 @@ pub fn around(
 
 struct Evidence<'a> {
     dir: PathBuf,
+    revision: meta::Revision,
     run_id: &'a str,
     invocation: &'a Invocation,
     started: jiff::Timestamp,
@@ -88,6 +91,13 @@ impl Evidence<'_> {
             exit_code: *outcome.as_ref().unwrap_or(&1),
             finished: jiff::Timestamp::now().to_string(),
             steps: envelopes,
+            approval: recorder
+                .approval
+                .map(|how| GivenApproval { how, by: meta::approver_name(how) }),
+            plan_sha256: recorder.plan_sha256.as_deref(),
+            plan_checks: &recorder.checks,
+            state_serial_before: recorder.serial_before,
+            state_serial_after: recorder.serial_now,
             outputs: recorder
                 .outputs
                 .as_ref()

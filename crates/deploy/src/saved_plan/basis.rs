@@ -4,120 +4,157 @@
 //! applying, such as a provisioner's script. It also keeps its backend's settings, whatever the
 //! target says by then.
 
-use crate::{Deployment, checkout::source_of, state_address};
-use serde::{Deserialize, Serialize};
+use crate::{Deployment, Root, checkout::source_of, state_address, variables};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
 };
 use tf_address::path;
-use tf_base::{Result, console, digest, files, problem};
-use tf_engine::ShownAddress;
-use tf_protocol::names::{BACKEND_RECORD, IGNORE_FILE, LOCK_FILE, is_named_like_state};
-use tf_stage::Snapshot;
+use tf_base::{Result, console, digest, problem};
+use tf_engine::{Invocation, ShownAddress};
+use tf_protocol::{
+    member::Basis,
+    names::{IGNORE_FILE, LOCK_FILE, is_named_like_state},
+};
+use tf_stage::{Snapshot, Stage};
 
 const MOST_NAMES_SHOWN: usize = 10;
 
-/// Saved plans store this, so its fields must keep their names.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Basis {
-    /// The state address, as the target's settings give it.
-    address: Option<String>,
-    /// The digest of each staged file, by its stage path. It is empty for a file that must have none.
-    files: BTreeMap<String, String>,
-    /// The digests of the target's variables and remote modules, by what messages call them.
-    settings: BTreeMap<String, String>,
+/// Stands for an address that depends on another root's outputs, or on what only the engine can evaluate.
+const UNKNOWN_ADDRESS: &str = "an address that only the engine can work out";
+
+/// `before` is the stage before planning, and `written` is what the plan has changed in it.
+pub(crate) fn of_plan(
+    deployment: &mut Deployment,
+    plan: &Path,
+    before: &Snapshot,
+    written: &[String],
+) -> Result<Basis> {
+    let (root, stage) = (deployment.root, &deployment.stage);
+    // An older plan may lie in the module's directory.
+    let ignored = [plan.to_owned(), super::side_file(plan)];
+    let mut files = digests(root, stage, before, &ignored)?;
+    for name in written {
+        files.entry(name.clone()).and_modify(String::clear);
+    }
+    Ok(Basis { files, settings: settings_of(root)?, address: current_address(deployment)? })
 }
 
-impl Basis {
-    /// `before` is the stage before planning, and `written` is what the plan has changed in it.
-    pub fn of_plan(
-        deployment: &mut Deployment,
-        plan: &Path,
-        before: &Snapshot,
-        written: &[String],
-    ) -> Result<Self> {
-        let checkout = deployment.root.launch.workspace().unwrap_or_default();
-        let own_path = plan.strip_prefix(checkout).map(files::slashed).ok();
-        let mut files = BTreeMap::new();
-        for name in before.files().filter(|name| is_users(deployment, name)) {
-            // An older plan may lie in the module's directory.
-            let is_plan = name.contains(".tfplan")
-                || own_path
-                    .as_ref()
-                    .is_some_and(|own| name.trim_end_matches(".rules_terraform") == own);
-            let digest = if is_plan || written.iter().any(|other| other == name) {
-                None
-            } else {
-                digest_of(&deployment.stage.top.join(name))?
-            };
-            files.insert(name.to_owned(), digest.unwrap_or_default());
-        }
-        let address = current_address(deployment)?;
-        Ok(Self { address, files, settings: settings_of(deployment)? })
+/// For a review, which also covers the roots that have no plan yet.
+pub fn of_root(root: &Root, typed: &Invocation, ignored: &[PathBuf]) -> Result<Basis> {
+    let files = Deployment::inspect(root, |stage| {
+        digests(root, stage, &Snapshot::take(&stage.top)?, ignored)
+    })?;
+    let mut basis =
+        Basis { files, settings: settings_of(root)?, address: address_or_unknown(root, typed) };
+    // The review lies beside the plans, which hold the same secrets unless they are elsewhere or encrypted.
+    if root.manifest.has_hcp_backend() || root.has_encryption() {
+        forget_undeclared_files(&mut basis, &root.manifest.files.keys().cloned().collect());
     }
+    Ok(basis)
+}
 
-    /// For a record that is less well guarded than its plan. A short secret can be guessed from its digest.
-    pub fn forget_variables(&mut self) {
-        for (name, digest) in self.files.iter_mut().chain(&mut self.settings) {
-            if name.contains(".tfvars") || name == INPUTS {
-                digest.clear();
-            }
+/// One line for each way in which the root differs from what [`of_root`] has recorded.
+pub fn differences(basis: &Basis, root: &Root, typed: &Invocation) -> Result<Vec<String>> {
+    let mut lines = Deployment::inspect(root, |stage| changes(basis, root, stage))?;
+    let now = address_or_unknown(root, typed);
+    if now != basis.address {
+        let [then, now] =
+            [&basis.address, &now].map(|address| address.as_deref().unwrap_or("no backend"));
+        lines.push(format!("the state address, which was {then} and is {now}"));
+    }
+    Ok(lines)
+}
+
+/// For a record that is less well guarded than a plan. A file that Bazel does not know may
+/// hold a secret, and a short secret can be guessed from its digest.
+pub(super) fn forget_undeclared_files(basis: &mut Basis, declared: &BTreeSet<String>) {
+    for (name, digest) in &mut basis.files {
+        if !declared.contains(name) {
+            digest.clear();
         }
     }
+}
 
-    pub fn warn_of_changes(&self, deployment: &mut Deployment) -> Result<()> {
-        let mut changes = self.changes(deployment)?;
-        if !changes.is_empty() {
-            let more = changes.len().saturating_sub(MOST_NAMES_SHOWN);
-            changes.truncate(MOST_NAMES_SHOWN);
-            if more > 0 {
-                changes.push(format!("and {more} more"));
-            }
-            console::note(
-                problem!("warning: these differ from when the plan was made\n    {}", changes.join("\n    "))
-                    .fix("the plan keeps its configuration and variables, but a provisioner or a provider reads a file as it is now. If that matters, plan again"),
-            );
-        }
-        match current_address(deployment) {
-            Ok(now) if now == self.address => {}
-            Ok(now) => warn_of_address(self.address.as_deref(), now.as_deref()),
-            Err(_) => console::note(
-                "warning: the target's state address cannot be worked out here, so it was not compared with the plan's",
-            ),
-        }
-        Ok(())
+pub(super) fn warn_of_changes(basis: &Basis, deployment: &mut Deployment) -> Result<()> {
+    let changes = changes(basis, deployment.root, &deployment.stage)?;
+    if !changes.is_empty() {
+        console::note(
+            problem!("warning: these differ from when the plan was made\n    {}", changes.join("\n    "))
+                .fix("the plan keeps its configuration and variables, but a provisioner or a provider reads a file as it is now. If that matters, plan again"),
+        );
     }
+    match current_address(deployment) {
+        Ok(now) if now == basis.address => {}
+        Ok(now) => warn_of_address(basis.address.as_deref(), now.as_deref()),
+        Err(_) => console::note(
+            "warning: the target's state address cannot be worked out here, so it was not compared with the plan's",
+        ),
+    }
+    Ok(())
+}
 
-    fn changes(&self, deployment: &Deployment) -> Result<Vec<String>> {
-        let manifest = &deployment.root.manifest;
-        let workspace_path = |name: &str| match manifest.files.get(name) {
-            Some(key) => key.source_path().to_owned(),
-            None => source_of(manifest, name),
+fn digests(
+    root: &Root,
+    stage: &Stage,
+    staged: &Snapshot,
+    ignored: &[PathBuf],
+) -> Result<BTreeMap<String, String>> {
+    let checkout = root.launch.workspace().unwrap_or_default();
+    let mut files = BTreeMap::new();
+    // Most links are the mirror's, and lead to the rest of the checkout.
+    let is_users_link = |name: &&str| {
+        let is_in_module =
+            root.manifest.sources.iter().any(|module| path::contains(&module.stage, name));
+        root.manifest.files.contains_key(*name)
+            || (is_in_module && checkout.join(source_of(&root.manifest, name)).is_symlink())
+    };
+    let names = staged
+        .files()
+        .chain(staged.links().filter(is_users_link).filter(|name| !is_named_like_state(name)));
+    for name in names.filter(|name| is_users(root, name)) {
+        let source = source_of(&root.manifest, name);
+        let is_ignored = name.contains(".tfplan")
+            || root.settings.local_var_files.contains(&source)
+            || ignored.iter().any(|ignored| checkout.join(&source).starts_with(ignored));
+        let digest = if is_ignored { None } else { digest_of(&stage.top.join(name))? };
+        files.insert(name.to_owned(), digest.unwrap_or_default());
+    }
+    Ok(files)
+}
+
+/// By workspace path, and no more of them than anyone would read.
+fn changes(basis: &Basis, root: &Root, stage: &Stage) -> Result<Vec<String>> {
+    let manifest = &root.manifest;
+    let workspace_path = |name: &str| match manifest.files.get(name) {
+        Some(key) => key.source_path().to_owned(),
+        None => source_of(manifest, name),
+    };
+    let mut changes = BTreeSet::new();
+    for (name, planned) in basis.files.iter().filter(|(_, planned)| !planned.is_empty()) {
+        match digest_of(&stage.top.join(name))? {
+            Some(now) if now == *planned => false,
+            Some(_) => changes.insert(workspace_path(name)),
+            None => changes.insert(format!("{} (gone)", workspace_path(name))),
         };
-        let mut changes = BTreeSet::new();
-        for (name, planned) in self.files.iter().filter(|(_, planned)| !planned.is_empty()) {
-            match digest_of(&deployment.stage.top.join(name))? {
-                Some(now) if now == *planned => false,
-                Some(_) => changes.insert(workspace_path(name)),
-                None => changes.insert(format!("{} (gone)", workspace_path(name))),
-            };
-        }
-        for name in manifest.files.keys().filter(|name| is_users(deployment, name)) {
-            let is_known = self.files.contains_key(name) || is_named_like_state(name);
-            if !is_known && deployment.stage.top.join(name).is_file() {
-                changes.insert(format!("{} (new)", workspace_path(name)));
-            }
-        }
-        let now = settings_of(deployment)?;
-        for name in now.keys().chain(self.settings.keys()) {
-            let planned = self.settings.get(name);
-            if planned != now.get(name) && !planned.is_some_and(String::is_empty) {
-                changes.insert(name.clone());
-            }
-        }
-        Ok(changes.into_iter().collect())
     }
+    for name in manifest.files.keys().filter(|name| is_users(root, name)) {
+        let is_known = path::ancestors(name).any(|part| basis.files.contains_key(part))
+            || is_named_like_state(name);
+        if !is_known && stage.top.join(name).is_file() {
+            changes.insert(format!("{} (new)", workspace_path(name)));
+        }
+    }
+    let now = settings_of(root)?;
+    let names = now.keys().chain(basis.settings.keys());
+    changes.extend(names.filter(|name| basis.settings.get(*name) != now.get(*name)).cloned());
+
+    let more = changes.len().saturating_sub(MOST_NAMES_SHOWN);
+    let mut lines = Vec::from_iter(changes.into_iter().take(MOST_NAMES_SHOWN));
+    if more > 0 {
+        lines.push(format!("and {more} more"));
+    }
+    Ok(lines)
 }
 
 /// For a plan that has no basis, and so only the address that it prints before an apply. Releases
@@ -159,40 +196,60 @@ fn warn_of_address(planned: Option<&str>, now: Option<&str>) {
 }
 
 /// `None` if the target keeps no state.
-fn current_address(deployment: &mut Deployment) -> Result<Option<String>> {
-    let root = deployment.root;
-    let declared = state_address::declared_settings(root, &root.scope(&deployment.invocation));
-    let address = match declared
-        .and_then(|settings| state_address::of(root, &settings, &root.env.workspace()))
-    {
-        Ok(address) => address,
-        Err(_) => {
-            if !deployment.stage.work_dir.join(BACKEND_RECORD).exists() {
-                deployment.init_backend()?;
-            }
-            state_address::of(root, &deployment.backend_settings()?, &root.env.workspace())?
-        }
-    };
-    Ok(address.map(|address| address.shown))
+fn declared_address(root: &Root, invocation: &Invocation) -> Result<Option<String>> {
+    let settings = state_address::declared_settings(root, &root.scope(invocation))?;
+    Ok(state_address::of(root, &settings, &root.env.workspace())?.map(|address| address.shown))
 }
 
-const INPUTS: &str = "the target's inputs";
+fn address_or_unknown(root: &Root, invocation: &Invocation) -> Option<String> {
+    declared_address(root, invocation).unwrap_or_else(|_| Some(UNKNOWN_ADDRESS.to_owned()))
+}
 
-fn settings_of(deployment: &Deployment) -> Result<BTreeMap<String, String>> {
-    let (root, mut settings) = (deployment.root, BTreeMap::new());
-    let mut own_inputs = root.settings.inputs.clone();
-    own_inputs.retain(|name, _| !root.settings.inputs_from.contains_key(name));
-    if !own_inputs.is_empty() {
-        settings.insert(INPUTS.to_owned(), digest::hex_of_bytes(&serde_json::to_vec(&own_inputs)?));
+/// Asks the engine if the files alone do not tell.
+fn current_address(deployment: &mut Deployment) -> Result<Option<String>> {
+    let root = deployment.root;
+    declared_address(root, &deployment.invocation).or_else(|_| {
+        deployment.init_backend()?;
+        let address =
+            state_address::of(root, &deployment.backend_settings()?, &root.env.workspace())?;
+        Ok(address.map(|address| address.shown))
+    })
+}
+
+/// Nothing here is secret: it all comes from BUILD files, or is built by Bazel.
+fn settings_of(root: &Root) -> Result<BTreeMap<String, String>> {
+    let (manifest, given) = (&root.manifest, &root.settings);
+    let mut own_inputs = given.inputs.clone();
+    own_inputs.retain(|name, _| !given.inputs_from.contains_key(name));
+    let sources =
+        given.inputs_from.iter().map(|(name, source)| (name, &source.binary, &source.output));
+    let providers =
+        manifest.installed.providers.iter().map(|provider| (&provider.address, &provider.version));
+    let attributes = [
+        ("the target's inputs", serde_json::json!(own_inputs)),
+        ("the target's inputs_from", serde_json::json!(Vec::from_iter(sources))),
+        ("the target's env", serde_json::json!(root.environment.env)),
+        ("the target's backend_config", serde_json::json!(given.backend_config)),
+        (
+            "the target's list of variable files",
+            serde_json::json!((&given.var_files, &given.local_var_files)),
+        ),
+        ("the engine's version", serde_json::json!((manifest.engine, &root.engine_version))),
+        ("the providers' versions", serde_json::json!(Vec::from_iter(providers))),
+        ("the hub's vars", serde_json::json!(manifest.vars)),
+    ];
+    let mut settings = BTreeMap::new();
+    for (name, value) in attributes {
+        settings.insert(name.to_owned(), digest::fingerprint(&[&value.to_string()]));
     }
-    for key in &root.settings.var_files {
+    for key in given.var_files.iter().chain(&given.backend_config_files) {
         settings.insert(
             key.source_path().to_owned(),
             digest::hex_of_bytes(&root.launch.runfiles.read(key)?),
         );
     }
     // The name of a package's repository follows from its pin.
-    for package in &root.manifest.packages {
+    for package in &manifest.packages {
         let name = format!("the remote module {}", path::split(&package.dir).1);
         settings.insert(name, digest::fingerprint(&[package.archive.as_str()]));
     }
@@ -200,11 +257,13 @@ fn settings_of(deployment: &Deployment) -> Result<BTreeMap<String, String>> {
 }
 
 /// Whether a staged file is neither ours nor the engine's.
-fn is_users(deployment: &Deployment, stage_path: &str) -> bool {
-    !stage_path
-        .split('/')
-        .any(|part| matches!(part, ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE))
-        && !deployment.variable_files.iter().any(|ours| ours == stage_path)
+fn is_users(root: &Root, stage_path: &str) -> bool {
+    let (dir, name) = path::split(stage_path);
+    let is_added = dir == root.manifest.root && variables::is_added_name(root, name);
+    !is_added
+        && !stage_path
+            .split('/')
+            .any(|part| matches!(part, ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE))
 }
 
 /// `None` if there is no such file.

@@ -5,9 +5,7 @@
 //! An encrypted plan is no zip, and gets a side file with the same entries. The bookmark of a remote
 //! run is JSON, and gets one more member.
 
-mod basis;
-
-pub(crate) use basis::Basis;
+pub mod basis;
 
 use crate::{Deployment, StateLocation, backend::NO_BACKEND};
 use serde::{Deserialize, Serialize};
@@ -18,7 +16,7 @@ use std::{
 };
 use tf_base::{Context, Label, Result, console, digest, files, os, problem};
 use tf_engine::{LocalPaths, ShownAddress, hcp::Bookmark};
-use tf_protocol::{OutputOf, Settings};
+use tf_protocol::{OutputOf, Settings, member::Basis};
 use tf_stage::Stage;
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
@@ -48,6 +46,8 @@ pub struct SavedPlan {
     /// A side file is not encrypted, so it has no digest of these.
     #[serde(skip)]
     sensitive_variables: BTreeSet<String>,
+    #[serde(skip)]
+    declared_files: BTreeSet<String>,
     /// In a side file, the SHA-256 of the plan that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     plan_sha256: Option<String>,
@@ -98,6 +98,7 @@ impl SavedPlan {
             target: root.label.clone(),
             inputs_from: upstream_digests(&root.settings),
             sensitive_variables: root.manifest.sensitive_variables.clone(),
+            declared_files: root.manifest.files.keys().cloned().collect(),
             workspace: deployment.workspace(),
             state: state.clone().into(),
             stage: deployment.stage.top.clone(),
@@ -153,7 +154,7 @@ impl SavedPlan {
     fn forget_secrets(&mut self) {
         self.inputs_from.retain(|name, _| !self.sensitive_variables.contains(name));
         if let Some(basis) = &mut self.basis {
-            basis.forget_variables();
+            basis::forget_undeclared_files(basis, &self.declared_files);
         }
     }
 
@@ -242,7 +243,7 @@ impl OpenedPlan {
     /// Says which files and settings are no longer those that the plan was made from.
     pub fn warn_of_changes(&self, deployment: &mut Deployment) -> Result<()> {
         match &self.record.basis {
-            Some(basis) => basis.warn_of_changes(deployment)?,
+            Some(basis) => basis::warn_of_changes(basis, deployment)?,
             // Such a plan's local paths were made absolute, so they never look like the target's.
             None if self.record.state.checkout.is_some() => {}
             None => {

@@ -20,6 +20,10 @@ impl IgnoreFile {
         self.ours.push(pattern_for(path));
     }
 
+    pub fn exclude_all_that_start_with(&mut self, start: &str) {
+        self.ours.push(pattern_for(start) + "*");
+    }
+
     /// Has `path` uploaded whatever the user's rules say.
     pub fn include(&mut self, path: &str) {
         let Some(users) = &self.users else { return };
@@ -55,16 +59,17 @@ impl IgnoreFile {
     }
 }
 
-/// The engines turn a pattern into a regular expression and escape little of it, and on Windows
-/// nothing can be escaped. So a wildcard stands for each run of unusual characters.
+/// The engines turn a pattern into a regular expression, and trim the line.
 fn pattern_for(path: &str) -> String {
     let mut pattern = String::from(MAIN_SEPARATOR);
     for c in path.chars() {
         match c {
             '/' => pattern.push(MAIN_SEPARATOR),
-            c if c.is_ascii_alphanumeric() || "._-~@".contains(c) => pattern.push(c),
-            _ if pattern.ends_with('*') => {}
-            _ => pattern.push('*'),
+            c if c.is_whitespace() || c.is_control() => pattern.push('?'),
+            c if !c.is_ascii_punctuation() || "._-~@".contains(c) => pattern.push(c),
+            // Where the backslash separates paths, it escapes nothing.
+            _ if MAIN_SEPARATOR == '\\' => pattern.push('?'),
+            c => pattern.extend(['\\', c]),
         }
     }
     pattern

@@ -14,10 +14,10 @@ use tf_stage::{Mirror, MirrorRules, Treatment};
 /// upload none of those, so a large checkout must not slow them down.
 const MOST_ENTRIES: usize = 20_000;
 
-/// Gives the links that are left and must not be packed.
-pub(super) fn make_safe(deployment: &Deployment) -> Result<Vec<Hidden>> {
+/// Gives the links that are left and must not be packed. `needed` are stage paths that must be there.
+pub(super) fn make_safe(deployment: &Deployment, needed: &[String]) -> Result<Vec<Hidden>> {
     let Some(checkout) = &deployment.root.checkout else { return Ok(Vec::new()) };
-    replace_links_to_directories(deployment, &checkout.top)?;
+    replace_links_to_directories(deployment, &checkout.top, needed)?;
 
     let mut hidden = Vec::new();
     for link in links_in(deployment)? {
@@ -38,7 +38,11 @@ pub(super) fn make_safe(deployment: &Deployment) -> Result<Vec<Hidden>> {
     Ok(hidden)
 }
 
-fn replace_links_to_directories(deployment: &Deployment, checkout: &Path) -> Result<()> {
+fn replace_links_to_directories(
+    deployment: &Deployment,
+    checkout: &Path,
+    needed: &[String],
+) -> Result<()> {
     let (stage, manifest) = (&deployment.stage, &deployment.root.manifest);
     let rules = FileLinks { checkout, stage_top: &stage.top };
     let mut links = links_in(deployment)?;
@@ -56,6 +60,7 @@ fn replace_links_to_directories(deployment: &Deployment, checkout: &Path) -> Res
             continue;
         }
         let is_needed = manifest.sources.iter().any(|module| path::contains(&module.stage, &link))
+            || needed.iter().any(|needed| path::contains(needed, &link))
             || deployment.mirrored.is_named(&link, &manifest.root);
         if !is_needed {
             let entries = walkdir::WalkDir::new(&original).into_iter().take(room + 1).count();

@@ -5,6 +5,7 @@
 //! the server knows which. So the stage is arranged so that from every possible top the engine packs
 //! what it would pack in the checkout. The engine still judges each file by `.terraformignore` itself.
 
+mod declared;
 mod ignore_file;
 mod links;
 
@@ -41,14 +42,17 @@ pub(crate) fn prepare(deployment: &Deployment) -> Result<()> {
     if manifest.calls.is_empty() {
         files::remove(&stage.work_dir.join(MODULES_DIR))?;
     }
-    let mut hidden = links::make_safe(deployment)?;
+    let link_targets = declared::restore_links(deployment)?;
+    let mut hidden = links::make_safe(deployment, &link_targets)?;
+    remove_where_a_rule_would_show(deployment, &mut hidden)?;
+    hidden.extend(declared::strays_of_moved_modules(deployment)?);
     let mut needed = &deployment.variable_files[..];
     if manifest.has_cloud_block() {
         // Their values go as the run's variables.
         hidden.extend(needed.iter().map(Hidden::always));
         needed = &[];
     }
-    if !needed.is_empty() {
+    if !needed.is_empty() && deployment.invocation.applied_plan().is_none() {
         console::note(
             problem!("if the workspace runs remotely, its own variables beat the target's inputs and var_files, because backend \"remote\" takes no -var-file")
                 .fix("set no variable in both places, or change to a cloud block"),
@@ -72,6 +76,18 @@ pub(crate) fn prepare(deployment: &Deployment) -> Result<()> {
         file.write(&stage.top.join(stage_path))?;
     }
     guard_directory_above(deployment, &hidden)
+}
+
+/// If the configuration lists the files of the root's directory, an ignore file of ours there would
+/// change a plan that is made locally. The links that would call for one are removed instead.
+fn remove_where_a_rule_would_show(deployment: &Deployment, hidden: &mut Vec<Hidden>) -> Result<()> {
+    let (root, dir) = (deployment.root, &deployment.root.manifest.root);
+    if deployment.mirrored.would_collect(root, &path::child(dir, IGNORE_FILE)) {
+        for link in hidden.extract_if(.., |link| link.seen_from(dir).is_some()) {
+            fs_err::remove_file(deployment.stage.top.join(link.stage_path))?;
+        }
+    }
+    Ok(())
 }
 
 /// It counts even if it is not declared, or is in the module's `exclude`.
@@ -98,7 +114,7 @@ fn guard_directory_above(deployment: &Deployment, hidden: &[Hidden]) -> Result<(
     }
     hidden.iter().for_each(|hidden| file.exclude(&in_top(&hidden.stage_path)));
     // Some of our files are yet to be written.
-    file.exclude(".owner.*");
+    file.exclude_all_that_start_with(".owner.");
     for entry in fs_err::read_dir(above)? {
         let name = entry?.file_name();
         if name != top_name {

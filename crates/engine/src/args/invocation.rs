@@ -122,6 +122,10 @@ impl Invocation {
         self.arguments.splice(..0, read_arguments(self.command, flags, Source::CommandVariable));
     }
 
+    pub fn remove_flag(&mut self, flag: &str) {
+        self.arguments.retain(|argument| !argument.is_flag(flag));
+    }
+
     pub fn command(&self) -> EngineCommand {
         self.command
     }

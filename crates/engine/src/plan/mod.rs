@@ -1,14 +1,35 @@
 //! A plan, as `show -json` prints it.
 
-mod markdown;
+mod overview;
+
+pub use overview::printed_overview;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use std::collections::{BTreeMap, BTreeSet};
-use tf_protocol::member::Counts;
+use tf_protocol::overview::Action;
 
 /// The exit code of `plan -detailed-exitcode` for a plan with changes.
 pub const EXIT_HAS_CHANGES: i32 = 2;
+
+/// The members of a plan that we either model, or know to say nothing about what it will do.
+const KNOWN_PARTS: [&str; 15] = [
+    "action_invocations",
+    "applyable",
+    "checks",
+    "complete",
+    "configuration",
+    "format_version",
+    "output_changes",
+    "planned_values",
+    "prior_state",
+    "relevant_attributes",
+    "resource_changes",
+    "resource_drift",
+    "terraform_version",
+    "timestamp",
+    "variables",
+];
 
 #[derive(Deserialize)]
 pub struct Plan {
@@ -23,6 +44,53 @@ pub struct Plan {
     resource_drift: Vec<Resource>,
     #[serde(default)]
     output_changes: BTreeMap<String, Change>,
+    #[serde(default)]
+    action_invocations: Vec<Invoked>,
+    #[serde(default)]
+    prior_state: PriorState,
+    /// The names of the other members that hold something.
+    #[serde(skip)]
+    unknown_parts: Vec<String>,
+    /// All of it, as the engine has printed it.
+    #[serde(skip)]
+    pub json: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PriorState {
+    values: StateValues,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StateValues {
+    root_module: StateModule,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StateModule {
+    resources: Vec<StateResource>,
+    child_modules: Vec<StateModule>,
+}
+
+#[derive(Deserialize)]
+struct StateResource {
+    mode: String,
+}
+
+impl StateModule {
+    fn managed_resources(&self) -> usize {
+        let own = self.resources.iter().filter(|resource| resource.mode == "managed").count();
+        own + self.child_modules.iter().map(Self::managed_resources).sum::<usize>()
+    }
+}
+
+#[derive(Deserialize)]
+struct Invoked {
+    #[serde(default)]
+    address: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -54,43 +122,26 @@ struct Change {
     importing: Option<Value>,
 }
 
-/// What a plan does with one resource, in the order of what a reviewer must not miss.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Action {
-    Destroy,
-    Replace,
-    Forget,
-    Update,
-    Create,
-    Import,
-    Move,
-    Read,
-    Other,
-}
-
 impl Plan {
-    /// Counts as the engines' own last line does: a replacement adds one and destroys one.
-    pub fn counts(&self) -> Counts {
-        let count = |action: &str| {
-            let managed =
-                self.resource_changes.iter().filter(|resource| resource.mode == "managed");
-            managed
-                .filter(|resource| resource.change.actions.iter().any(|planned| planned == action))
-                .count()
-        };
-        Counts { added: count("create"), changed: count("update"), destroyed: count("delete") }
+    pub fn parse(json: &str) -> serde_json::Result<Self> {
+        let mut plan: Self = serde_json::from_str(json)?;
+        for (name, value) in serde_json::from_str::<BTreeMap<String, &RawValue>>(json)? {
+            if !KNOWN_PARTS.contains(&&*name)
+                && !matches!(value.get(), "[]" | "{}" | "null" | "false")
+            {
+                plan.unknown_parts.push(name);
+            }
+        }
+        json.clone_into(&mut plan.json);
+        Ok(plan)
     }
 
     /// Whether the plan creates something, and its state holds no resource yet.
     pub fn starts_from_nothing(&self) -> bool {
-        let was_in_state = |resource: &Resource| {
-            resource.mode == "managed"
-                && !resource.change.before.is_null()
-                && resource.change.importing.is_none()
-        };
-        // A resource that was deleted outside shows as a creation, and as drift.
-        let mut resources = self.resource_changes.iter().chain(&self.resource_drift);
-        self.counts().added > 0 && !resources.any(was_in_state)
+        let counts = self.overview(false).counts;
+        // This is state as the plan has refreshed it: with what it imports, and without what has vanished.
+        let in_state = self.prior_state.values.root_module.managed_resources();
+        counts.added > 0 && in_state <= counts.imported && self.resource_drift.is_empty()
     }
 
     /// The address of a resource that the plan gives a value with `text` in it.
@@ -135,25 +186,6 @@ impl Change {
     }
 }
 
-impl Resource {
-    /// `None` if the plan leaves the resource alone.
-    fn action(&self) -> Option<Action> {
-        let actions: Vec<_> = self.change.actions.iter().map(String::as_str).collect();
-        Some(match actions[..] {
-            ["no-op"] if self.change.importing.is_some() => Action::Import,
-            ["no-op"] if self.previous_address.is_some() => Action::Move,
-            ["no-op"] => return None,
-            ["delete"] => Action::Destroy,
-            ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => Action::Replace,
-            ["forget"] => Action::Forget,
-            ["update"] => Action::Update,
-            ["create"] => Action::Create,
-            ["read"] => Action::Read,
-            _ => Action::Other,
-        })
-    }
-}
-
 fn holds(value: &Value, text: &str) -> bool {
     match value {
         Value::String(own) => own.contains(text),
@@ -183,20 +215,29 @@ fn collect_marked<'a>(value: &'a Value, marks: &Value, found: &mut Vec<&'a Value
     }
 }
 
-/// The counts in a plan's last line, for a plan that cannot be had as JSON.
-pub fn printed_counts(stdout: &str) -> Option<Counts> {
-    let line = stdout.lines().rfind(|line| line.contains("Plan:") && line.contains(" to add"))?;
-    let count = |verb: &str| {
-        let before = line.split_once(&format!(" to {verb}"))?.0;
-        before.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-    };
-    Some(Counts { added: count("add")?, changed: count("change")?, destroyed: count("destroy")? })
-}
-
 /// `plan -out` ends by telling how to apply the file. That is wrong for a file that is about to vanish.
 pub fn without_advice_on_applying(stdout: &str) -> &str {
     match stdout.rfind("\n─────") {
         Some(rule) if stdout[rule..].contains("Saved the plan to") => &stdout[..rule],
         _ => stdout,
     }
+}
+
+/// Whether `apply` has refused a saved plan, untouched, because state has moved on since.
+pub fn is_stale(stderr: &str) -> bool {
+    // All but the first two are about a remote run.
+    const REASONS: [&str; 7] = [
+        "is stale",
+        "does not match",
+        "is already applied",
+        "is canceled",
+        "is discarded",
+        "is errored",
+        "cannot be applied",
+    ];
+    let stderr = tf_base::text::without_colour(stderr);
+    // A later error may quote an engine that a provisioner has started.
+    let first_error =
+        stderr.split_once("Error: ").and_then(|(_, rest)| rest.strip_prefix("Saved plan "));
+    first_error.is_some_and(|rest| REASONS.iter().any(|reason| rest.starts_with(reason)))
 }

@@ -50,6 +50,8 @@ pub struct Failures {
 /// A remote call in the workspace.
 struct Origin {
     hub: usize,
+    /// The directory whose scan found it, if that is in the workspace.
+    dir: Option<String>,
     reference: Reference,
     /// Whether real arguments must be passed all the way down, because the pins fell short.
     is_live: bool,
@@ -93,6 +95,8 @@ struct Pass {
     indexes: Vec<HubIndex>,
     repositories: BTreeMap<String, Spec>,
     pins: Pins,
+    /// Each call and its answer, by the hub and the directory from which it is reached.
+    reached: BTreeMap<(usize, String), BTreeSet<String>>,
     /// The module that each origin names.
     tops: BTreeMap<usize, ModuleKey>,
     /// The calls of each module, with the origin if they depend on it. `None` keeps them out of the pins.
@@ -119,7 +123,8 @@ pub fn resolve(
     let (mut hosts, mut all_hosts) =
         (vec![BackendHosts::default(); tags.len()], BackendHosts::default());
     for (hub, tag) in tags.iter().enumerate() {
-        for scan in tag.roots.iter().map(|root| sources.scan(tag, root)) {
+        for root in &tag.roots {
+            let scan = sources.scan(tag, root);
             has_problems |= scan.has_problems || !scan.missing.is_empty();
             failures.permanent.extend(scan.problems);
             links[hub].extend(scan.links);
@@ -127,6 +132,7 @@ pub fn resolve(
             all_hosts.extend(&scan.backend_hosts);
             origins.extend(scan.calls.into_iter().map(|reference| Origin {
                 hub,
+                dir: root.workspace_dir().map(str::to_owned),
                 reference,
                 is_live: false,
             }));
@@ -153,7 +159,14 @@ pub fn resolve(
     }
     closure.record_calls();
 
-    let Pass { mut indexes, repositories, mut pins, .. } = closure.pass;
+    let Pass { mut indexes, repositories, mut pins, reached, .. } = closure.pass;
+    for (hub, tag) in tags.iter().enumerate() {
+        for dir in tag.roots.iter().filter_map(|root| root.workspace_dir()) {
+            let answers = reached.get(&(hub, dir.to_owned())).into_iter().flatten();
+            let digest = digest::fingerprint(&Vec::from_iter(answers.map(String::as_str)));
+            indexes[hub].reached_from.insert(dir.to_owned(), digest);
+        }
+    }
     for ((index, links), host) in indexes.iter_mut().zip(links).zip(&backend_hosts) {
         index.links = links;
         index.backend_host.clone_from(host);
@@ -231,9 +244,18 @@ impl<'a> Closure<'a> {
                 Err(problem.clone())
             }
         };
-        self.pass.indexes[origin.hub]
-            .modules
-            .insert(call_id(source, call.what.version.as_deref()), answer);
+        let id = call_id(source, call.what.version.as_deref());
+        if let Some(dir) = &origin.dir {
+            let found = answer
+                .as_ref()
+                .map_or(String::new(), |found| format!("{} {}", found.package, found.subdir));
+            self.pass
+                .reached
+                .entry((origin.hub, dir.clone()))
+                .or_default()
+                .insert(format!("{id} {found}"));
+        }
+        self.pass.indexes[origin.hub].modules.insert(id, answer);
     }
 
     fn question(&self, call: &Call) -> Question<'a> {

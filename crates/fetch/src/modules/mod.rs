@@ -11,6 +11,7 @@ mod pinner;
 mod scan;
 mod source;
 
+pub use archive::read as read_archive;
 pub use closure::{Failures, resolve};
 pub use git::is_full_commit;
 pub use location::is_recordable;

@@ -5,7 +5,10 @@
 //! ends in a comma. The pins of one module sort together, so that two new modules seldom meet.
 
 use super::{PackageRecord, Pins};
-use crate::modules::{is_full_commit, is_recordable};
+use crate::{
+    modules::{is_full_commit, is_recordable},
+    tools::TOOLS,
+};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use tf_base::{Place, Problem, Result, json::Members, problem};
@@ -22,8 +25,14 @@ pub fn file_name(engine: Engine) -> String {
 
 pub fn entries(engine: Engine, pins: &Pins) -> Entries {
     let mut entries = Entries::new();
-    for (version, checksums) in &pins.engines {
-        entries.insert(format!("checksums {engine} {version}"), json!(checksums));
+    for (release, checksums) in &pins.engines {
+        let is_tool = release.contains(' ');
+        let key = if is_tool {
+            format!("checksums {release}")
+        } else {
+            format!("checksums {engine} {release}")
+        };
+        entries.insert(key, json!(checksums));
     }
     for (key, version) in &pins.versions {
         entries.insert(format!("dependency {key} (version)"), json!(version));
@@ -79,6 +88,10 @@ fn read_entry(engine: Engine, key: &str, value: Value) -> Result<Pins> {
     let mut pins = Pins::default();
     if let Some(version) = key.strip_prefix(&format!("checksums {engine} ")) {
         pins.engines.insert(version.to_owned(), serde_json::from_value(value)?);
+    } else if let Some(release) = key.strip_prefix("checksums ")
+        && TOOLS.iter().any(|tool| release.starts_with(&format!("{} ", tool.name)))
+    {
+        pins.engines.insert(release.to_owned(), serde_json::from_value(value)?);
     } else if let Some(key) = key.strip_prefix("dependency ") {
         if let Some(key) = key.strip_suffix(" (version)") {
             pins.versions.insert(key.to_owned(), serde_json::from_value(value)?);

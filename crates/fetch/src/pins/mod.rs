@@ -20,7 +20,7 @@ use tf_base::digest;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pins {
-    /// The checksums of the engine's releases, by version.
+    /// The checksums of the engine's releases by version, and of other tools' by name and version.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub engines: BTreeMap<String, Checksums>,
     /// The version chosen for each registry address and constraint.

@@ -2,7 +2,7 @@
 //! whether it may.
 
 use super::owner::{self, Owner};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tf_base::{Result, console, files, os, problem};
 use tf_deploy::{Deployment, Recorder, Root, state_address, unused_state::has_content};
 use tf_engine::{Argument, BackendAddress, BackendSettings, EngineCommand, Invocation};
@@ -31,7 +31,26 @@ impl Init<'_> {
             return Ok(shown);
         }
 
+        if self.invocation.is_on("reconfigure") {
+            if self.asks_to_migrate() {
+                return Err(problem!(
+                    "-reconfigure moves no state, but -migrate-state and -force-copy ask for that"
+                )
+                .fix("leave out one or the other"));
+            }
+            self.reconfigure(&shown, recorder)?;
+            return Ok(shown);
+        }
+
         let Some(source) = self.source()? else { return Ok(shown) };
+        // Local state that no backend of the directory names may be any target's.
+        let owner = if self.has_backend()?
+            || self.root.manifest.backend.as_ref().is_some_and(|backend| !backend.is_local())
+        {
+            owner
+        } else {
+            None
+        };
         let from = match &owner {
             Some(owner) if self.has_backend()? => owner.address.clone(),
             _ => self.show(&source),
@@ -42,6 +61,11 @@ impl Init<'_> {
                 .all(|workspace| self.is_same_state(&source, other, workspace))
         };
         if from == shown && destination.as_ref().is_ok_and(is_same) {
+            if self.asks_to_migrate() {
+                console::note(format_args!(
+                    "there is nothing to migrate: the directory was prepared for {shown} already"
+                ));
+            }
             return Ok(shown);
         }
         let verb = if self.asks_to_migrate() { "migrates" } else { "may offer to migrate" };
@@ -59,8 +83,7 @@ impl Init<'_> {
 
     /// Whether the engine will go by the backend that the directory has now.
     fn has_backend(&self) -> Result<bool> {
-        Ok(owner::backend_record(self.dir)?["backend"]["type"].is_string()
-            && !self.invocation.is_on("reconfigure"))
+        Ok(owner::backend_record(self.dir)?["backend"]["type"].is_string())
     }
 
     /// The state that the engine may move, if there is any.
@@ -96,13 +119,23 @@ impl Init<'_> {
     }
 
     fn has_local_state(&self) -> Result<bool> {
-        let mut states = vec![self.dir.join(STATE_FILE)];
+        Ok(!self.local_states()?.is_empty())
+    }
+
+    /// The files in which the native CLI has state for a module with no backend, by their workspace.
+    fn local_states(&self) -> Result<Vec<(String, PathBuf)>> {
+        let mut states = vec![("default".to_owned(), self.dir.join(STATE_FILE))];
         if self.dir.join(WORKSPACES_DIR).is_dir() {
-            for workspace in fs_err::read_dir(self.dir.join(WORKSPACES_DIR))? {
-                states.push(workspace?.path().join(STATE_FILE));
+            for entry in fs_err::read_dir(self.dir.join(WORKSPACES_DIR))? {
+                let entry = entry?;
+                states.push((
+                    entry.file_name().to_string_lossy().into_owned(),
+                    entry.path().join(STATE_FILE),
+                ));
             }
         }
-        Ok(states.iter().any(|file| has_content(file)))
+        states.retain(|(_, file)| has_content(file));
+        Ok(states)
     }
 
     /// A migration moves every workspace, so none is named.
@@ -128,22 +161,26 @@ impl Init<'_> {
     fn take_over(&self, other: &Owner, address: &str, recorder: &mut Recorder) -> Result<()> {
         let (label, previous) = (&self.root.label, &other.target);
         if self.asks_to_migrate() {
-            let (run, run_previous) = (label.shell_word(), previous.shell_word());
             return Err(problem!(
                 "this would migrate the state of {previous} to {label}\n    from: {}\n    to:   {address}",
                 other.address
             )
             .fix(format!(
                 "to switch the directory to {label}, leave out -migrate-state and -force-copy\n\
-                 to really move that state, use bazel run {run_previous} -- state pull, and then bazel run {run} -- state push"
+                 to migrate its own state, run init with its old backend settings first, and then again with the new ones"
             )));
         }
         console::note(format_args!(
             "the directory was prepared for {previous}, and now is for {label}. No state moves"
         ));
 
+        self.reconfigure(address, recorder)
+    }
+
+    /// Makes the engine take this target's backend, without any offer to move state.
+    fn reconfigure(&self, address: &str, recorder: &mut Recorder) -> Result<()> {
         // With no backend noted, the engine configures one afresh. But it would also offer to move any
-        // local state there, which may be the other target's. So in that case a stage does it.
+        // local state there, which may be another target's. So in that case a stage does it.
         let record = self.dir.join(BACKEND_RECORD);
         match &self.root.manifest.backend {
             Some(backend) if self.has_local_state()? => {
@@ -154,7 +191,7 @@ impl Init<'_> {
             }
             _ => files::remove(&record)?,
         }
-        Owner::record(self.dir, label, address)
+        Owner::record(self.dir, &self.root.label, address)
     }
 
     /// A migration replaces whatever is at its destination, and with `-force-copy` it does not ask.
@@ -165,18 +202,10 @@ impl Init<'_> {
         recorder: &mut Recorder,
     ) -> Result<()> {
         // HCP Terraform keeps every version of a state, and to look there would create the workspace.
-        let Some(backend) = self.root.manifest.backend.as_ref().filter(|backend| !backend.is_hcp())
-        else {
+        if self.root.manifest.has_hcp_backend() {
             return Ok(());
-        };
-        let flags = self.given_flags();
-        let found = self.in_stage(recorder, |deployment| {
-            let location = deployment.init_backend_with(&flags)?;
-            deployment.connect(&location, &deployment.invocation.clone())?;
-            let address = deployment.backend_settings()?.address(&backend.kind, &self.root.env)?;
-            Ok((address, deployment.states_of_all_workspaces()?))
-        });
-        let (destination, states) = match found {
+        }
+        let (destination, states) = match self.states_at_destination(recorder) {
             Ok(found) => found,
             Err(problem) if self.invocation.is_on("force-copy") => {
                 return Err(problem.context(
@@ -192,12 +221,25 @@ impl Init<'_> {
                 continue;
             }
             let address = state_address::in_workspace(self.root, &destination, &workspace).shown;
-            if !is_own_state && self.invocation.is_on("force-copy") {
+            // The engine gives us the state decrypted, and that must not be left lying about.
+            let can_keep_copy = !self.root.has_encryption();
+            if (!is_own_state || !can_keep_copy) && self.invocation.is_on("force-copy") {
+                let why = if is_own_state {
+                    "no copy of an encrypted state can be kept"
+                } else {
+                    "the state that would replace it may be another target's"
+                };
                 let run = format!("bazel run {} --", self.root.label.shell_word());
-                return Err(problem!("there is state at {address} already, and the state that would replace it may be another target's")
+                return Err(problem!("there is state at {address} already, and {why}")
                     .fix(format!(
                         "to use the state that is there: {run} init -reconfigure\nto replace it: leave out -force-copy, and answer the engine's question"
                     )));
+            }
+            if !can_keep_copy {
+                console::note(format_args!(
+                    "warning: there is state at {address} already, which a migration replaces for good"
+                ));
+                continue;
             }
             let rescue_dir = self.root.rescue_dir();
             os::create_private_dir(&rescue_dir.dir)?;
@@ -212,6 +254,27 @@ impl Init<'_> {
             ));
         }
         Ok(())
+    }
+
+    /// The destination as the engine resolves it, and the text of each workspace's state there.
+    fn states_at_destination(
+        &self,
+        recorder: &mut Recorder,
+    ) -> Result<(BackendAddress, Vec<(String, String)>)> {
+        let Some(backend) = &self.root.manifest.backend else {
+            let mut states = Vec::new();
+            for (workspace, file) in self.local_states()? {
+                states.push((workspace, fs_err::read_to_string(file)?));
+            }
+            return Ok((self.default_address()?, states));
+        };
+        let flags = self.given_flags();
+        self.in_stage(recorder, |deployment| {
+            let location = deployment.init_backend_with(&flags)?;
+            deployment.connect(&location, &deployment.invocation.clone())?;
+            let address = deployment.backend_settings()?.address(&backend.kind, &self.root.env)?;
+            Ok((address, deployment.states_of_all_workspaces()?))
+        })
     }
 
     /// The `-backend-config` flags that a stage's own `init` would not get.

@@ -26,6 +26,9 @@ pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) ->
         return Err(problem!("init installs into .terraform, where the native CLI will not look while TF_DATA_DIR is set")
             .fix("unset TF_DATA_DIR"));
     }
+    if !root.manifest.early_variables.is_empty() {
+        root.require_local_variable_files()?;
+    }
     // The source directory is the user's, so the target's own files go elsewhere and are passed as flags.
     let scratch = tempfile::tempdir()?;
     let mut flags = backend::NO_DOWNLOADS.map(str::to_owned).to_vec();
@@ -38,14 +41,17 @@ pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) ->
         flags.push(format!("-var-file={}", file.display()));
     }
     resolve_file_arguments(&mut invocation, &dir, &root.launch.caller);
-    let configures_backend = !invocation.has("backend") || invocation.is_on("backend");
+    let configures_backend =
+        ["backend", "cloud"].iter().all(|flag| !invocation.has(flag) || invocation.is_on(flag));
     let mut address = None;
     if configures_backend {
-        let mut invocation = invocation.clone();
-        for file in invocation.arguments_mut().iter_mut().filter_map(Argument::input_file) {
+        let mut typed = invocation.clone();
+        for file in typed.arguments_mut().iter_mut().filter_map(Argument::input_file) {
             *file = dir.join(&*file).to_string_lossy().into_owned();
         }
-        address = Some(migration::Init { root, dir: &dir, invocation }.prepare(recorder)?);
+        address = Some(migration::Init { root, dir: &dir, invocation: typed }.prepare(recorder)?);
+        // That is done by now, and the engine would do it again.
+        invocation.remove_flag("reconfigure");
     }
     invocation.prepend(&flags);
 
@@ -142,6 +148,8 @@ fn warn_of_differences(root: &Root, dir: &Path) {
         (!environment.env.is_empty(), "the target's env"),
         (!settings.inputs.is_empty(), "the target's inputs"),
         (!settings.var_files.is_empty(), "the target's var_files"),
+        (!settings.local_var_files.is_empty(), "the target's local_var_files"),
+        (!settings.plan_checks.is_empty(), "the target's plan_checks"),
         (!manifest.vars.is_empty(), "the hub's vars"),
         (!manifest.disposable_state, "the state kept in bazel-out"),
     ] {

@@ -1,9 +1,10 @@
 //! Plans a root and, once that is approved, applies exactly that plan in the same stage.
 
-use super::{receive, review, send, send_output};
+use super::{receive, review, send, send_output, send_step};
+use std::path::Path;
 use tf_base::{Lines, Problem, Result, console::Stream, files, problem};
 use tf_deploy::{Deployment, MadePlan, PlanForm, PlanUse, Recorder, Root, StateLocation};
-use tf_engine::{EngineCommand, Invocation, find_last_resort_state, hcp};
+use tf_engine::{EngineCommand, Invocation, find_last_resort_state, hcp, is_stale};
 use tf_protocol::{
     Settings,
     member::{Approval, Change, Planned, Report, Status, Verdict},
@@ -21,15 +22,21 @@ pub fn run(
     change: &Change,
 ) -> Result<i32> {
     let missing_inputs = supply_inputs(root, change)?;
-    let planning = plan_command(typed, change)?;
+    let command = match &change.saved_plan {
+        Some(file) => apply_command(root, typed, change, file),
+        None => plan_command(typed, change)?,
+    };
     root.applies_its_plan = change.apply_flags.is_some();
-    Deployment::open(root, recorder, planning, |deployment| {
-        let planning = deployment.invocation.clone();
-        for value in deployment.root.scope(&planning).sensitive_values()?.values {
+    root.keeps_its_plan = change.save_as.is_none() && change.saved_plan.is_none();
+    Deployment::open(root, recorder, command, |deployment| {
+        let command = deployment.invocation.clone();
+        for value in deployment.root.scope(&command).sensitive_values()?.values {
             deployment.runner.recorder.sensitive.add_value(&value);
         }
-        let location = deployment.init_backend()?;
-        let connection = deployment.connect(&location, &planning)?;
+        send_step("connecting");
+        let mut location = deployment.init_backend()?;
+        let connection =
+            deployment.connect(&location, &deployment.query(EngineCommand::Plan, &[]))?;
         deployment.warn_of_unused_state(&connection)?;
         if let Some(problem) = missing_inputs {
             // A destroy removes dependents before their upstreams. So if an upstream's outputs are
@@ -43,8 +50,17 @@ pub fn run(
         send(&Report::Outputs(deployment.read_and_record_outputs()?));
 
         let before = Snapshot::take(&deployment.stage.top)?;
-        let is_applied = change.apply_flags.is_some() || change.save_as.is_some();
-        let made = deployment.plan(if is_applied { PlanUse::Apply } else { PlanUse::Look })?;
+        let made = match &change.saved_plan {
+            Some(file) => {
+                location = deployment.restore_saved_plan(file)?;
+                MadePlan::saved(file.clone())?
+            }
+            None => {
+                send_step("planning");
+                let is_applied = change.apply_flags.is_some() || change.save_as.is_some();
+                deployment.plan(if is_applied { PlanUse::Apply } else { PlanUse::Look })?
+            }
+        };
         let Some(planned) = review::show(deployment, &made, change)? else { return Ok(1) };
         if let Some(copy) = &change.save_as
             && made.form != PlanForm::Speculative
@@ -52,14 +68,17 @@ pub fn run(
             files::replace(copy, &fs_err::read(&made.file)?)?;
             deployment.save_plan(copy, &location, &before)?;
         }
+        let has_changes = planned.has_changes;
         send(&Report::Planned(planned));
-        match &change.apply_flags {
-            Some(flags) if made.has_changes() => {
-                let applying = apply_command(deployment, flags, &made);
-                apply_if_approved(deployment, &location, &made, &applying, &before)
-            }
-            _ => Ok(0),
+        if !has_changes || change.apply_flags.is_none() {
+            return Ok(0);
         }
+        let applying = match made.form {
+            _ if change.saved_plan.is_some() => command,
+            PlanForm::Speculative => replanning_apply_command(&command),
+            _ => apply_command(deployment.root, &command, change, &made.file),
+        };
+        apply_if_approved(deployment, &location, &made, &applying, &before)
     })
 }
 
@@ -104,23 +123,26 @@ fn plan_command(typed: &Invocation, change: &Change) -> Result<Invocation> {
     Ok(planning.with_words(&change.plan_flags))
 }
 
-fn apply_command(deployment: &Deployment, flags: &[String], made: &MadePlan) -> Invocation {
-    if made.form == PlanForm::Speculative {
-        return Invocation::internal(EngineCommand::Apply)
-            .with_flags_of(&deployment.invocation, |flag| !flag.is_flag("detailed-exitcode"))
-            .with_words(&["-auto-approve"]);
-    }
+/// `earlier` is the command whose flags from `TF_CLI_ARGS` still count.
+fn apply_command(root: &Root, earlier: &Invocation, change: &Change, plan: &Path) -> Invocation {
     // A plan does not hold ephemeral values. Releases without those refuse variables beside a plan.
-    let needs_variables = deployment.root.manifest.has_ephemeral_variables;
+    let needs_variables = root.manifest.has_ephemeral_variables;
     Invocation::internal(EngineCommand::Apply)
-        .with_flags_of(&deployment.invocation, |flag| {
-            // The stack's own flags are on the command line, and come again in `flags`.
+        .with_flags_of(earlier, |flag| {
+            // The stack's own flags are on the command line, and come again below.
             flag.is_from_variable()
                 && (flag.counts_for_saved_plan() || (needs_variables && flag.sets_variables()))
         })
         .with_words(&["-input=false"])
-        .with_words(flags)
-        .with_words(&[made.file.to_string_lossy()])
+        .with_words(change.apply_flags.as_deref().unwrap_or_default())
+        .with_words(&[plan.to_string_lossy()])
+}
+
+/// For a backend that cannot save a plan.
+fn replanning_apply_command(planning: &Invocation) -> Invocation {
+    Invocation::internal(EngineCommand::Apply)
+        .with_flags_of(planning, |flag| !flag.is_flag("detailed-exitcode"))
+        .with_words(&["-auto-approve"])
 }
 
 fn apply_if_approved(
@@ -132,21 +154,38 @@ fn apply_if_approved(
 ) -> Result<i32> {
     let stack_has_gone =
         Verdict { status: Status::Interrupted, reason: "the stack has gone".to_owned() };
-    if let Approval::Refuse(verdict) = receive().unwrap_or(Approval::Refuse(stack_has_gone)) {
-        deployment.runner.recorder.verdict = Some(verdict);
-        if made.form == PlanForm::SavedRun {
-            let run = hcp::run_link(&made.printed.stdout).unwrap_or("its run");
-            review::warn(
-                problem!("the plan is still saved on the server, where it can be confirmed")
-                    .fix(format!("discard {run}")),
-            );
+    match receive().unwrap_or(Approval::Refuse(stack_has_gone)) {
+        Approval::Apply(how) => deployment.runner.recorder.approval = Some(how),
+        Approval::Refuse(verdict) => {
+            deployment.runner.recorder.verdict = Some(verdict);
+            if let Some(run) =
+                hcp::run_link(&made.printed.stdout).filter(|_| made.form == PlanForm::SavedRun)
+            {
+                review::warn(
+                    problem!("the plan is still saved on the server, where it can be confirmed")
+                        .fix(format!("discard {run}")),
+                );
+            }
+            return Ok(0);
         }
-        return Ok(0);
     }
+    deployment.runner.recorder.add_plan_file(&made.file)?;
+    send_step("applying");
     let redactor = deployment.runner.recorder.redactor();
     let mut stdout = Lines::to(|text: &str| send_output(&redactor, Stream::Stdout, text));
     let (printed, kept) = deployment.apply(location, applying, as_mirrored, &mut stdout)?;
     drop(stdout);
+
+    if deployment.invocation.applied_plan().is_some()
+        && printed.code == 1
+        && is_stale(&printed.stderr)
+    {
+        let reason = "state has changed since the plan was made".to_owned();
+        deployment.runner.recorder.verdict = Some(Verdict { status: Status::NotApplied, reason });
+        deployment.runner.recorder.approval = None;
+        send(&Report::Stale);
+        return kept.map(|()| 0);
+    }
 
     // Masking any of this state would make it useless, and it may be the only copy.
     let mut stderr = printed.stderr.clone();

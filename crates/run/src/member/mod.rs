@@ -10,11 +10,11 @@ use tf_base::{
     problem,
 };
 use tf_deploy::{
-    Deployment, Purpose, Recorder, Redactor, Root, RootRequest, evidence, state_address,
+    Deployment, Purpose, Recorder, Redactor, Root, RootRequest, basis, evidence, state_address,
+    state_reads,
 };
 use tf_engine::{BackendSettings, Invocation};
-use tf_protocol::member::Request;
-use tf_protocol::member::{Description, Report, Task};
+use tf_protocol::member::{Absence, Description, OutputValue, Outputs, Report, Request, Task};
 use tf_workspace::Launch;
 
 /// Does the task that comes on stdin, and gives the exit code. An error is sent as a report.
@@ -40,6 +40,7 @@ fn do_task(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
         Task::Change(change) if change.destroy => "destroy",
         Task::Change(_) => "apply",
         Task::RecordSkipped { command, .. } => command,
+        Task::RecordBasis { .. } | Task::CompareBasis(_) => "plan",
         Task::Describe | Task::Locate | Task::ReadOutputs | Task::ShowOutputs => "output",
     };
     // What the user would have typed for this root alone, with the `TF_CLI_ARGS` that go with it.
@@ -50,6 +51,14 @@ fn do_task(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
         Task::ReadOutputs => read_outputs(root, recorder, &typed, false),
         Task::ShowOutputs => read_outputs(root, recorder, &typed, true),
         Task::Change(change) => change::run(root, recorder, &typed, &change),
+        Task::RecordBasis { ignored } => {
+            send(&Report::Basis(basis::of_root(root, &typed, &ignored)?));
+            Ok(0)
+        }
+        Task::CompareBasis(planned) => {
+            send(&Report::Differences(basis::differences(&planned, root, &typed)?));
+            Ok(0)
+        }
         Task::RecordSkipped { verdict, .. } => {
             recorder.verdict = Some(verdict);
             Ok(0)
@@ -91,6 +100,8 @@ fn describe(
     let (variables, outputs) = (module.sensitive_variables(), module.sensitive_outputs());
     send(&Report::Described(Description {
         state: state_address::of(root, &settings, &root.env.workspace()),
+        optional_variables: module.optional_variables(),
+        reads: state_reads::of(root, invocation),
         variables: module
             .variables
             .keys()
@@ -138,8 +149,33 @@ fn read_outputs(
             for output in outputs.values_mut() {
                 output.sensitive |= redactor.finds(&output.value);
             }
+        } else {
+            add_absent_outputs(deployment, &mut outputs)?;
         }
         send(&Report::Outputs(outputs));
         Ok(0)
     })
+}
+
+/// A declared output that state lacks is probably null, unless the root has never been applied.
+fn add_absent_outputs(deployment: &mut Deployment, outputs: &mut Outputs) -> Result<()> {
+    let scope = deployment.root.scope(&deployment.invocation);
+    let absent: Vec<_> = scope
+        .module()
+        .outputs
+        .keys()
+        .filter(|name| !outputs.contains_key(*name))
+        .cloned()
+        .collect();
+    if !absent.is_empty()
+        && (!outputs.is_empty() || deployment.state()?.is_some_and(|state| state.has_resources()))
+    {
+        outputs
+            .extend(absent.into_iter().map(|name| (name, OutputValue::absent(Absence::MayBeNull))));
+    }
+    Ok(())
+}
+
+fn send_step(step: &str) {
+    send(&Report::Step(step.to_owned()));
 }

@@ -3,11 +3,14 @@
 use super::{Run, events};
 use crate::{
     jobs::{JobId, Outcome},
-    preflight, summary,
+    preflight,
+    review::Progress,
+    table,
 };
+use std::time::Instant;
 use tf_base::{Problem, console::Stream, files, problem};
 use tf_deploy::members;
-use tf_protocol::member::{Approval, Counts};
+use tf_protocol::member::{Approval, ApprovalKind};
 
 impl Run<'_> {
     pub(super) fn consider_plan(&mut self, id: JobId) {
@@ -15,14 +18,15 @@ impl Run<'_> {
         let (root, planned) = (job.root, job.planned.clone().unwrap_or_default());
         // The engine may have resolved an address that the files alone do not tell.
         if planned.state.is_some() {
-            self.states[root] = planned.state;
+            self.states[root].clone_from(&planned.state);
         }
         if let Some(problem) =
             preflight::shared_states(self.graph, &self.states, &[root].into()).pop()
         {
             self.show_unshown(id);
             self.screen.error(self.label(id), &problem);
-            self.answer(id, Some(Outcome::SharesState));
+            self.refuse(id, Outcome::SharesState);
+            self.jobs.all[id].failure = Some(problem.to_string());
             if let Some(file) = self.plan_file(root)
                 && let Err(error) = files::remove(&file)
             {
@@ -34,10 +38,33 @@ impl Run<'_> {
         } else if !planned.has_changes || !self.options.applies() {
             self.show_unshown(id);
         } else if self.is_stopping {
-            self.answer(id, Some(Outcome::Interrupted));
+            self.refuse(id, Outcome::Interrupted);
+        } else if planned.is_vetoed() {
+            self.refuse(id, Outcome::Vetoed);
+        } else if self.running.get(&id).is_some_and(|job| job.has_saved_plan) {
+            self.approve(id, ApprovalKind::SavedPlan);
+        } else if self.jobs.all[id].is_planned_again
+            && !self
+                .review
+                .as_ref()
+                .is_some_and(|review| review.was_started(&self.graph.roots[root].label))
+        {
+            // Somebody else has changed the state, so not even `-auto-approve` meant this plan.
+            self.refuse(id, Outcome::Stale);
+            self.screen.error(
+                self.label(id),
+                &problem!("the reviewed plan is stale, and nothing of it is applied")
+                    .fix("plan and review again"),
+            );
         } else if self.options.auto_approve {
-            self.answer(id, None);
+            self.approve(id, ApprovalKind::AutoApprove);
+        } else if self.review.is_some() && !self.options.can_ask() {
+            self.refuse(id, Outcome::Left);
         } else {
+            self.running.entry(id).and_modify(|job| {
+                (job.step, job.is_waiting_since) =
+                    ("awaiting approval of".to_owned(), Some(Instant::now()))
+            });
             self.asking.push_back(id);
             if self.asking.len() == 1 {
                 self.ask();
@@ -58,10 +85,8 @@ impl Run<'_> {
         self.show_unshown(id);
         let job = &self.jobs.all[id];
         let planned = job.planned.clone().unwrap_or_default();
-        let size = match planned.counts {
-            Some(Counts { added, changed, destroyed }) => {
-                format!("It has {added} to add, {changed} to change and {destroyed} to destroy.")
-            }
+        let size = match &planned.overview {
+            Some(overview) => format!("It has {}.", overview.counts),
             None => "Its changes could not be counted.".to_owned(),
         };
         let state =
@@ -69,7 +94,7 @@ impl Run<'_> {
         let mut question =
             format!("\nApply this plan to {}? {size}\n  State: {state}\n", self.label(id));
         if planned.has_empty_state {
-            question += &format!("  This state is empty. {}\n", summary::IF_STATE_IS_EMPTY);
+            question += &format!("  This state is empty. {}\n", table::IF_STATE_IS_EMPTY);
         }
         if planned.is_made_again {
             question += "  The backend cannot save this plan, so a new one is made and applied.\n";
@@ -86,22 +111,34 @@ impl Run<'_> {
                 problem!("there is no input to read an answer from").fix("pass -auto-approve");
             self.screen.error(self.label(id), &problem);
         }
-        let is_approved = answer.map(str::trim) == Some("yes");
-        self.answer(id, if is_approved { None } else { Some(Outcome::Declined) });
+        if answer.map(str::trim) == Some("yes") {
+            self.approve(id, ApprovalKind::Prompt);
+        } else {
+            self.refuse(id, Outcome::Declined);
+        }
         self.ask();
     }
 
-    /// Approves the job's plan, unless there is a `refusal`.
-    fn answer(&mut self, id: JobId, refusal: Option<Outcome>) {
+    fn approve(&mut self, id: JobId, how: ApprovalKind) {
+        self.note_progress(id, Progress::Started);
+        self.tell(id, &Approval::Apply(how));
+        // The outputs that it has reported are those from before the apply.
+        self.running
+            .entry(id)
+            .and_modify(|job| (job.is_applying, job.has_current_outputs) = (true, false));
+    }
+
+    fn refuse(&mut self, id: JobId, outcome: Outcome) {
+        self.show_unshown(id);
+        self.tell(id, &Approval::Refuse(table::verdict(self.graph, &outcome)));
+        self.running.entry(id).and_modify(|job| job.refusal = Some(outcome));
+    }
+
+    fn tell(&mut self, id: JobId, approval: &Approval) {
         if let Some(job) = self.running.get_mut(&id) {
-            let approval = match &refusal {
-                Some(outcome) => Approval::Refuse(summary::verdict(self.graph, outcome)),
-                None => Approval::Apply,
-            };
-            members::tell(&mut job.child, &approval);
-            // The outputs that it has reported are those from before the apply.
-            job.has_current_outputs &= refusal.is_some();
-            (job.is_applying, job.refusal) = (refusal.is_none(), refusal);
+            job.waited +=
+                job.is_waiting_since.take().map(|since| since.elapsed()).unwrap_or_default();
+            members::tell(&mut job.child, approval);
         }
     }
 
@@ -111,7 +148,7 @@ impl Run<'_> {
             self.screen.say("rules_terraform", Stream::Stderr, "stopping: no more roots start, and those that run save their state. A second interrupt aborts them");
         }
         while let Some(id) = self.asking.pop_front() {
-            self.answer(id, Some(Outcome::Interrupted));
+            self.refuse(id, Outcome::Interrupted);
         }
     }
 }

@@ -2,14 +2,15 @@
 
 mod approval;
 mod events;
+mod tasks;
 
 use crate::{
     graph::{Graph, RootId},
     jobs::{Goal, JobId, Jobs, Next, Outcome},
     options::{Command, Options},
-    preflight::{self, Unknown},
+    review::{self, Review},
     screen::Screen,
-    summary,
+    table,
 };
 use events::Event;
 use std::{
@@ -22,7 +23,6 @@ use std::{
 use tf_base::{
     Result,
     console::{self, Stream},
-    files,
     os::{self, Interrupt},
     problem,
 };
@@ -30,7 +30,7 @@ use tf_deploy::{
     evidence,
     members::{self, Answer, Members},
 };
-use tf_protocol::member::{Change, Report, StateAddress, Task};
+use tf_protocol::member::{Report, StateAddress, Task};
 use tf_stage::new_run_id;
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -41,6 +41,8 @@ struct Run<'a> {
     options: &'a Options,
     run_id: String,
     jobs: Jobs,
+    /// The saved plans that are being applied.
+    review: Option<&'a mut Review>,
     states: Vec<Option<StateAddress>>,
     running: BTreeMap<JobId, Running>,
     /// The jobs whose plans await an answer. The first is being asked about.
@@ -53,6 +55,14 @@ struct Run<'a> {
 struct Running {
     child: Child,
     since: Instant,
+    /// How long it has waited for a person, and since when it is waiting now.
+    waited: Duration,
+    is_waiting_since: Option<Instant>,
+    /// What it is doing now.
+    step: String,
+    /// Whether its plan is one that has been reviewed.
+    has_saved_plan: bool,
+    has_stale_plan: bool,
     is_applying: bool,
     /// Whether it has reported the outputs that its state has now.
     has_current_outputs: bool,
@@ -63,42 +73,33 @@ struct Running {
     unshown: Option<Vec<(Stream, String)>>,
 }
 
-pub fn all(
+impl Running {
+    fn working_time(&self) -> Duration {
+        let waiting = self.is_waiting_since.map_or(Duration::ZERO, |since| since.elapsed());
+        self.since.elapsed().saturating_sub(self.waited + waiting)
+    }
+}
+
+/// Leaves the evidence of a stack that was refused before any root could start.
+pub fn record_that_none_started(
     members: &Members,
     graph: &Graph,
     selected: &BTreeSet<RootId>,
     options: &Options,
+) {
+    Run::new(members, graph, selected, options, mpsc::channel().0).skip_the_rest();
+}
+
+pub fn all<'a>(
+    members: &'a Members,
+    graph: &'a Graph,
+    selected: &BTreeSet<RootId>,
+    options: &'a Options,
+    review: Option<&'a mut Review>,
 ) -> Result<Jobs> {
-    let goal = match options.command {
-        _ if options.destroys() => Goal::Destroy,
-        Command::Plan => Goal::Plan,
-        Command::Apply => Goal::Apply,
-        _ => Goal::Output,
-    };
     let (events, inbox) = mpsc::channel();
-    let mut run = Run {
-        members,
-        graph,
-        options,
-        run_id: new_run_id(),
-        jobs: Jobs::new(graph, selected, goal),
-        states: Vec::new(),
-        running: BTreeMap::new(),
-        asking: VecDeque::new(),
-        is_stopping: false,
-        screen: Screen::new(selected.iter().map(|&id| graph.roots[id].label.as_str())),
-        events: events.clone(),
-    };
-    // An older plan must not pass for that of a root which is now waiting, or has failed.
-    selected
-        .iter()
-        .filter_map(|&root| run.plan_file(root))
-        .try_for_each(|file| files::remove(&file))?;
-    if goal != Goal::Output {
-        run.states = preflight::check(members, graph, selected, Unknown::IsResolved)
-            .inspect_err(|_| run.skip_the_rest())?;
-    }
-    if goal == Goal::Destroy {
+    let mut run = Run { review, ..Run::new(members, graph, selected, options, events.clone()) };
+    if options.destroys() {
         warn_of_dependents(graph, selected);
     }
 
@@ -131,13 +132,42 @@ fn warn_of_dependents(graph: &Graph, selected: &BTreeSet<RootId>) {
 }
 
 impl<'a> Run<'a> {
+    fn new(
+        members: &'a Members,
+        graph: &'a Graph,
+        selected: &BTreeSet<RootId>,
+        options: &'a Options,
+        events: Sender<Event>,
+    ) -> Self {
+        let goal = match options.command {
+            _ if options.destroys() => Goal::Destroy,
+            Command::Plan if options.engine.refresh_only => Goal::Drift,
+            Command::Plan => Goal::Plan,
+            Command::Apply => Goal::Apply,
+            _ => Goal::Output,
+        };
+        Self {
+            members,
+            graph,
+            options,
+            run_id: new_run_id(),
+            jobs: Jobs::new(graph, selected, goal),
+            review: None,
+            states: graph.roots.iter().map(|root| root.state.clone()).collect(),
+            running: BTreeMap::new(),
+            asking: VecDeque::new(),
+            is_stopping: false,
+            screen: Screen::new(selected.iter().map(|&id| graph.roots[id].label.as_str())),
+            events,
+        }
+    }
     fn label(&self, id: JobId) -> &'a str {
         self.graph.roots[self.jobs.all[id].root].label.as_str()
     }
 
     fn plan_file(&self, root: RootId) -> Option<PathBuf> {
         let dir = self.members.launch.caller.join(self.options.out.as_ref()?);
-        Some(files::with_suffix(&dir.join(self.graph.roots[root].label.to_directory()), ".tfplan"))
+        Some(dir.join(review::plan_file(&self.graph.roots[root].label)))
     }
 
     /// Deals with one pending job, and tells whether there was one.
@@ -148,7 +178,7 @@ impl<'a> Run<'a> {
                 self.screen.say(
                     self.label(id),
                     Stream::Stderr,
-                    &summary::describe(self.graph, &outcome),
+                    &table::describe(self.graph, &outcome),
                 );
                 self.skip(id, outcome);
             }
@@ -158,51 +188,57 @@ impl<'a> Run<'a> {
     }
 
     fn start(&mut self, id: JobId) {
-        let (job, options) = (&self.jobs.all[id], self.options);
-        let task = match job.only_reads {
-            true if job.is_asked_for => Task::ShowOutputs,
-            true => Task::ReadOutputs,
-            false => Task::Change(Change {
-                destroy: options.destroys(),
-                plan_flags: options.plan_flags(),
-                apply_flags: options.applies().then(|| options.apply_flags()),
-                save_as: self.plan_file(job.root),
-                upstream: self.jobs.inputs(self.graph, id),
-            }),
-        };
-        let unshown = (options.applies() && !options.auto_approve).then(Vec::new);
-        let run_id = job.is_asked_for.then_some(&*self.run_id);
-        match self.members.start(&self.graph.roots[job.root].executable, task, run_id) {
-            Ok(mut child) => {
-                events::listen_to_member(id, &mut child, self.events.clone());
-                self.running.insert(
-                    id,
-                    Running {
-                        child,
-                        since: Instant::now(),
-                        is_applying: false,
-                        has_current_outputs: false,
-                        has_reported_failure: false,
-                        refusal: None,
-                        unshown,
-                    },
-                );
-                self.jobs.all[id].has_started = true;
-            }
-            Err(problem) => {
-                self.screen.error(self.label(id), &problem);
-                self.jobs.all[id].outcome = Some(Outcome::Failed);
-            }
+        if let Err(problem) = self.try_to_start(id) {
+            self.screen.error(self.label(id), &problem);
+            let job = &mut self.jobs.all[id];
+            (job.outcome, job.failure) = (Some(Outcome::Failed), Some(problem.to_string()));
         }
+    }
+
+    fn try_to_start(&mut self, id: JobId) -> Result<()> {
+        let (job, task) = (&self.jobs.all[id], self.task(id)?);
+        let change = if let Task::Change(change) = &task { Some(change) } else { None };
+        let has_saved_plan = change.is_some_and(|change| change.saved_plan.is_some());
+        let may_ask = self.options.applies() && !self.options.auto_approve && !has_saved_plan;
+        // A second attempt leaves evidence of its own.
+        let run_id =
+            if job.is_planned_again { format!("{}-2", self.run_id) } else { self.run_id.clone() };
+        let leaves_evidence = job.is_asked_for && !matches!(task, Task::ReadOutputs);
+        let step = if change.is_some() { "staging" } else { "reading" }.to_owned();
+
+        let executable = &self.graph.roots[job.root].executable;
+        let mut child =
+            self.members.start(executable, task, Some(&*run_id).filter(|_| leaves_evidence))?;
+        events::listen_to_member(id, &mut child, self.events.clone());
+        let running = Running {
+            child,
+            since: Instant::now(),
+            waited: Duration::ZERO,
+            is_waiting_since: None,
+            step,
+            has_saved_plan,
+            has_stale_plan: false,
+            is_applying: false,
+            has_current_outputs: false,
+            has_reported_failure: false,
+            refusal: None,
+            unshown: if may_ask { Some(Vec::new()) } else { None },
+        };
+        self.running.insert(id, running);
+        self.jobs.all[id].has_started = true;
+        Ok(())
     }
 
     /// Ends a job without running it. Its root still leaves evidence of that.
     fn skip(&mut self, id: JobId, outcome: Outcome) {
         let job = &self.jobs.all[id];
-        if job.is_asked_for && evidence::wanted_in().is_some() {
+        if job.is_asked_for
+            && !self.graph.roots[job.root].is_unbuilt
+            && evidence::wanted_in().is_some()
+        {
             let task = Task::RecordSkipped {
                 command: self.options.name(),
-                verdict: summary::verdict(self.graph, &outcome),
+                verdict: table::verdict(self.graph, &outcome),
             };
             let member = self.members.start(
                 &self.graph.roots[job.root].executable,
@@ -232,6 +268,7 @@ impl<'a> Run<'a> {
                 if let Some(job) = self.running.get_mut(&id) {
                     job.has_reported_failure = true;
                 }
+                self.jobs.all[id].failure.get_or_insert_with(|| problem.to_string());
                 self.pass_on(id, Stream::Stderr, console::error_text(&problem))
             }
             Event::Report(id, Report::LastResortState(state)) => {
@@ -242,13 +279,20 @@ impl<'a> Run<'a> {
                 if let Some(job) = self.running.get_mut(&id) {
                     job.has_current_outputs = true;
                 }
-                self.jobs.all[id].outputs = outputs;
+                self.jobs.all[id].outputs = Some(outputs);
             }
             Event::Report(id, Report::Planned(planned)) => {
                 self.jobs.all[id].planned = Some(planned);
                 self.consider_plan(id);
             }
-            Event::Report(_, Report::Described(_)) => {}
+            Event::Report(id, Report::EngineFailed(said)) => self.jobs.all[id].failure = Some(said),
+            Event::Report(id, Report::Step(step)) => {
+                drop(self.running.entry(id).and_modify(|job| job.step = step))
+            }
+            Event::Report(id, Report::Stale) => {
+                drop(self.running.entry(id).and_modify(|job| job.has_stale_plan = true))
+            }
+            Event::Report(_, Report::Described(_) | Report::Basis(_) | Report::Differences(_)) => {}
             Event::Ended(id) => self.end(id),
             Event::Answer(answer) => self.take_answer(answer.as_deref()),
             Event::Interrupt(Interrupt::Received) => self.stop(),
@@ -270,19 +314,37 @@ impl<'a> Run<'a> {
         let Some(mut running) = self.running.remove(&id) else { return };
         let has_succeeded = self.wait_for(id, &mut running).unwrap_or_else(|problem| {
             self.screen.error(self.label(id), &problem);
+            self.jobs.all[id].failure = Some(problem.to_string());
             false
         });
-        let (Running { since, is_applying, refusal, .. }, job) = (running, &mut self.jobs.all[id]);
-        job.time = Some(since.elapsed());
-        job.outcome = refusal.or(Some(match (has_succeeded, &job.planned) {
+        let job = &mut self.jobs.all[id];
+        job.time = Some(job.time.unwrap_or_default() + running.working_time());
+        if has_succeeded && running.has_stale_plan {
+            // Only a new plan can tell whether that is because this one has been applied.
+            (job.is_planned_again, job.has_started, job.planned) = (true, false, None);
+            if let Some(review) = &mut self.review {
+                review.take_back_start(&self.graph.roots[job.root].label);
+            }
+            self.screen.say(
+                self.label(id),
+                Stream::Stderr,
+                "its state has changed since the plan was saved, so it is planned again",
+            );
+            return;
+        }
+        let outcome = running.refusal.unwrap_or(match (has_succeeded, &job.planned) {
             (false, _) if self.is_stopping => Outcome::Interrupted,
             (false, _) => Outcome::Failed,
             (true, None) => Outcome::Read,
+            (true, Some(planned)) if planned.is_vetoed() && !self.options.applies() => {
+                Outcome::Vetoed
+            }
             (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
-            (true, Some(_)) if !is_applying => Outcome::Planned,
+            (true, Some(_)) if !running.is_applying => Outcome::Planned,
             (true, Some(_)) if self.options.destroys() => Outcome::Destroyed,
             (true, Some(_)) => Outcome::Applied,
-        }));
+        });
+        self.jobs.all[id].outcome = Some(self.settle_in_review(id, outcome));
     }
 
     /// Tells whether the member did all that it was asked. Fails if it did not, and has not said why.
@@ -295,9 +357,9 @@ impl<'a> Run<'a> {
             return Ok(false);
         }
         let has_answered = match &job.planned {
-            Some(_) if !running.is_applying => true,
+            Some(_) if !running.is_applying || running.has_stale_plan => true,
             Some(_) => running.has_current_outputs,
-            None => job.only_reads && running.has_current_outputs,
+            None => (job.only_reads || self.is_done_in_review(id)) && running.has_current_outputs,
         };
         if !has_answered {
             return Err(problem!("it ended without reporting its result")
@@ -309,12 +371,7 @@ impl<'a> Run<'a> {
     fn show_progress(&self) {
         let done = self.jobs.all.iter().filter(|job| job.outcome.is_some()).count();
         let running = self.running.iter().map(|(&id, job)| {
-            let doing = match (job.is_applying, self.jobs.all[id].only_reads) {
-                (true, _) => "applying",
-                (_, true) => "reading",
-                _ => "planning",
-            };
-            format!("{doing} {} ({}s)", self.label(id), job.since.elapsed().as_secs())
+            format!("{} {} ({}s)", job.step, self.label(id), job.working_time().as_secs())
         });
         self.screen.show_progress(format!(
             "{done} of {} done: {}",

@@ -6,6 +6,7 @@ use support::{Terminal, fixture::*};
 use testkit::HcpWorkspace;
 
 with_both_engines!(
+    workspaces_from_backend_files_are_told_apart,
     new_workspaces_are_planned_and_applied,
     remote_runs_are_saved_only_to_be_applied,
     a_backend_that_cannot_save_plans_says_what_is_lost
@@ -29,11 +30,7 @@ fn new_workspaces_are_planned_and_applied(context: &CliContext) {
         let hcp = start(context);
         build_stack(context, kind);
         natively(context, "net", "plan").passes();
-        context
-            .run(STACK, "plan")
-            .passes()
-            .says("changes (empty state) 1 0 0")
-            .says("waiting on //net:run");
+        context.run(STACK, "plan").passes().says("changes 1 0 0").says("waiting on //net:run");
         context.run(STACK, "apply -auto-approve").passes().never_says("warning");
         assert!(hcp.state("app").contains("app(net)"));
     }
@@ -46,11 +43,7 @@ fn remote_runs_are_saved_only_to_be_applied(context: &CliContext) {
     build_stack(context, CLOUD);
     natively(context, "net", "plan").passes();
 
-    context
-        .run(STACK, "plan")
-        .passes()
-        .says("changes (empty state) 1 0 0")
-        .says("waiting on //net:run");
+    context.run(STACK, "plan").passes().says("changes 1 0 0").says("waiting on //net:run");
     assert_eq!(Vec::from_iter(hcp.runs().iter().map(|run| run.is_speculative)), [true; 2]);
     context.run(STACK, "apply").exits(1).says("discard https://hcp.test/app/acme/net/runs/run-2");
 
@@ -74,7 +67,7 @@ fn a_backend_that_cannot_save_plans_says_what_is_lost(context: &CliContext) {
     planned
         .passes()
         .says("-out has no plan of this root")
-        .says("changes (empty state) 1 0 0")
+        .says("changes 1 0 0")
         .says("waiting on //net:run");
     assert!(last_run(&hcp).is_speculative && !context.path("plans/net/run.tfplan").exists());
 
@@ -93,4 +86,24 @@ fn a_backend_that_cannot_save_plans_says_what_is_lost(context: &CliContext) {
         !hcp.state("app").contains("app(net)")
             && !hcp.runs().iter().any(|run| run.is_confirmable())
     );
+}
+
+fn workspaces_from_backend_files_are_told_apart(context: &CliContext) {
+    let hcp = start(context);
+    context.root("app", "terraform {\n backend \"remote\" {}\n}\n", Module::new());
+    for name in ["dev", "prod"] {
+        hcp.add(name, testkit::HcpWorkspace::default());
+        let settings = "hostname = \"hcp.test\"\norganization = \"acme\"\n";
+        let file = format!("{name}.hcl");
+        context.write(
+            &format!("app/{file}"),
+            &format!("{settings}workspaces {{ name = \"{name}\" }}\n"),
+        );
+        context
+            .declare(&format!("//app:{name}"), Binary::new(":module").backend_config_file(&file));
+    }
+    context.declare(STACK, Stack::new(["//app:dev", "//app:prod"]));
+    context.build_and_run(STACK, "plan").passes();
+    context.edit("app/prod.hcl", "prod", "dev");
+    context.build_and_run(STACK, "plan").exits(1).says("keep their state in the same place");
 }

@@ -8,7 +8,8 @@ use testkit::{Hcp, HcpWorkspace};
 with_both_engines!(
     every_top_gets_what_the_native_cli_sends,
     a_large_checkout_is_left_out_and_not_sent_unfiltered,
-    a_root_at_the_top_sends_nothing_of_ours_from_above
+    a_root_at_the_top_sends_nothing_of_ours_from_above,
+    an_ignored_file_is_not_sent_under_another_name
 );
 
 const ROOT: &str = "//envs/app:run";
@@ -122,4 +123,23 @@ fn a_root_at_the_top_sends_nothing_of_ours_from_above(context: &CliContext) {
     let both = uploads(context, &hcp, "", "checkout");
     left_out(&both);
     assert_eq!(Vec::from_iter(both.1.keys()), ["checkout/main.tf"]);
+}
+
+fn an_ignored_file_is_not_sent_under_another_name(context: &CliContext) {
+    let hcp = start(context);
+    context.root("app", &named(CLOUD, "app"), Module::new().data("key.pem"));
+    context.write(".terraformignore", "secrets/\n/shared/child/token\n");
+    context.write("secrets/key", "hunter2");
+    context.link("app/key.pem", "../secrets/key");
+    left_out(&uploads(context, &hcp, "app", "app"));
+
+    // The build puts this child where the call expects it.
+    context.root("shared/child", "", Module::new());
+    context.write("shared/child/token", "hunter2");
+    let main = named(CLOUD, "app") + "module \"child\" { source = \"./child\" }\n";
+    context.root("app", &main, Module::new().dep("//shared/child:module"));
+    context.build_and_run("//app:run", "plan").passes();
+    let sent = last_run(&hcp).uploaded().unwrap();
+    assert!(sent.contains_key("app/child/main.tf"), "{sent:?}");
+    assert!(sent.values().all(|content| !content.contains("hunter2")), "{sent:?}");
 }

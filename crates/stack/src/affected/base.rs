@@ -1,0 +1,122 @@
+//! Asks a second Bazel server about a copy of the merge base.
+//!
+//! The copy and that server's output base lie inside the user's own output base. The second is kept,
+//! so that the next command need not fetch its repositories again.
+
+use super::{ReleaseFiles, Universe, changes::Changes, targets::Targets};
+use std::path::{Path, PathBuf};
+use tf_address::path;
+use tf_base::{Result, console, files, os};
+use tf_workspace::{Bazel, FileChange};
+
+/// If the base cannot be loaded at all, this gives no targets, so that every binary counts as new.
+pub fn targets(
+    bazel: &Bazel,
+    workspace: &Path,
+    changes: &Changes,
+    universe: &Universe,
+    releases: &ReleaseFiles,
+) -> Result<(Targets, Guard)> {
+    console::note("the targets may have changed, so the merge base is loaded too");
+    let home = PathBuf::from(bazel.output("info", &["output_base"])?.trim_end())
+        .join("rules_terraform_base");
+    fs_err::create_dir_all(&home)?;
+    let turn = fs_err::File::create(home.join("lock"))?;
+    turn.file().lock()?;
+    let guard = Guard { tree: home.join("tree"), _turn: turn };
+
+    let copy = copy_base(changes, &guard.tree)?.join(&changes.git.workspace);
+    if !copy.join("MODULE.bazel").exists() {
+        return Ok((Targets::default(), guard));
+    }
+    let second = bazel.in_copy(workspace, &copy, home.join("output"))?;
+    let answer = Targets::query(&second, universe, releases);
+    second.shut_down();
+    let targets = answer.unwrap_or_else(|problem| Targets::unloaded(problem.to_string()));
+    // A pattern that names a new directory finds nothing there, which hides nothing.
+    let is_serious = |line: &&str| {
+        line.starts_with("ERROR")
+            && ![
+                "no targets found beneath",
+                "no such package",
+                "no such target",
+                "Evaluation of query",
+            ]
+            .iter()
+            .any(|words| line.contains(words))
+    };
+    if let Some(line) = targets.errors.iter().flat_map(|errors| errors.lines()).find(is_serious) {
+        console::note(format_args!(
+            "warning: not all of the merge base can be loaded, so a removed root may go unnoticed\n  {line}"
+        ));
+    }
+    Ok((targets, guard))
+}
+
+/// The base's files can be read for as long as this lives.
+pub struct Guard {
+    tree: PathBuf,
+    _turn: fs_err::File,
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        // The next command removes whatever is left.
+        let _ = files::remove(&self.tree);
+    }
+}
+
+/// Gives the copy's top.
+fn copy_base(changes: &Changes, tree: &Path) -> Result<PathBuf> {
+    let git = &changes.git;
+    files::remove(tree)?;
+    let top = make_surroundings(&git.top, tree)?;
+    git.export(&changes.base, &top)?;
+
+    // Git does not know what these were, so they are taken to have been as they are.
+    let unchanged_submodules =
+        changes.submodules.iter().filter(|name| !changes.files.contains_key(*name));
+    for name in git.ignored()?.iter().chain(unchanged_submodules) {
+        let (original, copy) = (git.top.join(name), top.join(name));
+        let is_bazels_link = path::split(name).1.starts_with("bazel-") && original.is_symlink();
+        // An empty directory stands for a submodule.
+        let _ = fs_err::remove_dir(&copy);
+        if !is_bazels_link
+            && !name.ends_with("MODULE.bazel.lock")
+            && !copy.exists()
+            && changes.files.get(name) != Some(&FileChange::Deleted)
+        {
+            files::create_parent(&copy)?;
+            os::symlink(&original, &copy)?;
+        }
+    }
+    // Bazel writes to this one. Without it, the base would choose the newest version of each module.
+    let lock = path::child(&git.workspace, "MODULE.bazel.lock");
+    if !top.join(&lock).exists() && git.top.join(&lock).exists() {
+        files::copy(&git.top.join(&lock), &top.join(&lock))?;
+    }
+    Ok(top)
+}
+
+/// Makes a directory below `tree` from which each path that leads out of the repository, as that of a
+/// `local_path_override` may, ends where it does from `original`.
+fn make_surroundings(original: &Path, tree: &Path) -> Result<PathBuf> {
+    let mut above: Vec<_> = original.ancestors().collect();
+    above.reverse();
+    let mut dir = tree.to_owned();
+    for pair in above.windows(2) {
+        fs_err::create_dir_all(&dir)?;
+        // A directory that may only be passed through has no neighbours that we could know of.
+        for neighbour in fs_err::read_dir(pair[0])
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.path() != pair[1])
+        {
+            os::symlink(&neighbour.path(), &dir.join(neighbour.file_name()))?;
+        }
+        dir.push(pair[1].file_name().unwrap_or_default());
+    }
+    fs_err::create_dir_all(&dir)?;
+    Ok(dir)
+}

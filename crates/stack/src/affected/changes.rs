@@ -1,0 +1,313 @@
+//! The files that differ from the merge base, and which binaries they concern.
+
+use super::{
+    declared::Declared,
+    root_files::{NamedPath, RootFiles},
+    targets::Targets,
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::{Path, PathBuf},
+};
+use tf_address::path;
+use tf_base::{Result, files, text};
+use tf_config::{DiskTree, Tree, file_names};
+use tf_deploy::Patterns;
+use tf_protocol::names::{LOCK_FILE, is_named_like_state};
+use tf_workspace::{FileChange, Git};
+
+const BAZELS_LOCK: &str = "MODULE.bazel.lock";
+const MOST_FILES_NAMED: usize = 20;
+
+/// Repositories that read nothing of the workspace's except what is covered here.
+const HARMLESS_REPOSITORIES: [&str; 5] =
+    ["bazel_skylib", "bazel_tools", "platforms", "+terraform+", "+tofu+"];
+
+/// Unless it says otherwise, a path counts from the top of the git repository.
+pub struct Changes {
+    pub git: Git,
+    /// The merge base.
+    pub base: String,
+    workspace: PathBuf,
+    pub files: BTreeMap<String, FileChange>,
+    /// Each path by which a changed file can be reached, through links too, with the file's own.
+    ways: BTreeMap<String, String>,
+    pub submodules: Vec<String>,
+}
+
+/// The workspace, as it is or as it was at the base.
+#[derive(Clone, Copy)]
+pub struct Snapshot<'a> {
+    changes: &'a Changes,
+    is_base: bool,
+}
+
+impl Changes {
+    pub fn since(workspace: &Path, revision: &str) -> Result<Self> {
+        let git = Git::find(workspace)?;
+        let base = git.merge_base(revision)?;
+        let mut files = git.changes_since(&base)?;
+        // What Bazel and the engines leave behind, where git has not been told to ignore it.
+        files.retain(|name, change| {
+            let inside = path::below(&git.workspace, name).unwrap_or(name);
+            let is_left_behind = inside == BAZELS_LOCK
+                || (inside.starts_with("bazel-") && git.top.join(name).is_symlink())
+                || name.split('/').any(|part| part == ".terraform");
+            *change != FileChange::Added || !is_left_behind
+        });
+
+        let [mut links, submodules] = git.links_and_submodules()?;
+        links.extend(files.keys().filter(|name| git.top.join(name).is_symlink()).cloned());
+        let mut ways: BTreeMap<_, _> =
+            files.keys().map(|name| (name.clone(), name.clone())).collect();
+        for link in links {
+            let Some(target) = target_of(&git.top, &link) else { continue };
+            for name in files
+                .keys()
+                .filter(|name| path::contains(&target, name) || path::contains(name, &target))
+            {
+                ways.insert(
+                    path::child(&link, path::below(&target, name).unwrap_or("")),
+                    name.clone(),
+                );
+            }
+        }
+        Ok(Self { git, base, workspace: workspace.to_owned(), files, ways, submodules })
+    }
+
+    pub fn working_tree(&self) -> Snapshot<'_> {
+        Snapshot { changes: self, is_base: false }
+    }
+
+    pub fn base_tree(&self) -> Snapshot<'_> {
+        Snapshot { changes: self, is_base: true }
+    }
+
+    /// `file` counts from the top of the workspace.
+    pub fn has(&self, file: &str) -> bool {
+        self.files.contains_key(&path::child(&self.git.workspace, file))
+    }
+
+    /// Whether Bazel could see other targets at the base than `now`.
+    pub fn may_change_targets(&self, now: &Targets) -> bool {
+        let packages: BTreeSet<_> = now
+            .labels()
+            .filter(|label| label.is_in_workspace())
+            .map(|label| path::child(&self.git.workspace, label.package()))
+            .collect();
+        // Another repository's rule may read any file of the workspace.
+        let is_harmless = |name: &str| {
+            name.is_empty()
+                || name.starts_with("rules_terraform")
+                || HARMLESS_REPOSITORIES.iter().any(|start| name.starts_with(start))
+        };
+        let has_other_repositories = !now.labels().all(|label| is_harmless(label.repository()));
+
+        self.files.iter().any(|(name, change)| {
+            let file_name = path::split(name).1;
+            let is_edited_configuration = file_names::is_configuration(file_name)
+                || file_name.contains(".tfvars")
+                || file_name == LOCK_FILE;
+            // A glob sees a file come or go, and a macro may make a binary of each.
+            let is_seen_by_globs = match change {
+                FileChange::Deleted => true,
+                FileChange::Added => {
+                    self.package_of(name).is_some_and(|package| packages.contains(package))
+                }
+                FileChange::Modified => false,
+            };
+            is_bazels(file_name)
+                || is_seen_by_globs
+                || self.git.top.join(name).is_dir()
+                || (has_other_repositories && !is_edited_configuration)
+        })
+    }
+
+    /// Whether a bazelrc differs in more than its comments.
+    pub fn has_new_flags(&self) -> bool {
+        let flags = |content: Option<Vec<u8>>| {
+            let text = text::decode(&content.unwrap_or_default());
+            Vec::from_iter(
+                text.lines()
+                    .map(str::trim)
+                    .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                    .map(str::to_owned),
+            )
+        };
+        let mut settings = self.files.keys().filter(|name| name.ends_with("bazelrc"));
+        settings.any(|name| {
+            flags(self.git.read(&self.base, name).ok())
+                != flags(fs_err::read(self.git.top.join(name)).ok())
+        })
+    }
+
+    /// One reason for each changed file that the binary declares, has in a module's directory, or names.
+    pub fn among_files_of(&self, root: &Declared, files: &RootFiles) -> Vec<String> {
+        let in_repository = |file: &str| path::child(&self.git.workspace, file);
+        let mut found = BTreeSet::new();
+        for file in
+            root.inputs.files.iter().chain(&root.local_var_files).map(|file| in_repository(file))
+        {
+            // The declared path may be a directory, or lie in a submodule.
+            found.extend(path::ancestors(&file).filter_map(|part| self.ways.get(part)));
+            found.extend(path::entries_below(&self.ways, &file).map(|(_, changed)| changed));
+        }
+
+        let mut excluded = Patterns::default();
+        let modules: Vec<_> = root
+            .inputs
+            .modules
+            .iter()
+            .filter_map(|module| Some((in_repository(module.dir.as_ref()?), module)))
+            .collect();
+        for (dir, module) in &modules {
+            // A run refuses a bad pattern, and until it is mended it hides nothing here.
+            module.exclude.iter().for_each(|pattern| drop(excluded.add(dir, pattern)));
+        }
+        for (dir, module) in &modules {
+            let is_root = root.module.as_ref().is_some_and(|root| root.label == module.label);
+            for (name, changed) in path::entries_below(&self.ways, dir) {
+                let (way, file_name) = (path::child(dir, name), path::split(name).1);
+                // A child's lock is not used, and changes to the targets are found by comparing those.
+                let is_idle = is_bazels(file_name)
+                    || is_named_like_state(name)
+                    || (file_name == LOCK_FILE && !is_root);
+                if !is_idle && !excluded.covers(&way) && !self.is_in_nested_module(dir, &way) {
+                    found.insert(changed);
+                }
+            }
+        }
+
+        if let Some(dir) = root
+            .module
+            .as_ref()
+            .and_then(|module| module.dir.as_ref())
+            .map(|dir| in_repository(dir))
+        {
+            for named in &files.named {
+                found.extend(
+                    self.reached_by(named, &dir)
+                        .filter(|(way, _)| !excluded.covers(way))
+                        .map(|(_, changed)| changed),
+                );
+            }
+        }
+        self.describe(&found)
+    }
+
+    /// The ways and the changed files that a path in the configuration of the root in `dir` leads to.
+    fn reached_by<'a>(
+        &'a self,
+        named: &NamedPath,
+        dir: &str,
+    ) -> impl Iterator<Item = (&'a String, &'a String)> {
+        let is_relative = Path::new(&named.path).is_relative();
+        // `${path.module}/..` is a way to reach the rest of the checkout, and names no part of it.
+        let start = path::join(dir, &named.path)
+            .filter(|start| is_relative && (named.is_read || !path::contains(start, dir)));
+        let matcher = named.pattern.as_deref().and_then(|pattern| tf_deploy::matcher(pattern).ok());
+        self.ways.iter().filter(move |(way, _)| {
+            let Some(start) = &start else { return false };
+            match path::below(start, way) {
+                Some(rest) => {
+                    matcher.as_ref().is_none_or(|matcher| matcher.is_match(rest) || rest.is_empty())
+                }
+                None => path::contains(way, start),
+            }
+        })
+    }
+
+    /// Whether a directory between the module's and the file has configuration of its own.
+    fn is_in_nested_module(&self, module: &str, file: &str) -> bool {
+        let mut between =
+            path::ancestors(path::split(file).0).filter(|dir| dir.len() > module.len());
+        between.any(|dir| {
+            let names = DiskTree(self.git.top.clone()).list(dir).unwrap_or_default();
+            names
+                .iter()
+                .chain(&path::names_in(&self.files, dir))
+                .any(|name| file_names::is_configuration(name))
+        })
+    }
+
+    fn describe(&self, found: &BTreeSet<&String>) -> Vec<String> {
+        let describe = |name: &&String| {
+            let verb = match self.files[*name] {
+                FileChange::Added => "is new",
+                FileChange::Modified => "has changed",
+                FileChange::Deleted => "is deleted",
+            };
+            format!("{} {verb}", path::relative(&self.git.workspace, name))
+        };
+        let mut reasons: Vec<_> = found.iter().take(MOST_FILES_NAMED).map(describe).collect();
+        if found.len() > MOST_FILES_NAMED {
+            reasons.push(format!("{} more files differ", found.len() - MOST_FILES_NAMED));
+        }
+        reasons
+    }
+
+    fn package_of<'a>(&self, file: &'a str) -> Option<&'a str> {
+        let packages = path::ancestors(path::split(file).0).filter(|dir| {
+            ["BUILD", "BUILD.bazel"].iter().any(|name| self.git.top.join(dir).join(name).is_file())
+        });
+        packages.max_by_key(|dir| dir.len())
+    }
+}
+
+/// Whether a file of this name tells Bazel or our extensions what targets there are.
+fn is_bazels(name: &str) -> bool {
+    let endings = [".bazel", ".bzl", "bazelrc", "_pins.json"];
+    let names = ["BUILD", "WORKSPACE", BAZELS_LOCK, ".bazelignore", ".bazelversion", ".gitignore"];
+    names.contains(&name) || endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Where a link leads in the repository. For one that leads nowhere, that is what it says.
+fn target_of(top: &Path, link: &str) -> Option<String> {
+    match top.join(link).canonicalize() {
+        Ok(real) => Some(files::slashed(real.strip_prefix(top.canonicalize().ok()?).ok()?)),
+        Err(_) => {
+            path::join(path::split(link).0, &files::slashed(&top.join(link).read_link().ok()?))
+        }
+    }
+}
+
+impl Snapshot<'_> {
+    fn disk(&self) -> DiskTree {
+        DiskTree(self.changes.workspace.clone())
+    }
+}
+
+/// The base is the working tree with its changes undone.
+impl Tree for Snapshot<'_> {
+    fn list(&self, dir: &str) -> io::Result<Vec<String>> {
+        let mut names = BTreeSet::from_iter(self.disk().list(dir)?);
+        if self.is_base {
+            let (files, dir) = (&self.changes.files, path::child(&self.changes.git.workspace, dir));
+            for (name, change) in
+                path::entries_below(files, &dir).filter(|(name, _)| !name.contains('/'))
+            {
+                if *change == FileChange::Added {
+                    names.remove(name)
+                } else {
+                    names.insert(name.to_owned())
+                };
+            }
+        }
+        Ok(names.into_iter().collect())
+    }
+
+    fn read(&self, file: &str) -> io::Result<Vec<u8>> {
+        let Changes { git, base, ways, .. } = self.changes;
+        match ways.get(&path::child(&git.workspace, file)).filter(|_| self.is_base) {
+            Some(changed) => {
+                git.read(base, changed).map_err(|problem| io::Error::other(problem.text()))
+            }
+            None => self.disk().read(file),
+        }
+    }
+
+    fn real_dir(&self, dir: &str) -> String {
+        self.disk().real_dir(dir)
+    }
+}

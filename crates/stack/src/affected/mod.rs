@@ -1,0 +1,309 @@
+//! Finds the binaries whose result could differ between the working tree and the merge base.
+//!
+//! Bazel is only queried, so nothing is built and no provider is downloaded. If files have only been
+//! edited, the targets are the same on both sides, and the running server tells all that is needed.
+//! If the targets may differ, a second server is asked about a copy of the base.
+
+mod base;
+mod changes;
+mod declared;
+mod inputs;
+mod root_files;
+mod targets;
+
+use crate::options::{hide_exclusions, restore_exclusions};
+use changes::Changes;
+use clap::Parser;
+use declared::Declared;
+use root_files::{Reader, RootFiles};
+use serde::Serialize;
+use serde_json::json;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+use targets::Targets;
+use tf_base::{
+    Label, Result,
+    console::{self, Stream},
+    problem,
+};
+use tf_protocol::{Engine, member::StateAddress};
+use tf_workspace::{Bazel, Launch, union_of_patterns};
+
+/// Of what `-json` prints.
+const FORMAT: u32 = 1;
+
+/// For each engine, the file in which its extension says which releases it has.
+pub type ReleaseFiles = BTreeMap<Engine, String>;
+
+/// The binaries to look at.
+pub enum Universe {
+    Patterns(Vec<String>),
+    Stack(Label),
+}
+
+pub struct Analysis {
+    base: String,
+    /// Each with its reasons.
+    pub affected: BTreeMap<Label, Vec<String>>,
+    pub orphaned: Vec<Orphan>,
+    /// Of every binary in the working tree, where it is known.
+    pub states: BTreeMap<Label, StateAddress>,
+    /// False if a package that cannot be loaded may hide a binary.
+    pub is_whole: bool,
+}
+
+/// A root that is gone, or whose state address has changed.
+#[derive(Clone, Serialize)]
+pub struct Orphan {
+    label: Label,
+    is_removed: bool,
+    /// Its address at the base. It is absent if it kept no state.
+    state: Option<String>,
+    new_state: Option<String>,
+    /// The root that has that address now, so that the state is not lost after all.
+    taken_over_by: Option<Label>,
+}
+
+/// Prints the binaries that differ from the merge base, and those downstream of them.
+#[derive(Parser)]
+struct Flags {
+    /// The branch or commit that the change is to be merged into
+    #[arg(long, value_name = "REV")]
+    base: String,
+    /// Print one JSON object, with the reasons and the orphaned states
+    #[arg(long)]
+    json: bool,
+    /// The Bazel to call [default: $BAZEL_REAL, else bazel or bazelisk on PATH]
+    #[arg(long, value_name = "PATH")]
+    bazel: Option<PathBuf>,
+    /// Look only at these targets [default: //...]
+    patterns: Vec<String>,
+}
+
+pub fn print(launch: &Launch, releases: &ReleaseFiles) -> Result<i32> {
+    let mut flags = Flags::parse_from(hide_exclusions(launch.long_flags()));
+    restore_exclusions(&mut flags.patterns);
+    let bazel = Bazel::find(launch, flags.bazel.as_deref())?;
+    let analysis =
+        analyse(launch, &bazel, &flags.base, &Universe::patterns(&flags.patterns), releases)?;
+    let text = if flags.json {
+        let affected = analysis
+            .affected
+            .iter()
+            .map(|(label, reasons)| json!({"label": label, "reasons": reasons}));
+        let answer = json!({
+            "format": FORMAT,
+            "base": analysis.base,
+            "is_complete": analysis.is_whole,
+            "affected": Vec::from_iter(affected),
+            "orphaned": analysis.orphaned,
+        });
+        format!("{answer:#}\n")
+    } else {
+        analysis.affected.keys().map(|label| format!("{label}\n")).collect()
+    };
+    console::write(Stream::Stdout, &text);
+    Ok(i32::from(!analysis.is_whole))
+}
+
+/// Also warns of orphaned state, and of all that it could not find out.
+pub fn analyse(
+    launch: &Launch,
+    bazel: &Bazel,
+    revision: &str,
+    universe: &Universe,
+    releases: &ReleaseFiles,
+) -> Result<Analysis> {
+    let workspace = launch.require_workspace()?;
+    let changes = Changes::since(&workspace, revision)?;
+    let now = Targets::query(bazel, universe, releases)?;
+    if let Some(errors) = &now.errors {
+        console::error(&problem!(
+            "some roots may be missing, because not all targets can be loaded\n{errors}"
+        ));
+    }
+    let base = if changes.may_change_targets(&now) {
+        Some(base::targets(bazel, &workspace, &changes, universe, releases)?)
+    } else {
+        None
+    };
+
+    let then = base.as_ref().map(|(targets, _)| targets);
+
+    let reader = Reader::new(&workspace, changes.working_tree());
+    let roots: Vec<_> = now.binaries().map(|label| Declared::read(&now, label)).collect();
+    let files: Vec<_> = roots.iter().map(|root| reader.read(root)).collect();
+    let mut affected = BTreeMap::new();
+    for (root, files) in roots.iter().zip(&files) {
+        let mut reasons = changes.among_files_of(root, files);
+        reasons
+            .extend(then.iter().flat_map(|then| inputs::differences(root, &now, then, &changes)));
+        reasons
+            .extend(root.inputs.unloaded.iter().map(|label| format!("{label} cannot be loaded")));
+        if !reasons.is_empty() {
+            affected.insert(root.label.clone(), reasons);
+        }
+    }
+
+    let states = roots
+        .iter()
+        .zip(&files)
+        .filter_map(|(root, files)| Some((root.label.clone(), files.state.clone().ok()??)));
+    let mut analysis = Analysis {
+        base: changes.base.clone(),
+        affected,
+        orphaned: Vec::new(),
+        states: states.collect(),
+        is_whole: now.errors.is_none(),
+    };
+    let old_reader = Reader::new(&workspace, changes.base_tree());
+    let old_states = analysis.find_orphans(bazel, &now, then.unwrap_or(&now), &old_reader)?;
+    analysis.add_downstream(&roots, &files, old_states);
+    analysis.affected.retain(|label, _| now.asked_for.contains(label));
+    for orphan in
+        analysis.orphaned.iter().filter(|orphan| orphan.state.is_some() || orphan.is_removed)
+    {
+        console::note(format_args!("warning: {}", orphan.describe(str::to_owned)));
+    }
+    Ok(analysis)
+}
+
+impl Analysis {
+    /// Gives the identity of each state that a root has left, with that root.
+    fn find_orphans(
+        &mut self,
+        bazel: &Bazel,
+        now: &Targets,
+        then: &Targets,
+        reader: &Reader,
+    ) -> Result<BTreeMap<String, Label>> {
+        let gone: BTreeSet<_> =
+            then.asked_for.iter().filter(|label| !now.asked_for.contains(label)).cloned().collect();
+        let removed = targets::those_that_do_not_exist(bazel, gone, reader.workspace)?;
+        let mut left = BTreeMap::new();
+        for label in then
+            .asked_for
+            .iter()
+            .filter(|label| removed.contains(label) || self.affected.contains_key(label))
+        {
+            let (is_removed, new) = (removed.contains(label), self.states.get(label));
+            let old = match reader.read(&Declared::read(then, label)).state {
+                Ok(old) => old,
+                Err(cause) if is_removed => Some(StateAddress {
+                    identity: String::new(),
+                    shown: format!("an unknown address ({})", cause.text()),
+                }),
+                Err(cause) => {
+                    console::note(format_args!(
+                        "warning: the state address of {label} may have changed unnoticed: {}",
+                        cause.text()
+                    ));
+                    continue;
+                }
+            };
+            let identity = old.as_ref().map(|old| &old.identity);
+            if !is_removed && (old.is_none() || identity == new.map(|new| &new.identity)) {
+                continue;
+            }
+            let heir = self.states.iter().find(|(_, state)| Some(&state.identity) == identity);
+            left.extend(identity.map(|identity| (identity.clone(), label.clone())));
+            self.orphaned.push(Orphan {
+                label: label.clone(),
+                is_removed,
+                taken_over_by: heir.map(|(label, _)| label.clone()),
+                state: old.map(|old| old.shown),
+                new_state: new.map(|new| new.shown.clone()),
+            });
+        }
+        Ok(left)
+    }
+
+    /// `changed_states` starts with the states that their roots have left.
+    fn add_downstream(
+        &mut self,
+        roots: &[Declared],
+        files: &[RootFiles],
+        mut changed_states: BTreeMap<String, Label>,
+    ) {
+        loop {
+            let known = self.affected.keys().filter_map(|label| {
+                Some((self.states.get(label)?.identity.clone(), label.clone()))
+            });
+            changed_states.extend(known);
+            let mut found = Vec::new();
+            for (root, files) in
+                roots.iter().zip(files).filter(|(root, _)| !self.affected.contains_key(&root.label))
+            {
+                let upstreams =
+                    root.inputs.upstreams.iter().filter(|label| self.affected.contains_key(label));
+                let mut reasons: BTreeSet<_> =
+                    upstreams.map(|label| format!("it comes after {label}")).collect();
+                for read in &files.reads {
+                    match &read.state {
+                        Ok(state) => reasons.extend(
+                            changed_states
+                                .get(&state.identity)
+                                .map(|label| format!("it reads the state of {label}")),
+                        ),
+                        Err(_) if !changed_states.is_empty() => {
+                            reasons.insert(format!(
+                                "{} reads a state whose address cannot be worked out",
+                                read.place
+                            ));
+                        }
+                        Err(_) => {}
+                    }
+                }
+                if !reasons.is_empty() {
+                    found.push((root.label.clone(), Vec::from_iter(reasons)));
+                }
+            }
+            if found.is_empty() {
+                return;
+            }
+            self.affected.extend(found);
+        }
+    }
+}
+
+impl Orphan {
+    /// `quote` is for the labels and the addresses.
+    pub fn describe(&self, quote: fn(&str) -> String) -> String {
+        let what = match (&self.new_state, self.is_removed) {
+            (_, true) => "is removed".to_owned(),
+            (Some(state), false) => format!("now keeps its state at {}", quote(state)),
+            (None, false) => "no longer has a known state address".to_owned(),
+        };
+        let consequence = match (&self.state, &self.taken_over_by) {
+            (None, _) => "It kept no state".to_owned(),
+            (Some(state), Some(heir)) => {
+                format!("{} takes over its state at {}", quote(heir.as_str()), quote(state))
+            }
+            (Some(state), None) => format!(
+                "Its state at {} is orphaned: nothing destroys or moves what is in it",
+                quote(state)
+            ),
+        };
+        format!("{} {what}. {consequence}", quote(self.label.as_str()))
+    }
+}
+
+impl Universe {
+    /// With none, or with only exclusions, the whole workspace is meant.
+    pub fn patterns(given: &[String]) -> Self {
+        let starts_with_all = given.first().is_none_or(|first| first.starts_with('-'));
+        let all = if starts_with_all { Some("//...".to_owned()) } else { None };
+        Self::Patterns(all.into_iter().chain(given.iter().cloned()).collect())
+    }
+
+    /// The query for them.
+    pub fn binaries(&self) -> Result<String> {
+        let targets = match self {
+            Self::Patterns(patterns) => union_of_patterns(patterns)?,
+            Self::Stack(label) => format!("deps({})", union_of_patterns(&[label.to_string()])?),
+        };
+        Ok(format!("kind('^(terraform|tofu)_binary rule', {targets})"))
+    }
+}

@@ -1,0 +1,186 @@
+//! One command of a stack, from choosing its roots to its exit code.
+
+use crate::{
+    affected::{self, Analysis, ReleaseFiles, Universe},
+    graph::{Graph, RootId},
+    options::{Command, Options},
+    preflight::{self, Unknown},
+    review::{self, Review},
+    run,
+    summary::Summary,
+    table, unlisted,
+};
+use std::collections::BTreeSet;
+use tf_base::{
+    Label, Result,
+    console::{self, Stream},
+    problem,
+};
+use tf_deploy::{PipedInputs, members::Members};
+use tf_engine::EngineEnv;
+use tf_workspace::{Bazel, Launch};
+
+/// `listed` is the stack's label and its roots, unless it is the one that nobody has to list.
+pub fn run(
+    launch: &Launch,
+    listed: Option<(Label, Graph)>,
+    releases: &ReleaseFiles,
+) -> Result<i32> {
+    let Some(mut options) = Options::read(launch, listed.is_none())? else { return Ok(0) };
+    let mut review =
+        options.review.as_ref().map(|dir| Review::open(&launch.caller.join(dir))).transpose()?;
+    if let Some(review) = &review {
+        review.restore_options(&mut options)?;
+    }
+    if let Some(dir) = &options.out {
+        review::forget(&launch.caller.join(dir))?;
+    }
+
+    // Every member reads the same `TF_CLI_ARGS`, so a pipe in them would serve only the first.
+    let (mut piped_inputs, mut env) = (PipedInputs::default(), EngineEnv::default());
+    piped_inputs.capture(&[options.name()], &mut env, &launch.caller)?;
+    let variable_files = options.read_variable_files(&launch.caller)?;
+    let mut members = Members { env, variable_files, ..Members::of(launch) };
+
+    let Choice { mut graph, selected, analysis, is_whole } =
+        choose(&mut members, listed, &options, review.as_ref(), releases)?;
+    if options.command == Command::Graph {
+        preflight::infer_order(&members, &mut graph, &selected)?;
+        console::write(Stream::Stdout, &graph.mermaid(&selected));
+        return Ok(i32::from(!is_whole));
+    }
+    let mut summary = Summary::new(&options, analysis.as_ref());
+    if !is_whole {
+        summary.note_missing_roots();
+    }
+    if let Some(dir) = &options.out {
+        review::remove_old_plans(&launch.caller.join(dir), &graph, &selected)?;
+    }
+    let bases = match prepare(
+        &members,
+        &mut graph,
+        &selected,
+        &options,
+        review.as_ref(),
+        analysis.as_ref(),
+    ) {
+        Ok(bases) => bases,
+        Err(problem) => {
+            run::record_that_none_started(&members, &graph, &selected, &options);
+            summary.write_failure(&launch.caller, &options, &problem)?;
+            return Err(problem);
+        }
+    };
+
+    let jobs = run::all(&members, &graph, &selected, &options, review.as_mut())?;
+    if options.command == Command::Output {
+        console::write(Stream::Stdout, &table::outputs(&graph, &jobs, options.json));
+    }
+    if selected.is_empty() {
+        console::note("there is no root to run");
+    } else {
+        console::print(table::table(&graph, &jobs));
+    }
+    summary.add_roots(
+        &graph,
+        &jobs,
+        options.out.as_ref().map(|dir| launch.caller.join(dir)).as_deref(),
+    )?;
+    if let Some(dir) = &options.out {
+        Review::write(&launch.caller.join(dir), &options, &summary, bases)?;
+    }
+    summary.write(&launch.caller, &options)?;
+    Ok(if is_whole { table::exit_code(&jobs, options.detailed_exitcode) } else { 1 })
+}
+
+struct Choice {
+    graph: Graph,
+    selected: BTreeSet<RootId>,
+    /// Present with `-affected`.
+    analysis: Option<Analysis>,
+    /// False if a package that cannot be loaded may hide a root.
+    is_whole: bool,
+}
+
+fn choose(
+    members: &mut Members,
+    listed: Option<(Label, Graph)>,
+    options: &Options,
+    review: Option<&Review>,
+    releases: &ReleaseFiles,
+) -> Result<Choice> {
+    let launch = members.launch;
+    let bazel = || Bazel::find(launch, options.bazel.as_deref());
+    let universe = match &listed {
+        Some((label, _)) => Universe::Stack(label.clone()),
+        None => Universe::patterns(&options.patterns),
+    };
+    let mut analysis = None;
+    if let Some(revision) = &options.affected {
+        analysis = Some(affected::analyse(launch, &bazel()?, revision, &universe, releases)?);
+    }
+    let mut is_whole = analysis.as_ref().is_none_or(|analysis| analysis.is_whole);
+    let wanted: Option<BTreeSet<Label>> = match (review, &analysis) {
+        (Some(review), _) => Some(review.labels()),
+        (None, Some(analysis)) => Some(analysis.affected.keys().cloned().collect()),
+        (None, None) => None,
+    };
+
+    let graph = match listed {
+        Some((_, graph)) => graph,
+        None => {
+            let labels = match &wanted {
+                Some(labels) => labels.clone(),
+                None => unlisted::find(&bazel()?, &universe, &mut is_whole)?,
+            };
+            unlisted::build(members, &bazel()?, labels, &options.only)?
+        }
+    };
+    // With `-affected`, a root that `-only` names may well be one that has not been built.
+    let only = if wanted.is_some() { &[][..] } else { &options.only };
+    let mut selected = graph.select(only)?;
+    if let Some(wanted) = &wanted {
+        if review.is_some()
+            && let Some(label) =
+                wanted.iter().find(|label| options.includes(label) && !graph.lists(label))
+        {
+            return Err(problem!(
+                "the review has a plan for {label}, which is no root of this stack"
+            )
+            .fix("apply it with the stack that has planned it"));
+        }
+        selected.retain(|&id| {
+            wanted.contains(&graph.roots[id].label) && options.includes(&graph.roots[id].label)
+        });
+    }
+    Ok(Choice { graph, selected, analysis, is_whole })
+}
+
+/// All that is checked before any root starts. With `-out`, it gives what each root is planned from.
+fn prepare(
+    members: &Members,
+    graph: &mut Graph,
+    selected: &BTreeSet<RootId>,
+    options: &Options,
+    review: Option<&Review>,
+    analysis: Option<&Analysis>,
+) -> Result<review::Bases> {
+    if options.command != Command::Output {
+        // A root that is not affected has not been built, but a copy of it may still share its state.
+        graph.other_states = analysis.map(|analysis| analysis.states.clone()).unwrap_or_default();
+        preflight::check(members, graph, selected, Unknown::IsResolved)?;
+    }
+    if let Some(review) = review {
+        review.refuse_differences(members, graph, selected)?;
+    }
+    match &options.out {
+        Some(dir) => review::record_bases(
+            members,
+            graph,
+            selected,
+            &members.launch.caller.join(dir),
+            options,
+        ),
+        None => Ok(review::Bases::new()),
+    }
+}

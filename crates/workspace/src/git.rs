@@ -1,0 +1,206 @@
+//! Asks git about the checkout. Nothing here changes the checkout or git's own files.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+use tf_base::{Context, Result, console, os, problem};
+
+/// All paths count from the top of the repository, which may lie above the workspace.
+pub struct Git {
+    pub top: PathBuf,
+    /// The workspace's directory.
+    pub workspace: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileChange {
+    Added,
+    Modified,
+    Deleted,
+}
+
+impl Git {
+    pub fn find(workspace: &Path) -> Result<Self> {
+        let inside = Self { top: workspace.to_owned(), workspace: String::new() };
+        let answer = inside
+            .text(&["rev-parse", "--show-toplevel", "--show-prefix"])
+            .fix("run this in a git checkout")?;
+        let (top, prefix) = answer.split_once('\n').unwrap_or((&answer, ""));
+        Ok(Self { top: top.into(), workspace: prefix.trim_end_matches('/').to_owned() })
+    }
+
+    pub fn head(&self) -> Result<String> {
+        self.text(&["rev-parse", "--verify", "HEAD"])
+    }
+
+    /// Whether anything differs from the commit, except in `apart`.
+    pub fn is_dirty(&self, apart: &Path) -> Result<bool> {
+        let mut status =
+            self.command(&["status", "--porcelain", "--untracked-files=normal", "--", "."]);
+        if let Ok(inside) = apart.canonicalize().unwrap_or_default().strip_prefix(&self.top) {
+            status.arg(format!(":(exclude,literal){}", inside.display()));
+        }
+        Ok(!stdout_of(&mut status)?.is_empty())
+    }
+
+    /// The commit at which the checkout has left `revision`.
+    pub fn merge_base(&self, revision: &str) -> Result<String> {
+        let is_shallow = || {
+            self.text(&["rev-parse", "--is-shallow-repository"])
+                .is_ok_and(|answer| answer == "true")
+        };
+        let fetch = || {
+            let mut command =
+                String::from(if is_shallow() { "git fetch --unshallow" } else { "git fetch" });
+            let remotes = self.text(&["remote"]).unwrap_or_default();
+            let in_remote = |remote: &str| {
+                Some((remote.to_owned(), revision.strip_prefix(remote)?.strip_prefix('/')?))
+            };
+            if let Some((remote, branch)) = remotes.lines().find_map(in_remote) {
+                let refspec = format!("+refs/heads/{branch}:refs/remotes/{revision}");
+                command +=
+                    &format!(" {} {}", console::shell_word(&remote), console::shell_word(&refspec));
+            }
+            command
+        };
+        let Ok(commit) = self.text(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ]) else {
+            return Err(problem!("this clone has no commit {revision:?}")
+                .fix(format!("check the name, or run {}", fetch())));
+        };
+        self.text(&["merge-base", &commit, "HEAD"]).map_err(|_| {
+            if is_shallow() {
+                return problem!("this clone is too shallow to tell where it has left {revision}")
+                    .fix(fetch());
+            }
+            problem!("the checkout and {revision} have no commit in common")
+                .fix("name the branch that this one was started from")
+        })
+    }
+
+    /// How the working tree differs from `commit`. A rename is a deletion and an addition. A submodule
+    /// or a nested repository is one entry.
+    pub fn changes_since(&self, commit: &str) -> Result<BTreeMap<String, FileChange>> {
+        // `git diff` refreshes the index, so it gets a copy. Git goes by that file's time too.
+        let scratch = tempfile::tempdir()?;
+        let (index, copy) = (
+            self.top.join(self.text(&["rev-parse", "--git-path", "index"])?),
+            scratch.path().join("index"),
+        );
+        if index.exists() {
+            fs_err::copy(&index, &copy)?;
+            os::set_modified(&copy, fs_err::metadata(&index)?.modified()?)?;
+        }
+        let arguments = [
+            "diff",
+            "--name-status",
+            "--no-renames",
+            "--no-relative",
+            "--no-ext-diff",
+            "--ignore-submodules=none",
+            "-z",
+            commit,
+            "--",
+        ];
+        let listing = entries(&stdout_of(self.command(&arguments).env("GIT_INDEX_FILE", copy))?);
+
+        let mut changes = BTreeMap::new();
+        for entry in listing.chunks_exact(2) {
+            let change = match entry[0].as_str() {
+                "A" => FileChange::Added,
+                "D" => FileChange::Deleted,
+                _ => FileChange::Modified,
+            };
+            changes.insert(entry[1].clone(), change);
+        }
+        for name in self.list(&["--others", "--exclude-standard"])? {
+            changes
+                .entry(name)
+                .and_modify(|change| *change = FileChange::Modified)
+                .or_insert(FileChange::Added);
+        }
+        Ok(changes)
+    }
+
+    /// The tracked symbolic links, and the submodules.
+    pub fn links_and_submodules(&self) -> Result<[Vec<String>; 2]> {
+        let listing = self.list(&["--stage"])?;
+        Ok(["120000", "160000"].map(|mode| {
+            let entries = listing.iter().filter(|entry| entry.starts_with(mode));
+            entries.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect()
+        }))
+    }
+
+    /// The ignored files. A directory that is ignored as a whole is one entry.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        self.list(&["--others", "--ignored", "--exclude-standard", "--directory"])
+    }
+
+    pub fn read(&self, commit: &str, file: &str) -> Result<Vec<u8>> {
+        stdout_of(&mut self.command(&["cat-file", "blob", &format!("{commit}:{file}")]))
+    }
+
+    /// Writes the files of `commit` into `dir`. `git archive` would leave some out and rewrite others.
+    pub fn export(&self, commit: &str, dir: &Path) -> Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let prefix = format!("--prefix={}/", dir.display());
+        for arguments in
+            [&["read-tree", commit][..], &["checkout-index", "--all", "--force", &prefix]]
+        {
+            let mut command = self.command(arguments);
+            stdout_of(
+                command
+                    .env("GIT_INDEX_FILE", scratch.path().join("index"))
+                    .env("GIT_LFS_SKIP_SMUDGE", "1"),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn list(&self, flags: &[&str]) -> Result<Vec<String>> {
+        let names = entries(&stdout_of(self.command(&["ls-files", "-z"]).args(flags))?);
+        Ok(names.iter().map(|name| name.trim_end_matches('/').to_owned()).collect())
+    }
+
+    fn text(&self, arguments: &[&str]) -> Result<String> {
+        let stdout = stdout_of(&mut self.command(arguments))?;
+        Ok(String::from_utf8_lossy(&stdout).trim_end_matches('\n').to_owned())
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        // Each of these would write into `.git`, or run a program of the user's.
+        let hooks = format!("core.hooksPath={}", os::NULL_DEVICE);
+        for setting in
+            [&hooks, "core.splitIndex=false", "core.fsmonitor=false", "core.sparseCheckout=false"]
+        {
+            command.args(["-c", setting]);
+        }
+        command
+            .args(arguments)
+            .current_dir(&self.top)
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .stdin(Stdio::null());
+        command
+    }
+}
+
+fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
+    let Output { status, stdout, stderr } =
+        command.output().context("cannot start git").fix("install it")?;
+    if !status.success() {
+        return Err(problem!("git failed: {}", String::from_utf8_lossy(&stderr).trim()));
+    }
+    Ok(stdout)
+}
+
+fn entries(listing: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(listing).split_terminator('\0').map(str::to_owned).collect()
+}

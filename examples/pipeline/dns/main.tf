@@ -1,0 +1,11 @@
+terraform {
+  backend "s3" {
+    bucket       = "acme-state"
+    key          = "dns.tfstate"
+    use_lockfile = true
+  }
+}
+
+resource "terraform_data" "zone" {
+  input = "example.com"
+}

@@ -1,0 +1,15 @@
+terraform {
+  backend "s3" {
+    bucket       = "acme-state"
+    key          = "network.tfstate"
+    use_lockfile = true
+  }
+}
+
+resource "terraform_data" "subnet" {
+  input = "10.0.1.0/24"
+}
+
+output "subnet" {
+  value = terraform_data.subnet.output
+}

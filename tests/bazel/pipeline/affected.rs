@@ -1,0 +1,146 @@
+//! Which roots a change affects.
+
+use super::{commit_all, git};
+use crate::context::BazelContext;
+use serde_json::Value;
+use support::{Outcome, describe_tree, provider, snapshot};
+
+const AFFECTED: &str = "run @rules_terraform//terraform:affected -- -base=main";
+
+fn backend(name: &str) -> String {
+    format!("terraform {{\n backend \"http\" {{ address = \"$URL/state/{name}\" }}\n}}\n")
+}
+
+/// `db` takes an output of `net`, and `dns` reads its state. `app` has a lock and a child. `old`, `web`
+/// and `macro` stand alone. All is committed to main.
+fn write_repository() -> BazelContext {
+    let context = BazelContext::new("terraform");
+    context.root("net", &(backend("net") + "output \"id\" { value = 1 }\n"), "");
+    context.add_targets("net", "$E_output(name = 'id', binary = ':run')");
+    context.root("db", &(backend("db") + "variable \"net\" {}\n"), "");
+    context.edit(
+        "db/BUILD.bazel",
+        "name = 'run',",
+        "name = 'run', inputs_from = {'net': '//net:id'},",
+    );
+    let read = "data \"terraform_remote_state\" \"net\" {\nbackend = \"http\"\nconfig = { address = \"$URL/state/net\" }\n}\n";
+    context.root("dns", &(backend("dns") + read), "");
+
+    context.write("lib/main.tf", "");
+    context.package("lib", "$E_module(name = 'module', srcs = glob(['*.tf']))");
+    let main = "module \"lib\" { source = \"../lib\" }\nresource \"null_resource\" \"a\" {}\n";
+    context.app(&(backend("app") + main), &["null"], "");
+    context.edit("app/BUILD.bazel", "'@deps'", "'@deps', '//lib:module'");
+
+    context.root("old", &backend("old"), "");
+    context.root("web", &(backend("web") + "locals { a = file(\"../config/web.yaml\") }\n"), "");
+    context.write("web/extra.tf", "");
+    context.write("config/web.yaml", "");
+    context.write("macro/main.tf", "variable \"size\" {}\n");
+    context.write(
+        "macro/root.bzl",
+        "load('@rules_terraform//terraform:defs.bzl', 'terraform_binary')\ndef root():\n    terraform_binary(name = 'run', root = ':module', inputs = {'size': 1}, visibility = ['//visibility:private'])\n",
+    );
+    context.write(
+        "macro/BUILD.bazel",
+        "load('@rules_terraform//terraform:defs.bzl', 'terraform_module')\nload(':root.bzl', 'root')\nterraform_module(name = 'module', srcs = ['main.tf'])\nroot()\n",
+    );
+    context
+        .package("", "$E_stack(name = 'infra', binaries = ['//db:run', '//net:run', '//old:run'])");
+    context.write("README.md", "");
+    git(&context, "init --quiet --initial-branch=main");
+    commit_all(&context);
+    context
+}
+
+/// Each root with its reasons, and then the orphans.
+fn report(outcome: &Outcome) -> String {
+    let answer: Value = serde_json::from_str(&outcome.passes().stdout).unwrap();
+    let entries = ["affected", "orphaned"].iter().flat_map(|list| answer[list].as_array().unwrap());
+    entries.map(|entry| format!("{entry}\n")).collect()
+}
+
+#[test]
+fn edits_affect_the_roots_that_read_them_and_all_downstream() {
+    let context = write_repository();
+    let affected_by = |file: &str| {
+        context.write(
+            file,
+            &(fs_err::read_to_string(context.path(file)).unwrap_or_default() + "# edit\n"),
+        );
+        let labels = Outcome::of(
+            &mut context.binary("external/rules_terraform+/terraform/affected", "-base=main"),
+        );
+        git(&context, "stash --quiet --include-untracked -- . :!bazel-* :!MODULE.bazel.lock");
+        labels.passes().stdout.replace(":run\n", " ")
+    };
+    assert_eq!(context.bazel(AFFECTED).passes().stdout, "");
+    assert_eq!(affected_by("README.md"), "");
+    assert_eq!(affected_by("net/main.tf"), "//db //dns //net ");
+    assert_eq!(affected_by("lib/main.tf"), "//app ");
+    assert_eq!(affected_by("app/.terraform.lock.hcl"), "//app ");
+    assert_eq!(affected_by("config/web.yaml"), "//web ");
+    assert!(context.requests().iter().all(|path| !path.contains("null")));
+
+    context.write("old/main.tf", &backend("moved"));
+    context.edit("macro/main.tf", "{}", "{ type = number }");
+    let before = describe_tree(&context.path(".git"));
+    snapshot!(context, report(&context.bazel(&format!("{AFFECTED} -json"))), @"");
+    assert_eq!(describe_tree(&context.path(".git")), before);
+    assert_eq!(context.bazel(&format!("{AFFECTED} -//old/...")).passes().stdout, "//macro:run\n");
+
+    let listed = context.bazel("run //:infra -- plan -affected=main -summary=summary.md");
+    listed.passes().says("//old:run no changes").never_says("//net:run").never_says("//macro:run");
+    assert!(context.read("summary.md").contains("is orphaned"));
+    let unlisted = context
+        .bazel("run @rules_terraform//terraform:stack -- plan //macro/... //db:run //net:run");
+    unlisted.passes().says("//macro:run no changes").says("//db:run waiting on //net:run");
+}
+
+/// All in few commands, since each starts a second server.
+#[test]
+fn changes_to_the_targets_are_found_by_comparing_them() {
+    let context = write_repository();
+    git(&context, "switch --quiet --create change");
+    context.write("MODULE.bazel", &(context.read("MODULE.bazel") + "# A comment.\n"));
+    context.add_targets("net", "filegroup(name = 'unrelated')");
+    context.edit("macro/root.bzl", "'size': 1", "'size': 2");
+    context.edit("BUILD.bazel", ", '//old:run'", "");
+    git(&context, "rm --quiet -r old");
+    git(&context, "mv web/extra.tf extra.tf");
+    commit_all(&context);
+    context.write("db/notes/undeclared.txt", "");
+    context.lock("app", [provider("null"), provider("random")]);
+    context.root("new", "", "");
+    snapshot!(context, report(&context.bazel(&format!("{AFFECTED} -json"))), @"");
+
+    commit_all(&context);
+    git(&context, "branch --force main");
+    let versions = Vec::from_iter(context.releases().map(|release| &release.version));
+    context.edit("MODULE.bazel", versions[0], versions[1]);
+    let all = context.bazel(&format!("{AFFECTED} -json"));
+    assert_eq!(all.passes().stdout.matches("the version of terraform has changed").count(), 7);
+}
+
+#[test]
+fn a_shallow_clone_is_told_what_to_fetch() {
+    let context = write_repository();
+    git(&context, "switch --quiet --create change");
+    context.write("lib/main.tf", "# An edit.\n");
+    commit_all(&context);
+    let origin = context.home.path().join("origin");
+    fs_err::create_dir(&origin).unwrap();
+    git(&context, &format!("clone --quiet --mirror . {}", origin.display()));
+    context.remove(".git");
+    git(
+        &context,
+        &format!("clone --quiet --depth=1 --branch=change file://{0} {0}.clone", origin.display()),
+    );
+    Outcome::of(&mut context.command("mv", &format!("{}.clone/.git .git", origin.display())))
+        .passes();
+
+    let line = AFFECTED.replace("=main", "=origin/main");
+    let advice = context.bazel(&line).exits(1).after("or run git ");
+    git(&context, &advice);
+    assert_eq!(context.bazel(&line).passes().stdout, "//app:run\n");
+}

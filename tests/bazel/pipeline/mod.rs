@@ -1,0 +1,16 @@
+//! From pull request to production: the parts that ask Bazel and git.
+
+mod affected;
+mod workflows;
+
+use support::{Outcome, TestContext};
+
+fn git(context: &TestContext, line: &str) -> String {
+    let identity = "-c user.name=test -c user.email=test@example.com";
+    Outcome::of(&mut context.command("git", &format!("{identity} {line}"))).passes().stdout.clone()
+}
+
+fn commit_all(context: &TestContext) {
+    git(context, "add --all");
+    git(context, "commit --quiet --message change");
+}

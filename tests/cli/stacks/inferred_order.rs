@@ -1,0 +1,79 @@
+//! Order that comes from `terraform_remote_state`, with no `after` or `inputs_from`.
+
+use super::{STACK, append, build_stack, root, stack, summary, take_events};
+use support::fixture::*;
+
+with_both_engines!(
+    a_reader_follows_its_writer_and_waits_only_for_what_it_uses,
+    a_cycle_or_an_unknown_address_is_only_a_warning
+);
+
+/// A data source that is called like the root whose state it reads.
+fn reading(name: &str) -> String {
+    format!(
+        "data \"terraform_remote_state\" \"{name}\" {{\nbackend = \"http\"\nconfig = {{ address = \"$URL/state/{name}\" }}\n}}\n"
+    )
+}
+
+fn a_reader_follows_its_writer_and_waits_only_for_what_it_uses(context: &CliContext) {
+    for name in ["app", "dns", "net"] {
+        root(context, name, &[]);
+    }
+    let one = "output \"net\" { value = data.terraform_remote_state.net.outputs.id }";
+    append(context, "app", &(reading("net") + one));
+    // This one reads in a child module, and may use any output.
+    let all = "output \"all\" { value = data.terraform_remote_state.net.outputs }";
+    context.root("dns/child", &(reading("net") + all), Module::new());
+    append(context, "dns", "module \"child\" { source = \"./child\" }");
+    context.declare("//dns:module", Module::new().dep("//dns/child:module"));
+    build_stack(context, &["app", "dns", "net"]);
+    snapshot!(context, stack(context, "graph").passes().stdout, @"");
+    snapshot!(context, summary(stack(context, "plan").passes()), @"");
+
+    stack(context, "apply -auto-approve -jobs=1").passes();
+    assert_eq!(take_events(context), ["create net", "create app", "create dns"]);
+
+    append(context, "net", "output \"more\" { value = 1 }");
+    context.build(STACK);
+    snapshot!(context, summary(stack(context, "plan").passes()), @"");
+
+    stack(context, "destroy -auto-approve -jobs=1").passes();
+    assert_eq!(take_events(context).last().unwrap(), "destroy net");
+}
+
+fn a_cycle_or_an_unknown_address_is_only_a_warning(context: &CliContext) {
+    for name in ["a", "b", "c"] {
+        root(context, name, &[]);
+    }
+    build_stack(context, &["a", "b", "c"]);
+    stack(context, "apply -auto-approve").passes();
+    append(context, "a", &reading("b"));
+    append(context, "b", &reading("a"));
+    append(
+        context,
+        "c",
+        &reading("a").replace("state/a", "state/${substr(terraform_data.a.id, 0, 0)}a"),
+    );
+    context
+        .build_and_run(STACK, "plan -summary=summary.md")
+        .passes()
+        .says("which in turn depends on this root")
+        .says("//c:run: c/main.tf:")
+        .says("reads a state whose address cannot be worked out");
+    assert!(context.read("summary.md").contains("cannot be worked out"));
+    context.test(super::STACK_TEST, "").passes();
+}
+
+#[test]
+fn tfe_outputs_is_matched_with_a_cloud_block() {
+    let context = CliContext::new("terraform");
+    let cloud =
+        "terraform {\ncloud {\norganization = \"acme\"\nworkspaces { name = \"net\" }\n}\n}\n";
+    context.root("net", cloud, Module::new());
+    // The graph starts no provider, so any one will do.
+    let main = support::requiring(&[("hashicorp/null", "3.3.0")]).replace("null =", "tfe =")
+        + "data \"tfe_outputs\" \"net\" {\norganization = \"acme\"\nworkspace = \"net\"\n}\n";
+    context.app(&main, &["null"], Module::new());
+    build_stack(&context, &["app", "net"]);
+    snapshot!(context, stack(&context, "graph").passes().stdout, @"");
+}

@@ -1,0 +1,141 @@
+//! `plan -out=<dir>`, and then `apply <dir>`.
+
+use super::{STACK, append, binary, build_stack, read_json, root, stack, summary, take_events};
+use support::{Outcome, Terminal, files_below, fixture::*};
+
+with_both_engines!(
+    reviewed_plans_are_applied_and_a_waiting_root_needs_its_own_approval,
+    nothing_is_applied_if_any_root_differs_from_its_plan,
+    a_second_run_goes_on_after_a_failure,
+    a_plan_that_has_gone_stale_is_not_made_again,
+    evidence_says_what_was_applied_and_by_whom
+);
+
+fn reviewed_plans_are_applied_and_a_waiting_root_needs_its_own_approval(context: &CliContext) {
+    root(context, "net", &[]);
+    root(context, "app", &["net"]);
+    root(context, "dns", &[]);
+    context.declare("//dns:run", binary(&[]).after("//net:run"));
+    build_stack(context, &["app", "dns", "net"]);
+    stack(context, "plan -out=review").passes();
+    snapshot!(context, files_below(&context.path("review")).join("\n"), @"");
+
+    snapshot!(context, summary(stack(context, "apply review").exits(2)), @"");
+    assert_eq!(take_events(context), ["create net", "create dns"]);
+
+    let mut terminal = Terminal::start(context.binary(STACK, "apply review"));
+    terminal.answer("Only 'yes' approves", "yes\n");
+    assert!(terminal.child.wait().unwrap().success() && terminal.shows("app(net())"));
+    assert_eq!(take_events(context), ["create app"]);
+    stack(context, "plan -detailed-exitcode").exits(0);
+
+    stack(context, "plan -destroy -out=review").passes();
+    stack(context, "apply review -jobs=1").passes();
+    assert_eq!(take_events(context).last().unwrap(), "destroy net");
+}
+
+fn nothing_is_applied_if_any_root_differs_from_its_plan(context: &CliContext) {
+    root(context, "a", &[]);
+    root(context, "b", &[]);
+    context.write("b/setup.sh", "one");
+    build_stack(context, &["a", "b"]);
+    stack(context, "plan -out=review").passes();
+    let refuses = |text: &str| {
+        context.build_and_run(STACK, "apply review -auto-approve").exits(1).says(text);
+        assert_eq!(take_events(context), [""; 0]);
+    };
+
+    let main = context.read("b/main.tf");
+    append(context, "b", "locals { new = 1 }");
+    refuses("b/main.tf");
+    context.write("b/main.tf", &main);
+    context.write("b/setup.sh", "two");
+    refuses("b/setup.sh");
+    context.write("b/setup.sh", "one");
+    context.declare("//b:run", binary(&[]).env("REGION", "other"));
+    refuses("//b:run is not as it was planned");
+    context.declare("//b:run", binary(&[]).backend_config("address", "$URL/state/other"));
+    refuses("/state/other");
+    context.declare("//b:run", binary(&[]));
+
+    let plan = fs_err::read(context.path("review/b/run.tfplan")).unwrap();
+    fs_err::copy(context.path("review/a/run.tfplan"), context.path("review/b/run.tfplan")).unwrap();
+    refuses("is not the plan that the summary shows");
+    fs_err::write(context.path("review/b/run.tfplan"), plan).unwrap();
+    let record = context.read("review/review.json");
+    context.write("review/review.json", &record[..record.len() / 2]);
+    refuses("is damaged");
+    context.write("review/review.json", &format!("\u{feff}{record}\r\n"));
+
+    stack(context, "apply elsewhere").exits(1).says("is not a directory that a stack's plan -out");
+    stack(context, "apply review").passes();
+    assert_eq!(take_events(context).len(), 2);
+}
+
+fn a_second_run_goes_on_after_a_failure(context: &CliContext) {
+    for name in ["a", "b", "c"] {
+        root(context, name, &[]);
+    }
+    context.declare("//b:run", binary(&[]).after("//a:run"));
+    context.declare("//c:run", binary(&[]).after("//b:run"));
+    build_stack(context, &["a", "b", "c"]);
+    stack(context, "plan -out=review").passes();
+    context.write("b.create", "exit 1");
+    stack(context, "apply review").exits(1).says("//c:run skipped because of //b:run");
+    assert_eq!(take_events(context), ["create a"]);
+
+    // What is left of the failed root is a plan that nobody has seen.
+    context.remove("b.create");
+    snapshot!(context, summary(stack(context, "apply review").exits(2)), @"");
+    stack(context, "apply review -auto-approve").passes();
+    assert_eq!(take_events(context), ["create b", "create c"]);
+}
+
+fn a_plan_that_has_gone_stale_is_not_made_again(context: &CliContext) {
+    root(context, "net", &[]);
+    build_stack(context, &["net"]);
+    stack(context, "apply -auto-approve").passes();
+    append(context, "net", "resource \"terraform_data\" \"b\" {}");
+    context.build_and_run(STACK, "plan -out=review").passes();
+    context.build_and_run("//net:run", "taint terraform_data.a").passes();
+    take_events(context);
+    for _ in 0..2 {
+        stack(context, "apply review -auto-approve").exits(1).says("//net:run stale plan");
+    }
+    assert_eq!(take_events(context), [""; 0]);
+}
+
+fn evidence_says_what_was_applied_and_by_whom(context: &CliContext) {
+    let git = |line: &str| Outcome::of(&mut context.command("git", line)).passes().stdout.clone();
+    root(context, "net", &[]);
+    context.write(".gitignore", "/bazel-*\n/review\n/events\n");
+    git("init --quiet");
+    git("add .");
+    git("-c user.name=test -c user.email=test@example.com commit --quiet --message first");
+    build_stack(context, &["net"]);
+    stack(context, "plan -out=review").passes();
+    let people = "GITHUB_ACTOR=author RULES_TERRAFORM_APPROVED_BY=reviewer";
+    stack(context, &format!("{people} RULES_TERRAFORM_EVIDENCE=first apply review")).passes();
+    context.write("notes.txt", "");
+    stack(context, "RULES_TERRAFORM_EVIDENCE=second destroy -auto-approve").passes();
+
+    let read = |dir: &str, name: &str| {
+        let file = files_below(&context.path(dir)).into_iter().find(|file| file.ends_with(name));
+        read_json(context, &format!("{dir}/{}", file.unwrap()))
+    };
+    let (meta, result) = (read("first", "driver_meta.json"), read("first", "driver_result.json"));
+    assert_eq!(meta["commit"], git("rev-parse HEAD").trim());
+    assert_eq!((&meta["is_dirty"], &meta["run_by"]), (&false.into(), &"author".into()));
+    snapshot!(context, result["approval"].to_string(), @"");
+    assert_eq!(
+        result["plan_sha256"],
+        read_json(context, "review/summary.json")["roots"][0]["plan"]["sha256"]
+    );
+
+    assert_eq!(read("second", "driver_meta.json")["is_dirty"], true);
+    let destroyed = read("second", "driver_result.json");
+    assert_eq!(destroyed["state_serial_before"], result["state_serial_after"]);
+    let state: serde_json::Value =
+        serde_json::from_str(&context.remote.state("net").unwrap()).unwrap();
+    assert_eq!(destroyed["state_serial_after"], state["serial"]);
+}
