@@ -85,7 +85,11 @@ fn edits_affect_the_roots_that_read_them_and_all_downstream() {
     context.write("old/main.tf", &backend("moved"));
     context.edit("macro/main.tf", "{}", "{ type = number }");
     let before = describe_tree(&context.path(".git"));
-    snapshot!(context, report(&context.bazel(&format!("{AFFECTED} -json"))), @"");
+    snapshot!(context, report(&context.bazel(&format!("{AFFECTED} -json"))), @r#"
+    {"label":"//macro:run","reasons":["macro/main.tf has changed"]}
+    {"label":"//old:run","reasons":["old/main.tf has changed"]}
+    {"is_removed":false,"label":"//old:run","new_state":"http address=[URL]/state/moved","state":"http address=[URL]/state/old","taken_over_by":null}
+    "#);
     assert_eq!(describe_tree(&context.path(".git")), before);
     assert_eq!(context.bazel(&format!("{AFFECTED} -//old/...")).passes().stdout, "//macro:run\n");
 
@@ -112,7 +116,14 @@ fn changes_to_the_targets_are_found_by_comparing_them() {
     context.write("db/notes/undeclared.txt", "");
     context.lock("app", [provider("null"), provider("random")]);
     context.root("new", "", "");
-    snapshot!(context, report(&context.bazel(&format!("{AFFECTED} -json"))), @"");
+    snapshot!(context, report(&context.bazel(&format!("{AFFECTED} -json"))), @r#"
+    {"label":"//app:run","reasons":["app/.terraform.lock.hcl has changed"]}
+    {"label":"//db:run","reasons":["db/notes/undeclared.txt is new"]}
+    {"label":"//macro:run","reasons":["//macro:run has changed (inputs)"]}
+    {"label":"//new:run","reasons":["new/main.tf is new","it is new"]}
+    {"label":"//web:run","reasons":["web/extra.tf is deleted","//web:module has changed (srcs)"]}
+    {"is_removed":true,"label":"//old:run","new_state":null,"state":"http address=[URL]/state/old","taken_over_by":null}
+    "#);
 
     commit_all(&context);
     git(&context, "branch --force main");

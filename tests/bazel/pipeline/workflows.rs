@@ -42,7 +42,7 @@ fn a_change_is_planned_reviewed_and_applied() {
     let runner =
         Runner { context: BazelContext::new("terraform"), moto: Moto::start(&TOOLBOX).unwrap() };
     let context = &runner.context;
-    runner.moto.s3("PUT", "acme-state", "").unwrap();
+    runner.moto.s3("PUT", "/acme-state", "").unwrap();
     context.remote.publish_conftest(&TOOLBOX).unwrap();
     testkit::copy_example("pipeline", &context.path("")).unwrap();
     let origin = context.home.path().join("origin.git");
@@ -74,5 +74,5 @@ fn a_change_is_planned_reviewed_and_applied() {
     Outcome::of(apply.envs(runner.moto.environment()))
         .passes()
         .says("//dns:terraform applied 0 1 0");
-    assert!(runner.moto.s3("GET", "acme-state/dns.tfstate", "").unwrap().contains("example.org"));
+    assert!(runner.moto.s3("GET", "/acme-state/dns.tfstate", "").unwrap().contains("example.org"));
 }

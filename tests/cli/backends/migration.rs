@@ -52,7 +52,7 @@ fn switching_reconfigures_and_migrating_between_targets_is_refused(context: &Cli
         from: http address=[URL]/state/dev
         to:   http address=[URL]/state/prod
       fix: to switch the directory to //app:prod, leave out -migrate-state and -force-copy
-           to really move that state, use bazel run //app:dev -- state pull, and then bazel run //app:prod -- state push
+           to migrate its own state, run init with its old backend settings first, and then again with the new ones
     ");
     for line in ["init -force-copy", "TF_CLI_ARGS_init=-migrate-state init"] {
         context.run(PROD, line).exits(1).says("would migrate the state of //app:dev");

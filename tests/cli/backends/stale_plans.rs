@@ -65,6 +65,9 @@ fn a_changed_backend_is_named_with_the_old_one(context: &CliContext) {
     context.build_and_run(APP, "plan -out=p").passes();
     context.declare(APP, Binary::new(":module").backend_config("address", "$URL/state/new"));
     snapshot!(context, context.build_and_run(APP, "apply p").passes().stderr, @r"
+    rules_terraform: warning: these differ from when the plan was made
+        the target's backend_config
+      fix: the plan keeps its configuration and variables, but a provisioner or a provider reads a file as it is now. If that matters, plan again
     rules_terraform: warning: the target's state address has changed since the plan was made
         then: http address=[URL]/state/old
         now:  http address=[URL]/state/new

@@ -22,7 +22,12 @@ fn each_root_reads_its_own_when_it_runs(context: &CliContext) {
     }
     context.declare("//:both", Stack::new(["//app:dev", "//app:prod"]));
     let missing = context.build_and_run("//app:dev", "plan");
-    snapshot!(context, missing, @"");
+    snapshot!(context, missing, @r"
+    exit code: 1
+    --- stderr
+    error: secrets/dev.tfvars, which is in the local_var_files of //app:dev, does not exist
+      fix: create it, or correct the path. It counts from the top of the workspace
+    ");
     context.run("//app:dev", "validate").passes();
 
     context.write("secrets/dev.tfvars", "\u{feff}password = \"hunter2dev\"\r\n");

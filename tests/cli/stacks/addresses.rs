@@ -79,7 +79,7 @@ fn workspaces_local_paths_and_lasting_state_count_and_no_provider_is_fetched() {
     --- stderr
     error: //lasting:run and //lasting:again keep their state in the same place (the lasting local state of //lasting:module, workspace default), so each would destroy what another made
       fix: give each its own address, in its backend block or backend_config, or its own workspace
-    error: //s3:b and //s3:d keep their state in the same place (s3 bucket=b workspace_key_prefix=env: key=k, workspace prod), so each would destroy what another made
+    error: //s3:b and //s3:d keep their state in the same place (s3 bucket=b key=k, workspace prod), so each would destroy what another made
       fix: give each its own address, in its backend block or backend_config, or its own workspace
     error: //x:run and //y/z:run keep their state in the same place (local path=shared.tfstate), so each would destroy what another made
       fix: give each its own address, in its backend block or backend_config, or its own workspace

@@ -29,7 +29,7 @@ fn a_binary_reads_typed_outputs_by_itself(context: &CliContext) {
     --- stderr
     error: var.net takes the output "id" of //net:run, whose state does not have it
       fix: bazel run //net:run -- apply
-           If that is done, check the output's name and that the root keeps its state. A null output is never stored
+           If that is done, check the output's name and that the root keeps its state. A null output is never stored, and is passed only to a variable that has a default
     "#);
     context.run(APP, "validate").passes();
     context.run(APP, "output").passes();
@@ -167,6 +167,7 @@ fn an_output_that_is_null_arrives_as_null(context: &CliContext) {
     context.edit("net/main.tf", "value = terraform_data.a.output", "value = null");
     root(context, "app", &["net"]);
     context.edit("app/main.tf", "${var.net}", "${jsonencode(var.net)}");
+    context.edit("app/main.tf", "\"net\" {}", "\"net\" { default = 1 }");
     build_stack(context, &["app", "net"]);
     stack(context, "apply -auto-approve").passes().says("app(null)");
     stack(context, "plan -detailed-exitcode").exits(0);

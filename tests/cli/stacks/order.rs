@@ -24,8 +24,8 @@ fn a_diamond_is_planned_applied_and_destroyed_in_order(context: &CliContext) {
       n2 -->|"cache"| n3
     "#);
     snapshot!(context, summary(stack(context, "plan -detailed-exitcode").exits(2)), @r"
-    ROOT         RESULT                            ADDED  CHANGED  DESTROYED  TIME
-    //net:run    changes                               1        0          0  [TIME]
+    ROOT         RESULT                            ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //net:run    changes                               1        0          0  [TIME]  empty state, 1 output to change
     //db:run     waiting on //net:run                  -        -          -  -
     //cache:run  waiting on //net:run                  -        -          -  -
     //app:run    waiting on //db:run, //cache:run      -        -          -  -
@@ -37,11 +37,11 @@ fn a_diamond_is_planned_applied_and_destroyed_in_order(context: &CliContext) {
     let applied = stack(context, "apply -auto-approve -jobs=2");
     applied.passes().says("//db:run | Apply complete!");
     snapshot!(context, summary(&applied), @r"
-    ROOT         RESULT   ADDED  CHANGED  DESTROYED  TIME
-    //net:run    applied      1        0          0  [TIME]
-    //db:run     applied      1        0          0  [TIME]
-    //cache:run  applied      1        0          0  [TIME]
-    //app:run    applied      1        0          0  [TIME]
+    ROOT         RESULT   ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //net:run    applied      1        0          0  [TIME]  empty state, 1 output to change
+    //db:run     applied      1        0          0  [TIME]  empty state, 1 output to change
+    //cache:run  applied      1        0          0  [TIME]  empty state, 1 output to change
+    //app:run    applied      1        0          0  [TIME]  empty state, 1 output to change
     ");
     assert!(applied.stdout.lines().all(|line| line.starts_with("//") && line.contains(" |")));
     let events = take_events(context);
@@ -86,10 +86,10 @@ fn a_failure_midway_skips_its_dependents_and_a_rerun_converges() {
     let failed = stack(context, "apply -auto-approve");
     failed.exits(1).says("//db:run | Error: local-exec provisioner error");
     snapshot!(context, summary(&failed), @r"
-    ROOT         RESULT                       ADDED  CHANGED  DESTROYED  TIME
-    //net:run    applied                          1        0          0  [TIME]
-    //db:run     failed                           -        -          -  [TIME]
-    //cache:run  applied                          1        0          0  [TIME]
+    ROOT         RESULT                       ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //net:run    applied                          1        0          0  [TIME]  empty state, 1 output to change
+    //db:run     failed                           -        -          -  [TIME]  empty state
+    //cache:run  applied                          1        0          0  [TIME]  empty state, 1 output to change
     //app:run    skipped because of //db:run      -        -          -  -
     ");
     assert_eq!(take_events(context), ["create net", "create cache"]);
@@ -134,7 +134,14 @@ fn a_plan_waits_for_outputs_that_are_about_to_change(context: &CliContext) {
     stack(context, "plan -out=plans").passes().says("//db:run changes 1 0 0");
     assert_eq!(
         files_below(&context.path("plans")),
-        ["db/run.tfplan", "dns/run.tfplan", "net/run.tfplan"]
+        [
+            "db/run.tfplan",
+            "dns/run.tfplan",
+            "net/run.tfplan",
+            "review.json",
+            "summary.json",
+            "summary.md"
+        ]
     );
     context.run("//db:run", "apply plans/db/run.tfplan").passes().says("1 added");
 
@@ -170,8 +177,8 @@ fn each_plan_is_shown_and_approved_by_itself_on_a_terminal() {
     snapshot!(context, stack(&context, "plan -target=a"), @r"
     exit code: 1
     --- stderr
-    error: unexpected argument '--target' found
-      fix: give a saved plan, or a flag that concerns one root, to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags
+    error: unexpected argument '-target' found
+      fix: give a flag that concerns one root to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags
     ");
     snapshot!(context, stack(&context, "plan -only=//typo"), @r"
     exit code: 1

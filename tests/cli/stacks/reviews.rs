@@ -18,9 +18,20 @@ fn reviewed_plans_are_applied_and_a_waiting_root_needs_its_own_approval(context:
     context.declare("//dns:run", binary(&[]).after("//net:run"));
     build_stack(context, &["app", "dns", "net"]);
     stack(context, "plan -out=review").passes();
-    snapshot!(context, files_below(&context.path("review")).join("\n"), @"");
+    snapshot!(context, files_below(&context.path("review")).join("\n"), @r"
+    dns/run.tfplan
+    net/run.tfplan
+    review.json
+    summary.json
+    summary.md
+    ");
 
-    snapshot!(context, summary(stack(context, "apply review").exits(2)), @"");
+    snapshot!(context, summary(stack(context, "apply review").exits(2)), @r"
+    ROOT       RESULT          ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //net:run  applied             1        0          0  [TIME]  empty state, 1 output to change
+    //app:run  needs approval      1        0          0  [TIME]  empty state, 1 output to change
+    //dns:run  applied             1        0          0  [TIME]  empty state, 1 output to change
+    ");
     assert_eq!(take_events(context), ["create net", "create dns"]);
 
     let mut terminal = Terminal::start(context.binary(STACK, "apply review"));
@@ -86,7 +97,12 @@ fn a_second_run_goes_on_after_a_failure(context: &CliContext) {
 
     // What is left of the failed root is a plan that nobody has seen.
     context.remove("b.create");
-    snapshot!(context, summary(stack(context, "apply review").exits(2)), @"");
+    snapshot!(context, summary(stack(context, "apply review").exits(2)), @r"
+    ROOT     RESULT              ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //a:run  applied before          -        -          -  [TIME]
+    //b:run  needs approval          1        0          1  [TIME]  1 replacement, 1 output to change
+    //c:run  waiting on //b:run      -        -          -  -
+    ");
     stack(context, "apply review -auto-approve").passes();
     assert_eq!(take_events(context), ["create b", "create c"]);
 }
@@ -126,7 +142,7 @@ fn evidence_says_what_was_applied_and_by_whom(context: &CliContext) {
     let (meta, result) = (read("first", "driver_meta.json"), read("first", "driver_result.json"));
     assert_eq!(meta["commit"], git("rev-parse HEAD").trim());
     assert_eq!((&meta["is_dirty"], &meta["run_by"]), (&false.into(), &"author".into()));
-    snapshot!(context, result["approval"].to_string(), @"");
+    snapshot!(context, result["approval"].to_string(), @r#"{"by":"reviewer","how":"saved_plan"}"#);
     assert_eq!(
         result["plan_sha256"],
         read_json(context, "review/summary.json")["roots"][0]["plan"]["sha256"]

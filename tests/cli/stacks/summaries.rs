@@ -50,9 +50,37 @@ fn every_kind_of_change_is_counted_as_the_engine_counts_it(context: &CliContext)
     build_stack(context, &["app", "bad", "net", "zoo"]);
 
     let planned = stack(context, "plan -summary=out/summary.md -summary=out/summary.json");
-    snapshot!(context, summary(planned.exits(1)), @"");
+    snapshot!(context, summary(planned.exits(1)), @r"
+    ROOT       RESULT                ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //net:run  changes                   1        0          0  [TIME]  empty state, 1 output to change
+    //app:run  waiting on //net:run      -        -          -  -
+    //bad:run  failed                    -        -          -  [TIME]
+    //zoo:run  changes                   2        1          2  [TIME]  1 replacement, 1 to import, 1 to move, 1 to forget, 1 output to change
+    ");
     let markdown = context.read("out/summary.md");
-    snapshot!(context, markdown.split("\n<details>").next().unwrap(), @"");
+    snapshot!(context, markdown.split("\n<details>").next().unwrap(), @r"
+    ## Plan
+
+    **3 to add, 1 to change and 2 to destroy (1 replacement, 1 to import, 1 to move, 1 to forget, 2 outputs to change).** Roots: 1 failed, 2 with changes, 1 waiting.
+
+    ### Destroyed or replaced
+
+    - `//zoo:run` destroys `terraform_data.destroyed`
+    - `//zoo:run` replaces `terraform_data.replaced`, because of `triggers_replace`
+
+    | Root | Result | Add | Change | Destroy | Also |
+    |---|---|--:|--:|--:|---|
+    | `//zoo:run` | with changes | 2 | 1 | 2 | 1 replacement, 1 to import, 1 to move, 1 to forget, 1 output to change |
+    | `//bad:run` | failed |  |  |  |  |
+    | `//net:run` | with changes | 1 | 0 | 0 | 1 output to change |
+    | `//app:run` | waiting |  |  |  |  |
+
+    ### Needs attention
+
+    - `//bad:run` has failed: `Error: Reference to undeclared input variable`
+    - `//net:run` has an empty state. Unless the root is new, its state address has changed and all of it would be created again.
+    - `//app:run` has no plan yet: `waiting on //net:run`
+    ");
     assert_eq!(markdown.matches("<details>").count(), 3);
 
     let written = read_json(context, "out/summary.json");
@@ -94,7 +122,7 @@ fn no_secret_is_shown_and_text_stays_text(context: &CliContext) {
         !markdown.contains("hunter") && !context.read("review/summary.json").contains("hunter")
     );
     assert!(
-        markdown.contains("destroys ``terraform_data.a[\"`</details> @everyone |\"]``"),
+        markdown.contains("destroys `` terraform_data.a[\"`</details> @everyone |\"] ``"),
         "{markdown}"
     );
     assert!(markdown.contains("\n````"), "{markdown}");
@@ -117,8 +145,27 @@ fn drift_is_reported_beside_a_root_that_is_locked(context: &CliContext) {
         r#"--silent --request LOCK --data '{"ID": "1", "Who": "another job"}' $URL/state/net"#;
     Outcome::of(&mut context.command("curl", lock)).passes();
     let drift = context.run(STACK, "plan -refresh-only -summary=drift.md");
-    snapshot!(context, summary(drift.exits(1)), @"");
+    snapshot!(context, summary(drift.exits(1)), @r"
+    ROOT        RESULT      ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //net:run   failed          -        -          -  [TIME]
+    //app:run   changes         0        0          0  [TIME]  1 drifted
+    //same:run  no changes      0        0          0  [TIME]
+    ");
     let markdown = context.read("drift.md");
-    snapshot!(context, markdown.split("\n<details>").next().unwrap(), @"");
+    snapshot!(context, markdown.split("\n<details>").next().unwrap(), @r"
+    ## Drift
+
+    **0 to add, 0 to change and 0 to destroy (1 drifted).** Roots: 1 failed, 1 with changes, 1 unchanged.
+
+    | Root | Result | Add | Change | Destroy | Also |
+    |---|---|--:|--:|--:|---|
+    | `//net:run` | failed |  |  |  |  |
+    | `//app:run` | with changes | 0 | 0 | 0 | 1 drifted |
+    | `//same:run` | unchanged | 0 | 0 | 0 |  |
+
+    ### Needs attention
+
+    - `//net:run` has failed: `Error: Error acquiring the state lock`
+    ");
     assert!(markdown.contains("`local_file.a`"), "{markdown}");
 }

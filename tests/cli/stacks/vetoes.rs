@@ -23,7 +23,10 @@ fn a_veto_stops_every_way_to_apply(context: &CliContext) {
         "grep -q resource_changes \"$1\" && echo \"no to $RULES_TERRAFORM_TARGET\"; exit 1",
     );
     let planned = context.run(APP, "plan -out=saved -detailed-exitcode");
-    snapshot!(context, planned.exits(2).stderr, @"");
+    snapshot!(context, planned.exits(2).stderr, @r"
+    rules_terraform: the check //app:check.sh vetoes this plan
+      no to //app:run
+    ");
     stack(context, "plan -out=review").exits(1).says("//app:run vetoed");
     assert!(
         context.read("review/summary.md").contains("`//app:run` is vetoed by `//app:check.sh`")
@@ -92,7 +95,13 @@ fn a_policy_runs_on_conftest_and_one_that_cannot_run_vetoes(context: &CliContext
     context.declare("//policy:guard", policy.clone());
     context.declare(APP, binary(&[]).plan_check("//policy:guard"));
     context.build_and_run(APP, "apply -auto-approve").passes();
-    snapshot!(context, context.run(APP, "destroy -auto-approve").exits(1).stderr, @"");
+    snapshot!(context, context.run(APP, "destroy -auto-approve").exits(1).stderr, @r"
+    rules_terraform: //app:run destroy: backend http address=[URL]/state/app, workspace default
+    rules_terraform: the check //policy:guard vetoes this plan
+      denied: terraform_data.a must stay
+    error: the plan is vetoed by //policy:guard
+      fix: change the configuration or the check, and plan again
+    ");
 
     context.write("policy/guard.rego", &format!("\u{feff}{}", POLICY.replace('\n', "\r\n")));
     context.run(APP, "destroy -auto-approve").exits(1).says("terraform_data.a must stay");

@@ -22,7 +22,11 @@ pub fn show(
         send_step("reading the plan");
         plan = deployment.details_of(made)?;
         match &plan {
-            Some(plan) => describe(deployment, plan, made, &mut planned),
+            Some(plan) => {
+                let has_changes =
+                    made.has_changes() && !is_only_bookkeeping(deployment, made, change);
+                describe(deployment, plan, has_changes, &mut planned);
+            }
             None if made.has_changes() => assume_the_most(deployment, made, &mut planned)?,
             None => {}
         }
@@ -72,16 +76,25 @@ pub fn show(
     Ok(Some(planned))
 }
 
-fn describe(deployment: &mut Deployment, plan: &Plan, made: &MadePlan, planned: &mut Planned) {
+/// Terraform's `plan -refresh-only` exits with 2 if it would only note something in state, such as
+/// that a resource depends on a data source. It then prints that nothing has changed. That is no drift.
+fn is_only_bookkeeping(deployment: &Deployment, made: &MadePlan, change: &Change) -> bool {
+    let says_so = |line: &str| line.starts_with("No changes. Your infrastructure still matches");
+    deployment.invocation.is_on("refresh-only")
+        && change.apply_flags.is_none()
+        && text::without_colour(&made.printed.stdout).lines().any(says_so)
+}
+
+fn describe(deployment: &mut Deployment, plan: &Plan, has_changes: bool, planned: &mut Planned) {
     deployment.runner.recorder.add_plan(plan, &deployment.root.manifest);
     let (mut overview, redactor) =
-        (plan.overview(made.has_changes()), deployment.runner.recorder.redactor());
+        (plan.overview(has_changes), deployment.runner.recorder.redactor());
     // `nonsensitive()` can put a secret into the key of an instance.
     for change in &mut overview.changes {
         change.address = redactor.redact(&change.address);
         change.moved_from = change.moved_from.as_ref().map(|address| redactor.redact(address));
     }
-    planned.has_changes = made.has_changes() || overview.counts.has_changes();
+    planned.has_changes = has_changes || overview.counts.has_changes();
     planned.overview = Some(overview);
     planned.changing_outputs = plan.changing_outputs();
     planned.has_empty_state = plan.starts_from_nothing();

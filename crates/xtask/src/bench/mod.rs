@@ -9,6 +9,7 @@ mod resolution;
 mod runs;
 mod scale;
 mod site;
+mod stacks;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -32,6 +33,7 @@ pub struct Options {
 enum Part {
     Checks,
     Runs,
+    Stacks,
     Helpers,
     Scale,
     Resolution,
@@ -64,6 +66,7 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
         match part {
             Part::Checks => checks::measure(&bench, &mut report),
             Part::Runs => runs::measure(&bench, &mut report),
+            Part::Stacks => stacks::measure(&bench, &mut report),
             Part::Helpers => helpers::measure(&bench, &mut report),
             Part::Scale => scale::measure(&bench, &mut report),
             Part::Resolution => resolution::measure(&bench, &mut report),

@@ -14,6 +14,13 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     report.at_most("`generate` on 1,000 roots", many.generate[0], 2.0, "s");
     report.at_most("What one `.tf` edit adds to a one-target build there", many.edit, 2.0, "s");
     report.at_most("Requests made by either", many.requests, 0.0, "");
+    report.at_most(
+        "`affected` there after one edit, on a warm server",
+        many.affected[0],
+        10.0,
+        "s",
+    );
+    report.note("The same after an edit to a BUILD file", many.affected[1], "s");
     growth(report, "100 to 1,000 roots: `generate`", few.generate, many.generate);
     report.at_most(
         "100 to 1,000 roots: growth of the time to lay them all out again",
@@ -48,6 +55,8 @@ struct Roots {
     generate: Cost,
     edit: f64,
     build: f64,
+    /// After an edit to a `.tf` file, and to a BUILD file.
+    affected: [f64; 2],
     requests: f64,
 }
 
@@ -102,7 +111,31 @@ fn roots(bench: &Bench, count: usize) -> Result<Roots> {
         site.edit("shared/main.tf")?;
         Ok([site.bazel("build --target_pattern_file=targets")?])
     })?;
-    Ok(Roots { generate, edit: edited - unchanged, build, requests })
+    let affected = affected(bench, &site)?;
+    Ok(Roots { generate, edit: edited - unchanged, build, affected, requests })
+}
+
+fn affected(bench: &Bench, site: &Site) -> Result<[f64; 2]> {
+    let git = |line: &str| {
+        let identity = "-c user.name=bench -c user.email=bench@example.com";
+        site::seconds(&mut site.command("git", &format!("{identity} {line}")))
+    };
+    site.write(".gitignore", "/bazel-*\n")?;
+    for line in ["init", "add --all", "commit --message base"] {
+        git(line)?;
+    }
+    let line = "run @rules_terraform//terraform:affected -- -base=HEAD";
+    site.bazel(line)?;
+    bench.medians("affected", |_| {
+        site.edit("team0/root0/main.tf")?;
+        let after_edit = site.bazel(line)?;
+        let build_file = "team0/root1/BUILD.bazel";
+        let text = fs_err::read_to_string(site.path(build_file))?;
+        site.write(build_file, &format!("{text}# An edit.\n"))?;
+        let after_build_edit = site.bazel(line)?;
+        git("checkout .")?;
+        Ok([after_edit, after_build_edit])
+    })
 }
 
 /// A root calls `count` modules. Each calls two more, which both call the same ladder of three diamonds.

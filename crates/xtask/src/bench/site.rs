@@ -97,16 +97,28 @@ impl<'a> Site<'a> {
     /// Seconds, and the peak memory in MiB. GNU time measures that, since a child of ours would
     /// start with our own peak.
     pub fn cost(&self, command: &Command) -> Result<[f64; 2]> {
+        let (time, memory) = self.time(command, "%M")?;
+        Ok([time, memory / 1024.0])
+    }
+
+    /// The processor's seconds for the command and all that it starts.
+    pub fn processor_time(&self, command: &Command) -> Result<f64> {
+        Ok(self.time(command, "%U %S")?.1)
+    }
+
+    /// Seconds, and the sum of the figures that GNU time gives for `format`.
+    fn time(&self, command: &Command, format: &str) -> Result<(f64, f64)> {
         let (mut timed, report) =
-            (Command::new(self.bench.programs.join("bin/time")), self.dir.join("memory"));
+            (Command::new(self.bench.programs.join("bin/time")), self.dir.join("figures"));
         timed
-            .args(["--format=%M", "--output"])
+            .args(["--format", format, "--output"])
             .arg(&report)
             .arg(command.get_program())
             .args(command.get_args());
         timed.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         let time = seconds(timed.current_dir(command.get_current_dir().unwrap_or(&self.dir)))?;
-        Ok([time, fs_err::read_to_string(report)?.trim().parse::<f64>()? / 1024.0])
+        let figures = fs_err::read_to_string(report)?;
+        Ok((time, figures.split_whitespace().map(str::parse::<f64>).sum::<Result<_, _>>()?))
     }
 }
 

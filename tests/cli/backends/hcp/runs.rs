@@ -123,9 +123,9 @@ fn a_plan_test_is_speculative(context: &CliContext) {
     snapshot!(context, artefact("plan.md"), @r"
     ## Plan for `//app:plan` in workspace `app`
 
-    **1 to create.**
+    **1 to add, 0 to change and 0 to destroy.**
 
-    ### To create
+    ### 1 to create
 
     - `terraform_data.a`
     ");
@@ -136,7 +136,7 @@ fn a_plan_test_is_speculative(context: &CliContext) {
     snapshot!(context, artefact("plan.md"), @r"
     ## Plan for `//app:plan` in workspace `default`
 
-    **1 to add, 0 to change, 0 to destroy.**
+    **1 to add, 0 to change and 0 to destroy.**
 
     The plan ran remotely, and its details are only in `plan.txt`.
     ");

@@ -50,7 +50,7 @@ fn remote_runs_are_saved_only_to_be_applied(context: &CliContext) {
     let applied = context.run(STACK, "apply -auto-approve");
     applied
         .passes()
-        .says("//app:run applied (empty state) 1 0 0")
+        .says("//app:run applied 1 0 0")
         .says("the details of the remote plan are not known");
     assert_eq!(Vec::from_iter(hcp.runs()[3..].iter().map(|run| run.status)), ["applied"; 2]);
     assert!(hcp.state("app").contains("app(net)"));
