@@ -2,6 +2,7 @@ terraform {
   backend "s3" {
     bucket       = "acme-state"
     key          = "app.tfstate"
+    region       = "us-east-1"
     use_lockfile = true
   }
 }
@@ -11,6 +12,7 @@ data "terraform_remote_state" "network" {
   config = {
     bucket = "acme-state"
     key    = "network.tfstate"
+    region = "us-east-1"
   }
 }
 

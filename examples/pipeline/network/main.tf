@@ -2,6 +2,7 @@ terraform {
   backend "s3" {
     bucket       = "acme-state"
     key          = "network.tfstate"
+    region       = "us-east-1"
     use_lockfile = true
   }
 }
