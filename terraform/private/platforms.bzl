@@ -41,6 +41,7 @@ def target_platform(ctx):
             return name
     fail("{}: the engines do not run on the target platform. Set `platform` to one of: {}".format(ctx.label, ", ".join(PLATFORMS)))
 
+# buildifier: disable=unnamed-macro
 def select_package(repository):
     """A `select` that gives the canonical label of `@<repository>.<platform>//:package`."""
     return select(

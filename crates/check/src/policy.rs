@@ -23,6 +23,7 @@ pub struct Request {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Verdict {
+    namespace: String,
     successes: usize,
     failures: Vec<Message>,
     warnings: Vec<Message>,
@@ -44,14 +45,14 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
     let mut command = Command::new(fs_err::canonicalize(launch.runfiles.path(&request.conftest)?)?);
     command.args(["test", "--output=json", "--no-color", "--parser=json"]).current_dir(dir.path());
     for (flag, keys) in [("--policy", &request.srcs), ("--data", &request.data)] {
-        for key in keys {
+        for (index, key) in keys.iter().enumerate() {
             // conftest would make a data file's directories part of its place in `data`.
             let name = if flag == "--data" {
-                tf_address::path::split(key.source_path()).1
+                format!("{index}-{}", tf_address::path::split(key.source_path()).1)
             } else {
-                key.source_path()
+                key.source_path().to_owned()
             };
-            files::copy(&launch.runfiles.path(key)?, &dir.path().join(name))?;
+            files::copy(&launch.runfiles.path(key)?, &dir.path().join(&name))?;
             command.arg(format!("{flag}={name}"));
         }
     }
@@ -78,17 +79,21 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
         )
         .fix("correct the policy"));
     };
-    let mut rules = 0;
-    for Verdict { successes, failures, warnings, exceptions } in &verdicts {
-        rules += successes + failures.len() + warnings.len() + exceptions.len();
+    let mut with_rules = Vec::new();
+    for Verdict { namespace, successes, failures, warnings, exceptions } in &verdicts {
+        if successes + failures.len() + warnings.len() + exceptions.len() > 0 {
+            with_rules.push(namespace);
+        }
         for (kind, messages) in [("denied", failures), ("warning", warnings)] {
             messages.iter().for_each(|message| {
                 console::write(Stream::Stdout, &format!("{kind}: {}\n", message.msg))
             });
         }
     }
-    if rules == 0 {
-        return Err(problem!("the policy has no rule that conftest runs")
+    let idle = request.namespaces.iter().find(|name| !with_rules.contains(name));
+    if with_rules.is_empty() || idle.is_some() {
+        let what = idle.map_or("the policy".to_owned(), |name| format!("the namespace {name}"));
+        return Err(problem!("{what} has no rule that conftest runs")
             .fix("name a rule deny, violation or warn, and check the policy's namespaces"));
     }
     Ok(i32::from(!output.status.success()))

@@ -140,19 +140,38 @@ impl Deployment<'_> {
         outcome
     }
 
-    fn run_init(&mut self, backend: &Backend, init: &Invocation) -> Result<StateLocation> {
-        let Captured { code, stdout, stderr } = self.without_undeclared_tests(|deployment| {
-            if deployment.needs_no_workspace() {
-                return deployment.init_without_workspace(init);
-            }
-            deployment.capture(init)
-        })?;
-        if code != 0 {
-            let said = format!("{stdout}{stderr}");
-            let problem = problem!("the backend could not be initialised\n\n{}\n", said.trim());
-            return Err(problem.at(backend.place.clone()).fix(self.remedy_for_init(&said)));
+    /// `init` starts no provider, yet it would hash each one twice, which for AWS takes over a second.
+    /// It leaves alone those that are said to be running already. The caller must write the lock again.
+    fn without_providers<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        const RUNNING_PROVIDERS: &str = "TF_REATTACH_PROVIDERS";
+        let providers = &self.root.manifest.installed.providers;
+        if providers.is_empty() || self.runner.env.get(RUNNING_PROVIDERS).is_some() {
+            return work(self);
         }
-        // `init` drops the entries it sees no use for, and a saved plan needs the same lock to apply.
+        let nowhere = serde_json::json!({
+            "Protocol": "grpc",
+            "ProtocolVersion": 5,
+            "Addr": {"Network": "unix", "String": "no-provider-is-started"},
+        });
+        let running =
+            providers.iter().map(|provider| (provider.address.to_string(), nowhere.clone()));
+        self.runner.env.set(RUNNING_PROVIDERS, serde_json::Value::from_iter(running).to_string());
+        files::remove(&self.stage.work_dir.join(LOCK_FILE))?;
+        let outcome = work(self);
+        self.runner.env.remove(RUNNING_PROVIDERS);
+        outcome
+    }
+
+    fn run_init(&mut self, backend: &Backend, init: &Invocation) -> Result<StateLocation> {
+        let Captured { code, stdout, stderr } = self.without_providers(|deployment| {
+            deployment.without_undeclared_tests(|deployment| {
+                if deployment.needs_no_workspace() {
+                    return deployment.init_without_workspace(init);
+                }
+                deployment.capture(init)
+            })
+        })?;
+        // A saved plan needs the same lock to apply, whatever `init` has made of it.
         let (installed, lock) =
             (&self.root.manifest.installed, self.stage.work_dir.join(LOCK_FILE));
         if installed.providers.is_empty() && self.may_upload() {
@@ -161,6 +180,11 @@ impl Deployment<'_> {
             files::write(&lock, installed.quick_lock.as_bytes(), false)?;
         } else {
             files::write(&lock, installed.run_lock.as_bytes(), false)?;
+        }
+        if code != 0 {
+            let said = format!("{stdout}{stderr}");
+            let problem = problem!("the backend could not be initialised\n\n{}\n", said.trim());
+            return Err(problem.at(backend.place.clone()).fix(self.remedy_for_init(&said)));
         }
         let selected =
             files::read_text_if_present(&self.stage.work_dir.join(SELECTED_WORKSPACE_FILE))?;

@@ -55,13 +55,11 @@ impl Deployment<'_> {
 
     fn plan_check_and_apply(&mut self, typed: &Invocation) -> Result<i32> {
         let is_approved = typed.is_on("auto-approve");
-        let can_ask = (!typed.has("input") || typed.is_on("input"))
-            && !typed.is_on("json")
-            && !matches!(self.root.env.get("TF_INPUT").as_deref(), Some("0" | "false"));
-        if !is_approved && !can_ask {
-            return Err(
-                problem!("with no input, nobody can approve the plan").fix("add -auto-approve")
-            );
+        // The engine would refuse these, but they would pass as flags of our own `plan`.
+        if let Some(flag) =
+            ["out", "detailed-exitcode", "generate-config-out"].iter().find(|flag| typed.has(flag))
+        {
+            return Err(problem!("{} has no flag -{flag}", typed.name()).fix("give it to plan"));
         }
         let mut planning = Invocation::internal(EngineCommand::Plan)
             .with_flags_of(typed, |flag| !flag.is_flag("auto-approve"))
@@ -75,7 +73,7 @@ impl Deployment<'_> {
         }
         plan_checks::enforce(&self.report_checks(&made)?)?;
         if made.has_changes() && !is_approved {
-            self.ask_for_approval()?;
+            self.ask_for_approval(typed)?;
         }
         if !made.has_changes() && made.form != PlanForm::Local {
             return Ok(0);
@@ -94,6 +92,7 @@ impl Deployment<'_> {
         self.runner.recorder.approval =
             Some(if is_approved { ApprovalKind::AutoApprove } else { ApprovalKind::Prompt });
         self.runner.recorder.add_plan_file(&made.file)?;
+        self.connect_again(typed)?;
         self.runner.run(&self.stage.work_dir, &applying)
     }
 
@@ -104,7 +103,15 @@ impl Deployment<'_> {
         Ok(results)
     }
 
-    fn ask_for_approval(&mut self) -> Result<()> {
+    fn ask_for_approval(&mut self, typed: &Invocation) -> Result<()> {
+        let can_ask = (!typed.has("input") || typed.is_on("input"))
+            && !typed.is_on("json")
+            && !matches!(self.root.env.get("TF_INPUT").as_deref(), Some("0" | "false"));
+        if !can_ask {
+            return Err(
+                problem!("with no input, nobody can approve the plan").fix("add -auto-approve")
+            );
+        }
         console::write(
             Stream::Stderr,
             &format!("\nApply this plan to {}?\n  Only 'yes' approves: ", self.root.label),

@@ -77,6 +77,16 @@ impl Deployment<'_> {
         Ok(connection)
     }
 
+    /// For a command that follows another. An engine that finds no state removes our link as it unlocks.
+    pub(crate) fn connect_again(&mut self, invocation: &Invocation) -> Result<()> {
+        if let Some(paths) = self.init_backend()?.local
+            && let Some(home) = self.root.local_state_home()?
+        {
+            self.link_state(&paths, &home, invocation)?;
+        }
+        Ok(())
+    }
+
     /// Points out state that this run will not see, as after a backend has been added.
     pub fn warn_of_unused_state(&self, connection: &Connection) -> Result<()> {
         unused_state::warn_of_local_state(

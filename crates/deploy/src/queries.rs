@@ -122,7 +122,12 @@ impl Deployment<'_> {
         // The engine would hash every provider, although only `show` starts one. A saved plan that it
         // shows needs the lock with which it was made.
         let printed = if query.command() == EngineCommand::Show {
-            self.capture(query)?
+            // Most of its time goes to the garbage that the providers' schemas make.
+            let env = self.runner.env.clone();
+            self.runner.env.set("GOGC", env.get("GOGC").as_deref().unwrap_or("400"));
+            let printed = self.capture(query);
+            self.runner.env = env;
+            printed?
         } else {
             self.with_quick_lock(|deployment| deployment.capture(query))?
         };

@@ -15,7 +15,9 @@ pub mod markdown;
 pub use args::{Argument, EngineCommand, FlagKind, Invocation};
 pub use cli_config::{CliConfig, Credentials, CredentialsHelper, Method, host_key};
 pub use env::EngineEnv;
-pub use plan::{EXIT_HAS_CHANGES, Plan, is_stale, printed_overview, without_advice_on_applying};
+pub use plan::{
+    EXIT_HAS_CHANGES, Plan, is_locked_out, is_stale, printed_overview, without_advice_on_applying,
+};
 pub use state::{State, find_json, find_last_resort_state, parse_outputs};
 pub use state_address::{BackendAddress, BackendSettings, LocalPaths, ShownAddress};
 pub use test_report::TestReport;

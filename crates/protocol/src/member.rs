@@ -51,7 +51,10 @@ pub enum Task {
         ignored: Vec<PathBuf>,
     },
     /// Tell how the root differs from such a record.
-    CompareBasis(Basis),
+    CompareBasis {
+        planned: Basis,
+        ignored: Vec<PathBuf>,
+    },
     /// Run nothing, and only leave evidence of why.
     RecordSkipped {
         command: String,
@@ -115,6 +118,8 @@ pub struct Change {
     pub save_as: Option<PathBuf>,
     /// A plan to take in place of a new one.
     pub saved_plan: Option<PathBuf>,
+    /// Whether a review has to know how the state has moved.
+    pub tracks_serial: bool,
     /// Whether a summary needs the plan's text, and its details even if it has no changes.
     pub is_summarised: bool,
     /// The outputs that `inputs_from` names, by their binary's label.
@@ -138,6 +143,10 @@ pub enum Report {
     EngineFailed(String),
     /// The saved plan can no longer be applied, because state has changed since it was made.
     Stale,
+    /// The apply has failed before it began, because somebody else holds the lock.
+    LockedOut,
+    /// The state's serial, before a new plan and after an apply that has failed.
+    Serial(u64),
     Basis(Basis),
     /// Each is one line for the user.
     Differences(Vec<String>),

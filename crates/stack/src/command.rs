@@ -49,6 +49,16 @@ pub fn run(
         console::write(Stream::Stdout, &graph.mermaid(&selected));
         return Ok(i32::from(!is_whole));
     }
+    if !is_whole && options.applies() {
+        // A mistyped exclusion would exclude nothing, and a missing root may have to go first.
+        return Err(problem!(
+            "nothing is {}, because it is not known which roots are meant",
+            if options.destroys() { "destroyed" } else { "applied" }
+        )
+        .fix(
+            "correct the patterns, or leave out the packages that cannot be loaded with -//dir/...",
+        ));
+    }
     let mut summary = Summary::new(&options, analysis.as_ref());
     if !is_whole {
         summary.note_missing_roots();
@@ -87,7 +97,13 @@ pub fn run(
         options.out.as_ref().map(|dir| launch.caller.join(dir)).as_deref(),
     )?;
     if let Some(dir) = &options.out {
-        Review::write(&launch.caller.join(dir), &options, &summary, bases)?;
+        Review::write(
+            &launch.caller.join(dir),
+            &options,
+            &summary,
+            bases,
+            jobs.all_used_outputs(&graph),
+        )?;
     }
     summary.write(&launch.caller, &options)?;
     Ok(if is_whole { table::exit_code(&jobs, options.detailed_exitcode) } else { 1 })
@@ -125,6 +141,15 @@ fn choose(
         (None, Some(analysis)) => Some(analysis.affected.keys().cloned().collect()),
         (None, None) => None,
     };
+
+    let is_idle = |pattern: &&String| wanted.iter().flatten().all(|label| !label.matches(pattern));
+    if review.is_some()
+        && let Some(pattern) = options.only.iter().find(is_idle)
+    {
+        return Err(
+            problem!("-only={pattern} matches no root of the review").fix("see its summary")
+        );
+    }
 
     let graph = match listed {
         Some((_, graph)) => graph,
@@ -171,7 +196,7 @@ fn prepare(
         preflight::check(members, graph, selected, Unknown::IsResolved)?;
     }
     if let Some(review) = review {
-        review.refuse_differences(members, graph, selected)?;
+        review.refuse_differences(members, graph, selected, options)?;
     }
     match &options.out {
         Some(dir) => review::record_bases(

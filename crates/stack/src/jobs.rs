@@ -5,8 +5,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
-use tf_base::Label;
+use tf_base::{Label, digest};
 use tf_protocol::member::{Absence, OutputValue, Outputs, Planned};
+
+/// For each upstream, a digest of those of its outputs that a root uses.
+pub type UsedOutputs = BTreeMap<Label, String>;
 
 /// A position in `Jobs::all`.
 pub type JobId = usize;
@@ -222,6 +225,37 @@ impl Jobs {
             }
         }
         awaited
+    }
+
+    /// It leaves out sensitive values, which could be guessed from their digest.
+    pub fn used_outputs(&self, graph: &Graph, id: JobId) -> UsedOutputs {
+        let (root, mut used) = (&graph.roots[self.all[id].root], UsedOutputs::new());
+        for upstream in self.all[id].needs.iter().map(|&need| &self.all[need]) {
+            let (label, read) = (&graph.roots[upstream.root].label, root.reads.get(&upstream.root));
+            let is_used = |name: &String| {
+                read.is_some_and(|names| names.as_ref().is_none_or(|names| names.contains(name)))
+                    || root
+                        .inputs_from
+                        .values()
+                        .any(|source| source.binary == *label && source.output == *name)
+            };
+            let Some(outputs) = &upstream.outputs else { continue };
+            let mut parts = Vec::new();
+            for (name, output) in outputs {
+                if is_used(name) && output.absence.is_none() && !output.sensitive {
+                    parts.extend([name.as_str(), output.value.as_str()]);
+                }
+            }
+            used.insert(label.clone(), digest::fingerprint(&parts));
+        }
+        used
+    }
+
+    pub fn all_used_outputs(&self, graph: &Graph) -> BTreeMap<Label, UsedOutputs> {
+        let changing = self.all.iter().enumerate().filter(|(_, job)| !job.only_reads);
+        changing
+            .map(|(id, job)| (graph.roots[job.root].label.clone(), self.used_outputs(graph, id)))
+            .collect()
     }
 
     /// The outputs that a job takes and no others, by their root's label.

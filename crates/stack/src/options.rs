@@ -143,11 +143,14 @@ impl Options {
                 || word.ends_with("...")
                 || word.contains(":all")
         };
-        if self.command == Command::Apply
-            && let [only] = &self.patterns[..]
-            && !is_pattern(only)
-        {
+        if self.command == Command::Apply && self.patterns.iter().any(|word| !is_pattern(word)) {
             self.review = self.patterns.pop().map(PathBuf::from);
+            if !self.patterns.is_empty() {
+                return Err(problem!(
+                    "apply takes either one directory of plans, or target patterns"
+                )
+                .fix("choose among a review's roots with -only, and start a pattern with //"));
+            }
         }
         match self.patterns.first() {
             Some(word) if !takes_patterns => Err(problem!("unexpected argument {word:?}")

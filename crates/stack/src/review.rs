@@ -5,6 +5,7 @@
 
 use crate::{
     graph::{Graph, RootId},
+    jobs::UsedOutputs,
     options::Options,
     summary::{RootStatus, Summary},
 };
@@ -50,6 +51,7 @@ struct RootRecord {
     status: RootStatus,
     plan_sha256: Option<String>,
     basis: Option<Basis>,
+    used_outputs: UsedOutputs,
 }
 
 /// What a review has for one root.
@@ -66,6 +68,10 @@ pub enum Reviewed {
 #[serde(rename_all = "snake_case")]
 pub enum Progress {
     Started,
+    /// With the serial at which it has left the state.
+    Failed {
+        serial: u64,
+    },
     Applied,
 }
 
@@ -99,10 +105,7 @@ pub fn record_bases(
 ) -> Result<Bases> {
     let roots: Vec<_> =
         selected.iter().map(|&id| &graph.roots[id]).filter(|root| !root.is_unbuilt).collect();
-    // What the stack itself writes may lie in a module's directory.
-    let written = options.summary.iter().cloned().chain(evidence::wanted_in());
-    let ignored: Vec<_> =
-        written.map(|path| members.launch.caller.join(path)).chain([dir.to_owned()]).collect();
+    let ignored = written_by_stack(members, dir, options);
     let executables: Vec<_> = roots.iter().map(|root| &root.executable).collect();
     let answers = members.ask(&executables, |_| Task::RecordBasis { ignored: ignored.clone() })?;
     let mut bases = Bases::new();
@@ -114,14 +117,31 @@ pub fn record_bases(
     Ok(bases)
 }
 
+/// These may lie in a module's directory.
+fn written_by_stack(members: &Members, dir: &Path, options: &Options) -> Vec<PathBuf> {
+    let written = options.summary.iter().cloned().chain(evidence::wanted_in());
+    written.map(|path| members.launch.caller.join(path)).chain([dir.to_owned()]).collect()
+}
+
 impl Review {
-    pub fn write(dir: &Path, options: &Options, summary: &Summary, mut bases: Bases) -> Result<()> {
+    pub fn write(
+        dir: &Path,
+        options: &Options,
+        summary: &Summary,
+        mut bases: Bases,
+        mut used_outputs: BTreeMap<Label, UsedOutputs>,
+    ) -> Result<()> {
         let mut roots = BTreeMap::new();
         for root in &summary.roots {
             let plan_sha256 = root.plan.as_ref().map(|plan| plan.sha256.clone());
             roots.insert(
                 root.label.clone(),
-                RootRecord { status: root.status, plan_sha256, basis: bases.remove(&root.label) },
+                RootRecord {
+                    status: root.status,
+                    plan_sha256,
+                    basis: bases.remove(&root.label),
+                    used_outputs: used_outputs.remove(&root.label).unwrap_or_default(),
+                },
             );
         }
         let record = Record {
@@ -165,8 +185,10 @@ impl Review {
         let Record { destroy, refresh, refresh_only, has_variable_files, .. } = self.record;
         (options.destroy, options.engine.refresh, options.engine.refresh_only) =
             (destroy, refresh, refresh_only);
-        let may_plan =
-            |label: &Label| self.of(label) == Reviewed::Unplanned || self.was_started(label);
+        let may_plan = |label: &Label| {
+            self.of(label) == Reviewed::Unplanned
+                || matches!(self.progress(label), Some(Progress::Started | Progress::Failed { .. }))
+        };
         if has_variable_files
             && options.var_file.is_empty()
             && self.record.roots.keys().any(may_plan)
@@ -203,6 +225,7 @@ impl Review {
         members: &Members,
         graph: &Graph,
         selected: &BTreeSet<RootId>,
+        options: &Options,
     ) -> Result<()> {
         let (mut problems, mut compared) = (Vec::new(), Vec::new());
         for root in selected.iter().map(|&id| &graph.roots[id]) {
@@ -232,8 +255,11 @@ impl Review {
         }
 
         let executables: Vec<_> = compared.iter().map(|(root, _)| &root.executable).collect();
-        let answers = members
-            .ask(&executables, |position| Task::CompareBasis(compared[position].1.clone()))?;
+        let ignored = written_by_stack(members, &self.dir, options);
+        let answers = members.ask(&executables, |position| Task::CompareBasis {
+            planned: compared[position].1.clone(),
+            ignored: ignored.clone(),
+        })?;
         for ((root, _), answer) in compared.iter().zip(answers) {
             let label = &root.label;
             match answer.result {
@@ -253,9 +279,27 @@ impl Review {
         self.progress.get(label).copied()
     }
 
-    /// Whether an earlier run has begun to apply the root, and has not finished.
-    pub fn was_started(&self, label: &Label) -> bool {
-        self.earlier_progress.get(label) == Some(&Progress::Started)
+    /// As it was before this run.
+    pub fn earlier_progress(&self, label: &Label) -> Option<Progress> {
+        self.earlier_progress.get(label).copied()
+    }
+
+    /// Fails if what the review shows of a root was worked out from outputs that are no more.
+    pub fn refuse_changed_outputs(&self, label: &Label, now: &UsedOutputs) -> Result<()> {
+        // A refresh waits for nothing, so it may itself have changed them.
+        let is_due = matches!(self.of(label), Reviewed::Saved(_) | Reviewed::Unchanged)
+            && self.progress(label) != Some(Progress::Applied)
+            && !self.record.refresh_only;
+        let then = self.record.roots.get(label).filter(|_| is_due).map(|root| &root.used_outputs);
+        for (upstream, digest) in then.into_iter().flatten() {
+            if now.get(upstream).is_some_and(|now| now != digest) {
+                return Err(problem!(
+                    "an output that it uses of {upstream} has changed since the review"
+                )
+                .fix(PLAN_AGAIN));
+            }
+        }
+        Ok(())
     }
 
     pub fn note(&mut self, label: &Label, progress: Progress) {
@@ -265,10 +309,11 @@ impl Review {
 
     /// For a plan that the engine has refused untouched.
     pub fn take_back_start(&mut self, label: &Label) {
-        if !self.was_started(label) {
-            self.progress.remove(label);
-            self.save_progress();
-        }
+        match self.earlier_progress(label) {
+            Some(earlier) => self.progress.insert(label.clone(), earlier),
+            None => self.progress.remove(label),
+        };
+        self.save_progress();
     }
 
     /// Without the file, a later run still finds out from the state. So a failure must not stop this one.

@@ -143,6 +143,20 @@ impl Git {
         self.list(&["--others", "--ignored", "--exclude-standard", "--directory"])
     }
 
+    /// Those of `names` that git ignores, whether or not they exist. All count from the workspace.
+    pub fn ignored_among(&self, names: &[String]) -> Vec<String> {
+        let mut ignored = Vec::new();
+        for some in names.chunks(500) {
+            let mut command = self.command(&["-c", "core.quotePath=false", "check-ignore", "--"]);
+            // It fails if it finds none.
+            let found = stdout_of(command.args(some).current_dir(self.top.join(&self.workspace)));
+            ignored.extend(
+                String::from_utf8_lossy(&found.unwrap_or_default()).lines().map(str::to_owned),
+            );
+        }
+        ignored
+    }
+
     pub fn read(&self, commit: &str, file: &str) -> Result<Vec<u8>> {
         stdout_of(&mut self.command(&["cat-file", "blob", &format!("{commit}:{file}")]))
     }

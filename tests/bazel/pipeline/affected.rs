@@ -35,7 +35,14 @@ fn write_repository() -> BazelContext {
     context.root("old", &backend("old"), "");
     context.root("web", &(backend("web") + "locals { a = file(\"../config/web.yaml\") }\n"), "");
     context.write("web/extra.tf", "");
-    context.write("config/web.yaml", "");
+    context.write("config/web.yaml", "inner: ../config/inner.txt\n");
+    context.write("web/sub/main.tf", "");
+    context.write("web/sub/go.sh", "");
+    context.write(
+        "web/more.tf",
+        "locals {\ncommand = \"sh sub/go.sh\"\nb = file(yamldecode(local.a).inner)\n}\n",
+    );
+    context.write("config/inner.txt", "");
     context.write("macro/main.tf", "variable \"size\" {}\n");
     context.write(
         "macro/root.bzl",
@@ -79,7 +86,10 @@ fn edits_affect_the_roots_that_read_them_and_all_downstream() {
     assert_eq!(affected_by("net/main.tf"), "//db //dns //net ");
     assert_eq!(affected_by("lib/main.tf"), "//app ");
     assert_eq!(affected_by("app/.terraform.lock.hcl"), "//app ");
-    assert_eq!(affected_by("config/web.yaml"), "//web ");
+    for file in ["config/web.yaml", "config/inner.txt", "web/sub/go.sh"] {
+        assert_eq!(affected_by(file), "//web ", "{file}");
+    }
+    assert_eq!(affected_by("web/sub/main.tf"), "");
     assert!(context.requests().iter().all(|path| !path.contains("null")));
 
     context.write("old/main.tf", &backend("moved"));
@@ -93,12 +103,22 @@ fn edits_affect_the_roots_that_read_them_and_all_downstream() {
     assert_eq!(describe_tree(&context.path(".git")), before);
     assert_eq!(context.bazel(&format!("{AFFECTED} -//old/...")).passes().stdout, "//macro:run\n");
 
+    context.write("README.md", "An edit.");
+    context.bazel(AFFECTED).passes().says("path cannot be worked out, at web/more.tf:3");
+
     let listed = context.bazel("run //:infra -- plan -affected=main -summary=summary.md");
     listed.passes().says("//old:run no changes").never_says("//net:run").never_says("//macro:run");
     assert!(context.read("summary.md").contains("is orphaned"));
     let unlisted = context
         .bazel("run @rules_terraform//terraform:stack -- plan //macro/... //db:run //net:run");
     unlisted.passes().says("//macro:run no changes").says("//db:run waiting on //net:run");
+    context
+        .bazel("run @rules_terraform//terraform:stack -- apply -auto-approve //net/... -//typo/...")
+        .exits(1)
+        .says("nothing is applied");
+
+    context.edit("net/main.tf", "value = 1", "value = 2");
+    assert_eq!(context.bazel(&format!("{AFFECTED} //dns/...")).passes().stdout, "//dns:run\n");
 }
 
 /// All in few commands, since each starts a second server.

@@ -40,6 +40,11 @@ fn each_root_reads_its_own_when_it_runs(context: &CliContext) {
         .says("\"3 17\"")
         .says("\"1 10\"");
 
+    for broken in ["password = \"hunter2\" oops\n", "password = \"hunter2\\q\"\n"] {
+        context.write("secrets/dev.tfvars", broken);
+        context.run("//:both", "plan -summary=evidence/broken.md").exits(1);
+        assert!(!context.read("evidence/broken.md").contains("hunter2"));
+    }
     for dir in [context.bazel_bin(), context.path("evidence")] {
         for name in files_below(&dir).iter().filter(|name| !name.contains(".runfiles")) {
             let text = fs_err::read_to_string(dir.join(name)).unwrap_or_default();

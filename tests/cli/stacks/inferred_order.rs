@@ -9,7 +9,7 @@ with_both_engines!(
 );
 
 /// A data source that is called like the root whose state it reads.
-fn reading(name: &str) -> String {
+pub fn reading(name: &str) -> String {
     format!(
         "data \"terraform_remote_state\" \"{name}\" {{\nbackend = \"http\"\nconfig = {{ address = \"$URL/state/{name}\" }}\n}}\n"
     )
@@ -24,7 +24,10 @@ fn a_reader_follows_its_writer_and_waits_only_for_what_it_uses(context: &CliCont
     append(context, "app", &(reading("net") + one));
     // This one reads in a child module, and may use any output.
     let all = "output \"all\" { value = data.terraform_remote_state.net.outputs }";
-    context.root("dns/child", &(reading("net") + all), Module::new());
+    let merged = reading("net")
+        .replace("config = {", "config = merge({ address = \"other\" }, {")
+        .replace("\" }\n}", "\" })\n}");
+    context.root("dns/child", &(merged + all), Module::new());
     append(context, "dns", "module \"child\" { source = \"./child\" }");
     context.declare("//dns:module", Module::new().dep("//dns/child:module"));
     build_stack(context, &["app", "dns", "net"]);

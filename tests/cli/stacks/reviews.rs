@@ -1,9 +1,14 @@
 //! `plan -out=<dir>`, and then `apply <dir>`.
 
-use super::{STACK, append, binary, build_stack, read_json, root, stack, summary, take_events};
+use super::{
+    STACK, append, binary, build_stack, inferred_order::reading, read_json, root, stack, summary,
+    take_events,
+};
 use support::{Outcome, Terminal, files_below, fixture::*};
 
 with_both_engines!(
+    a_retry_does_not_undo_the_work_of_another_job,
+    a_reader_is_refused_once_its_writer_has_moved_on,
     reviewed_plans_are_applied_and_a_waiting_root_needs_its_own_approval,
     nothing_is_applied_if_any_root_differs_from_its_plan,
     a_second_run_goes_on_after_a_failure,
@@ -49,6 +54,9 @@ fn nothing_is_applied_if_any_root_differs_from_its_plan(context: &CliContext) {
     root(context, "a", &[]);
     root(context, "b", &[]);
     context.write("b/setup.sh", "one");
+    context.write("b/cache/first.pyc", "");
+    context.write(".gitignore", "cache/\n");
+    Outcome::of(&mut context.command("git", "init --quiet")).passes();
     build_stack(context, &["a", "b"]);
     stack(context, "plan -out=review").passes();
     let refuses = |text: &str| {
@@ -63,6 +71,9 @@ fn nothing_is_applied_if_any_root_differs_from_its_plan(context: &CliContext) {
     context.write("b/setup.sh", "two");
     refuses("b/setup.sh");
     context.write("b/setup.sh", "one");
+    context.write("b/hooks/new.sh", "");
+    refuses("b/hooks/new.sh (new)");
+    context.remove("b/hooks");
     context.declare("//b:run", binary(&[]).env("REGION", "other"));
     refuses("//b:run is not as it was planned");
     context.declare("//b:run", binary(&[]).backend_config("address", "$URL/state/other"));
@@ -79,6 +90,10 @@ fn nothing_is_applied_if_any_root_differs_from_its_plan(context: &CliContext) {
     context.write("review/review.json", &format!("\u{feff}{record}\r\n"));
 
     stack(context, "apply elsewhere").exits(1).says("is not a directory that a stack's plan -out");
+    stack(context, "apply review //b:run").exits(1).says("either one directory of plans");
+    stack(context, "apply review -only=//typo:run").exits(1).says("matches no root of the review");
+    context.remove("b/cache");
+    context.write("b/cache/second.pyc", "");
     stack(context, "apply review").passes();
     assert_eq!(take_events(context).len(), 2);
 }
@@ -154,4 +169,49 @@ fn evidence_says_what_was_applied_and_by_whom(context: &CliContext) {
     let state: serde_json::Value =
         serde_json::from_str(&context.remote.state("net").unwrap()).unwrap();
     assert_eq!(destroyed["state_serial_after"], state["serial"]);
+}
+
+fn a_retry_does_not_undo_the_work_of_another_job(context: &CliContext) {
+    for name in ["locked", "failed"] {
+        root(context, name, &[]);
+    }
+    build_stack(context, &["failed", "locked"]);
+    stack(context, "plan -out=review").passes();
+    context.write("failed.create", "exit 1");
+    let request = |method: &str| {
+        let line =
+            format!(r#"--silent --request {method} --data '{{"ID": "1"}}' $URL/state/locked"#);
+        Outcome::of(&mut context.command("curl", &line)).passes();
+    };
+    request("LOCK");
+    stack(context, "apply review -auto-approve").exits(1).says("Error acquiring the state lock");
+    request("UNLOCK");
+    context.remove("failed.create");
+
+    for name in ["locked", "failed"] {
+        let main = super::backend(name) + "resource \"terraform_data\" \"other\" {}\n";
+        context.root(&format!("other_{name}"), &main, Module::new());
+        context.build_and_run(&format!("//other_{name}:run"), "apply -auto-approve").passes();
+    }
+    let retried = stack(context, "apply review -auto-approve");
+    retried.exits(1).says("//locked:run stale plan").says("//failed:run stale plan");
+    assert_eq!(take_events(context), [""; 0]);
+}
+
+fn a_reader_is_refused_once_its_writer_has_moved_on(context: &CliContext) {
+    root(context, "net", &[]);
+    root(context, "app", &[]);
+    context.build_and_run("//net:run", "apply -auto-approve").passes();
+    append(
+        context,
+        "app",
+        &(reading("net") + "locals { id = data.terraform_remote_state.net.outputs.id }"),
+    );
+    build_stack(context, &["app", "net"]);
+    stack(context, "plan -out=review").passes();
+
+    context.root("newer", &context.read("net/main.tf").replace("net()", "moved"), Module::new());
+    context.build_and_run("//newer:run", "apply -auto-approve").passes();
+    stack(context, "apply review").exits(1).says("an output that it uses of //net:run has changed");
+    assert_eq!(take_events(context), ["create net"]);
 }

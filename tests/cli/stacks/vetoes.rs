@@ -4,6 +4,7 @@ use super::{APP, STACK, binary, build_stack, root, stack, take_events};
 use support::{Terminal, fixture::*};
 
 with_both_engines!(
+    the_first_checked_apply_keeps_its_local_state,
     a_veto_stops_every_way_to_apply,
     a_plan_that_passes_is_applied_once_it_is_approved,
     a_policy_runs_on_conftest_and_one_that_cannot_run_vetoes
@@ -52,6 +53,7 @@ fn a_veto_stops_every_way_to_apply(context: &CliContext) {
     for (label, line) in [(APP, "destroy"), (APP, "apply -destroy"), (STACK, "destroy")] {
         context.run(label, &format!("{line} -auto-approve")).exits(1).says("no to //app:run");
     }
+    stack(context, "apply -auto-approve").exits(1).says("//app:run vetoed 0 0 0");
     assert_eq!(take_events(context), ["create app"]);
 
     context.declare("//app:plan", PlanTest::new(":module").plan_check("check.sh"));
@@ -69,7 +71,8 @@ fn a_plan_that_passes_is_applied_once_it_is_approved(context: &CliContext) {
         assert!(terminal.shows("will be created") && terminal.shows("//app:check.sh passed"));
         assert_eq!(take_events(context), events);
     }
-    context.run(APP, "apply").passes().says("No changes");
+    context.run(APP, "apply -input=false").passes().says("No changes");
+    context.run(APP, "destroy -auto-approve -out=plan").exits(1).says("destroy has no flag -out");
     context.run(APP, "destroy -auto-approve").passes();
     assert_eq!(take_events(context), ["destroy app"]);
 
@@ -91,7 +94,8 @@ fn a_policy_runs_on_conftest_and_one_that_cannot_run_vetoes(context: &CliContext
     root(context, "app", &[]);
     context.write("policy/guard.rego", POLICY);
     context.write("policy/lists/types.yaml", "protected: [terraform_data]\n");
-    let policy = Policy::new("guard.rego").data("lists/types.yaml");
+    context.write("policy/more/types.yaml", "unused: 1\n");
+    let policy = Policy::new("guard.rego").data("lists/types.yaml").data("more/types.yaml");
     context.declare("//policy:guard", policy.clone());
     context.declare(APP, binary(&[]).plan_check("//policy:guard"));
     context.build_and_run(APP, "apply -auto-approve").passes();
@@ -108,7 +112,25 @@ fn a_policy_runs_on_conftest_and_one_that_cannot_run_vetoes(context: &CliContext
     context.write("policy/guard.rego", "package guard\ndeny contains if {");
     context.run(APP, "apply -auto-approve").exits(1).says("policy/guard.rego:2");
     context.write("policy/guard.rego", POLICY);
-    context.declare("//policy:guard", policy.namespace("mistyped"));
-    context.build_and_run(APP, "destroy -auto-approve").exits(1).says("no rule that conftest runs");
+    context.declare("//policy:guard", policy.namespace("guard").namespace("mistyped"));
+    context.build_and_run(APP, "destroy -auto-approve").exits(1).says("mistyped has no rule");
     assert_eq!(take_events(context), ["create app"]);
+}
+
+fn the_first_checked_apply_keeps_its_local_state(context: &CliContext) {
+    for (dir, backend, workspace) in [
+        ("plain", "backend \"local\" {}", "default"),
+        ("named", "backend \"local\" { path = \"state/a.tfstate\" }", "default"),
+        ("lasting", "", "default"),
+        ("other", "", "prod"),
+    ] {
+        let main = format!("terraform {{\n{backend}\n}}\nresource \"terraform_data\" \"a\" {{}}\n");
+        let module = if backend.is_empty() { Module::new().lasting_state() } else { Module::new() };
+        context.root(dir, &main, module);
+        context.write_script(&format!("{dir}/check.sh"), "true");
+        let label = format!("//{dir}:run");
+        context.declare(&label, binary(&[]).plan_check("check.sh").workspace(workspace));
+        context.build_and_run(&label, "apply -auto-approve").passes().never_says("kept in");
+        context.run(&label, "plan -detailed-exitcode").exits(0);
+    }
 }

@@ -5,12 +5,13 @@ use tf_base::{Problem, Result};
 
 type Function = fn(&[Value]) -> Result<Value>;
 
-const FUNCTIONS: [(&str, Function); 7] = [
+const FUNCTIONS: [(&str, Function); 8] = [
     ("abspath", abspath),
     ("format", format),
     ("join", join),
     ("lookup", lookup),
     ("lower", |arguments| Ok(text(arguments, 0)?.to_lowercase().into())),
+    ("merge", merge),
     ("replace", replace),
     ("upper", |arguments| Ok(text(arguments, 0)?.to_uppercase().into())),
 ];
@@ -58,6 +59,14 @@ fn lookup(arguments: &[Value]) -> Result<Value> {
     found.cloned().ok_or_else(|| {
         Problem::new(format!("the map has no key {key:?}")).fix("give lookup() a default")
     })
+}
+
+fn merge(arguments: &[Value]) -> Result<Value> {
+    let mut members = Vec::new();
+    for map in arguments.iter().filter(|map| !map.is_null()) {
+        members.extend(map.as_object().ok_or_else(|| mistyped("a map", map))?.clone());
+    }
+    within_size(Value::Object(members.into_iter().collect()))
 }
 
 fn replace(arguments: &[Value]) -> Result<Value> {

@@ -17,6 +17,7 @@ use tf_protocol::{
     names::{IGNORE_FILE, LOCK_FILE, is_named_like_state},
 };
 use tf_stage::{Snapshot, Stage};
+use tf_workspace::Git;
 
 const MOST_NAMES_SHOWN: usize = 10;
 
@@ -55,8 +56,16 @@ pub fn of_root(root: &Root, typed: &Invocation, ignored: &[PathBuf]) -> Result<B
 }
 
 /// One line for each way in which the root differs from what [`of_root`] has recorded.
-pub fn differences(basis: &Basis, root: &Root, typed: &Invocation) -> Result<Vec<String>> {
-    let mut lines = Deployment::inspect(root, |stage| changes(basis, root, stage))?;
+pub fn differences(
+    basis: &Basis,
+    root: &Root,
+    typed: &Invocation,
+    ignored: &[PathBuf],
+) -> Result<Vec<String>> {
+    let mut lines = Deployment::inspect(root, |stage| {
+        let staged = digests(root, stage, &Snapshot::take(&stage.top)?, ignored)?;
+        changes(&with_files_of(basis, &staged, root), root, stage)
+    })?;
     let now = address_or_unknown(root, typed);
     if now != basis.address {
         let [then, now] =
@@ -64,6 +73,42 @@ pub fn differences(basis: &Basis, root: &Root, typed: &Invocation) -> Result<Vec
         lines.push(format!("the state address, which was {then} and is {now}"));
     }
     Ok(lines)
+}
+
+/// Stands for the digest of a file that was not there.
+const ABSENT: &str = "absent";
+
+/// Makes an undeclared file that is new in a module's directory count as a change, since a command may
+/// take it in by a wildcard. A file that git ignores may come and go, as it does between checkouts.
+fn with_files_of(basis: &Basis, staged: &BTreeMap<String, String>, root: &Root) -> Basis {
+    let (manifest, mut basis) = (&root.manifest, basis.clone());
+    let is_in_module =
+        |name: &str| manifest.sources.iter().any(|module| path::contains(&module.stage, name));
+    let mut unmatched =
+        Vec::from_iter(basis.files.keys().filter(|name| !staged.contains_key(*name)).cloned());
+    for (name, digest) in staged {
+        if !digest.is_empty()
+            && is_in_module(name)
+            && !is_named_like_state(name)
+            && !basis.files.contains_key(name)
+        {
+            basis.files.insert(name.clone(), ABSENT.to_owned());
+            unmatched.push(name.clone());
+        }
+    }
+    unmatched.retain(|name| !manifest.files.contains_key(name));
+    if !unmatched.is_empty()
+        && let Some(Ok(git)) = root.launch.workspace().map(|checkout| Git::find(&checkout))
+    {
+        let sources = Vec::from_iter(unmatched.iter().map(|name| source_of(manifest, name)));
+        let ignored = BTreeSet::from_iter(git.ignored_among(&sources));
+        for (name, source) in unmatched.iter().zip(&sources) {
+            if ignored.contains(source) {
+                basis.files.remove(name);
+            }
+        }
+    }
+    basis
 }
 
 /// For a record that is less well guarded than a plan. A file that Bazel does not know may
@@ -134,6 +179,9 @@ fn changes(basis: &Basis, root: &Root, stage: &Stage) -> Result<Vec<String>> {
     for (name, planned) in basis.files.iter().filter(|(_, planned)| !planned.is_empty()) {
         match digest_of(&stage.top.join(name))? {
             Some(now) if now == *planned => false,
+            Some(_) if planned == ABSENT => {
+                changes.insert(format!("{} (new)", workspace_path(name)))
+            }
             Some(_) => changes.insert(workspace_path(name)),
             None => changes.insert(format!("{} (gone)", workspace_path(name))),
         };

@@ -223,6 +223,14 @@ pub fn without_advice_on_applying(stdout: &str) -> &str {
     }
 }
 
+/// Whether the engine has done nothing, because somebody else holds the state's lock.
+pub fn is_locked_out(stderr: &str) -> bool {
+    let stderr = tf_base::text::without_colour(stderr);
+    stderr
+        .split_once("Error: ")
+        .is_some_and(|(_, rest)| rest.starts_with("Error acquiring the state lock"))
+}
+
 /// Whether `apply` has refused a saved plan, untouched, because state has moved on since.
 pub fn is_stale(stderr: &str) -> bool {
     // All but the first two are about a remote run.

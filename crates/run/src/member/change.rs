@@ -4,7 +4,7 @@ use super::{receive, review, send, send_output, send_step};
 use std::path::Path;
 use tf_base::{Lines, Problem, Result, console::Stream, files, problem};
 use tf_deploy::{Deployment, MadePlan, PlanForm, PlanUse, Recorder, Root, StateLocation};
-use tf_engine::{EngineCommand, Invocation, find_last_resort_state, hcp, is_stale};
+use tf_engine::{EngineCommand, Invocation, find_last_resort_state, hcp, is_locked_out, is_stale};
 use tf_protocol::{
     Settings,
     member::{Approval, Change, Planned, Report, Status, Verdict},
@@ -56,6 +56,9 @@ pub fn run(
                 MadePlan::saved(file.clone())?
             }
             None => {
+                if change.tracks_serial {
+                    send_serial(deployment);
+                }
                 send_step("planning");
                 let is_applied = change.apply_flags.is_some() || change.save_as.is_some();
                 deployment.plan(if is_applied { PlanUse::Apply } else { PlanUse::Look })?
@@ -78,8 +81,19 @@ pub fn run(
             PlanForm::Speculative => replanning_apply_command(&command),
             _ => apply_command(deployment.root, &command, change, &made.file),
         };
-        apply_if_approved(deployment, &location, &made, &applying, &before)
+        let code = apply_if_approved(deployment, &location, &made, &applying, &before)?;
+        if code != 0 && change.tracks_serial {
+            send_serial(deployment);
+        }
+        Ok(code)
     })
+}
+
+/// If the state cannot be read, the stack does without.
+fn send_serial(deployment: &mut Deployment) {
+    if let Ok(state) = deployment.state() {
+        send(&Report::Serial(state.and_then(|state| state.serial).unwrap_or(0)));
+    }
 }
 
 /// A destroy may go on without some of its inputs, as long as it can find its state. In that case
@@ -185,6 +199,10 @@ fn apply_if_approved(
         deployment.runner.recorder.approval = None;
         send(&Report::Stale);
         return kept.map(|()| 0);
+    }
+
+    if printed.code == 1 && is_locked_out(&printed.stderr) {
+        send(&Report::LockedOut);
     }
 
     // Masking any of this state would make it useless, and it may be the only copy.

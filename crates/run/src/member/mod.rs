@@ -40,7 +40,7 @@ fn do_task(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
         Task::Change(change) if change.destroy => "destroy",
         Task::Change(_) => "apply",
         Task::RecordSkipped { command, .. } => command,
-        Task::RecordBasis { .. } | Task::CompareBasis(_) => "plan",
+        Task::RecordBasis { .. } | Task::CompareBasis { .. } => "plan",
         Task::Describe | Task::Locate | Task::ReadOutputs | Task::ShowOutputs => "output",
     };
     // What the user would have typed for this root alone, with the `TF_CLI_ARGS` that go with it.
@@ -55,8 +55,8 @@ fn do_task(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
             send(&Report::Basis(basis::of_root(root, &typed, &ignored)?));
             Ok(0)
         }
-        Task::CompareBasis(planned) => {
-            send(&Report::Differences(basis::differences(&planned, root, &typed)?));
+        Task::CompareBasis { planned, ignored } => {
+            send(&Report::Differences(basis::differences(&planned, root, &typed, &ignored)?));
             Ok(0)
         }
         Task::RecordSkipped { verdict, .. } => {

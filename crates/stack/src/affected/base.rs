@@ -15,6 +15,7 @@ pub fn targets(
     workspace: &Path,
     changes: &Changes,
     universe: &Universe,
+    with_all: bool,
     releases: &ReleaseFiles,
 ) -> Result<(Targets, Guard)> {
     console::note("the targets may have changed, so the merge base is loaded too");
@@ -30,7 +31,7 @@ pub fn targets(
         return Ok((Targets::default(), guard));
     }
     let second = bazel.in_copy(workspace, &copy, home.join("output"))?;
-    let answer = Targets::query(&second, universe, releases);
+    let answer = Targets::query(&second, universe, with_all, releases);
     second.shut_down();
     let targets = answer.unwrap_or_else(|problem| Targets::unloaded(problem.to_string()));
     // A pattern that names a new directory finds nothing there, which hides nothing.

@@ -124,6 +124,13 @@ impl Changes {
         })
     }
 
+    pub fn has_other_files_than_configuration(&self) -> bool {
+        let mut names = self.files.keys().map(|name| path::split(name).1);
+        names.any(|name| {
+            !is_bazels(name) && !file_names::is_configuration(name) && name != LOCK_FILE
+        })
+    }
+
     /// Whether a bazelrc differs in more than its comments.
     pub fn has_new_flags(&self) -> bool {
         let flags = |content: Option<Vec<u8>>| {
@@ -173,7 +180,10 @@ impl Changes {
                 let is_idle = is_bazels(file_name)
                     || is_named_like_state(name)
                     || (file_name == LOCK_FILE && !is_root);
-                if !is_idle && !excluded.covers(&way) && !self.is_in_nested_module(dir, &way) {
+                if !is_idle
+                    && !excluded.covers(&way)
+                    && (!self.is_in_nested_module(dir, &way) || self.is_mentioned_in(dir, name))
+                {
                     found.insert(changed);
                 }
             }
@@ -228,6 +238,16 @@ impl Changes {
                 .iter()
                 .chain(&path::names_in(&self.files, dir))
                 .any(|name| file_names::is_configuration(name))
+        })
+    }
+
+    /// Whether the configuration in `dir` has this text anywhere, as a command that names a script does.
+    fn is_mentioned_in(&self, dir: &str, words: &str) -> bool {
+        let tree = DiskTree(self.git.top.clone());
+        let names = tree.list(dir).unwrap_or_default();
+        names.iter().filter(|name| file_names::is_configuration(name)).any(|name| {
+            tree.read(&path::child(dir, name))
+                .is_ok_and(|content| text::decode(&content).contains(words))
         })
     }
 

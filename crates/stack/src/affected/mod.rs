@@ -24,7 +24,7 @@ use std::{
 };
 use targets::Targets;
 use tf_base::{
-    Label, Result,
+    Label, Place, Result,
     console::{self, Stream},
     problem,
 };
@@ -118,21 +118,27 @@ pub fn analyse(
 ) -> Result<Analysis> {
     let workspace = launch.require_workspace()?;
     let changes = Changes::since(&workspace, revision)?;
-    let now = Targets::query(bazel, universe, releases)?;
+    let reader = Reader::new(&workspace, changes.working_tree());
+    let mut now = Targets::query(bazel, universe, false, releases)?;
+    // No target says whose state a root reads, so that may be any.
+    let with_all = !universe.is_everything()
+        && now.binaries().any(|label| !reader.read(&Declared::read(&now, label)).reads.is_empty());
+    if with_all {
+        now = Targets::query(bazel, universe, true, releases)?;
+    }
     if let Some(errors) = &now.errors {
         console::error(&problem!(
             "some roots may be missing, because not all targets can be loaded\n{errors}"
         ));
     }
     let base = if changes.may_change_targets(&now) {
-        Some(base::targets(bazel, &workspace, &changes, universe, releases)?)
+        Some(base::targets(bazel, &workspace, &changes, universe, with_all, releases)?)
     } else {
         None
     };
 
     let then = base.as_ref().map(|(targets, _)| targets);
 
-    let reader = Reader::new(&workspace, changes.working_tree());
     let roots: Vec<_> = now.binaries().map(|label| Declared::read(&now, label)).collect();
     let files: Vec<_> = roots.iter().map(|root| reader.read(root)).collect();
     let mut affected = BTreeMap::new();
@@ -162,12 +168,33 @@ pub fn analyse(
     let old_states = analysis.find_orphans(bazel, &now, then.unwrap_or(&now), &old_reader)?;
     analysis.add_downstream(&roots, &files, old_states);
     analysis.affected.retain(|label, _| now.asked_for.contains(label));
+    if changes.has_other_files_than_configuration() {
+        let left_out = roots.iter().zip(&files).filter(|(root, _)| {
+            now.asked_for.contains(&root.label) && !analysis.affected.contains_key(&root.label)
+        });
+        warn_of_unknown_reads(left_out.flat_map(|(_, files)| &files.unknown_reads).collect());
+    }
     for orphan in
         analysis.orphaned.iter().filter(|orphan| orphan.state.is_some() || orphan.is_removed)
     {
         console::note(format_args!("warning: {}", orphan.describe(str::to_owned)));
     }
     Ok(analysis)
+}
+
+fn warn_of_unknown_reads(places: Vec<&Place>) {
+    let places = BTreeSet::from_iter(places.iter().map(ToString::to_string));
+    if let Some(first) = places.first() {
+        let more = if places.len() > 1 {
+            format!(" and {} more", places.len() - 1)
+        } else {
+            String::new()
+        };
+        console::note(
+            problem!("warning: a root that is left out reads a file whose path cannot be worked out, at {first}{more}")
+                .fix("if that file lies outside the module's directory, name it in the module's data"),
+        );
+    }
 }
 
 impl Analysis {
@@ -296,6 +323,10 @@ impl Universe {
         let starts_with_all = given.first().is_none_or(|first| first.starts_with('-'));
         let all = if starts_with_all { Some("//...".to_owned()) } else { None };
         Self::Patterns(all.into_iter().chain(given.iter().cloned()).collect())
+    }
+
+    fn is_everything(&self) -> bool {
+        matches!(self, Self::Patterns(patterns) if patterns == &["//..."])
     }
 
     /// The query for them.

@@ -1,9 +1,13 @@
 //! What a binary's configuration says, read straight from the checkout or from the base.
 
 use super::{changes::Snapshot, declared::Declared};
-use std::{collections::BTreeMap, path::Path, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    rc::Rc,
+};
 use tf_address::{ModuleSource, path};
-use tf_base::{Place, Result, problem};
+use tf_base::{Place, Result, problem, text};
 use tf_config::{
     ArchivedDir, Assignment, Assignments, Attributes, Expr, Found, Inputs, Loader, Reference,
     Resolver, Scope, Tests, Tree, Walk, read_attributes,
@@ -18,12 +22,16 @@ use tf_protocol::{
     member::{StateAddress, StateRead},
 };
 
+const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
+
 pub struct RootFiles {
     /// `None` if the root keeps no state.
     pub state: Result<Option<StateAddress>>,
     pub reads: Vec<StateRead>,
     /// Paths from the root module that it is seen to name, declared or not. One may be a directory.
     pub named: Vec<NamedPath>,
+    /// Where it reads a file of whose path nothing is known.
+    pub unknown_reads: Vec<Place>,
 }
 
 pub struct NamedPath {
@@ -58,6 +66,7 @@ impl<'a> Reader<'a> {
                 state: Err(problem!("its module is not in the workspace")),
                 reads: Vec::new(),
                 named: Vec::new(),
+                unknown_reads: Vec::new(),
             };
         };
         let mut env = EngineEnv::default();
@@ -86,8 +95,38 @@ impl<'a> Reader<'a> {
             }
             None => Ok(None),
         };
-        let named = walk.scopes.iter().flat_map(|scope| named_paths(scope)).collect();
-        RootFiles { state, reads: state_reads::in_scopes(&walk.scopes, &surroundings), named }
+        let mut named: Vec<_> = walk.scopes.iter().flat_map(|scope| named_paths(scope)).collect();
+        named.extend(self.named_inside(dir, &named));
+        let reaches = walk.scopes.iter().flat_map(|scope| scope.reaches());
+        let unknown_reads =
+            reaches.filter(|reach| reach.path.is_none()).map(|reach| reach.place).collect();
+        RootFiles {
+            state,
+            reads: state_reads::in_scopes(&walk.scopes, &surroundings),
+            named,
+            unknown_reads,
+        }
+    }
+
+    /// The paths that a template, a script or a file of settings names in turn.
+    fn named_inside(&self, dir: &str, named: &[NamedPath]) -> Vec<NamedPath> {
+        let mut found = Vec::new();
+        for file in
+            BTreeSet::from_iter(named.iter().filter_map(|named| path::join(dir, &named.path)))
+        {
+            let size = fs_err::metadata(self.workspace.join(&file)).map_or(0, |file| file.len());
+            if (1..LARGEST_SEARCHED_FILE).contains(&size)
+                && let Ok(content) = self.tree.read(&file)
+            {
+                let text = text::decode(&content);
+                found.extend(tf_deploy::paths_in_command(&text).map(|word| NamedPath {
+                    path: word.to_owned(),
+                    pattern: None,
+                    is_read: false,
+                }));
+            }
+        }
+        found
     }
 
     fn assignments<'b>(

@@ -72,12 +72,21 @@ struct Entry {
 }
 
 impl Targets {
-    pub fn query(bazel: &Bazel, universe: &Universe, releases: &ReleaseFiles) -> Result<Self> {
-        let binaries = universe.binaries()?;
+    /// With `with_all`, any binary of the workspace may be an upstream.
+    pub fn query(
+        bazel: &Bazel,
+        universe: &Universe,
+        with_all: bool,
+        releases: &ReleaseFiles,
+    ) -> Result<Self> {
+        let mut binaries = universe.binaries()?;
         let listing = bazel.query(&binaries, &["--output=label"])?;
         let asked_for = listing.stdout.lines().map(Label::from_canonical).collect();
         let mut targets = Self { asked_for, errors: listing.errors, ..Self::default() };
 
+        if with_all {
+            binaries = format!("{binaries} + {}", Universe::patterns(&[]).binaries()?);
+        }
         // The BUILD and .bzl files are there to show which other repositories play a part.
         let release_files = union_of_patterns(&Vec::from_iter(releases.values().cloned()))?;
         let expression =

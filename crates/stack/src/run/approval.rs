@@ -43,12 +43,7 @@ impl Run<'_> {
             self.refuse(id, Outcome::Vetoed);
         } else if self.running.get(&id).is_some_and(|job| job.has_saved_plan) {
             self.approve(id, ApprovalKind::SavedPlan);
-        } else if self.jobs.all[id].is_planned_again
-            && !self
-                .review
-                .as_ref()
-                .is_some_and(|review| review.was_started(&self.graph.roots[root].label))
-        {
+        } else if self.jobs.all[id].is_planned_again && !self.is_as_left_by_own_apply(id) {
             // Somebody else has changed the state, so not even `-auto-approve` meant this plan.
             self.refuse(id, Outcome::Stale);
             self.screen.error(
@@ -123,9 +118,9 @@ impl Run<'_> {
         self.note_progress(id, Progress::Started);
         self.tell(id, &Approval::Apply(how));
         // The outputs that it has reported are those from before the apply.
-        self.running
-            .entry(id)
-            .and_modify(|job| (job.is_applying, job.has_current_outputs) = (true, false));
+        self.running.entry(id).and_modify(|job| {
+            (job.is_applying, job.has_current_outputs, job.serial) = (true, false, None)
+        });
     }
 
     fn refuse(&mut self, id: JobId, outcome: Outcome) {

@@ -12,7 +12,7 @@ use tf_deploy::members;
 use tf_protocol::member::Report;
 
 pub enum Event {
-    Report(JobId, Report),
+    Report(JobId, Box<Report>),
     /// The member has closed its streams.
     Ended(JobId),
     /// `None` if stdin is closed.
@@ -23,7 +23,7 @@ pub enum Event {
 pub fn listen_to_member(id: JobId, child: &mut Child, events: Sender<Event>) {
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     thread::spawn(move || {
-        let send = |report| drop(events.send(Event::Report(id, report)));
+        let send = |report| drop(events.send(Event::Report(id, Box::new(report))));
         let mut failures = Vec::new();
         thread::scope(|scope| {
             scope.spawn(|| {

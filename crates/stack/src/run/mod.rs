@@ -63,6 +63,9 @@ struct Running {
     /// Whether its plan is one that has been reviewed.
     has_saved_plan: bool,
     has_stale_plan: bool,
+    is_locked_out: bool,
+    /// That of its state, if it has told it since it last could have changed it.
+    serial: Option<u64>,
     is_applying: bool,
     /// Whether it has reported the outputs that its state has now.
     has_current_outputs: bool,
@@ -218,6 +221,8 @@ impl<'a> Run<'a> {
             step,
             has_saved_plan,
             has_stale_plan: false,
+            is_locked_out: false,
+            serial: None,
             is_applying: false,
             has_current_outputs: false,
             has_reported_failure: false,
@@ -263,42 +268,54 @@ impl<'a> Run<'a> {
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::Report(id, Report::Output { stream, text }) => self.pass_on(id, stream, text),
-            Event::Report(id, Report::Failed(problem)) => {
-                if let Some(job) = self.running.get_mut(&id) {
-                    job.has_reported_failure = true;
-                }
-                self.jobs.all[id].failure.get_or_insert_with(|| problem.to_string());
-                self.pass_on(id, Stream::Stderr, console::error_text(&problem))
-            }
-            Event::Report(id, Report::LastResortState(state)) => {
-                self.screen.say(self.label(id), Stream::Stderr, "the new state could be stored nowhere. Save what follows in a file, and push it with state push");
-                self.screen.write(Stream::Stderr, state + "\n");
-            }
-            Event::Report(id, Report::Outputs(outputs)) => {
-                if let Some(job) = self.running.get_mut(&id) {
-                    job.has_current_outputs = true;
-                }
-                self.jobs.all[id].outputs = Some(outputs);
-            }
-            Event::Report(id, Report::Planned(planned)) => {
-                self.jobs.all[id].planned = Some(planned);
-                self.consider_plan(id);
-            }
-            Event::Report(id, Report::EngineFailed(said)) => self.jobs.all[id].failure = Some(said),
-            Event::Report(id, Report::Step(step)) => {
-                drop(self.running.entry(id).and_modify(|job| job.step = step))
-            }
-            Event::Report(id, Report::Stale) => {
-                drop(self.running.entry(id).and_modify(|job| job.has_stale_plan = true))
-            }
-            Event::Report(_, Report::Described(_) | Report::Basis(_) | Report::Differences(_)) => {}
+            Event::Report(id, report) => self.take_report(id, *report),
             Event::Ended(id) => self.end(id),
             Event::Answer(answer) => self.take_answer(answer.as_deref()),
             Event::Interrupt(Interrupt::Received) => self.stop(),
             Event::Interrupt(Interrupt::MissedChildren) => {
                 self.running.values_mut().for_each(|job| os::interrupt(&mut job.child))
             }
+        }
+    }
+
+    fn take_report(&mut self, id: JobId, report: Report) {
+        match report {
+            Report::Output { stream, text } => self.pass_on(id, stream, text),
+            Report::Failed(problem) => {
+                if let Some(job) = self.running.get_mut(&id) {
+                    job.has_reported_failure = true;
+                }
+                self.jobs.all[id].failure.get_or_insert_with(|| problem.to_string());
+                self.pass_on(id, Stream::Stderr, console::error_text(&problem))
+            }
+            Report::LastResortState(state) => {
+                self.screen.say(self.label(id), Stream::Stderr, "the new state could be stored nowhere. Save what follows in a file, and push it with state push");
+                self.screen.write(Stream::Stderr, state + "\n");
+            }
+            Report::Outputs(outputs) => {
+                if let Some(job) = self.running.get_mut(&id) {
+                    job.has_current_outputs = true;
+                }
+                self.jobs.all[id].outputs = Some(outputs);
+            }
+            Report::Planned(planned) => {
+                self.jobs.all[id].planned = Some(planned);
+                self.consider_plan(id);
+            }
+            Report::EngineFailed(said) => self.jobs.all[id].failure = Some(said),
+            Report::Step(step) => {
+                self.running.entry(id).and_modify(|job| job.step = step);
+            }
+            Report::Stale => {
+                self.running.entry(id).and_modify(|job| job.has_stale_plan = true);
+            }
+            Report::LockedOut => {
+                self.running.entry(id).and_modify(|job| job.is_locked_out = true);
+            }
+            Report::Serial(serial) => {
+                self.running.entry(id).and_modify(|job| job.serial = Some(serial));
+            }
+            Report::Described(_) | Report::Basis(_) | Report::Differences(_) => {}
         }
     }
 
@@ -317,6 +334,9 @@ impl<'a> Run<'a> {
             self.jobs.all[id].failure = Some(problem.to_string());
             false
         });
+        if !has_succeeded && running.is_applying {
+            self.note_failed_apply(id, &running);
+        }
         let job = &mut self.jobs.all[id];
         job.time = Some(job.time.unwrap_or_default() + running.working_time());
         if has_succeeded && running.has_stale_plan {
@@ -336,9 +356,7 @@ impl<'a> Run<'a> {
             (false, _) if self.is_stopping => Outcome::Interrupted,
             (false, _) => Outcome::Failed,
             (true, None) => Outcome::Read,
-            (true, Some(planned)) if planned.is_vetoed() && !self.options.applies() => {
-                Outcome::Vetoed
-            }
+            (true, Some(planned)) if planned.is_vetoed() => Outcome::Vetoed,
             (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
             (true, Some(_)) if !running.is_applying => Outcome::Planned,
             (true, Some(_)) if self.options.destroys() => Outcome::Destroyed,

@@ -1,6 +1,6 @@
 //! What each job asks of its root, which in `apply <dir>` depends on what the review says of it.
 
-use super::Run;
+use super::{Run, Running};
 use crate::{
     jobs::{JobId, Outcome},
     review::{Progress, Reviewed},
@@ -16,6 +16,10 @@ impl Run<'_> {
         }
         if job.only_reads {
             return Ok(if job.is_asked_for { Task::ShowOutputs } else { Task::ReadOutputs });
+        }
+        if let Some(review) = &self.review {
+            let label = &self.graph.roots[job.root].label;
+            review.refuse_changed_outputs(label, &self.jobs.used_outputs(self.graph, id))?;
         }
         if self.is_done_in_review(id) {
             return Ok(Task::ReadOutputs);
@@ -34,6 +38,7 @@ impl Run<'_> {
             apply_flags: options.applies().then(|| options.apply_flags()),
             save_as: self.plan_file(job.root),
             saved_plan,
+            tracks_serial: self.review.is_some(),
             is_summarised: !options.summary_files().is_empty(),
             upstream: self.jobs.inputs(self.graph, id),
         }))
@@ -57,6 +62,29 @@ impl Run<'_> {
         let label = &self.graph.roots[self.jobs.all[id].root].label;
         if let Some(review) = &mut self.review {
             review.note(label, progress);
+        }
+    }
+
+    pub(super) fn note_failed_apply(&mut self, id: JobId, running: &Running) {
+        let label = &self.graph.roots[self.jobs.all[id].root].label;
+        let Some(review) = &mut self.review else { return };
+        if running.is_locked_out {
+            review.take_back_start(label);
+        } else if let Some(serial) = running.serial {
+            review.note(label, Progress::Failed { serial });
+        }
+    }
+
+    /// Whether it is this review's own apply that has made the saved plan stale, and nobody else's.
+    pub(super) fn is_as_left_by_own_apply(&self, id: JobId) -> bool {
+        let label = &self.graph.roots[self.jobs.all[id].root].label;
+        match self.review.as_ref().and_then(|review| review.earlier_progress(label)) {
+            Some(Progress::Failed { serial }) => {
+                self.running.get(&id).is_some_and(|job| job.serial == Some(serial))
+            }
+            // It was killed, and could not tell how it left the state.
+            Some(Progress::Started) => true,
+            Some(Progress::Applied) | None => false,
         }
     }
 

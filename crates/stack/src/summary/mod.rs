@@ -11,7 +11,9 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 use std::path::Path;
+use tf_address::path;
 use tf_base::{Label, Problem, Result, digest, files};
+use tf_config::file_names;
 use tf_deploy::Secrets;
 use tf_protocol::overview::{CheckResult, Counts, PlannedChange};
 
@@ -182,5 +184,25 @@ fn without_credentials(text: &str) -> String {
     let mut secrets = Secrets::default();
     secrets.add_settings(&serde_json::json!(tf_engine::EngineEnv::default().variables()));
     secrets.add_found_in(text);
-    secrets.redactor().redact(text)
+    secrets.redactor().redact(&without_lines_of_settings(text))
+}
+
+/// The engine shows the line that an error is on. In a file that it cannot parse, nobody knows which
+/// values are secret, so only lines of configuration stay.
+fn without_lines_of_settings(text: &str) -> String {
+    let (mut kept, mut is_configuration) = (String::new(), true);
+    for line in text.split_inclusive('\n') {
+        let bare = line.trim_start_matches(['│', ' ']);
+        if let Some((file, _)) =
+            bare.strip_prefix("on ").and_then(|place| place.rsplit_once(" line "))
+        {
+            is_configuration = file_names::is_configuration(path::split(file).1);
+        }
+        let is_quoted =
+            bare.split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+        if is_configuration || !is_quoted {
+            kept += line;
+        }
+    }
+    kept
 }
