@@ -55,9 +55,9 @@ fn a_plan_is_kept_for_review(context: &CliContext) {
     snapshot!(context, artefact("teardown", "plan.md"), @r"
     ## Plan for `//app:teardown` in workspace `default`
 
-    **2 to destroy.**
+    **0 to add, 0 to change and 2 to destroy.**
 
-    ### To destroy
+    ### 2 to destroy
 
     - `null_resource.old[0]`
     - `null_resource.replaced`
@@ -65,17 +65,17 @@ fn a_plan_is_kept_for_review(context: &CliContext) {
     snapshot!(context, artefact("next", "plan.md"), @r#"
     ## Plan for `//app:next` in workspace `default`
 
-    **1 to destroy, 1 to replace, 1 to create.**
+    **2 to add, 0 to change and 2 to destroy (1 replacement).**
 
-    ### To destroy
+    ### 1 to destroy
 
     - `null_resource.old[0]`
 
-    ### To replace
+    ### 1 to replace
 
     - `null_resource.replaced`, because of `triggers`
 
-    ### To create
+    ### 1 to create
 
     - `` null_resource.new["`<b>|x"] ``
     "#);

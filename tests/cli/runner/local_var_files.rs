@@ -42,7 +42,7 @@ fn each_root_reads_its_own_when_it_runs(context: &CliContext) {
 
     for broken in ["password = \"hunter2\" oops\n", "password = \"hunter2\\q\"\n"] {
         context.write("secrets/dev.tfvars", broken);
-        context.run("//:both", "plan -summary=evidence/broken.md").exits(1);
+        context.run("//:both", "plan -summary=evidence/broken.md").says("auto.tfvars line 1");
         assert!(!context.read("evidence/broken.md").contains("hunter2"));
     }
     for dir in [context.bazel_bin(), context.path("evidence")] {

@@ -150,7 +150,10 @@ fn a_plan_waits_for_outputs_that_are_about_to_change(context: &CliContext) {
         .exits(2)
         .says("//db:run waiting on //net:run")
         .never_says("db(");
-    assert_eq!(files_below(&context.path("plans")), ["dns/run.tfplan", "net/run.tfplan"]);
+    assert_eq!(
+        files_below(&context.path("plans")),
+        ["dns/run.tfplan", "net/run.tfplan", "review.json", "summary.json", "summary.md"]
+    );
     stack(context, "apply -auto-approve")
         .passes()
         .says("//db:run applied 0 1 0")
