@@ -10,6 +10,7 @@ def _crate(rule, name, deps, test_data):
     rule(
         name = name,
         srcs = native.glob(["src/**/*.rs"]),
+        compile_data = native.glob(["src/**/*.json"], allow_empty = True),
         version = _VERSION,
         visibility = ["//crates:__subpackages__"],
         deps = all_crate_deps(normal = True) + deps,

@@ -1,10 +1,16 @@
 """All rules and aspects for Terraform. Each can also be loaded from a file of its own name."""
 
 load(":terraform_binary.bzl", _terraform_binary = "terraform_binary")
+load(":terraform_check_test.bzl", _terraform_check_test = "terraform_check_test")
+load(":terraform_checks.bzl", _terraform_checks = "terraform_checks")
+load(":terraform_docs.bzl", _terraform_docs = "terraform_docs")
+load(":terraform_docs_test.bzl", _terraform_docs_test = "terraform_docs_test")
 load(":terraform_external_module.bzl", _terraform_external_module = "terraform_external_module")
 load(":terraform_fmt_aspect.bzl", _terraform_fmt_aspect = "terraform_fmt_aspect")
 load(":terraform_fmt_test.bzl", _terraform_fmt_test = "terraform_fmt_test")
+load(":terraform_lint_test.bzl", _terraform_lint_test = "terraform_lint_test")
 load(":terraform_module.bzl", _terraform_module = "terraform_module")
+load(":terraform_module_info.bzl", _TerraformModuleInfo = "TerraformModuleInfo")
 load(":terraform_output.bzl", _terraform_output = "terraform_output")
 load(":terraform_plan_test.bzl", _terraform_plan_test = "terraform_plan_test")
 load(":terraform_policy.bzl", _terraform_policy = "terraform_policy")
@@ -17,10 +23,16 @@ load(":terraform_test.bzl", _terraform_test = "terraform_test")
 load(":terraform_validate_aspect.bzl", _terraform_validate_aspect = "terraform_validate_aspect")
 load(":terraform_validate_test.bzl", _terraform_validate_test = "terraform_validate_test")
 
+TerraformModuleInfo = _TerraformModuleInfo
 terraform_binary = _terraform_binary
+terraform_check_test = _terraform_check_test
+terraform_checks = _terraform_checks
+terraform_docs = _terraform_docs
+terraform_docs_test = _terraform_docs_test
 terraform_external_module = _terraform_external_module
 terraform_fmt_aspect = _terraform_fmt_aspect
 terraform_fmt_test = _terraform_fmt_test
+terraform_lint_test = _terraform_lint_test
 terraform_module = _terraform_module
 terraform_output = _terraform_output
 terraform_plan_test = _terraform_plan_test

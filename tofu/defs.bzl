@@ -1,10 +1,16 @@
 """All rules and aspects for OpenTofu. Each can also be loaded from a file of its own name."""
 
 load(":tofu_binary.bzl", _tofu_binary = "tofu_binary")
+load(":tofu_check_test.bzl", _tofu_check_test = "tofu_check_test")
+load(":tofu_checks.bzl", _tofu_checks = "tofu_checks")
+load(":tofu_docs.bzl", _tofu_docs = "tofu_docs")
+load(":tofu_docs_test.bzl", _tofu_docs_test = "tofu_docs_test")
 load(":tofu_external_module.bzl", _tofu_external_module = "tofu_external_module")
 load(":tofu_fmt_aspect.bzl", _tofu_fmt_aspect = "tofu_fmt_aspect")
 load(":tofu_fmt_test.bzl", _tofu_fmt_test = "tofu_fmt_test")
+load(":tofu_lint_test.bzl", _tofu_lint_test = "tofu_lint_test")
 load(":tofu_module.bzl", _tofu_module = "tofu_module")
+load(":tofu_module_info.bzl", _TofuModuleInfo = "TofuModuleInfo")
 load(":tofu_output.bzl", _tofu_output = "tofu_output")
 load(":tofu_plan_test.bzl", _tofu_plan_test = "tofu_plan_test")
 load(":tofu_policy.bzl", _tofu_policy = "tofu_policy")
@@ -17,10 +23,16 @@ load(":tofu_test.bzl", _tofu_test = "tofu_test")
 load(":tofu_validate_aspect.bzl", _tofu_validate_aspect = "tofu_validate_aspect")
 load(":tofu_validate_test.bzl", _tofu_validate_test = "tofu_validate_test")
 
+TofuModuleInfo = _TofuModuleInfo
 tofu_binary = _tofu_binary
+tofu_check_test = _tofu_check_test
+tofu_checks = _tofu_checks
+tofu_docs = _tofu_docs
+tofu_docs_test = _tofu_docs_test
 tofu_external_module = _tofu_external_module
 tofu_fmt_aspect = _tofu_fmt_aspect
 tofu_fmt_test = _tofu_fmt_test
+tofu_lint_test = _tofu_lint_test
 tofu_module = _tofu_module
 tofu_output = _tofu_output
 tofu_plan_test = _tofu_plan_test

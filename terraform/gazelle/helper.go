@@ -23,11 +23,13 @@ type plannedPackage struct {
 }
 
 type plannedRule struct {
-	Kind       string
-	Name       string
-	Strings    map[string]string
-	Lists      map[string][]string
-	Additions  map[string][]string
+	Kind      string
+	Name      string
+	Strings   map[string]string
+	Lists     map[string][]string
+	Additions map[string][]string
+	// Values for the attributes that Gazelle does not merge. Nil removes one.
+	Settings   map[string]any
 	Visibility []string
 }
 

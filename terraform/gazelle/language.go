@@ -19,7 +19,7 @@ var (
 
 	// The attributes that are worked out anew on each run, by the rule's name without its engine.
 	managed = map[string][]string{
-		"module":              {"srcs", "data", "deps"},
+		"module":              {"srcs", "data", "deps", "test_directories"},
 		"binary":              {"root"},
 		"providers_lock":      {"output", "target"},
 		"providers_lock_test": {"lock", "target"},
@@ -44,7 +44,7 @@ func NewLanguage() language.Language {
 func (*terraformLanguage) Name() string { return "terraform" }
 
 func (*terraformLanguage) KnownDirectives() []string {
-	return []string{"tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_kind"}
+	return []string{"tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_skip_checks"}
 }
 
 // CheckFlags is the one step that runs once and may fail.
@@ -139,6 +139,15 @@ func generate(args language.GenerateArgs, wanted plannedRule, old *rule.Rule) *r
 					list.List = append(list.List, &build.StringExpr{Value: item})
 				}
 			}
+		}
+	}
+	for name, value := range wanted.Settings {
+		if value != nil {
+			generated.SetAttr(name, value)
+		}
+		if old != nil && !old.ShouldKeep() {
+			// The merge then takes the new value, if there is one.
+			old.DelAttr(name)
 		}
 	}
 	hasDefault := args.File != nil && args.File.HasDefaultVisibility()

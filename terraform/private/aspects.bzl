@@ -2,7 +2,8 @@
 
 load(":assemble.bzl", "json_lines", "manifest_of", "staged_files")
 load(":checks.bzl", "format_request")
-load(":infos.bzl", "ModuleInfo")
+load(":engine_version.bzl", "release_attr", "toolchain_of")
+load(":infos.bzl", "ModuleInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key", "label_text")
 load(":tags.bzl", "format_tags", "has_any", "validate_tags")
 load(":toolchains.bzl", "EXEC_HELPERS")
@@ -17,9 +18,9 @@ def _check_aspect(engine, check, doc, skipped_tags, prepare, **action):
     def _impl(target, ctx):
         if ModuleInfo not in target or has_any(ctx.rule.attr.tags, skipped_tags):
             return []
-        executable = ctx.toolchains[engine.exec_toolchain].terraform
-        request, files = prepare(ctx, engine, executable, target)
-        inputs = depset([executable], transitive = [files])
+        toolchain = toolchain_of(ctx, engine, ctx.attr._release[0])
+        request, files = prepare(ctx, engine, toolchain, target)
+        inputs = depset([toolchain.terraform], transitive = [files])
         marker = ctx.actions.declare_file("{}.{}.ok".format(target.label.name, name))
         ctx.actions.run(
             executable = ctx.toolchains[EXEC_HELPERS].check,
@@ -28,7 +29,7 @@ def _check_aspect(engine, check, doc, skipped_tags, prepare, **action):
             outputs = [marker],
             execution_requirements = {"supports-path-mapping": "1"},
             mnemonic = engine.name.capitalize() + check.capitalize(),
-            toolchain = engine.exec_toolchain,
+            toolchain = EXEC_HELPERS,
             **action
         )
         return [OutputGroupInfo(**{name + "_checks": depset([marker])})]
@@ -36,16 +37,23 @@ def _check_aspect(engine, check, doc, skipped_tags, prepare, **action):
     return aspect(
         doc = doc,
         implementation = _impl,
+        attrs = {"_release": release_attr(engine, "exec")},
         required_providers = [ModuleInfo],
-        toolchains = [EXEC_HELPERS, engine.exec_toolchain],
+        toolchains = [EXEC_HELPERS],
     )
 
-def _prepare_format(_ctx, engine, executable, target):
-    return format_request(engine, executable, target[ModuleInfo]), depset(target[ModuleInfo].srcs)
+def _prepare_format(_ctx, engine, toolchain, target):
+    srcs = target[TerraformModuleInfo].srcs
+    return format_request(engine, toolchain.terraform, target, srcs), depset(srcs)
 
-def _prepare_validate(ctx, engine, executable, target):
+def _prepare_validate(ctx, engine, toolchain, target):
     manifest = manifest_of(ctx, engine, target, "{}.{}_validate".format(target.label.name, engine.name))
-    subject = {"engine": key(executable), "label": label_text(target.label), "manifest": key(manifest)}
+    subject = {
+        "engine": key(toolchain.terraform),
+        "engine_version": getattr(toolchain, "version", ""),
+        "label": label_text(target.label),
+        "manifest": key(manifest),
+    }
     return {"validate": {"environment": {}, "subject": subject}}, depset([manifest], transitive = [staged_files(target)])
 
 def fmt_aspect(engine):

@@ -1,15 +1,16 @@
 """The rules that run the engine: on one root module, or wherever the user stands."""
 
+load(":engine_version.bzl", "ENGINE_VERSION_ATTR", "module_attr", "release_attr", "toolchain_of")
 load(":engines.bzl", "TERRAFORM", "TOFU")
-load(":infos.bzl", "BinaryInfo", "ModuleInfo", "ModuleTreeInfo", "OutputInfo")
+load(":infos.bzl", "BinaryInfo", "ModuleTreeInfo", "OutputInfo")
 load(":keys.bzl", "key", "label_text")
 load(":launcher.bzl", "declare_launcher", "launcher", "subject_of")
 load(":settings.bzl", "ENVIRONMENT_ATTRS", "SETTINGS_ATTRS", "environment", "settings", "settings_files", "settings_runfiles")
-load(":toolchains.bzl", "runnable_engine", "runnable_toolchains")
+load(":toolchains.bzl", "BOTH_HELPERS", "TARGET_HELPERS")
 
 def _binary_rule(engine):
     def _impl(ctx):
-        subject = subject_of(ctx, engine, ctx.attr.root)
+        subject = subject_of(ctx, engine, ctx.attr.root[0])
         fields = {"environment": environment(ctx), "settings": settings(ctx), "subject": subject.fields, "writes": ctx.attr.writes}
         declared = declare_launcher(ctx, "run", {"root": fields})
 
@@ -21,7 +22,7 @@ def _binary_rule(engine):
             "label": label,
         })
         upstreams = [output[OutputInfo].binary for output in ctx.attr.inputs_from.values()] + [binary[BinaryInfo] for binary in ctx.attr.after]
-        sources = ctx.runfiles([subject.manifest] + settings_files(ctx), transitive_files = ctx.attr.root[ModuleTreeInfo].files)
+        sources = ctx.runfiles([subject.manifest] + settings_files(ctx), transitive_files = ctx.attr.root[0][ModuleTreeInfo].files)
         return [
             DefaultInfo(executable = declared.executable, runfiles = declared.runfiles.merge_all([subject.runfiles, settings_runfiles(ctx)])),
             BinaryInfo(
@@ -34,12 +35,12 @@ def _binary_rule(engine):
     return rule(
         doc = "Runs {} on a fresh copy of a root module, with the arguments given after `--`.".format(engine.title),
         implementation = _impl,
-        attrs = ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
-            "root": attr.label(doc = "The module to run.", providers = [ModuleInfo], mandatory = True),
+        attrs = ENGINE_VERSION_ATTR | ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
+            "root": module_attr(engine, "The module to run.", mandatory = True),
             "writes": attr.string_list(doc = "Patterns, from the module's directory, of files that an apply writes. They are copied back to the checkout, and removed from it when the engine removes them."),
         },
         executable = True,
-        toolchains = runnable_toolchains(engine),
+        toolchains = BOTH_HELPERS,
     )
 
 terraform_binary = _binary_rule(TERRAFORM)
@@ -47,15 +48,29 @@ tofu_binary = _binary_rule(TOFU)
 
 def _cli_rule(engine):
     def _impl(ctx):
-        executable = runnable_engine(ctx, engine)
+        executable = toolchain_of(ctx, engine, ctx.attr._release[0]).terraform
         return [launcher(ctx, "run", {"cli": {"engine": key(executable)}}, [executable])]
 
     return rule(
         doc = "Runs {} in the directory from which Bazel is called.".format(engine.title),
         implementation = _impl,
+        attrs = {"engine_version": attr.string(), "_engine": attr.string(default = engine.name), "_release": release_attr(engine, "target")},
         executable = True,
-        toolchains = runnable_toolchains(engine),
+        toolchains = [TARGET_HELPERS],
     )
 
 terraform_cli = _cli_rule(TERRAFORM)
 tofu_cli = _cli_rule(TOFU)
+
+# buildifier: disable=unnamed-macro
+def engine_clis(engine, versions):
+    """Declares `@terraform` or `@tofu`, and beside it one such target for each release.
+
+    Args:
+        engine: The engine's name.
+        versions: Those of its releases.
+    """
+    cli = {"terraform": terraform_cli, "tofu": tofu_cli}[engine]
+    cli(name = engine)
+    for version in versions:
+        cli(name = version, engine_version = version, tags = ["manual"])

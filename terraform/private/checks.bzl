@@ -1,57 +1,66 @@
 """The offline checks, as test rules."""
 
-load(":fetch_scope.bzl", "fetch_nothing", "fetch_only_modules")
-load(":infos.bzl", "ModuleInfo", "ProviderGroupInfo")
+load(":engine_version.bzl", "ENGINE_VERSION_ATTR", "module_attr", "toolchain_of")
+load(":fetch_scope.bzl", "fetch_only_modules")
+load(":infos.bzl", "ModuleInfo", "ProviderGroupInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key", "label_text")
 load(":launcher.bzl", "launcher", "staging_test")
 load(":problems.bzl", "refuse")
 load(":settings.bzl", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment")
-load(":toolchains.bzl", "TARGET_HELPERS", "runnable_engine", "runnable_toolchains")
+load(":toolchains.bzl", "BOTH_HELPERS", "TARGET_HELPERS")
 
-def _staging_test_rule(engine, kind, attribute, doc):
+def _staging_test_rule(engine, kind, attribute, doc, attrs):
     def _impl(ctx):
-        fields = {"environment": environment(ctx)}
-        return [staging_test(ctx, engine, getattr(ctx.attr, attribute), kind, fields), inherited_environment(ctx)]
+        fields = {"environment": environment(ctx)} | {name: getattr(ctx.attr, name) for name in attrs}
+        return [staging_test(ctx, engine, getattr(ctx.attr, attribute)[0], kind, fields), inherited_environment(ctx)]
 
     return rule(
         doc = doc,
         implementation = _impl,
-        attrs = TEST_ENVIRONMENT_ATTRS | {
-            attribute: attr.label(doc = "The module to check.", providers = [ModuleInfo], mandatory = True),
-        },
+        attrs = ENGINE_VERSION_ATTR | TEST_ENVIRONMENT_ATTRS | attrs | {attribute: module_attr(engine, "The module to check.", mandatory = True)},
         test = True,
-        toolchains = runnable_toolchains(engine),
+        toolchains = BOTH_HELPERS,
     )
 
 def validate_test_rule(engine):
-    return _staging_test_rule(engine, "validate", "target", "Runs `validate` on a module, with no network and no backend.")
+    return _staging_test_rule(engine, "validate", "target", "Runs `validate` on a module, with no network and no backend.", {})
 
 def native_test_rule(engine):
-    return _staging_test_rule(engine, "test", "root", "Runs the test files in a module's `data`, and reports each `run` block as a JUnit case.")
+    attrs = {"test_directory": attr.string(doc = "One of the module's `test_directories`, to run in place of its usual test files.")}
+    return _staging_test_rule(engine, "test", "root", "Runs the test files in a module's `data`, and reports each `run` block as a JUnit case.", attrs)
 
-def format_request(engine, executable, module):
-    """The request that checks the format of a module's own sources."""
+def format_request(engine, executable, module, files):
+    """The request that checks the format of some files of a module."""
     return {"format": {
         "engine": key(executable),
         "engine_name": engine.name,
-        "files": [key(file) for file in module.srcs],
-        "module": module.root.label,
+        "files": [key(file) for file in files],
+        "module": module[ModuleInfo].root.label,
     }}
+
+# Each release of an engine passes over those that it does not format.
+_MAY_BE_FORMATTED = (".hcl", ".tf", ".tfvars", ".tofu")
 
 def fmt_test_rule(engine):
     def _impl(ctx):
-        module = ctx.attr.target[0][ModuleInfo]
-        executable = runnable_engine(ctx, engine)
-        return [launcher(ctx, "check", format_request(engine, executable, module), [executable] + module.srcs)]
+        module = ctx.attr.target[0]
+        files = module[TerraformModuleInfo].srcs
+        if ctx.attr.include_data:
+            package = module[ModuleInfo].package
+            own = [file for file in module[TerraformModuleInfo].data if file.is_source and file.owner.package == package]
+            files = depset(files + [file for file in own if file.basename.endswith(_MAY_BE_FORMATTED)]).to_list()
+        executable = toolchain_of(ctx, engine, module).terraform
+        return [launcher(ctx, "check", format_request(engine, executable, module, files), [executable] + files)]
 
     return rule(
         doc = "Fails with a diff if a module's own sources are not formatted.",
         implementation = _impl,
-        attrs = {
-            "target": attr.label(doc = "The module to check.", providers = [ModuleInfo], cfg = fetch_nothing, mandatory = True),
+        attrs = ENGINE_VERSION_ATTR | {
+            "include_data": attr.bool(doc = "Whether to check the variable and test files of the module's package too, as `fmt -check -recursive` does."),
+            "target": module_attr(engine, "The module to check.", scope = "nothing", mandatory = True),
         },
         test = True,
-        toolchains = runnable_toolchains(engine),
+        toolchains = [TARGET_HELPERS],
     )
 
 def _providers_lock_test_impl(ctx):

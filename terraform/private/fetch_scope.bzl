@@ -1,38 +1,35 @@
 """Keeps downloads away from the targets that must work while a lock is missing, stale or wrong."""
 
-FetchScopeInfo = provider(
-    doc = "What hubs fetch in this configuration.",
-    fields = {"value": "`all`, `modules` or `nothing`."},
+SettingInfo = provider(
+    doc = "The value of one of our settings in this configuration.",
+    fields = {"value": "A string."},
 )
 
+# What hubs fetch: `all`, `modules` or `nothing`.
 FETCH_SCOPE = "//terraform/private:fetch_scope"
 
-def _fetch_scope_impl(ctx):
-    return [FetchScopeInfo(value = ctx.build_setting_value)]
+string_setting = rule(
+    implementation = lambda ctx: [SettingInfo(value = ctx.build_setting_value)],
+    build_setting = config.string(),
+)
 
-fetch_scope = rule(implementation = _fetch_scope_impl, build_setting = config.string())
+fetch_only_modules = transition(
+    implementation = lambda _settings, _attr: {FETCH_SCOPE: "modules"},
+    inputs = [],
+    outputs = [FETCH_SCOPE],
+)
 
-def _limit_to(scope):
-    return transition(
-        implementation = lambda _settings, _attr: {FETCH_SCOPE: scope},
-        inputs = [],
-        outputs = [FETCH_SCOPE],
-    )
-
-fetch_only_modules = _limit_to("modules")
-fetch_nothing = _limit_to("nothing")
-
-_PACKAGE = "//terraform/private:provider_package"
+PACKAGE = "//terraform/private:provider_package"
 
 # A plain `select` would do for builds, but `bazel query` follows every branch of one, and would
 # download each package for all platforms. It cannot see an edge that a transition makes.
 def _choose_package_impl(settings, attr):
-    return {_PACKAGE: attr.package} if attr.package and settings[FETCH_SCOPE] == "all" else {}
+    return {PACKAGE: attr.package} if attr.package and settings[FETCH_SCOPE] == "all" else {}
 
-_choose_package = transition(implementation = _choose_package_impl, inputs = [FETCH_SCOPE], outputs = [_PACKAGE])
+_choose_package = transition(implementation = _choose_package_impl, inputs = [FETCH_SCOPE], outputs = [PACKAGE])
 
 # With these, a rule finds the files of `package` in `ctx.files._package`, if the scope allows.
 CHOSEN_PACKAGE_ATTRS = {
     "package": attr.string(doc = "The canonical label of the package for the target platform."),
-    "_package": attr.label(default = _PACKAGE, cfg = _choose_package),
+    "_package": attr.label(default = PACKAGE, cfg = _choose_package),
 }

@@ -5,8 +5,28 @@ ModuleInfo = provider(
     fields = {
         "engine": "The engine of the rule that declared it.",
         "manifest": "Its manifest for that engine.",
+        "package": "The package that declares it.",
         "root": "What counts only when it is the root: its lock and providers.",
-        "srcs": "Its own configuration files.",
+    },
+)
+
+TerraformModuleInfo = provider(
+    doc = "What a module tells rules of your own. To run a program on a module, `terraform_check_test` is usually enough.",
+    fields = {
+        "data": "A list of the files in its `data`.",
+        "directory": "The path of its directory, from the top of its repository.",
+        "engine_version": "Its `engine_version`, which is empty for the default.",
+        "files": "A depset of its own files and those of all its child modules. A remote module that a hub fetches is one zip.",
+        "srcs": "A list of its own configuration files.",
+    },
+)
+
+ReleaseInfo = provider(
+    doc = "The release of an engine that a target is to use.",
+    fields = {
+        "known": "The versions that can be asked for.",
+        "toolchain": "Its ToolchainInfo, or None if it is not known.",
+        "wanted": "The version that was asked for, which is empty for the default.",
     },
 )
 

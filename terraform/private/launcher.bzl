@@ -1,22 +1,24 @@
 """A runnable target is a link to a helper, with a request beside it. No shell is involved."""
 
 load(":assemble.bzl", "manifest_of", "staged_files")
+load(":engine_version.bzl", "toolchain_of")
 load(":keys.bzl", "key", "label_text")
-load(":toolchains.bzl", "TARGET_HELPERS", "runnable_toolchain")
+load(":toolchains.bzl", "TARGET_HELPERS")
 
-def declare_launcher(ctx, helper, request):
+def declare_launcher(ctx, helper, request, suffix = ""):
     """Declares a target's executable.
 
     Args:
         ctx: The context of a rule that has the target helpers.
         helper: The name of the helper to run.
         request: What to tell it.
+        suffix: Ends the name of the file, for a target that is often called like a directory beside it.
 
     Returns:
         A struct of the `executable`, and the `runfiles` without which it cannot start.
     """
     binary = getattr(ctx.toolchains[TARGET_HELPERS], helper)
-    executable = ctx.actions.declare_file(ctx.label.name + (".exe" if binary.extension == "exe" else ""))
+    executable = ctx.actions.declare_file(ctx.label.name + suffix + (".exe" if binary.extension == "exe" else ""))
     ctx.actions.symlink(output = executable, target_file = binary, is_executable = True)
     request_file = ctx.actions.declare_file(executable.basename + ".request.json", sibling = executable)
     ctx.actions.write(request_file, json.encode(request))
@@ -27,24 +29,24 @@ def declare_launcher(ctx, helper, request):
     aliases = {cut: executable, cut + ".request.json": request_file} if space and is_test else {}
     return struct(executable = executable, runfiles = ctx.runfiles([binary, executable, request_file], root_symlinks = aliases))
 
-def launcher(ctx, helper, request, files = [], runfiles = []):
+def launcher(ctx, helper, request, files = [], runfiles = [], suffix = ""):
     """The DefaultInfo of a target whose request names `files`, and what the `runfiles` objects hold."""
-    declared = declare_launcher(ctx, helper, request)
+    declared = declare_launcher(ctx, helper, request, suffix)
     return DefaultInfo(executable = declared.executable, runfiles = declared.runfiles.merge_all([ctx.runfiles(files)] + runfiles))
 
 def subject_of(ctx, engine, module):
     """What a target needs in order to run the engine in a stage of `module`.
 
     Args:
-        ctx: The context of a rule that has `runnable_toolchains`.
+        ctx: The context of a rule that has `BOTH_HELPERS`.
         engine: The rule's engine.
-        module: The root module's target.
+        module: The root module's target, from a `module_attr`.
 
     Returns:
         A struct of the request's part (`fields`), the `manifest` and all `runfiles`.
     """
     manifest = manifest_of(ctx, engine, module, ctx.label.name)
-    toolchain = runnable_toolchain(ctx, engine)
+    toolchain = toolchain_of(ctx, engine, module)
     return struct(
         fields = {
             "engine": key(toolchain.terraform),

@@ -1,14 +1,17 @@
 """The module rule."""
 
 load(":assemble.bzl", "assemble", "inputs_among")
-load(":fetch_scope.bzl", "FETCH_SCOPE", "FetchScopeInfo")
-load(":infos.bzl", "ModuleInfo", "ModuleTreeInfo", "ProviderGroupInfo", "ProviderPackageInfo")
+load(":fetch_scope.bzl", "FETCH_SCOPE", "SettingInfo")
+load(":infos.bzl", "ModuleInfo", "ModuleTreeInfo", "ProviderGroupInfo", "ProviderPackageInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key", "label_text", "package_key")
 load(":problems.bzl", "refuse")
 load(":toolchains.bzl", "EXEC_HELPERS")
 
 def _directory(ctx, engine):
     if not ctx.files.srcs:
+        # The engines run test files in a directory that has nothing else.
+        if any([file.basename.endswith(("test.hcl", "test.json")) for file in ctx.files.data]):
+            return package_key(ctx.label)
         refuse(ctx, "srcs is empty", "list the module's configuration files")
     first = ctx.files.srcs[0]
     directory = key(first).rpartition("/")[0]
@@ -37,7 +40,7 @@ def _provider_group(ctx):
 
 def _root(ctx):
     """What counts only when the module is run, because providers and the lock are not transitive."""
-    install_providers = ctx.attr._fetch_scope[FetchScopeInfo].value == "all"
+    install_providers = ctx.attr._fetch_scope[SettingInfo].value == "all"
     singles = [dep[ProviderPackageInfo] for dep in ctx.attr.deps if ProviderPackageInfo in dep]
     group = _provider_group(ctx)
     lock, lock_name = None, None
@@ -66,14 +69,16 @@ def _root(ctx):
 
 def _module_impl(ctx, engine):
     own_files = ctx.files.srcs + ctx.files.data
+    directory = _directory(ctx, engine)
     record = struct(
         kind = "module",
         files = depset(own_files),
         fields = json.encode({
             "deps": [dep[ModuleInfo].root.label for dep in ctx.attr.deps if ModuleInfo in dep],
-            "dir": _directory(ctx, engine),
+            "dir": directory,
             "exclude": ctx.attr.exclude,
             "label": label_text(ctx.label),
+            "test_directories": ctx.attr.test_directories,
         }),
     )
     below = [dep[ModuleTreeInfo] for dep in ctx.attr.deps if ModuleTreeInfo in dep]
@@ -91,7 +96,14 @@ def _module_impl(ctx, engine):
     manifest = assemble(ctx, ctx.label.name, engine, root, tree)
     return [
         DefaultInfo(files = depset(ctx.files.srcs)),
-        ModuleInfo(engine = engine.name, manifest = manifest, root = root, srcs = ctx.files.srcs),
+        ModuleInfo(engine = engine.name, manifest = manifest, package = ctx.label.package, root = root),
+        TerraformModuleInfo(
+            data = ctx.files.data,
+            directory = directory.partition("/")[2],
+            engine_version = ctx.attr.engine_version,
+            files = tree.files,
+            srcs = ctx.files.srcs,
+        ),
         tree,
     ]
 
@@ -112,6 +124,9 @@ def module_rule(engine):
                 doc = "With no backend, whether each run starts from empty state. If not, state is kept in `bazel-out`.",
                 default = True,
             ),
+            "engine_version": attr.string(
+                doc = "The release of the engine for all that runs or checks this module. Empty means the default.",
+            ),
             "exclude": attr.string_list(
                 doc = "Patterns, from the module's directory, of undeclared files that a run must not see.",
             ),
@@ -123,8 +138,12 @@ def module_rule(engine):
                 doc = "The configuration files ({}), all in one directory of this package.".format(", ".join(engine.source_suffixes)),
                 allow_files = True,
             ),
+            "test_directories": attr.string_list(
+                doc = "Directories of test files besides `tests`, as `-test-directory` names them. The modules that they call are installed too.",
+            ),
+            "_engine": attr.string(default = engine.name),
             "_fetch_scope": attr.label(default = FETCH_SCOPE),
         },
-        provides = [ModuleInfo],
+        provides = [ModuleInfo, TerraformModuleInfo],
         toolchains = [EXEC_HELPERS],
     )

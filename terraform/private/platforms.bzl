@@ -42,12 +42,12 @@ def target_platform(ctx):
     fail("{}: the engines do not run on the target platform. Set `platform` to one of: {}".format(ctx.label, ", ".join(PLATFORMS)))
 
 # buildifier: disable=unnamed-macro
-def select_package(repository):
-    """A `select` that gives the canonical label of `@<repository>.<platform>//:package`."""
+def select_package(repository, target = "package"):
+    """A `select` that gives the canonical label of `@<repository>.<platform>//:<target>`."""
     return select(
         {
-            Label("//terraform/private/platforms:" + name): str(native.package_relative_label("@{}.{}//:package".format(repository, name)))
+            Label("//terraform/private/platforms:" + name): str(native.package_relative_label("@{}.{}//:{}".format(repository, name, target)))
             for name in PLATFORMS
         },
-        no_match_error = "providers and tools exist only for these platforms: " + ", ".join(PLATFORMS),
+        no_match_error = "engines, providers and tools exist only for these platforms: " + ", ".join(PLATFORMS),
     )

@@ -34,8 +34,10 @@ def public_targets(engine):
     libraries = {file: file.replace(".bzl", "_bzl") for file in files}
     symbols = [library for file, library in libraries.items() if file.startswith(engine.name + "_")]
     for file, library in libraries.items():
+        # These two load the files of other symbols.
+        loads_symbols = file in ["defs.bzl", engine.name + "_checks.bzl"]
         bzl_library(
             name = library,
             srcs = [file],
-            deps = symbols if file == "defs.bzl" else ["//{}/private:private_bzl".format(engine.name)],
+            deps = [other for other in symbols if other != library] if loads_symbols else ["//{}/private:private_bzl".format(engine.name)],
         )

@@ -1,12 +1,17 @@
 """The toolchains of the engines and of the helper binaries."""
 
 load(":engines.bzl", "ENGINES")
+load(":infos.bzl", "ReleaseInfo")
 load(":keys.bzl", "key")
 load(":platforms.bzl", "PLATFORMS")
+load(":problems.bzl", "stop")
 
 HELPERS = ["assemble", "check", "fetch", "generate", "run", "stack", "update"]
 EXEC_HELPERS = Label("//terraform/private:helpers_exec_toolchain_type")
 TARGET_HELPERS = Label("//terraform/private:helpers_target_toolchain_type")
+
+# For a rule whose executable is a helper, and that may also have to lay out a module.
+BOTH_HELPERS = [EXEC_HELPERS, TARGET_HELPERS]
 
 def _terraform_toolchain_impl(ctx):
     engine = ctx.file.terraform
@@ -54,32 +59,34 @@ def engine_toolchains(name):
             toolchain_type = engine.target_toolchain,
         )
 
-def runnable_toolchains(engine):
-    """The toolchain types of a rule whose executable starts the engine."""
-    return [
-        EXEC_HELPERS,
-        TARGET_HELPERS,
-        engine.target_toolchain,
-        config_common.toolchain_type(engine.exec_toolchain, mandatory = False),
-    ]
+def _default_release_rule(engine):
+    def _impl(ctx):
+        toolchain = ctx.toolchains[engine.exec_toolchain]
 
-def runnable_toolchain(ctx, engine):
-    """The engine for an executable. One that the user registered counts for actions and runs alike.
+        # An engine that the user has registered counts for actions and executables alike.
+        if ctx.attr.use == "target" and (not toolchain or getattr(toolchain, "has_target_twin", False)):
+            toolchain = ctx.toolchains[engine.target_toolchain]
+        if not toolchain:
+            stop("no release of {} runs on the {} platform".format(engine.title, ctx.attr.use), "register a toolchain for it")
+        return [ReleaseInfo(toolchain = toolchain, wanted = "", known = [])]
 
-    Args:
-        ctx: The context of a rule that has `runnable_toolchains`.
-        engine: The rule's engine.
+    return rule(
+        implementation = _impl,
+        attrs = {"use": attr.string(values = ["exec", "target"])},
+        toolchains = [EXEC_HELPERS] + [config_common.toolchain_type(kind, mandatory = False) for kind in [engine.exec_toolchain, engine.target_toolchain]],
+    )
 
-    Returns:
-        The engine's ToolchainInfo.
-    """
-    for_actions = ctx.toolchains[engine.exec_toolchain]
-    if for_actions and not getattr(for_actions, "has_target_twin", False):
-        return for_actions
-    return ctx.toolchains[engine.target_toolchain]
+_default_terraform = _default_release_rule(ENGINES["terraform"])
+_default_tofu = _default_release_rule(ENGINES["tofu"])
 
-def runnable_engine(ctx, engine):
-    return runnable_toolchain(ctx, engine).terraform
+# buildifier: disable=unnamed-macro
+def default_releases():
+    """Declares the settings through which targets get an engine. Each starts at the registered toolchain."""
+    for name, default_release in [("terraform", _default_terraform), ("tofu", _default_tofu)]:
+        for use in ["exec", "target"]:
+            setting = "{}_for_{}".format(name, use)
+            default_release(name = setting + ".default", use = use, tags = ["manual"])
+            native.label_setting(name = setting, build_setting_default = setting + ".default", tags = ["manual"])
 
 def _current_toolchain_rule(engine):
     def _impl(ctx):

@@ -1,15 +1,15 @@
 """The rules that write to the sources: the lock updater and the formatter."""
 
 load(":assemble.bzl", "manifest_of")
+load(":engine_version.bzl", "ENGINE_VERSION_ATTR", "module_attr", "release_attr", "toolchain_of")
 load(":engines.bzl", "TERRAFORM", "TOFU")
-load(":fetch_scope.bzl", "fetch_only_modules")
 load(":infos.bzl", "ModuleInfo")
 load(":keys.bzl", "key", "label_text", "package_key")
 load(":launcher.bzl", "launcher")
 load(":platforms.bzl", "DEFAULT_LOCK_PLATFORMS")
 load(":problems.bzl", "refuse")
 load(":tags.bzl", "format_tags")
-load(":toolchains.bzl", "TARGET_HELPERS", "runnable_engine", "runnable_toolchains")
+load(":toolchains.bzl", "BOTH_HELPERS", "TARGET_HELPERS")
 
 def _providers_lock_impl(ctx, engine):
     modules = (ctx.attr.target or []) + ctx.attr.targets
@@ -19,7 +19,7 @@ def _providers_lock_impl(ctx, engine):
     if not ctx.attr.output and not lock_name:
         refuse(ctx, "its module has no lock, so it does not know what to write", "set output")
     manifests = [manifest_of(ctx, engine, module, "{}.{}".format(ctx.label.name, index)) for index, module in enumerate(modules)]
-    executable = runnable_engine(ctx, engine)
+    executable = toolchain_of(ctx, engine, modules[0]).terraform
     request = {"lock": {
         "engine": key(executable),
         "engine_name": engine.name,
@@ -35,23 +35,28 @@ def providers_lock_rule(engine):
     return rule(
         doc = "Writes the provider lock of one or more root modules. It takes `-upgrade`, `-prune` and `-accept-hashes`.",
         implementation = lambda ctx: _providers_lock_impl(ctx, engine),
-        attrs = {
+        attrs = ENGINE_VERSION_ATTR | {
             "output": attr.string(doc = "The lock's path from this package. Empty means the lock that the module uses."),
             "platforms": attr.string_list(doc = "The platforms to lock. Empty means {}.".format(", ".join(DEFAULT_LOCK_PLATFORMS))),
-            "target": attr.label(doc = "The root module.", providers = [ModuleInfo], cfg = fetch_only_modules),
-            "targets": attr.label_list(doc = "Root modules that share the lock.", providers = [ModuleInfo], cfg = fetch_only_modules),
+            "target": module_attr(engine, "The root module.", scope = "modules"),
+            "targets": module_attr(engine, "Root modules that share the lock.", scope = "modules", kind = attr.label_list),
         },
         executable = True,
-        toolchains = runnable_toolchains(engine),
+        toolchains = BOTH_HELPERS,
     )
 
 def _formatter_rule(engine):
     def _impl(ctx):
-        executable = runnable_engine(ctx, engine)
-        request = {"format": {"engine": key(executable), "engine_name": engine.name, "skipped_tags": format_tags(engine)}}
+        executable = toolchain_of(ctx, engine, ctx.attr._release[0]).terraform
+        request = {"format": {
+            "engine": key(executable),
+            "engine_name": engine.name,
+            "engines_repository": Label("@" + engine.name).repo_name,
+            "skipped_tags": format_tags(engine),
+        }}
         return [launcher(ctx, "update", request, [executable])]
 
-    return rule(implementation = _impl, executable = True, toolchains = runnable_toolchains(engine))
+    return rule(implementation = _impl, attrs = {"_release": release_attr(engine, "target")}, executable = True, toolchains = [TARGET_HELPERS])
 
 terraform_formatter = _formatter_rule(TERRAFORM)
 tofu_formatter = _formatter_rule(TOFU)

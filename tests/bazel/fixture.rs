@@ -9,7 +9,10 @@ use testkit::{Response, archive};
 
 with_both_engines!(the_fixture_writes_what_the_rules_write);
 
-const RUNNABLE: [&str; 14] = [
+const RUNNABLE: [&str; 17] = [
+    "app:lint",
+    "app:docs",
+    "app:check",
     "net:run",
     "net:other_engine",
     "app:run",
@@ -98,6 +101,9 @@ fn declare_with_the_rules(context: &BazelContext) {
         $E_validate_test(name = 'validate', target = ':module', env_inherit = ['B'], ENVIRONMENT)
         $E_policy(name = 'policy', srcs = ['a.rego'], data = ['a.yaml'], namespaces = ['main'])
         $E_fmt_test(name = 'fmt', target = ':module')
+        $E_lint_test(name = 'lint', target = ':module', config = 'a.yaml', plugins = ['check.sh'])
+        $E_docs_test(name = 'docs', target = ':module', config = 'a.yaml', data = ['a.rego'])
+        $E_check_test(name = 'check', target = ':module', tool = 'check.sh')
         $E_test(name = 'test', root = ':module', env_inherit = ['B'], ENVIRONMENT)
         $E_plan_test(name = 'plan', root = ':module', expect_no_changes = True, lock = True, plan_args = ['-destroy'],
             env_inherit = ['B'], ENVIRONMENT, SETTINGS)
@@ -151,6 +157,9 @@ fn declare_with_the_fixture(context: &CliContext) {
     context.declare("//app:validate", environment(ValidateTest::new(":module")).env_inherit("B"));
     context.declare("//app:test", environment(NativeTest::new(":module")).env_inherit("B"));
     context.declare("//app:policy", Policy::new("a.rego").data("a.yaml").namespace("main"));
+    context.declare("//app:lint", ToolCheck::lint(":module").config("a.yaml").plugin("check.sh"));
+    context.declare("//app:docs", ToolCheck::docs_test(":module").config("a.yaml").data("a.rego"));
+    context.declare("//app:check", ToolCheck::script(":module", "check.sh"));
     let plan = PlanTest::new(":module").expect_no_changes().lock().plan_arg("-destroy");
     context.declare("//app:plan", settings(environment(plan)).env_inherit("B"));
     let lock = LockTest::new(":module", ".terraform.lock.hcl").updater("//:relock");
@@ -186,7 +195,9 @@ fn read_json(context: &TestContext, name: &str) -> Value {
 
 fn the_fixture_writes_what_the_rules_write(rules: &BazelContext) {
     let fixture = &CliContext::new(rules.engine);
-    rules.remote.publish_conftest(&support::TOOLBOX).unwrap();
+    for tool in ["conftest", "terraform-docs", "tflint"] {
+        rules.remote.publish_tool(&support::TOOLBOX, tool).unwrap();
+    }
     write_sources(rules);
     write_sources(fixture);
     declare_with_the_rules(rules);
@@ -195,7 +206,7 @@ fn the_fixture_writes_what_the_rules_write(rules: &BazelContext) {
 
     for target in RUNNABLE {
         fixture.build(&format!("//{target}"));
-        let path = target.replace(':', "/");
+        let path = fixture.executable(&format!("//{target}"));
         let request = format!("bazel-bin/{path}.request.json");
         assert_eq!(read_json(fixture, &request), read_json(rules, &request), "{request}");
 

@@ -47,10 +47,13 @@ impl TestContext {
         settings.add_filter(&format!(r"(^|[^\w-]){title}\b"), "$1[ENGINE TITLE]");
         settings.add_filter(&format!(r"{}\b", escape(version)), "[ENGINE VERSION]");
         // The name of a rule. Both engines have `terraform_data` and `terraform_remote_state`.
-        let rules = "binary|external|fmt|module|output|pins|plan|provider|stack|test|validate";
+        let rules =
+            "binary|checks|external|fmt|module|output|pins|plan|provider|stack|test|validate";
         settings.add_filter(&format!(r"\b{engine}_({rules})"), "[ENGINE]_$1");
+        settings.add_filter(r"\.(terraform|opentofu)-version\b", "[VERSION FILE]");
         // The word alone, or a tag. Both engines have `.terraform` and `terraform.tfstate`.
-        let follower = r"[^\w.]|\.\s|\.?$|\.(?:deps|discover|download|module|provider|toolchain)";
+        let follower =
+            r"[^\w.]|\.\s|\.?$|\.(?:deps|discover|download|module|provider|release|toolchain)";
         settings.add_filter(&format!(r"(^|[^\w.]){engine}({follower})"), "$1[ENGINE]$2");
         settings
     }

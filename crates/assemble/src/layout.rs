@@ -13,7 +13,7 @@ use tf_base::{Label, Problem, Result, problem};
 use tf_config::{
     Assignments, Found, Inputs, Loader, Module, Reference, Resolver, Walk, file_names,
 };
-use tf_protocol::{ModuleCall, ModulePackage, Requirement, SourceDir};
+use tf_protocol::{ModuleCall, ModulePackage, RequiredVersion, Requirement, SourceDir};
 
 #[derive(Default)]
 pub struct Layout {
@@ -24,8 +24,11 @@ pub struct Layout {
     pub calls: BTreeMap<String, ModuleCall>,
     pub sources: BTreeSet<SourceDir>,
     pub requirements: Vec<Requirement>,
+    pub required_versions: BTreeSet<RequiredVersion>,
+    pub test_directories: Vec<String>,
     pub vars: BTreeMap<String, String>,
     pub backend_host: Option<String>,
+    pub has_variable_calls: bool,
     pub names_paths: bool,
     pub uses_absolute_path: bool,
     pub runs_commands: bool,
@@ -83,9 +86,10 @@ impl Layout {
             layout,
         };
         let start = placer.place(root, root.dir(), root.dir())?;
-        let tests = placer.loader.tests(root.dir());
+        placer.layout.test_directories = root.test_directories()?;
+        let tests = placer.loader.tests(root.dir(), &placer.layout.test_directories);
         let mut walk = Walk::every_call(engine.registry(), "default");
-        walk.run(&mut placer, &start, inputs, &tests);
+        let is_literal = walk.run(&mut placer, &start, inputs, &tests);
         let walked = Problem::check(walk.problems);
         if placer.remotes.has_met_failure && !request.root.install_providers {
             placer.layout.failed_fetch = walked.err();
@@ -95,7 +99,17 @@ impl Layout {
             Problem::check(placer.unused_deps())?;
         }
 
+        let settings = walk.scopes.iter().flat_map(|scope| &scope.module().required_versions);
+        // The engine reports one that is no string.
+        let required_versions = settings.filter_map(|setting| {
+            Some(RequiredVersion {
+                constraint: setting.plain_string()?.to_owned(),
+                place: setting.place(),
+            })
+        });
         Ok(Self {
+            required_versions: required_versions.collect(),
+            has_variable_calls: !is_literal,
             module: start.module,
             requirements: walk.requirements,
             names_paths: walk.scopes.iter().any(|scope| scope.module().names_paths()),
@@ -327,7 +341,7 @@ impl<'a> Placer<'a> {
 
     /// The walk reads only the root's tests, but a child may have deps for its own.
     fn is_test_helper(&self, module: &LocalModule, dep: &Label) -> bool {
-        let tests = self.loader.tests(module.dir());
+        let tests = self.loader.tests(module.dir(), &module.test_directories().unwrap_or_default());
         tests.calls.iter().filter_map(|call| call.source.plain_string()).any(|written| {
             let supplier = path::join(module.dir(), written)
                 .map(|resolved| self.supplier(module, &resolved, written));

@@ -70,6 +70,9 @@ fn assemble(request: &Request) -> Result<Manifest> {
             .map(|(name, SourceFile { key, .. })| (name.clone(), key.clone()))
             .collect(),
         sources: layout.sources.into_iter().collect(),
+        required_versions: layout.required_versions,
+        test_directories: layout.test_directories,
+        has_variable_calls: layout.has_variable_calls,
         names_paths: layout.names_paths,
         uses_absolute_path: layout.uses_absolute_path,
         runs_commands: layout.runs_commands,

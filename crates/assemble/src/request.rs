@@ -65,6 +65,8 @@ pub struct LocalModule {
     pub files: Vec<SourceFile>,
     pub deps: Vec<Label>,
     pub exclude: Vec<String>,
+    #[serde(default)]
+    test_directories: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -132,6 +134,19 @@ impl Request {
 impl LocalModule {
     pub fn dir(&self) -> &str {
         self.dir.source_path()
+    }
+
+    pub fn test_directories(&self) -> Result<Vec<String>> {
+        let clean = |written: &String| {
+            path::join("", written).ok_or_else(|| {
+                problem!(
+                    "{written:?} in the test_directories of {} lies outside the module",
+                    self.label
+                )
+                .fix("name a directory below it, as the engines require")
+            })
+        };
+        self.test_directories.iter().map(clean).collect()
     }
 
     pub fn is_in_workspace(&self) -> bool {

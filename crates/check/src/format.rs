@@ -3,6 +3,7 @@
 
 use serde::Deserialize;
 use similar::TextDiff;
+use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{
     Context, Label, Result,
@@ -18,21 +19,24 @@ pub struct Request {
     engine_name: Engine,
     engine: RunfilesKey,
     module: Label,
-    /// All in one directory.
     files: Vec<RunfilesKey>,
 }
 
 pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
-    let Some(first) = request.files.first() else { return Ok(0) };
+    if request.files.is_empty() {
+        return Ok(0);
+    }
     let copies = tempfile::tempdir()?;
     for key in &request.files {
         files::copy(&runfiles.path(key)?, &copies.path().join(key.source_path()))?;
     }
-    let dir = format!("./{}", path::split(first.source_path()).0);
+    let dirs: BTreeSet<_> =
+        request.files.iter().map(|key| format!("./{}", path::split(key.source_path()).0)).collect();
     let mut command =
         EngineEnv::hermetic(&[]).command(&runfiles.path(&request.engine)?, copies.path());
     let status = command
-        .args(["fmt", "-no-color", "-list=false", &dir])
+        .args(["fmt", "-no-color", "-list=false"])
+        .args(dirs)
         .status()
         .context("cannot start the engine")?;
     if !status.success() {
@@ -47,11 +51,7 @@ pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
         if before != after {
             is_clean = false;
             let [before, after] = [&before, &after].map(|bytes| String::from_utf8_lossy(bytes));
-            let diff = TextDiff::from_lines(&*before, &*after);
-            console::write(
-                Stream::Stdout,
-                &diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string(),
-            );
+            print_diff(name, &before, &after);
         }
     }
     if !is_clean {
@@ -60,4 +60,10 @@ pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
             .fix(format!("bazel run @rules_terraform//{engine}:format -- {module}")));
     }
     Ok(0)
+}
+
+pub fn print_diff(name: &str, before: &str, after: &str) {
+    let diff = TextDiff::from_lines(before, after);
+    let text = diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
+    console::write(Stream::Stdout, &text);
 }

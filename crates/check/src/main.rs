@@ -1,12 +1,16 @@
-//! The checks: validate, format, native tests, plan tests and lock drift. Each runs as a Bazel test,
-//! and the first two also as an aspect's action. A policy runs as a plan check.
+//! The checks: validate, format, native tests, plan tests, lock drift, and other programs on a staged
+//! module. Each runs as a Bazel test, and the first two also as an aspect's action. A policy runs as a
+//! plan check.
 
+mod docs;
 mod drift;
 mod format;
+mod lint;
 mod native_test;
 mod plan;
 mod policy;
 mod source_paths;
+mod staged;
 mod validate;
 
 use serde::Deserialize;
@@ -23,11 +27,14 @@ use tf_workspace::{Launch, Runfiles};
 #[serde(rename_all = "snake_case")]
 enum Request {
     Validate(RootRequest),
-    Test(RootRequest),
+    Test(native_test::Request),
     Plan(plan::Request),
     Format(format::Request),
     Lock(drift::Request),
     Policy(policy::Request),
+    Lint(lint::Request),
+    Docs(docs::Request),
+    Program(staged::ProgramRequest),
 }
 
 fn main() {
@@ -45,6 +52,10 @@ fn run_test(launch: &Launch) -> Result<i32> {
     let code = match launch.request()? {
         Request::Test(request) => return native_test::run(launch, request),
         Request::Policy(request) => return policy::run(launch, &request),
+        Request::Lint(request) => return lint::run(launch, &request),
+        // The program may write a report of its own.
+        Request::Program(request) => return staged::run_program(launch, &request),
+        Request::Docs(request) => docs::run(launch, &request),
         Request::Validate(request) => validate::run(launch, request, false),
         Request::Plan(request) => plan::run(launch, request),
         Request::Format(request) => format::run(runfiles, &request),

@@ -1,6 +1,7 @@
 //! The engine's own test framework, reported as JUnit.
 
 use crate::source_paths::{SourcePaths, explain_missing_file};
+use serde::Deserialize;
 use std::io::{self, Write};
 use tf_address::path;
 use tf_base::{
@@ -8,20 +9,35 @@ use tf_base::{
     console::{self, Stream},
     problem,
 };
-use tf_config::{DiskTree, file_names};
+use tf_config::{DiskTree, Loader, file_names};
 use tf_deploy::{Deployment, Purpose, Recorder, Root, RootRequest, test_outputs_dir};
 use tf_engine::{Invocation, TestReport};
 use tf_stage::Captured;
 use tf_workspace::Launch;
 
-pub fn run(launch: &Launch, request: RootRequest) -> Result<i32> {
+#[derive(Deserialize)]
+pub struct Request {
+    #[serde(flatten)]
+    root: RootRequest,
+    /// Empty for the usual test files.
+    test_directory: String,
+}
+
+pub fn run(launch: &Launch, Request { root: request, test_directory }: Request) -> Result<i32> {
     let label = request.root.label.clone();
     let mut has_reported = false;
     let outcome = Root::open(launch, request, Purpose::Check).and_then(|root| {
-        let test =
+        let mut test =
             Invocation::parse(&["test", "-json", "-no-color"].map(str::to_owned), &root.env)?;
+        if !test_directory.is_empty() {
+            test = test.with_words(&[format!("-test-directory={test_directory}")]);
+        }
         Deployment::open(&root, &mut Recorder::default(), test.clone(), |deployment| {
-            let filters = filters(deployment, &test.clone().with_words(&launch.arguments))?;
+            let filters = filters(
+                deployment,
+                &test.clone().with_words(&launch.arguments),
+                !test_directory.is_empty(),
+            )?;
             let code =
                 run_engine(deployment, &test.with_words(&filters).with_words(&launch.arguments))?;
             has_reported = true;
@@ -37,13 +53,42 @@ pub fn run(launch: &Launch, request: RootRequest) -> Result<i32> {
 }
 
 /// The `-filter` flags for `--test_filter`. The engines would pass when there is nothing to run.
-fn filters(deployment: &Deployment, test: &Invocation) -> Result<Vec<String>> {
+fn filters(
+    deployment: &Deployment,
+    test: &Invocation,
+    is_for_one_directory: bool,
+) -> Result<Vec<String>> {
     let manifest = &deployment.root.manifest;
-    let files =
-        file_names::tests(manifest.engine, &DiskTree(deployment.stage.work_dir.clone()), "")?;
-    if files.is_empty() && !test.has("test-directory") {
-        return Err(problem!("{} has no test files", manifest.label)
-            .fix("add them to its data, as in data = glob([\"*.tftest.hcl\", \"tests/**\"])"));
+    let written = test.values("test-directory").last().unwrap_or("tests");
+    let dir = path::join("", written).unwrap_or_default();
+    // The engines always add the files beside the module, which another target runs.
+    let dirs = if is_for_one_directory { vec![dir.as_str()] } else { vec!["", &dir] };
+    let files = file_names::tests_in(
+        manifest.engine,
+        &DiskTree(deployment.stage.work_dir.clone()),
+        "",
+        dirs,
+    )?;
+    if files.is_empty() {
+        return Err(problem!("{} has no test files", manifest.label).fix(format!(
+            "add them to its data, as in data = glob([\"*.tftest.hcl\", \"{dir}/**\"])"
+        )));
+    }
+    if !["", "tests"].contains(&&*dir) && !manifest.test_directories.contains(&dir) {
+        let tests = Loader::new(manifest.engine, DiskTree(deployment.stage.work_dir.clone()))
+            .tests("", std::slice::from_ref(&dir));
+        let prefix = format!("test.{}.", dir.replace('/', "."));
+        if let Some(call) = tests
+            .calls
+            .iter()
+            .find(|call| call.name.starts_with(&prefix) && !manifest.calls.contains_key(&call.name))
+        {
+            return Err(problem!(
+                "a test in {dir} calls the module {}, which is not installed",
+                call.source.text()
+            )
+            .fix(format!("add {dir:?} to the test_directories of {}", manifest.label)));
+        }
     }
     let wanted = std::env::var("TESTBRIDGE_TEST_ONLY").unwrap_or_default();
     let mut flags = Vec::new();
@@ -60,6 +105,9 @@ fn filters(deployment: &Deployment, test: &Invocation) -> Result<Vec<String>> {
                 .fix(format!("choose among {}", files.join(", "))));
         }
         flags.extend(named);
+    }
+    if flags.is_empty() && is_for_one_directory && !test.has("filter") {
+        flags.extend(files.iter().map(|file| format!("-filter={file}")));
     }
     flags.sort();
     flags.dedup();

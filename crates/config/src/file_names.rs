@@ -12,8 +12,18 @@ pub fn configuration(engine: Engine, names: &[String]) -> Vec<&str> {
 
 /// The test files of the module in `dir`, by their path from there.
 pub fn tests(engine: Engine, tree: &dyn Tree, dir: &str) -> io::Result<Vec<String>> {
+    tests_in(engine, tree, dir, ["", "tests"])
+}
+
+/// The test files in these subdirectories of `dir`, by their path from `dir`.
+pub fn tests_in<'a>(
+    engine: Engine,
+    tree: &dyn Tree,
+    dir: &str,
+    subdirs: impl IntoIterator<Item = &'a str>,
+) -> io::Result<Vec<String>> {
     let mut found = Vec::new();
-    for subdir in ["", "tests"] {
+    for subdir in subdirs {
         let names = tree.list(&path::child(dir, subdir))?;
         found.extend(
             select(engine, &names, engine.dialect().test_suffixes)

@@ -6,6 +6,7 @@
 //! configuration is valid stays the engine's job.
 
 mod eval;
+mod lint_config;
 mod loader;
 mod module;
 mod package;
@@ -18,9 +19,10 @@ pub mod file_names;
 pub mod syntax;
 
 pub use eval::{
-    ArchivedDir, Assignment, Assignments, Inputs, Reach, ReadSettings, Scope, SeenRead,
-    SensitiveValues, Value,
+    ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, Reach, ReadSettings, Scope,
+    SeenRead, SensitiveValues, Value,
 };
+pub use lint_config::{LintConfig, LintPlugin};
 pub use loader::Loader;
 pub use module::{BackendBlock, Call, Module};
 pub use package::{PackageFile, PackageTree, expand_subdir, write_package};

@@ -28,8 +28,8 @@ impl<T: Tree> Loader<T> {
         Rc::clone(loaded.entry(dir.to_owned()).or_insert_with(read))
     }
 
-    /// The test files of the module in `dir`.
-    pub fn tests(&self, dir: &str) -> Tests {
-        Tests::read(self.engine, &self.tree, dir, &self.module(dir))
+    /// The test files of the module in `dir`: the usual ones, and those in `more_dirs` below it.
+    pub fn tests(&self, dir: &str, more_dirs: &[String]) -> Tests {
+        Tests::read(self.engine, &self.tree, dir, more_dirs, &self.module(dir))
     }
 }

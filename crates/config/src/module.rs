@@ -29,6 +29,10 @@ pub struct Module {
     pub problems: Vec<Problem>,
     /// Whether a block is of a kind that we do not know, and so may be a mistyped call.
     pub has_unknown_blocks: bool,
+    /// Whether it configures a provider, as a module that is deployed does.
+    pub has_provider_blocks: bool,
+    /// Each `required_version`.
+    pub required_versions: Vec<Expr>,
     pub(crate) locals: Attributes,
     /// Every expression in a `terraform` block.
     settings: Vec<Expr>,
@@ -36,6 +40,8 @@ pub struct Module {
     pub has_encryption: bool,
     /// Whether it mentions `path.cwd` or `abspath`.
     pub uses_absolute_path: bool,
+    /// Whether it mentions `terraform.workspace`.
+    pub uses_workspace: bool,
     /// Whether it mentions the `local-exec` provisioner.
     pub runs_commands: bool,
     /// Calls of functions that read files, and strings with `../` that are no module's source.
@@ -56,6 +62,7 @@ pub(crate) struct Archive {
     pub source_dir: Expr,
     /// Whether it may leave out the directories that are links.
     pub may_skip_links: bool,
+    pub excludes: Option<Expr>,
 }
 
 /// A `module` block.
@@ -91,9 +98,12 @@ impl Module {
             module.files.push(name.to_owned());
             match File::read(tree, &path::child(dir, name), schema) {
                 Ok(file) => {
+                    module.note_required_versions(&file.body, file_names::is_override(name));
+                    module.has_provider_blocks |= file.body.blocks_of("provider").next().is_some();
                     module.path_uses.extend(file.path_uses);
                     module.uses_absolute_path |= file.uses_absolute_path;
                     module.runs_commands |= file.runs_commands;
+                    module.uses_workspace |= file.uses_workspace;
                     Self::add(&mut body, file.body, file_names::is_override(name));
                 }
                 Err(problem) => module.problems.push(problem),
@@ -172,6 +182,15 @@ impl Module {
         variables
     }
 
+    fn note_required_versions(&mut self, file: &Body, is_override: bool) {
+        let settings = file.blocks_of("terraform");
+        let found: Vec<_> = settings.filter_map(|block| block.get("required_version")).collect();
+        if is_override && !found.is_empty() {
+            self.required_versions.clear();
+        }
+        self.required_versions.extend(found.into_iter().cloned());
+    }
+
     fn add(body: &mut Body, file: Body, is_override: bool) {
         body.blocks.reserve(file.blocks.len());
         for block in file.blocks {
@@ -225,7 +244,8 @@ impl Module {
                     if let Some(source_dir) = block.get("source_dir").cloned() {
                         let skips = block.get("exclude_symlink_directories");
                         let may_skip_links = skips.is_some_and(|skips| skips.text() != "false");
-                        self.archives.push(Archive { source_dir, may_skip_links });
+                        let excludes = block.get("excludes").cloned();
+                        self.archives.push(Archive { source_dir, may_skip_links, excludes });
                     }
                 }
                 "resource" if matches!(block.label(), "local_file" | "local_sensitive_file") => {

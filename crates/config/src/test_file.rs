@@ -1,4 +1,4 @@
-use crate::{Call, Module, Tree, file_names, syntax::File};
+use crate::{Call, Expr, Module, Tree, file_names, syntax::File};
 use tf_address::path;
 use tf_base::{Problem, Result};
 use tf_protocol::{Engine, Requirement};
@@ -12,12 +12,21 @@ pub struct Tests {
     pub calls: Vec<Call>,
     pub requirements: Vec<Requirement>,
     pub problems: Vec<Problem>,
+    /// As in a module, with the `source` of each `mock_provider`.
+    pub(crate) path_uses: Vec<Expr>,
 }
 
 impl Tests {
-    pub(crate) fn read(engine: Engine, tree: &dyn Tree, dir: &str, root: &Module) -> Self {
+    pub(crate) fn read(
+        engine: Engine,
+        tree: &dyn Tree,
+        dir: &str,
+        more_dirs: &[String],
+        root: &Module,
+    ) -> Self {
         let mut tests = Self::default();
-        match file_names::tests(engine, tree, dir) {
+        let subdirs = ["", "tests"].into_iter().chain(more_dirs.iter().map(String::as_str));
+        match file_names::tests_in(engine, tree, dir, subdirs) {
             Ok(names) => tests.files = names,
             Err(why) => tests.problems.push(why.into()),
         }
@@ -47,6 +56,13 @@ impl Tests {
                 }
             }
         }
+        let is_source =
+            |expr: &&Expr| self.calls.iter().any(|call| call.source.text() == expr.text());
+        let path_uses: Vec<_> =
+            file.path_uses.iter().filter(|expr| !is_source(expr)).cloned().collect();
+        self.path_uses.extend(path_uses);
+        let mocks = file.body.blocks_of("mock_provider");
+        self.path_uses.extend(mocks.filter_map(|block| block.get("source").cloned()));
         if engine.dialect().test_files_require_providers {
             for block in file.body.blocks_of("provider") {
                 self.requirements.extend(root.declared.require(
@@ -63,7 +79,7 @@ impl Tests {
 
 fn schema(parent: &str, key: &str) -> Option<usize> {
     match (parent, key) {
-        ("", "run" | "provider") => Some(1),
+        ("", "run" | "provider" | "mock_provider") => Some(1),
         ("run", "module") => Some(0),
         _ => None,
     }

@@ -259,7 +259,7 @@ mod tests {
         tree.files.extend(files.into_iter().map(|(path, text)| (path, text.into())));
         let mut local = Local { loader: Loader::new(Engine::Tofu, tree), keys: Vec::new() };
         let root = local.enter("m0".to_owned());
-        let tests = local.loader.tests("m0");
+        let tests = local.loader.tests("m0", &[]);
         walk.run(&mut local, &root, Inputs::Unknown, &tests);
         (local.keys, walk.problems.iter().map(Problem::to_string).collect())
     }

@@ -6,7 +6,7 @@ use tf_protocol::Engine;
 fn required(engine: Engine, files: &[(&str, &str)]) -> Vec<String> {
     let tree: MemoryTree = files.iter().copied().collect();
     let module = Loader::new(engine, &tree).module("");
-    let tests = Loader::new(engine, &tree).tests("");
+    let tests = Loader::new(engine, &tree).tests("", &[]);
     assert_eq!([&module.problems[..], &tests.problems].concat(), []);
     let mut found: Vec<_> = (module.requirements.iter().chain(&tests.requirements))
         .map(|need| format!("{} {}", need.address, need.constraint.clone().unwrap_or_default()))
@@ -89,7 +89,7 @@ fn helper_modules_get_the_engines_keys() {
         ("tests/o.tofutest.hcl", run),
     ]);
     let keys: Vec<_> = Loader::new(Engine::Tofu, &tree)
-        .tests("")
+        .tests("", &[])
         .calls
         .into_iter()
         .map(|call| call.name)

@@ -122,6 +122,7 @@ impl<'a> Deployment<'a> {
             Purpose::PlanTest => {}
         }
         self.supply_variables()?;
+        self.check_versions()?;
         if self.invocation.command().acts_on_configuration() {
             self.mirrored.check(&self.stage, root, &self.invocation)?;
             if self.invocation.applied_plan().is_none() {

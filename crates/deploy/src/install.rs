@@ -26,15 +26,7 @@ struct ModuleRecord<'a> {
 
 pub(crate) fn into_stage(root: &Root, stage: &Stage) -> Result<()> {
     let (manifest, runfiles) = (&root.manifest, &root.launch.runfiles);
-    let modules_dir = path::child(&manifest.root, MODULES_DIR);
-    let mut copies = Vec::new();
-    for (name, key) in &manifest.files {
-        if path::below(&modules_dir, name).is_none() {
-            copies.push((runfiles.path(key)?, stage.top.join(name)));
-        }
-    }
-    copy_files(&copies)?;
-    modules(manifest, runfiles, &stage.work_dir)?;
+    sources(manifest, runfiles, &stage.top)?;
 
     let (installed, is_check) = (&manifest.installed, root.purpose == Purpose::Check);
     let needed = installed.providers.iter().filter(|provider| provider.required || !is_check);
@@ -43,8 +35,21 @@ pub(crate) fn into_stage(root: &Root, stage: &Stage) -> Result<()> {
     Ok(files::write(&stage.work_dir.join(LOCK_FILE), lock.as_bytes(), false)?)
 }
 
+/// Writes the declared files and all modules below `top`.
+pub fn sources(manifest: &Manifest, runfiles: &Runfiles, top: &Path) -> Result<()> {
+    let modules_dir = path::child(&manifest.root, MODULES_DIR);
+    let mut copies = Vec::new();
+    for (name, key) in &manifest.files {
+        if path::below(&modules_dir, name).is_none() {
+            copies.push((runfiles.path(key)?, top.join(name)));
+        }
+    }
+    copy_files(&copies)?;
+    modules(manifest, runfiles, &top.join(&manifest.root))
+}
+
 /// Windows allows links only in Developer Mode.
-fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
     files::create_parent(to)?;
     os::symlink(from, to).or_else(|_| files::copy(from, to))
 }

@@ -24,6 +24,7 @@ mod secrets;
 mod sources;
 mod stage_path;
 mod upload;
+mod versions;
 mod workspaces;
 mod writes;
 

@@ -47,10 +47,9 @@ fn unpack_release(network: &Network, request: Request, what: &str) -> StepResult
         return Err(problem.into());
     }
     if sha256.is_empty() {
-        sha256 = checksums(network, &version)?.remove(&platform).ok_or_else(|| {
-            problem!("{what} was never published")
-                .fix("choose another version in the toolchain tag")
-        })?;
+        sha256 = checksums(network, &version)?
+            .remove(&platform)
+            .ok_or_else(|| problem!("{what} was never published").fix("choose another version"))?;
     }
     let link = release_link(engine, &version, &format!("{platform}.zip"));
     let archive = network
@@ -68,7 +67,7 @@ fn unpack_release(network: &Network, request: Request, what: &str) -> StepResult
 pub fn checksums(network: &Network, version: &str) -> StepResult<Checksums> {
     let engine = network.engine;
     let remedy = format!(
-        "give {engine}.toolchain in MODULE.bazel a released version, with all three numbers"
+        "give {engine}.toolchain, {engine}.release or the version file a released version, with all three numbers"
     );
     if !version.parse::<Version>().is_ok_and(|parsed| parsed.to_string() == version) {
         return Err(Stop::Permanent(

@@ -10,7 +10,7 @@ use tf_address::{ProviderAddress, SafeUrl, path};
 use tf_base::digest;
 use tf_lockfile::{Entry, Lock};
 use tf_protocol::{Engine, address_in_registry};
-use tf_workspace::Checkout;
+use tf_workspace::{Checkout, LockChoice, choose_locks};
 
 /// A `deps` or `discover` tag, or one directory of the latter.
 #[derive(Clone, Deserialize)]
@@ -24,6 +24,12 @@ pub struct Tag {
     /// That directory's engine, which need not be the extension's.
     #[serde(skip)]
     pub engine: Option<Engine>,
+    /// Its directories of test files, besides the usual ones.
+    #[serde(skip)]
+    pub test_directories: Vec<String>,
+    /// For a library that borrows its caller's lock, the entries that it needs, if those are known.
+    #[serde(skip)]
+    only_providers: Option<BTreeSet<ProviderAddress>>,
     pub lock: Option<SourcePath>,
     /// Any file in each directory to scan.
     pub roots: Vec<SourcePath>,
@@ -84,20 +90,17 @@ impl Tag {
             path,
             repository: String::new(),
         };
-        let covered = checkout
-            .directories
-            .keys()
-            .filter(|dir| dirs.iter().any(|covered| path::contains(covered, dir)));
-        let tag_of = |dir: &String| {
-            Some(Self {
-                engine: Some(checkout.engine_of(dir, default)?),
-                lock: Some(in_workspace(checkout.lock_of(dir, default))),
-                roots: vec![in_workspace(path::child(dir, "main.tf"))],
-                package: dir.clone(),
-                ..self.clone()
-            })
+        let mut test_directories = checkout.test_directories(default);
+        let tag_of = |(dir, choice): (String, LockChoice)| Self {
+            engine: checkout.engine_of(&dir, default),
+            lock: Some(in_workspace(choice.path)),
+            only_providers: choice.only_providers,
+            roots: vec![in_workspace(path::child(&dir, "main.tf"))],
+            test_directories: test_directories.remove(&dir).unwrap_or_default(),
+            package: dir,
+            ..self.clone()
         };
-        covered.filter_map(tag_of).collect()
+        choose_locks(checkout, dirs, default).into_iter().map(tag_of).collect()
     }
 }
 
@@ -121,6 +124,9 @@ impl Pool {
         };
         let mut seen = BTreeSet::new();
         entries.retain(|entry| seen.insert(entry.address.clone()));
+        if let Some(needed) = &tag.only_providers {
+            entries.retain(|entry| needed.contains(&entry.address));
+        }
         entries.sort_by_key(|entry| entry.address.host != engine.registry());
         let mut packages = BTreeSet::new();
         let provider = |entry: &Entry| {

@@ -11,6 +11,7 @@ mod modules;
 mod net;
 mod pins;
 mod provider;
+mod releases;
 mod repository;
 mod resolve;
 mod step;

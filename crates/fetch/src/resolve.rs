@@ -2,21 +2,22 @@
 
 use crate::{
     dirs,
-    engines::{self, Checksums},
+    engines::Checksums,
     hubs::{HubProvider, Pool, SourcePath, Tag},
     modules::{self, Failures, Watched},
     net::Network,
-    pins::{Facts, PinStore, Pins, Purpose},
+    pins::{Facts, PinStore, Purpose},
+    releases::{Lookup, Releases, ToolTag},
     step::{Step, StepResult, Stop},
-    tools::{self, TOOLS, Tool},
+    tools::configs::Findings,
 };
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 use tf_address::normalize_host;
-use tf_base::{Problem, Result, console, files};
+use tf_base::{Problem, console, files};
 use tf_protocol::{
     Engine, HubIndex,
     pins::{self, Action, Report},
@@ -26,12 +27,17 @@ use tf_workspace::Checkout;
 #[derive(Deserialize)]
 pub struct Request {
     engine: Engine,
+    /// The default.
     version: String,
-    /// Present if the shipped table has this version.
-    checksums: Option<Checksums>,
-    /// The versions that `tool` tags give, by the tool's name.
     #[serde(default)]
-    tools: BTreeMap<String, String>,
+    has_toolchain_tag: bool,
+    /// The versions that `release` tags give.
+    #[serde(default)]
+    releases: BTreeSet<String>,
+    /// The shipped table, by version.
+    checksums: BTreeMap<String, Checksums>,
+    #[serde(default)]
+    tools: BTreeMap<String, ToolTag>,
     workspace: PathBuf,
     tags: Vec<Tag>,
     facts: Option<serde_json::Value>,
@@ -42,10 +48,8 @@ pub struct Request {
 
 #[derive(Serialize)]
 pub struct Plan {
-    checksums: Checksums,
-    /// Why there are no checksums. It fails only the targets that need the engine.
-    engine_problem: Option<Problem>,
-    tools: Vec<tools::Spec>,
+    #[serde(flatten)]
+    releases: Releases,
     providers: Pool,
     modules: BTreeMap<String, modules::Spec>,
     hubs: Vec<Hub>,
@@ -79,7 +83,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         })?;
     }
     let (mut watch, mut warnings) = (Watched::default(), Vec::new());
-    request.tags = expand(engine, &request.workspace, request.tags, &mut watch, &mut warnings)?;
+    let findings = survey(&mut request, &mut watch, &mut warnings)?;
     let purpose = match &request.lock_request {
         Some(dir) => Purpose::Lock(files::read_json(&dir.join(pins::ACTION_FILE))?),
         None if request.upgrade => Purpose::Upgrade,
@@ -91,17 +95,15 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     network.is_patient = purpose != Purpose::Build;
 
     // All start before any is checked, so that their downloads share a round.
-    let fetch_checksums = || engines::checksums(&network, &request.version);
-    let release = release(&request.version, request.checksums, &known, fetch_checksums);
-    let tools = tool_releases(&network, &request.tools, &known);
+    let mut lookup = Lookup::new(&network, &known);
+    lookup.add_engines(&request.releases, &request.checksums)?;
+    lookup.add_tools(&request.tools, findings)?;
     let upgrade = matches!(purpose, Purpose::Upgrade | Purpose::Lock(Action::Upgrade));
-    let resolved = modules::resolve(&network, &request.tags, &known, upgrade);
-    let (release, mut resolved) = match (release, resolved) {
-        (Err(Stop::Pending), Err(stop)) | (Err(stop), _) | (_, Err(stop)) => return Err(stop),
-        (Ok(release), Ok(resolved)) => (release, resolved),
-    };
-
-    let tools = tools?;
+    let mut resolved = modules::resolve(&network, &request.tags, &known, upgrade)?;
+    let Lookup { releases, pins: release_pins, failures: failed_releases, is_pending, .. } = lookup;
+    if is_pending {
+        return Err(Stop::Pending);
+    }
 
     // The calls in a directory that was not found may be the ones that some pins belong to.
     if let Ok(known) = &known
@@ -117,21 +119,9 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     watch.files.extend(resolved.watched.files);
     watch.files.insert(store.path());
 
-    resolved.pins.engines.clear();
-    if release.needs_pin {
-        resolved.pins.engines.insert(request.version, release.checksums.clone());
-    }
+    resolved.pins.engines = release_pins;
     let mut failures = resolved.failures;
-    failures.transient.extend(release.problem.clone());
-    for tool in &tools {
-        failures.transient.extend(tool.problem.clone());
-        if !tool.checksums.is_empty() {
-            resolved
-                .pins
-                .engines
-                .insert(format!("{} {}", tool.name, tool.version), tool.checksums.clone());
-        }
-    }
+    failures.transient.extend(failed_releases);
     let must_retry = !failures.transient.is_empty() || purpose != Purpose::Build;
     let mut report = match known {
         Ok(_) => report_of(failures, purpose),
@@ -166,72 +156,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         }
     });
     let hubs = hubs.collect();
-    Ok(Plan {
-        checksums: release.checksums,
-        engine_problem: release.problem,
-        tools,
-        providers,
-        modules: resolved.repositories,
-        hubs,
-        watch,
-        facts,
-        must_retry,
-    })
-}
-
-/// The checksums of a release, or why there are none.
-#[derive(Default)]
-struct Release {
-    checksums: Checksums,
-    needs_pin: bool,
-    problem: Option<Problem>,
-}
-
-/// Every tool. Only one that a tag names is pinned, so that nobody looks up a tool they do not use.
-fn tool_releases(
-    network: &Network,
-    chosen: &BTreeMap<String, String>,
-    known: &Result<Pins>,
-) -> StepResult<Vec<tools::Spec>> {
-    let engine = network.engine;
-    chosen.keys().try_for_each(|name| Tool::named(engine, name).map(drop))?;
-    let spec = |tool: &Tool| {
-        let name = tool.name.to_owned();
-        let (version, Release { checksums, problem, .. }) = match chosen.get(&name) {
-            Some(version) => {
-                let fetch = || tool.checksums(network, version);
-                (version.clone(), release(&format!("{name} {version}"), None, known, fetch)?)
-            }
-            None => (tool.default_version.to_owned(), Release::default()),
-        };
-        Ok(tools::Spec { engine, name, version, checksums, problem })
-    };
-    let specs: Vec<StepResult<_>> = TOOLS.iter().map(spec).collect();
-    specs.into_iter().collect()
-}
-
-/// `key` is the release's among the pins.
-fn release(
-    key: &str,
-    shipped: Option<Checksums>,
-    known: &Result<Pins>,
-    fetch: impl FnOnce() -> StepResult<Checksums>,
-) -> StepResult<Release> {
-    let pinned = known.as_ref().map(|pins| pins.engines.get(key));
-    let found = match (pinned, shipped) {
-        // The pin stays when the rules come to ship this release, so that upgrading them changes no file.
-        (Ok(Some(checksums)), _) => Ok(checksums.clone()),
-        (_, Some(checksums)) => return Ok(Release { checksums, ..Release::default() }),
-        (Ok(None), None) => fetch(),
-        (Err(problem), None) => Err(Stop::Transient(problem.clone())),
-    };
-    match found {
-        Ok(checksums) => Ok(Release { checksums, needs_pin: true, problem: None }),
-        Err(Stop::Transient(problem)) => {
-            Ok(Release { problem: Some(problem), ..Release::default() })
-        }
-        Err(other) => Err(other),
-    }
+    Ok(Plan { releases, providers, modules: resolved.repositories, hubs, watch, facts, must_retry })
 }
 
 /// What to say now. In a build, the targets that need a module report its failure themselves.
@@ -255,27 +180,48 @@ fn report_of(Failures { permanent, transient }: Failures, purpose: Purpose) -> R
     report
 }
 
-/// Replaces each `discover` tag by the tags of its directories.
-fn expand(
-    engine: Engine,
-    workspace: &Path,
-    tags: Vec<Tag>,
+/// Replaces each `discover` tag by the tags of its directories, and adds the releases that those
+/// ask for. Gives what the workspace has for the other tools.
+fn survey(
+    request: &mut Request,
     watch: &mut Watched,
     warnings: &mut Vec<Problem>,
-) -> StepResult<Vec<Tag>> {
-    let mut expanded = Vec::new();
-    for tag in tags {
+) -> StepResult<Findings> {
+    let (engine, mut findings) = (request.engine, Findings::default());
+    request.releases.insert(request.version.clone());
+    let sources = request.tags.iter().flat_map(|tag| tag.roots.iter().chain(&tag.lock));
+    let named_dirs = sources.filter_map(SourcePath::workspace_dir).collect();
+    findings.add_directories(&request.workspace, &named_dirs, watch);
+
+    for tag in std::mem::take(&mut request.tags) {
         let Some(written) = &tag.dirs else {
-            expanded.push(tag);
+            request.tags.push(tag);
             continue;
         };
         let what = format!("{engine}.discover {:?}", tag.name);
         let dirs: Vec<_> =
             written.iter().map(|dir| dirs::clean(&what, dir)).collect::<StepResult<_>>()?;
-        let checkout = Checkout::scan_with(workspace, &dirs, |dir| watch.directories.add(dir));
+        let checkout =
+            Checkout::scan_with(&request.workspace, &dirs, |dir| watch.directories.add(dir));
         warnings.extend(dirs.iter().filter_map(|dir| dirs::warning(&what, &checkout, dir)));
-        expanded.extend(tag.discover(&checkout, &dirs, engine));
+        for discovered in tag.discover(&checkout, &dirs, engine) {
+            let dir = &discovered.package;
+            // `generate` reports a file that names no release.
+            if discovered.engine == Some(engine)
+                && let Ok(version) = checkout.engine_version(dir, engine, request.has_toolchain_tag)
+            {
+                request.releases.extend(version);
+            }
+            let checked_on = checkout.directories[dir].directives.check_engines.iter();
+            let own = checked_on.filter(|(other, _)| *other == engine);
+            request.releases.extend(own.filter_map(|(_, version)| version.clone()));
+            request.tags.push(discovered);
+        }
+        findings.add_checkout(&checkout);
         watch.files.extend(checkout.read);
     }
-    Ok(expanded)
+    for file in request.tools.values().flat_map(|tag| &tag.configs) {
+        findings.add_lint_config(file, watch)?;
+    }
+    Ok(findings)
 }

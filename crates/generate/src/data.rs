@@ -2,25 +2,38 @@
 
 use crate::{
     globs,
-    scan::{ModuleDir, Scan},
+    scan::{ANY, ModuleDir, Scan, is_hidden},
 };
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_base::{Problem, Result};
 use tf_config::Reach;
 use tf_protocol::names::LOCK_FILE;
+use tf_workspace::Checkout;
 
 /// The files and directories that the module reads and that do not come with it or its children.
-pub fn needed(
+pub fn needed<T>(
     scan: &Scan,
+    packages: &BTreeMap<String, T>,
     dir: &str,
-    module: &ModuleDir,
     warnings: &mut Vec<Problem>,
 ) -> BTreeSet<String> {
-    let mut needed = BTreeSet::new();
+    let (checkout, module) = (&scan.checkout, &scan.modules[dir]);
+    let mut needed: BTreeSet<_> =
+        module.test_files.iter().map(|name| path::child(dir, name)).collect();
+    let mut explained = BTreeSet::new();
+    for reach in &module.varying_reaches {
+        let found = all_it_could_name(checkout, dir, reach);
+        explained.extend(found.first().map(|_| &reach.place));
+        needed.extend(found);
+    }
+    for child in &module.hidden_children {
+        needed.extend(hidden_files(checkout, child));
+    }
     for reach in &module.reaches {
-        match resolve(scan, dir, reach) {
+        match resolve(checkout, dir, reach.path.as_deref(), reach.pattern.as_deref()) {
             Ok(paths) => needed.extend(paths),
+            Err(_) if explained.contains(&reach.place) => {}
             // What a library reads may depend on its caller, and is then judged there.
             Err(why) if reach.is_read && (module.is_root || reach.path.is_some()) => {
                 let problem =
@@ -31,40 +44,67 @@ pub fn needed(
             Err(_) => {}
         }
     }
+    without_what_comes_along(needed, packages, dir, module)
+}
+
+/// The files that a module's documentation includes from other packages, by the text of its configuration.
+pub fn needed_by_docs<T>(
+    scan: &Scan,
+    packages: &BTreeMap<String, T>,
+    dir: &str,
+    config: &str,
+) -> BTreeSet<String> {
+    // The configuration holds a template, so each word that names an existing file counts.
+    let words = config.split(|c: char| c.is_whitespace() || "\"'\\`".contains(c));
+    let named = words.filter(|word| word.contains('/')).filter_map(|word| {
+        let file = path::join(dir, word).filter(|file| scan.checkout.top.join(file).is_file())?;
+        resolve(&scan.checkout, "", Some(&file), None).ok()
+    });
+    without_what_comes_along(named.flatten().collect(), packages, dir, &scan.modules[dir])
+}
+
+fn without_what_comes_along<T>(
+    needed: BTreeSet<String>,
+    packages: &BTreeMap<String, T>,
+    dir: &str,
+    module: &ModuleDir,
+) -> BTreeSet<String> {
     let comes_along = |needed: &String| {
-        let holder = path::ancestors(needed).find(|above| scan.modules.contains_key(*above));
-        let has_modules_below =
-            path::entries_below(&scan.modules, needed).any(|(name, _)| !name.is_empty());
-        let is_plain = !path::split(needed).1.starts_with('.')
-            && (!has_modules_below || holder == Some(needed));
-        is_plain
-            && holder.is_some_and(|holder| {
-                holder == dir || module.descendants.iter().any(|child| child == holder)
-            })
+        let Some(holder) = path::ancestors(needed).find(|above| packages.contains_key(*above))
+        else {
+            return false;
+        };
+        let has_packages_below =
+            path::entries_below(packages, needed).any(|(name, _)| !name.is_empty());
+        !is_hidden(path::below(holder, needed).unwrap_or(""))
+            && (!has_packages_below || holder == needed)
+            && (holder == dir || module.descendants.iter().any(|child| child == holder))
     };
     let is_within_another = |one: &String| {
-        needed.iter().any(|other| {
-            other != one
-                && path::contains(other, one)
-                && !comes_along(other)
-                && !path::split(one).1.starts_with('.')
-        })
+        path::ancestors(one)
+            .skip(1)
+            .filter_map(|above| needed.get(above))
+            .any(|other| !comes_along(other) && !is_hidden(path::below(other, one).unwrap_or("")))
     };
     needed.iter().filter(|one| !comes_along(one) && !is_within_another(one)).cloned().collect()
 }
 
-fn resolve(scan: &Scan, dir: &str, reach: &Reach) -> Result<Vec<String>, &'static str> {
-    let written = reach.path.as_deref().ok_or("the path is not known before the engine runs")?;
+fn resolve(
+    checkout: &Checkout,
+    dir: &str,
+    written: Option<&str>,
+    pattern: Option<&str>,
+) -> Result<Vec<String>, &'static str> {
+    let written = written.ok_or("the path is not known before the engine runs")?;
     if written.starts_with(['/', '~']) {
         return Ok(Vec::new());
     }
-    let (start, pattern) = reach.pattern.as_deref().map_or(("", None), |pattern| {
+    let (start, pattern) = pattern.map_or(("", None), |pattern| {
         let (start, rest) = path::split_pattern(pattern);
         (start, Some(rest))
     });
     let target =
         path::join(dir, &format!("{written}/{start}")).ok_or("it lies outside the workspace")?;
-    let checkout = &scan.checkout;
     let (parent, name) = path::split(&target);
     if checkout
         .directories
@@ -74,18 +114,16 @@ fn resolve(scan: &Scan, dir: &str, reach: &Reach) -> Result<Vec<String>, &'stati
         return Ok(Vec::from_iter((!globs::is_never_declared(name)).then_some(target)));
     }
     if !checkout.directories.contains_key(&target) {
-        return if checkout.top.join(&target).exists() {
-            Err("git or Bazel ignores it")
-        } else {
-            Ok(Vec::new())
-        };
+        let hidden = hidden_files(checkout, &target);
+        if hidden.is_empty() && checkout.top.join(&target).exists() {
+            return Err("git or Bazel ignores it");
+        }
+        return Ok(hidden);
     }
     let matching = || {
         let (matcher, mut files) =
             (pattern.and_then(globs::matcher)?, globs::files_below(checkout, &target, |_| false));
-        files.retain(|file| {
-            matcher.is_match(file) && !globs::is_never_declared(file) && !file.ends_with(LOCK_FILE)
-        });
+        files.retain(|file| matcher.is_match(file) && can_be_data(file));
         Some(files.iter().map(|file| path::child(&target, file)).collect::<Vec<_>>())
     };
     if target == dir || !path::contains(&target, dir) {
@@ -96,4 +134,66 @@ fn resolve(scan: &Scan, dir: &str, reach: &Reach) -> Result<Vec<String>, &'stati
     }
     // The whole of a directory above the module would tie it to every one of its neighbours.
     matching().ok_or("it is a directory above the module")
+}
+
+/// What a path names for any workspace, and for any values of the module's variables.
+fn all_it_could_name(checkout: &Checkout, dir: &str, reach: &Reach) -> Vec<String> {
+    let pattern = reach.pattern.as_ref().map(|pattern| pattern.replace(ANY, "*"));
+    let Some(written) = reach.path.as_deref().filter(|path| !path.starts_with(['/', '~'])) else {
+        return Vec::new();
+    };
+    let Some((known, _)) = written.split_once(ANY) else {
+        return resolve(checkout, dir, Some(written), pattern.as_deref()).unwrap_or_default();
+    };
+    // With no known start, the path could lie anywhere.
+    let (Some(start), Some(whole), false) =
+        (path::join(dir, path::split(known).0), path::join(dir, written), known.is_empty())
+    else {
+        return Vec::new();
+    };
+    let wildcard = globset::escape(&whole).replace(ANY, "*");
+    let Some(matcher) = globs::matcher(&wildcard) else { return Vec::new() };
+
+    if !checkout.directories.contains_key(&start) {
+        return hidden_files(checkout, &start)
+            .into_iter()
+            .filter(|file| matcher.is_match(file))
+            .collect();
+    }
+    let mut found = Vec::new();
+    for below in globs::dirs_below(checkout, &start, |_| false) {
+        if pattern.is_some() && matcher.is_match(below) {
+            let written = path::relative(dir, below);
+            found.extend(
+                resolve(checkout, dir, Some(&written), pattern.as_deref()).unwrap_or_default(),
+            );
+        }
+        let files = checkout.directories[below].files.iter().map(|name| path::child(below, name));
+        found.extend(
+            files.filter(|file| pattern.is_none() && matcher.is_match(file) && can_be_data(file)),
+        );
+    }
+    found
+}
+
+/// The file at `target`, or those below it, if it lies in a hidden directory and git does not ignore it.
+fn hidden_files(checkout: &Checkout, target: &str) -> Vec<String> {
+    let on_disk = checkout.top.join(target);
+    let is_others = |part: &str| matches!(part, ".git" | ".terraform" | ".terragrunt-cache");
+    if !is_hidden(target) || !on_disk.exists() || target.split('/').any(is_others) {
+        return Vec::new();
+    }
+    let dir = if on_disk.is_dir() { target } else { path::split(target).0 };
+    let inside = Checkout::scan(&checkout.top, &[dir.to_owned()]);
+    let files =
+        globs::files_below(&inside, dir, |_| false).into_iter().map(|name| path::child(dir, &name));
+    files
+        .filter(|file| {
+            path::contains(target, file) && can_be_data(file) && inside.ignored_by(file).is_none()
+        })
+        .collect()
+}
+
+fn can_be_data(file: &str) -> bool {
+    !globs::is_never_declared(file) && !file.ends_with(LOCK_FILE)
 }

@@ -1,7 +1,10 @@
-//! Finds our `discover` tags in MODULE.bazel and in the files that it includes.
+//! Finds our `discover` and `toolchain` tags in MODULE.bazel and in the files that it includes.
 
 use crate::starlark::{self, Piece};
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 use tf_address::path;
 use tf_base::{Label, Result, files, problem};
 use tf_protocol::Engine;
@@ -16,11 +19,21 @@ pub struct DiscoverTag {
     pub engine: Engine,
 }
 
-pub fn read_tags(top: &Path) -> Result<Vec<DiscoverTag>> {
-    let mut tags = Vec::new();
+#[derive(Default)]
+pub struct Tags {
+    pub discovers: Vec<DiscoverTag>,
+    /// The engines that have a `toolchain` tag.
+    pub toolchains: BTreeSet<Engine>,
+    /// Every string in the files. A tag may get its version from a list or a variable.
+    pub strings: BTreeSet<String>,
+}
+
+pub fn read_tags(top: &Path) -> Result<Tags> {
+    let mut tags = Tags::default();
     let (mut pending, mut seen) = (vec!["MODULE.bazel".to_owned()], Vec::new());
     while let Some(file) = pending.pop() {
         let text = files::read_text_if_present(&top.join(&file))?.unwrap_or_default();
+        tags.strings.extend(starlark::literals(&text).into_iter().filter_map(starlark::unquote));
         // A variable holds only in the file that assigns it.
         let mut variables = Variables::default();
         for statement in statements(&text) {
@@ -32,10 +45,14 @@ pub fn read_tags(top: &Path) -> Result<Vec<DiscoverTag>> {
                 let labels = arguments.iter().filter_map(|label| starlark::unquote(&label.code));
                 let included = labels.map(|label| Label::new(label).file_path());
                 pending.extend(included.filter(|included| !seen.contains(included)));
+            } else if let Some(variable) = function.strip_suffix(".toolchain") {
+                let name = variables.extension_argument(variable, 1, "extension_name");
+                tags.toolchains
+                    .extend(name.as_deref().and_then(Engine::named).or(Engine::named(variable)));
             } else if let Some(variable) = function.strip_suffix(".discover")
                 && let Some(engine) = engine_of_tag(variable, &arguments, &variables)
             {
-                tags.push(read_tag(&statement, engine).ok_or_else(|| {
+                tags.discovers.push(read_tag(&statement, engine).ok_or_else(|| {
                     problem!("{file}: cannot read the discover tag")
                         .fix("write its name and dirs out as plain strings")
                 })?);
@@ -137,7 +154,7 @@ same.discover(name = "c", dirs = ["y"])
         )
         .unwrap();
         fs_err::write(top.path().join("tf.MODULE.bazel"), module).unwrap();
-        let tags = read_tags(top.path()).unwrap();
+        let tags = read_tags(top.path()).unwrap().discovers;
         let found: Vec<_> =
             tags.iter().map(|tag| format!("{} {} {:?}", tag.name, tag.engine, tag.dirs)).collect();
         assert_eq!(found, [r#"a tofu ["x"]"#, r#"b terraform [""]"#, r#"c tofu ["y"]"#]);
@@ -147,7 +164,7 @@ same.discover(name = "c", dirs = ["y"])
     fn tags_of(module: &str) -> Result<Vec<String>> {
         let top = tempfile::tempdir().unwrap();
         fs_err::write(top.path().join("MODULE.bazel"), module).unwrap();
-        let tags = read_tags(top.path())?;
+        let tags = read_tags(top.path())?.discovers;
         Ok(tags.iter().map(|tag| format!("{} {}", tag.name, tag.engine)).collect())
     }
 

@@ -1,12 +1,15 @@
 //! Describes the whole workspace to the Gazelle language, as one JSON document on stdout.
 
 use crate::{
-    generated::{Writer, is_generated, role_of, unmapped_kind},
+    generated::{Writer, is_generated, role_of, statements, unmapped_kind},
+    rule::{Rule, Value},
     scan::Scan,
-    starlark,
-    targets::{Rule, Targets, Value},
+    starlark::Piece,
+    targets::Targets,
+    usual_checks,
 };
 use serde::Serialize;
+use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{
     Problem, Result,
@@ -37,6 +40,8 @@ struct RuleDescription<'a> {
     lists: BTreeMap<&'a str, BTreeSet<&'a String>>,
     /// Strings to add to a list, from which nothing is to be removed.
     additions: BTreeMap<&'a str, &'a BTreeSet<String>>,
+    /// Values for attributes that Gazelle does not merge. A null removes the attribute.
+    settings: BTreeMap<&'a str, serde_json::Value>,
     visibility: &'a [String],
 }
 
@@ -52,13 +57,25 @@ pub fn describe(scan: &Scan) -> Result<i32> {
     Problem::check(
         directories.values().flat_map(|directory| directory.problems.clone()).collect(),
     )?;
-    let targets = Targets::of(scan, |_| true);
+    let targets = Targets::of(scan, Writer::Gazelle);
     let mut packages = BTreeMap::new();
-    for (dir, rules) in &targets.packages {
-        let is_gazelles = |rule: &&Rule| {
-            !rule.kind.ends_with("_test") || rule.kind.ends_with("_providers_lock_test")
+    for (dir, rules) in &targets.packages.rules {
+        let (directives, existing) = (&directories[dir].directives, statements(&directories[dir]));
+        let has_macro =
+            existing.iter().any(|statement| usual_checks::is_macro(statement, directives));
+        let is_gazelles = |rule: &&Rule| match role_of(&rule.kind, directives) {
+            Some("module" | "binary" | "filegroup") => true,
+            Some("providers_lock" | "providers_lock_test") => {
+                let is_usual = ["providers_lock", "providers_lock.update"]
+                    .contains(&rule.name.trim_end_matches(".run"));
+                let is_there =
+                    existing.iter().any(|statement| statement.name().as_ref() == Some(&rule.name));
+                is_there || (is_usual && !has_macro)
+            }
+            _ => false,
         };
-        let rules: Vec<_> = rules.iter().filter(is_gazelles).map(describe_rule).collect();
+        let rules: Vec<_> =
+            rules.iter().filter(is_gazelles).map(|rule| describe_rule(rule, &existing)).collect();
         let description = PackageDescription {
             is_whole: scan.modules.get(dir).is_none_or(|module| module.is_whole),
             stale: stale_rules(&directories[dir], &rules),
@@ -74,37 +91,53 @@ pub fn describe(scan: &Scan) -> Result<i32> {
     Ok(0)
 }
 
-fn describe_rule(rule: &Rule) -> RuleDescription<'_> {
-    let (mut strings, mut lists, mut additions) =
-        (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-    for (name, value) in &rule.attributes {
-        match value {
-            Value::Text(text) => {
-                strings.insert(*name, text.as_str());
-            }
-            Value::Additions(added) => {
-                additions.insert(*name, added);
-            }
-            Value::Files(files) => {
-                lists.insert(*name, files.matched.iter().chain(&files.listed).collect());
-            }
-        }
-    }
-    RuleDescription {
+fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> {
+    let mut described = RuleDescription {
         kind: &rule.kind,
         name: &rule.name,
-        strings,
-        lists,
-        additions,
+        strings: BTreeMap::new(),
+        lists: BTreeMap::new(),
+        additions: BTreeMap::new(),
+        settings: BTreeMap::new(),
         visibility: &rule.visibility,
+    };
+    let old = existing.iter().find(|statement| statement.name().as_ref() == Some(&rule.name));
+    let arguments =
+        old.and_then(|old| old.as_call()).map(|(_, arguments)| arguments).unwrap_or_default();
+    for (name, value) in &rule.attributes {
+        let is_kept = arguments.iter().any(|argument| {
+            argument.as_keyword().is_some_and(|(other, _)| other == *name)
+                && (argument.is_kept() || argument.code.contains("# keep"))
+        });
+        let setting = match value {
+            Value::Text(text) if ["engine_version", "workspace"].contains(name) => json!(text),
+            Value::Ordered(items) if !items.is_empty() => json!(items),
+            Value::Ordered(_) | Value::Absent => json!(null),
+            Value::True => json!(true),
+            Value::Text(text) => {
+                described.strings.insert(*name, text.as_str());
+                continue;
+            }
+            Value::Additions(added) => {
+                described.additions.insert(*name, added);
+                continue;
+            }
+            Value::Files(files) => {
+                described.lists.insert(*name, files.matched.iter().chain(&files.listed).collect());
+                continue;
+            }
+        };
+        if !is_kept {
+            described.settings.insert(*name, setting);
+        }
     }
+    described
 }
 
 fn stale_rules(directory: &Directory, wanted: &[RuleDescription]) -> Vec<StaleRule> {
-    let Some((_, text)) = &directory.build_file else { return Vec::new() };
     let mut stale = Vec::new();
     // Gazelle itself reports a file that does not parse.
-    for statement in starlark::split(text, '\n').unwrap_or_default() {
+    for statement in statements(directory) {
         let (Some((function, _)), Some(name)) = (statement.as_call(), statement.name()) else {
             continue;
         };

@@ -2,15 +2,19 @@
 //! `generate` and the Gazelle language go by this.
 
 use crate::{
-    build_file::IGNORED,
+    environments, ignored_file,
+    packages::EXPORT_PREFIX,
     starlark::{self, Piece},
-    targets::EXPORT_PREFIX,
 };
 use tf_protocol::Engine;
-use tf_workspace::Directives;
+use tf_workspace::{Directives, Directory};
 
 /// The rules that we write, without the engine's name before them.
-pub const RULES: [&str; 7] = [
+pub const RULES: [&str; 11] = [
+    "checks",
+    "docs",
+    "docs_test",
+    "lint_test",
     "module",
     "binary",
     "validate_test",
@@ -25,6 +29,12 @@ pub const RULES: [&str; 7] = [
 pub enum Writer {
     Generate,
     Gazelle,
+}
+
+/// The statements of the directory's BUILD file. There are none if it does not parse.
+pub fn statements(directory: &Directory) -> Vec<Piece> {
+    let text = directory.build_file.as_ref().map(|(_, text)| text);
+    text.and_then(|text| starlark::split(text, '\n')).unwrap_or_default()
 }
 
 /// The rule that a function is, or stands for by a `map_kind` directive.
@@ -54,19 +64,48 @@ pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
         .iter()
         .filter_map(|attribute| statement.argument(attribute))
         .any(|label| label.starts_with("\":"));
-    match (role, name.strip_suffix(".run").unwrap_or(&name)) {
+    let is_generates = is_on_own_module && writer == Writer::Generate;
+    let has_run_suffix = name.ends_with(".run");
+    let mut name = name.trim_end_matches(".run");
+    // A check on a further engine has that engine's name at its end.
+    for engine in Engine::ALL {
+        if let Some((start, version)) = name.rsplit_once(&format!(".{engine}"))
+            && (version.is_empty() || version.starts_with('-'))
+            && role != "binary"
+        {
+            name = start;
+        }
+    }
+    let test_directory =
+        statement.argument("test_directory").and_then(|code| starlark::unquote(&code));
+    match (role, name) {
         ("module", _) if writer == Writer::Gazelle => is_list,
-        ("module", _) => srcs.contains(IGNORED),
+        ("module", _) => ignored_file::symbols().any(|symbol| srcs.contains(&symbol)),
         ("filegroup", _) => {
             name.split('.').next() == Some(EXPORT_PREFIX) && (is_list || writer == Writer::Generate)
         }
-        ("binary", name) => Engine::named(name).is_some() && is_on_own_module,
-        ("validate_test", "validate") | ("fmt_test", "fmt") | ("test", "test") => {
-            is_on_own_module && writer == Writer::Generate
+        ("binary", name) => {
+            is_on_own_module && (Engine::named(name).is_some() || is_environment(statement))
+        }
+        ("validate_test", "validate") | ("fmt_test", "fmt") | ("test", "test") | ("checks", _) => {
+            is_generates
+        }
+        ("test", name) => {
+            is_generates
+                && test_directory
+                    .is_some_and(|dir| name == format!("test.{}", dir.replace('/', "+")))
+        }
+        // Under their usual names these are in the macro, so such a target is the user's.
+        ("lint_test", "lint") | ("docs_test", "docs") | ("docs", "docs.update") => {
+            is_generates && has_run_suffix
         }
         ("providers_lock_test", "providers_lock") | ("providers_lock", "providers_lock.update") => {
             is_on_own_module
         }
         _ => false,
     }
+}
+
+pub fn is_environment(binary: &Piece) -> bool {
+    binary.argument("tags").is_some_and(|tags| tags.contains(&starlark::quote(environments::TAG)))
 }

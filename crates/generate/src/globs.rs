@@ -1,7 +1,8 @@
 //! Globs that never take in state, `.terraform/` or what git ignores, even in files still to come.
 
+use crate::scan::is_hidden;
 use globset::{GlobBuilder, GlobMatcher, GlobSet, GlobSetBuilder};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_protocol::names;
 use tf_workspace::Checkout;
@@ -19,7 +20,7 @@ const ALWAYS: [&str; 12] = [
     "BUILD",
     "BUILD.bazel",
     "MODULE.bazel*",
-    "terraform_ignored.bzl",
+    names::IGNORE_PATTERNS_FILE,
 ];
 
 pub struct Excludes {
@@ -49,6 +50,19 @@ impl Excludes {
         Self { shared_set: set(&shared), always_set: set(&always), shared }
     }
 
+    /// For each directory below the top, the patterns of its `.gitignore` that hold at any depth.
+    pub fn of_nested_ignore_files(checkout: &Checkout) -> BTreeMap<String, BTreeSet<String>> {
+        let mut found = BTreeMap::<_, BTreeSet<_>>::new();
+        for (dir, directory) in checkout.directories.iter().filter(|(dir, _)| !dir.is_empty()) {
+            for pattern in directory.ignore_lines.iter().flat_map(|line| translate(line)) {
+                if pattern.starts_with("**/") && !is_hidden(&pattern) {
+                    found.entry(dir.clone()).or_default().insert(pattern);
+                }
+            }
+        }
+        found
+    }
+
     /// What else `package` must exclude, from the `.gitignore` files above it and in `dirs` below it.
     pub fn own(&self, checkout: &Checkout, package: &str, dirs: &[&str]) -> BTreeSet<String> {
         let mut patterns = Self::ignored_in(checkout, package, dirs);
@@ -67,9 +81,7 @@ impl Excludes {
                 false => drop(patterns.insert(format!("{inside}/**"))),
             }
         }
-        patterns.retain(|pattern| {
-            !self.shared.contains(pattern) && !pattern.split('/').any(|part| part.starts_with('.'))
-        });
+        patterns.retain(|pattern| !self.shared.contains(pattern) && !is_hidden(pattern));
         patterns
     }
 

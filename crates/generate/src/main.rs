@@ -1,14 +1,21 @@
 //! Decides which targets each directory needs, and writes BUILD files or tells Gazelle.
 
 mod build_file;
+mod collected;
 mod data;
 mod discover;
+mod environments;
 mod gazelle;
 mod generated;
 mod globs;
+mod hints;
+mod ignored_file;
+mod packages;
+mod rule;
 mod scan;
 mod starlark;
 mod targets;
+mod usual_checks;
 mod write;
 
 use clap::Parser;

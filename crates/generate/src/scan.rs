@@ -1,6 +1,6 @@
 //! What is known of a workspace before any target is chosen.
 
-use crate::discover::{self, DiscoverTag};
+use crate::discover::{self, DiscoverTag, Tags};
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
@@ -10,7 +10,8 @@ use std::{
 use tf_address::{ModuleSource, path};
 use tf_base::{Problem, Result};
 use tf_config::{
-    Assignments, Found, Inputs, Loader, Module, Reach, Reference, Resolver, Tree, Walk,
+    Assignments, Found, Inputs, KnownArchive, Loader, MemoryTree, Module, Reach, Reference,
+    Resolver, Tests, Tree, Walk,
 };
 use tf_protocol::Engine;
 use tf_workspace::Checkout;
@@ -18,19 +19,33 @@ use tf_workspace::Checkout;
 pub struct Scan {
     pub checkout: Checkout,
     pub modules: BTreeMap<String, ModuleDir>,
-    discovers: Vec<DiscoverTag>,
+    pub tags: Tags,
 }
+
+/// Stands for the workspace and for each variable in a second walk, which finds all that a path could name.
+pub const ANY: &str = "\u{1}";
 
 /// One directory of configuration.
 pub struct ModuleDir {
     pub engine: Engine,
     pub is_root: bool,
-    pub has_tests: bool,
+    pub source: Rc<Module>,
+    /// By their paths from its directory.
+    pub test_files: Vec<String>,
+    /// Those of its directories of tests that need `-test-directory`.
+    pub test_directories: Vec<String>,
     /// The directories of the modules that it calls itself.
     pub children: Vec<String>,
     /// Those of all modules below it, whose files come with them.
     pub descendants: Vec<String>,
     pub reaches: Vec<Reach>,
+    /// The paths that depend on the workspace or on a variable, with [`ANY`] in its place.
+    pub varying_reaches: Vec<Reach>,
+    pub archives: Vec<KnownArchive>,
+    /// The directories of called modules that are hidden, and so have no target.
+    pub hidden_children: Vec<String>,
+    /// Whether it or any module below it uses `terraform.workspace`.
+    pub uses_workspace: bool,
     /// Patterns, from its directory, of the files that it and its children are seen to write.
     pub writes: BTreeSet<String>,
     /// Whether its own files could all be read.
@@ -41,11 +56,10 @@ pub struct ModuleDir {
 
 impl Scan {
     pub fn of(top: &Path, default_engine: Engine) -> Result<Self> {
-        let mut scan = Self {
-            checkout: Checkout::scan(top, &[String::new()]),
-            modules: BTreeMap::new(),
-            discovers: discover::read_tags(top)?,
-        };
+        let tags = discover::read_tags(top)?;
+        let named = tags.discovers.iter().flat_map(|tag| tag.dirs.iter().cloned());
+        let checkout = Checkout::scan(top, &Vec::from_iter(named.chain([String::new()])));
+        let mut scan = Self { checkout, modules: BTreeMap::new(), tags };
         let engines: BTreeMap<_, _> = (scan.checkout.directories.keys())
             .filter_map(|dir| {
                 // An OpenTofu tag decides for the directories that it covers. Under Terraform's own, the
@@ -61,10 +75,14 @@ impl Scan {
             Engine::ALL.map(|engine| (engine, Loader::new(engine, Visible(&scan.checkout))));
         let all =
             AllModules { checkout: &scan.checkout, engines: &engines, loaders: loaders.into() };
-        let modules = engines
-            .iter()
-            .map(|(dir, engine)| (dir.clone(), ModuleDir::of(dir, *engine, &all)))
-            .collect();
+        let mut test_directories =
+            Engine::ALL.map(|engine| (engine, scan.checkout.test_directories(engine)));
+        let mut modules = BTreeMap::new();
+        for (dir, engine) in &engines {
+            let of_engine = test_directories.iter_mut().find(|(other, _)| other == engine);
+            let own = of_engine.and_then(|(_, found)| found.remove(dir)).unwrap_or_default();
+            modules.insert(dir.clone(), ModuleDir::of(dir, *engine, own, &all));
+        }
         scan.modules = modules;
         Ok(scan)
     }
@@ -76,35 +94,44 @@ impl Scan {
         })
     }
 
-    fn discover(&self, dir: &str) -> Option<&DiscoverTag> {
-        self.discovers
-            .iter()
-            .find(|tag| tag.dirs.iter().any(|covered| path::contains(covered, dir)))
+    pub fn discover(&self, dir: &str) -> Option<&DiscoverTag> {
+        // A tag finds nothing hidden below its directories.
+        let covers = |covered: &String| {
+            path::contains(covered, dir) && !is_hidden(path::below(covered, dir).unwrap_or(""))
+        };
+        self.tags.discovers.iter().find(|tag| tag.dirs.iter().any(covers))
     }
 }
 
 impl ModuleDir {
-    fn of(dir: &str, engine: Engine, all: &AllModules) -> Self {
+    fn of(dir: &str, engine: Engine, test_directories: Vec<String>, all: &AllModules) -> Self {
         let loader = &all.loaders[&engine];
-        let (module, tests, tree) = (&loader.module(dir), loader.tests(dir), loader.tree());
-        let mut follower = Follower {
-            start: dir,
-            all,
-            children: Vec::new(),
-            descendants: Vec::new(),
-            warnings: Vec::new(),
+        let (module, tree) = (&loader.module(dir), loader.tree());
+        let tests = loader.tests(dir, &test_directories);
+        let walk_with = |assignments: Assignments, workspace: &'static str| {
+            let mut follower = Follower::new(dir, all);
+            let start =
+                Found { dir: dir.to_owned(), module: Rc::clone(module), path: ".".to_owned() };
+            let mut walk = Walk::every_call(engine.registry(), workspace);
+            walk.run(&mut follower, &start, Inputs::Root(Rc::new(assignments)), &tests);
+            (walk, follower)
         };
-        let inputs = Inputs::Root(Rc::new(Assignments::load(&BTreeMap::new(), tree, dir)));
-        let mut walk = Walk::every_call(engine.registry(), "default");
-        walk.run(
-            &mut follower,
-            &Found { dir: dir.to_owned(), module: Rc::clone(module), path: ".".to_owned() },
-            inputs,
-            &tests,
-        );
+        let (walk, follower) = walk_with(Assignments::load(&BTreeMap::new(), tree, dir), "default");
+
+        let mut varying_reaches = Vec::new();
+        if walk.scopes.iter().any(|scope| scope.module().names_paths()) {
+            let values =
+                module.variables.keys().map(|name| (name.clone(), ANY.to_owned())).collect();
+            let (walk, _) = walk_with(Assignments::load(&values, &MemoryTree::default(), ""), ANY);
+            varying_reaches = reaches(&walk, &Tests::default());
+            varying_reaches.retain(|reach| {
+                reach.is_exact
+                    && reach.path.iter().chain(&reach.pattern).any(|text| text.contains(ANY))
+            });
+        }
 
         let problems = [&module.problems[..], &tests.problems].concat();
-        let Follower { children, descendants, mut warnings, .. } = follower;
+        let Follower { children, descendants, hidden_children, mut warnings, .. } = follower;
         let is_own = |problem: &Problem| {
             problem.place().is_some_and(|place| path::split(&place.file).0 == dir)
         };
@@ -117,8 +144,14 @@ impl ModuleDir {
         Self {
             engine,
             is_root: tree.0.directories[dir].directives.is_root.unwrap_or(module.backend.is_some()),
-            has_tests: !tests.files.is_empty(),
-            reaches: reaches(&walk),
+            source: Rc::clone(module),
+            reaches: reaches(&walk, &tests),
+            varying_reaches,
+            archives: walk.scopes.iter().flat_map(|scope| scope.known_archives()).collect(),
+            uses_workspace: walk.scopes.iter().any(|scope| scope.module().uses_workspace),
+            hidden_children,
+            test_files: tests.files.clone(),
+            test_directories,
             writes: written_files(dir, &walk),
             is_whole: problems.is_empty(),
             children,
@@ -129,9 +162,14 @@ impl ModuleDir {
     }
 }
 
+/// Whether the name of a file, or that of a directory above it, starts with a dot.
+pub fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with('.'))
+}
+
 /// The name of a file that the module writes is no reason to declare it. A destroy removes it.
-fn reaches(walk: &Walk) -> Vec<Reach> {
-    let mut reaches = Vec::new();
+fn reaches(walk: &Walk, tests: &Tests) -> Vec<Reach> {
+    let mut reaches = walk.scopes.first().map(|root| root.reaches_of(tests)).unwrap_or_default();
     for scope in &walk.scopes {
         let written = scope.written_files();
         let is_written = |path: &String| written.contains(&globset::escape(path));
@@ -174,7 +212,15 @@ struct Follower<'a> {
     all: &'a AllModules<'a>,
     children: Vec<String>,
     descendants: Vec<String>,
+    hidden_children: Vec<String>,
     warnings: Vec<Problem>,
+}
+
+impl<'a> Follower<'a> {
+    fn new(start: &'a str, all: &'a AllModules<'a>) -> Self {
+        let (children, descendants, hidden_children, warnings) = Default::default();
+        Self { start, all, children, descendants, hidden_children, warnings }
+    }
 }
 
 impl Resolver for Follower<'_> {
@@ -187,7 +233,11 @@ impl Resolver for Follower<'_> {
     ) -> Result<Option<Found<String>>, Problem> {
         let ModuleSource::Local(written) = &reference.parsed else { return Ok(None) };
         let Some((dir, module)) = self.all.called(caller, written) else {
-            if caller == self.start {
+            let hidden = path::join(caller, written)
+                .filter(|dir| is_hidden(dir) && self.all.checkout.top.join(dir).is_dir());
+            if let Some(dir) = hidden {
+                self.hidden_children.push(dir);
+            } else if caller == self.start {
                 let problem = Problem::new(format!("there is no module at {written:?}"))
                     .at(reference.place.clone());
                 self.warnings.push(

@@ -172,12 +172,16 @@ pub fn list(mut pieces: Vec<Piece>, indent: usize) -> String {
         let kind = [":", "//", "@"].iter().position(|start| text.starts_with(start));
         (kind, text.split(['.', ':']).map(str::to_owned).collect::<Vec<_>>())
     });
-    match &pieces[..] {
+    unsorted_list(&pieces, indent)
+}
+
+pub fn unsorted_list(pieces: &[Piece], indent: usize) -> String {
+    match pieces {
         [] => "[]".to_owned(),
         [only] if only.after.is_empty() && only.above.trim().is_empty() => {
             format!("[{}]", only.code)
         }
-        _ => block("[", &pieces, "]", indent),
+        _ => block("[", pieces, "]", indent),
     }
 }
 

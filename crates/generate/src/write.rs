@@ -1,15 +1,18 @@
 //! `//terraform:generate`: writes the BUILD files that are ours, and says what the others lack.
 
 use crate::{
-    build_file::{self, HEADER, IGNORED, IGNORED_FILE, Merged},
+    build_file::{self, HEADER, Merged},
+    generated::{Writer, statements},
+    hints, ignored_file,
+    packages::{Packages, can_edit},
+    rule::Rule,
     scan::Scan,
-    starlark,
-    targets::{Rule, Targets},
+    targets::Targets,
 };
 use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, problem};
-use tf_protocol::Engine;
+use tf_protocol::{Engine, names::IGNORE_PATTERNS_FILE};
 use tf_workspace::Directory;
 
 /// A file's path, and its new text or `None` to delete it.
@@ -17,26 +20,38 @@ type Change = (String, Option<String>);
 
 pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
     let directories = &scan.checkout.directories;
-    let is_ours = |dir: &str| {
-        directories[dir].build_file.as_ref().is_some_and(|(_, text)| text.starts_with(HEADER))
-    };
-    let mut targets = Targets::of(scan, is_ours);
-    let has_targets = targets.packages.values().any(|rules| !rules.is_empty());
+    let Targets { mut packages, mut problems, mut warnings, .. } =
+        Targets::of(scan, Writer::Generate);
+    let has_targets = packages.rules.values().any(|rules| !rules.is_empty());
     if has_targets {
-        targets.packages.entry(String::new()).or_default();
+        packages.rules.entry(String::new()).or_default();
     }
 
-    let (mut changes, mut problems) = (Vec::new(), std::mem::take(&mut targets.problems));
-    for (dir, rules) in &targets.packages {
+    let mut changes = Vec::new();
+    let abandoned = packages.abandoned.iter().map(|dir| (dir, &[][..]));
+    for (dir, rules) in packages.rules.iter().map(|(dir, rules)| (dir, &rules[..])).chain(abandoned)
+    {
         let directory = &directories[dir];
         // What an unreadable file calls is unknown, so the deps that are there stay.
         let is_unsure = !directory.problems.is_empty()
             || scan.modules.get(dir).is_some_and(|module| !module.is_whole);
+        let deployed = packages.collectors.takes_build_file(dir).map(|place| {
+            let file = path::child(dir, "BUILD.bazel");
+            problem!("{file} would become part of what is deployed from here")
+                .at(place.clone())
+                .fix(format!("exclude **/BUILD.bazel there, or narrow the pattern. To accept the change, create an empty {file}"))
+        });
+        if directory.build_file.is_none() {
+            warnings.extend(deployed.clone().filter(|_| dir.is_empty()));
+            warnings.extend(ignored_by_git(scan, dir));
+        }
         match &directory.build_file {
             Some(_) if is_unsure => {}
-            Some((name, text)) if !is_ours(dir) => {
-                problems.extend(advice(&path::child(dir, name), text, rules, directory))
+            Some((name, _)) if !can_edit(directory) => {
+                problems.extend(advice(&path::child(dir, name), rules, directory))
             }
+            Some((_, text)) if rules.is_empty() && !text.starts_with(HEADER) => {}
+            None if deployed.is_some() && !dir.is_empty() => problems.extend(deployed),
             _ => match update(dir, directory, rules, has_targets) {
                 Ok(change) => changes.extend(change),
                 Err(problem) => problems.push(problem),
@@ -44,14 +59,17 @@ pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
         }
     }
     if has_targets {
-        changes.extend(ignored_file(scan, &targets).unwrap_or_else(|problem| {
+        changes.extend(update_ignored_file(scan, &packages).unwrap_or_else(|problem| {
             problems.push(problem);
             None
         }));
     }
 
-    for warning in targets.warnings.iter().collect::<BTreeSet<_>>() {
+    for warning in warnings.iter().collect::<BTreeSet<_>>() {
         console::print(format_args!("warning: {warning}"));
+    }
+    if !is_check {
+        hints::of(scan).iter().for_each(console::note);
     }
     for (file, text) in &changes {
         match text {
@@ -73,6 +91,16 @@ pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
             .fix(format!("bazel run @rules_terraform//{engine}:generate")));
     }
     Ok(0)
+}
+
+fn ignored_by_git(scan: &Scan, dir: &str) -> Option<Problem> {
+    let file = path::child(dir, "BUILD.bazel");
+    let line = scan.checkout.ignored_by(&file)?;
+    Some(
+        problem!("git ignores {file}")
+            .at(line)
+            .fix(format!("git add --force {}", console::shell_word(&file))),
+    )
 }
 
 fn update(
@@ -111,12 +139,9 @@ fn update(
 }
 
 /// A BUILD file with a module of its own is taken to be complete, except for the files others need.
-fn advice(file: &str, text: &str, rules: &[Rule], directory: &Directory) -> Option<Problem> {
-    let names: Vec<_> = starlark::split(text, '\n')
-        .into_iter()
-        .flatten()
-        .filter_map(|statement| statement.name())
-        .collect();
+fn advice(file: &str, rules: &[Rule], directory: &Directory) -> Option<Problem> {
+    let names: Vec<_> =
+        statements(directory).iter().filter_map(|statement| statement.name()).collect();
     let has_module = rules.first().is_some_and(|module| names.contains(&module.name));
     let missing = rules
         .iter()
@@ -132,16 +157,14 @@ fn advice(file: &str, text: &str, rules: &[Rule], directory: &Directory) -> Opti
     )))
 }
 
-fn ignored_file(scan: &Scan, targets: &Targets) -> Result<Option<Change>, Problem> {
-    let first_line = "\"\"\"Generated by @rules_terraform: the files that no module declares, such as those in .gitignore.\"\"\"";
-    let patterns = starlark::block("[", &starlark::strings(&targets.excludes.shared), "]", 0);
-    let new = format!("{first_line}\n\n{IGNORED} = {patterns}\n");
-    match files::read_text_if_present(&scan.checkout.top.join(IGNORED_FILE))? {
-        Some(old) if !old.starts_with(first_line) => {
-            Err(Problem::new(format!("{IGNORED_FILE} was written by hand, but the name is needed"))
+fn update_ignored_file(scan: &Scan, packages: &Packages) -> Result<Option<Change>, Problem> {
+    let new = ignored_file::text(&scan.checkout, packages);
+    match files::read_text_if_present(&scan.checkout.top.join(IGNORE_PATTERNS_FILE))? {
+        Some(old) if !old.starts_with(ignored_file::FIRST_LINE) => {
+            Err(problem!("{IGNORE_PATTERNS_FILE} was written by hand, but the name is needed")
                 .fix("rename it"))
         }
         Some(old) if old == new => Ok(None),
-        _ => Ok(Some((IGNORED_FILE.to_owned(), Some(new)))),
+        _ => Ok(Some((IGNORE_PATTERNS_FILE.to_owned(), Some(new)))),
     }
 }

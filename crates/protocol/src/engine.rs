@@ -13,6 +13,10 @@ pub enum Engine {
 pub struct Dialect {
     /// The name of the command, which also starts the names of its rules.
     pub name: &'static str,
+    /// What version managers call it in `.tool-versions`.
+    pub package_name: &'static str,
+    /// The file that holds nothing but its version.
+    pub version_file: &'static str,
     /// The host of a provider or module address that names none.
     pub registry: &'static str,
     /// The URL of a release's files, up to its version.
@@ -42,6 +46,8 @@ pub struct Dialect {
 
 const TERRAFORM: Dialect = Dialect {
     name: "terraform",
+    package_name: "terraform",
+    version_file: ".terraform-version",
     registry: "registry.terraform.io",
     releases_url: "https://releases.hashicorp.com/terraform/",
     source_suffixes: &[".tf", ".tf.json"],
@@ -58,6 +64,8 @@ const TERRAFORM: Dialect = Dialect {
 
 const TOFU: Dialect = Dialect {
     name: "tofu",
+    package_name: "opentofu",
+    version_file: ".opentofu-version",
     registry: "registry.opentofu.org",
     releases_url: "https://github.com/opentofu/opentofu/releases/download/v",
     source_suffixes: &[".tf", ".tf.json", ".tofu", ".tofu.json"],

@@ -20,6 +20,7 @@ pub use hub::{
 };
 pub use key::RunfilesKey;
 pub use manifest::{
-    Backend, Installed, Manifest, ModuleCall, ModulePackage, Provider, Requirement, SourceDir,
+    Backend, Installed, Manifest, ModuleCall, ModulePackage, Provider, RequiredVersion,
+    Requirement, SourceDir,
 };
 pub use request::{Environment, OutputOf, PlanCheck, RootRef, Settings};

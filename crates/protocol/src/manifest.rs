@@ -33,6 +33,11 @@ pub struct Manifest {
     /// build would print it twice.
     pub failed_fetch: Option<Problem>,
     pub requirements: Vec<Requirement>,
+    pub required_versions: BTreeSet<RequiredVersion>,
+    /// The directories of test files whose modules are installed, besides the usual ones.
+    pub test_directories: Vec<String>,
+    /// Whether the `source` or `version` of any call is an expression.
+    pub has_variable_calls: bool,
     /// The versions of the providers built in the repository, by `namespace/name`.
     pub built_providers: BTreeMap<String, String>,
     /// Where the hub looks up providers of the public registries, if elsewhere.
@@ -107,6 +112,13 @@ pub struct ModulePackage {
     pub dir: String,
     /// A zip.
     pub archive: RunfilesKey,
+}
+
+/// One `required_version`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RequiredVersion {
+    pub constraint: String,
+    pub place: Place,
 }
 
 /// One place that needs a provider.

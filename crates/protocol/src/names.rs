@@ -18,6 +18,9 @@ pub const SELECTED_WORKSPACE_FILE: &str = ".terraform/environment";
 /// Says what is left out when a directory is uploaded for a remote run.
 pub const IGNORE_FILE: &str = ".terraformignore";
 
+/// Written by `generate` at the top of the workspace, with what the modules' globs leave out.
+pub const IGNORE_PATTERNS_FILE: &str = "terraform_ignored.bzl";
+
 /// The host of a `cloud` block or a `remote` backend that names none.
 pub const HCP_HOST: &str = "app.terraform.io";
 

@@ -12,7 +12,7 @@ pub struct RootRef {
     pub label: Label,
     #[serde(rename = "engine")]
     pub engine_program: RunfilesKey,
-    /// Only evidence needs this, so a build action is not told it.
+    /// Empty for a toolchain of the user's that does not tell.
     #[serde(default)]
     pub engine_version: String,
     pub manifest: RunfilesKey,

@@ -31,6 +31,9 @@ use std::{
     process::Command,
 };
 
+/// Where the tools that `terraform.tool` fetches are described.
+pub const TOOLS_TABLE: &str = "crates/fetch/src/tools/table.json";
+
 /// The checkout of rules_terraform.
 pub fn checkout() -> PathBuf {
     let package = std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from).unwrap_or_default();

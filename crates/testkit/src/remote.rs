@@ -85,19 +85,20 @@ impl Remote {
         Ok(remote)
     }
 
-    /// Publishes the real conftest on GitHub, and gives its version.
-    pub fn publish_conftest(&self, toolbox: &Toolbox) -> Result<String> {
-        let (archive, version) = toolbox.tool_archive("conftest")?;
-        let base = format!("/github.com/open-policy-agent/conftest/releases/download/v{version}");
-        let platform = host_platform()
-            .replace("linux", "Linux")
-            .replace("darwin", "Darwin")
-            .replace("amd64", "x86_64");
-        let name = format!("conftest_{version}_{platform}.tar.gz");
-        let listing = format!("{}  {name}\n", archive.sha256);
-        self.serve(&format!("{base}/checksums.txt"), Response::bytes(listing));
-        self.serve(&format!("{base}/{name}"), Response::file(archive.path));
-        Ok(version)
+    /// Publishes the real tool on GitHub as its default version, and gives that version.
+    pub fn publish_tool(&self, toolbox: &Toolbox, name: &str) -> Result<String> {
+        let table = fs_err::read(crate::checkout().join(crate::TOOLS_TABLE))?;
+        let tool = serde_json::from_slice::<serde_json::Value>(&table)?[name].take();
+        let version = tool["default_version"].as_str().unwrap_or("");
+        let text =
+            |value: &serde_json::Value| value.as_str().unwrap_or("").replace("{version}", version);
+        let base = format!("/{}/releases/download/v{version}", text(&tool["repository"]));
+        let file = text(&tool["files"][host_platform()]);
+        let archive = toolbox.tool_archive(name, &file)?;
+        let listing = format!("{}  {file}\n", archive.sha256);
+        self.serve(&format!("{base}/{}", text(&tool["checksums_file"])), Response::bytes(listing));
+        self.serve(&format!("{base}/{file}"), Response::file(archive.path));
+        Ok(version.to_owned())
     }
 
     pub fn url(&self, path: &str) -> String {

@@ -97,29 +97,55 @@ impl Toolbox {
         Ok(prefix)
     }
 
-    /// One of the programs in `TOOLS`.
+    /// One of the programs that `terraform.tool` fetches.
     pub fn tool(&self, name: &str) -> Result<PathBuf> {
+        if name == "terraform-docs" {
+            return self.build_with_go(&pinned("TERRAFORM_DOCS")?, name);
+        }
         Ok(self.extra("TOOLS")?.join("bin").join(name))
     }
 
-    /// The same as its vendor would pack it, with its version.
-    pub(crate) fn tool_archive(&self, name: &str) -> Result<(Archive, String)> {
-        let (program, pins) = (self.tool(name)?, pinned("TOOLS")?);
-        let version = pins.split(' ').find_map(|pin| pin.strip_prefix(name)?.strip_prefix('='));
-        let version = version.with_context(|| format!("TOOLS has no {name}"))?;
+    /// `go install` would need a list of versions, which not every proxy has.
+    fn build_with_go(&self, module: &str, name: &str) -> Result<PathBuf> {
+        let dir = self.dir.join(format!("go-{}", &archive::sha256(module.as_bytes())[..8]));
+        let (mut get, mut build) = (self.go("go")?, self.go("go")?);
+        fs_err::create_dir_all(&dir)?;
+        // It takes a minute or two, in which other cases may install what they need.
+        let turn = std::fs::File::create(dir.join("lock"))?;
+        turn.lock()?;
+        if !dir.join(name).exists() {
+            fs_err::write(dir.join("go.mod"), "module tool\n")?;
+            run(get.current_dir(&dir).args(["get", module]))?;
+            let package = module.split('@').next().unwrap_or(module);
+            run(build.current_dir(&dir).args([
+                "build",
+                "-buildvcs=false",
+                "-o",
+                "unfinished",
+                package,
+            ]))?;
+            fs_err::rename(dir.join("unfinished"), dir.join(name))?;
+        }
+        Ok(dir.join(name))
+    }
+
+    /// A tool as its vendor would pack it into `file`.
+    pub(crate) fn tool_archive(&self, name: &str, file: &str) -> Result<Archive> {
+        let program = self.tool(name)?;
         let _turn = self.take_turn()?;
-        let path = self.dir.join(format!("{name}_{version}.tar.gz"));
-        let digest = path.with_extension("sha256");
+        let (path, digest) = (self.dir.join(file), self.dir.join(format!("{file}.sha256")));
         if !digest.exists() {
-            run(Command::new("tar")
-                .arg("-czf")
-                .arg(&path)
-                .arg("-C")
-                .arg(program.with_file_name(""))
-                .arg(name))?;
+            if file.ends_with(".zip") {
+                archive::zip_program(&program, &path, Stored)?;
+            } else if file.ends_with(".tar.gz") {
+                let dir = program.with_file_name("");
+                run(Command::new("tar").arg("-czf").arg(&path).arg("-C").arg(dir).arg(name))?;
+            } else {
+                fs_err::copy(&program, &path)?;
+            }
             fs_err::write(&digest, archive::sha256(&fs_err::read(&path)?))?;
         }
-        Ok((Archive { path, sha256: fs_err::read_to_string(digest)? }, version.to_owned()))
+        Ok(Archive { path, sha256: fs_err::read_to_string(digest)? })
     }
 
     /// Keeps other cases from installing anything for as long as the file is open.

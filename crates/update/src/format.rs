@@ -1,19 +1,26 @@
 //! Formats the sources of every module target that some patterns name.
 
 use serde::Deserialize;
-use std::{collections::BTreeSet, path::PathBuf};
-use tf_base::{Context, Label, Result, console};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+use tf_address::path;
+use tf_base::{Context, Label, Result, console, files, problem};
 use tf_engine::EngineEnv;
 use tf_protocol::{Engine, RunfilesKey};
 use tf_workspace::{Bazel, Launch, union_of_patterns};
 
 /// Keeps a command line well below any system's limit.
-const FILES_AT_ONCE: usize = 100;
+const DIRECTORIES_AT_ONCE: usize = 100;
 
 #[derive(Deserialize)]
 pub struct Request {
     engine_name: Engine,
+    /// The default release.
     engine: RunfilesKey,
+    /// The canonical name of the repository that has a target for each release.
+    engines_repository: String,
     /// The tags that opt a module out, in lower case and with `_` for `-`.
     skipped_tags: Vec<String>,
 }
@@ -27,7 +34,7 @@ pub struct Flags {
     /// The Bazel to query with [default: $BAZEL_REAL, else bazel or bazelisk on PATH]
     #[arg(long)]
     bazel: Option<PathBuf>,
-    /// The engine to format with [default: the toolchain's]
+    /// The engine to format with [default: each module's own]
     #[arg(long, alias = "tofu")]
     terraform: Option<PathBuf>,
     /// Target patterns
@@ -41,70 +48,160 @@ struct Target {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Rule {
+    name: Label,
+    rule_class: String,
     attribute: Vec<Attribute>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Attribute {
     name: String,
-    #[serde(default, rename = "stringListValue")]
-    values: Vec<String>,
+    string_list_value: Vec<String>,
+    string_value: String,
+    boolean_value: bool,
+}
+
+impl Rule {
+    fn get(&self, name: &str) -> Option<&Attribute> {
+        self.attribute.iter().find(|attribute| attribute.name == name)
+    }
+
+    fn text(&self, name: &str) -> &str {
+        self.get(name).map_or("", |attribute| &attribute.string_value)
+    }
+
+    fn list(&self, name: &str) -> &[String] {
+        self.get(name).map_or(&[], |attribute| &attribute.string_list_value)
+    }
 }
 
 pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
     let workspace = launch.require_workspace()?;
-    // The engines do not format JSON.
-    let is_formatted = |name: &str| request.engine_name.reads(name) && !name.ends_with(".json");
-    let mut files = BTreeSet::new();
-    let expression =
-        format!("kind('^(terraform|tofu)_module rule', {})", union_of_patterns(&flags.patterns)?);
-    let query = ["--output=streamed_jsonproto", "--proto:output_rule_attrs=srcs,tags", &expression];
-    for line in Bazel::find(launch, flags.bazel.as_deref())?.output("query", &query)?.lines() {
-        let Target { rule } = serde_json::from_str(line).context("cannot read Bazel's answer")?;
-        let values = |name| {
-            rule.attribute
-                .iter()
-                .filter(move |attribute| attribute.name == name)
-                .flat_map(|attribute| &attribute.values)
-        };
-        if !values("tags")
-            .any(|tag| request.skipped_tags.contains(&tag.to_lowercase().replace('-', "_")))
-        {
-            let sources = values("srcs").map(Label::new).filter(Label::is_in_workspace);
-            files.extend(sources.map(|label| label.file_path()));
-        }
-    }
-    // What is not in the checkout is generated.
-    let files: Vec<_> = files
-        .into_iter()
-        .filter(|file| is_formatted(file) && workspace.join(file).is_file())
-        .collect();
-
-    let engine = flags.terraform.as_ref().map_or_else(
-        || launch.runfiles.path(&request.engine),
-        |engine| Ok(launch.program(engine)),
-    )?;
+    let bazel = Bazel::find(launch, flags.bazel.as_deref())?;
     let mut worst = 0;
-    for batch in files.chunks(FILES_AT_ONCE) {
-        let mut command = EngineEnv::hermetic(&[]).command(&engine, &workspace);
-        command
-            .arg("fmt")
-            .args(flags.check.then_some("-check"))
-            .args(batch.iter().map(|file| format!("./{file}")));
-        worst = worst.max(
-            command
-                .status()
-                .with_context(|| format!("cannot start {}", engine.display()))?
-                .code()
-                .unwrap_or(1),
-        );
+    for (version, mut names) in files_by_version(&bazel, request, &flags.patterns)? {
+        // What is not in the checkout is generated.
+        names.retain(|name| workspace.join(name).is_file());
+        let engine = match &flags.terraform {
+            Some(engine) => launch.program(engine),
+            None if version.is_empty() => launch.runfiles.path(&request.engine)?,
+            None => build_release(launch, &bazel, request, &version)?,
+        };
+        worst = worst.max(format(&engine, &workspace, &names, flags.check)?);
     }
     if flags.check && worst != 0 {
         console::note(format_args!(
             "to format these: bazel run @rules_terraform//{}:format",
             request.engine_name
         ));
+    }
+    Ok(worst)
+}
+
+/// The files that the modules' format tests check. The default version is the empty one.
+fn files_by_version(
+    bazel: &Bazel,
+    request: &Request,
+    patterns: &[String],
+) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let engine = request.engine_name;
+    let expression = format!(
+        "let modules = kind('^(terraform|tofu)_module rule', {}) in $modules + kind('^{engine}_fmt_test rule', siblings($modules))",
+        union_of_patterns(patterns)?
+    );
+    let attributes = "--proto:output_rule_attrs=data,engine_version,include_data,srcs,tags,target";
+    let mut rules = Vec::new();
+    for line in
+        bazel.output("query", &["--output=streamed_jsonproto", attributes, &expression])?.lines()
+    {
+        let Target { rule } = serde_json::from_str(line).context("cannot read Bazel's answer")?;
+        rules.push(rule);
+    }
+    let (modules, tests): (Vec<_>, Vec<_>) =
+        rules.iter().partition(|rule| rule.rule_class.ends_with("_module"));
+    let tests: BTreeMap<_, _> = tests.into_iter().map(|test| (test.text("target"), test)).collect();
+
+    let mut files = BTreeMap::<_, BTreeSet<_>>::new();
+    for module in modules {
+        let is_skipped =
+            |tag: &String| request.skipped_tags.contains(&tag.to_lowercase().replace('-', "_"));
+        if module.list("tags").iter().any(is_skipped) {
+            continue;
+        }
+        let test = tests.get(module.name.as_str());
+        let mut labels: Vec<_> = module.list("srcs").iter().map(Label::new).collect();
+        if test.and_then(|test| test.get("include_data")).is_some_and(|flag| flag.boolean_value) {
+            let data = module.list("data").iter().map(Label::new);
+            labels.extend(data.filter(|label| label.package() == module.name.package()));
+        }
+        let mut version = test.map_or("", |test| test.text("engine_version"));
+        if version.is_empty() && module.rule_class.starts_with(engine.name()) {
+            version = module.text("engine_version");
+        }
+        let names = labels.iter().filter(|label| label.is_in_workspace()).map(Label::file_path);
+        let may_be_formatted = |name: &String| {
+            engine.reads(name) || name.ends_with(".hcl") || name.ends_with(".tfvars")
+        };
+        files.entry(version.to_owned()).or_default().extend(names.filter(may_be_formatted));
+    }
+    Ok(files)
+}
+
+fn build_release(
+    launch: &Launch,
+    bazel: &Bazel,
+    request: &Request,
+    version: &str,
+) -> Result<PathBuf> {
+    #[derive(Deserialize)]
+    struct CliRequest {
+        cli: Cli,
+    }
+    #[derive(Deserialize)]
+    struct Cli {
+        engine: RunfilesKey,
+    }
+    let label = Label::new(format!("@@{}//:{version}", request.engines_repository));
+    let built = bazel.build_what_it_can(&[label].into())?;
+    let Some((_, executable)) = bazel.executables(&built)?.pop_first() else {
+        let engine = request.engine_name;
+        return Err(problem!("some modules are formatted with {engine} {version}, which cannot be had")
+            .fix(format!("see Bazel's error above. If it knows no such target, add {engine}.release(version = {version:?}) to MODULE.bazel")));
+    };
+    let target = launch.other(&executable);
+    target.runfiles.path(&target.request::<CliRequest>()?.cli.engine)
+}
+
+/// The engine works on copies, so that it passes over the kinds of file that its release does not format.
+fn format(
+    engine: &Path,
+    workspace: &Path,
+    names: &BTreeSet<String>,
+    is_check: bool,
+) -> Result<i32> {
+    let copies = tempfile::tempdir()?;
+    let mut originals = Vec::new();
+    for name in names {
+        let content = fs_err::read(workspace.join(name))?;
+        files::write(&copies.path().join(name), &content[..], false)?;
+        originals.push((name, content));
+    }
+    let dirs: BTreeSet<_> = names.iter().map(|name| format!("./{}", path::split(name).0)).collect();
+    let mut worst = 0;
+    for batch in Vec::from_iter(dirs).chunks(DIRECTORIES_AT_ONCE) {
+        let mut command = EngineEnv::hermetic(&[]).command(engine, copies.path());
+        let status = command.arg("fmt").args(is_check.then_some("-check")).args(batch).status();
+        let status = status.with_context(|| format!("cannot start {}", engine.display()))?;
+        worst = worst.max(status.code().unwrap_or(1));
+    }
+    for (name, original) in originals {
+        let formatted = fs_err::read(copies.path().join(name))?;
+        if formatted != original {
+            files::replace(&workspace.join(name), &formatted)?;
+        }
     }
     Ok(worst)
 }

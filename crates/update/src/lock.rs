@@ -3,6 +3,7 @@
 use crate::{
     change::{ChangeKind, ProviderChange},
     checksums::{Fetchers, Hashed},
+    lock_all,
 };
 use serde::Deserialize;
 use std::{
@@ -11,6 +12,7 @@ use std::{
 };
 use tf_address::{Platform, ProviderAddress, Version, path};
 use tf_base::{Context, Label, Problem, Result, console, files, problem};
+use tf_config::{DiskTree, Tree, file_names};
 use tf_lockfile::{Entry, Lock, Need, Needs, hash, render, update_command};
 use tf_protocol::{Engine, Manifest, RunfilesKey};
 use tf_workspace::Launch;
@@ -53,6 +55,8 @@ pub struct LockJob {
     pub manifests: Vec<Manifest>,
     pub engines: BTreeMap<Engine, PathBuf>,
     pub platforms: BTreeSet<Platform>,
+    /// Whether the lock is the one that its hub gives the module, and no updater names it.
+    pub is_borrowed: bool,
 }
 
 pub struct Updated {
@@ -71,13 +75,14 @@ struct Update<'a> {
 }
 
 pub fn update(launch: &Launch, request: Request, flags: &Flags) -> Result<i32> {
-    // An updater with no output of its own writes a lock that other modules may share.
-    let is_borrowed = request.package.is_empty();
     let (job, workspace) = (LockJob::of(launch, request)?, launch.require_workspace()?);
-    let is_own = job.manifests.iter().any(|manifest| manifest.root == path::split(&job.name).0);
-    if flags.prune && is_borrowed && !is_own {
+    if flags.prune && job.is_borrowed && !job.has_owner() {
         return Err(problem!("other modules may need entries of {}", job.name)
             .fix("bazel run @rules_terraform//terraform:lock -- -prune"));
+    }
+    // A library alone would rewrite its caller's constraints, and might move beyond them.
+    if job.is_borrowed && !flags.check && job.lacks_its_owner(&workspace)? {
+        return lock_all::update_with_others(launch, &job.label, flags);
     }
     flags.check_names(&[&job])?;
     let Updated { changes, is_written } =
@@ -137,9 +142,21 @@ impl LockJob {
                 .iter()
                 .map(|key| launch.runfiles.read_json::<Manifest>(key)?.checked())
                 .collect::<Result<_>>()?,
+            is_borrowed: package.is_empty(),
             engines: [(engine_name, launch.runfiles.path(&engine)?)].into(),
             label,
         })
+    }
+
+    /// Whether one of its modules lies in the lock's own directory.
+    pub fn has_owner(&self) -> bool {
+        self.manifests.iter().any(|manifest| manifest.root == path::split(&self.name).0)
+    }
+
+    /// Whether there is a module in the lock's directory, and this job does not know what that needs.
+    pub fn lacks_its_owner(&self, workspace: &Path) -> Result<bool> {
+        let names = DiskTree(workspace.to_owned()).list(path::split(&self.name).0)?;
+        Ok(!self.has_owner() && names.iter().any(|name| file_names::is_configuration(name)))
     }
 
     pub fn run(&self, workspace: &Path, flags: &Flags, fetchers: &mut Fetchers) -> Result<Updated> {

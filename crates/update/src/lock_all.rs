@@ -13,7 +13,7 @@ use std::{
 };
 use tf_address::path;
 use tf_base::{Label, Result, console, problem};
-use tf_protocol::{Engine, pins::Action};
+use tf_protocol::{Engine, names::LOCK_FILE, pins::Action};
 use tf_workspace::{Bazel, Checkout, Launch, union_of_patterns};
 
 const LABEL: &str = "@rules_terraform//terraform:lock";
@@ -62,6 +62,13 @@ pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> 
     Ok(i32::from(!are_pins_well))
 }
 
+/// Updates the lock of one updater, for all the modules that share it.
+pub fn update_with_others(launch: &Launch, updater: &Label, each: &lock::Flags) -> Result<i32> {
+    let flags = Flags { each: each.clone(), bazel: None, patterns: vec![updater.to_string()] };
+    update_locks(launch, &Bazel::find(launch, None)?, &flags)?;
+    Ok(0)
+}
+
 fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
     let workspace = launch.require_workspace()?;
     let updaters = |patterns: &[String]| {
@@ -93,17 +100,14 @@ fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
             .fix("mend the errors above first"));
     }
 
-    let jobs = merge_jobs(own_jobs, &chosen);
+    let mut jobs = merge_jobs(own_jobs, &chosen);
     flags.each.check_names(&jobs.iter().collect::<Vec<_>>())?;
-    let checkout = Checkout::scan(
-        &workspace,
-        &jobs.iter().map(|job| path::split(&job.name).0.to_owned()).collect::<Vec<_>>(),
-    );
+    let (count, ignored) = (jobs.len(), set_ignored_aside(&workspace, &mut jobs)?);
     let (mut fetchers, mut moves) = (Fetchers::new(&workspace), BTreeMap::<_, usize>::new());
-    let (mut written, mut failed) = (0, chosen.difference(&built).count());
+    let (mut written, mut failed) = (0, ignored + chosen.difference(&built).count());
     for (job, number) in jobs.iter().zip(1..) {
         console::note(format_args!("[{number}/{}] {}", jobs.len(), job.name));
-        match refuse_ignored(&checkout, job)
+        match require_owner(&workspace, job, flags)
             .and_then(|()| job.run(&workspace, &flags.each, &mut fetchers))
         {
             Ok(Updated { changes, is_written }) => {
@@ -122,7 +126,7 @@ fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
     moves.iter().for_each(|(change, count)| {
         console::note(format_args!("{change}, in {count} of the locks"))
     });
-    console::note(format_args!("locks checked: {}, written: {written}", jobs.len()));
+    console::note(format_args!("locks checked: {count}, written: {written}"));
     if failed > 0 {
         let state = if flags.each.check { "failed the check" } else { "could not be updated" };
         return Err(problem!("locks that {state}: {failed}").fix("see the errors above"));
@@ -152,11 +156,9 @@ fn read_jobs(
     bazel: &Bazel,
     built: &BTreeSet<Label>,
 ) -> Result<BTreeMap<Label, LockJob>> {
-    let outputs = bazel.output("info", &["bazel-bin"])?;
     let mut jobs = BTreeMap::new();
-    for label in built {
-        let executable = label.file_path() + std::env::consts::EXE_SUFFIX;
-        let updater = launch.other(&Path::new(outputs.trim_end()).join(executable));
+    for (label, executable) in bazel.executables(built)? {
+        let updater = launch.other(&executable);
         let crate::Request::Lock(request) = updater.request()? else {
             return Err(problem!("{label} is no lock updater"));
         };
@@ -181,24 +183,70 @@ fn merge_jobs(own_jobs: BTreeMap<Label, LockJob>, chosen: &BTreeSet<Label>) -> V
             Entry::Vacant(entry) => drop(entry.insert(job)),
             Entry::Occupied(mut entry) => {
                 let shared = entry.get_mut();
+                // A library that borrows a module's lock does not add to that module's platforms.
+                if job.has_owner() && shared.is_borrowed && !shared.has_owner() {
+                    shared.platforms.clear();
+                }
+                if !(shared.has_owner() && job.is_borrowed && !job.has_owner()) {
+                    shared.platforms.extend(job.platforms);
+                }
+                shared.is_borrowed &= job.is_borrowed;
                 shared.manifests.extend(job.manifests);
                 shared.engines.extend(job.engines);
-                shared.platforms.extend(job.platforms);
             }
         }
     }
     jobs.into_values().filter(|job| wanted.contains(&job.name)).collect()
 }
 
-fn refuse_ignored(checkout: &Checkout, job: &LockJob) -> Result<()> {
-    if job.manifests.iter().all(|manifest| manifest.requirements.is_empty()) {
-        return Ok(());
+/// Without the module that a lock belongs to, its entries would be judged by its libraries alone.
+fn require_owner(workspace: &Path, job: &LockJob, flags: &Flags) -> Result<()> {
+    let may_move = flags.each.prune || flags.each.upgrade.is_some();
+    if may_move && job.is_borrowed && job.lacks_its_owner(workspace)? {
+        return Err(problem!(
+            "{} belongs to a module whose updater is missing or broken",
+            job.name
+        )
+        .fix("give that module an updater, or mend the error above"));
     }
-    checkout.check_readable(&job.name)?;
-    match checkout.ignored_by(&job.name) {
-        Some(place) => Err(problem!("git ignores {}, so CI would never see it", job.name)
-            .at(place)
-            .fix("remove that line, and commit the locks")),
-        None => Ok(()),
+    Ok(())
+}
+
+/// Takes out the jobs whose locks git ignores, says so once for all, and gives their number.
+fn set_ignored_aside(workspace: &Path, jobs: &mut Vec<LockJob>) -> Result<usize> {
+    let dirs: Vec<_> = jobs.iter().map(|job| path::split(&job.name).0.to_owned()).collect();
+    let checkout = Checkout::scan(workspace, &dirs);
+    let (before, mut ignored) = (jobs.len(), Vec::new());
+    jobs.retain(|job| {
+        if job.manifests.iter().all(|manifest| manifest.requirements.is_empty()) {
+            return true;
+        }
+        if let Err(problem) = checkout.check_readable(&job.name) {
+            console::error(&problem);
+            return false;
+        }
+        let line = checkout.ignored_by(&job.name);
+        ignored.extend(line.clone().map(|line| (job.name.clone(), line)));
+        line.is_none()
+    });
+    if let Some((first, line)) = ignored.first() {
+        let problem = match ignored.len() {
+            1 => problem!("git ignores {first}, so CI would never see it"),
+            count => {
+                problem!("git ignores {count} locks, such as {first}, so CI would never see them")
+            }
+        };
+        let remedy = if first == LOCK_FILE {
+            format!("add the line !/{LOCK_FILE} at the end of .gitignore, and commit that lock")
+        } else {
+            format!(
+                "the way with the fewest files is one lock at the top, which all discovered directories share:\n    \
+                 touch {LOCK_FILE}\n    \
+                 printf '\\n!/{LOCK_FILE}\\n' >> .gitignore\n\
+                 Or remove that line, and commit a lock for each root. Then run this command again"
+            )
+        };
+        console::error(&problem.at(line.clone()).fix(remedy));
     }
+    Ok(before - jobs.len())
 }

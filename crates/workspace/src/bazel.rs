@@ -3,7 +3,7 @@
 use crate::Launch;
 use serde::Deserialize;
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     env,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -139,6 +139,19 @@ impl Bazel {
             }
         }
         Ok(built)
+    }
+
+    /// Where the executables of targets lie once they are built.
+    pub fn executables(&self, labels: &BTreeSet<Label>) -> Result<BTreeMap<Label, PathBuf>> {
+        let outputs = PathBuf::from(self.output("info", &["bazel-bin"])?.trim_end());
+        let executable = |label: &Label| {
+            let dir = match label.repository() {
+                "" => outputs.clone(),
+                repository => outputs.join("external").join(repository),
+            };
+            (label.clone(), dir.join(label.file_path() + env::consts::EXE_SUFFIX))
+        };
+        Ok(labels.iter().map(executable).collect())
     }
 
     fn command(&self, name: &str) -> Command {

@@ -1,18 +1,22 @@
-//! The directories of a checkout as Bazel and git see them: which hold modules, and whose lock each
-//! uses. `discover` and the BUILD generator must agree on this, so both ask here.
+//! The directories of a checkout as Bazel and git see them: which hold modules, and for which
+//! engine. `discover` and the BUILD generator must agree on this, so both ask here.
 
-use crate::Directives;
+use crate::{
+    ConfiguredTool, Directives, Git,
+    version_files::{self, NamedVersion},
+};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use std::{
-    collections::BTreeMap,
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 use tf_address::path;
 use tf_base::{Context, Place, Problem, Result, files};
-use tf_config::{DiskTree, Loader, file_names};
+use tf_config::file_names;
 use tf_protocol::{
     Engine,
-    names::{LOCK_COPY_MARK, LOCK_FILE, WORKSPACES_DIR},
+    names::{IGNORE_PATTERNS_FILE, LOCK_COPY_MARK, LOCK_FILE, WORKSPACES_DIR},
 };
 
 const BUILD_FILES: [&str; 2] = ["BUILD.bazel", "BUILD"];
@@ -23,6 +27,8 @@ pub struct Checkout {
     pub directories: BTreeMap<String, Directory>,
     /// The files that were read.
     pub read: Vec<PathBuf>,
+    /// The files that git tracks although a `.gitignore` lists them, and the directories above them.
+    tracked: OnceCell<BTreeSet<String>>,
 }
 
 #[derive(Default)]
@@ -37,13 +43,17 @@ pub struct Directory {
     /// The lines of its `.gitignore`.
     pub ignore_lines: Vec<String>,
     pub has_lock: bool,
+    /// The path and text of its own configuration for each tool.
+    pub tool_configs: BTreeMap<ConfiguredTool, (String, String)>,
+    pub(crate) versions: BTreeMap<Engine, NamedVersion>,
     pub problems: Vec<Problem>,
     is_unreadable: bool,
     ignore: Option<Gitignore>,
 }
 
 impl Checkout {
-    /// Looks at the directories `within`, everything below them, and the way down to them.
+    /// Looks at the directories `within`, everything below them, and the way down to them. One that is
+    /// named there counts even if it is hidden, or git ignores it.
     pub fn scan(top: &Path, within: &[String]) -> Self {
         Self::scan_with(top, within, |_| {})
     }
@@ -54,8 +64,14 @@ impl Checkout {
         within: &[String],
         mut before_listing: impl FnMut(PathBuf),
     ) -> Self {
-        let mut checkout =
-            Self { top: top.to_owned(), directories: BTreeMap::new(), read: Vec::new() };
+        let mut checkout = Self {
+            top: top.to_owned(),
+            directories: BTreeMap::new(),
+            read: Vec::new(),
+            tracked: OnceCell::new(),
+        };
+        // Nobody can watch what git tracks, but `generate` changes this file when that matters.
+        checkout.read.push(top.join(IGNORE_PATTERNS_FILE));
         let bazel_ignore = match checkout.text(".bazelignore") {
             Ok(text) => text,
             Err(problem) => {
@@ -68,7 +84,7 @@ impl Checkout {
         let mut pending = vec![String::new()];
         while let Some(dir) = pending.pop() {
             before_listing(top.join(&dir));
-            match checkout.visit(&dir) {
+            match checkout.visit(&dir, within) {
                 Ok(subdirs) => pending.extend(subdirs.into_iter().filter(|subdir| {
                     let is_wanted = |wanted: &String| {
                         path::contains(wanted, subdir) || path::contains(subdir, wanted)
@@ -85,33 +101,23 @@ impl Checkout {
 
     /// The engine of the module in `dir`, if it holds one.
     pub fn engine_of(&self, dir: &str, default: Engine) -> Option<Engine> {
-        let Directory { files: names, directives, .. } = self.directories.get(dir)?;
-        let by_files = names.iter().find_map(|name| Engine::sole_reader_of(name));
-        let engine = directives.engine.or(by_files).unwrap_or(default);
-        let is_excluded = directives.excluded.iter().any(|excluded| path::contains(excluded, dir));
-        if is_excluded || file_names::configuration(engine, names).is_empty() {
-            return None;
-        }
-        Some(engine)
+        let directory = self.directories.get(dir)?;
+        let engine = directory.directives.engine.or(directory.engine_by_files()).unwrap_or(default);
+        let is_module = self.has_configuration(dir, engine) || self.has_only_tests(dir, engine);
+        if is_module && !directory.directives.excludes(dir) { Some(engine) } else { None }
     }
 
-    /// The path of the lock that `dir` uses: its own, else the nearest above that is no root's, else
-    /// the one that it would have.
-    pub fn lock_of(&self, dir: &str, default: Engine) -> String {
-        let is_root = |dir: &str, directory: &Directory| {
-            let has_backend = |engine| {
-                Loader::new(engine, DiskTree(self.top.clone())).module(dir).backend.is_some()
-            };
-            self.engine_of(dir, default).is_some_and(|engine| {
-                directory.directives.is_root.unwrap_or_else(|| has_backend(engine))
-            })
-        };
-        let serves = |above: &&str| {
-            self.directories.get(*above).is_some_and(|directory| {
-                directory.has_lock && (*above == dir || !is_root(above, directory))
-            })
-        };
-        path::child(path::ancestors(dir).find(serves).unwrap_or(dir), LOCK_FILE)
+    pub(crate) fn has_configuration(&self, dir: &str, engine: Engine) -> bool {
+        self.directories.get(dir).is_some_and(|directory| {
+            let engine =
+                directory.directives.engine.or(directory.engine_by_files()).unwrap_or(engine);
+            !file_names::configuration(engine, &directory.files).is_empty()
+        })
+    }
+
+    /// The path and text of the nearest configuration of a tool.
+    pub fn tool_config(&self, dir: &str, tool: ConfiguredTool) -> Option<&(String, String)> {
+        path::ancestors(dir).find_map(|above| self.directories.get(above)?.tool_configs.get(&tool))
     }
 
     /// Where a path really is, once links are followed, if that is in the checkout.
@@ -134,9 +140,18 @@ impl Checkout {
 
     /// The line of a `.gitignore` that makes git ignore this file, or a directory above it.
     pub fn ignored_by(&self, file: &str) -> Option<Place> {
-        path::ancestors(file)
-            .filter(|part| !part.is_empty())
-            .find_map(|part| self.matching_line(part, part != file))
+        let mut parts = path::ancestors(file).filter(|part| !part.is_empty());
+        let line = parts.find_map(|part| self.matching_line(part, part != file))?;
+        if self.is_tracked(file) { None } else { Some(line) }
+    }
+
+    fn is_tracked(&self, entry: &str) -> bool {
+        let tracked = self.tracked.get_or_init(|| {
+            // Outside a repository nothing is tracked.
+            let files = Git::tracked_but_listed(&self.top).unwrap_or_default();
+            files.iter().flat_map(|file| path::ancestors(file)).map(str::to_owned).collect()
+        });
+        tracked.contains(entry)
     }
 
     fn matching_line(&self, entry: &str, is_dir: bool) -> Option<Place> {
@@ -156,14 +171,15 @@ impl Checkout {
     }
 
     /// Records one directory, and gives its subdirectories.
-    fn visit(&mut self, dir: &str) -> Result<Vec<String>> {
+    fn visit(&mut self, dir: &str, within: &[String]) -> Result<Vec<String>> {
+        let is_named = |subdir: &str| within.iter().any(|named| path::contains(subdir, named));
         let (mut names, mut subdirs, mut links) = (Vec::new(), Vec::new(), Vec::new());
         for entry in fs_err::read_dir(self.top.join(dir))? {
             let entry = entry?;
             let (name, kind) =
                 (entry.file_name().to_string_lossy().into_owned(), entry.file_type()?);
             if kind.is_dir()
-                && !name.starts_with('.')
+                && (!name.starts_with('.') || is_named(&path::child(dir, &name)))
                 && name != WORKSPACES_DIR
                 && !(dir.is_empty() && name.starts_with("bazel-"))
             {
@@ -200,11 +216,63 @@ impl Checkout {
             has(LOCK_FILE) && !self.text(&path::child(dir, LOCK_FILE))?.starts_with(LOCK_COPY_MARK);
         self.directories.insert(dir.to_owned(), directory);
 
-        names.retain(|name| self.matching_line(&path::child(dir, name), false).is_none());
+        // Below a directory that is only here for its tracked files, nothing else counts.
+        let is_in_listed = !is_named(dir)
+            && self.is_in_listed_directory(dir)
+            && !within
+                .iter()
+                .any(|named| self.is_in_listed_directory(named) && path::contains(named, dir));
+        let counts = |entry: &str, is_dir: bool| {
+            (!is_in_listed && self.matching_line(entry, is_dir).is_none()) || self.is_tracked(entry)
+        };
+        names.retain(|name| counts(&path::child(dir, name), false));
         names.sort();
-        subdirs.retain(|subdir| self.matching_line(subdir, true).is_none());
+        subdirs.retain(|subdir| is_named(subdir) || counts(subdir, true));
+        self.read_settings(dir, &names)?;
         self.directories.entry(dir.to_owned()).or_default().files = names;
         Ok(subdirs)
+    }
+
+    fn is_in_listed_directory(&self, dir: &str) -> bool {
+        path::ancestors(dir)
+            .any(|part| !part.is_empty() && self.matching_line(part, true).is_some())
+    }
+
+    /// Reads the files of other tools that hold for `dir` and all below it.
+    fn read_settings(&mut self, dir: &str, names: &[String]) -> Result<()> {
+        let has = |wanted: &str| names.iter().any(|name| name == wanted);
+        let (mut versions, mut tool_configs) = (BTreeMap::new(), BTreeMap::new());
+        for engine in Engine::ALL {
+            // The later one wins.
+            for name in [version_files::SHARED_FILE, engine.dialect().version_file] {
+                if has(name) {
+                    let file = path::child(dir, name);
+                    let version = version_files::read(engine, &file, &self.text(&file)?);
+                    versions.extend(version.map(|version| (engine, version)));
+                }
+            }
+        }
+        let has_config_dir = self.top.join(dir).join(".config").is_dir();
+        for tool in ConfiguredTool::ALL {
+            let found = tool.find_config(dir, |file| {
+                let is_beside = path::split(file).0 == dir;
+                if !is_beside && has_config_dir {
+                    self.read.push(self.top.join(file));
+                }
+                let exists = if is_beside {
+                    has(path::split(file).1)
+                } else {
+                    has_config_dir && self.top.join(file).is_file()
+                };
+                if exists { Some(self.text(file)) } else { None }
+            });
+            if let Some((file, text)) = found {
+                tool_configs.insert(tool, (file, text?));
+            }
+        }
+        let directory = self.directories.entry(dir.to_owned()).or_default();
+        (directory.versions, directory.tool_configs) = (versions, tool_configs);
+        Ok(())
     }
 
     /// Nothing in such a directory or below it is known, so it gets no files and no subdirectories.
@@ -221,6 +289,27 @@ impl Checkout {
         let text =
             text.with_context(|| format!("cannot read {file}")).fix("make it a readable file")?;
         Ok(text.unwrap_or_default())
+    }
+}
+
+impl Directory {
+    /// The engine that the files call for. One that only stands in for a file of the other engine says
+    /// that the module suits both, unless its BUILD file has chosen already.
+    fn engine_by_files(&self) -> Option<Engine> {
+        self.files.iter().find_map(|name| {
+            let engine = Engine::sole_reader_of(name)?;
+            let has_twin = engine.dialect().hidden_suffixes.iter().any(|(hidden, hiding)| {
+                name.strip_suffix(hiding)
+                    .is_some_and(|stem| self.files.contains(&format!("{stem}{hidden}")))
+            });
+            let is_chosen =
+                |(_, text): &(String, String)| text.contains(&format!("{engine}_module("));
+            if !has_twin || self.build_file.as_ref().is_some_and(is_chosen) {
+                Some(engine)
+            } else {
+                None
+            }
+        })
     }
 }
 
@@ -248,8 +337,8 @@ mod tests {
             ("envs/a/nested/.terraform.lock.hcl", LOCK_COPY_MARK),
             ("lib/main.tf", ""),
         ]);
-        let locks =
-            ["envs/a", "envs/a/nested", "lib"].map(|dir| checkout.lock_of(dir, Engine::Terraform));
+        let chosen = crate::choose_locks(&checkout, &[String::new()], Engine::Terraform);
+        let locks = ["envs/a", "envs/a/nested", "lib"].map(|dir| &chosen[dir].path);
         assert_eq!(
             locks,
             ["envs/a/.terraform.lock.hcl", "envs/.terraform.lock.hcl", "lib/.terraform.lock.hcl"]

@@ -1,9 +1,12 @@
 //! The `# gazelle:` comments of a BUILD file. All but `exclude` hold for everything below it.
 
+use crate::version_files;
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::{Place, Problem, Result};
 use tf_protocol::Engine;
+
+const CHECKS: [&str; 5] = ["docs", "fmt", "lint", "test", "validate"];
 
 #[derive(Clone, Default)]
 pub struct Directives {
@@ -16,10 +19,76 @@ pub struct Directives {
     /// From a rule to the macro that stands for it, and that macro's file.
     pub mapped_kinds: BTreeMap<String, (String, String)>,
     /// Paths in the workspace that get no targets.
-    pub excluded: Vec<String>,
+    excluded: Vec<String>,
+    /// Further engines to check a library on, each with its version unless that is the default.
+    pub check_engines: Vec<(Engine, Option<String>)>,
+    /// The names of the usual checks that are not wanted.
+    pub skipped_checks: Vec<String>,
+    /// With the place of the directive.
+    pub environments: Option<(EnvironmentNames, Place)>,
+    pub environment: Option<EnvironmentTemplate>,
+}
+
+#[derive(Clone)]
+pub enum EnvironmentNames {
+    /// Each name for which all files of the template exist.
+    Auto,
+    Listed(Vec<String>),
+}
+
+/// What makes an environment's binary. `{env}` stands for its name, and `{dir}` for that of the
+/// root's directory. Files count from that directory.
+#[derive(Clone, Default)]
+pub struct EnvironmentTemplate {
+    pub workspace: Option<String>,
+    pub var_files: Vec<String>,
+    pub backend_config_files: Vec<String>,
+}
+
+impl EnvironmentTemplate {
+    fn parse(values: &[&str]) -> Result<Self, &'static str> {
+        let mut template = Self::default();
+        for value in values {
+            let Some((key, text)) = value.split_once('=').filter(|(_, text)| !text.is_empty())
+            else {
+                return Err("settings such as workspace={env}, with no space inside one");
+            };
+            if text.replace("{env}", "").replace("{dir}", "").contains(['{', '}']) {
+                return Err("only {env} and {dir} between braces");
+            }
+            match key {
+                "workspace" => template.workspace = Some(text.to_owned()),
+                "var_file" => template.var_files.push(text.to_owned()),
+                "backend_config_file" => template.backend_config_files.push(text.to_owned()),
+                _ => return Err("only workspace=, var_file= and backend_config_file="),
+            }
+        }
+        if !values.iter().any(|value| value.contains("{env}")) {
+            return Err("{env} in one of the settings, or all environments are the same");
+        }
+        Ok(template)
+    }
+}
+
+impl EnvironmentNames {
+    /// Whether it can be the name of a target.
+    pub fn is_name(name: &str) -> bool {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+    }
+}
+
+fn engine_and_version(text: &str) -> Option<(Engine, Option<String>)> {
+    match text.split_once('@') {
+        Some((name, version)) => Some((Engine::named(name)?, Some(version_files::exact(version)?))),
+        None => Some((Engine::named(text)?, None)),
+    }
 }
 
 impl Directives {
+    pub fn excludes(&self, dir: &str) -> bool {
+        self.excluded.iter().any(|excluded| path::contains(excluded, dir))
+    }
     /// Applies the directives of the BUILD file `file`, and gives the problems with them.
     pub(crate) fn read(&mut self, file: &str, text: &str) -> Vec<Problem> {
         let mut problems = Vec::new();
@@ -27,23 +96,20 @@ impl Directives {
             let directive = line
                 .strip_prefix('#')
                 .and_then(|comment| comment.trim_start().strip_prefix("gazelle:"));
+            let place = || Place { file: file.to_owned(), line: number };
             let words: Vec<_> = directive.unwrap_or("").split_whitespace().collect();
             if let [name, values @ ..] = &words[..]
-                && let Err(expected) = self.apply(path::split(file).0, name, values)
+                && let Err(expected) = self.apply(place(), name, values)
             {
                 let problem =
                     Problem::new(format!("gazelle:{name} cannot be {:?}", values.join(" ")));
-                problems.push(
-                    problem
-                        .at(Place { file: file.to_owned(), line: number })
-                        .fix(format!("write {expected}")),
-                );
+                problems.push(problem.at(place()).fix(format!("write {expected}")));
             }
         }
         problems
     }
 
-    fn apply(&mut self, dir: &str, name: &str, values: &[&str]) -> Result<(), &'static str> {
+    fn apply(&mut self, place: Place, name: &str, values: &[&str]) -> Result<(), &'static str> {
         let is_repository = |name: &&str| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
         };
@@ -66,12 +132,41 @@ impl Directives {
                 self.visibility = values.iter().map(|label| label.to_string()).collect()
             }
             ("tf_default_visibility", _) => return Err("labels, with spaces between them"),
+            ("tf_check_engines", _) => {
+                let engines = values.iter().map(|text| engine_and_version(text));
+                self.check_engines = engines
+                    .collect::<Option<_>>()
+                    .ok_or("engines such as tofu or terraform@1.9.8, with spaces between them")?;
+            }
+            ("tf_skip_checks", _) if values.iter().all(|name| CHECKS.contains(name)) => {
+                self.skipped_checks = values.iter().map(|name| name.to_string()).collect()
+            }
+            ("tf_skip_checks", _) => return Err("any of docs, fmt, lint, test and validate"),
+            ("tf_environments", []) => self.environments = None,
+            ("tf_environments", ["auto"]) => {
+                self.environments = Some((EnvironmentNames::Auto, place))
+            }
+            ("tf_environments", _)
+                if values.iter().all(|name| *name != "auto" && EnvironmentNames::is_name(name)) =>
+            {
+                let names = values.iter().map(|name| name.to_string()).collect();
+                self.environments = Some((EnvironmentNames::Listed(names), place))
+            }
+            ("tf_environments", _) => {
+                return Err(
+                    "auto, or names of letters, digits, _, - and ., with spaces between them",
+                );
+            }
+            ("tf_environment", []) => self.environment = None,
+            ("tf_environment", _) => self.environment = Some(EnvironmentTemplate::parse(values)?),
             ("map_kind", [rule, replacement, file]) => {
                 self.mapped_kinds
                     .insert(rule.to_string(), (replacement.to_string(), file.to_string()));
             }
             ("map_kind", _) => return Err("a rule, your macro and the label of its file"),
-            ("exclude", [_, ..]) => self.excluded.extend(path::join(dir, &values.join(" "))),
+            ("exclude", [_, ..]) => {
+                self.excluded.extend(path::join(path::split(&place.file).0, &values.join(" ")))
+            }
             _ => {}
         }
         Ok(())

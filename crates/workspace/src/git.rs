@@ -143,6 +143,12 @@ impl Git {
         self.list(&["--others", "--ignored", "--exclude-standard", "--directory"])
     }
 
+    /// The files of `workspace` that git tracks although a `.gitignore` lists them, by their paths there.
+    pub fn tracked_but_listed(workspace: &Path) -> Result<Vec<String>> {
+        let inside = Self { top: workspace.to_owned(), workspace: String::new() };
+        inside.list(&["--cached", "--ignored", "--exclude-per-directory=.gitignore"])
+    }
+
     /// Those of `names` that git ignores, whether or not they exist. All count from the workspace.
     pub fn ignored_among(&self, names: &[String]) -> Vec<String> {
         let mut ignored = Vec::new();

@@ -6,11 +6,17 @@ mod checkout;
 mod directives;
 mod git;
 mod launch;
+mod locks;
 mod runfiles;
+mod test_homes;
+mod tool_configs;
+mod version_files;
 
 pub use bazel::{Bazel, QueryAnswer, union_of_patterns};
 pub use checkout::{Checkout, Directory};
-pub use directives::Directives;
+pub use directives::{Directives, EnvironmentNames, EnvironmentTemplate};
 pub use git::{FileChange, Git};
 pub use launch::Launch;
+pub use locks::{LockChoice, choose_locks};
 pub use runfiles::Runfiles;
+pub use tool_configs::ConfiguredTool;

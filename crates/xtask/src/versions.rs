@@ -1,4 +1,4 @@
-//! Refreshes the tables of engine releases from the vendors' `SHA256SUMS`.
+//! Refreshes the tables of the engines' and the tools' releases from the vendors' lists of checksums.
 //!
 //! No release is ever dropped. Whoever uses it would need a new fact, and `--lockfile_mode=error` would fail.
 
@@ -47,7 +47,7 @@ pub fn refresh(options: &Options) -> Result<()> {
         );
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     };
-    // Both are worked out before either is written.
+    // All are worked out before any is written.
     let mut refreshed = Vec::new();
     for [engine, index, releases] in VENDORS {
         let file = format!("{engine}/private/versions.bzl");
@@ -68,6 +68,7 @@ pub fn refresh(options: &Options) -> Result<()> {
         }
         refreshed.push((file, write_table(old.lines().next().unwrap_or(""), &table)));
     }
+    refreshed.push((testkit::TOOLS_TABLE.to_owned(), refresh_tools(&download)?));
     for (file, text) in refreshed {
         let path = options.out.clone().unwrap_or_else(testkit::checkout).join(file);
         fs_err::create_dir_all(path.with_file_name(""))?;
@@ -75,6 +76,52 @@ pub fn refresh(options: &Options) -> Result<()> {
         eprintln!("Wrote {}", path.display());
     }
     Ok(())
+}
+
+/// Adds the checksums of each tool's default and latest release, and makes the latest the default.
+fn refresh_tools(download: &dyn Fn(&str) -> Result<String>) -> Result<String> {
+    let file = testkit::TOOLS_TABLE;
+    let mut table: BTreeMap<String, Value> =
+        serde_json::from_slice(&fs_err::read(testkit::checkout().join(file))?)?;
+    for (name, tool) in &mut table {
+        let field = |value: &Value| value.as_str().unwrap_or("").to_owned();
+        let repository = field(&tool["repository"]);
+        let index = format!(
+            "api.github.com/repos/{}/releases/latest",
+            repository.trim_start_matches("github.com/")
+        );
+        let tag = field(&serde_json::from_str::<Value>(&download(&index)?)?["tag_name"]);
+        let latest = parse(tag.trim_start_matches('v'))
+            .map(text)
+            .with_context(|| format!("{index} names no release"))?;
+        for version in [field(&tool["default_version"]), latest.clone()] {
+            let named = |value: &Value| field(value).replace("{version}", &version);
+            let list = named(&tool["checksums_file"]);
+            let listing = download(&format!("{repository}/releases/download/v{version}/{list}"))?;
+            let mut sums = serde_json::Map::new();
+            for platform in PLATFORMS {
+                let digest = digest_of(&listing, &named(&tool["files"][platform]));
+                let digest = digest.with_context(|| {
+                    format!("the {list} of {name} {version} has no checksum for {platform}")
+                })?;
+                sums.insert(platform.to_owned(), digest.into());
+            }
+            let known = std::mem::replace(&mut tool["checksums"][&version], sums.into());
+            ensure!(
+                known.is_null() || known == tool["checksums"][&version],
+                "the {list} of {name} {version} differs from {file}. Ask the vendor why before you trust it"
+            );
+        }
+        tool["default_version"] = latest.into();
+    }
+    Ok(serde_json::to_string_pretty(&table)? + "\n")
+}
+
+fn digest_of<'a>(listing: &'a str, file: &str) -> Option<&'a str> {
+    let mut entries = listing.lines().filter_map(|line| line.split_once(' '));
+    let (digest, _) = entries.find(|(_, name)| name.trim_matches([' ', '*']) == file)?;
+    Some(digest)
+        .filter(|digest| digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// `None` for a prerelease.
@@ -101,11 +148,7 @@ fn newest(index: &str) -> Option<Vec<Version>> {
 
 fn checksums(sums: &str, name: &str) -> Result<BTreeMap<String, String>> {
     let of = |platform: &str| {
-        let digest =
-            sums.lines().find_map(|line| line.strip_suffix(&format!("  {name}{platform}.zip")));
-        let digest = digest.filter(|digest| {
-            digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
-        });
+        let digest = digest_of(sums, &format!("{name}{platform}.zip"));
         Ok((
             platform.to_owned(),
             digest

@@ -11,15 +11,21 @@ load(":retry.bzl", "retry_extension_next_time")
 _FACTS_KEY = "pins"
 
 _TOOLCHAIN_TAG = tag_class(
-    doc = "Chooses the engine's release. Only the root module's tag counts.",
+    doc = "Chooses the engine's default release. Only the root module's tag counts.",
+    attrs = {"version": attr.string(doc = "Any release, such as `1.9.8`.", mandatory = True)},
+)
+
+_RELEASE_TAG = tag_class(
+    doc = "Offers one more release of the engine, for `engine_version`. It is downloaded only when a target uses it.",
     attrs = {"version": attr.string(doc = "Any release, such as `1.9.8`.", mandatory = True)},
 )
 
 _TOOL_TAG = tag_class(
     doc = "Chooses the release of another program that the rules run, and pins its checksums. Only the root module's tags count.",
     attrs = {
-        "name": attr.string(doc = "`conftest`.", mandatory = True),
-        "version": attr.string(doc = "Any release, such as `0.68.0`.", mandatory = True),
+        "configs": attr.label_list(doc = "For tflint, more configuration files whose plugins to fetch. Those that a hub's directories use are found without this."),
+        "name": attr.string(doc = "`conftest`, `terraform-docs` or `tflint`.", mandatory = True),
+        "version": attr.string(doc = "Any release, such as `0.68.0`. Empty means the default."),
     },
 )
 
@@ -46,18 +52,21 @@ _DISCOVER_TAG = tag_class(
     },
 )
 
-def _version(ctx, engine, default_version):
+def _toolchain_version(ctx, engine):
     versions = {tag.version: None for module in ctx.modules if module.is_root for tag in module.tags.toolchain}.keys()
     if len(versions) > 1:
-        stop("{}.toolchain is given more than one version: {}".format(engine.name, ", ".join(versions)), "keep one tag in MODULE.bazel")
-    return versions[0] if versions else default_version
+        stop("{}.toolchain is given more than one version: {}".format(engine.name, ", ".join(versions)), "keep one tag in MODULE.bazel, and name the others in release tags")
+    return versions[0] if versions else None
 
-def _tool_versions(ctx, engine):
-    versions = {}
+def _tool_tags(ctx, engine, workspace):
+    tools = {}
     for tag in [tag for module in ctx.modules if module.is_root for tag in module.tags.tool]:
-        if versions.setdefault(tag.name, tag.version) != tag.version:
+        tool = tools.setdefault(tag.name, {"configs": [], "version": ""})
+        if tag.version and tool["version"] not in ["", tag.version]:
             stop("{}.tool is given more than one version of {}".format(engine.name, tag.name), "keep one tag in MODULE.bazel")
-    return versions
+        tool["version"] = tag.version or tool["version"]
+        tool["configs"] += [_source_path(ctx, workspace, label) for label in tag.configs]
+    return tools
 
 def _hub_tags(ctx, engine):
     """The `deps` and `discover` tags by name, once they have been checked."""
@@ -107,29 +116,41 @@ def _read_if_present(ctx, source_path):
     ctx.watch(path)
     return ctx.read(path) if path.exists else None
 
-def _declare_engine(engine, version, checksums, problem):
-    for platform in PLATFORMS:
-        engine_repository(
-            name = "{}.{}".format(engine.name, platform),
-            engine = engine.name,
-            platform = platform,
-            problem = json.encode(problem),
-            sha256 = checksums.get(platform, ""),
-            version = version,
-        )
-    files_repository(name = engine.name, files = {"BUILD.bazel": build_file(engine.name + "_cli", "binary.bzl", name = engine.name)})
+def _declare_engines(engine, default, releases):
+    """Gives the name of each version's repositories, without the platform."""
+    repositories = {}
+    for version, release in releases.items():
+        repositories[version] = engine.name if version == default else "{}.{}".format(engine.name, version.replace("+", "_"))
+        for platform in PLATFORMS:
+            engine_repository(
+                name = "{}.{}".format(repositories[version], platform),
+                engine = engine.name,
+                platform = platform,
+                problem = json.encode(release["problem"]),
+                sha256 = release["checksums"].get(platform, ""),
+                version = version,
+            )
+    files_repository(name = engine.name, files = {"BUILD.bazel": build_file("engine_clis", "binary.bzl", engine = engine.name, versions = releases.keys())})
 
     # The rules register their own static copy. This one is for those who order toolchains themselves.
     files_repository(name = engine.name + "_toolchains", files = {"BUILD.bazel": build_file("engine_toolchains", "toolchains.bzl", name = engine.name)})
+    return repositories
 
-def _declare_releases(engine, version, tools):
-    targets = {}
-    for spec in tools:
-        repository = "tool." + spec["name"]
-        targets[spec["name"]] = (spec["version"], repository)
+def _declare_releases(engine, default, plan):
+    for name, spec in plan["tools"].items():
         for platform in PLATFORMS:
-            tool_repository(name = "{}.{}".format(repository, platform), platform = platform, spec = json.encode(spec))
-    files = {"BUILD.bazel": build_file("releases", "tools.bzl", tools = targets), "releases.json": json.encode({"default": version})}
+            tool_repository(name = "tool.{}.{}".format(name, platform), platform = platform, spec = json.encode(spec))
+    files = {"releases.json": json.encode({"default": default})}
+    for tool, configs in plan["configs"].items():
+        for index, config in enumerate(configs):
+            files["{}.config.{}.txt".format(tool, index)] = config.pop("text")
+    files["BUILD.bazel"] = build_file(
+        "releases",
+        "releases.bzl",
+        configs = plan["configs"],
+        engines = _declare_engines(engine, default, plan["engines"]),
+        tools = {name: spec["version"] for name, spec in plan["tools"].items()},
+    )
     files_repository(name = engine.name + ".releases", files = files)
 
 def _extension_impl(ctx, engine, default_version, shipped_checksums):
@@ -137,7 +158,8 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
         stop("rules_terraform needs Bazel 8.5 or later")
     workspace_note = ctx.path(Label("@rules_terraform_workspace//:root.txt"))
     workspace = ctx.path(ctx.read(workspace_note))
-    version = _version(ctx, engine, default_version)
+    toolchain_version = _toolchain_version(ctx, engine)
+    version = toolchain_version or default_version
     tags = _hub_tags(ctx, engine)
 
     # Bazel does not notice by itself that facts have changed, as they do with `git pull`.
@@ -146,12 +168,14 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     # The helper inherits this, and it can decide what localterraform.com stands for.
     ctx.getenv("TF_CLOUD_HOSTNAME")
     request = {
-        "checksums": shipped_checksums.get(version),
+        "checksums": shipped_checksums,
         "engine": engine.name,
         "facts": ctx.facts.get(_FACTS_KEY),
+        "has_toolchain_tag": toolchain_version != None,
         "lock_request": ctx.getenv("RULES_TERRAFORM_PINS_REQUEST") or None,
+        "releases": [tag.version for module in ctx.modules for tag in module.tags.release],
         "tags": [_describe(ctx, workspace, tag) for tag in tags.values()],
-        "tools": _tool_versions(ctx, engine),
+        "tools": _tool_tags(ctx, engine, workspace),
         "upgrade": bool(ctx.getenv("RULES_TERRAFORM_UPGRADE")),
         "version": version,
         "workspace": str(workspace),
@@ -164,8 +188,7 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     for file in plan["watch"]["files"]:
         ctx.watch(file)
 
-    _declare_engine(engine, version, plan["checksums"], plan["engine_problem"])
-    _declare_releases(engine, version, plan["tools"])
+    _declare_releases(engine, version, plan)
     for name, spec in plan["providers"].items():
         for platform in PLATFORMS:
             provider_repository(name = "{}.{}".format(name, platform), platform = platform, spec = json.encode(spec))
@@ -185,5 +208,5 @@ def engine_extension(engine, default_version, checksums):
         # This keeps Bazel from finding a result that the first release stored. Such a result may list a
         # directory that is gone, and `--lockfile_mode=error` would trip over it. See listings.bzl.
         os_dependent = True,
-        tag_classes = {"deps": _DEPS_TAG, "discover": _DISCOVER_TAG, "tool": _TOOL_TAG, "toolchain": _TOOLCHAIN_TAG},
+        tag_classes = {"deps": _DEPS_TAG, "discover": _DISCOVER_TAG, "release": _RELEASE_TAG, "tool": _TOOL_TAG, "toolchain": _TOOLCHAIN_TAG},
     )

@@ -169,3 +169,31 @@ fn under_discover_it_needs_no_hand_edit() {
         .says("from another package")
         .says("through a link");
 }
+
+#[test]
+fn it_follows_environments_and_version_files() {
+    let context = BazelContext::new("terraform");
+    context.tags(DISCOVER);
+    context.write("app/BUILD.bazel", "# gazelle:tf_environments auto\n# gazelle:tf_environment workspace={env} var_file=z.tfvars var_file={env}.vars\n");
+    context.write("app/main.tf", BACKEND);
+    for file in ["z.tfvars", "dev.vars", "prod.vars"] {
+        context.write(&format!("app/{file}"), "");
+    }
+    context.write("app/.terraform-version", "1.9.8\n");
+    gazelle(&context).passes();
+    let build = || context.read("app/BUILD.bazel").split_whitespace().collect::<String>();
+    assert!(rules(&context, "app").contains("terraform_binary:dev terraform_binary:prod"));
+    assert!(
+        build().contains(r#"var_files=["z.tfvars","prod.vars",],workspace="prod""#),
+        "{}",
+        build()
+    );
+    context.bazel("run //app:prod -- version").passes().says("v1.9.8");
+
+    context.remove("app/dev.vars");
+    context.remove("app/.terraform-version");
+    context.edit("app/BUILD.bazel", "workspace={env} var_file=z.tfvars", "workspace={dir}-{env}");
+    gazelle(&context).passes();
+    assert!(build().contains(r#"var_files=["prod.vars"],workspace="app-prod""#), "{}", build());
+    assert!(!build().contains("\"dev\"") && !build().contains("engine_version"), "{}", build());
+}

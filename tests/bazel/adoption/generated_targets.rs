@@ -44,7 +44,7 @@ fn no_link_or_directory_smuggles_in_a_secret_and_no_read_goes_unmentioned() {
         "private/key.pem",
         "private/public.pem",
         "teams/.dot",
-        ".config/x",
+        ".config/x.secret",
     ] {
         context.write(file, "");
     }
@@ -57,19 +57,19 @@ fn no_link_or_directory_smuggles_in_a_secret_and_no_read_goes_unmentioned() {
     }
     context.write(
         "app/main.tf",
-        "locals {\n  a = fileset(\"../teams\", \"*\")\n  b = file(\"../.config/x\")\n}\n",
+        "locals {\n  a = fileset(\"../teams\", \"*\")\n  b = file(\"../.config/x.secret\")\n}\n",
     );
     generate(&context, "")
         .passes()
         .says("app/main.tf:3: cannot work out what //app reads here: git or Bazel ignores it");
     let declared = context.bazel("query 'labels(data, //app)'");
     let expected =
-        ["//app:linked/public.pem", "//app:main.tf", "//teams:tf_files", "//teams:tf_files..dot"];
+        ["//:tf_files.teams", "//:tf_files.teams+.dot", "//app:linked/public.pem", "//app:main.tf"];
     assert_eq!(declared.passes().stdout.lines().collect::<Vec<_>>(), expected);
 }
 
 #[test]
-fn the_build_files_of_the_release_still_load_and_analyse() {
+fn the_build_files_of_the_release_still_load_and_keep_their_names() {
     let context = BazelContext::new("terraform");
     support::released::copy(&context, "generated", &context.workspace);
     // The released MODULE.bazel has the same tag, and the engine versions of its day.
@@ -77,4 +77,9 @@ fn the_build_files_of_the_release_still_load_and_analyse() {
         "terraform.discover(name = 'tf', dirs = ['envs', 'modules'])\nuse_repo(terraform, 'tf')",
     );
     context.bazel("build --nobuild //...").passes().says("Analyzed 25 targets");
+    let names = || context.bazel("query //...").passes().stdout.clone();
+    let before = names();
+    generate(&context, "").passes();
+    assert_eq!(names(), before);
+    context.bazel("build --nobuild //...").passes();
 }

@@ -81,3 +81,72 @@ fn every_lock_is_updated_and_a_bad_one_fails_alone() {
     lock(context, "-prune").fails().says("-prune needs to know what every module requires");
     assert!(context.read("envs/team/.terraform.lock.hcl").contains("acme/other"));
 }
+
+#[test]
+fn a_library_is_checked_with_its_callers_lock() {
+    let context = &BazelContext::new("terraform");
+    let older = context.publish("acme/shared", "3.1.0");
+    context.publish("acme/shared", "3.3.0");
+    context.publish("acme/tested", "1.0.0");
+    context.tags(DISCOVER);
+    let calls = call("lib", "../lib") + &call("tested", "../tested");
+    context.write(
+        "app/main.tf",
+        &format!("{BACKEND}{}{calls}", requiring(&[("acme/shared", "< 3.2")])),
+    );
+    context.lock("app", [&older]);
+    context.write(
+        "lib/main.tf",
+        &(requiring(&[("acme/shared", ">= 3.0")]) + &call("inner", "./inner")),
+    );
+    context.write("lib/inner/main.tf", &requiring(&[("acme/shared", ">= 2.0")]));
+    context.write("tested/main.tf", "");
+    context.write(
+        "tested/a.tftest.hcl",
+        "run \"a\" {\n  module {\n    source = \"./helper\"\n  }\n}\n",
+    );
+    context.write("tested/helper/main.tf", &requiring(&[("acme/tested", "1.0.0")]));
+    generate(context, "").passes();
+    lock(context, "").passes();
+    let mut locks = support::files_below(&context.workspace);
+    locks.retain(|name| name.ends_with(".terraform.lock.hcl"));
+    assert_eq!(locks, ["app/.terraform.lock.hcl", "tested/.terraform.lock.hcl"]);
+    context.test("--test_lang_filters=terraform_providers_lock //...").passes();
+    context.build("//lib:validate //lib/inner:validate");
+    assert!(context.read("bazel-bin/lib/inner/inner.manifest.json").contains("3.1.0"));
+
+    // The library's own constraint would allow the newer version.
+    let before = context.read("app/.terraform.lock.hcl");
+    context.bazel("run //lib:providers_lock.update -- -upgrade").passes();
+    assert_eq!(context.read("app/.terraform.lock.hcl"), before);
+}
+
+#[test]
+fn a_repository_that_ignores_its_locks_is_told_once_and_can_share_one() {
+    let context = &BazelContext::new("terraform");
+    let release = context.publish("acme/ignored", "1.0.0");
+    context.tags(DISCOVER);
+    context.write(".gitignore", ".terraform.lock.hcl");
+    for dir in ["a", "b", "c"] {
+        context.write(
+            &format!("{dir}/main.tf"),
+            &format!("{BACKEND}{}", requiring(&[("acme/ignored", "1.0.0")])),
+        );
+    }
+    context.lock("a", [&release]);
+    generate(context, "").passes();
+    let refused = lock(context, "");
+    refused.fails().says(".gitignore:1: git ignores 3 locks");
+    assert_eq!(refused.stderr.matches("git ignores").count(), 1);
+
+    let is_command = |line: &&str| line.starts_with("touch ") || line.starts_with("printf ");
+    for line in refused.stderr.lines().map(str::trim).filter(is_command) {
+        support::Outcome::of(context.command("sh", "-c").arg(line)).passes();
+    }
+    lock(context, "").passes().says("locks checked: 1, written: 1");
+    context.remove("a/.terraform.lock.hcl");
+    context
+        .test("--test_lang_filters=terraform_providers_lock //...")
+        .passes()
+        .says("3 tests pass");
+}

@@ -2,6 +2,7 @@
 
 mod gazelle;
 mod generated_targets;
+mod inputs;
 mod locks;
 mod whole;
 

@@ -74,10 +74,10 @@ fn follow_the_guide(roots: usize) {
         .filter(|line| line.contains("PASSED") && !line.contains("(cached)"));
     assert!(
         rerun.clone().count() > 3
-            && rerun
-                .clone()
-                .all(|line| line.starts_with("//envs/new:")
-                    || line.starts_with("//envs/team0/app0:")),
+            && rerun.clone().all(|line| line.starts_with("//envs/new:")
+                    || line.starts_with("//envs/team0/app0:")
+// The libraries now borrow the new root's lock.
+|| (line.starts_with("//modules/") && line.contains(":providers_lock "))),
         "{:?}",
         rerun.collect::<Vec<_>>()
     );

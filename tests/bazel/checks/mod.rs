@@ -4,6 +4,7 @@ mod aspects;
 mod hermetic;
 mod remote_execution;
 mod reports;
+mod tools;
 
 /// The flags that turn on both of the engine's aspects.
 const ASPECTS: &str = "--aspects=@rules_terraform//$E:$E_fmt_aspect.bzl%$E_fmt_aspect --output_groups=+$E_fmt_checks \

@@ -9,10 +9,14 @@ use std::{ops::Deref, process::Command};
 use support::{ForEngine, Outcome, TOOLBOX, TestContext, provider, remove_tree};
 use testkit::OfflineBazel;
 
-const RULES: [&str; 14] = [
+const RULES: [&str; 18] = [
     "binary",
+    "check_test",
+    "docs",
+    "docs_test",
     "external_module",
     "fmt_test",
+    "lint_test",
     "module",
     "output",
     "plan_test",

@@ -43,7 +43,7 @@ fn a_change_is_planned_reviewed_and_applied() {
         Runner { context: BazelContext::new("terraform"), moto: Moto::start(&TOOLBOX).unwrap() };
     let context = &runner.context;
     runner.moto.s3("PUT", "/acme-state", "").unwrap();
-    context.remote.publish_conftest(&TOOLBOX).unwrap();
+    context.remote.publish_tool(&TOOLBOX, "conftest").unwrap();
     testkit::copy_example("pipeline", &context.path("")).unwrap();
     let origin = context.home.path().join("origin.git");
     git(context, &format!("init --quiet --bare {}", origin.display()));

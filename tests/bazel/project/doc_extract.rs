@@ -2,8 +2,8 @@
 
 /// A macro stands in front of these rules, and would hide their attributes.
 /// Each is a rule's name after the engine's, and its file in `terraform/private`.
-pub const BEHIND_MACROS: [(&str, &str); 2] =
-    [("binary", "binary.bzl"), ("plan_test", "plan_test.bzl")];
+pub const BEHIND_MACROS: [(&str, &str); 3] =
+    [("binary", "binary.bzl"), ("docs_test", "tool_checks.bzl"), ("plan_test", "plan_test.bzl")];
 
 /// A message in protobuf's text format, as Bazel writes it: one field a line.
 #[derive(Default)]

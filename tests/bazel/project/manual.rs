@@ -66,3 +66,14 @@ fn the_snippet_for_writes_keeps_the_files_of_an_apply() {
     let kept = ["ansible/hosts.ini", "app/kubeconfig"].map(|name| context.read(name));
     assert_eq!(kept, ["host\n", "key\n"]);
 }
+
+#[test]
+fn the_snippet_for_another_release_runs_that_release() {
+    let context = BazelContext::new("terraform");
+    let text = snippet("docs/providers.md", "starlark", "terraform.release(");
+    let (tag, module) = text.split_once('\n').unwrap();
+    context.tags(tag);
+    context.write("app/main.tf", "");
+    context.package("app", &format!("{module}terraform_binary(name = 'run', root = ':app')"));
+    context.bazel("run //app:run -- version").passes().says("v1.9.8");
+}

@@ -35,6 +35,13 @@ fn section(symbol: &Message, title: &str) -> String {
     format!("\n## {title}\n\n{}\n{table}", symbol.get("doc_string"))
 }
 
+/// The section of a macro or a provider, whose `parts` have no types.
+fn listing(symbol: &Message, title: &str, parts: &str) -> String {
+    let row = |part: &Message| format!("| `{}` | {} |\n", part.get("name"), part.get("doc_string"));
+    let rows: String = symbol.all(parts).map(row).collect();
+    format!("\n## {title}\n\n{}\n\n| Name | Meaning |\n|---|---|\n{rows}", symbol.get("doc_string"))
+}
+
 #[test]
 fn the_reference_is_that_of_the_doc_strings() {
     let context = BazelContext::new("terraform");
@@ -75,10 +82,20 @@ fn the_reference_is_that_of_the_doc_strings() {
     for (kind, name) in [("rule_info", "rule_name"), ("aspect_info", "aspect_name")] {
         page.extend(module.all(kind).map(|symbol| section(symbol, symbol.get(name))));
     }
+    page.extend(
+        module
+            .all("func_info")
+            .map(|function| listing(function, function.get("function_name"), "parameter")),
+    );
+    page.extend(
+        module
+            .all("provider_info")
+            .map(|provider| listing(provider, provider.get("provider_name"), "field_info")),
+    );
     let tags = module.all("module_extension_info").flat_map(|extension| extension.all("tag_class"));
     page.extend(tags.map(|tag| section(tag, &format!("terraform.{}", tag.get("tag_name")))));
     assert_eq!(
-        page.matches("\n## terraform_").count(),
+        page.matches("\n## terraform_").count() + page.matches("\n## Terraform").count(),
         defs.matches(" = _").count(),
         "a symbol is missing"
     );

@@ -1,6 +1,7 @@
 //! The rules, the extension, providers and their locks.
 
 mod analysis;
+mod engine_versions;
 mod examples;
 mod extension;
 mod git_history;

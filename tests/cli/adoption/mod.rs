@@ -1,7 +1,10 @@
 //! The generator: from a repository with no BUILD file to one that Bazel can build.
 
+mod environments;
 mod first_run;
+mod harmless;
 mod regeneration;
+mod versions;
 
 use serde_json::json;
 use support::{

@@ -15,7 +15,7 @@ fn a_users_own_targets_and_attributes_survive_and_stale_targets_go(context: &Cli
     generate(context, "").passes();
     let build = "app/BUILD.bazel";
     context.edit(build, "    deps = [\n", "    exclude = [\"scratch.tf\"],  # Ours.\n    deps = [\n        \"//extra:module\",  # keep\n");
-    context.edit(build, "\"$E_module\", ", "\"$E_module\", \"$E_plan_test\", ");
+    context.edit(build, "\"$E_module\")", "\"$E_module\", \"$E_plan_test\")");
     let own = "\n# For reviews.\n$E_plan_test(\n    name = \"plan\",\n    root = \":app\",\n)\n";
     context.write(build, &format!("\u{feff}{}", (context.read(build) + own).replace('\n', "\r\n")));
 
@@ -24,7 +24,7 @@ fn a_users_own_targets_and_attributes_survive_and_stale_targets_go(context: &Cli
     snapshot!(context, generate(context, ""), @r#"
     exit code: 0
     --- stderr
-    rules_terraform: a/BUILD.bazel loses the target :a, the target :validate, the target :fmt, the target :providers_lock, the target :providers_lock.update; a `# keep` comment keeps what is yours
+    rules_terraform: a/BUILD.bazel loses the target :a, its checks; a `# keep` comment keeps what is yours
     rules_terraform: app/BUILD.bazel loses "//a" from :app, the target :[ENGINE]; a `# keep` comment keeps what is yours
     rules_terraform: roots: 0, libraries: 3, files changed: 2
     "#);
@@ -56,8 +56,8 @@ fn regeneration_takes_nothing_that_is_the_users() {
     let build = "app/BUILD.bazel";
     let own = "\nfilegroup(name = \"tf_files_for_docs\")\n\nterraform_test(\n    name = \"test\",\n    root = \"//lib\",\n)\n";
     context.write(build, &(context.read(build) + own));
-    let kept = "exclude = TERRAFORM_IGNORED + [\n            \"key.pem\",  # keep\n        ],\n    ) + MORE,";
-    context.edit(build, "exclude = TERRAFORM_IGNORED,\n    ),\n)", &format!("{kept}\n)"));
+    let kept = "terraform_files(exclude = [\n        \"key.pem\",  # keep\n    ]) + MORE,";
+    context.edit(build, "terraform_files(),", kept);
     context.edit(
         build,
         "    root = \":app\",\n",
@@ -82,7 +82,7 @@ fn regeneration_takes_nothing_that_is_the_users() {
     assert!(context.read("lib/BUILD.bazel").contains("//visibility:public"));
     insta::assert_snapshot!("after_a_change_of_engine", contents(&context, &[build]));
 
-    context.edit(build, "tofu_fmt_test(", "my_macro(");
+    context.write(build, &(context.read(build) + "\nmy_macro(name = \"fmt\")\n"));
     snapshot!(context, generate(&context, "-check"), @r#"
     exit code: 1
     --- stderr

@@ -5,3 +5,5 @@ mod hermetic;
 mod native_tests;
 mod plans;
 mod sources;
+mod tools;
+mod versions;

@@ -45,7 +45,7 @@ pub fn plan(context: &CliContext) -> Outcome {
 pub fn resolve_request(context: &CliContext) -> Value {
     let root = json!({"path": "app/main.tf", "repository": "", "top": context.workspace});
     json!({
-        "checksums": {},
+        "checksums": {&context.releases().next().unwrap().version: {}},
         "engine": context.engine,
         "facts": context.facts(),
         "tags": [{"dirs": null, "external": [], "lock": null, "name": "deps", "registry": "", "roots": [root], "vars": {}}],

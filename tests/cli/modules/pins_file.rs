@@ -213,7 +213,7 @@ fn it_pins_the_checksums_of_a_release_that_the_rules_do_not_know() {
     write_app(context, "");
     let request = || {
         let mut request = resolve_request(context);
-        request["checksums"] = Value::Null;
+        request["checksums"] = serde_json::json!({});
         request
     };
     lock_with(context, "write", request());

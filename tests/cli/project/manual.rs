@@ -4,7 +4,9 @@ use support::checkout::{snippet, snippets, source, sources};
 
 /// The snippets that come from no example, by a text in each. A Bazel case runs each, except Gazelle's,
 /// which needs the Bazel Central Registry.
-const RUN_BY_TESTS: [&str; 8] = [
+const RUN_BY_TESTS: [&str; 10] = [
+    "terraform.release(",
+    "terraform_check_test(",
     "git_override(",
     "terraform.discover(",
     "gazelle_binary(",

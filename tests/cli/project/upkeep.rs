@@ -50,7 +50,31 @@ fn the_version_tables_gain_the_newest_releases_and_lose_none() {
     assert_eq!(support::files_below(out.path()), [""; 0]);
 
     list("8.0.0");
+    let tools: serde_json::Map<_, _> = serde_json::from_str(&source(testkit::TOOLS_TABLE)).unwrap();
+    for tool in tools.values() {
+        let repository = tool["repository"].as_str().unwrap();
+        let latest = format!("/api.{}/releases/latest", repository.replacen('/', "/repos/", 1));
+        remote.serve(&latest, Response::json(&json!({"tag_name": "v7.0.0"})));
+        for version in [tool["default_version"].as_str().unwrap(), "7.0.0"] {
+            let named =
+                |name: &serde_json::Value| name.as_str().unwrap().replace("{version}", version);
+            let sums = tool["files"].as_object().unwrap().iter().map(|(platform, file)| {
+                let shipped = tool["checksums"][version][platform].as_str();
+                format!("{}  {}\n", shipped.unwrap_or(&"cd".repeat(32)), named(file))
+            });
+            let list = format!(
+                "/{repository}/releases/download/v{version}/{}",
+                named(&tool["checksums_file"])
+            );
+            remote.serve(&list, Response::bytes(sums.collect::<String>()));
+        }
+    }
     refresh().passes();
+    let table = fs_err::read(out.path().join(testkit::TOOLS_TABLE)).unwrap();
+    let tflint = serde_json::from_slice::<serde_json::Value>(&table).unwrap()["tflint"].take();
+    assert_eq!(tflint["default_version"], "7.0.0");
+    assert_eq!(tflint["checksums"]["7.0.0"]["linux_amd64"], "cd".repeat(32));
+    assert!(tflint["checksums"][tools["tflint"]["default_version"].as_str().unwrap()].is_object());
     for (engine, default, added) in [("terraform", "9.10.0", 3), ("tofu", "8.0.0", 1)] {
         let name = format!("{engine}/private/versions.bzl");
         let (old, new) = (source(&name), fs_err::read_to_string(out.path().join(&name)).unwrap());

@@ -27,7 +27,7 @@ fn they_resolve_unchanged_and_with_no_request(context: &CliContext) {
     let version = facts["engines"].as_object().unwrap().keys().next().unwrap();
     let mut request = resolve_request(context);
     request["version"] = version.as_str().into();
-    request["checksums"] = Value::Null;
+    request["checksums"] = serde_json::json!({});
 
     resolve(context, &request);
     assert_eq!(context.facts(), facts);

@@ -9,7 +9,7 @@ mod sensitive;
 mod state_reads;
 mod variables;
 
-pub use reach::{ArchivedDir, Reach};
+pub use reach::{ArchivedDir, KnownArchive, Reach};
 pub use sensitive::SensitiveValues;
 pub use serde_json::Value;
 pub use state_reads::{ReadSettings, SeenRead};

@@ -2,7 +2,7 @@
 //! good for advice, such as what to declare as data.
 
 use super::{Scope, WORKING_DIRECTORY, to_string};
-use crate::Expr;
+use crate::{Expr, Tests, module::Archive};
 use hcl::edit::{expr::Expression, template::Element};
 use tf_base::Place;
 
@@ -25,9 +25,22 @@ pub enum ArchivedDir {
     SkipsLinksBelow(Option<String>),
 }
 
+/// An `archive_file` whose directory is known.
+pub struct KnownArchive {
+    pub dir: String,
+    /// Its `excludes`, as they are written.
+    pub excludes: String,
+    pub place: Place,
+}
+
 impl Scope {
     pub fn reaches(&self) -> Vec<Reach> {
         self.module.path_uses.iter().filter_map(|expr| self.reach(expr)).collect()
+    }
+
+    /// Those of the module's test files. The engine runs them in the module's directory.
+    pub fn reaches_of(&self, tests: &Tests) -> Vec<Reach> {
+        tests.path_uses.iter().filter_map(|expr| self.reach(expr)).collect()
     }
 
     pub fn archived_directories(&self) -> Vec<ArchivedDir> {
@@ -41,6 +54,17 @@ impl Scope {
             }
         }
         found
+    }
+
+    pub fn known_archives(&self) -> Vec<KnownArchive> {
+        let known = |archive: &Archive| {
+            Some(KnownArchive {
+                dir: self.known_text(&archive.source_dir.parse(true).ok()?)?,
+                excludes: archive.excludes.as_ref().map_or("", Expr::text).to_owned(),
+                place: archive.source_dir.place(),
+            })
+        };
+        self.module.archives.iter().filter_map(known).collect()
     }
 
     /// Glob patterns, from the root module, of the files that `local_file` and

@@ -24,6 +24,7 @@ pub(super) fn outline(source: &Rc<Source>, schema: Schema) -> Result<File, Probl
         body: reader.body("", top)?,
         path_uses: reader.path_uses,
         uses_absolute_path: source.uses_absolute_path(),
+        uses_workspace: source.uses_workspace(),
         runs_commands: source.runs_commands(),
     })
 }

@@ -21,6 +21,7 @@ pub struct File {
     pub path_uses: Vec<Expr>,
     pub uses_absolute_path: bool,
     pub runs_commands: bool,
+    pub uses_workspace: bool,
 }
 
 #[derive(Clone, Default)]

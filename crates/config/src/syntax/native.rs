@@ -18,6 +18,7 @@ pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
     Ok(File {
         body,
         uses_absolute_path: source.uses_absolute_path(),
+        uses_workspace: source.uses_workspace(),
         runs_commands: source.runs_commands(),
         path_uses: scanner.path_uses.into_iter().map(|span| source.expr(span)).collect(),
     })
@@ -99,7 +100,10 @@ fn is_needed(open: &[Block], name: &str) -> bool {
     match block.kind.as_str() {
         "data" if crate::module::STATE_READERS.contains(&block.label()) => true,
         "resource" | "data" | "ephemeral" | "action" => {
-            matches!(name, "provider" | "filename" | "source_dir" | "exclude_symlink_directories")
+            matches!(
+                name,
+                "provider" | "filename" | "source_dir" | "excludes" | "exclude_symlink_directories"
+            )
         }
         "variable" | "output" => !matches!(name, "description" | "validation" | "precondition"),
         _ => true,

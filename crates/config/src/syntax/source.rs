@@ -65,6 +65,10 @@ impl Source {
         self.mentions("abspath") || self.mentions("path.cwd")
     }
 
+    pub fn uses_workspace(&self) -> bool {
+        self.mentions("terraform.workspace")
+    }
+
     pub fn runs_commands(&self) -> bool {
         self.mentions("local-exec")
     }

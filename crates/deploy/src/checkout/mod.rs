@@ -5,6 +5,7 @@ mod mirror;
 mod named_paths;
 mod undeclared;
 
+pub(crate) use named_paths::StagedModules;
 pub use named_paths::paths_in_command;
 
 use crate::{Root, patterns::Patterns};

@@ -43,8 +43,7 @@ impl NamedPaths {
         if !manifest.names_paths {
             return named;
         }
-        let loader = Loader::new(manifest.engine, DiskTree(stage.top.clone()));
-        let (mut staged, workspace) = (StagedModules { manifest, loader }, root.env.workspace());
+        let (mut staged, workspace) = (StagedModules::new(stage, manifest), root.env.workspace());
         let start = staged.enter(&manifest.root);
         let mut walk = Walk::every_call(manifest.engine.registry(), &workspace);
         let inputs = Inputs::Root(Rc::new(root.assignments(invocation)));
@@ -124,13 +123,18 @@ pub fn paths_in_command(text: &str) -> impl Iterator<Item = &str> {
     )
 }
 
-struct StagedModules<'a> {
+/// Follows calls to the modules that a stage holds.
+pub(crate) struct StagedModules<'a> {
     manifest: &'a Manifest,
     loader: Loader<DiskTree>,
 }
 
-impl StagedModules<'_> {
-    fn enter(&self, dir: &str) -> Found<()> {
+impl<'a> StagedModules<'a> {
+    pub fn new(stage: &Stage, manifest: &'a Manifest) -> Self {
+        Self { manifest, loader: Loader::new(manifest.engine, DiskTree(stage.top.clone())) }
+    }
+
+    pub fn enter(&self, dir: &str) -> Found<()> {
         let module = self.loader.module(dir);
         Found { dir: (), module, path: path::relative(&self.manifest.root, dir) }
     }

@@ -117,6 +117,20 @@ impl<'a> TestReport<'a> {
         self.attach("", None, Diagnostic::error(reason, ""));
     }
 
+    /// Records what another program has found. One that does not fail the check is a case that passes.
+    pub fn add_finding(
+        &mut self,
+        file: &str,
+        name: &str,
+        summary: &str,
+        detail: &str,
+        fails: bool,
+    ) {
+        let case = self.case(file, name);
+        case.status = if fails { CaseStatus::Failed } else { CaseStatus::Passed };
+        case.diagnostics.push(Diagnostic::error(summary, detail));
+    }
+
     pub fn has_passed(&self) -> bool {
         self.cases
             .iter()

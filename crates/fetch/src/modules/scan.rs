@@ -45,17 +45,26 @@ pub struct Scan {
 
 /// Finds the remote calls of the module in `dir` and of its local children.
 pub fn scan<T: Tree>(loader: &Loader<T>, dir: &str, inputs: Inputs, default_host: &str) -> Scan {
+    scan_with_tests(loader, dir, inputs, default_host, &Tests::default())
+}
+
+fn scan_with_tests<T: Tree>(
+    loader: &Loader<T>,
+    dir: &str,
+    inputs: Inputs,
+    default_host: &str,
+    tests: &Tests,
+) -> Scan {
     let mut collector = Collector { loader, start: dir, scan: Scan::default() };
     let start = collector.enter(dir.to_owned());
-    let tests =
-        if matches!(inputs, Inputs::Root(_)) { loader.tests(dir) } else { Tests::default() };
+
     let mut walk = Walk::distinct(default_host);
-    let is_literal = walk.run(&mut collector, &start, inputs, &tests);
+    let is_literal = walk.run(&mut collector, &start, inputs, tests);
     Scan {
         is_literal,
         backend_hosts: walk.scopes.first().map(|root| BackendHosts::of(root)).unwrap_or_default(),
         has_problems: !walk.problems.is_empty()
-            || start.module.files.is_empty()
+            || (start.module.files.is_empty() && tests.files.is_empty())
             || walk.scopes.iter().any(|scope| scope.module().has_unknown_blocks),
         problems: walk.problems,
         ..collector.scan
@@ -129,7 +138,8 @@ impl Sources {
         });
         let dir = path::split(&root.path).0;
         let inputs = Inputs::Root(Rc::new(Assignments::load(&tag.vars, loader.tree(), dir)));
-        let mut scan = scan(loader, dir, inputs, tag.registry(self.engine));
+        let tests = loader.tests(dir, &tag.test_directories);
+        let mut scan = scan_with_tests(loader, dir, inputs, tag.registry(self.engine), &tests);
         // The build may match such a call with a module elsewhere, which the tag then lists itself.
         let is_listed = |written: &str| {
             tag.roots.iter().any(|root| path::ends_like_source(path::split(&root.path).0, written))

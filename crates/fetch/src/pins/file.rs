@@ -7,7 +7,7 @@
 use super::{PackageRecord, Pins};
 use crate::{
     modules::{is_full_commit, is_recordable},
-    tools::TOOLS,
+    tools,
 };
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -89,7 +89,7 @@ fn read_entry(engine: Engine, key: &str, value: Value) -> Result<Pins> {
     if let Some(version) = key.strip_prefix(&format!("checksums {engine} ")) {
         pins.engines.insert(version.to_owned(), serde_json::from_value(value)?);
     } else if let Some(release) = key.strip_prefix("checksums ")
-        && TOOLS.iter().any(|tool| release.starts_with(&format!("{} ", tool.name)))
+        && tools::table()?.keys().any(|name| release.starts_with(&format!("{name} ")))
     {
         pins.engines.insert(release.to_owned(), serde_json::from_value(value)?);
     } else if let Some(key) = key.strip_prefix("dependency ") {

@@ -16,6 +16,8 @@ pub struct Declared {
     /// Absent if it cannot be loaded.
     pub module: Option<Module>,
     pub inputs: Inputs,
+    /// Whether it names a release, and so does not use the default.
+    pub has_engine_version: bool,
     pub workspace: Option<String>,
     pub env: BTreeMap<String, String>,
     /// Each value is JSON.
@@ -47,6 +49,10 @@ impl Declared {
             rule.labels(attribute).iter().flat_map(|label| files_of(targets, label)).collect()
         };
         let module = rule.label("root").and_then(|root| Module::read(targets, &root));
+        let own_engines_module = module
+            .as_ref()
+            .and_then(|module| targets.rule(&module.label))
+            .filter(|module| module.kind.split('_').next() == rule.kind.split('_').next());
         Self {
             label: label.clone(),
             engine: rule
@@ -55,6 +61,10 @@ impl Declared {
                 .next()
                 .and_then(Engine::named)
                 .unwrap_or(Engine::Terraform),
+            has_engine_version: own_engines_module
+                .into_iter()
+                .chain([rule])
+                .any(|rule| rule.text("engine_version").is_some()),
             inputs: Inputs::of(targets, label, module.as_ref()),
             module,
             workspace: rule.text("workspace").map(str::to_owned),

@@ -126,7 +126,10 @@ pub fn differences(
     // A rule that comes or goes shows in the attributes of the one that names it.
     for label in inputs.rules.intersection(&old.inputs.rules) {
         let (Some(new), Some(old)) = (now.rule(label), then.rule(label)) else { continue };
-        let names = changed_attributes(new, old);
+        let mut names = changed_attributes(new, old);
+        if new.is("module") && root.module.as_ref().is_some_and(|module| module.label != *label) {
+            names.retain(|name| *name != "engine_version");
+        }
         if !names.is_empty() {
             reasons.push(format!("{label} has changed ({})", names.join(", ")));
         }
@@ -149,7 +152,7 @@ pub fn differences(
     }
     let [version, old_version] = [now, then]
         .map(|targets| targets.releases.get(&root.engine).map(|releases| &releases["default"]));
-    if version.is_none() || version != old_version {
+    if !root.has_engine_version && (version.is_none() || version != old_version) {
         reasons.push(format!("the version of {} has changed", root.engine));
     }
     // Flags reach a binary only through a `select`, or through a rule that is not ours.

@@ -1,0 +1,114 @@
+//! Runs terraform-docs on a staged module, and compares its output file with the committed one or
+//! writes it back.
+
+use crate::{
+    format::print_diff,
+    staged::{self, ConfigRequest, StagedModule},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{path::Path, process::Stdio};
+use tf_address::path;
+use tf_base::{Context, Label, Place, Result, console, files, problem, text};
+use tf_workspace::{ConfiguredTool, Launch};
+
+#[derive(Deserialize)]
+pub struct Request {
+    stage: staged::Request,
+    config: Option<ConfigRequest>,
+    /// Present for a test.
+    updater: Option<Label>,
+}
+
+pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
+    let staged = StagedModule::create(launch, &request.stage)?;
+    let (config, document) = read_config(&staged, request.config.as_ref())?;
+    let (name, in_stage) = (staged.source_path(&document), staged.dir.join(&document));
+
+    // The updater must keep the text around its markers, also in a file that nothing declares.
+    let committed = match request.updater {
+        Some(_) => in_stage.clone(),
+        None => launch.require_workspace()?.join(&name),
+    };
+    let original = files::read_if_present(&committed)?.unwrap_or_default();
+    let bare = text::without_bom(&original);
+    let before = str::from_utf8(bare)
+        .with_context(|| format!("cannot read {name}"))
+        .fix("save it as UTF-8")?;
+    let (has_crlf, before) = (before.contains("\r\n"), before.replace("\r\n", "\n"));
+    files::create_parent(&in_stage)?;
+    if !before.is_empty() {
+        files::write(&in_stage, before.as_bytes(), false)?;
+    }
+
+    let config_file = staged.scratch("config.yml");
+    files::write_json(&config_file, &config)?;
+    let mut command = staged.command()?;
+    command.arg("--config").arg(config_file).args(&launch.arguments).arg(".");
+    let output = command.stdin(Stdio::null()).output().context("cannot start terraform-docs")?;
+    if !output.status.success() {
+        let said = staged.without_stage(String::from_utf8_lossy(&output.stderr).trim());
+        return Err(problem!("terraform-docs failed on {}\n{said}", staged.manifest.label).fix(format!(
+            "correct the configuration. If a file that exists is missed, add it to the data of {}",
+            request.stage.label
+        )));
+    }
+
+    let after = text::decode(&fs_err::read(&in_stage)?).replace("\r\n", "\n");
+    if after == before {
+        console::note(format_args!("{name} is up to date"));
+        return Ok(0);
+    }
+    if let Some(updater) = &request.updater {
+        print_diff(&name, &before, &after);
+        let mut remedy = format!("bazel run {}", updater.shell_word());
+        if before.is_empty() {
+            remedy +=
+                &format!("\nIf the file exists, add it to the data of {}", request.stage.label);
+        }
+        return Err(problem!("{name} is out of date").fix(remedy));
+    }
+    let after = if has_crlf { after.replace('\n', "\r\n") } else { after };
+    let mark = &original[..original.len() - bare.len()];
+    files::create_parent(&committed)?;
+    files::replace(&committed, &[mark, after.as_bytes()].concat())?;
+    console::note(format_args!("wrote {name}"));
+    Ok(0)
+}
+
+/// The configuration for this one module, and its output file from the module's directory.
+///
+/// What the repository's file leaves to the command line gets the values that most people pass there.
+fn read_config(staged: &StagedModule, given: Option<&ConfigRequest>) -> Result<(Value, String)> {
+    let (name, text) = staged.config(ConfiguredTool::Docs, given)?.unwrap_or_default();
+    let unreadable = |why: String, line: usize| {
+        problem!("the configuration of terraform-docs cannot be read: {why}")
+            .at(Place { file: name.clone(), line })
+            .fix("correct it")
+    };
+    let mut config: Value = serde_norway::from_str(&text)
+        .map_err(|why| unreadable(why.to_string(), why.location().map_or(1, |at| at.line())))?;
+    let is_section = |value: &Value| value.is_object() || value.is_null();
+    if !is_section(&config) || !is_section(&config["output"]) {
+        return Err(unreadable("it and its output must be mappings".to_owned(), 1));
+    }
+    let is_unset = |value: &Value| value.is_null() || value == "";
+    if is_unset(&config["formatter"]) {
+        config["formatter"] = "markdown table".into();
+    }
+    if is_unset(&config["output"]["file"]) {
+        config["output"]["file"] = "README.md".into();
+    }
+    // Every module has a target of its own.
+    config["recursive"] = json!({"enabled": false});
+
+    let document = config["output"]["file"].as_str().unwrap_or("").to_owned();
+    if Path::new(&document).is_absolute() || path::join(&staged.manifest.root, &document).is_none()
+    {
+        return Err(unreadable(
+            format!("its output file {document:?} lies outside the workspace"),
+            1,
+        ));
+    }
+    Ok((config, document))
+}

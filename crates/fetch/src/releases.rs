@@ -1,0 +1,196 @@
+//! Which releases of the engine, the tools and their plugins a workspace has, and their checksums.
+
+use crate::{
+    engines::{self, Checksums},
+    hubs::SourcePath,
+    net::Network,
+    pins::Pins,
+    step::{StepResult, Stop},
+    tools::{
+        self, Site,
+        configs::{ConfigFile, Findings},
+    },
+};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use tf_base::{Problem, Result, digest, problem};
+use tf_config::LintConfig;
+use tf_workspace::ConfiguredTool;
+
+/// What the `tool` tags say of one tool.
+#[derive(Deserialize)]
+pub struct ToolTag {
+    /// Empty for the default.
+    version: String,
+    pub configs: Vec<SourcePath>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Releases {
+    /// By version.
+    engines: BTreeMap<String, Release>,
+    /// By the name of its target.
+    tools: BTreeMap<String, tools::Spec>,
+    /// By the tool's name.
+    configs: BTreeMap<&'static str, Vec<ConfigFile>>,
+}
+
+/// The checksums of a release, or why there are none. That fails only the targets that need it.
+#[derive(Default, Serialize)]
+struct Release {
+    checksums: Checksums,
+    problem: Option<Problem>,
+}
+
+/// Looks up checksums, and collects what is to be pinned.
+pub struct Lookup<'a> {
+    network: &'a Network<'a>,
+    known: &'a Result<Pins>,
+    pub releases: Releases,
+    pub pins: BTreeMap<String, Checksums>,
+    pub failures: Vec<Problem>,
+    /// Whether a download is awaited. The lookup goes on, so that all share one round.
+    pub is_pending: bool,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(network: &'a Network<'a>, known: &'a Result<Pins>) -> Self {
+        let (releases, pins, failures) = Default::default();
+        Self { network, known, releases, pins, failures, is_pending: false }
+    }
+
+    pub fn add_engines(
+        &mut self,
+        versions: &BTreeSet<String>,
+        shipped: &BTreeMap<String, Checksums>,
+    ) -> StepResult<()> {
+        let network = self.network;
+        for version in versions {
+            let fetch = || engines::checksums(network, version);
+            let release = self.release(version, shipped.get(version), fetch)?;
+            self.releases.engines.insert(version.clone(), release);
+        }
+        Ok(())
+    }
+
+    /// Only a tool that is seen to be used is pinned, so that nobody looks up one that they do not use.
+    pub fn add_tools(
+        &mut self,
+        tags: &BTreeMap<String, ToolTag>,
+        mut findings: Findings,
+    ) -> StepResult<()> {
+        let (engine, table) = (self.network.engine, tools::table()?);
+        if let Some(name) = tags.keys().find(|name| !table.contains_key(*name)) {
+            let names = Vec::from_iter(table.keys().cloned()).join(", ");
+            return Err(Stop::Permanent(
+                problem!("{engine}.tool knows no {name:?}").fix(format!("name one of {names}")),
+            ));
+        }
+        for (name, tool) in &table {
+            let is_mentioned = |build_file: &String| {
+                // The calls of the other engine's rules are its extension's concern.
+                build_file.contains(&format!("//{engine}:"))
+                    && tool.used_by.iter().any(|text| build_file.contains(text))
+            };
+            let is_used = tags.contains_key(name) || findings.build_files.iter().any(is_mentioned);
+            let chosen = tags.get(name).map(|tag| &tag.version).filter(|text| !text.is_empty());
+            let version = chosen.unwrap_or(&tool.default_version);
+            let mut spec = self.spec(name, version, tool.site.clone());
+            let shipped = tool.checksums.get(version);
+            if is_used || shipped.is_some() {
+                self.look_up(&mut spec, &format!("{name} {version}"), shipped)?;
+            }
+            self.releases.tools.insert(name.clone(), spec);
+
+            if let Some(configured) = ConfiguredTool::named(name) {
+                let files = findings.configs.remove(configured.name()).unwrap_or_default();
+                let mut files: Vec<_> = files.into_values().collect();
+                if configured == ConfiguredTool::Lint {
+                    files.iter_mut().try_for_each(|file| self.add_plugins(file, is_used))?;
+                }
+                self.releases.configs.insert(configured.name(), files);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_plugins(&mut self, file: &mut ConfigFile, is_used: bool) -> StepResult<()> {
+        // The lint test reads the file again, and reports what is wrong with it.
+        let Ok(config) = LintConfig::parse(&file.path, &file.text) else { return Ok(()) };
+        for plugin in &config.plugins {
+            let Some((source, version)) = &plugin.release else { continue };
+            let name = plugin.executable();
+            let key = format!("tflint plugin {source} {} {version}", plugin.name);
+            let target = format!("plugin.{}", &digest::fingerprint(&[&key])[..8]);
+            let mut spec = self.spec(&name, version, Site::of_plugin(plugin, source));
+            if is_used {
+                match self.look_up(&mut spec, &key, None) {
+                    Err(Stop::Permanent(problem)) => {
+                        spec.problem = Some(problem.at(plugin.place.clone()))
+                    }
+                    outcome => outcome?,
+                }
+            }
+            file.plugins.insert(plugin.path(), target.clone());
+            self.releases.tools.insert(target, spec);
+        }
+        Ok(())
+    }
+
+    fn spec(&self, name: &str, version: &str, site: Site) -> tools::Spec {
+        tools::Spec {
+            engine: self.network.engine,
+            name: name.to_owned(),
+            version: version.to_owned(),
+            site,
+            checksums: Checksums::new(),
+            problem: None,
+        }
+    }
+
+    fn look_up(
+        &mut self,
+        spec: &mut tools::Spec,
+        key: &str,
+        shipped: Option<&Checksums>,
+    ) -> StepResult<()> {
+        let network = self.network;
+        let release = self.release(key, shipped, || spec.fetch_checksums(network))?;
+        (spec.checksums, spec.problem) = (release.checksums, release.problem);
+        Ok(())
+    }
+
+    /// `key` is the release's among the pins.
+    fn release(
+        &mut self,
+        key: &str,
+        shipped: Option<&Checksums>,
+        fetch: impl FnOnce() -> StepResult<Checksums>,
+    ) -> StepResult<Release> {
+        let pinned = self.known.as_ref().map(|pins| pins.engines.get(key));
+        let found = match (pinned, shipped) {
+            // The pin stays when the rules come to ship this release, so that upgrading them changes no file.
+            (Ok(Some(checksums)), _) => Ok(checksums.clone()),
+            (_, Some(checksums)) => {
+                return Ok(Release { checksums: checksums.clone(), problem: None });
+            }
+            (Ok(None), None) => fetch(),
+            (Err(problem), None) => Err(Stop::Transient(problem.clone())),
+        };
+        match found {
+            Ok(checksums) => {
+                self.pins.insert(key.to_owned(), checksums.clone());
+                Ok(Release { checksums, problem: None })
+            }
+            Err(Stop::Transient(problem)) => {
+                self.failures.push(problem.clone());
+                Ok(Release { problem: Some(problem), ..Release::default() })
+            }
+            Err(Stop::Pending) => {
+                self.is_pending = true;
+                Ok(Release::default())
+            }
+            Err(permanent) => Err(permanent),
+        }
+    }
+}

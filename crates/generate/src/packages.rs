@@ -1,0 +1,217 @@
+//! Which directories are Bazel packages, and how one gets at the files of another.
+
+use crate::{
+    build_file::HEADER,
+    collected::Collectors,
+    generated::{Writer, is_generated},
+    globs::{self, Excludes},
+    rule::{Files, Glob, Rule, Value},
+    scan::Scan,
+    starlark,
+};
+use std::collections::BTreeMap;
+use tf_address::path;
+use tf_workspace::Directory;
+
+pub const EXPORT_PREFIX: &str = "tf_files";
+pub const PUBLIC: &str = "//visibility:public";
+
+pub struct Packages<'a> {
+    scan: &'a Scan,
+    writer: Writer,
+    pub excludes: Excludes,
+    pub collectors: Collectors,
+    /// Every directory that has a BUILD file or is to get one, with its targets.
+    pub rules: BTreeMap<String, Vec<Rule>>,
+    /// The directories whose BUILD file only exports files, and is deployed with them. It is to go.
+    pub abandoned: Vec<String>,
+}
+
+impl<'a> Packages<'a> {
+    /// Starts with the packages that exist, and one for each module.
+    pub fn of(scan: &'a Scan, writer: Writer) -> Self {
+        let (collectors, mut rules, mut abandoned) =
+            (Collectors::of(scan), BTreeMap::new(), Vec::new());
+        for (dir, directory) in &scan.checkout.directories {
+            if scan.modules.contains_key(dir) && is_package_name(dir) {
+                rules.insert(dir.clone(), Vec::new());
+            } else if writer == Writer::Generate
+                && !dir.is_empty()
+                && only_exports_files(directory)
+                && collectors.may_take_build_file(dir)
+            {
+                abandoned.push(dir.clone());
+            } else if directory.build_file.is_some() {
+                rules.insert(dir.clone(), Vec::new());
+            }
+        }
+        Self { scan, writer, excludes: Excludes::of(&scan.checkout), collectors, rules, abandoned }
+    }
+
+    /// At the top, `**` would follow Bazel's own links.
+    pub fn everything_in(&self, dir: &str) -> Glob {
+        if !dir.is_empty() {
+            return Glob::Patterns(vec!["**".to_owned()]);
+        }
+        let subdirs = self.scan.checkout.directories.keys().filter(|subdir| {
+            !subdir.is_empty()
+                && !subdir.starts_with('.')
+                && !subdir.contains('/')
+                && !self.rules.contains_key(*subdir)
+        });
+        Glob::Patterns(
+            ["*".to_owned()]
+                .into_iter()
+                .chain(subdirs.map(|subdir| format!("{subdir}/**")))
+                .collect(),
+        )
+    }
+
+    /// The files of `package` below its subdirectory `inside` that `is_wanted`.
+    pub fn files(
+        &self,
+        package: &str,
+        inside: &str,
+        glob: Glob,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Files {
+        let (checkout, is_package) =
+            (&self.scan.checkout, |dir: &str| self.rules.contains_key(dir));
+        let found = globs::files_below(checkout, &path::child(package, inside), is_package)
+            .into_iter()
+            .map(|file| path::child(inside, &file));
+        let wanted = found.filter(|file| self.excludes.is_declared(file) && is_wanted(file));
+        let (secret, matched): (Vec<_>, Vec<_>) = wanted
+            .partition(|file| Excludes::is_linked_to_secret(checkout, &path::child(package, file)));
+        let mut excludes =
+            self.excludes.own(checkout, package, &globs::dirs_below(checkout, package, is_package));
+        excludes.extend(secret);
+        Files {
+            listed: self.excludes.wrongly_dropped(&excludes, &matched).cloned().collect(),
+            glob: Some(glob),
+            excludes,
+            matched,
+        }
+    }
+
+    fn owner<'p>(&self, needed: &'p str) -> Option<&'p str> {
+        path::ancestors(needed).find(|dir| self.rules.contains_key(*dir))
+    }
+
+    /// Makes sure that some package can export a needed path.
+    ///
+    /// A BUILD file among a module's data might be deployed with it, so the package above does that
+    /// wherever it can. If that one is written by hand and seems not to use those files, a new one starts.
+    pub fn make_room_for(&mut self, needed: &str) {
+        let Some(owner) = self.owner(needed) else {
+            self.rules.insert(String::new(), Vec::new());
+            return;
+        };
+        let directories = &self.scan.checkout.directories;
+        let first =
+            path::below(owner, needed).and_then(|inside| inside.split('/').next()).unwrap_or("");
+        let may_use = |(_, text): &(String, String)| {
+            text.contains("glob(") || text.contains(&format!("{first}/"))
+        };
+        if self.writer == Writer::Gazelle
+            || can_edit(&directories[owner])
+            || self.scan.modules.contains_key(owner)
+            || directories[owner].build_file.as_ref().is_none_or(may_use)
+        {
+            return;
+        }
+        let mut candidates = path::ancestors(needed).take_while(|dir| *dir != owner);
+        let is_fit = |dir: &&str| {
+            directories.contains_key(*dir)
+                && is_package_name(dir)
+                && !self.collectors.may_take_build_file(dir)
+        };
+        if let Some(dir) = candidates.find(is_fit) {
+            self.rules.insert(dir.to_owned(), Vec::new());
+        }
+    }
+
+    /// Has each package that holds part of `needed` export it, and gives the labels for `user`.
+    pub fn export(&mut self, user: &str, needed: &str) -> Vec<String> {
+        let is_dir = self.scan.checkout.directories.contains_key(needed);
+        let own = self.owner(needed).map(|owner| {
+            (
+                owner.to_owned(),
+                if owner == needed { "" } else { path::below(owner, needed).unwrap_or("") }
+                    .to_owned(),
+            )
+        });
+        let below = path::entries_below(&self.rules, needed)
+            .map(|(rest, _)| (path::child(needed, rest), String::new()));
+        let mut labels = Vec::new();
+        for (package, inside) in own.into_iter().chain(below).collect::<Vec<_>>() {
+            if package == user {
+                if !is_dir {
+                    labels.push(inside);
+                }
+                continue;
+            }
+            let name = if inside.is_empty() {
+                EXPORT_PREFIX.to_owned()
+            } else {
+                format!("{EXPORT_PREFIX}.{}", inside.replace('/', "+"))
+            };
+            labels.push(label(&package, &name));
+            if self.rules[&package].iter().all(|rule| rule.name != name) {
+                let srcs = match (is_dir, inside.as_str()) {
+                    (false, _) => Files { listed: [inside].into(), ..Files::default() },
+                    (true, "") => self.files(&package, "", self.everything_in(&package), |_| true),
+                    (true, _) => self.files(
+                        &package,
+                        &inside,
+                        Glob::Patterns(vec![format!("{inside}/**")]),
+                        |_| true,
+                    ),
+                };
+                let rule = Rule {
+                    kind: "filegroup".to_owned(),
+                    name,
+                    attributes: vec![("srcs", Value::Files(srcs))],
+                    visibility: vec![PUBLIC.to_owned()],
+                    declares: Vec::new(),
+                };
+                self.rules.entry(package).or_default().push(rule);
+            }
+        }
+        labels
+    }
+}
+
+/// Whether `generate` may write the directory's BUILD file. One with nothing but comments is only
+/// there for its directives.
+pub fn can_edit(directory: &Directory) -> bool {
+    let is_comment = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    directory
+        .build_file
+        .as_ref()
+        .is_none_or(|(_, text)| text.starts_with(HEADER) || text.lines().all(is_comment))
+}
+
+fn only_exports_files(directory: &Directory) -> bool {
+    let text = directory.build_file.as_ref().and_then(|(_, text)| text.strip_prefix(HEADER));
+    let is_ours = |statement: &starlark::Piece| match statement.as_call() {
+        Some(("load", _)) => true,
+        Some(("filegroup", _)) => is_generated(statement, "filegroup", Writer::Generate),
+        _ => false,
+    };
+    text.filter(|text| !text.contains('#'))
+        .and_then(|text| starlark::split(text, '\n'))
+        .is_some_and(|statements| statements.iter().all(is_ours))
+}
+
+pub fn label(package: &str, name: &str) -> String {
+    if path::split(package).1 == name {
+        format!("//{package}")
+    } else {
+        format!("//{package}:{name}")
+    }
+}
+
+pub fn is_package_name(dir: &str) -> bool {
+    dir.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b':' && byte != b'\\')
+}

@@ -1,0 +1,5 @@
+"""Exports `terraform_check_test`."""
+
+load("//terraform/private:tool_checks.bzl", "check_test_rule")
+
+terraform_check_test = check_test_rule()

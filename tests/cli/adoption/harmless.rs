@@ -1,0 +1,131 @@
+//! Generated files are small, and change nothing that is deployed.
+
+use super::{generate, write_discover_tag};
+use support::{
+    adoption::{BACKEND, assert_buildifier_is_content, build_files, call},
+    fixture::CliContext,
+};
+
+with_both_engines!(native_plans_are_the_same_before_and_after);
+
+fn archive(name: &str, dir: &str, more: &str) -> String {
+    format!(
+        "data \"archive_file\" \"{name}\" {{\n  type = \"zip\"\n  source_dir = \"{dir}\"\n  output_path = \"OUT/{name}.zip\"\n{more}}}\n\
+         output \"{name}\" {{ value = data.archive_file.{name}.output_md5 }}\n"
+    )
+}
+
+fn native_plans_are_the_same_before_and_after(context: &CliContext) {
+    write_discover_tag(context);
+    let scratch = context.scratch.path().display().to_string();
+    let archive = |name, dir, more| archive(name, dir, more).replace("OUT", &scratch);
+    let pages = "output \"pages\" { value = [fileset(\"../pages\", \"**\"), fileset(\"../${lower(var.dir)}\", \"*\")] }\nvariable \"dir\" { default = \"texts\" }\n";
+    let own = archive(
+        "own",
+        "${path.module}",
+        "  excludes = [\"BUILD.bazel\", \".terraform\", \".terraform.lock.hcl\"]\n",
+    );
+    context.write(
+        "app/main.tf",
+        &format!("{BACKEND}{pages}{}{own}", archive("handler", "../handler", "")),
+    );
+    context.write("app/nested.tf", &archive("site", "../site", ""));
+    for file in [
+        "handler/main.py",
+        "pages/a/index.html",
+        "texts/a.txt",
+        "site/index.html",
+        "site/infra/main.tf",
+    ] {
+        context.write(file, "");
+    }
+    context.native("app", "init").passes();
+    let plan = || {
+        let text = context.native("app", "plan -no-color -lock=false").passes().stdout.clone();
+        text.split_once("Changes to Outputs").unwrap().1.to_owned()
+    };
+    let before = plan();
+    snapshot!(context, generate(context, ""), @"
+    exit code: 1
+    --- stderr
+    rules_terraform: roots: 1, libraries: 1, files changed: 3
+    error: app/nested.tf:3: site/infra/BUILD.bazel would become part of what is deployed from here
+      fix: exclude **/BUILD.bazel there, or narrow the pattern. To accept the change, create an empty site/infra/BUILD.bazel
+    ");
+    assert_eq!(plan(), before);
+    assert_eq!(build_files(context), ["BUILD.bazel", "app/BUILD.bazel", "terraform_ignored.bzl"]);
+}
+
+#[test]
+fn a_build_file_that_the_release_put_among_deployed_files_is_taken_out() {
+    let context = &CliContext::new("terraform");
+    context.write("app/main.tf", &format!("{BACKEND}{}", archive("a", "../handler", "")));
+    context.write("handler/main.py", "");
+    let released = support::released::read(context, "generated/teams/BUILD.bazel");
+    context.write("handler/BUILD.bazel", &released);
+    generate(context, "").passes();
+    assert!(!context.path("handler/BUILD.bazel").exists());
+    assert!(context.read("app/BUILD.bazel").contains("//:tf_files.handler"));
+}
+
+#[test]
+fn an_ordinary_directory_gets_25_lines_and_no_ignore_pattern() {
+    let context = &CliContext::new("terraform");
+    write_discover_tag(context);
+    context.write("envs/.gitignore", "*.pem\n/app/secret\n");
+    context.write("envs/app/main.tf", &format!("{BACKEND}{}", call("lib", "../../lib")));
+    context.write("lib/main.tf", "");
+    generate(context, "").passes();
+    let build = context.read("envs/app/BUILD.bazel");
+    assert_eq!(build.lines().count(), 25, "{build}");
+    snapshot!(context, context.read("terraform_ignored.bzl").split_once("\n]\n").unwrap().1, @r#"
+
+    # For the packages in each of these directories and below it.
+    _BELOW = {
+        "envs": [
+            "**/*.pem",
+            "**/*.pem/**/*",
+        ],
+    }
+
+    # For one package alone.
+    _IN_PACKAGE = {
+        "envs/app": [
+            "secret",
+            "secret/**/*",
+        ],
+    }
+
+    def terraform_files(patterns = ["**"], exclude = []):
+        """Lists files of the package, except those that the tables above leave out.
+
+        Args:
+            patterns: As in `glob`.
+            exclude: More patterns to leave out.
+
+        Returns:
+            Their paths.
+        """
+        parts = native.package_name().split("/")
+        inherited = [pattern for count in range(len(parts)) for pattern in _BELOW.get("/".join(parts[:count + 1]), [])]
+        own = _IN_PACKAGE.get(native.package_name(), [])
+        return native.glob(patterns, allow_empty = True, exclude = TERRAFORM_IGNORED + inherited + own + exclude)
+
+    def terraform_srcs():
+        return terraform_files(["*.tf", "*.tf.json"])
+
+    def tofu_srcs():
+        return terraform_files(["*.tf", "*.tf.json", "*.tofu", "*.tofu.json"])
+    "#);
+    assert_buildifier_is_content(context);
+
+    // A check that the user declares takes the place of the macro's.
+    let own = "\nterraform_validate_test(\n    name = \"validate\",\n    target = \":app\",\n    workspace = \"prod\",\n)\n";
+    context.write("envs/app/BUILD.bazel", &(build + own));
+    generate(context, "").passes();
+    let build = context.read("envs/app/BUILD.bazel");
+    assert!(build.contains(own) && build.contains("skip = [\"validate\"]"), "{build}");
+    context.edit("envs/app/BUILD.bazel", own, "");
+    generate(context, "").passes();
+    assert!(!context.read("envs/app/BUILD.bazel").contains("skip"));
+}

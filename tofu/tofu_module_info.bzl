@@ -1,0 +1,5 @@
+"""Exports `TofuModuleInfo`."""
+
+load("//terraform/private:infos.bzl", _TerraformModuleInfo = "TerraformModuleInfo")
+
+TofuModuleInfo = _TerraformModuleInfo
