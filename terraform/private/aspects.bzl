@@ -5,6 +5,7 @@ load(":checks.bzl", "format_request")
 load(":engine_version.bzl", "release_attr", "toolchain_of")
 load(":infos.bzl", "ModuleInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key", "label_text")
+load(":schemas.bzl", "CUT_SCHEMAS_ATTR", "schemas_of")
 load(":tags.bzl", "format_tags", "has_any", "validate_tags")
 load(":toolchains.bzl", "EXEC_HELPERS")
 
@@ -37,7 +38,7 @@ def _check_aspect(engine, check, doc, skipped_tags, prepare, **action):
     return aspect(
         doc = doc,
         implementation = _impl,
-        attrs = {"_release": release_attr(engine, "exec")},
+        attrs = CUT_SCHEMAS_ATTR | {"_release": release_attr(engine, "exec")},
         required_providers = [ModuleInfo],
         toolchains = [EXEC_HELPERS],
     )
@@ -54,7 +55,8 @@ def _prepare_validate(ctx, engine, toolchain, target):
         "label": label_text(target.label),
         "manifest": key(manifest),
     }
-    return {"validate": {"environment": {}, "subject": subject}}, depset([manifest], transitive = [staged_files(target)])
+    schemas, files = schemas_of(ctx, target)
+    return {"validate": {"environment": {}, "schemas": schemas, "subject": subject}}, depset([manifest] + files, transitive = [staged_files(target)])
 
 def fmt_aspect(engine):
     return _check_aspect(

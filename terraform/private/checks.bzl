@@ -6,13 +6,18 @@ load(":infos.bzl", "ModuleInfo", "ProviderGroupInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key", "label_text")
 load(":launcher.bzl", "launcher", "staging_test")
 load(":problems.bzl", "refuse")
+load(":schemas.bzl", "CUT_SCHEMAS_ATTR", "schemas_of")
 load(":settings.bzl", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment")
 load(":toolchains.bzl", "BOTH_HELPERS", "TARGET_HELPERS")
 
-def _staging_test_rule(engine, kind, attribute, doc, attrs):
+def _staging_test_rule(engine, kind, attribute, doc, attrs, prepare):
+    """`prepare` gives the request's own fields for a module, and the files that they name."""
+
     def _impl(ctx):
-        fields = {"environment": environment(ctx)} | {name: getattr(ctx.attr, name) for name in attrs}
-        return [staging_test(ctx, engine, getattr(ctx.attr, attribute)[0], kind, fields), inherited_environment(ctx)]
+        module = getattr(ctx.attr, attribute)[0]
+        fields, files = prepare(ctx, module)
+        test = staging_test(ctx, engine, module, kind, fields | {"environment": environment(ctx)}, [ctx.runfiles(files)])
+        return [test, inherited_environment(ctx)]
 
     return rule(
         doc = doc,
@@ -22,12 +27,18 @@ def _staging_test_rule(engine, kind, attribute, doc, attrs):
         toolchains = BOTH_HELPERS,
     )
 
+def _prepare_validate(ctx, module):
+    schemas, files = schemas_of(ctx, module)
+    return {"schemas": schemas}, files
+
 def validate_test_rule(engine):
-    return _staging_test_rule(engine, "validate", "target", "Runs `validate` on a module, with no network and no backend.", {})
+    doc = "Runs `validate` on a module, with no network and no backend."
+    return _staging_test_rule(engine, "validate", "target", doc, CUT_SCHEMAS_ATTR, _prepare_validate)
 
 def native_test_rule(engine):
+    doc = "Runs the test files in a module's `data`, and reports each `run` block as a JUnit case."
     attrs = {"test_directory": attr.string(doc = "One of the module's `test_directories`, to run in place of its usual test files.")}
-    return _staging_test_rule(engine, "test", "root", "Runs the test files in a module's `data`, and reports each `run` block as a JUnit case.", attrs)
+    return _staging_test_rule(engine, "test", "root", doc, attrs, lambda ctx, _module: ({"test_directory": ctx.attr.test_directory}, []))
 
 def format_request(engine, executable, module, files):
     """The request that checks the format of some files of a module."""

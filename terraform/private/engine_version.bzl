@@ -6,12 +6,9 @@ child never gets the aspect, so its version is not downloaded.
 """
 
 load(":engines.bzl", "ENGINES")
-load(":fetch_scope.bzl", "FETCH_SCOPE")
+load(":fetch_scope.bzl", "ENGINE_VERSION", "FETCH_SCOPE")
 load(":infos.bzl", "ModuleInfo", "ReleaseInfo")
 load(":problems.bzl", "refuse")
-
-# The version that the requesting target names. Empty leaves the choice to the module.
-ENGINE_VERSION = "//terraform/private:engine_version"
 
 ENGINE_VERSION_ATTR = {
     "engine_version": attr.string(doc = "The release of the engine to use. It beats the module's."),

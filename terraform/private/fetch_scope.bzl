@@ -2,16 +2,20 @@
 
 SettingInfo = provider(
     doc = "The value of one of our settings in this configuration.",
-    fields = {"value": "A string."},
+    fields = {"value": "A string or a bool."},
 )
 
 # What hubs fetch: `all`, `modules` or `nothing`.
 FETCH_SCOPE = "//terraform/private:fetch_scope"
 
-string_setting = rule(
-    implementation = lambda ctx: [SettingInfo(value = ctx.build_setting_value)],
-    build_setting = config.string(),
-)
+# The version of the engine that the requesting target names. Empty leaves the choice to the module.
+ENGINE_VERSION = "//terraform/private:engine_version"
+
+def _setting_impl(ctx):
+    return [SettingInfo(value = ctx.build_setting_value)]
+
+string_setting = rule(implementation = _setting_impl, build_setting = config.string())
+bool_flag = rule(implementation = _setting_impl, build_setting = config.bool(flag = True))
 
 fetch_only_modules = transition(
     implementation = lambda _settings, _attr: {FETCH_SCOPE: "modules"},
@@ -24,9 +28,13 @@ PACKAGE = "//terraform/private:provider_package"
 # A plain `select` would do for builds, but `bazel query` follows every branch of one, and would
 # download each package for all platforms. It cannot see an edge that a transition makes.
 def _choose_package_impl(settings, attr):
-    return {PACKAGE: attr.package} if attr.package and settings[FETCH_SCOPE] == "all" else {}
+    if not attr.package or settings[FETCH_SCOPE] != "all":
+        return {}
 
-_choose_package = transition(implementation = _choose_package_impl, inputs = [FETCH_SCOPE], outputs = [PACKAGE])
+    # A package is the same for every release of the engine, and so must its configuration be.
+    return {ENGINE_VERSION: "", PACKAGE: attr.package}
+
+_choose_package = transition(implementation = _choose_package_impl, inputs = [FETCH_SCOPE], outputs = [ENGINE_VERSION, PACKAGE])
 
 # With these, a rule finds the files of `package` in `ctx.files._package`, if the scope allows.
 CHOSEN_PACKAGE_ATTRS = {

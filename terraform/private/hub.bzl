@@ -1,7 +1,7 @@
 """The targets of a hub repository."""
 
 load(":fetch_scope.bzl", "CHOSEN_PACKAGE_ATTRS")
-load(":infos.bzl", "ModuleTreeInfo", "ProviderGroupInfo", "ProviderPackageInfo")
+load(":infos.bzl", "ModuleTreeInfo", "ProviderGroupInfo", "ProviderPackageInfo", "SchemaInfo")
 load(":keys.bzl", "key", "package_key")
 load(":platforms.bzl", "select_package")
 
@@ -14,9 +14,11 @@ def _hub_provider_impl(ctx):
             files[name] = file
         else:
             record = file
+    package = ctx.attr._package[0]
+    schema = package[SchemaInfo] if SchemaInfo in package else None
     return [
         DefaultInfo(files = depset(files.values())),
-        ProviderPackageInfo(files = files, host = ctx.attr.host, label = ctx.label, record = record, source = ctx.attr.source, version = ctx.attr.version),
+        ProviderPackageInfo(files = files, host = ctx.attr.host, label = ctx.label, record = record, schema = schema, source = ctx.attr.source, version = ctx.attr.version),
     ]
 
 _hub_provider = rule(

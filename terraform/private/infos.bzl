@@ -46,9 +46,15 @@ ProviderPackageInfo = provider(
         "host": "Its registry, or None if it is built in the repository.",
         "label": "Its target, for messages.",
         "record": "A file with its hashes, or None if nothing was fetched.",
+        "schema": "Its SchemaInfo, or None.",
         "source": "Its `namespace/name`.",
         "version": "Its version.",
     },
+)
+
+SchemaInfo = provider(
+    doc = "A provider's saved schema.",
+    fields = {"executable": "The provider's executable.", "file": "The schema."},
 )
 
 ProviderGroupInfo = provider(

@@ -3,6 +3,7 @@
 load(":infos.bzl", "ProviderPackageInfo")
 load(":platforms.bzl", "PLATFORMS_ATTR", "target_platform")
 load(":problems.bzl", "refuse")
+load(":schemas.bzl", "save_schema")
 load(":toolchains.bzl", "EXEC_HELPERS")
 
 def _provider_impl(ctx):
@@ -30,7 +31,7 @@ def _provider_impl(ctx):
     )
     return [
         DefaultInfo(files = depset(ctx.files.files)),
-        ProviderPackageInfo(files = files, host = None, label = ctx.label, record = record, source = ctx.attr.source, version = ctx.attr.version),
+        ProviderPackageInfo(files = files, host = None, label = ctx.label, record = record, schema = save_schema(ctx, files), source = ctx.attr.source, version = ctx.attr.version),
     ]
 
 def provider_rule():

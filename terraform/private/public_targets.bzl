@@ -2,6 +2,7 @@
 
 load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
 load(":engines.bzl", "ENGINES", "release_files")
+load(":fetch_scope.bzl", "bool_flag")
 load(":toolchains.bzl", "current_terraform_toolchain", "current_tofu_toolchain")
 load(":updaters.bzl", "terraform_formatter", "tofu_formatter", "workspace_tool")
 
@@ -19,6 +20,10 @@ def public_targets(engine):
     native.toolchain_type(name = engine.exec_toolchain.name)
     native.toolchain_type(name = engine.target_toolchain.name)
     current_toolchain(name = "current_{}_toolchain".format(engine.name))
+    if engine.name == "terraform":
+        bool_flag(name = "cut_schemas", build_setting_default = True)
+    else:
+        native.alias(name = "cut_schemas", actual = "//terraform:cut_schemas")
     formatter(name = "format")
     workspace_tool(name = "generate", helper = "generate", request = json.encode({"engine_name": engine.name}))
 

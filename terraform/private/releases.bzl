@@ -1,7 +1,6 @@
 """The targets of an engine's `releases` repository: its releases, the other tools, and their configuration."""
 
-load(":engine_version.bzl", "ENGINE_VERSION")
-load(":fetch_scope.bzl", "CHOSEN_PACKAGE_ATTRS", "PACKAGE", "SettingInfo")
+load(":fetch_scope.bzl", "CHOSEN_PACKAGE_ATTRS", "ENGINE_VERSION", "PACKAGE", "SettingInfo")
 load(":infos.bzl", "ReleaseInfo")
 load(":platforms.bzl", "select_package")
 load(":toolchains.bzl", "EXEC_HELPERS")

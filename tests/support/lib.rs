@@ -25,4 +25,4 @@ pub use files::{describe_tree, files_below, remove_tree};
 pub use git_repository::GitRepository;
 pub use outcome::{Outcome, without_colour};
 pub use process::{Terminal, prefixed, send, start_in_own_group, wait_until};
-pub use toolbox::{HELPERS, TOOLBOX, provider};
+pub use toolbox::{HELPERS, TOOLBOX, large_provider, provider};

@@ -13,3 +13,8 @@ pub static HELPERS: LazyLock<PathBuf> = LazyLock::new(|| testkit::build_helpers(
 pub fn provider(name: &str) -> &'static ProviderRelease {
     TOOLBOX.providers.iter().find(|release| release.name() == name).unwrap()
 }
+
+/// `google` or `kubernetes`, whose schemas are large. A case must publish it.
+pub fn large_provider(name: &str) -> ProviderRelease {
+    TOOLBOX.extra_provider("LARGE_PROVIDERS", name).unwrap()
+}

@@ -2,6 +2,7 @@
 //! module. Each runs as a Bazel test, and the first two also as an aspect's action. A policy runs as a
 //! plan check.
 
+mod cut_schemas;
 mod docs;
 mod drift;
 mod format;
@@ -19,14 +20,13 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_base::{Result, console, files, problem};
-use tf_deploy::RootRequest;
 use tf_engine::TestReport;
 use tf_workspace::{Launch, Runfiles};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Validate(RootRequest),
+    Validate(validate::Request),
     Test(native_test::Request),
     Plan(plan::Request),
     Format(format::Request),
@@ -42,6 +42,9 @@ fn main() {
         let launch = Launch::find();
         match (launch, &std::env::args_os().collect::<Vec<_>>()[..]) {
             (Err(_), [_, marker, inputs]) => run_action(marker.as_ref(), inputs.as_ref()),
+            (Err(_), [_, job, output, provider]) if job == "schema" => {
+                cut_schemas::save(output.as_ref(), provider.as_ref())
+            }
             (launch, _) => run_test(&launch?),
         }
     })

@@ -171,6 +171,20 @@ impl Toolbox {
         ProviderRelease::real(name, version, program, archive)
     }
 
+    /// A provider among the packages of one of the file's variables, as a release.
+    pub fn extra_provider(&self, variable: &str, name: &str) -> Result<ProviderRelease> {
+        let (prefix, pins) = (self.extra(variable)?, pinned(variable)?);
+        let package = format!("terraform-provider-{name}=");
+        let version = pins.split(' ').find_map(|pin| pin.strip_prefix(&package));
+        let _turn = self.take_turn()?;
+        self.provider(
+            &prefix,
+            name,
+            version.with_context(|| format!("{variable} has no {name}"))?,
+            Stored,
+        )
+    }
+
     pub(crate) fn bazel_registry(&self) -> PathBuf {
         self.dir.join("registry")
     }

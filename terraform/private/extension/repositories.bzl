@@ -58,8 +58,8 @@ tool_repository = repository_rule(
 def _provider_repository_impl(ctx):
     request = {"platform": ctx.attr.platform, "repository": ctx.name, "spec": json.decode(ctx.attr.spec)}
     filled = fetch(ctx, ctx.workspace_root, "provider", request, "Looking up and verifying the provider")
-    files = ["record.json"] + ["files/" + name for name in filled["files"]]
-    return _finish(ctx, filled, build_file("filegroup", name = "package", srcs = files))
+    files = ["files/" + name for name in filled["files"]]
+    return _finish(ctx, filled, build_file("fetched_provider", "schemas.bzl", name = "package", files = files, record = "record.json"))
 
 provider_repository = repository_rule(
     implementation = _provider_repository_impl,

@@ -1,6 +1,7 @@
 //! The test rules and the aspects, under Bazel. What the helper then does is in `tests/cli/checks`.
 
 mod aspects;
+mod cut_schemas;
 mod hermetic;
 mod remote_execution;
 mod reports;

@@ -26,7 +26,10 @@ fn actions(context: &BazelContext, log: &Path) -> String {
         let runner = action["runner"].as_str().unwrap();
         let place = if runner.starts_with("remote") { runner } else { "local" };
         let title = if context.engine == "tofu" { "Tofu" } else { "Terraform" };
-        lines.insert(format!("{}: {place}\n", name.as_str().unwrap().trim_start_matches(title)));
+        lines.insert(format!(
+            "{}: {place}\n",
+            name.as_str().unwrap().trim_start_matches(title).trim_start_matches("Terraform")
+        ));
     }
     lines.into_iter().collect()
 }
@@ -38,10 +41,16 @@ fn checks_run_remotely_and_reach_another_machine_from_the_cache(context: &BazelC
     context.write("child/main.tf", &call("remote", "acme/net/null", "").replace("  \n", ""));
     context.edit("child/BUILD.bazel", "glob(['*.tf']), ", "glob(['*.tf']), deps = ['@deps']");
 
+    let large = support::large_provider("kubernetes");
+    context.hub("large", "lock = '//large:.terraform.lock.hcl'");
+    context.root("large", super::cut_schemas::SECRET, "deps = ['@large']");
+    context.lock("large", [&large]);
+
     // Each machine downloads from a mirror of its own. The server knows no other digest than SHA-256.
     let run_on_new_machine = || {
         let machine = TestContext::new(context.engine);
         publish(&machine, "acme/net/null", "1.0.0", "output \"o\" {\n  value = 1\n}\n");
+        machine.remote.publish_provider(&large).unwrap();
         let (checkout, log) = (context.checkout_on(&machine), machine.path("execution.json"));
         let flags = format!(
             "--remote_executor={} --execution_log_json_file={}",
@@ -49,9 +58,14 @@ fn checks_run_remotely_and_reach_another_machine_from_the_cache(context: &BazelC
             log.display()
         );
         let outcome = checkout.bazel(&format!(
-            "--digest_function=sha256 test --test_output=errors {flags} {ASPECTS} //app:all"
+            "--digest_function=sha256 test --test_output=errors {flags} {ASPECTS} //app:all //large:validate"
         ));
-        outcome.passes().says("5 tests pass");
+        outcome.passes().says("6 tests pass");
+        assert!(
+            checkout
+                .read("bazel-testlogs/large/validate/test.log")
+                .contains("validated with cut-down schemas")
+        );
         assert!(checkout.path("bazel-testlogs/app/test/test.xml").exists());
         actions(context, &log)
     };

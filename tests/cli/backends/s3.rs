@@ -84,8 +84,7 @@ fn state_is_applied_locked_shared_and_handed_over(context: &CliContext) {
 fn real_resources_are_applied_and_their_drift_is_seen(context: &CliContext) {
     let moto = Moto::start(&TOOLBOX).unwrap();
     let context = checkout(context, &moto);
-    let prefix = TOOLBOX.extra("AWS_PROVIDER").unwrap();
-    let aws = TOOLBOX.provider(&prefix, "aws", "5.70.0", zip::CompressionMethod::Stored).unwrap();
+    let aws = TOOLBOX.extra_provider("AWS_PROVIDER", "aws").unwrap();
     context.remote.publish_provider(&aws).unwrap();
     let main = backend("app", "use_lockfile = true")
         + r#"

@@ -1,5 +1,6 @@
 //! The test rules.
 
+mod cut_schemas;
 mod drift;
 mod hermetic;
 mod native_tests;

@@ -98,6 +98,24 @@ pub fn share_with_children(file: &File) {
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
 }
 
+/// Has the system kill the command's process as soon as the thread that starts it ends.
+#[cfg(target_os = "linux")]
+pub fn end_with_this_thread(command: &mut Command) {
+    let parent = std::process::id();
+    // SAFETY: both calls are safe between `fork` and `exec`, and neither touches memory.
+    unsafe {
+        command.pre_exec(move || {
+            let is_asked = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) == 0;
+            // The parent may have ended just before.
+            if is_asked && libc::getppid() as u32 == parent {
+                Ok(())
+            } else {
+                Err(io::ErrorKind::Other.into())
+            }
+        });
+    }
+}
+
 /// A file that lives in memory, so that a full disk cannot cut it short. This gives one handle to
 /// write with and one to read with.
 #[cfg(target_os = "linux")]

@@ -16,21 +16,51 @@ pub struct Workload {
     pub providers: Vec<ProviderRelease>,
     /// As the native CLI writes it.
     lock: String,
+    /// Whether each root calls the generated module, in place of having resources of its own.
+    pub has_module: bool,
+}
+
+/// Eight of each make the generated module. `N` stands for the number.
+const RESOURCES: [(&str, &str); 10] = [
+    ("aws_cloudwatch_log_group", "name = \"${var.name}-N\"\n  retention_in_days = 30"),
+    ("aws_dynamodb_table", "name = \"${var.name}-N\"\n  billing_mode = \"PAY_PER_REQUEST\""),
+    ("aws_ecr_repository", "name = \"${var.name}-N\""),
+    ("aws_iam_role", "assume_role_policy = jsonencode({ Resource = aws_sqs_queue.rN.arn })"),
+    ("aws_s3_bucket", "bucket = \"${var.name}-N\""),
+    ("aws_security_group", "vpc_id = aws_vpc.rN.id"),
+    ("aws_sns_topic", "name = \"${var.name}-N\""),
+    ("aws_sqs_queue", "delay_seconds = N"),
+    ("aws_subnet", "vpc_id = aws_vpc.rN.id\n  cidr_block = \"10.N.1.0/24\""),
+    ("aws_vpc", "cidr_block = \"10.N.0.0/16\""),
+];
+
+fn generated_module() -> String {
+    let mut text = "variable \"name\" {}\n".to_owned();
+    for number in 0..8 {
+        for (kind, arguments) in RESOURCES {
+            let arguments = arguments.replace('N', &number.to_string());
+            text += &format!("resource \"{kind}\" \"r{number}\" {{\n  {arguments}\n}}\n");
+        }
+    }
+    text
 }
 
 impl Workload {
-    fn new(bench: &Bench) -> Result<Self> {
+    fn new(bench: &Bench, roots: usize, has_module: bool) -> Result<Self> {
         let null = bench.toolbox.providers.iter().filter(|provider| provider.name() == "null");
         let mut workload = Self {
-            roots: (0..10).map(|number| format!("root{number}")).collect(),
+            roots: (0..roots).map(|number| format!("root{number}")).collect(),
             providers: null.chain([&bench.aws]).cloned().collect(),
             lock: String::new(),
+            has_module,
         };
         let site = workload.site(bench)?;
-        seconds(
-            site.command(bench.toolbox.program("terraform"), "providers lock")
-                .current_dir(site.path("root0")),
-        )?;
+        for line in ["get", "providers lock"] {
+            seconds(
+                site.command(bench.toolbox.program("terraform"), line)
+                    .current_dir(site.path("root0")),
+            )?;
+        }
         workload.lock = fs_err::read_to_string(site.path("root0/.terraform.lock.hcl"))?;
         Ok(workload)
     }
@@ -49,14 +79,23 @@ impl Workload {
             "terraform {{\n  required_providers {{\n{}  }}\n}}\n",
             required.collect::<String>()
         );
+        if self.has_module {
+            site.write("shared/main.tf", &generated_module())?;
+            site.write_build("shared", "terraform_module(name = 'shared', srcs = ['main.tf'])")?;
+        }
+        let shared = if self.has_module { "'//shared', " } else { "" };
         for root in &self.roots {
-            let resources = format!(
+            let mut resources = format!(
                 "resource \"aws_s3_bucket\" \"a\" {{\n  bucket = \"{root}\"\n}}\nresource \"null_resource\" \"a\" {{}}\n"
             );
+            if self.has_module {
+                resources =
+                    format!("module \"a\" {{\n  source = \"../shared\"\n  name = \"{root}\"\n}}\n");
+            }
             site.write(&format!("{root}/main.tf"), &format!("{required}{resources}"))?;
             site.write(&format!("{root}/.terraform.lock.hcl"), &self.lock)?;
             site.write_build(root, &format!(
-                "terraform_module(name = 'module', srcs = ['main.tf'], deps = ['@tf//{root}'])\nterraform_validate_test(name = 'validate', target = ':module')"
+                "terraform_module(name = 'module', srcs = ['main.tf'], deps = [{shared}'@tf//{root}'])\nterraform_validate_test(name = 'validate', target = ':module')"
             ))?;
         }
         Ok(site)
@@ -79,7 +118,7 @@ fn ours(bench: &Bench, workload: &Workload) -> Result<[f64; 7]> {
 }
 
 pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
-    let workload = Workload::new(bench)?;
+    let workload = Workload::new(bench, 10, false)?;
     let [cold, forced, disk, edited, unchanged, copies, outputs] =
         bench.medians("rules_terraform", |_| ours(bench, &workload))?;
     let [floor, one_root] = bench.medians("floor", |_| peers::floor(bench, &workload))?;
@@ -106,12 +145,12 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         disk,
     }));
     report.floor = Some([floor, one_root]);
-    report.at_most("Cold, against the fastest peer", cold / fastest(0), 0.9, "×");
-    report.at_most("Every test forced to rerun, against the floor", forced / floor, 1.1, "×");
+    report.at_most("Cold, against the fastest peer", cold / fastest(0), 0.55, "×");
+    report.at_most("Every test forced to rerun, against the floor", forced / floor, 0.3, "×");
     report.at_least(
         "After editing one root, faster than the fastest recheck",
         fastest(1) / edited,
-        8.0,
+        15.0,
         "×",
     );
     report.at_least(
@@ -122,5 +161,23 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     );
     report.at_most("Unpacked copies of the AWS provider", copies, 1.0, "");
     report.at_most("Build outputs", outputs, 30.0, "MiB");
+    Ok(())
+}
+
+/// Fifty roots that each call a module of 80 resources. Without a plugin cache the native CLI would need
+/// 43 GiB, and it is the slowest peer above.
+pub fn measure_large(bench: &Bench, report: &mut Report) -> Result<()> {
+    let workload = Workload::new(bench, 50, true)?;
+    let [ours] =
+        bench.medians("rules_terraform", |_| Ok([workload.site(bench)?.bazel("test //...")?]))?;
+    let [terragrunt] = bench.medians("Terragrunt", |_| {
+        Ok([seconds(&mut peers::terragrunt_command(bench, &workload)?.1)?])
+    })?;
+    let [native] =
+        bench.medians("plugin cache", |_| Ok([peers::native_cold(bench, &workload, true)?.1]))?;
+    report.note("rules_terraform, cold", ours, "s");
+    report.note("Terragrunt, cold", terragrunt, "s");
+    report.note("Native CLI with a plugin cache, cold", native, "s");
+    report.at_most("Cold, against the fastest peer", ours / terragrunt.min(native), 0.4, "×");
     Ok(())
 }

@@ -32,6 +32,7 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Checks,
+    Modules,
     Runs,
     Stacks,
     Helpers,
@@ -65,6 +66,7 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
         let mut report = Report::default();
         match part {
             Part::Checks => checks::measure(&bench, &mut report),
+            Part::Modules => checks::measure_large(&bench, &mut report),
             Part::Runs => runs::measure(&bench, &mut report),
             Part::Stacks => stacks::measure(&bench, &mut report),
             Part::Helpers => helpers::measure(&bench, &mut report),

@@ -6,7 +6,10 @@ use super::{
     site::{Site, seconds, size},
 };
 use anyhow::{Context, Result};
-use std::{path::Path, sync::Mutex, time::Instant};
+use std::{path::Path, process::Command, sync::Mutex, time::Instant};
+
+/// Our checks run with this, so every other tool does too.
+const GARBAGE_COLLECTION: (&str, &str) = ("GOGC", "400");
 
 /// Runs the engine's `lines` in each root, two roots at a time, and gives the seconds for all.
 fn in_each_root(
@@ -24,6 +27,7 @@ fn in_each_root(
                 seconds(
                     command
                         .current_dir(site.path(root))
+                        .envs([GARBAGE_COLLECTION])
                         .envs(cache.map(|dir| ("TF_PLUGIN_CACHE_DIR", dir))),
                 )?;
             }
@@ -38,6 +42,15 @@ fn in_each_root(
 }
 
 pub fn native(bench: &Bench, workload: &Workload, with_cache: bool) -> Result<Sample> {
+    let (site, cold) = native_cold(bench, workload, with_cache)?;
+    Ok([cold, in_each_root(bench, &site, &workload.roots, &["validate"], None)?, size(&site.dir)])
+}
+
+pub fn native_cold<'a>(
+    bench: &'a Bench,
+    workload: &Workload,
+    with_cache: bool,
+) -> Result<(Site<'a>, f64)> {
     let (site, roots) = (workload.site(bench)?, &workload.roots);
     let cache = with_cache.then(|| site.dir.join("plugins"));
     cache.iter().try_for_each(fs_err::create_dir)?;
@@ -46,16 +59,31 @@ pub fn native(bench: &Bench, workload: &Workload, with_cache: bool) -> Result<Sa
     let cold = in_each_root(bench, &site, first, &["init"], cache.as_deref())?
         + in_each_root(bench, &site, others, &["init"], cache.as_deref())?
         + in_each_root(bench, &site, roots, &["validate"], None)?;
-    Ok([cold, in_each_root(bench, &site, roots, &["validate"], None)?, size(&site.dir)])
+    Ok((site, cold))
 }
 
 pub fn terragrunt(bench: &Bench, workload: &Workload) -> Result<Sample> {
+    let (site, mut command) = terragrunt_command(bench, workload)?;
+    Ok([seconds(&mut command)?, seconds(&mut command)?, size(&site.dir)])
+}
+
+pub fn terragrunt_command<'a>(
+    bench: &'a Bench,
+    workload: &Workload,
+) -> Result<(Site<'a>, Command)> {
     let site = workload.site(bench)?;
-    workload.roots.iter().try_for_each(|root| site.write(&format!("{root}/terragrunt.hcl"), ""))?;
+    for root in &workload.roots {
+        // The engine runs in a copy, which must hold the shared module too.
+        let source = format!("terraform {{\n  source = \"..//{root}\"\n}}\n");
+        site.write(
+            &format!("{root}/terragrunt.hcl"),
+            if workload.has_module { &source } else { "" },
+        )?;
+    }
     let line = "run --all --provider-cache --parallelism 2 --non-interactive -- validate";
     let mut command = site.command(bench.programs.join("bin/terragrunt"), line);
-    command.env("TG_TF_PATH", bench.toolbox.program("terraform"));
-    Ok([seconds(&mut command)?, seconds(&mut command)?, size(&site.dir)])
+    command.env("TG_TF_PATH", bench.toolbox.program("terraform")).envs([GARBAGE_COLLECTION]);
+    Ok((site, command))
 }
 
 /// Seconds for the engine alone on prepared directories, with locks that spare it any hashing: for
