@@ -61,11 +61,8 @@ fn checks_run_remotely_and_reach_another_machine_from_the_cache(context: &BazelC
             "--digest_function=sha256 test --test_output=errors {flags} {ASPECTS} //app:all //large:validate"
         ));
         outcome.passes().says("6 tests pass");
-        assert!(
-            checkout
-                .read("bazel-testlogs/large/validate/test.log")
-                .contains("validated with cut-down schemas")
-        );
+        let said = fs_err::read_to_string(checkout.path("bazel-testlogs/large/validate/test.log"));
+        assert!(said.unwrap().contains("validated with cut-down schemas"));
         assert!(checkout.path("bazel-testlogs/app/test/test.xml").exists());
         actions(context, &log)
     };
