@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use std::{path::Path, process::Stdio};
 use tf_address::path;
 use tf_base::{Context, Label, Place, Result, console, files, problem, text};
+use tf_config::{DiskTree, Tree};
 use tf_workspace::{ConfiguredTool, Launch};
 
 #[derive(Deserialize)]
@@ -20,16 +21,30 @@ pub struct Request {
     updater: Option<Label>,
 }
 
+/// Stands above the generated text, unless the configuration has a template of its own.
+const MARKER: &str = "BEGIN_TF_DOCS";
+
+/// The configuration for one module.
+struct Config {
+    settings: Value,
+    /// The output file, from the module's directory.
+    document: String,
+    /// Whether it was found in a directory above.
+    is_inherited: bool,
+}
+
 pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
     let staged = StagedModule::create(launch, &request.stage)?;
-    let (config, document) = read_config(&staged, request.config.as_ref())?;
+    // The updater must also see the documents that nothing declares.
+    let committed_dir = match request.updater {
+        Some(_) => staged.dir.clone(),
+        None => launch.require_workspace()?.join(staged.source_path(".")),
+    };
+    let Config { settings, document, is_inherited } =
+        read_config(&staged, request.config.as_ref(), &committed_dir)?;
     let (name, in_stage) = (staged.source_path(&document), staged.dir.join(&document));
 
-    // The updater must keep the text around its markers, also in a file that nothing declares.
-    let committed = match request.updater {
-        Some(_) => in_stage.clone(),
-        None => launch.require_workspace()?.join(&name),
-    };
+    let committed = committed_dir.join(&document);
     let original = files::read_if_present(&committed)?.unwrap_or_default();
     let bare = text::without_bom(&original);
     let before = str::from_utf8(bare)
@@ -42,7 +57,7 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
     }
 
     let config_file = staged.scratch("config.yml");
-    files::write_json(&config_file, &config)?;
+    files::write_json(&config_file, &settings)?;
     let mut command = staged.command()?;
     command.arg("--config").arg(config_file).args(&launch.arguments).arg(".");
     let output = command.stdin(Stdio::null()).output().context("cannot start terraform-docs")?;
@@ -59,12 +74,21 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
         console::note(format_args!("{name} is up to date"));
         return Ok(0);
     }
+    let is_by_hand = !before.is_empty() && !before.contains(MARKER) && after.contains(MARKER);
+    if is_by_hand && is_inherited && settings["output"]["mode"] == "replace" {
+        return Err(problem!("{name} was written by hand, and a configuration from another directory would replace it")
+            .fix("delete it to have it generated, or put `# gazelle:tf_skip_checks docs` in the BUILD file"));
+    }
     if let Some(updater) = &request.updater {
         print_diff(&name, &before, &after);
         let mut remedy = format!("bazel run {}", updater.shell_word());
         if before.is_empty() {
-            remedy +=
-                &format!("\nIf the file exists, add it to the data of {}", request.stage.label);
+            remedy += &format!(
+                "\nIf the file exists, run generate, or add it to the data of {}",
+                request.stage.label
+            );
+        } else if is_by_hand {
+            remedy += "\nIf the generated text belongs in another file, name that in output.file of the configuration";
         }
         return Err(problem!("{name} is out of date").fix(remedy));
     }
@@ -76,10 +100,12 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
     Ok(0)
 }
 
-/// The configuration for this one module, and its output file from the module's directory.
-///
 /// What the repository's file leaves to the command line gets the values that most people pass there.
-fn read_config(staged: &StagedModule, given: Option<&ConfigRequest>) -> Result<(Value, String)> {
+fn read_config(
+    staged: &StagedModule,
+    given: Option<&ConfigRequest>,
+    committed_dir: &Path,
+) -> Result<Config> {
     let (name, text) = staged.config(ConfiguredTool::Docs, given)?.unwrap_or_default();
     let unreadable = |why: String, line: usize| {
         problem!("the configuration of terraform-docs cannot be read: {why}")
@@ -97,7 +123,17 @@ fn read_config(staged: &StagedModule, given: Option<&ConfigRequest>) -> Result<(
         config["formatter"] = "markdown table".into();
     }
     if is_unset(&config["output"]["file"]) {
-        config["output"]["file"] = "README.md".into();
+        if !config["formatter"]
+            .as_str()
+            .is_some_and(|name| name.starts_with("markdown") || name.starts_with("md"))
+        {
+            return Err(problem!(
+                "the configuration of terraform-docs names no file for its output"
+            )
+            .at(Place { file: name, line: 1 })
+            .fix("set output.file"));
+        }
+        config["output"]["file"] = usual_document(committed_dir)?.into();
     }
     // Every module has a target of its own.
     config["recursive"] = json!({"enabled": false});
@@ -110,5 +146,20 @@ fn read_config(staged: &StagedModule, given: Option<&ConfigRequest>) -> Result<(
             1,
         ));
     }
-    Ok((config, document))
+    let is_inherited = path::split(&name).0.trim_end_matches(".config").trim_end_matches('/')
+        != staged.source_path(".");
+    Ok(Config { settings: config, document, is_inherited })
+}
+
+/// The Markdown file that terraform-docs has written to before, or else the README.
+fn usual_document(dir: &Path) -> Result<String> {
+    let mut names = DiskTree(dir.to_owned()).list("")?;
+    names.retain(|name| name.ends_with(".md"));
+    names.sort_by_key(|name| (name != "README.md", name.clone()));
+    for name in names {
+        if text::decode(&fs_err::read(dir.join(&name))?).contains(MARKER) {
+            return Ok(name);
+        }
+    }
+    Ok("README.md".to_owned())
 }

@@ -11,10 +11,10 @@ use tf_base::{
     console::{self, Stream},
     files, problem,
 };
-use tf_config::LintConfig;
+use tf_config::{DiskTree, LintConfig, Tree, file_names};
 use tf_deploy::install;
 use tf_engine::TestReport;
-use tf_protocol::RunfilesKey;
+use tf_protocol::{Engine, RunfilesKey};
 use tf_workspace::{ConfiguredTool, Launch};
 
 /// What tflint exits with when it has findings that count.
@@ -73,6 +73,7 @@ struct Position {
 
 pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
     let staged = StagedModule::create(launch, &request.stage)?;
+    refuse_unread_sources(&staged)?;
     let mut command = staged.command()?;
     let config = install_config(launch, request, &staged)?;
     command
@@ -126,6 +127,25 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
     }
     native_test::save(&report)?;
     Ok(code)
+}
+
+/// tflint passes over `.tofu` files in silence.
+fn refuse_unread_sources(staged: &StagedModule) -> Result<()> {
+    let names = DiskTree(staged.dir.clone()).list("")?;
+    let sources = file_names::configuration(staged.manifest.engine, &names);
+    let unread: Vec<_> =
+        sources.iter().copied().filter(|name| !Engine::Terraform.reads(name)).collect();
+    if unread.is_empty() {
+        return Ok(());
+    }
+    let problem =
+        problem!("tflint does not read {} of {}", unread.join(", "), staged.manifest.label)
+            .fix("give a file the ending .tf to have it checked");
+    if file_names::configuration(Engine::Terraform, &names).is_empty() {
+        return Err(problem);
+    }
+    console::print(format_args!("warning: {problem}"));
+    Ok(())
 }
 
 /// Stages the configuration and the plugins that it names. Gives its stage path.

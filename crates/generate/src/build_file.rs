@@ -61,6 +61,10 @@ pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merge
                 continue;
             }
             _ if statement.is_kept() => {}
+            // Such a binary may well use another state than the environment of its name would.
+            (_, Some(rule)) if rule.get("tags").is_some() && !is_environment(&statement) => {
+                clashes.push(rule.name.clone())
+            }
             (Some((_, arguments)), Some(rule)) if role == role_of(&rule.kind, directives) => {
                 let code = call_text(rule, directives, arguments, has_default_visibility);
                 let lost = starlark::literals(&statement.code).into_iter().filter(|literal| {
@@ -73,7 +77,9 @@ pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merge
             (_, Some(rule)) => clashes.push(rule.name.clone()),
             _ if is_now_in_macro => continue,
             _ if role.is_some_and(|role| is_generated(&statement, role, Writer::Generate)) => {
-                let target = name.map(|name| format!("the target :{name}"));
+                let settings =
+                    if role == Some("binary") { own_settings(&statement) } else { String::new() };
+                let target = name.map(|name| format!("the target :{name}{settings}"));
                 dropped.extend(if role == Some("checks") {
                     Some("its checks".to_owned())
                 } else {
@@ -126,6 +132,18 @@ fn is_same_target(statement: &Piece, role: Option<&str>, rule: &Rule) -> bool {
         && !is_environment(statement);
     statement.name().as_ref() == Some(&rule.name)
         || (is_plain_binary && rule.kind.ends_with("_binary") && rule.get("tags").is_none())
+}
+
+/// Names what the user has added to a generated binary, as the end of a sentence.
+fn own_settings(binary: &Piece) -> String {
+    let mut ours = vec!["name", "plan_checks", "root", "writes"];
+    if is_environment(binary) {
+        ours.extend(["backend_config_files", "tags", "var_files", "workspace"]);
+    }
+    let arguments = binary.as_call().map(|(_, arguments)| arguments).unwrap_or_default();
+    let names = arguments.iter().filter_map(|argument| Some(argument.as_keyword()?.0));
+    let own: Vec<_> = names.filter(|name| !ours.contains(name)).collect();
+    if own.is_empty() { String::new() } else { format!(" with its {}", own.join(" and ")) }
 }
 
 /// What guards one deployment of a root must also guard a new one.

@@ -1,6 +1,9 @@
 //! The directories whose whole content some module deploys. A BUILD file in one would be deployed too.
 
-use crate::{globs, scan::Scan};
+use crate::{
+    globs,
+    scan::{ANY, Scan},
+};
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::Place;
@@ -11,35 +14,66 @@ pub struct Collectors(BTreeMap<String, Vec<Collector>>);
 struct Collector {
     /// That of a `fileset`.
     pattern: Option<String>,
+    /// The patterns of what an archive leaves out.
+    excludes: Vec<String>,
     /// False for a string that only names the directory, as the path of a chart or of a build context does.
     is_certain: bool,
     place: Place,
+}
+
+impl Collector {
+    fn new(pattern: Option<&str>, is_certain: bool, place: &Place) -> Self {
+        Self {
+            pattern: pattern.map(str::to_owned),
+            excludes: Vec::new(),
+            is_certain,
+            place: place.clone(),
+        }
+    }
+
+    /// `file` counts from the directory in which it starts to look.
+    fn takes(&self, file: &str) -> bool {
+        let fits = |pattern: &String, name: &str| {
+            globs::matcher(pattern).is_some_and(|glob| glob.is_match(name))
+        };
+        let is_excluded = path::ancestors(file)
+            .any(|part| self.excludes.iter().any(|pattern| fits(pattern, part)));
+        !is_excluded && self.pattern.as_ref().is_none_or(|pattern| fits(pattern, file))
+    }
 }
 
 impl Collectors {
     pub fn of(scan: &Scan) -> Self {
         let mut all = BTreeMap::<_, Vec<_>>::new();
         for (dir, module) in &scan.modules {
-            let mut add =
-                |written: &str, pattern: Option<String>, is_certain: bool, place: &Place| {
-                    let Some(start) =
-                        path::join(dir, written).filter(|_| !written.starts_with(['/', '~']))
-                    else {
-                        return;
-                    };
-                    // `${path.module}/..` is only a way to reach the rest of the checkout.
-                    if is_certain || !path::contains(&start, dir) {
-                        all.entry(start).or_default().push(Collector {
-                            pattern,
-                            is_certain,
-                            place: place.clone(),
-                        });
-                    }
+            let mut add = |written: &str, collector: Collector| {
+                let start = path::join(dir, written).filter(|_| !written.starts_with(['/', '~']));
+                // `${path.module}/..` is only a way to reach the rest of the checkout.
+                if let Some(start) =
+                    start.filter(|start| collector.is_certain || !path::contains(start, dir))
+                {
+                    all.entry(start).or_default().push(collector);
+                }
+            };
+            for archive in &module.archives {
+                let strings = archive.excludes.split('"').skip(1).step_by(2);
+                let excludes = strings.map(str::to_owned).collect();
+                add(
+                    &archive.dir,
+                    Collector { excludes, ..Collector::new(None, true, &archive.place) },
+                );
+            }
+            // A workspace may be named after any directory that is there.
+            for reach in module.varying_reaches.iter().filter(|_| module.uses_workspace) {
+                let Some((written, pattern)) = reach.path.as_ref().zip(reach.pattern.as_ref())
+                else {
+                    continue;
                 };
-            for archive in
-                module.archives.iter().filter(|archive| !archive.excludes.contains("BUILD"))
-            {
-                add(&archive.dir, None, true, &archive.place);
+                let whole = path::child(written, pattern).replace(ANY, "*");
+                let (start, rest) = path::split_pattern(&whole);
+                if path::join(dir, start).is_some_and(|start| !path::contains(&start, dir)) {
+                    add(start, Collector::new(Some(rest), true, &reach.place));
+                }
             }
             for reach in &module.reaches {
                 let Some(written) = reach.path.as_deref() else { continue };
@@ -48,9 +82,7 @@ impl Collectors {
                         let (start, rest) = path::split_pattern(pattern);
                         add(
                             &path::child(written, start),
-                            Some(rest.to_owned()),
-                            reach.is_exact,
-                            &reach.place,
+                            Collector::new(Some(rest), reach.is_exact, &reach.place),
                         );
                     }
                     // The same string is seen inside a call of `fileset`, whose pattern says more.
@@ -58,7 +90,9 @@ impl Collectors {
                         .reaches
                         .iter()
                         .any(|other| other.pattern.is_some() && other.path == reach.path) => {}
-                    None if !reach.is_read => add(written, None, false, &reach.place),
+                    None if !reach.is_read => {
+                        add(written, Collector::new(None, false, &reach.place))
+                    }
                     None => {}
                 }
             }
@@ -82,11 +116,7 @@ impl Collectors {
             path::ancestors(dir).filter_map(|start| self.0.get_key_value(start))
         {
             let name = path::below(start, &file).unwrap_or("");
-            let finds =
-                |pattern: &String| globs::matcher(pattern).is_some_and(|glob| glob.is_match(name));
-            found.extend(
-                collectors.iter().filter(|collector| collector.pattern.as_ref().is_none_or(finds)),
-            );
+            found.extend(collectors.iter().filter(|collector| collector.takes(name)));
         }
         found.into_iter()
     }

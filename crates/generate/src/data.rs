@@ -7,7 +7,7 @@ use crate::{
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_base::{Problem, Result};
-use tf_config::Reach;
+use tf_config::{Reach, file_names};
 use tf_protocol::names::LOCK_FILE;
 use tf_workspace::Checkout;
 
@@ -21,6 +21,10 @@ pub fn needed<T>(
     let (checkout, module) = (&scan.checkout, &scan.modules[dir]);
     let mut needed: BTreeSet<_> =
         module.test_files.iter().map(|name| path::child(dir, name)).collect();
+    let variable_files = file_names::auto_variables(&checkout.directories[dir].files);
+    needed.extend(
+        variable_files.iter().filter(|name| is_hidden(name)).map(|name| path::child(dir, name)),
+    );
     let mut explained = BTreeSet::new();
     for reach in &module.varying_reaches {
         let found = all_it_could_name(checkout, dir, reach);
@@ -47,8 +51,8 @@ pub fn needed<T>(
     without_what_comes_along(needed, packages, dir, module)
 }
 
-/// The files that a module's documentation includes from other packages, by the text of its configuration.
-pub fn needed_by_docs<T>(
+/// The hidden files, and those of other packages, that the configuration of a tool names for a module.
+pub fn named_by_tool<T>(
     scan: &Scan,
     packages: &BTreeMap<String, T>,
     dir: &str,
@@ -56,10 +60,12 @@ pub fn needed_by_docs<T>(
 ) -> BTreeSet<String> {
     // The configuration holds a template, so each word that names an existing file counts.
     let words = config.split(|c: char| c.is_whitespace() || "\"'\\`".contains(c));
-    let named = words.filter(|word| word.contains('/')).filter_map(|word| {
-        let file = path::join(dir, word).filter(|file| scan.checkout.top.join(file).is_file())?;
-        resolve(&scan.checkout, "", Some(&file), None).ok()
-    });
+    let named =
+        words.filter(|word| word.contains('/') || word.starts_with('.')).filter_map(|word| {
+            let file =
+                path::join(dir, word).filter(|file| scan.checkout.top.join(file).is_file())?;
+            resolve(&scan.checkout, "", Some(&file), None).ok()
+        });
     without_what_comes_along(named.flatten().collect(), packages, dir, &scan.modules[dir])
 }
 
@@ -123,13 +129,14 @@ fn resolve(
     let matching = || {
         let (matcher, mut files) =
             (pattern.and_then(globs::matcher)?, globs::files_below(checkout, &target, |_| false));
+        files.extend(in_hidden_directories(checkout, &target));
         files.retain(|file| matcher.is_match(file) && can_be_data(file));
         Some(files.iter().map(|file| path::child(&target, file)).collect::<Vec<_>>())
     };
     if target == dir || !path::contains(&target, dir) {
         // The globs leave out dotfiles, which `fileset` finds.
-        let dotfiles =
-            matching().into_iter().flatten().filter(|file| path::split(file).1.starts_with('.'));
+        let is_left_out = |file: &String| path::below(&target, file).is_some_and(is_hidden);
+        let dotfiles = matching().into_iter().flatten().filter(is_left_out);
         return Ok(dotfiles.chain([target.clone()]).collect());
     }
     // The whole of a directory above the module would tie it to every one of its neighbours.
@@ -174,6 +181,21 @@ fn all_it_could_name(checkout: &Checkout, dir: &str, reach: &Reach) -> Vec<Strin
         );
     }
     found
+}
+
+/// The files in the hidden directories below `dir`, by their paths from it.
+fn in_hidden_directories(checkout: &Checkout, dir: &str) -> Vec<String> {
+    let mut files = Vec::new();
+    for below in globs::dirs_below(checkout, dir, |_| false) {
+        for entry in fs_err::read_dir(checkout.top.join(below)).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let hidden = path::child(below, &name);
+            if is_hidden(&name) && entry.path().is_dir() && checkout.ignored_by(&hidden).is_none() {
+                files.extend(hidden_files(checkout, &hidden));
+            }
+        }
+    }
+    files.iter().map(|file| path::relative(dir, file)).collect()
 }
 
 /// The file at `target`, or those below it, if it lies in a hidden directory and git does not ignore it.

@@ -10,6 +10,7 @@ mod generated;
 mod globs;
 mod hints;
 mod ignored_file;
+mod layouts;
 mod packages;
 mod rule;
 mod scan;

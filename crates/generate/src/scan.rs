@@ -8,7 +8,7 @@ use std::{
     rc::Rc,
 };
 use tf_address::{ModuleSource, path};
-use tf_base::{Problem, Result};
+use tf_base::{Problem, Result, problem};
 use tf_config::{
     Assignments, Found, Inputs, KnownArchive, Loader, MemoryTree, Module, Reach, Reference,
     Resolver, Tests, Tree, Walk,
@@ -238,13 +238,17 @@ impl Resolver for Follower<'_> {
             if let Some(dir) = hidden {
                 self.hidden_children.push(dir);
             } else if caller == self.start {
-                let problem = Problem::new(format!("there is no module at {written:?}"))
-                    .at(reference.place.clone());
-                self.warnings.push(
-                    problem.fix(
+                let ignored = path::join(caller, written)
+                    .and_then(|dir| self.all.checkout.ignored_by(&path::child(&dir, "main.tf")));
+                let problem = match ignored {
+                    Some(line) => problem!("git ignores the module at {written:?}, by {line}").fix(
+                        "commit it, or call it by its remote source, which Bazel then fetches",
+                    ),
+                    None => problem!("there is no module at {written:?}").fix(
                         "write the module's real path, or add the dep with a `# keep` comment",
                     ),
-                );
+                };
+                self.warnings.push(problem.at(reference.place.clone()));
             }
             return Ok(None);
         };

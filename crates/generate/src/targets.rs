@@ -80,9 +80,14 @@ impl<'a> Targets<'a> {
         if scan.modules[dir].is_root {
             environments = environments::of_root(scan, dir, &mut self.problems, &mut self.warnings);
         }
+        let mut data = data::needed(scan, packages, dir, &mut self.warnings);
+        if let Some((_, config)) = scan.checkout.tool_config(dir, ConfiguredTool::Lint) {
+            let named = data::named_by_tool(scan, packages, dir, config);
+            data.extend(named.into_iter().filter(|file| file.contains(".tfvars")));
+        }
         Needs {
-            data: data::needed(scan, packages, dir, &mut self.warnings),
-            docs: docs_config.map(|(_, config)| data::needed_by_docs(scan, packages, dir, config)),
+            data,
+            docs: docs_config.map(|(_, config)| data::named_by_tool(scan, packages, dir, config)),
             environments,
         }
     }
@@ -104,6 +109,9 @@ impl<'a> Targets<'a> {
         for rule in checks.iter_mut().chain(&mut binaries) {
             while self.is_name_of_entry(dir, rule) || !taken.insert(rule.name.clone()) {
                 rule.name += ".run";
+            }
+            if rule.name == "docs.run" && rule.kind.ends_with("_docs_test") {
+                rule.attributes.push(("updater", Value::text("docs.update")));
             }
         }
         [vec![module], binaries, checks].concat()
@@ -263,7 +271,7 @@ impl<'a> Targets<'a> {
             on_any_engine.push(("validate_test", "validate".to_owned(), vec![target.clone()]));
         }
         let is_usual = |file: &String| matches!(path::split(file).0, "" | "tests");
-        let mut is_first = !module.test_files.iter().any(is_usual);
+        let mut is_first = !module.test_files.iter().any(is_usual) || self.has_parents_tests(dir);
         if !is_first {
             on_any_engine.push((
                 "test",
@@ -295,7 +303,9 @@ impl<'a> Targets<'a> {
             "fmt",
             vec![("include_data", Value::True), target.clone()],
         ));
-        if has_sources && self.scan.checkout.tool_config(dir, ConfiguredTool::Lint).is_some() {
+        // tflint reads no .tofu file.
+        let can_be_linted = module.source.files.iter().any(|file| Engine::Terraform.reads(file));
+        if can_be_linted && self.scan.checkout.tool_config(dir, ConfiguredTool::Lint).is_some() {
             checks.push(Rule::new(engine, "lint_test", "lint", vec![target.clone()]));
         }
         if let Some(data) = docs_data.filter(|_| has_sources) {
@@ -327,6 +337,14 @@ impl<'a> Targets<'a> {
             !directives.skipped_checks.iter().any(|name| rule.name.split('.').next() == Some(name))
         });
         checks
+    }
+
+    /// Whether `dir` is a module's `tests`, in which some configuration lies that does not call that module.
+    fn has_parents_tests(&self, dir: &str) -> bool {
+        let (parent, name) = path::split(dir);
+        name == "tests"
+            && self.scan.modules.contains_key(parent)
+            && !self.scan.modules[dir].descendants.iter().any(|called| called == parent)
     }
 
     fn lock_rules(&self, dir: &str, module_label: &Value, hub: Option<String>) -> Vec<Rule> {

@@ -39,7 +39,7 @@ pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
             let file = path::child(dir, "BUILD.bazel");
             problem!("{file} would become part of what is deployed from here")
                 .at(place.clone())
-                .fix(format!("exclude **/BUILD.bazel there, or narrow the pattern. To accept the change, create an empty {file}"))
+                .fix(format!("add **/BUILD.bazel to the archive's excludes, or narrow the fileset's pattern. To accept the change, create an empty {file}"))
         });
         if directory.build_file.is_none() {
             warnings.extend(deployed.clone().filter(|_| dir.is_empty()));
@@ -118,7 +118,7 @@ fn update(
             left_alone("has an unclosed string or bracket".to_owned()).fix("mend it")
         })?;
     if let Some(name) = clashes.first() {
-        return Err(left_alone(format!("has another kind of target under the generated name {name:?}"))
+        return Err(left_alone(format!("has a target of your own under the generated name {name:?}"))
             .fix("rename or delete that target, or put `# keep` above it to use it in place of the generated one"));
     }
     if !dropped.is_empty() {

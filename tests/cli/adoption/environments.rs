@@ -3,6 +3,9 @@
 use super::{generate, write_discover_tag};
 use support::{adoption::BACKEND, fixture::CliContext};
 
+const WHOLE_BACKEND: &str =
+    "terraform {\n  backend \"local\" { path = \"a\" }\n}\nvariable \"a\" {}\n";
+
 fn binaries(context: &CliContext, dir: &str) -> String {
     let build = context.read(&format!("{dir}/BUILD.bazel"));
     Vec::from_iter(build.split("\n\n").filter(|rule| rule.starts_with("terraform_binary")))
@@ -14,7 +17,7 @@ fn layouts_are_pointed_out_and_the_suggested_directives_work() {
     let context = &CliContext::new("terraform");
     write_discover_tag(context);
     for dir in ["files", "backends", "shared/app"] {
-        context.write(&format!("{dir}/main.tf"), BACKEND);
+        context.write(&format!("{dir}/main.tf"), WHOLE_BACKEND);
     }
     context
         .write("spaces/main.tf", &format!("{BACKEND}locals {{\n  a = terraform.workspace\n}}\n"));
@@ -43,10 +46,12 @@ fn layouts_are_pointed_out_and_the_suggested_directives_work() {
       fix: for a binary for each, put this in their BUILD files or in one above them:
            # gazelle:tf_environments auto
            # gazelle:tf_environment workspace={env} var_file=../variables/{env}/all.tfvars
+           This takes each for a workspace. `workspace list` shows whether that is so
     rules_terraform: these roots seem to have several environments: //files
       fix: for a binary for each, put this in their BUILD files or in one above them:
            # gazelle:tf_environments auto
            # gazelle:tf_environment workspace={env} var_file={env}.tfvars
+           This takes each for a workspace. `workspace list` shows whether that is so
     rules_terraform: these directories look deployed, but have no backend and so get no binary: //local
       fix: put `# gazelle:tf_kind root` in the BUILD file of each that is, or in one above them. `# gazelle:tf_kind module` ends this note
     rules_terraform: roots: 4, libraries: 2, files changed: 8
@@ -171,4 +176,64 @@ fn an_environment_that_cannot_work_is_reported() {
         binaries(context, "missing").contains("dev")
             && !binaries(context, "missing").contains("prod")
     );
+}
+
+#[test]
+fn a_suggestion_invents_no_environment_and_no_workspace() {
+    let suggestion = |main: &str, files: &str| {
+        let context = &CliContext::new("terraform");
+        context.write("roots/app/main.tf", main);
+        context.write("roots/other/main.tf", BACKEND);
+        files.split(' ').for_each(|file| context.write(&format!("roots/{file}"), ""));
+        let said = generate(context, "").passes().stderr.clone();
+        let lines = said.lines().filter(|line| line.starts_with("     "));
+        format!("{files}\n{}", String::from_iter(lines.map(|line| format!("  {}\n", line.trim()))))
+    };
+    let partial = format!("{BACKEND}variable \"a\" {{}}\n");
+    let all = [
+        suggestion(&partial, "app/env/prod/backend.tfvars app/env/prod/terraform.tfvars"),
+        suggestion(&partial, "app/a.tfvars app/a.backend.hcl app/b.tfvars app/b.backend.hcl"),
+        suggestion(&partial, "app/a.tfvars app/b.tfvars app/common.tfvars"),
+        suggestion(WHOLE_BACKEND, "vars/prod.tfvars e6/prod.tfvars"),
+        suggestion(WHOLE_BACKEND, "vars/a/app.tfvars vars/a/other.tfvars vars/b/app.tfvars"),
+    ];
+    snapshot!(&CliContext::new("terraform"), all.concat(), @"
+    app/env/prod/backend.tfvars app/env/prod/terraform.tfvars
+      # gazelle:tf_environments auto
+      # gazelle:tf_environment var_file=env/{env}/terraform.tfvars backend_config_file=env/{env}/backend.tfvars
+    app/a.tfvars app/a.backend.hcl app/b.tfvars app/b.backend.hcl
+      # gazelle:tf_environments auto
+      # gazelle:tf_environment var_file={env}.tfvars backend_config_file={env}.backend.hcl
+    app/a.tfvars app/b.tfvars app/common.tfvars
+      # gazelle:tf_environments a b
+      # gazelle:tf_environment var_file=common.tfvars var_file={env}.tfvars
+      Then give each binary the backend_config or the workspace that you use today
+    vars/prod.tfvars e6/prod.tfvars
+    vars/a/app.tfvars vars/a/other.tfvars vars/b/app.tfvars
+      # gazelle:tf_environments auto
+      # gazelle:tf_environment workspace={env} var_file=../vars/{env}/{dir}.tfvars
+      This takes each for a workspace. `workspace list` shows whether that is so
+    ");
+}
+
+#[test]
+fn no_setting_of_a_binary_is_lost_in_silence() {
+    let context = &CliContext::new("terraform");
+    context.write("app/main.tf", BACKEND);
+    generate(context, "").passes();
+    context.edit(
+        "app/BUILD.bazel",
+        "name = \"terraform\",",
+        "name = \"terraform\",\n    env = {},",
+    );
+    let own = "\nterraform_binary(name = \"prod\", root = \":app\", workspace = \"production\")\n";
+    let build = context.read("app/BUILD.bazel") + own;
+    context.write("app/BUILD.bazel", &build);
+    context.write("BUILD.bazel", "# gazelle:tf_environments dev prod\n");
+    generate(context, "").fails().says("a target of your own under the generated name \"prod\"");
+    assert_eq!(context.read("app/BUILD.bazel"), build);
+
+    context.edit("app/BUILD.bazel", own, &format!("\n# keep{own}"));
+    generate(context, "").passes().says("loses the target :terraform with its env;");
+    assert!(context.read("app/BUILD.bazel").contains(own));
 }

@@ -50,10 +50,53 @@ fn native_plans_are_the_same_before_and_after(context: &CliContext) {
     --- stderr
     rules_terraform: roots: 1, libraries: 1, files changed: 3
     error: app/nested.tf:3: site/infra/BUILD.bazel would become part of what is deployed from here
-      fix: exclude **/BUILD.bazel there, or narrow the pattern. To accept the change, create an empty site/infra/BUILD.bazel
+      fix: add **/BUILD.bazel to the archive's excludes, or narrow the fileset's pattern. To accept the change, create an empty site/infra/BUILD.bazel
     ");
     assert_eq!(plan(), before);
     assert_eq!(build_files(context), ["BUILD.bazel", "app/BUILD.bazel", "terraform_ignored.bzl"]);
+}
+
+#[test]
+fn only_an_exclude_that_fits_the_build_file_lets_it_be_written() {
+    let per_workspace = "locals {\n  a = fileset(\"../site/${terraform.workspace}\", \"**\")\n}\n";
+    for (main, is_refused) in [
+        (archive("a", "../site", "  excludes = [\"BUILD.md\", \"BUILD.bazel\"]\n"), true),
+        (archive("a", "../site", "  excludes = [\"**/BUILD.bazel\"]\n"), false),
+        (archive("a", "../site", "  excludes = [\"prod/infra\"]\n"), false),
+        (per_workspace.to_owned(), true),
+    ] {
+        let context = &CliContext::new("terraform");
+        context.write("app/main.tf", &format!("{BACKEND}{main}"));
+        context.write("site/prod/infra/main.tf", "");
+        generate(context, "").exits(i32::from(is_refused));
+        assert_eq!(context.path("site/prod/infra/BUILD.bazel").exists(), !is_refused, "{main}");
+    }
+}
+
+#[test]
+fn checks_get_their_hidden_inputs_and_none_is_written_that_cannot_pass() {
+    let context = &CliContext::new("terraform");
+    let pages = "locals {\n  a = fileset(\"site\", \"**\")\n}\n";
+    context.write("docs/main.tf", &format!("{BACKEND}{pages}{}", call("a", "./vendor/a")));
+    context.write(".gitignore", "vendor\n");
+    context.write(".tflint.hcl", "config {\n  varfile = [\"../all.tfvars\"]\n}\n");
+    context.write(".terraform-docs.yml", "header-from: .header.md\n");
+    let inputs = ["site/.well-known/a.txt", ".local.auto.tfvars", ".header.md"];
+    for file in inputs.iter().chain(&["../all.tfvars", "tests/a.tftest.hcl", "tests/helper.tf"]) {
+        context.write(&format!("docs/{file}"), "");
+    }
+    context.write("open/main.tofu", "");
+    generate(context, "")
+        .passes()
+        .says("git ignores the module at \"./vendor/a\", by .gitignore:1");
+    let build = context.read("docs/BUILD.bazel");
+    for expected in inputs.iter().chain(&["all.tfvars", "updater = \"docs.update\"", "test = True"])
+    {
+        assert!(build.contains(expected), "{expected} is not in {build}");
+    }
+    let helper = context.read("docs/tests/BUILD.bazel");
+    assert!(!helper.contains("test = True") && !helper.contains("terraform_test("), "{helper}");
+    assert!(!context.read("open/BUILD.bazel").contains("lint"));
 }
 
 #[test]

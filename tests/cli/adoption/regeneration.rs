@@ -87,7 +87,7 @@ fn regeneration_takes_nothing_that_is_the_users() {
     exit code: 1
     --- stderr
     rules_terraform: roots: 2, libraries: 0, files to change: 0
-    error: app/BUILD.bazel has another kind of target under the generated name "fmt", so it was left alone
+    error: app/BUILD.bazel has a target of your own under the generated name "fmt", so it was left alone
       fix: rename or delete that target, or put `# keep` above it to use it in place of the generated one
     "#);
 }

@@ -81,6 +81,13 @@ fn a_lint_that_cannot_run_fails() {
     assert!(context.test_result("//app:lint", "test.xml").contains("Rule not found"));
     context.write("app/lint.hcl", "config {");
     context.test("//app:lint", "").fails().says("app/lint.hcl:1: syntax error");
+
+    context.write("app/lint.hcl", "");
+    context.write("app/more.tofu", "");
+    context.declare("//app:module", Module::new().src("main.tf").src("more.tofu"));
+    context.test("//app:lint", "").says("warning: tflint does not read more.tofu");
+    context.declare("//app:module", Module::new().src("more.tofu"));
+    context.test("//app:lint", "").fails().says("error: tflint does not read more.tofu");
 }
 
 #[test]
@@ -125,12 +132,27 @@ fn docs_are_what_terraform_docs_writes() {
         ("output:\n  file: ../../x.md\n", "lies outside the workspace"),
         ("a: [\n", "docs.yml:2: the configuration of terraform-docs cannot be read"),
         ("- a\n", "must be mappings"),
+        ("formatter: json\n", "set output.file"),
         ("header-from: gone.md\n", "add it to the data of //app:docs.update"),
     ] {
         context.write("docs.yml", config);
         context.build_and_run("//app:docs.update", "").fails().says(message);
         assert_eq!(context.read("app/README.md"), as_saved(&expected));
     }
+}
+
+#[test]
+fn a_readme_that_was_written_by_hand_stays() {
+    let context = &CliContext::new("terraform");
+    context.root("app", "variable \"size\" {}\n", Module::new());
+    context.declare("//app:docs.update", ToolCheck::docs(":module").config("//:docs.yml"));
+    context.write("app/README.md", "Mine.\n");
+    context.write("app/USAGE.md", "<!-- BEGIN_TF_DOCS -->\n<!-- END_TF_DOCS -->\n");
+    context.write("docs.yml", "");
+    context.build_and_run("//app:docs.update", "").passes().says("wrote app/USAGE.md");
+    context.write("docs.yml", "output:\n  file: README.md\n  mode: replace\n");
+    context.build_and_run("//app:docs.update", "").fails().says("was written by hand");
+    assert_eq!(context.read("app/README.md"), "Mine.\n");
 }
 
 #[test]
