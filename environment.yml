@@ -20,7 +20,7 @@ variables:
   # The benchmark's large provider, its peer, and the programs that it measures with.
   BENCH: terraform-provider-aws=5.70.0 terragrunt=1.0.6 terraform=1.15.5 time=1.10 openssl
   # The programs that `terraform.tool` fetches, in their default versions.
-  TOOLS: conftest=0.68.0 tflint=0.62.1
+  TOOLS: conftest=0.68.0 terragrunt=1.0.6 tflint=0.62.1
   # conda-forge lacks this one, so it is built with Go.
   TERRAFORM_DOCS: github.com/terraform-docs/terraform-docs@v0.24.0
   # The manual runs it as a check of the user's own.

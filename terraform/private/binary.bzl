@@ -21,7 +21,7 @@ def _binary_rule(engine):
             "inputs_from": fields["settings"]["inputs_from"],
             "label": label,
         })
-        upstreams = [output[OutputInfo].binary for output in ctx.attr.inputs_from.values()] + [binary[BinaryInfo] for binary in ctx.attr.after]
+        upstreams = [output[OutputInfo].binary for output in ctx.attr.inputs_from.values()] + [binary[BinaryInfo] for binary in ctx.attr.after + ctx.attr.dependencies]
         sources = ctx.runfiles([subject.manifest] + settings_files(ctx), transitive_files = ctx.attr.root[0][ModuleTreeInfo].files)
         return [
             DefaultInfo(executable = declared.executable, runfiles = declared.runfiles.merge_all([subject.runfiles, settings_runfiles(ctx)])),

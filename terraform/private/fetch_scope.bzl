@@ -23,6 +23,12 @@ fetch_only_modules = transition(
     outputs = [FETCH_SCOPE],
 )
 
+fetch_everything = transition(
+    implementation = lambda _settings, _attr: {ENGINE_VERSION: "", FETCH_SCOPE: "all"},
+    inputs = [],
+    outputs = [ENGINE_VERSION, FETCH_SCOPE],
+)
+
 PACKAGE = "//terraform/private:provider_package"
 
 # A plain `select` would do for builds, but `bazel query` follows every branch of one, and would

@@ -1,7 +1,7 @@
 """The module rule."""
 
 load(":assemble.bzl", "assemble", "inputs_among")
-load(":fetch_scope.bzl", "FETCH_SCOPE", "SettingInfo")
+load(":fetch_scope.bzl", "FETCH_SCOPE", "SettingInfo", "fetch_everything")
 load(":infos.bzl", "ModuleInfo", "ModuleTreeInfo", "ProviderGroupInfo", "ProviderPackageInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key", "label_text", "package_key")
 load(":problems.bzl", "refuse")
@@ -10,7 +10,7 @@ load(":toolchains.bzl", "EXEC_HELPERS")
 def _directory(ctx, engine):
     if not ctx.files.srcs:
         # The engines run test files in a directory that has nothing else.
-        if any([file.basename.endswith(("test.hcl", "test.json")) for file in ctx.files.data]):
+        if ctx.attr.unit or any([file.basename.endswith(("test.hcl", "test.json")) for file in ctx.files.data]):
             return package_key(ctx.label)
         refuse(ctx, "srcs is empty", "list the module's configuration files")
     first = ctx.files.srcs[0]
@@ -70,6 +70,7 @@ def _root(ctx):
 def _module_impl(ctx, engine):
     own_files = ctx.files.srcs + ctx.files.data
     directory = _directory(ctx, engine)
+    unit = {"unit": json.decode(ctx.attr.unit) | {"program": key(ctx.files.terragrunt[0])}} if ctx.attr.unit else {}
     record = struct(
         kind = "module",
         files = depset(own_files),
@@ -79,11 +80,11 @@ def _module_impl(ctx, engine):
             "exclude": ctx.attr.exclude,
             "label": label_text(ctx.label),
             "test_directories": ctx.attr.test_directories,
-        }),
+        } | unit),
     )
     below = [dep[ModuleTreeInfo] for dep in ctx.attr.deps if ModuleTreeInfo in dep]
     tree = ModuleTreeInfo(
-        files = depset(own_files, transitive = [info.files for info in below]),
+        files = depset(own_files + ctx.files.terragrunt, transitive = [info.files for info in below]),
         inputs = depset(inputs_among(own_files), transitive = [info.inputs for info in below]),
         records = depset(
             [record],
@@ -138,9 +139,11 @@ def module_rule(engine):
                 doc = "The configuration files ({}), all in one directory of this package.".format(", ".join(engine.source_suffixes)),
                 allow_files = True,
             ),
+            "terragrunt": attr.label(doc = "Only `terragrunt_binary` sets this.", cfg = fetch_everything),
             "test_directories": attr.string_list(
                 doc = "Directories of test files besides `tests`, as `-test-directory` names them. The modules that they call are installed too.",
             ),
+            "unit": attr.string(doc = "Only `terragrunt_binary` sets this."),
             "_engine": attr.string(default = engine.name),
             "_fetch_scope": attr.label(default = FETCH_SCOPE),
         },

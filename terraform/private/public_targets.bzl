@@ -3,6 +3,7 @@
 load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
 load(":engines.bzl", "ENGINES", "release_files")
 load(":fetch_scope.bzl", "bool_flag")
+load(":terragrunt.bzl", "terragrunt_cli", "terragrunt_of")
 load(":toolchains.bzl", "current_terraform_toolchain", "current_tofu_toolchain")
 load(":updaters.bzl", "terraform_formatter", "tofu_formatter", "workspace_tool")
 
@@ -25,7 +26,11 @@ def public_targets(engine):
     else:
         native.alias(name = "cut_schemas", actual = "//terraform:cut_schemas")
     formatter(name = "format")
-    workspace_tool(name = "generate", helper = "generate", request = json.encode({"engine_name": engine.name}))
+    terragrunt_cli(name = "terragrunt", terragrunt = terragrunt_of(engine.name), tags = ["manual"])
+
+    # The generator builds Terragrunt only once it has found a unit.
+    terragrunt = str(native.package_relative_label("terragrunt"))
+    workspace_tool(name = "generate", helper = "generate", request = json.encode({"engine_name": engine.name, "terragrunt": terragrunt}))
 
     # Loading one target of each extension makes Bazel evaluate it.
     extensions = {name: str(Label("@{0}//:{0}".format(name))) for name in ENGINES}

@@ -17,6 +17,7 @@ SETTINGS_ATTRS = {
     "after": attr.label_list(doc = "Binaries that a stack runs before this one."),
     "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
+    "dependencies": attr.label_list(doc = "For a Terragrunt unit, the binaries whose outputs it reads. It implies `after`."),
     "inputs": attr.string_dict(doc = "Values for the root's variables, of any type that JSON has."),
     "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`."),
     "local_var_files": attr.string_list(doc = "Variable files by their paths in the workspace. They are read when it runs, never built or cached, and beat `var_files`."),
@@ -68,6 +69,7 @@ def settings(ctx):
         A dict.
     """
     require(ctx, "after", ctx.attr.after, [BinaryInfo], "name the other root's binary target")
+    require(ctx, "dependencies", ctx.attr.dependencies, [BinaryInfo], "name the other unit's binary target")
     require(ctx, "inputs_from", ctx.attr.inputs_from.values(), [OutputInfo], "name an output target, such as terraform_output(name = ..., binary = ...)")
     for name in ctx.attr.inputs_from:
         if name in ctx.attr.inputs:
@@ -76,9 +78,10 @@ def settings(ctx):
         if not path or path.startswith(("/", ":", "@")) or ".." in path.split("/"):
             refuse(ctx, "local_var_files has {}, which is no path in the workspace".format(repr(path)), "write it from the workspace's top, as in secrets/prod.tfvars")
     return {
-        "after": [binary[BinaryInfo].label for binary in ctx.attr.after],
+        "after": [binary[BinaryInfo].label for binary in ctx.attr.after + ctx.attr.dependencies],
         "backend_config": ctx.attr.backend_config,
         "backend_config_files": [key(file) for file in ctx.files.backend_config_files],
+        "dependencies": [{"binary": binary[BinaryInfo].label, "executable": key(binary[DefaultInfo].files_to_run.executable)} for binary in ctx.attr.dependencies],
         "inputs": ctx.attr.inputs,
         "inputs_from": {name: output[OutputInfo].fields for name, output in ctx.attr.inputs_from.items()},
         "local_var_files": ctx.attr.local_var_files,
@@ -92,5 +95,5 @@ def settings_files(ctx):
 def settings_runfiles(ctx):
     """All that `settings` names, including its checks and the binaries whose outputs it takes."""
     checks = [_executable(ctx, check) for check in ctx.attr.plan_checks]
-    others = [output[OutputInfo].runfiles for output in ctx.attr.inputs_from.values()] + [check[DefaultInfo].default_runfiles for check in ctx.attr.plan_checks]
+    others = [output[OutputInfo].runfiles for output in ctx.attr.inputs_from.values()] + [other[DefaultInfo].default_runfiles for other in ctx.attr.plan_checks + ctx.attr.dependencies]
     return ctx.runfiles(settings_files(ctx) + checks).merge_all(others)

@@ -17,4 +17,5 @@ mod providers;
 mod released;
 mod runner;
 mod stacks;
+mod terragrunt;
 mod updater;

@@ -145,6 +145,15 @@ impl TestContext {
         )
     }
 
+    /// Terragrunt itself, with the case's engine, in a directory of the workspace.
+    pub fn native_terragrunt(&self, dir: &str, line: &str) -> Outcome {
+        let mut command = self.command(TOOLBOX.tool("terragrunt").unwrap(), line);
+        command
+            .env("TG_TF_PATH", &self.releases().next().unwrap().program)
+            .env("TG_TF_FORWARD_STDOUT", "true");
+        Outcome::of(command.current_dir(self.path(dir)))
+    }
+
     /// The paths that were requested since the last call, except those of the engines' releases.
     pub fn requests(&self) -> Vec<String> {
         let paths = self.remote.take_requests().into_iter().map(|request| request.path);

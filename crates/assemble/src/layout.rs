@@ -85,7 +85,10 @@ impl Layout {
             placed: BTreeSet::new(),
             layout,
         };
-        let start = placer.place(root, root.dir(), root.dir())?;
+        let mut start = placer.place(root, root.dir(), root.dir())?;
+        if let Some(unit) = &root.unit {
+            start.module = placer.loader.unit(root.dir(), &unit.source);
+        }
         placer.layout.test_directories = root.test_directories()?;
         let tests = placer.loader.tests(root.dir(), &placer.layout.test_directories);
         let mut walk = Walk::every_call(engine.registry(), "default");

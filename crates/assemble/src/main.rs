@@ -4,6 +4,7 @@ mod layout;
 mod providers;
 mod remote;
 mod request;
+mod unit;
 
 use clap::Parser;
 use layout::Layout;
@@ -39,15 +40,17 @@ fn main() {
 }
 
 fn assemble(request: &Request) -> Result<Manifest> {
-    let layout = Layout::of(request)?;
-    let root = &request.root;
+    let (mut layout, root) = (Layout::of(request)?, &request.root);
+    let declared_unit = request.modules.get(&root.label).and_then(|module| module.unit.as_ref());
+    let unit =
+        declared_unit.map(|unit| unit::complete(unit, root.engine, &mut layout)).transpose()?;
     let built = request.providers.iter().filter(|provider| provider.host.is_none());
     Ok(Manifest {
         engine: root.engine,
         label: root.label.clone(),
 
         installed: if root.install_providers {
-            providers::install(request, &layout.root, &layout.requirements)?
+            providers::install(request, &layout.root, &layout.requirements, unit.is_some())?
         } else {
             Installed::default()
         },
@@ -83,6 +86,7 @@ fn assemble(request: &Request) -> Result<Manifest> {
         requirements: layout.requirements,
         vars: layout.vars,
         root: layout.root,
+        unit,
     })
 }
 

@@ -8,10 +8,12 @@ use tf_protocol::{
     Installed, Provider, ProviderOutcome, ProviderRecord, Requirement, names::LOCK_FILE,
 };
 
+/// With `needs_all`, any entry of the lock may be required by a file that does not exist yet.
 pub fn install(
     request: &Request,
     root_dir: &str,
     requirements: &[Requirement],
+    needs_all: bool,
 ) -> Result<Installed> {
     let needs = Needs::new(requirements);
     let Some(lock_dep) = &request.root.lock else {
@@ -34,6 +36,7 @@ pub fn install(
                     if is_built { Vec::new() } else { entry.hashes.iter().cloned().collect() };
                 let hashes = locked.into_iter().chain([provider.h1.clone()]).collect();
                 for_runs.push(Entry { constraints: None, hashes, ..entry.clone() });
+                let required = required || needs_all;
                 if required {
                     for_checks.push(Entry {
                         constraints: None,

@@ -145,6 +145,11 @@ impl<'a> Remotes<'a> {
 
     fn not_fetched(&self, reference: &Reference) -> Problem {
         let (engine, root) = (self.request.root.engine, &self.request.root.label);
+        if self.request.modules.get(root).is_some_and(|module| module.unit.is_some()) {
+            return Problem::new(format!("no dep supplies {:?}", reference.source)).fix(format!(
+                "cover the unit with a {engine}.discover tag, and run generate. The tag reads the source from the BUILD file, where it has to be a plain string"
+            ));
+        }
         let first_file = self.request.modules.get(root).and_then(|module| module.files.first());
         let (dir, name) = path::split(first_file.map_or("", |file| file.key.source_path()));
         let message =

@@ -9,7 +9,7 @@ use std::{
 use tf_address::{SafeUrl, path};
 use tf_base::{Context, Label, Result, problem};
 use tf_config::Tree;
-use tf_protocol::{Engine, RunfilesKey};
+use tf_protocol::{Engine, RunfilesKey, Unit};
 
 pub struct Request {
     pub root: Root,
@@ -67,6 +67,7 @@ pub struct LocalModule {
     pub exclude: Vec<String>,
     #[serde(default)]
     test_directories: Vec<String>,
+    pub unit: Option<Unit>,
 }
 
 #[derive(Deserialize)]

@@ -18,6 +18,11 @@ const SMALLEST_TO_CUT: u64 = 200_000;
 
 const RUNNING_PROVIDERS: &str = "TF_REATTACH_PROVIDERS";
 
+/// How the names start of the variables that Bazel, the shell and we set, and that mean nothing to a schema.
+const USUAL_VARIABLES: &str = "BAZEL_ BUILD_ CHECKPOINT_DISABLE COVERAGE GIT_ GOGC GTEST_ HOME JAVA_RUNFILES LANG LC_ \
+    LD_LIBRARY_PATH LOGNAME OLDPWD PATH PWD PYTHON_RUNFILES RULES_TERRAFORM_ RUNFILES_ RUN_UNDER_ SHLVL SSL_CERT_ \
+    TEST_ TESTBRIDGE_ TF_CLI_ TF_IN_AUTOMATION TF_VAR_ TF_WORKSPACE TMPDIR TZ USER XDG_ XML_OUTPUT_FILE _";
+
 /// From each provider's executable to its saved schema.
 pub type SavedSchemas = BTreeMap<RunfilesKey, RunfilesKey>;
 
@@ -47,6 +52,14 @@ pub fn validate(
     let providers = large_providers(deployment, schemas)?;
     if providers.is_empty() || deployment.runner.env.get(RUNNING_PROVIDERS).is_some() {
         return Ok(None);
+    }
+    // The schemas were read with no variables, and a feature flag of a provider's can change its schema.
+    let is_usual = |name: &String| {
+        USUAL_VARIABLES.split(' ').any(|start| name.starts_with(start))
+            || name.to_uppercase().ends_with("_PROXY")
+    };
+    if let Some(name) = deployment.runner.env.variables().into_keys().find(|name| !is_usual(name)) {
+        return Err(problem!("the variable {name} could change the result"));
     }
     let sockets = deployment.stage.scratch("s");
     os::create_private_dir(&sockets)?;

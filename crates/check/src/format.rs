@@ -22,30 +22,61 @@ pub struct Request {
     files: Vec<RunfilesKey>,
 }
 
+#[derive(Deserialize)]
+pub struct UnitRequest {
+    terragrunt: RunfilesKey,
+    /// The target that runs Terragrunt.
+    cli: Label,
+    files: Vec<RunfilesKey>,
+}
+
 pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
-    if request.files.is_empty() {
+    let Request { engine_name, engine, module, files } = request;
+    let dirs: BTreeSet<_> =
+        files.iter().map(|key| format!("./{}", path::split(key.source_path()).0)).collect();
+    let arguments =
+        ["fmt", "-no-color", "-list=false"].into_iter().chain(dirs.iter().map(String::as_str));
+    let remedy =
+        format!("bazel run @rules_terraform//{engine_name}:format -- {}", module.shell_word());
+    check(
+        runfiles,
+        engine,
+        &Vec::from_iter(arguments),
+        files,
+        &format!("the sources of {module}"),
+        &remedy,
+    )
+}
+
+pub fn run_on_unit(runfiles: &Runfiles, request: &UnitRequest) -> Result<i32> {
+    let remedy = format!("bazel run {} -- hcl fmt", request.cli.shell_word());
+    let arguments = ["hcl", "fmt", "--log-level=warn", "--no-color", "--no-tips"];
+    check(runfiles, &request.terragrunt, &arguments, &request.files, "the unit's files", &remedy)
+}
+
+/// `what` names the files in messages.
+fn check(
+    runfiles: &Runfiles,
+    program: &RunfilesKey,
+    arguments: &[&str],
+    sources: &[RunfilesKey],
+    what: &str,
+    remedy: &str,
+) -> Result<i32> {
+    if sources.is_empty() {
         return Ok(0);
     }
     let copies = tempfile::tempdir()?;
-    for key in &request.files {
+    for key in sources {
         files::copy(&runfiles.path(key)?, &copies.path().join(key.source_path()))?;
     }
-    let dirs: BTreeSet<_> =
-        request.files.iter().map(|key| format!("./{}", path::split(key.source_path()).0)).collect();
-    let mut command =
-        EngineEnv::hermetic(&[]).command(&runfiles.path(&request.engine)?, copies.path());
-    let status = command
-        .args(["fmt", "-no-color", "-list=false"])
-        .args(dirs)
-        .status()
-        .context("cannot start the engine")?;
-    if !status.success() {
-        return Err(problem!("the sources of {} cannot be formatted", request.module)
-            .fix("mend the error above"));
+    let mut command = EngineEnv::hermetic(&[]).command(&runfiles.path(program)?, copies.path());
+    if !command.args(arguments).status().context("cannot start the formatter")?.success() {
+        return Err(problem!("{what} cannot be formatted").fix("mend the error above"));
     }
 
     let mut is_clean = true;
-    for key in &request.files {
+    for key in sources {
         let name = key.source_path();
         let (before, after) = (runfiles.read(key)?, fs_err::read(copies.path().join(name))?);
         if before != after {
@@ -55,9 +86,7 @@ pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
         }
     }
     if !is_clean {
-        let (engine, module) = (request.engine_name, request.module.shell_word());
-        return Err(problem!("the sources of {} are not formatted", request.module)
-            .fix(format!("bazel run @rules_terraform//{engine}:format -- {module}")));
+        return Err(problem!("{what} are not formatted").fix(remedy));
     }
     Ok(0)
 }

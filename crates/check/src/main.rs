@@ -30,6 +30,7 @@ enum Request {
     Test(native_test::Request),
     Plan(plan::Request),
     Format(format::Request),
+    FormatUnit(format::UnitRequest),
     Lock(drift::Request),
     Policy(policy::Request),
     Lint(lint::Request),
@@ -38,6 +39,7 @@ enum Request {
 }
 
 fn main() {
+    tf_deploy::serve_terragrunt_if_asked();
     console::main(|| {
         let launch = Launch::find();
         match (launch, &std::env::args_os().collect::<Vec<_>>()[..]) {
@@ -62,6 +64,7 @@ fn run_test(launch: &Launch) -> Result<i32> {
         Request::Validate(request) => validate::run(launch, request, false),
         Request::Plan(request) => plan::run(launch, request),
         Request::Format(request) => format::run(runfiles, &request),
+        Request::FormatUnit(request) => format::run_on_unit(runfiles, &request),
         Request::Lock(request) => drift::run(runfiles, &request),
     }?;
     // Bazel would write the report in an action of its own, which a cache often misses. After a

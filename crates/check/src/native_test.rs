@@ -26,13 +26,13 @@ pub struct Request {
 pub fn run(launch: &Launch, Request { root: request, test_directory }: Request) -> Result<i32> {
     let label = request.root.label.clone();
     let mut has_reported = false;
-    let outcome = Root::open(launch, request, Purpose::Check).and_then(|root| {
+    let outcome = Root::open(launch, request, Purpose::Check).and_then(|mut root| {
         let mut test =
             Invocation::parse(&["test", "-json", "-no-color"].map(str::to_owned), &root.env)?;
         if !test_directory.is_empty() {
             test = test.with_words(&[format!("-test-directory={test_directory}")]);
         }
-        Deployment::open(&root, &mut Recorder::default(), test.clone(), |deployment| {
+        Deployment::open(&mut root, &mut Recorder::default(), test.clone(), |deployment| {
             let filters = filters(
                 deployment,
                 &test.clone().with_words(&launch.arguments),

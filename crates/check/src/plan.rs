@@ -56,7 +56,7 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
     root.read_local_variable_files()?;
     root.take_upstream_outputs(&planning)?;
 
-    Deployment::open(&root, &mut Recorder::default(), planning.clone(), |deployment| {
+    Deployment::open(&mut root, &mut Recorder::default(), planning.clone(), |deployment| {
         let location = deployment.init_backend()?;
         deployment.connect(&location, &planning)?;
         let made = deployment.plan(PlanUse::Look)?;
@@ -82,8 +82,11 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
         let has_changes =
             made.has_changes() || overview.is_some_and(|overview| overview.counts.has_changes());
         if expect_no_changes && has_changes {
-            return Err(problem!("the plan has changes, but {} expects none", root.label)
-                .fix("apply them, or undo what caused them"));
+            return Err(problem!(
+                "the plan has changes, but {} expects none",
+                deployment.root.label
+            )
+            .fix("apply them, or undo what caused them"));
         }
         Ok(0)
     })

@@ -23,9 +23,9 @@ pub fn run(
     Request { root: request, schemas }: Request,
     is_quiet: bool,
 ) -> Result<i32> {
-    let root = Root::open(launch, request, Purpose::Check)?;
+    let mut root = Root::open(launch, request, Purpose::Check)?;
     let validate = Invocation::parse(&["validate", "-no-color"].map(str::to_owned), &root.env)?;
-    Deployment::open(&root, &mut Recorder::default(), validate.clone(), |deployment| {
+    Deployment::open(&mut root, &mut Recorder::default(), validate.clone(), |deployment| {
         configure_aliases(deployment)?;
         // Much of the time goes into collecting garbage while a provider builds its schema.
         if deployment.runner.env.get("GOGC").is_none() {

@@ -17,6 +17,7 @@ mod walk;
 
 pub mod file_names;
 pub mod syntax;
+pub mod unit;
 
 pub use eval::{
     ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, Reach, ReadSettings, Scope,

@@ -1,4 +1,4 @@
-use crate::{Module, Tests, Tree};
+use crate::{Module, Tests, Tree, unit::WithSource};
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 use tf_protocol::Engine;
 
@@ -26,6 +26,11 @@ impl<T: Tree> Loader<T> {
         let mut loaded = self.loaded.borrow_mut();
         let read = || Rc::new(Module::read(self.engine, &self.tree, dir));
         Rc::clone(loaded.entry(dir.to_owned()).or_insert_with(read))
+    }
+
+    /// The Terragrunt unit in `dir`, as a module that calls its declared source.
+    pub fn unit(&self, dir: &str, source: &str) -> Rc<Module> {
+        Rc::new(Module::read(self.engine, &WithSource { tree: &self.tree, dir, source }, dir))
     }
 
     /// The test files of the module in `dir`: the usual ones, and those in `more_dirs` below it.

@@ -5,12 +5,12 @@ use crate::{
     checkout::{self, Mirrored},
     file_arguments, install,
     local_state::LockInfo,
-    unused_state, upload,
+    unit, unused_state, upload,
 };
 use std::path::Path;
 use tf_base::Result;
 use tf_engine::Invocation;
-use tf_protocol::Environment;
+use tf_protocol::{Environment, Unit};
 use tf_stage::{Captured, Stage, StageOptions};
 
 pub struct Deployment<'a> {
@@ -34,22 +34,46 @@ pub struct Deployment<'a> {
 impl<'a> Deployment<'a> {
     /// Does `work` in a new stage that is ready for `invocation`, but not yet connected to state.
     /// Whatever happens, any state in the stage is rescued before the stage is removed.
-    pub fn open<T>(
+    pub fn open<'r: 'a, T>(
+        root: &'a mut Root<'r>,
+        recorder: &'a mut Recorder,
+        mut invocation: Invocation,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        root.leave_unit();
+        let mut runner = Runner::start(root, recorder)?;
+        let (mut stage, mirrored) = fill_stage(root, &mut invocation)?;
+        let mut ready = Ok(());
+        if invocation.command().acts_on_configuration() {
+            ready = mirrored.check(&stage, root, &invocation);
+        }
+        let ready = ready.and_then(|()| unit::prepare(root, &mut stage, &mut runner, &invocation));
+        Self::work_in(root, invocation, (stage, mirrored), runner, |deployment| {
+            ready.and_then(|()| deployment.prepare()).and_then(|()| work(deployment))
+        })
+    }
+
+    /// The same for a root that is known to be no Terragrunt unit, and a command that only reads state.
+    pub fn open_module<T>(
         root: &'a Root<'a>,
         recorder: &'a mut Recorder,
         mut invocation: Invocation,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let runner = Runner::start(root, recorder)?;
-        if root.purpose == Purpose::Run {
-            file_arguments::resolve_for_stage(&mut invocation, root)?;
-        }
-        let mut mirrored = Mirrored::default();
-        let stage = create_stage(root, |stage| {
-            install::into_stage(root, stage)?;
-            mirrored = checkout::mirror_into(stage, root, &invocation)?;
-            Ok(())
-        })?;
+        let staged = fill_stage(root, &mut invocation)?;
+        Self::work_in(root, invocation, staged, runner, |deployment| {
+            deployment.prepare().and_then(|()| work(deployment))
+        })
+    }
+
+    fn work_in<T>(
+        root: &'a Root<'a>,
+        invocation: Invocation,
+        (stage, mirrored): (Stage, Mirrored),
+        runner: Runner<'a>,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let mut deployment = Self {
             root,
             invocation,
@@ -62,7 +86,9 @@ impl<'a> Deployment<'a> {
             selected_workspace: None,
             location: None,
         };
-        let outcome = deployment.prepare().and_then(|()| work(&mut deployment));
+        let outcome = work(&mut deployment);
+        // Terragrunt may still wait for us.
+        deployment.runner.unit = None;
         if let Some(lock_info) = &deployment.lock_info {
             lock_info.remove_if_stale();
         }
@@ -79,13 +105,17 @@ impl<'a> Deployment<'a> {
 
     /// Does `work` in a stage as `plan` would have it, but with nothing to say and no engine to run.
     pub fn inspect<T>(root: &'a Root<'a>, work: impl FnOnce(&Stage) -> Result<T>) -> Result<T> {
-        let plan = Invocation::parse(&["plan".to_owned()], &root.env)?;
-        let stage = create_stage(root, |stage| {
-            install::into_stage(root, stage)?;
-            checkout::mirror_into(stage, root, &plan).map(drop)
-        })?;
+        let stage = Self::stage_to_inspect(root)?;
         let outcome = work(&stage);
         stage.close().and(outcome)
+    }
+
+    pub(crate) fn stage_to_inspect(root: &Root) -> Result<Stage> {
+        let plan = Invocation::parse(&["plan".to_owned()], &root.env)?;
+        create_stage(root, |stage| {
+            install::into_stage(root, stage)?;
+            checkout::mirror_into(stage, root, &plan).map(drop)
+        })
     }
 
     /// Runs the engine in the stage, with no input, and gives what it printed.
@@ -123,11 +153,10 @@ impl<'a> Deployment<'a> {
         }
         self.supply_variables()?;
         self.check_versions()?;
-        if self.invocation.command().acts_on_configuration() {
-            self.mirrored.check(&self.stage, root, &self.invocation)?;
-            if self.invocation.applied_plan().is_none() {
-                self.warn_of_unusual_path();
-            }
+        if self.invocation.command().acts_on_configuration()
+            && self.invocation.applied_plan().is_none()
+        {
+            self.warn_of_unusual_path();
         }
         // A plan that was made locally must be applied among the same files.
         if self.may_upload()
@@ -150,6 +179,19 @@ impl<'a> Deployment<'a> {
     }
 }
 
+fn fill_stage(root: &Root, invocation: &mut Invocation) -> Result<(Stage, Mirrored)> {
+    if root.purpose == Purpose::Run {
+        file_arguments::resolve_for_stage(invocation, root)?;
+    }
+    let mut mirrored = Mirrored::default();
+    let stage = create_stage(root, |stage| {
+        install::into_stage(root, stage)?;
+        mirrored = checkout::mirror_into(stage, root, invocation)?;
+        Ok(())
+    })?;
+    Ok((stage, mirrored))
+}
+
 fn create_stage(root: &Root, fill: impl FnOnce(&Stage) -> Result<()>) -> Result<Stage> {
     let is_run = root.purpose == Purpose::Run;
     let checkout = root.launch.workspace();
@@ -163,7 +205,7 @@ fn create_stage(root: &Root, fill: impl FnOnce(&Stage) -> Result<()>) -> Result<
         rescue_dir: root.rescue_dir(),
         survives_restart: is_run,
         top_name: &top_name,
-        work_dir: &root.manifest.root,
+        work_dir: &root.manifest.unit.as_ref().map_or(root.manifest.root.clone(), Unit::work_dir),
     };
     Stage::create(options, fill)
 }

@@ -25,8 +25,16 @@ struct ModuleRecord<'a> {
 }
 
 pub(crate) fn into_stage(root: &Root, stage: &Stage) -> Result<()> {
+    sources(&root.manifest, &root.launch.runfiles, &stage.top)?;
+    // Terragrunt has yet to make the directory in which a unit runs.
+    if root.manifest.unit.is_none() {
+        providers_and_lock(root, stage)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn providers_and_lock(root: &Root, stage: &Stage) -> Result<()> {
     let (manifest, runfiles) = (&root.manifest, &root.launch.runfiles);
-    sources(manifest, runfiles, &stage.top)?;
 
     let (installed, is_check) = (&manifest.installed, root.purpose == Purpose::Check);
     let needed = installed.providers.iter().filter(|provider| provider.required || !is_check);

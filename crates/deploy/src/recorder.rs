@@ -32,7 +32,7 @@ pub struct Recorder {
     pub(crate) serial_before: Option<u64>,
     /// Like `outputs`, it is forgotten whenever state may have changed.
     pub(crate) serial_now: Option<u64>,
-    has_written_state: bool,
+    pub(crate) has_written_state: bool,
     /// Present only when evidence is wanted.
     pub(crate) steps: Option<Vec<RecordedStep>>,
 }
@@ -45,6 +45,7 @@ pub(crate) struct RecordedStep {
     pub code: i32,
     /// `None` if the step talked to a terminal.
     pub printed: Option<Captured>,
+    pub is_terragrunts: bool,
 }
 
 impl Recorder {
@@ -92,7 +93,14 @@ impl Recorder {
                 duration: jiff::Timestamp::now().duration_since(started).unsigned_abs(),
                 code,
                 printed: printed.cloned(),
+                is_terragrunts: false,
             });
+        }
+    }
+
+    pub(crate) fn mark_step_as_terragrunts(&mut self) {
+        if let Some(last) = self.steps.iter_mut().flatten().last() {
+            last.is_terragrunts = true;
         }
     }
 

@@ -1,6 +1,6 @@
 //! A target's root module and settings, before anything is staged.
 
-use crate::{PipedInputs, checkout::SourceCheckout, patterns::Patterns};
+use crate::{HeldBack, PipedInputs, checkout::SourceCheckout, patterns::Patterns, unit::Evaluated};
 use serde::Deserialize;
 use std::path::PathBuf;
 use tf_base::{Context, Label, Result, digest, files, os, problem};
@@ -54,6 +54,14 @@ pub struct Root<'a> {
     /// Whether no plan leaves the stage or comes into it. The engine then need not hash the providers
     /// again, which the build has verified.
     pub keeps_its_plan: bool,
+    /// Whether a stack plans or applies it.
+    pub is_in_stack: bool,
+    /// Whether nothing is wanted of it but what its state holds.
+    pub reads_only_state: bool,
+    /// Why a unit could not be opened, if a stack can go on without it.
+    pub held_back: Option<HeldBack>,
+    /// Present once Terragrunt has evaluated a unit. The manifest then describes Terragrunt's copy.
+    pub(crate) evaluated: Option<Evaluated>,
     /// Those of `local_var_files` that are not there.
     pub(crate) missing_variable_files: Vec<String>,
     pub(crate) writes: Patterns,
@@ -80,6 +88,10 @@ impl<'a> Root<'a> {
             writes: read_writes(&writes, &manifest.root, &root.label)?,
             applies_its_plan: false,
             keeps_its_plan: false,
+            is_in_stack: false,
+            reads_only_state: false,
+            held_back: None,
+            evaluated: None,
             missing_variable_files: Vec::new(),
             checkout: None,
             piped_inputs: PipedInputs::default(),
@@ -115,7 +127,12 @@ impl<'a> Root<'a> {
                 manifest.label
             ));
         }
-        Ok(self.launch.require_workspace()?.join(&manifest.root).components().collect())
+        Ok(self.launch.require_workspace()?.join(self.dir()).components().collect())
+    }
+
+    /// The path of that directory in the workspace.
+    pub(crate) fn dir(&self) -> &str {
+        self.manifest.unit.as_ref().map_or(&self.manifest.root, |unit| &unit.dir)
     }
 
     /// The directory from which the local backend's paths count. `None` if each run starts afresh.

@@ -131,6 +131,15 @@ struct Sources<'a> {
 impl<'a> Sources<'a> {
     fn of(root: &'a Root<'a>) -> Self {
         let mut added = variables::added_files(root);
+        if let Some(unit) = &root.evaluated {
+            let file = |(name, content): (&String, &Vec<u8>)| AddedFile {
+                name: name.clone(),
+                origin: path::child(root.dir(), name),
+                content: content.clone(),
+            };
+            added.extend(unit.files.iter().map(file));
+            return Self { root, added };
+        }
         for file in root.checkout.iter().flat_map(|checkout| &checkout.variable_files) {
             let name = path::split(&file.name).1.to_owned();
             added.push(AddedFile {

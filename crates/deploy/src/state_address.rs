@@ -116,7 +116,7 @@ pub struct Surroundings<'a> {
 
 impl<'a> Surroundings<'a> {
     pub fn of(root: &'a Root) -> Self {
-        Self { dir: &root.manifest.root, checkout: root.launch.workspace(), env: &root.env }
+        Self { dir: root.dir(), checkout: root.launch.workspace(), env: &root.env }
     }
 
     pub fn locate(&self, address: &BackendAddress, workspace: &str) -> StateAddress {

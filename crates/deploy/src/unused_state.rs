@@ -5,7 +5,9 @@ use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, console, files};
 use tf_engine::{EngineCommand, Invocation, LocalPaths, State};
-use tf_protocol::names::{ERRORED_STATE_FILE, SELECTED_WORKSPACE_FILE, STATE_FILE};
+use tf_protocol::names::{
+    ERRORED_STATE_FILE, SELECTED_WORKSPACE_FILE, STATE_FILE, TERRAGRUNT_CACHE,
+};
 use tf_stage::{KeptState, RescueDir};
 
 /// Reminds the user of state that a backend refused in an earlier run, until it has been pushed.
@@ -49,6 +51,15 @@ pub fn warn_of_local_state(root: &Root, in_use: Option<&Path>) {
     if !root.manifest.files.contains_key(&path::child(&root.manifest.root, &file)) {
         let remedy = "to share it with the native CLI, declare backend \"local\" {} in the module";
         warn_unless_used(root, &source_dir.join(&file), in_use, remedy);
+    }
+    if root.manifest.unit.is_some() {
+        // Natively, local state lies in Terragrunt's copy of the unit.
+        let entries = walkdir::WalkDir::new(source_dir.join(TERRAGRUNT_CACHE)).into_iter();
+        for entry in entries.filter_entry(|entry| entry.file_name() != ".terraform").flatten() {
+            if entry.path().ends_with(&file) {
+                warn_unless_used(root, entry.path(), in_use, "");
+            }
+        }
     }
     if let Some(dir) = root.state_dir_in_bazel_out() {
         let remedy = "to go on with it, set disposable_state = False";

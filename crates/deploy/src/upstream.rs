@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tf_base::{Label, Problem, Result, console, os, problem};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
-    OutputOf,
+    OutputOf, RunfilesKey,
     member::{Absence, OutputValue, Outputs, Report, Task},
 };
 
@@ -25,6 +25,15 @@ impl Root<'_> {
             let early = &self.manifest.early_variables;
             self.settings.inputs_from.retain(|name, _| reaches_state && early.contains(name));
         }
+        let sources = self.settings.inputs_from.values();
+        self.outputs_of(sources.map(|source| (&source.binary, &source.executable)).collect())
+    }
+
+    /// Reads the outputs of other binaries from their state.
+    pub(crate) fn outputs_of(
+        &self,
+        binaries: BTreeMap<&Label, &RunfilesKey>,
+    ) -> Result<BTreeMap<Label, Outputs>> {
         let mut members = Members::of(self.launch);
         if self.purpose != Purpose::Run {
             members.env = EngineEnv::hermetic(&[]);
@@ -33,9 +42,7 @@ impl Root<'_> {
 
         // With a supervisor, an interrupt ends the run in order and its evidence is still written.
         let mut supervisor = os::Supervisor::start()?;
-        let sources = self.settings.inputs_from.values();
-        let binaries: BTreeMap<_, _> =
-            sources.map(|source| (&source.binary, &source.executable)).collect();
+
         let answers =
             members.ask(&Vec::from_iter(binaries.values().copied()), |_| Task::ReadOutputs)?;
         if supervisor.is_interrupted() {

@@ -23,7 +23,7 @@ use tf_config::{file_names, syntax};
 use tf_engine::{Argument, EngineCommand, Invocation};
 use tf_protocol::member::VariableFile;
 
-const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
+pub(crate) const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
 
 /// A file that the target adds to its root module.
 pub(crate) struct AddedFile {
@@ -221,6 +221,12 @@ fn check_inputs(root: &Root) -> Result<()> {
     }
     let names = path::names_in(&manifest.files, &manifest.root);
     let undeclared = root.checkout.as_ref().map_or(&[][..], |checkout| &checkout.variable_files);
+    let of_unit = root.evaluated.iter().flat_map(|unit| &unit.files);
+    let of_unit: Vec<_> = of_unit
+        .filter(|(name, _)| name.contains(".tfvars"))
+        .map(|(name, content)| VariableFile { name: name.clone(), content: content.clone() })
+        .collect();
+    let undeclared = if root.evaluated.is_some() { &of_unit } else { undeclared };
     if names.iter().any(|name| name == INPUTS_FILE)
         || undeclared.iter().any(|file| path::split(&file.name).1 == INPUTS_FILE)
     {

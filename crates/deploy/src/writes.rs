@@ -31,6 +31,14 @@ impl Deployment<'_> {
         let now = Snapshot::take(&self.stage.top)?;
         let mut lost = now.written_since(before_apply);
         lost.retain(|name| self.destination(name, as_mirrored).is_none());
+        if self.root.manifest.unit.is_some() {
+            // Terragrunt writes its own files anew for each command.
+            lost.retain(|name| {
+                !before_apply.has_file(name)
+                    && !is_engines_own(name)
+                    && !path::split(name).1.starts_with(".terragrunt")
+            });
+        }
         self.warn_of_lost_files(&lost);
 
         let (mut problems, mut delivery) = (Vec::new(), Delivery::new(&self.stage));
@@ -114,8 +122,7 @@ impl Deployment<'_> {
         let root = self.root;
         let warning =
             problem!("the apply wrote {first}{others} in the stage, and the stage is not kept");
-        let pattern =
-            path::relative(&root.manifest.root, &checkout::source_of(&root.manifest, first));
+        let pattern = path::relative(root.dir(), &checkout::source_of(&root.manifest, first));
         let remedy = if root.checkout.is_none() {
             "start the target with bazel run, so that writes has a checkout to copy to".to_owned()
         } else if is_engines_own(first) {

@@ -11,6 +11,7 @@ mod test_report;
 
 pub mod hcp;
 pub mod markdown;
+pub mod terragrunt;
 
 pub use args::{Argument, EngineCommand, FlagKind, Invocation};
 pub use cli_config::{CliConfig, Credentials, CredentialsHelper, Method, host_key};

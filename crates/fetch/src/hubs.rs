@@ -27,6 +27,9 @@ pub struct Tag {
     /// Its directories of test files, besides the usual ones.
     #[serde(skip)]
     pub test_directories: Vec<String>,
+    /// The declared source of the Terragrunt unit there, if it is one.
+    #[serde(skip)]
+    pub unit_source: Option<String>,
     /// For a library that borrows its caller's lock, the entries that it needs, if those are known.
     #[serde(skip)]
     only_providers: Option<BTreeSet<ProviderAddress>>,
@@ -92,7 +95,8 @@ impl Tag {
         };
         let mut test_directories = checkout.test_directories(default);
         let tag_of = |(dir, choice): (String, LockChoice)| Self {
-            engine: checkout.engine_of(&dir, default),
+            engine: checkout.engine_of_hub(&dir, default),
+            unit_source: checkout.declared_unit(&dir).map(|unit| unit.source),
             lock: Some(in_workspace(choice.path)),
             only_providers: choice.only_providers,
             roots: vec![in_workspace(path::child(&dir, "main.tf"))],

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Problem, Result, digest, problem};
 use tf_config::LintConfig;
+use tf_protocol::Engine;
 use tf_workspace::ConfiguredTool;
 
 /// What the `tool` tags say of one tool.
@@ -89,8 +90,16 @@ impl<'a> Lookup<'a> {
         for (name, tool) in &table {
             let is_mentioned = |build_file: &String| {
                 // The calls of the other engine's rules are its extension's concern.
-                build_file.contains(&format!("//{engine}:"))
-                    && tool.used_by.iter().any(|text| build_file.contains(text))
+                let is_for_engine = if name == "terragrunt" {
+                    Engine::ALL
+                        .into_iter()
+                        .find(|other| build_file.contains(&format!("engine = \"{other}\"")))
+                        .unwrap_or(Engine::Terraform)
+                        == engine
+                } else {
+                    build_file.contains(&format!("//{engine}:"))
+                };
+                is_for_engine && tool.used_by.iter().any(|text| build_file.contains(text))
             };
             let is_used = tags.contains_key(name) || findings.build_files.iter().any(is_mentioned);
             let chosen = tags.get(name).map(|tag| &tag.version).filter(|text| !text.is_empty());

@@ -6,6 +6,7 @@ use crate::{
     scan::Scan,
     starlark::Piece,
     targets::Targets,
+    units::Units,
     usual_checks,
 };
 use serde::Serialize;
@@ -57,7 +58,8 @@ pub fn describe(scan: &Scan) -> Result<i32> {
     Problem::check(
         directories.values().flat_map(|directory| directory.problems.clone()).collect(),
     )?;
-    let targets = Targets::of(scan, Writer::Gazelle);
+    let targets = Targets::of(scan, &Units::default(), Writer::Gazelle);
+    let has_units = directories.keys().any(|dir| scan.checkout.declared_unit(dir).is_some());
     let mut packages = BTreeMap::new();
     for (dir, rules) in &targets.packages.rules {
         let (directives, existing) = (&directories[dir].directives, statements(&directories[dir]));
@@ -78,7 +80,7 @@ pub fn describe(scan: &Scan) -> Result<i32> {
             rules.iter().filter(is_gazelles).map(|rule| describe_rule(rule, &existing)).collect();
         let description = PackageDescription {
             is_whole: scan.modules.get(dir).is_none_or(|module| module.is_whole),
-            stale: stale_rules(&directories[dir], &rules),
+            stale: stale_rules(&directories[dir], &rules, has_units),
             rules,
         };
         packages.insert(dir.as_str(), description);
@@ -114,6 +116,7 @@ fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> 
             Value::Ordered(items) if !items.is_empty() => json!(items),
             Value::Ordered(_) | Value::Absent => json!(null),
             Value::True => json!(true),
+            Value::Table(entries) => json!(entries),
             Value::Text(text) => {
                 described.strings.insert(*name, text.as_str());
                 continue;
@@ -134,7 +137,11 @@ fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> 
     described
 }
 
-fn stale_rules(directory: &Directory, wanted: &[RuleDescription]) -> Vec<StaleRule> {
+fn stale_rules(
+    directory: &Directory,
+    wanted: &[RuleDescription],
+    has_units: bool,
+) -> Vec<StaleRule> {
     let mut stale = Vec::new();
     // Gazelle itself reports a file that does not parse.
     for statement in statements(directory) {
@@ -144,6 +151,10 @@ fn stale_rules(directory: &Directory, wanted: &[RuleDescription]) -> Vec<StaleRu
         let Some(role) = role_of(function, &directory.directives) else { continue };
         // We write one module in a directory, so while it has targets any other module is the user's.
         let is_users_module = role == "module" && !wanted.is_empty();
+        // Only `generate` asks Terragrunt, and so knows what its units need.
+        if has_units && role == "filegroup" {
+            continue;
+        }
         let is_wanted = wanted.iter().any(|rule| rule.name == name);
         if !is_wanted && !is_users_module && is_generated(&statement, role, Writer::Gazelle) {
             stale.push(StaleRule {

@@ -5,9 +5,10 @@ use crate::{
     environments, ignored_file,
     packages::EXPORT_PREFIX,
     starlark::{self, Piece},
+    unit_rules::{self, CHECKS_RULE},
 };
 use tf_protocol::Engine;
-use tf_workspace::{Directives, Directory};
+use tf_workspace::{Directives, Directory, UNIT_RULE};
 
 /// The rules that we write, without the engine's name before them.
 pub const RULES: [&str; 11] = [
@@ -49,6 +50,9 @@ pub fn role_of(function: &str, directives: &Directives) -> Option<&'static str> 
     if kind == "filegroup" {
         return Some("filegroup");
     }
+    if let Some(role) = [UNIT_RULE, CHECKS_RULE].into_iter().find(|rule| *rule == kind) {
+        return Some(role);
+    }
     let without_engine = Engine::ALL
         .into_iter()
         .find_map(|engine| kind.strip_prefix(engine.name())?.strip_prefix('_'));
@@ -79,6 +83,7 @@ pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
     let test_directory =
         statement.argument("test_directory").and_then(|code| starlark::unquote(&code));
     match (role, name) {
+        (UNIT_RULE, unit_rules::NAME) | (CHECKS_RULE, CHECKS_RULE) => writer == Writer::Generate,
         ("module", _) if writer == Writer::Gazelle => is_list,
         ("module", _) => ignored_file::symbols().any(|symbol| srcs.contains(&symbol)),
         ("filegroup", _) => {

@@ -45,6 +45,7 @@ fn deployed_without_backend(scan: &Scan) -> Option<Problem> {
             || directory.files.iter().any(|name| is_named_like_state(name));
         if looks_deployed
             && !module.is_root
+            && !module.is_run_by_terragrunt
             && directory.directives.is_root.is_none()
             && !called.contains(dir)
             && !is_sample

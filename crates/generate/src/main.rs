@@ -16,44 +16,82 @@ mod rule;
 mod scan;
 mod starlark;
 mod targets;
+mod terragrunt;
+mod unit_rules;
+mod units;
 mod usual_checks;
 mod write;
 
 use clap::Parser;
 use scan::Scan;
 use serde::Deserialize;
-use std::path::Path;
-use tf_base::console;
+use std::path::{Path, PathBuf};
+use tf_base::{
+    Label, Result,
+    console::{self, Stream},
+    problem,
+};
 use tf_protocol::Engine;
-use tf_workspace::Launch;
+use tf_workspace::{Bazel, Launch};
+use units::Units;
 
 #[derive(Deserialize)]
 struct Request {
     engine_name: Engine,
+    /// The target that runs Terragrunt.
+    #[serde(default)]
+    terragrunt: String,
 }
 
-/// Writes a BUILD file for every directory of configuration.
+/// Writes a BUILD file for every directory of configuration, and for every Terragrunt unit.
 #[derive(Parser)]
 struct Flags {
     /// Change nothing, and fail if anything would change
     #[arg(long)]
     check: bool,
+    /// The Terragrunt to ask about units [default: the one that Bazel fetches]
+    #[arg(long)]
+    terragrunt: Option<PathBuf>,
+    /// The Bazel that fetches it [default: $BAZEL_REAL, else bazel or bazelisk on PATH]
+    #[arg(long)]
+    bazel: Option<PathBuf>,
 }
 
 fn main() {
-    console::main(|| match &std::env::args_os().collect::<Vec<_>>()[..] {
-        [_, command, top] if command == "gazelle" => {
-            gazelle::describe(&Scan::of(Path::new(top), Engine::Terraform)?)
+    console::main(|| {
+        if let Some(answer) = terragrunt::answer_of_idle_engine() {
+            console::write(Stream::Stdout, &answer);
+            return Ok(0);
         }
-        _ => {
-            let launch = Launch::find()?;
-            let (Request { engine_name }, Flags { check }) =
-                (launch.request()?, Flags::parse_from(launch.long_flags()));
-            write::build_files(
-                &Scan::of(&launch.require_workspace()?, engine_name)?,
-                engine_name,
-                check,
-            )
+        match &std::env::args_os().collect::<Vec<_>>()[..] {
+            [_, command, top] if command == "gazelle" => {
+                gazelle::describe(&Scan::of(Path::new(top), Engine::Terraform)?)
+            }
+            _ => generate(&Launch::find()?),
         }
+    })
+}
+
+fn generate(launch: &Launch) -> Result<i32> {
+    let (request, flags): (Request, _) =
+        (launch.request()?, Flags::parse_from(launch.long_flags()));
+    let mut scan = Scan::of(&launch.require_workspace()?, request.engine_name)?;
+    let units =
+        Units::of(&scan, request.engine_name, || find_terragrunt(launch, &request, &flags))?;
+    for dir in units.source_dirs().chain(units.evaluated.keys().chain(&units.unknown).cloned()) {
+        scan.leave_to_terragrunt(&dir);
+    }
+    write::build_files(&scan, &units, request.engine_name, flags.check)
+}
+
+fn find_terragrunt(launch: &Launch, request: &Request, flags: &Flags) -> Result<PathBuf> {
+    if let Some(given) = &flags.terragrunt {
+        return Ok(launch.program(given));
+    }
+    let bazel = Bazel::find(launch, flags.bazel.as_deref())?;
+    let built = bazel.build_what_it_can(&[Label::from_canonical(&request.terragrunt)].into())?;
+    bazel.executables(&built)?.into_values().next().ok_or_else(|| {
+        problem!("Terragrunt, which has to evaluate the units, cannot be had")
+            .fix("see Bazel's message above, or pass -terragrunt=<path>")
     })
 }

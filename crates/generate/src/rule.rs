@@ -1,6 +1,6 @@
 //! A target that is to be written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_protocol::Engine;
 
 #[derive(Clone, Default)]
@@ -24,6 +24,8 @@ pub enum Value {
     Ordered(Vec<String>),
     /// Strings for a list that is also the user's. They are added, and nothing is ever removed.
     Additions(BTreeSet<String>),
+    /// A dict of strings, which is left out when it is empty.
+    Table(BTreeMap<String, String>),
     /// The attribute is removed.
     Absent,
 }

@@ -29,6 +29,7 @@ pub const ANY: &str = "\u{1}";
 pub struct ModuleDir {
     pub engine: Engine,
     pub is_root: bool,
+    pub is_run_by_terragrunt: bool,
     pub source: Rc<Module>,
     /// By their paths from its directory.
     pub test_files: Vec<String>,
@@ -85,6 +86,22 @@ impl Scan {
         }
         scan.modules = modules;
         Ok(scan)
+    }
+
+    /// A module that Terragrunt runs is no root, although it may have a backend block for Terragrunt to fill in.
+    pub fn leave_to_terragrunt(&mut self, dir: &str) {
+        let Some((module, directory)) =
+            self.modules.get_mut(dir).zip(self.checkout.directories.get(dir))
+        else {
+            return;
+        };
+        let has_binary =
+            |(_, text): &(String, String)| text.contains(&format!("{}_binary(", module.engine));
+        if directory.directives.is_root.is_none()
+            && !directory.build_file.as_ref().is_some_and(has_binary)
+        {
+            (module.is_root, module.is_run_by_terragrunt) = (false, true);
+        }
     }
 
     /// The label of the hub package that `discover` gives a directory.
@@ -144,6 +161,7 @@ impl ModuleDir {
         Self {
             engine,
             is_root: tree.0.directories[dir].directives.is_root.unwrap_or(module.backend.is_some()),
+            is_run_by_terragrunt: false,
             source: Rc::clone(module),
             reaches: reaches(&walk, &tests),
             varying_reaches,

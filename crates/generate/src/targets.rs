@@ -8,6 +8,7 @@ use crate::{
     rule::{Glob, Rule, Value},
     scan::Scan,
     starlark::{self, Piece},
+    units::Units,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
@@ -16,7 +17,7 @@ use tf_protocol::{Engine, names::LOCK_FILE};
 use tf_workspace::ConfiguredTool;
 
 pub struct Targets<'a> {
-    scan: &'a Scan,
+    pub scan: &'a Scan,
     pub packages: Packages<'a>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
@@ -31,7 +32,7 @@ struct Needs {
 }
 
 impl<'a> Targets<'a> {
-    pub fn of(scan: &'a Scan, writer: Writer) -> Self {
+    pub fn of(scan: &'a Scan, units: &Units, writer: Writer) -> Self {
         let directories = scan.checkout.directories.values();
         let mut targets = Self {
             scan,
@@ -39,6 +40,12 @@ impl<'a> Targets<'a> {
             problems: directories.flat_map(|directory| directory.problems.clone()).collect(),
             warnings: Vec::new(),
         };
+        targets.problems.extend_from_slice(&units.problems);
+        targets.warnings.extend_from_slice(&units.warnings);
+        let unit_dirs = Vec::from_iter(units.evaluated.keys().filter(|dir| is_package_name(dir)));
+        for dir in &unit_dirs {
+            targets.packages.rules.entry((*dir).clone()).or_default();
+        }
         let mut needs = BTreeMap::new();
         for (dir, module) in &scan.modules {
             targets.problems.extend_from_slice(&module.problems);
@@ -61,8 +68,15 @@ impl<'a> Targets<'a> {
                 targets.packages.make_room_for(needed);
             }
         }
-        let called: BTreeSet<_> =
-            scan.modules.values().flat_map(|module| &module.children).map(String::as_str).collect();
+        for needed in units.evaluated.values().flat_map(|unit| &unit.files) {
+            targets.packages.make_room_for(needed);
+        }
+        for dir in unit_dirs {
+            let rules = targets.unit_rules(dir, &units.evaluated[dir], units);
+            targets.packages.rules.entry(dir.clone()).or_default().splice(..0, rules);
+        }
+        let children = scan.modules.values().flat_map(|module| module.children.clone());
+        let called: BTreeSet<_> = children.chain(units.source_dirs()).collect();
         for (dir, needs) in needs {
             let rules = targets.module_rules(dir, needs, called.contains(dir));
             targets.packages.rules.entry(dir.to_owned()).or_default().splice(..0, rules);
@@ -117,7 +131,7 @@ impl<'a> Targets<'a> {
         [vec![module], binaries, checks].concat()
     }
 
-    fn labels<'p>(
+    pub fn labels<'p>(
         &mut self,
         user: &str,
         paths: impl IntoIterator<Item = &'p String>,
@@ -145,13 +159,21 @@ impl<'a> Targets<'a> {
     }
 
     /// The name of the module target in `dir`: that of one already there, or the directory's own.
-    fn module_name(&self, dir: &str) -> String {
+    pub fn module_name(&self, dir: &str) -> String {
         self.existing_module(dir).and_then(|statement| statement.name()).unwrap_or_else(|| {
             let name = Some(path::split(dir).1).filter(|name| !name.is_empty()).unwrap_or("root");
-            let is_taken =
-                ["terraform", "tofu", "validate", "fmt", "test", "providers_lock", "all"]
-                    .contains(&name)
-                    || name.starts_with(EXPORT_PREFIX);
+            let is_taken = [
+                "terraform",
+                "tofu",
+                "validate",
+                "fmt",
+                "test",
+                "providers_lock",
+                "all",
+                "terragrunt",
+            ]
+            .contains(&name)
+                || name.starts_with(EXPORT_PREFIX);
             if is_taken || self.scan.checkout.directories[dir].files.iter().any(|file| file == name)
             {
                 format!("{name}_module")
@@ -204,7 +226,7 @@ impl<'a> Targets<'a> {
     }
 
     /// `None` leaves the attribute to the user.
-    fn engine_version(&mut self, dir: &str, engine: Engine) -> Option<Value> {
+    pub fn engine_version(&mut self, dir: &str, engine: Engine) -> Option<Value> {
         let tags = &self.scan.tags;
         match self.scan.checkout.engine_version(dir, engine, tags.toolchains.contains(&engine)) {
             Ok(Some(version)) => {

@@ -8,20 +8,24 @@ use crate::{
     rule::Rule,
     scan::Scan,
     targets::Targets,
+    units::Units,
 };
 use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, problem};
-use tf_protocol::{Engine, names::IGNORE_PATTERNS_FILE};
+use tf_protocol::{
+    Engine,
+    names::{IGNORE_PATTERNS_FILE, TERRAGRUNT_CACHE},
+};
 use tf_workspace::Directory;
 
 /// A file's path, and its new text or `None` to delete it.
 type Change = (String, Option<String>);
 
-pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
+pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -> Result<i32> {
     let directories = &scan.checkout.directories;
     let Targets { mut packages, mut problems, mut warnings, .. } =
-        Targets::of(scan, Writer::Generate);
+        Targets::of(scan, units, Writer::Generate);
     let has_targets = packages.rules.values().any(|rules| !rules.is_empty());
     if has_targets {
         packages.rules.entry(String::new()).or_default();
@@ -34,6 +38,7 @@ pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
         let directory = &directories[dir];
         // What an unreadable file calls is unknown, so the deps that are there stay.
         let is_unsure = !directory.problems.is_empty()
+            || units.unknown.contains(dir)
             || scan.modules.get(dir).is_some_and(|module| !module.is_whole);
         let deployed = packages.collectors.takes_build_file(dir).map(|place| {
             let file = path::child(dir, "BUILD.bazel");
@@ -65,6 +70,10 @@ pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
         }));
     }
 
+    if !units.evaluated.is_empty() {
+        changes.extend(ignore_terragrunts_copies(scan)?);
+    }
+
     for warning in warnings.iter().collect::<BTreeSet<_>>() {
         console::print(format_args!("warning: {warning}"));
     }
@@ -80,8 +89,13 @@ pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
     }
     let roots = scan.modules.values().filter(|module| module.is_root).count();
     let verb = if is_check { "to change" } else { "changed" };
+    let units = if units.evaluated.is_empty() {
+        String::new()
+    } else {
+        format!("units: {}, ", units.evaluated.len())
+    };
     console::note(format_args!(
-        "roots: {roots}, libraries: {}, files {verb}: {}",
+        "{units}roots: {roots}, libraries: {}, files {verb}: {}",
         scan.modules.len() - roots,
         changes.len()
     ));
@@ -91,6 +105,24 @@ pub fn build_files(scan: &Scan, engine: Engine, is_check: bool) -> Result<i32> {
             .fix(format!("bazel run @rules_terraform//{engine}:generate")));
     }
     Ok(0)
+}
+
+/// Terragrunt, when people run it themselves, copies BUILD files along with the rest.
+fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
+    const FILE: &str = "REPO.bazel";
+    let old = files::read_text_if_present(&scan.checkout.top.join(FILE))?.unwrap_or_default();
+    if old.contains(TERRAGRUNT_CACHE) {
+        return Ok(None);
+    }
+    // Bazel allows one such call.
+    if old.contains("ignore_directories") {
+        console::note(format_args!(
+            "warning: add \"**/{TERRAGRUNT_CACHE}\" to ignore_directories in {FILE}, or //... takes in Terragrunt's copies"
+        ));
+        return Ok(None);
+    }
+    let new = format!("{}\n\nignore_directories([\"**/{TERRAGRUNT_CACHE}\"])\n", old.trim_end());
+    Ok(Some((FILE.to_owned(), Some(new.trim_start().to_owned()))))
 }
 
 fn ignored_by_git(scan: &Scan, dir: &str) -> Option<Problem> {

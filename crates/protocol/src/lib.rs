@@ -21,6 +21,6 @@ pub use hub::{
 pub use key::RunfilesKey;
 pub use manifest::{
     Backend, Installed, Manifest, ModuleCall, ModulePackage, Provider, RequiredVersion,
-    Requirement, SourceDir,
+    Requirement, SourceDir, Unit,
 };
-pub use request::{Environment, OutputOf, PlanCheck, RootRef, Settings};
+pub use request::{Dependency, Environment, OutputOf, PlanCheck, RootRef, Settings};

@@ -1,9 +1,9 @@
 //! What `tf-assemble` tells the programs that stage and run a module.
 
-use crate::{Engine, RunfilesKey};
+use crate::{Engine, RunfilesKey, names::TERRAGRUNT_CACHE};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
-use tf_address::{Platform, ProviderAddress, ProviderConstraint, SafeUrl, Version};
+use tf_address::{Platform, ProviderAddress, ProviderConstraint, SafeUrl, Version, path};
 use tf_base::{Label, Place, Problem, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +63,42 @@ pub struct Manifest {
     pub has_ephemeral_variables: bool,
     /// Pairs of a provider's local name and an alias that the root expects from a caller.
     pub configuration_aliases: Vec<(String, String)>,
+    /// Present if the root is a Terragrunt unit. Its source is then one of the calls.
+    pub unit: Option<Unit>,
+}
+
+/// What a `terragrunt_binary` declares, and where the build has put its source.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unit {
+    /// As Terragrunt spells it. It is empty if the unit has none.
+    pub source: String,
+    /// Terragrunt.
+    pub program: RunfilesKey,
+    /// The directories whose outputs it reads.
+    pub dependencies: Vec<String>,
+    /// The directories that only come before it.
+    pub after: Vec<String>,
+    /// The constraint of each provider that only generated files require, by its source.
+    pub providers: BTreeMap<String, String>,
+    /// The stage path of its own directory.
+    pub dir: String,
+    /// The stage path of the directory that Terragrunt copies.
+    pub package: String,
+    /// Where the module lies in that.
+    pub subdir: String,
+}
+
+impl Unit {
+    /// Stands where Terragrunt makes its copy. Terragrunt's own name for that depends on the machine.
+    pub fn copy_dir(&self) -> String {
+        path::child(&self.dir, &format!("{TERRAGRUNT_CACHE}/unit/source"))
+    }
+
+    /// The stage path in which the engine runs.
+    pub fn work_dir(&self) -> String {
+        path::join(&self.copy_dir(), &self.subdir).unwrap_or_default()
+    }
 }
 
 impl Manifest {

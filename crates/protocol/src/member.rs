@@ -167,6 +167,8 @@ pub struct Description {
     /// The variables that have a default.
     pub optional_variables: BTreeSet<String>,
     pub reads: Vec<StateRead>,
+    /// The binaries of which it may use any output.
+    pub dependencies: Vec<Label>,
 }
 
 /// One `terraform_remote_state` or `tfe_outputs`.

@@ -38,3 +38,9 @@ pub const ERRORED_STATE_FILE: &str = "errored.tfstate";
 pub fn is_named_like_state(path: &str) -> bool {
     path.contains(".tfstate")
 }
+
+pub const UNIT_FILE: &str = "terragrunt.hcl";
+pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
+
+/// The name of the module call that stands for a Terragrunt unit's source.
+pub const UNIT_SOURCE_CALL: &str = "terragrunt_source";

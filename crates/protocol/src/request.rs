@@ -45,6 +45,14 @@ pub struct Settings {
     pub plan_checks: Vec<PlanCheck>,
     /// The binaries that a stack runs first, besides those of `inputs_from`.
     pub after: Vec<Label>,
+    /// The binaries whose outputs a Terragrunt unit reads. They are among `after` too.
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Dependency {
+    pub binary: Label,
+    pub executable: RunfilesKey,
 }
 
 /// A program that sees a plan's JSON, and can veto it.

@@ -21,6 +21,7 @@ enum Request {
 }
 
 fn main() {
+    tf_deploy::serve_terragrunt_if_asked();
     console::main(|| {
         let launch = Launch::find()?;
         match launch.request()? {
@@ -51,12 +52,31 @@ fn run(root: &mut Root, recorder: &mut Recorder, mut invocation: Invocation) -> 
             format!("run that directory's target, or use bazel run @{}", root.manifest.engine),
         ));
     }
-    if invocation.is_only_about_the_engine() {
+    if invocation.is_only_about_the_engine()
+        || (root.manifest.unit.is_some() && invocation.command() == EngineCommand::Version)
+    {
         // In an empty directory, the engine reports on no configuration.
         let empty = tempfile::tempdir()?;
         return Runner::start(root, recorder)?.run(empty.path(), &invocation);
     }
+    let is_unit = root.manifest.unit.is_some();
     match invocation.command() {
+        EngineCommand::Init
+            if is_unit
+                && invocation.arguments().iter().any(|flag| {
+                    flag.is_flag("migrate-state")
+                        || flag.is_flag("force-copy")
+                        || flag.is_flag("upgrade")
+                }) =>
+        {
+            Err(problem!(
+                "a unit is initialised anew for each run, so there is nothing to migrate or upgrade"
+            )
+            .fix(format!(
+                "move state with state pull and state push. To upgrade providers: {} -- -upgrade",
+                root.manifest.installed.updater
+            )))
+        }
         EngineCommand::WorkspaceSelect => {
             let name = console::shell_word(invocation.operands().next().unwrap_or("<name>"));
             Err(problem!("a selected workspace would not outlast this run, and the next command would use another")
@@ -71,7 +91,7 @@ fn run(root: &mut Root, recorder: &mut Recorder, mut invocation: Invocation) -> 
             resolve_file_arguments(&mut invocation, &dir, &root.launch.caller);
             Runner::start(root, recorder)?.run(&dir, &invocation)
         }
-        EngineCommand::Init => {
+        EngineCommand::Init if !is_unit => {
             root.take_upstream_outputs(&invocation)?;
             in_place::init(root, recorder, invocation)
         }

@@ -94,6 +94,9 @@ fn complete(graph: &mut Graph, descriptions: &Descriptions, selected: &BTreeSet<
         }
     }
     for (&reader, description) in descriptions {
+        for dependency in &description.dependencies {
+            graph.add_read(reader, graph.id(dependency), None);
+        }
         let mut warnings = BTreeSet::new();
         for StateRead { place, state, outputs } in &description.reads {
             let why = match state.as_ref().map(|state| writers.get(&state.identity)) {

@@ -1,6 +1,7 @@
 //! A private directory, a supervised process in it, and the rescue of any state that the process
 //! leaves there. Callers say what goes into the directory and which program runs.
 
+mod background;
 mod fill;
 mod mirror;
 mod precious;
@@ -11,6 +12,7 @@ mod snapshot;
 mod stage;
 mod walk;
 
+pub use background::Background;
 pub use fill::copy_files;
 pub use mirror::{Mirror, MirrorRules, Treatment};
 pub use process::{Captured, Supervised};

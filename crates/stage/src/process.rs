@@ -46,9 +46,29 @@ impl Supervised {
         stdout: &mut (dyn Write + Send),
         stderr: &mut (dyn Write + Send),
     ) -> Result<Captured> {
+        self.relay_streams(command, Some(stdout), stderr)
+    }
+
+    /// Like [`Self::relay`], but stdout stays our own, and may be a terminal.
+    pub fn relay_errors(
+        &mut self,
+        command: &mut Command,
+        stderr: &mut (dyn Write + Send),
+    ) -> Result<Captured> {
+        self.relay_streams(command, None, stderr)
+    }
+
+    fn relay_streams(
+        &mut self,
+        command: &mut Command,
+        mut stdout: Option<&mut (dyn Write + Send)>,
+        stderr: &mut (dyn Write + Send),
+    ) -> Result<Captured> {
         let (mut out, mut err) = (OutputFile::create()?, OutputFile::create()?);
-        let mut child =
-            self.spawn(command.stdout(out.writer.try_clone()?).stderr(err.writer.try_clone()?))?;
+        if stdout.is_some() {
+            command.stdout(out.writer.try_clone()?);
+        }
+        let mut child = self.spawn(command.stderr(err.writer.try_clone()?))?;
         let (running, has_ended) = mpsc::channel::<()>();
         let code = std::thread::scope(|scope| {
             let (out, err) = (&mut out, &mut err);
@@ -56,7 +76,9 @@ impl Supervised {
                 let mut is_running = true;
                 while is_running {
                     is_running = has_ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout);
-                    out.pass_on(stdout);
+                    if let Some(stdout) = &mut stdout {
+                        out.pass_on(*stdout);
+                    }
                     err.pass_on(stderr);
                 }
             });
@@ -69,6 +91,11 @@ impl Supervised {
 
     pub fn is_interrupted(&mut self) -> bool {
         self.supervisor.is_interrupted()
+    }
+
+    /// Whether an interrupt has come that no process has been given.
+    pub fn has_new_interrupt(&mut self) -> bool {
+        self.supervisor.has_new_interrupt()
     }
 
     fn spawn(&mut self, command: &mut Command) -> Result<Child> {
@@ -98,15 +125,15 @@ impl Supervised {
 /// It is a file. A pipe would kill the process if we were killed, and would keep us waiting for any
 /// daemon that the process starts. Where the system allows, the file is in memory, because an engine
 /// that finds the disk full prints its state as a last resort.
-struct OutputFile {
-    writer: File,
+pub(crate) struct OutputFile {
+    pub writer: File,
     reader: File,
     content: Vec<u8>,
     read_error: Option<io::Error>,
 }
 
 impl OutputFile {
-    fn create() -> Result<Self> {
+    pub fn create() -> Result<Self> {
         let (writer, reader) = match os::memory_file() {
             Some(handles) => handles,
             None => Self::temporary_file()
@@ -122,7 +149,7 @@ impl OutputFile {
         Ok((file.into_file(), reader))
     }
 
-    fn pass_on(&mut self, listener: &mut dyn Write) {
+    pub fn pass_on(&mut self, listener: &mut dyn Write) {
         let start = self.content.len();
         if let Err(error) = self.reader.read_to_end(&mut self.content) {
             self.read_error = Some(error);

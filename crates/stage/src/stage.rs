@@ -145,7 +145,8 @@ impl Stage {
         Ok(())
     }
 
-    fn save_record(&mut self) -> Result<()> {
+    /// Whatever state is in the stage now is a copy, and needs no rescue unless it changes.
+    pub fn save_record(&mut self) -> Result<()> {
         self.record.note_staged_state(&self.top)?;
         self.record.save(&self.slot.dir)
     }

@@ -10,6 +10,7 @@ mod locks;
 mod runfiles;
 mod test_homes;
 mod tool_configs;
+mod units;
 mod version_files;
 
 pub use bazel::{Bazel, QueryAnswer, union_of_patterns};
@@ -20,3 +21,4 @@ pub use launch::Launch;
 pub use locks::{LockChoice, choose_locks};
 pub use runfiles::Runfiles;
 pub use tool_configs::ConfiguredTool;
+pub use units::UNIT_RULE;

@@ -11,7 +11,7 @@ use std::{
     rc::Rc,
 };
 use tf_address::{ProviderAddress, path};
-use tf_config::{Call, DiskTree, Loader, Module, Tests};
+use tf_config::{Call, DiskTree, Loader, Module, Tests, unit};
 use tf_protocol::{Engine, names::LOCK_FILE};
 
 #[derive(Clone)]
@@ -35,11 +35,20 @@ pub fn choose_locks(
         engines: BTreeMap::new(),
         test_directories: checkout.test_directories(default),
         callers: None,
+        unit_sources: checkout
+            .directories
+            .keys()
+            .filter_map(|dir| {
+                Some(unit::local_directories(&checkout.declared_unit(dir)?.source, dir)?.1)
+            })
+            .collect(),
         chosen: BTreeMap::new(),
     };
     for dir in checkout.directories.keys() {
         if dirs.iter().any(|covered| path::contains(covered, dir)) {
-            chooser.engines.extend(checkout.engine_of(dir, default).map(|engine| (&**dir, engine)));
+            chooser
+                .engines
+                .extend(checkout.engine_of_hub(dir, default).map(|engine| (&**dir, engine)));
         }
     }
     for dir in Vec::from_iter(chooser.engines.keys().copied()) {
@@ -57,6 +66,8 @@ struct Chooser<'a> {
     test_directories: BTreeMap<String, Vec<String>>,
     /// Filled when it is first needed, because that reads every module.
     callers: Option<BTreeMap<String, Vec<&'a str>>>,
+    /// A backend block in one of these is only there for Terragrunt to fill in.
+    unit_sources: BTreeSet<String>,
     chosen: BTreeMap<String, LockChoice>,
 }
 
@@ -181,7 +192,10 @@ impl<'a> Chooser<'a> {
     }
 
     fn module(&self, dir: &str, engine: Engine) -> Rc<Module> {
-        self.loaders[&engine].module(dir)
+        match self.checkout.declared_unit(dir) {
+            Some(unit) => self.loaders[&engine].unit(dir, &unit.source),
+            None => self.loaders[&engine].module(dir),
+        }
     }
 
     fn tests(&self, dir: &str, engine: Engine) -> Tests {
@@ -193,9 +207,14 @@ impl<'a> Chooser<'a> {
     }
 
     fn is_root(&self, dir: &str) -> bool {
+        if self.checkout.declared_unit(dir).is_some() {
+            return true;
+        }
         self.checkout.engine_of(dir, self.default).is_some_and(|engine| {
             let by_directive = self.checkout.directories[dir].directives.is_root;
-            by_directive.unwrap_or_else(|| self.module(dir, engine).backend.is_some())
+            by_directive.unwrap_or_else(|| {
+                self.module(dir, engine).backend.is_some() && !self.unit_sources.contains(dir)
+            })
         })
     }
 }

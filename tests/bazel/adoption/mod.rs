@@ -4,6 +4,7 @@ mod gazelle;
 mod generated_targets;
 mod inputs;
 mod locks;
+mod terragrunt;
 mod whole;
 
 use crate::context::BazelContext;

@@ -64,6 +64,35 @@ fn stack_keeps_its_state_from_one_run_to_the_next() {
         .says("//network:terraform destroyed 0 0 2");
 }
 
+#[test]
+fn terragrunt_is_as_generated_and_applies_its_units_in_order() {
+    let context = copy("terragrunt");
+    context.remote.publish_tool(&support::TOOLBOX, "terragrunt").unwrap();
+    context.bazel("run @rules_terraform//terraform:generate -- -check").passes();
+    context.bazel("test //...").passes();
+    context.bazel("run //live/app:terragrunt -- plan").passes().says("192.0.2.10");
+    context
+        .bazel("run @rules_terraform//terraform:stack -- apply -auto-approve")
+        .passes()
+        .says("10.0.1.10");
+
+    context.write(".gitignore", "/bazel-*\n/state\n");
+    for line in ["init", "add .", "-c user.name=a -c user.email=a@example.com commit -m a"] {
+        support::Outcome::of(&mut context.command("git", line)).passes();
+    }
+    let affected = || {
+        context
+            .bazel("run @rules_terraform//terraform:affected -- -base=HEAD")
+            .passes()
+            .stdout
+            .clone()
+    };
+    context.edit("modules/app/main.tf", "10", "11");
+    assert_eq!(affected(), "//live/app:terragrunt\n");
+    context.edit("live/network/terragrunt.hcl", "10.0", "10.1");
+    assert_eq!(affected(), "//live/app:terragrunt\n//live/network:terragrunt\n");
+}
+
 /// The tests lock the examples afresh, so only this looks at the locks that users get.
 #[test]
 fn the_committed_locks_fit_the_examples() {

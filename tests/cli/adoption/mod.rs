@@ -20,7 +20,7 @@ pub fn generate(context: &CliContext, flags: &str) -> Outcome {
     context.build_and_run("//:generate", flags)
 }
 
-fn write_discover_tag(context: &CliContext) {
+pub fn write_discover_tag(context: &CliContext) {
     let extension = "$E = use_extension('@rules_terraform//$E:extensions.bzl', '$E')";
     context.write("MODULE.bazel", &format!("{extension}\n{DISCOVER}\n"));
 }

@@ -143,6 +143,10 @@ fn whatever_goes_wrong_with_the_quick_way_the_plain_engine_decides() {
     context.test("//app:validate", "").passes().says("validated with whole schemas");
 
     context.write("app/main.tf", SECRET);
+    context
+        .test("//app:validate", "KUBE_BETA=1")
+        .passes()
+        .says("the variable KUBE_BETA could change");
     let (file, saved) = (saved_schema(context), fs_err::read(saved_schema(context)).unwrap());
     for damaged in [&saved[..saved.len() / 2], &[&[5], &saved[1..]].concat()] {
         fs_err::write(&file, damaged).unwrap();

@@ -41,8 +41,15 @@ impl Supervisor {
     }
 
     pub fn is_interrupted(&mut self) -> bool {
-        self.interrupted |= self.signals.pending().filter(|&signal| signal != SIGCHLD).count() > 0;
+        self.has_new_interrupt();
         self.interrupted
+    }
+
+    /// Whether one has come that nothing has seen yet.
+    pub fn has_new_interrupt(&mut self) -> bool {
+        let has_come = self.signals.pending().filter(|&signal| signal != SIGCHLD).count() > 0;
+        self.interrupted |= has_come;
+        has_come
     }
 
     /// Waits for the engine.
@@ -130,6 +137,12 @@ pub fn kill_group(child: &mut Child) -> io::Result<()> {
     // SAFETY: the child has not been reaped, so the id of its group is still its own.
     unsafe { libc::kill(-child.id().cast_signed(), libc::SIGKILL) };
     child.wait().map(drop)
+}
+
+/// The child must come from [`spawn_as_group`], and must not have been waited for.
+pub fn interrupt_group(child: &Child) {
+    // SAFETY: the child has not been reaped, so the id of its group is still its own.
+    unsafe { libc::kill(-child.id().cast_signed(), SIGINT) };
 }
 
 pub fn interrupt(child: &mut Child) {

@@ -86,6 +86,8 @@ pub fn hand_over(command: &mut Command) -> io::Result<i32> {
     Ok(supervisor.wait(&mut command.spawn()?)?.code)
 }
 
+pub fn interrupt_group(_child: &Child) {}
+
 /// The console sends Ctrl-C to the engine itself, so we only have to outlive it.
 pub struct Supervisor;
 
@@ -97,6 +99,11 @@ impl Supervisor {
 
     pub fn is_interrupted(&mut self) -> bool {
         has_been_interrupted()
+    }
+
+    /// The console tells every child itself, so there is nothing to pass on.
+    pub fn has_new_interrupt(&mut self) -> bool {
+        false
     }
 
     pub fn watch(mut self, tell: impl Fn(Interrupt) + Send + 'static) {

@@ -177,6 +177,7 @@ pub(super) fn is_roots_own(name: &str) -> bool {
     let state = name.strip_prefix('.').unwrap_or(name).strip_prefix(names::STATE_FILE);
     name == ".terraform"
         || name == LOCK_FILE
+        || name == names::TERRAGRUNT_CACHE
         || state.is_some_and(|rest| {
             matches!(rest, "" | ".d" | ".lock.info") || rest.ends_with(".backup")
         })

@@ -3,7 +3,10 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 use tf_address::{ProviderAddress, Version};
 use tf_base::Label;
 use tf_protocol::{
@@ -32,6 +35,18 @@ pub struct Meta<'a> {
     pub workspace: String,
     /// Only the names of variables.
     pub environment: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terragrunt: Option<RunUnit<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct RunUnit<'a> {
+    /// Its directory in the workspace.
+    pub unit: &'a str,
+    /// Redacted.
+    pub source: String,
+    /// Absent until Terragrunt has made it.
+    pub work_dir: Option<&'a Path>,
 }
 
 #[derive(Serialize)]
@@ -69,6 +84,9 @@ pub struct GivenInputs<'a> {
     pub sha256: String,
     pub from: BTreeMap<&'a str, InputSource<'a>>,
     pub var_files: Vec<&'a str>,
+    /// Where a unit's `inputs.auto.tfvars.json` was. It is removed with the stage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
 }
 
 #[derive(Serialize)]

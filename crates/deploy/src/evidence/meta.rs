@@ -3,18 +3,21 @@
 use super::{
     Evidence,
     format::{
-        CalledModule, EngineRelease, GivenInputs, InputSource, Meta, ProviderRelease, UsedBackend,
+        CalledModule, EngineRelease, GivenInputs, InputSource, Meta, ProviderRelease, RunUnit,
+        UsedBackend,
     },
 };
-use crate::Root;
+use crate::{Root, variables::INPUTS_FILE};
 
 use std::{collections::BTreeMap, path::Path};
+use tf_address::SafeUrl;
 use tf_base::{Result, digest};
 use tf_protocol::{Settings, member::ApprovalKind};
 use tf_workspace::Git;
 
 /// How the names of variables start that steer the engines or choose a cloud identity.
-const RELEVANT_VARIABLES: [&str; 12] = [
+const RELEVANT_VARIABLES: [&str; 13] = [
+    "TG_",
     "TF_",
     "TOFU_",
     "RULES_TERRAFORM_",
@@ -103,6 +106,11 @@ impl Evidence<'_> {
             backend: UsedBackend { kind, address },
             workspace: root.env.workspace(),
             environment: root.env.variables().into_keys().filter(is_relevant).collect(),
+            terragrunt: manifest.unit.as_ref().map(|unit| RunUnit {
+                unit: &unit.dir,
+                source: SafeUrl::new(&unit.source).to_string(),
+                work_dir: root.evaluated.as_ref().map(|evaluated| &*evaluated.work_dir),
+            }),
         };
         self.write("driver_meta.json", &meta)
     }
@@ -123,6 +131,11 @@ impl Evidence<'_> {
             sha256: digest::hex_of_bytes(&serde_json::to_vec(&digested)?),
             from: sources.collect(),
             var_files: root.variable_files.iter().map(|file| file.name.as_str()).collect(),
+            path: root
+                .evaluated
+                .as_ref()
+                .filter(|_| !inputs.is_empty())
+                .map(|unit| unit.work_dir.join(INPUTS_FILE)),
         };
         self.write("inputs_tfvars.json", &given)
     }

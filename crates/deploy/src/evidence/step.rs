@@ -18,7 +18,13 @@ impl Evidence<'_> {
         knows_all_secrets: bool,
     ) -> Result<String> {
         let arguments = step.invocation.command_line(|argument| vec![without_value(argument)]);
-        let stem = format!("{number:02}_{}", name_of_step(&arguments));
+        let mut stem = format!("{number:02}_{}", name_of_step(&arguments));
+        if step.is_terragrunts {
+            stem = format!("terragrunt_{}", name_of_step(&arguments));
+            if self.dir.join(format!("{stem}.json")).exists() {
+                stem += &format!(".{number:02}");
+            }
+        }
         let prints_values = step.invocation.command().prints_values()
             || self.invocation.has("json")
             || self.invocation.has("show-sensitive");

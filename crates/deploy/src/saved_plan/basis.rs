@@ -14,7 +14,7 @@ use tf_base::{Result, console, digest, problem};
 use tf_engine::{Invocation, ShownAddress};
 use tf_protocol::{
     member::Basis,
-    names::{IGNORE_FILE, LOCK_FILE, is_named_like_state},
+    names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
 };
 use tf_stage::{Snapshot, Stage};
 use tf_workspace::Git;
@@ -42,7 +42,7 @@ pub(crate) fn of_plan(
 }
 
 /// For a review, which also covers the roots that have no plan yet.
-pub fn of_root(root: &Root, typed: &Invocation, ignored: &[PathBuf]) -> Result<Basis> {
+pub fn of_root(root: &mut Root, typed: &Invocation, ignored: &[PathBuf]) -> Result<Basis> {
     let files = Deployment::inspect(root, |stage| {
         digests(root, stage, &Snapshot::take(&stage.top)?, ignored)
     })?;
@@ -58,7 +58,7 @@ pub fn of_root(root: &Root, typed: &Invocation, ignored: &[PathBuf]) -> Result<B
 /// One line for each way in which the root differs from what [`of_root`] has recorded.
 pub fn differences(
     basis: &Basis,
-    root: &Root,
+    root: &mut Root,
     typed: &Invocation,
     ignored: &[PathBuf],
 ) -> Result<Vec<String>> {
@@ -249,8 +249,9 @@ fn declared_address(root: &Root, invocation: &Invocation) -> Result<Option<Strin
     Ok(state_address::of(root, &settings, &root.env.workspace())?.map(|address| address.shown))
 }
 
-fn address_or_unknown(root: &Root, invocation: &Invocation) -> Option<String> {
-    declared_address(root, invocation).unwrap_or_else(|_| Some(UNKNOWN_ADDRESS.to_owned()))
+fn address_or_unknown(root: &mut Root, invocation: &Invocation) -> Option<String> {
+    let address = root.describe_unit().and_then(|()| declared_address(root, invocation));
+    address.unwrap_or_else(|_| Some(UNKNOWN_ADDRESS.to_owned()))
 }
 
 /// Asks the engine if the files alone do not tell.
@@ -309,9 +310,9 @@ fn is_users(root: &Root, stage_path: &str) -> bool {
     let (dir, name) = path::split(stage_path);
     let is_added = dir == root.manifest.root && variables::is_added_name(root, name);
     !is_added
-        && !stage_path
-            .split('/')
-            .any(|part| matches!(part, ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE))
+        && !stage_path.split('/').any(|part| {
+            matches!(part, ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE | TERRAGRUNT_CACHE)
+        })
 }
 
 /// `None` if there is no such file.

@@ -16,7 +16,7 @@ use std::{
 use tf_address::{ModuleSource, path};
 use tf_base::{Problem, Result};
 use tf_config::{
-    Assignments, DiskTree, Found, Inputs, Loader, Reference, Resolver, Tests, Tree, Walk,
+    Assignments, DiskTree, Found, Inputs, Loader, Module, Reference, Resolver, Tests, Tree, Walk,
 };
 use tf_protocol::Engine;
 
@@ -45,18 +45,19 @@ pub struct Scan {
 
 /// Finds the remote calls of the module in `dir` and of its local children.
 pub fn scan<T: Tree>(loader: &Loader<T>, dir: &str, inputs: Inputs, default_host: &str) -> Scan {
-    scan_with_tests(loader, dir, inputs, default_host, &Tests::default())
+    scan_with_tests(loader, dir, loader.module(dir), inputs, default_host, &Tests::default())
 }
 
 fn scan_with_tests<T: Tree>(
     loader: &Loader<T>,
     dir: &str,
+    module: Rc<Module>,
     inputs: Inputs,
     default_host: &str,
     tests: &Tests,
 ) -> Scan {
     let mut collector = Collector { loader, start: dir, scan: Scan::default() };
-    let start = collector.enter(dir.to_owned());
+    let start = Found { module, path: ".".to_owned(), dir: dir.to_owned() };
 
     let mut walk = Walk::distinct(default_host);
     let is_literal = walk.run(&mut collector, &start, inputs, tests);
@@ -139,7 +140,12 @@ impl Sources {
         let dir = path::split(&root.path).0;
         let inputs = Inputs::Root(Rc::new(Assignments::load(&tag.vars, loader.tree(), dir)));
         let tests = loader.tests(dir, &tag.test_directories);
-        let mut scan = scan_with_tests(loader, dir, inputs, tag.registry(self.engine), &tests);
+        let module = match &tag.unit_source {
+            Some(source) => loader.unit(dir, source),
+            None => loader.module(dir),
+        };
+        let mut scan =
+            scan_with_tests(loader, dir, module, inputs, tag.registry(self.engine), &tests);
         // The build may match such a call with a module elsewhere, which the tag then lists itself.
         let is_listed = |written: &str| {
             tag.roots.iter().any(|root| path::ends_like_source(path::split(&root.path).0, written))

@@ -163,6 +163,12 @@ fn unpack(network: &Network, mut spec: Spec, platform: &str, what: &str) -> Step
         .and_then(|file| file.ok_or_else(|| download_failed(&link)))
         .map_err(|stop| stop.context(format!("cannot download {what}")))?;
 
+    if !file.ends_with(".zip") && !file.ends_with(".tar.gz") {
+        // It is published as a bare executable.
+        let executable = spec.name + if file.ends_with(".exe") { ".exe" } else { "" };
+        files::write(&Path::new("files").join(&executable), fs_err::File::open(archive)?, true)?;
+        return Ok(executable);
+    }
     let entries = read_archive(&archive).map_err(|problem| problem.context(what))?;
     let is_tool = |entry: &str| path::split(entry).1.trim_end_matches(".exe") == spec.name;
     let Some((entry, program)) = entries.iter().find(|(entry, _)| is_tool(entry)) else {

@@ -303,6 +303,6 @@ impl Init<'_> {
                         && flag.is_general_flag_for(EngineCommand::Init))
             },
         );
-        Deployment::open(self.root, recorder, listing, work)
+        Deployment::open_module(self.root, recorder, listing, work)
     }
 }

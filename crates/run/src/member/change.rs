@@ -3,7 +3,7 @@
 use super::{receive, review, send, send_output, send_step};
 use std::path::Path;
 use tf_base::{Lines, Problem, Result, console::Stream, files, problem};
-use tf_deploy::{Deployment, MadePlan, PlanForm, PlanUse, Recorder, Root, StateLocation};
+use tf_deploy::{Deployment, HeldBack, MadePlan, PlanForm, PlanUse, Recorder, Root, StateLocation};
 use tf_engine::{EngineCommand, Invocation, find_last_resort_state, hcp, is_locked_out, is_stale};
 use tf_protocol::{
     Settings,
@@ -28,6 +28,37 @@ pub fn run(
     };
     root.applies_its_plan = change.apply_flags.is_some();
     root.keeps_its_plan = change.save_as.is_none() && change.saved_plan.is_none();
+    root.is_in_stack = true;
+    let outcome = plan_and_apply(root, recorder, command, change, missing_inputs);
+    let Err(problem) = outcome else { return outcome };
+    let may_be_empty = change.destroy && root.held_back == Some(HeldBack::LacksOutputs);
+    if root.held_back == Some(HeldBack::Excluded) {
+        review::warn(problem);
+    } else if !may_be_empty || has_resources(root, recorder)? {
+        return Err(problem);
+    }
+    send(&Report::Planned(Planned::without_changes()));
+    Ok(0)
+}
+
+/// For a unit whose dependency has no outputs. An earlier destroy should have emptied it already.
+fn has_resources(root: &mut Root, recorder: &mut Recorder) -> Result<bool> {
+    (root.reads_only_state, root.is_in_stack) = (true, false);
+    let listing = Invocation::internal(EngineCommand::StateList);
+    Deployment::open(root, recorder, listing.clone(), |deployment| {
+        let location = deployment.init_backend()?;
+        deployment.connect(&location, &listing)?;
+        deployment.has_resources()
+    })
+}
+
+fn plan_and_apply(
+    root: &mut Root,
+    recorder: &mut Recorder,
+    command: Invocation,
+    change: &Change,
+    missing_inputs: Option<Problem>,
+) -> Result<i32> {
     Deployment::open(root, recorder, command, |deployment| {
         let command = deployment.invocation.clone();
         for value in deployment.root.scope(&command).sensitive_values()?.values {

@@ -46,7 +46,10 @@ fn do_task(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
     // What the user would have typed for this root alone, with the `TF_CLI_ARGS` that go with it.
     let typed = Invocation::parse(&[command.to_owned()], &root.env)?;
     evidence::around(root, &typed, run_id.as_deref(), |root, recorder| match task {
-        Task::Describe => describe(root, &typed, None),
+        Task::Describe => {
+            let evaluated = root.describe_unit();
+            describe(root, &typed, None, evaluated)
+        }
         Task::Locate => locate(root, recorder, &typed),
         Task::ReadOutputs => read_outputs(root, recorder, &typed, false),
         Task::ShowOutputs => read_outputs(root, recorder, &typed, true),
@@ -85,11 +88,13 @@ fn send_output(redactor: &Redactor, stream: Stream, text: &str) {
     }
 }
 
-/// `resolved` are the backend's settings, if an engine has worked them out.
+/// `resolved` are the backend's settings, if an engine has worked them out. `evaluated` is the
+/// error of a unit that Terragrunt could not evaluate.
 fn describe(
     root: &Root,
     invocation: &Invocation,
     resolved: Option<BackendSettings>,
+    evaluated: Result<()>,
 ) -> Result<i32> {
     let scope = root.scope(invocation);
     let settings = match resolved {
@@ -99,7 +104,13 @@ fn describe(
     let module = scope.module();
     let (variables, outputs) = (module.sensitive_variables(), module.sensitive_outputs());
     send(&Report::Described(Description {
-        state: state_address::of(root, &settings, &root.env.workspace()),
+        state: evaluated.and_then(|()| state_address::of(root, &settings, &root.env.workspace())),
+        dependencies: root
+            .settings
+            .dependencies
+            .iter()
+            .map(|source| source.binary.clone())
+            .collect(),
         optional_variables: module.optional_variables(),
         reads: state_reads::of(root, invocation),
         variables: module
@@ -116,11 +127,17 @@ fn locate(root: &mut Root, recorder: &mut Recorder, invocation: &Invocation) -> 
     let upstream = root.read_upstream(invocation)?;
     if root.supply_inputs(&upstream).is_err() {
         // An output that chooses the address does not exist yet, and so neither does the state.
-        return describe(root, invocation, None);
+        let evaluated = root.describe_unit();
+        return describe(root, invocation, None, evaluated);
     }
     Deployment::open(root, recorder, invocation.clone(), |deployment| {
         deployment.init_backend()?;
-        describe(deployment.root, &deployment.invocation, Some(deployment.backend_settings()?))
+        describe(
+            deployment.root,
+            &deployment.invocation,
+            Some(deployment.backend_settings()?),
+            Ok(()),
+        )
     })
 }
 
@@ -131,6 +148,7 @@ fn read_outputs(
     is_for_display: bool,
 ) -> Result<i32> {
     root.take_upstream_outputs(invocation)?;
+    root.reads_only_state = !root.settings.dependencies.is_empty();
     Deployment::open(root, recorder, invocation.clone(), |deployment| {
         let location = deployment.init_backend()?;
         deployment.connect(&location, &deployment.invocation.clone())?;

@@ -38,6 +38,7 @@ pub struct Module {
     pub exclude: Vec<String>,
     pub has_lasting_state: bool,
     pub has_generated_sources: bool,
+    pub is_unit: bool,
 }
 
 impl Declared {
@@ -102,6 +103,7 @@ impl Module {
                 .get("disposable_state")
                 .is_some_and(|flag| flag["booleanValue"] == false),
             has_generated_sources: sources.contains(&None),
+            is_unit: rule.text("unit").is_some(),
         })
     }
 }

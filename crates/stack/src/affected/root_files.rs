@@ -83,6 +83,9 @@ impl<'a> Reader<'a> {
         let surroundings =
             Surroundings { dir, checkout: Some(self.workspace.to_owned()), env: &env };
         let state = match &start.module.backend {
+            _ if module.is_unit => {
+                Err(problem!("only Terragrunt can tell where it keeps its state"))
+            }
             Some(block) => {
                 self.address(root, &walk.scopes[0], &block.kind, &surroundings).map(Some)
             }

@@ -10,6 +10,7 @@ mod runs;
 mod scale;
 mod site;
 mod stacks;
+mod units;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -35,6 +36,7 @@ enum Part {
     Modules,
     Runs,
     Stacks,
+    Units,
     Helpers,
     Scale,
     Resolution,
@@ -69,6 +71,7 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
             Part::Modules => checks::measure_large(&bench, &mut report),
             Part::Runs => runs::measure(&bench, &mut report),
             Part::Stacks => stacks::measure(&bench, &mut report),
+            Part::Units => units::measure(&bench, &mut report),
             Part::Helpers => helpers::measure(&bench, &mut report),
             Part::Scale => scale::measure(&bench, &mut report),
             Part::Resolution => resolution::measure(&bench, &mut report),

@@ -81,7 +81,11 @@ impl<'a> Site<'a> {
 
     /// How many seconds Bazel takes.
     pub fn bazel(&self, line: &str) -> Result<f64> {
-        seconds(&mut self.command(self.server.program(), line))
+        seconds(&mut self.bazel_command(line))
+    }
+
+    pub fn bazel_command(&self, line: &str) -> Command {
+        self.command(self.server.program(), line)
     }
 
     /// A built target, as `bazel run` would start it.

@@ -1,0 +1,38 @@
+//! What is particular to the layout of a Terragrunt unit.
+
+use crate::layout::Layout;
+use tf_address::{ProviderAddress, ProviderConstraint, path};
+use tf_base::{Place, Problem, Result};
+use tf_config::unit::local_directories;
+use tf_protocol::{
+    Engine, Requirement, Unit,
+    names::{MODULES_DIR, UNIT_FILE, UNIT_SOURCE_CALL},
+};
+
+/// Notes where the unit's source has been put, and adds what its generated files require.
+pub fn complete(declared: &Unit, engine: Engine, layout: &mut Layout) -> Result<Unit> {
+    let dir = layout.root.clone();
+    let place = Place { file: path::child(&dir, UNIT_FILE), line: 1 };
+    for (source, constraint) in &declared.providers {
+        let bad = |problem: Problem| {
+            problem.at(place.clone()).fix("correct the providers of the unit's target")
+        };
+        let address = ProviderAddress::parse(source, engine.registry()).map_err(bad)?;
+        // Without the generated file, a resource seems to belong to HashiCorp's provider of its name.
+        let implied = ProviderAddress::parse(&address.name, engine.registry()).map_err(bad)?;
+        layout.requirements.retain(|need| need.address != implied || need.constraint.is_some());
+        let constraint = Some(constraint).filter(|text| !text.is_empty());
+        let constraint =
+            constraint.map(|text| text.parse::<ProviderConstraint>()).transpose().map_err(bad)?;
+        layout.requirements.push(Requirement { address, constraint, place: place.clone() });
+    }
+
+    let module = layout.calls.get(UNIT_SOURCE_CALL).map_or(&dir, |call| &call.dir);
+    let package = match local_directories(&declared.source, &dir) {
+        Some((package, _)) => package,
+        None if declared.source.is_empty() => dir.clone(),
+        None => path::child(&dir, &format!("{MODULES_DIR}/{UNIT_SOURCE_CALL}")),
+    };
+    let subdir = path::below(&package, module).unwrap_or("").to_owned();
+    Ok(Unit { dir, package, subdir, ..declared.clone() })
+}

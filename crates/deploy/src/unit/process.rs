@@ -1,0 +1,182 @@
+//! Starts Terragrunt in a staged unit, and answers those of its calls that need no engine.
+
+use super::calls::{ADDRESS_VARIABLE, Call, Listener, STAND_IN};
+use crate::{Root, install};
+use std::{
+    collections::BTreeMap,
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tf_base::{Result, files, problem};
+use tf_engine::{
+    EngineEnv,
+    terragrunt::{self, LogLine},
+};
+use tf_protocol::{Unit, names::TERRAGRUNT_CACHE};
+use tf_stage::{Background, Stage, Supervised};
+
+const POLL: Duration = Duration::from_millis(3);
+
+/// The state path in the stub of a dependency is this and its number.
+const STUB_MARK: &str = "rules_terraform-dependency-";
+
+/// Stands before and after the engine's errors, which Terragrunt must see and the user has seen already.
+pub(super) const ECHO_MARK: &str = "rules_terraform-echo";
+
+pub(super) enum Event {
+    /// A call that is meant for the real engine.
+    Called(Call),
+    /// Terragrunt wants the outputs of a dependency, and they are not known.
+    NeedsOutputs,
+    Ended(i32),
+}
+
+pub(crate) struct Terragrunt {
+    /// The unit's directory in the stage.
+    pub(super) dir: PathBuf,
+    pub(super) env: EngineEnv,
+    /// What `output -json` gives for each dependency, by the number of its stub.
+    pub(super) outputs: Vec<String>,
+    program: PathBuf,
+    top: PathBuf,
+    version_line: String,
+    listener: Listener,
+    process: Option<Background>,
+    /// What it has printed of a line that is not whole yet.
+    unfinished: Vec<u8>,
+    is_in_echo: bool,
+}
+
+/// A unit whose state is nothing but the number by which we know it.
+pub(super) fn stub(number: usize) -> String {
+    format!(
+        "remote_state {{\n  backend = \"local\"\n  config = {{ path = \"{STUB_MARK}{number}\" }}\n  \
+         generate = {{ path = \"backend.tf\", if_exists = \"overwrite\" }}\n}}\n"
+    )
+}
+
+impl Terragrunt {
+    pub(super) fn new(root: &Root, unit: &Unit, stage: &Stage, mut env: EngineEnv) -> Result<Self> {
+        let (dir, listener) = (stage.top.join(&unit.dir), Listener::open()?);
+        let stand_in = stage.scratch(&format!("{STAND_IN}{}", std::env::consts::EXE_SUFFIX));
+        if !stand_in.exists() {
+            install::link_or_copy(&std::env::current_exe()?, &stand_in)?;
+        }
+        terragrunt::configure(&mut env, &stand_in, &dir.join(TERRAGRUNT_CACHE));
+        env.set(ADDRESS_VARIABLE, &listener.address);
+        // A toolchain of the user's need not tell its version.
+        let version = if root.engine_version.is_empty() { "1.9.0" } else { &root.engine_version };
+        Ok(Self {
+            program: fs_err::canonicalize(root.launch.runfiles.path(&unit.program)?)?,
+            top: stage.top.clone(),
+            version_line: terragrunt::version_line(root.manifest.engine, version),
+            outputs: Vec::new(),
+            process: None,
+            unfinished: Vec::new(),
+            is_in_echo: false,
+            dir,
+            env,
+            listener,
+        })
+    }
+
+    /// Ends any earlier start.
+    pub(super) fn start(&mut self, dir: &Path, arguments: &[String]) -> Result<()> {
+        self.stop();
+        self.process =
+            Some(Background::start(self.env.command(&self.program, dir).args(arguments))?);
+        Ok(())
+    }
+
+    pub(super) fn stop(&mut self) {
+        (self.process, self.unfinished, self.is_in_echo) = (None, Vec::new(), false);
+        while self.listener.next().is_some() {}
+    }
+
+    /// Waits for the next thing that we have to decide. What Terragrunt and its hooks print goes to `said`.
+    pub(super) fn next(
+        &mut self,
+        supervised: &mut Supervised,
+        said: &mut dyn Write,
+    ) -> Result<Event> {
+        loop {
+            let call = self.listener.next();
+            let process =
+                self.process.as_mut().ok_or_else(|| problem!("Terragrunt does not run"))?;
+            // No engine runs now, so an interrupt is for Terragrunt and its hooks.
+            if supervised.has_new_interrupt() {
+                process.interrupt();
+            }
+            let code = process.poll(&mut self.unfinished)?;
+            self.pass_on_lines(said, code.is_some());
+            match (call, code) {
+                (_, Some(code)) => return Ok(Event::Ended(code)),
+                (None, None) => std::thread::sleep(POLL),
+                (Some(call), None) if call.command() == "-version" => {
+                    call.answer(0, &self.version_line, "")
+                }
+                (Some(call), None) => {
+                    match stub_number(&call.asked.dir).map(|number| self.outputs.get(number)) {
+                        None => return Ok(Event::Called(call)),
+                        Some(None) => return Ok(Event::NeedsOutputs),
+                        Some(Some(outputs)) if call.command() == "output" => {
+                            call.answer(0, outputs, "")
+                        }
+                        Some(Some(_)) => call.answer(0, "", ""),
+                    }
+                }
+            }
+        }
+    }
+
+    /// What Terragrunt has added to the engine's environment: the inputs, and any credentials.
+    pub(super) fn added_variables(&self, call: &Call) -> EngineEnv {
+        let (given, mut added): (BTreeMap<_, _>, _) = (self.env.variables(), EngineEnv::default());
+        for (name, value) in &call.asked.env {
+            let is_ours_to_set =
+                matches!(name.as_str(), "PWD" | "TF_DATA_DIR" | "TF_PLUGIN_CACHE_DIR");
+            if given.get(name) != Some(value) && !is_ours_to_set {
+                added.set(name, value);
+            }
+        }
+        added
+    }
+
+    fn pass_on_lines(&mut self, said: &mut dyn Write, has_ended: bool) {
+        let whole =
+            self.unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+        let length = if has_ended { self.unfinished.len() } else { whole };
+        let text =
+            String::from_utf8_lossy(&Vec::from_iter(self.unfinished.drain(..length))).into_owned();
+        for line in text.lines() {
+            let shown = match LogLine::parse(line) {
+                _ if line == ECHO_MARK => {
+                    self.is_in_echo = !self.is_in_echo;
+                    continue;
+                }
+                None if self.is_in_echo => continue,
+                None => line.to_owned(),
+                // The first repeats the engine's errors, and the second is about an `init` that we have done.
+                Some(log)
+                    if log.message.contains(STAND_IN)
+                        || log.message.contains("Auto-Init is disabled") =>
+                {
+                    continue;
+                }
+                Some(log) => {
+                    let message =
+                        log.message.replace(&format!("{}/", files::slashed(&self.top)), "");
+                    format!("terragrunt: {}: {}", log.level, message.trim_end())
+                }
+            };
+            // Terragrunt goes on whether or not anybody still listens.
+            let _ = writeln!(said, "{shown}");
+        }
+    }
+}
+
+fn stub_number(dir: &Path) -> Option<usize> {
+    let backend = fs_err::read_to_string(dir.join("backend.tf")).ok()?;
+    backend.split_once(STUB_MARK)?.1.split('"').next()?.parse().ok()
+}

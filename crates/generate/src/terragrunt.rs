@@ -1,0 +1,139 @@
+//! Asks Terragrunt itself what the units of a checkout are. It gets an engine that does nothing.
+
+use serde::Deserialize;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+use tempfile::TempDir;
+use tf_base::{Context, Place, Result, files, problem};
+use tf_engine::{
+    EngineEnv,
+    terragrunt::{self, LogLine, Rendered},
+};
+use tf_protocol::{Engine, names::UNIT_FILE};
+
+pub const PLACEHOLDER: &str = "an-output-that-is-not-known";
+
+/// Tells our own program that Terragrunt has started it as its engine, and which outputs to print.
+const AS_ENGINE: &str = "RULES_TERRAFORM_AS_IDLE_ENGINE";
+
+/// What is kept of the environment when a unit is evaluated as a test would.
+const KEPT_FOR_TESTS: [&str; 3] = ["PATH", "SYSTEMROOT", "TMPDIR"];
+
+pub struct Terragrunt<'a> {
+    program: PathBuf,
+    top: &'a Path,
+    scratch: TempDir,
+}
+
+/// One entry of `find --json`. Its paths count from the top.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Listed {
+    pub path: String,
+    pub include: BTreeMap<String, String>,
+    pub reading: Vec<String>,
+}
+
+pub struct Evaluation {
+    pub rendered: Rendered,
+    /// Whether Terragrunt had to leave something out, such as an input that is a dependency's output.
+    pub has_errors: bool,
+}
+
+/// What to print, if this process is Terragrunt's engine.
+pub fn answer_of_idle_engine() -> Option<String> {
+    let outputs = std::env::var(AS_ENGINE).ok()?;
+    if std::env::args_os().nth(1)? == "-version" {
+        return Some(terragrunt::version_line(Engine::Terraform, "1.9.0"));
+    }
+    Some(outputs)
+}
+
+/// Made-up outputs, with each name that the text takes from some `outputs`.
+pub fn placeholders(text: &str) -> String {
+    let after = text.split(".outputs").skip(1).map(|rest| rest.trim_start_matches(['.', '[', '"']));
+    let names = after
+        .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).next());
+    let output = serde_json::json!({"sensitive": false, "type": "string", "value": PLACEHOLDER});
+    serde_json::Value::from_iter(names.map(|name| (name, output.clone()))).to_string()
+}
+
+impl<'a> Terragrunt<'a> {
+    pub fn new(program: PathBuf, top: &'a Path) -> Result<Self> {
+        Ok(Self { program, top, scratch: tempfile::tempdir()? })
+    }
+
+    /// It says nothing of a unit that it cannot read, so the caller must not take this for all of them.
+    pub fn find(&self) -> Result<Vec<Listed>> {
+        let mut command = self.command("", false)?;
+        let output = command
+            .args(["find", "--json", "--include", "--reading", "--dependencies"])
+            .output()
+            .context("cannot start Terragrunt")?;
+        serde_json::from_slice(&output.stdout).map_err(|_| {
+            problem!("terragrunt find failed\n{}", errors(&output.stderr, self.top))
+                .fix("see its message above")
+        })
+    }
+
+    /// With `is_as_test`, it gets none of the user's variables, and no home. Every dependency has `outputs`.
+    pub fn render(&self, dir: &str, is_as_test: bool, outputs: &str) -> Result<Evaluation> {
+        let file = tempfile::NamedTempFile::new_in(self.scratch.path())?;
+        let mut command = self.command(dir, is_as_test)?;
+        let output = command
+            .env(AS_ENGINE, outputs)
+            .args(terragrunt::render_arguments(file.path()))
+            .output()
+            .context("cannot start Terragrunt")?;
+        let errors = errors(&output.stderr, self.top);
+        if !output.status.success() {
+            let place = Place { file: tf_address::path::child(dir, UNIT_FILE), line: 1 };
+            return Err(problem!("Terragrunt cannot evaluate this unit\n{errors}")
+                .at(place)
+                .fix("supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out"));
+        }
+        Ok(Evaluation { rendered: files::read_json(file.path())?, has_errors: !errors.is_empty() })
+    }
+
+    fn command(&self, dir: &str, is_as_test: bool) -> Result<Command> {
+        let (dir, mut env) = (self.top.join(dir), EngineEnv::default());
+        if is_as_test {
+            let names =
+                env.variables().into_keys().filter(|name| !KEPT_FOR_TESTS.contains(&name.as_str()));
+            names.for_each(|name| env.remove(&name));
+            env.set("HOME", self.scratch.path());
+            env.set("AWS_EC2_METADATA_DISABLED", "true");
+        }
+        terragrunt::configure(
+            &mut env,
+            &std::env::current_exe()?,
+            &self.scratch.path().join("cache"),
+        );
+        // This keeps it from downloading the source of a dependency.
+        env.set("TG_SOURCE", self.scratch.path().join("no-source"));
+        env.set(AS_ENGINE, "{}");
+        // Bazel's target for Terragrunt runs it there.
+        env.set("BUILD_WORKING_DIRECTORY", &dir);
+        let mut command = env.command(&self.program, &dir);
+        command.stdin(Stdio::null());
+        Ok(command)
+    }
+}
+
+/// Terragrunt's errors, and whatever the commands that it runs have said.
+fn errors(stderr: &[u8], top: &Path) -> String {
+    let text = String::from_utf8_lossy(stderr).replace(&format!("{}/", files::slashed(top)), "");
+    let lines = text.lines().filter_map(|line| match LogLine::parse(line) {
+        Some(log) if log.level == "error" => Some(log.message),
+        Some(_) => None,
+        None => Some(line.to_owned()),
+    });
+    let lines = Vec::from_iter(lines).join("\n");
+    // It reports one error several times.
+    let mut seen = BTreeSet::new();
+    let new = lines.lines().filter(|line| !line.trim().is_empty() && seen.insert(*line));
+    Vec::from_iter(new.map(|line| format!("    {line}"))).join("\n")
+}
