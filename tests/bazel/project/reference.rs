@@ -56,6 +56,10 @@ fn the_reference_is_that_of_the_doc_strings() {
     };
     let all = symbols
         .map(|symbol| (symbol, file_of(symbol)))
+        .chain(
+            ["terragrunt_binary", "terragrunt_checks"]
+                .map(|symbol| (symbol, "terragrunt:defs.bzl".to_owned())),
+        )
         .chain([("terraform", "terraform:extensions.bzl".to_owned())]);
     let (loads, exports): (String, String) = all
         .map(|(symbol, file)| {
@@ -66,8 +70,11 @@ fn the_reference_is_that_of_the_doc_strings() {
         })
         .unzip();
     context.write("all.bzl", &(loads + &exports));
-    let deps =
-        ["@rules_terraform//terraform:defs_bzl", "@rules_terraform//terraform:extensions_bzl"];
+    let deps = [
+        "@rules_terraform//terraform:defs_bzl",
+        "@rules_terraform//terragrunt:defs_bzl",
+        "@rules_terraform//terraform:extensions_bzl",
+    ];
     context.write(
         "BUILD.bazel",
         &format!("starlark_doc_extract(name = 'all', src = 'all.bzl', deps = {deps:?})"),
@@ -77,7 +84,8 @@ fn the_reference_is_that_of_the_doc_strings() {
     let module = Message::read("", &mut context.read("bazel-bin/all.textproto").lines());
     let mut page = "# Reference\n\n<!-- Made from the .bzl doc strings by: WRITE_REFERENCE=1 cargo xtask test reference -->\n\n\
         Load a rule or an aspect from `@rules_terraform//terraform:defs.bzl`, or from the file of its own name\n\
-        there, and the extension from `extensions.bzl`. Each has a `tofu` twin in `@rules_terraform//tofu`.\n"
+        there, and the extension from `extensions.bzl`. Each has a `tofu` twin in `@rules_terraform//tofu`.\n\
+        The two macros for Terragrunt are in `@rules_terraform//terragrunt:defs.bzl`.\n"
         .to_owned();
     for (kind, name) in [("rule_info", "rule_name"), ("aspect_info", "aspect_name")] {
         page.extend(module.all(kind).map(|symbol| section(symbol, symbol.get(name))));
