@@ -16,23 +16,35 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest images, since the binaries need a C library at least as new as the builder's.
-          - { platform: linux_amd64, os: ubuntu-22.04 }
-          - { platform: linux_arm64, os: ubuntu-22.04-arm }
+          - { platform: linux_amd64, os: ubuntu-24.04, conda: linux-64, cpu: x86_64 }
+          - { platform: linux_arm64, os: ubuntu-24.04-arm, conda: linux-aarch64, cpu: aarch64 }
           - { platform: darwin_amd64, os: macos-15-intel }
           - { platform: darwin_arm64, os: macos-15 }
           - { platform: windows_amd64, os: windows-2022 }
     runs-on: ${{ matrix.os }}
     env:
       USE_BAZEL_VERSION: 9.x
+      # The oldest C library on which the Linux helpers must run.
+      GLIBC: "2.17"
       # Git for Windows would take a label for a path.
       MSYS_NO_PATHCONV: 1
       MSYS2_ARG_CONV_EXCL: "*"
     steps:
       - uses: actions/checkout@v4
       - uses: bazel-contrib/setup-bazel@0.15.0
-      - run: bazel build //crates:helpers
-      - run: cargo xtask dist --only helpers --helpers bazel-bin/crates
+      - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
+      - if: runner.os == 'Linux'
+        name: Build against the old C library, and check that no newer one is needed
+        run: |
+          micromamba create --yes --override-channels --channel conda-forge --prefix "$RUNNER_TEMP/cc" \
+            "gcc_${{ matrix.conda }}" "sysroot_${{ matrix.conda }}=$GLIBC"
+          bazel build --repo_env=CC="$RUNNER_TEMP/cc/bin/${{ matrix.cpu }}-conda-linux-gnu-gcc" //crates:helpers
+          cargo xtask dist --only helpers --helpers bazel-bin/crates --glibc "$GLIBC"
+      - if: runner.os != 'Linux'
+        run: |
+          bazel build //crates:helpers
+          cargo xtask dist --only helpers --helpers bazel-bin/crates
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}

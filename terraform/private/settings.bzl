@@ -14,7 +14,7 @@ TEST_ENVIRONMENT_ATTRS = ENVIRONMENT_ATTRS | {
 }
 
 SETTINGS_ATTRS = {
-    "after": attr.label_list(doc = "Binaries that a stack runs before this one."),
+    "after": attr.label_list(doc = "Binaries that a stack runs before this one. It has no effect on a plan test, which is in no stack."),
     "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
     "dependencies": attr.label_list(doc = "For a Terragrunt unit, the binaries whose outputs it reads. It implies `after`."),

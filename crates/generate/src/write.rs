@@ -121,8 +121,11 @@ fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
         ));
         return Ok(None);
     }
-    let new = format!("{}\n\nignore_directories([\"**/{TERRAGRUNT_CACHE}\"])\n", old.trim_end());
-    Ok(Some((FILE.to_owned(), Some(new.trim_start().to_owned()))))
+    // buildifier asks a new file for a doc string.
+    let start =
+        if old.trim().is_empty() { "\"\"\"Settings of this repository.\"\"\"" } else { old.trim() };
+    let new = format!("{start}\n\nignore_directories([\"**/{TERRAGRUNT_CACHE}\"])\n");
+    Ok(Some((FILE.to_owned(), Some(new))))
 }
 
 fn ignored_by_git(scan: &Scan, dir: &str) -> Option<Problem> {

@@ -23,6 +23,9 @@ pub struct Options {
     /// Take the helpers from this directory, instead of building them with Cargo
     #[arg(long)]
     helpers: Option<PathBuf>,
+    /// Fail if a helper needs a newer C library than this, such as 2.17. It needs `readelf`
+    #[arg(long)]
+    glibc: Option<String>,
     /// Make just one of the two
     #[arg(long)]
     only: Option<Part>,
@@ -37,12 +40,15 @@ enum Part {
 /// The content of each file, and whether it is executable.
 type Files = BTreeMap<String, (Vec<u8>, bool)>;
 
-pub fn make(Options { out, url, helpers, only }: Options) -> Result<()> {
+pub fn make(Options { out, url, helpers, glibc, only }: Options) -> Result<()> {
     fs_err::create_dir_all(&out)?;
     if only != Some(Part::Archive) {
         let dir = helpers.map_or_else(testkit::build_release_helpers, Ok)?;
         let mut files = Files::new();
         for name in testkit::helper_names()?.into_iter().map(|name| name + EXE_SUFFIX) {
+            if let Some(floor) = &glibc {
+                crate::glibc::check(&dir.join(&name), floor)?;
+            }
             files.insert(name.clone(), (fs_err::read(dir.join(name))?, true));
         }
         pack(

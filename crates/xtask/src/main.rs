@@ -4,6 +4,7 @@
 mod bench;
 mod demo;
 mod dist;
+mod glibc;
 mod lint;
 mod test;
 mod versions;

@@ -11,7 +11,7 @@ load(":retry.bzl", "retry_extension_next_time")
 _FACTS_KEY = "pins"
 
 _TOOLCHAIN_TAG = tag_class(
-    doc = "Chooses the engine's default release. Only the root module's tag counts.",
+    doc = "Chooses the engine's default release. Tags of your Bazel dependencies are ignored.",
     attrs = {"version": attr.string(doc = "Any release, such as `1.9.8`.", mandatory = True)},
 )
 
@@ -21,10 +21,10 @@ _RELEASE_TAG = tag_class(
 )
 
 _TOOL_TAG = tag_class(
-    doc = "Chooses the release of another program that the rules run, and pins its checksums. Only the root module's tags count.",
+    doc = "Chooses the release of another program that the rules run, and pins its checksums. Tags of your Bazel dependencies are ignored.",
     attrs = {
         "configs": attr.label_list(doc = "For tflint, more configuration files whose plugins to fetch. Those that a hub's directories use are found without this."),
-        "name": attr.string(doc = "`conftest`, `terraform-docs` or `tflint`.", mandatory = True),
+        "name": attr.string(doc = "`conftest`, `terraform-docs`, `terragrunt` or `tflint`.", mandatory = True),
         "version": attr.string(doc = "Any release, such as `0.68.0`. Empty means the default."),
     },
 )
@@ -46,7 +46,7 @@ _DEPS_TAG = tag_class(
 )
 
 _DISCOVER_TAG = tag_class(
-    doc = "Declares a hub with one package for each directory of configuration. Only the root module may use it.",
+    doc = "Declares a hub with one package for each directory of configuration. Your Bazel dependencies may not use it.",
     attrs = _HUB_ATTRS | {
         "dirs": attr.string_list(doc = "The directories to look in, from the top of the workspace.", default = ["."]),
     },

@@ -18,8 +18,7 @@ fn the_guides_commands_turn_two_hundred_roots_green() {
 fn follow_the_guide(roots: usize) {
     let context = BazelContext::new("terraform");
     write_irregular_repository(&context, roots - 10);
-    let guide =
-        fs_err::read_to_string(testkit::checkout().join("docs/getting-started.md")).unwrap();
+    let guide = fs_err::read_to_string(testkit::checkout().join("docs/adopting.md")).unwrap();
     let snippet = |language: &str| {
         guide.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap()
     };

@@ -145,7 +145,7 @@ fn the_manuals_check_runs_trivy_and_a_rule_reads_the_provider() {
          def _impl(ctx):\n    info = ctx.attr.target[TerraformModuleInfo]\n    print(info.directory, [file.short_path for file in info.files.to_list()])\n\
          listing = rule(_impl, attrs = {'target': attr.label(providers = [TerraformModuleInfo])})\n",
     );
-    let check = snippet("docs/lint-and-docs.md", "starlark", "terraform_check_test(");
+    let check = snippet("docs/testing.md", "starlark", "terraform_check_test(");
     context.package("app", &format!("load(':list.bzl', 'listing')\n{check}terraform_module(name = 'app', srcs = ['main.tf'], deps = ['//bucket:module'])"));
     context.test("//app:trivy").fails().says("public-read");
     context.add_targets("app", "listing(name = 'list', target = ':app')");

@@ -1,4 +1,5 @@
-//! The three ways to install, each followed by the README's own lines.
+//! Installing from a release and from git, each followed by the manual's root without the generator.
+//! The tutorial installs from a checkout.
 
 use super::{snippet, xtask};
 use crate::context::BazelContext;
@@ -6,18 +7,36 @@ use std::process::Command;
 use support::{HELPERS, Outcome, requiring};
 use testkit::{Response, archive, host_platform};
 
-/// A workspace that gets the rules from `install` alone, and not from the test context.
-fn workspace(context: &BazelContext, install: &str) {
+/// Stops the test context from supplying the rules.
+fn forget_the_rules(context: &BazelContext) {
     let bazelrc = context.server().home.join("bazelrc");
     let options = fs_err::read_to_string(&bazelrc).unwrap();
     let options: Vec<_> =
         options.lines().filter(|line| !line.contains("--override_module")).collect();
     fs_err::write(bazelrc, options.join("\n")).unwrap();
+}
+
+/// Puts the rules where the README's two commands would. Gives the directory of the helpers, for
+/// use in place of the README's, which is that of an optimised build.
+pub fn put_the_rules_beside(context: &BazelContext) -> String {
+    forget_the_rules(context);
+    let beside = context.path("").with_file_name("rules_terraform");
+    support::remove_tree(&beside);
+    fs_err::os::unix::fs::symlink(testkit::checkout(), beside).unwrap();
+    match HELPERS.strip_prefix(testkit::checkout()) {
+        Ok(dir) => format!("../rules_terraform/{}", dir.display()),
+        Err(_) => HELPERS.display().to_string(),
+    }
+}
+
+/// A workspace that gets the rules from `install` alone, and not from the test context.
+fn workspace(context: &BazelContext, install: &str) {
+    forget_the_rules(context);
     context.write(
         "MODULE.bazel",
-        &format!("{install}\n{}", snippet("README.md", "starlark", "use_extension")),
+        &format!("{install}\n{}", snippet("docs/modules.md", "starlark", "use_extension")),
     );
-    context.write("app/BUILD.bazel", &snippet("README.md", "starlark", "# app/BUILD.bazel"));
+    context.write("app/BUILD.bazel", &snippet("docs/modules.md", "starlark", "# app/BUILD.bazel"));
     context.write(
         "app/main.tf",
         &(requiring(&[("hashicorp/null", "~> 3.0")]) + "resource \"null_resource\" \"a\" {}\n"),
@@ -31,7 +50,7 @@ fn bazel(context: &BazelContext, line: &str) -> Command {
 }
 
 fn lock_test_and_plan(context: &BazelContext, prepare: impl Fn(&mut Command) -> &mut Command) {
-    let lines = snippet("README.md", "sh", "bazel test //app/...");
+    let lines = snippet("docs/modules.md", "sh", "bazel test //app/...");
     assert_eq!(lines.lines().count(), 3);
     for (line, said) in
         lines.lines().zip(["hashicorp/null 3.3.0 (new)", "1 test passes", "1 to add"])
@@ -149,26 +168,4 @@ fn from_git_with_the_users_cargo() {
         ]);
         command.env("RULES_TERRAFORM_CARGO", testkit::cargo().get_program())
     });
-}
-
-#[test]
-fn from_a_checkout_with_built_helpers() {
-    let context = BazelContext::new("terraform");
-    let beside = context.path("").with_file_name("rules_terraform");
-    support::remove_tree(&beside);
-    fs_err::os::unix::fs::symlink(testkit::checkout(), beside).unwrap();
-    workspace(&context, &snippet("README.md", "starlark", "local_path_override"));
-    // The README's directory is that of an optimised build.
-    let option = snippet("README.md", "text", "RULES_TERRAFORM_TOOLS");
-    let relative = HELPERS
-        .strip_prefix(testkit::checkout())
-        .map(|dir| format!("../rules_terraform/{}", dir.display()));
-    context.write(
-        ".bazelrc",
-        &option.replace(
-            "../rules_terraform/target/release",
-            &relative.unwrap_or_else(|_| HELPERS.display().to_string()),
-        ),
-    );
-    lock_test_and_plan(&context, |command| command);
 }

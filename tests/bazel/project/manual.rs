@@ -12,12 +12,12 @@ fn the_snippets_that_no_example_has_work() {
             .replace("terraform_", "tofu_")
             .replace("terraform.", "tofu.")
     };
-    context.tags(&(as_tofu("docs/remote-modules.md", "vars = {") + "use_repo(tofu, 'deps')"));
+    context.tags(&(as_tofu("docs/modules.md", "vars = {") + "use_repo(tofu, 'deps')"));
     context.write(
         "acme_vpc/modules/vpc/main.tf",
         "output \"from\" { value = \"the external module\" }",
     );
-    context.package("acme_vpc", &as_tofu("docs/remote-modules.md", "terraform_external_module("));
+    context.package("acme_vpc", &as_tofu("docs/modules.md", "terraform_external_module("));
     context.write("app/main.tf", &(requiring(&[("example/custom", "1.0.0")]) + r#"
         terraform {
           backend "local" {}
@@ -41,7 +41,7 @@ fn the_snippets_that_no_example_has_work() {
     context.package("app", &format!(
         "{}{}tofu_module(name = 'app', srcs = ['main.tf'], lock = '.terraform.lock.hcl', deps = [':custom', '//acme_vpc:module', '@deps'])
          tofu_providers_lock(name = 'providers_lock.update', target = ':app')",
-        as_tofu("docs/modules.md", "terraform_provider("),
+        as_tofu("docs/providers.md", "terraform_provider("),
         // A local backend has no key.
         as_tofu("docs/running.md", "backend_config_files").replace("\"key\"", "\"path\""),
     ));

@@ -4,6 +4,8 @@ mod doc_extract;
 mod install;
 mod manual;
 mod reference;
+mod reference_examples;
 mod surface;
+mod tutorial;
 
 use support::checkout::{snippet, source, xtask};

@@ -2,11 +2,12 @@
 
 use super::{
     doc_extract::{BEHIND_MACROS, Message},
+    reference_examples::example,
     source,
 };
 use crate::context::BazelContext;
 
-fn section(symbol: &Message, title: &str) -> String {
+fn section(symbol: &Message, title: &str, example: &str) -> String {
     assert!(!symbol.get("doc_string").is_empty(), "{title} has no doc string");
     let mut rows = String::new();
     for attribute in symbol.all("attribute") {
@@ -32,14 +33,15 @@ fn section(symbol: &Message, title: &str) -> String {
     } else {
         format!("\n| Attribute | Type | Meaning |\n|---|---|---|\n{rows}")
     };
-    format!("\n## {title}\n\n{}\n{table}", symbol.get("doc_string"))
+    format!("\n## {title}\n\n{}\n{example}{table}", symbol.get("doc_string"))
 }
 
 /// The section of a macro or a provider, whose `parts` have no types.
-fn listing(symbol: &Message, title: &str, parts: &str) -> String {
+fn listing(symbol: &Message, title: &str, parts: &str, example: &str) -> String {
     let row = |part: &Message| format!("| `{}` | {} |\n", part.get("name"), part.get("doc_string"));
     let rows: String = symbol.all(parts).map(row).collect();
-    format!("\n## {title}\n\n{}\n\n| Name | Meaning |\n|---|---|\n{rows}", symbol.get("doc_string"))
+    let doc = symbol.get("doc_string").trim_end();
+    format!("\n## {title}\n\n{doc}\n{example}\n| Name | Meaning |\n|---|---|\n{rows}")
 }
 
 #[test]
@@ -87,21 +89,26 @@ fn the_reference_is_that_of_the_doc_strings() {
         there, and the extension from `extensions.bzl`. Each has a `tofu` twin in `@rules_terraform//tofu`.\n\
         The two macros for Terragrunt are in `@rules_terraform//terragrunt:defs.bzl`.\n"
         .to_owned();
-    for (kind, name) in [("rule_info", "rule_name"), ("aspect_info", "aspect_name")] {
-        page.extend(module.all(kind).map(|symbol| section(symbol, symbol.get(name))));
+    for rule in module.all("rule_info") {
+        let name = rule.get("rule_name");
+        page += &section(rule, name, &example(name));
     }
-    page.extend(
-        module
-            .all("func_info")
-            .map(|function| listing(function, function.get("function_name"), "parameter")),
-    );
-    page.extend(
-        module
-            .all("provider_info")
-            .map(|provider| listing(provider, provider.get("provider_name"), "field_info")),
-    );
-    let tags = module.all("module_extension_info").flat_map(|extension| extension.all("tag_class"));
-    page.extend(tags.map(|tag| section(tag, &format!("terraform.{}", tag.get("tag_name")))));
+    for aspect in module.all("aspect_info") {
+        let example = "\n[Checks and tests](testing.md#aspects) has the lines for `.bazelrc`.\n";
+        page += &section(aspect, aspect.get("aspect_name"), example);
+    }
+    for function in module.all("func_info") {
+        let name = function.get("function_name");
+        page += &listing(function, name, "parameter", &example(name));
+    }
+    for provider in module.all("provider_info") {
+        page += &listing(provider, provider.get("provider_name"), "field_info", "");
+    }
+    for tag in module.all("module_extension_info").flat_map(|extension| extension.all("tag_class"))
+    {
+        let name = format!("terraform.{}", tag.get("tag_name"));
+        page += &section(tag, &name, &example(&name));
+    }
     assert_eq!(
         page.matches("\n## terraform_").count() + page.matches("\n## Terraform").count(),
         defs.matches(" = _").count(),

@@ -4,7 +4,9 @@ use support::checkout::{snippet, snippets, source, sources};
 
 /// The snippets that come from no example, by a text in each. A Bazel case runs each, except Gazelle's,
 /// which needs the Bazel Central Registry.
-const RUN_BY_TESTS: [&str; 10] = [
+const RUN_BY_TESTS: [&str; 12] = [
+    "# app/BUILD.bazel",
+    "roots = [\"//app:main.tf\"])",
     "terraform.release(",
     "terraform_check_test(",
     "git_override(",
@@ -31,7 +33,8 @@ fn bare(starlark: &str) -> String {
 fn every_starlark_snippet_is_from_an_example_or_is_run() {
     let examples: String =
         sources(|name| name.starts_with("examples/")).iter().map(|(_, text)| bare(text)).collect();
-    for (name, page) in pages().into_iter().filter(|(name, _)| name != "README.md") {
+    // A Bazel case loads all the examples of the reference.
+    for (name, page) in pages().into_iter().filter(|(name, _)| name != "docs/reference.md") {
         for block in snippets(&page, "starlark") {
             let is_run = RUN_BY_TESTS.iter().any(|text| block.contains(text));
             assert!(is_run || examples.contains(&bare(&block)), "{name}:\n{block}");

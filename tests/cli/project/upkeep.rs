@@ -86,3 +86,23 @@ fn the_version_tables_gain_the_newest_releases_and_lose_none() {
         assert_eq!(new.matches(&"ab".repeat(32)).count(), added * 5);
     }
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn a_release_is_refused_if_it_needs_a_newer_c_library_than_the_manual_says() {
+    let floor = "2.17";
+    assert!(source("docs/installing.md").contains(&format!("glibc {floor} or later")));
+    assert!(source(".github/workflows/release.yaml").contains(&format!("GLIBC: \"{floor}\"")));
+
+    // Any small program will do in place of the helpers.
+    let dir = tempfile::tempdir().unwrap();
+    for name in testkit::helper_names().unwrap() {
+        fs_err::copy("/bin/true", dir.path().join(name)).unwrap();
+    }
+    let dir = dir.path().to_str().unwrap();
+    let dist = |glibc| {
+        xtask(&["dist", "--only", "helpers", "--helpers", dir, "--out", dir, "--glibc", glibc])
+    };
+    dist("2.1").fails().says("would not run on glibc 2.1, because it needs 2.");
+    dist("2.100").passes();
+}

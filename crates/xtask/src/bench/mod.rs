@@ -76,7 +76,7 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
             Part::Scale => scale::measure(&bench, &mut report),
             Part::Resolution => resolution::measure(&bench, &mut report),
         }?;
-        println!("{}", report.markdown(bench.runs));
+        println!("{}", report.with_targets(bench.runs));
         if let Some(part) = part.to_possible_value().filter(|_| options.write) {
             report.write_docs(part.get_name(), bench.runs)?;
         }

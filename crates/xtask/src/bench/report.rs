@@ -9,7 +9,14 @@ pub struct Report {
     pub tools: Vec<Tool>,
     /// Seconds for all roots, and for one.
     pub floor: Option<[f64; 2]>,
-    targets: Vec<String>,
+    measures: Vec<Measure>,
+}
+
+struct Measure {
+    what: String,
+    result: String,
+    /// The limit, and whether the result is within it.
+    target: Option<(String, bool)>,
 }
 
 pub struct Tool {
@@ -31,20 +38,45 @@ impl Report {
 
     /// A figure that has no target.
     pub fn note(&mut self, what: &str, value: f64, unit: &str) {
-        self.targets.push(format!("| {what} | {} {unit} | | |\n", round(value)));
+        let result = format!("{} {unit}", round(value));
+        self.measures.push(Measure { what: what.to_owned(), result, target: None });
     }
 
     fn add(&mut self, what: &str, figures: [f64; 2], unit: &str, sign: &str, is_met: bool) {
-        let [value, limit] =
+        let [result, limit] =
             figures.map(|figure| format!("{} {unit}", round(figure)).trim_end().to_owned());
-        self.targets.push(format!(
-            "| {what} | {value} | {sign} {limit} | {} |\n",
-            if is_met { "yes" } else { "**no**" }
-        ));
+        let target = Some((format!("{sign} {limit}"), is_met));
+        self.measures.push(Measure { what: what.to_owned(), result, target });
     }
 
-    pub fn markdown(&self, runs: usize) -> String {
-        let mut text = format!("Medians of {runs} runs on {}.\n\n", hardware());
+    /// What the benchmark prints: the figures, and how each compares with its target.
+    pub fn with_targets(&self, runs: usize) -> String {
+        let mut text =
+            self.heading(runs) + "| Measure | Result | Target | Met |\n|---|--:|--:|---|\n";
+        for Measure { what, result, target } in &self.measures {
+            text += &match target {
+                Some((limit, true)) => format!("| {what} | {result} | {limit} | yes |\n"),
+                Some((limit, false)) => format!("| {what} | {result} | {limit} | **no** |\n"),
+                None => format!("| {what} | {result} | | |\n"),
+            };
+        }
+        text
+    }
+
+    /// What the manual shows.
+    fn without_targets(&self, runs: usize) -> String {
+        let mut text = self.heading(runs) + "| Measure | Result |\n|---|--:|\n";
+        for Measure { what, result, .. } in &self.measures {
+            text += &format!("| {what} | {result} |\n");
+        }
+        text
+    }
+
+    /// How the figures were taken, and the table of the tools if there is one.
+    fn heading(&self, runs: usize) -> String {
+        let samples =
+            if runs == 1 { "One run".to_owned() } else { format!("Medians of {runs} runs") };
+        let mut text = format!("{samples} on {}.\n\n", hardware());
         if let Some([all, one]) = self.floor.map(|floor| floor.map(round)) {
             text += &format!(
                 "| Ten roots | {} | Disk |\n|---|--:|--:|--:|--:|--:|\n",
@@ -56,7 +88,7 @@ impl Report {
             }
             text += &format!("| The floor | | {all} s | {one} s | | |\n\n");
         }
-        text + "| Measure | Result | Target | Met |\n|---|--:|--:|---|\n" + &self.targets.concat()
+        text
     }
 
     /// Replaces the figures of one part of the benchmark.
@@ -70,7 +102,7 @@ impl Report {
             .split_once(&start)
             .and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
         let (before, after) = around.context("the page has lost its markers")?;
-        fs_err::write(&page, format!("{before}{start}{}{END}{after}", self.markdown(runs)))?;
+        fs_err::write(&page, format!("{before}{start}{}{END}{after}", self.without_targets(runs)))?;
         if !self.tools.is_empty() {
             fs_err::write(page.with_extension("svg"), super::chart::draw(&self.tools))?;
         }
@@ -110,9 +142,10 @@ mod tests {
         report.at_most("a", 0.9004, 0.9, "×");
         report.at_least("b", 123.45, 100.0, "MB/s");
         assert!(
-            report.markdown(1).ends_with(
+            report.with_targets(1).ends_with(
                 "| a | 0.9 × | ≤ 0.9 × | **no** |\n| b | 123 MB/s | ≥ 100 MB/s | yes |\n"
             )
         );
+        assert!(report.without_targets(1).ends_with("| a | 0.9 × |\n| b | 123 MB/s |\n"));
     }
 }
