@@ -21,13 +21,13 @@ fn check_command(context: &BazelContext, line: &str, shown: &str) {
         command.env(format!("GIT_{role}_EMAIL"), "test@example.com");
     }
     let outcome = Outcome::of(&mut command);
-    println!("$ {line}\n{}", outcome.stdout);
     let mut printed = outcome.passes().stdout.lines().map(comparable);
     for expected in shown.lines().map(comparable) {
-        if expected.is_empty() || expected == "…" || expected == "TODO" {
+        if expected.is_empty() || expected == "…" {
             continue;
         }
-        assert!(printed.any(|line| line == expected), "`{line}` does not print: {expected}");
+        let is_printed = printed.any(|line| line == expected);
+        assert!(is_printed, "`{line}` does not print {expected:?}:\n{outcome}");
     }
 }
 
