@@ -39,6 +39,8 @@ jobs:
         run: |
           micromamba create --yes --override-channels --channel conda-forge --prefix "$RUNNER_TEMP/cc" \
             "gcc_${{ matrix.conda }}" "sysroot_${{ matrix.conda }}=$GLIBC"
+          # That compiler would make every program look for libraries in the compiler's own directory.
+          sed -i 's/%{!static:-rpath [^}]*}//' "$RUNNER_TEMP"/cc/lib/gcc/*/*/specs
           bazel build --repo_env=CC="$RUNNER_TEMP/cc/bin/${{ matrix.cpu }}-conda-linux-gnu-gcc" //crates:helpers
           cargo xtask dist --only helpers --helpers bazel-bin/crates --glibc "$GLIBC"
       - if: runner.os != 'Linux'

@@ -121,11 +121,12 @@ pub fn end_with_this_thread(command: &mut Command) {
 #[cfg(target_os = "linux")]
 pub fn memory_file() -> Option<(File, File)> {
     use std::os::fd::FromRawFd;
+    // The system call is made by number, because glibc has a function for it only since 2.27.
     // SAFETY: the name is a C string, and nothing else owns the new descriptor.
     let reader = unsafe {
-        match libc::memfd_create(c"output".as_ptr(), libc::MFD_CLOEXEC) {
+        match libc::syscall(libc::SYS_memfd_create, c"output".as_ptr(), libc::MFD_CLOEXEC) {
             -1 => return None,
-            descriptor => File::from_raw_fd(descriptor),
+            descriptor => File::from_raw_fd(descriptor.try_into().ok()?),
         }
     };
     let writer = File::options().append(true).open(format!("/proc/self/fd/{}", reader.as_raw_fd()));
