@@ -87,8 +87,8 @@ impl<'a> Deployment<'a> {
             location: None,
         };
         let outcome = work(&mut deployment);
-        // Terragrunt may still wait for us.
-        deployment.runner.unit = None;
+        let left = deployment.runner.leave_unit(outcome.is_err());
+        let outcome = outcome.and_then(|value| left.map(|()| value));
         if let Some(lock_info) = &deployment.lock_info {
             lock_info.remove_if_stale();
         }

@@ -60,6 +60,8 @@ pub struct Root<'a> {
     pub reads_only_state: bool,
     /// Why a unit could not be opened, if a stack can go on without it.
     pub held_back: Option<HeldBack>,
+    /// The commands from which a unit excludes its dependencies, once it has been described.
+    pub commands_without_dependencies: Vec<String>,
     /// Present once Terragrunt has evaluated a unit. The manifest then describes Terragrunt's copy.
     pub(crate) evaluated: Option<Evaluated>,
     /// Those of `local_var_files` that are not there.
@@ -91,6 +93,7 @@ impl<'a> Root<'a> {
             is_in_stack: false,
             reads_only_state: false,
             held_back: None,
+            commands_without_dependencies: Vec::new(),
             evaluated: None,
             missing_variable_files: Vec::new(),
             checkout: None,

@@ -33,7 +33,10 @@ pub fn configure(env: &mut EngineEnv, engine: &Path, cache: &Path) {
     env.set("TG_TF_PATH", engine);
     env.set("TG_DOWNLOAD_DIR", cache);
     env.set("TG_LOG_FORMAT", "json");
-    env.set("TG_LOG_LEVEL", env.get("TG_LOG_LEVEL").as_deref().unwrap_or("warn"));
+    // Only a warning tells of some mocks, so the user can ask for more than warnings but not for less.
+    if !matches!(env.get("TG_LOG_LEVEL").as_deref(), Some("info" | "debug" | "trace")) {
+        env.set("TG_LOG_LEVEL", "warn");
+    }
     for name in ["TG_NO_AUTO_PROVIDER_CACHE_DIR", "TG_NO_CAS", "TG_NO_TIPS", "TG_TF_FORWARD_STDOUT"]
     {
         env.set(name, "true");
@@ -78,6 +81,10 @@ pub struct LogLine {
 impl LogLine {
     pub fn parse(line: &str) -> Option<Self> {
         serde_json::from_str(line).ok()
+    }
+
+    pub fn is_about_using_mocks(&self) -> bool {
+        self.message.contains("mock outputs provided and returning those")
     }
 }
 
@@ -143,6 +150,14 @@ impl Rendered {
 
     pub fn generated_files(&self) -> impl Iterator<Item = &GeneratedFile> {
         self.generate.iter().flat_map(BTreeMap::values).filter(|file| !file.disable)
+    }
+
+    /// The commands of `run --all` that leave out the unit's dependencies along with it.
+    pub fn commands_without_dependencies(&self) -> Vec<String> {
+        let is_meant = |command: &&str| {
+            self.exclude["exclude_dependencies"] == true && self.is_excluded_from(command)
+        };
+        ["plan", "apply", "destroy"].into_iter().filter(is_meant).map(str::to_owned).collect()
     }
 
     /// Whether `run --all` would leave the unit out of this command.

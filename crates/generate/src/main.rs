@@ -78,7 +78,11 @@ fn generate(launch: &Launch) -> Result<i32> {
     let mut scan = Scan::of(&launch.require_workspace()?, request.engine_name)?;
     let units =
         Units::of(&scan, request.engine_name, || find_terragrunt(launch, &request, &flags))?;
-    for dir in units.source_dirs().chain(units.evaluated.keys().chain(&units.unknown).cloned()) {
+    for dir in units
+        .source_dirs(&scan.checkout)
+        .into_iter()
+        .chain(units.evaluated.keys().chain(&units.unknown).cloned())
+    {
         scan.leave_to_terragrunt(&dir);
     }
     write::build_files(&scan, &units, request.engine_name, flags.check)

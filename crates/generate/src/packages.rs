@@ -131,6 +131,27 @@ impl<'a> Packages<'a> {
         }
     }
 
+    /// The paths that the BUILD file of `dir` takes from other packages, as far as they still exist.
+    pub fn imported_by(&self, dir: &str) -> Vec<String> {
+        let checkout = &self.scan.checkout;
+        let Some((_, text)) = &checkout.directories[dir].build_file else { return Vec::new() };
+        let mut paths = Vec::new();
+        for written in starlark::literals(text).into_iter().filter_map(starlark::unquote) {
+            let Some((package, rest)) = written
+                .strip_prefix("//")
+                .and_then(|rest| rest.split_once(&format!(":{EXPORT_PREFIX}")))
+            else {
+                continue;
+            };
+            // A plus sign stands for a slash, unless it is part of a name.
+            let inside = rest.strip_prefix('.').unwrap_or(rest);
+            let spellings = [inside.replace('+', "/"), inside.to_owned()];
+            let mut candidates = spellings.iter().filter_map(|inside| path::join(package, inside));
+            paths.extend(candidates.find(|path| checkout.top.join(path).exists()));
+        }
+        paths
+    }
+
     /// Has each package that holds part of `needed` export it, and gives the labels for `user`.
     pub fn export(&mut self, user: &str, needed: &str) -> Vec<String> {
         let is_dir = self.scan.checkout.directories.contains_key(needed);

@@ -31,6 +31,13 @@ struct Needs {
     environments: Option<Vec<Environment>>,
 }
 
+/// Whether it is unknown what the directory's files call or read, so that its BUILD file must stay as it is.
+pub fn is_unsure(scan: &Scan, units: &Units, dir: &str) -> bool {
+    !scan.checkout.directories[dir].problems.is_empty()
+        || units.unknown.contains(dir)
+        || scan.modules.get(dir).is_some_and(|module| !module.is_whole)
+}
+
 impl<'a> Targets<'a> {
     pub fn of(scan: &'a Scan, units: &Units, writer: Writer) -> Self {
         let directories = scan.checkout.directories.values();
@@ -68,15 +75,22 @@ impl<'a> Targets<'a> {
                 targets.packages.make_room_for(needed);
             }
         }
-        for needed in units.evaluated.values().flat_map(|unit| &unit.files) {
+        // A BUILD file that stays as it is still needs what it takes from other packages.
+        let staying = scan.checkout.directories.keys().filter(|dir| is_unsure(scan, units, dir));
+        let imports = Vec::from_iter(staying.map(|dir| (dir, targets.packages.imported_by(dir))));
+        let imported = imports.iter().flat_map(|(_, paths)| paths);
+        for needed in units.evaluated.values().flat_map(|unit| &unit.files).chain(imported) {
             targets.packages.make_room_for(needed);
+        }
+        for (dir, paths) in &imports {
+            targets.labels(dir, paths);
         }
         for dir in unit_dirs {
             let rules = targets.unit_rules(dir, &units.evaluated[dir], units);
             targets.packages.rules.entry(dir.clone()).or_default().splice(..0, rules);
         }
         let children = scan.modules.values().flat_map(|module| module.children.clone());
-        let called: BTreeSet<_> = children.chain(units.source_dirs()).collect();
+        let called: BTreeSet<_> = children.chain(units.source_dirs(&scan.checkout)).collect();
         for (dir, needs) in needs {
             let rules = targets.module_rules(dir, needs, called.contains(dir));
             targets.packages.rules.entry(dir.to_owned()).or_default().splice(..0, rules);

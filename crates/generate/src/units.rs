@@ -96,6 +96,7 @@ impl Units {
             })?;
             Ok((own.rendered, terragrunt.render(dir, true, "{}").ok()))
         };
+        let (mut problems, mut warnings) = (Vec::new(), Vec::new());
         for (dir, outcome) in evaluate_all(dirs, evaluate) {
             match outcome.and_then(|(own, as_test)| {
                 Unit::new(scan, dir, default, listed_at(dir), &own, as_test)
@@ -105,22 +106,47 @@ impl Units {
                     units.unknown.insert(dir.to_owned());
                     // Somebody with the credentials has generated its target.
                     if checkout.declared_unit(dir).is_some() {
-                        units.warnings.push(problem)
+                        warnings.push((dir, problem))
                     } else {
-                        units.problems.push(problem)
+                        problems.push((dir, problem))
                     }
                 }
             }
         }
+        units.problems.extend(one_for_each_cause(problems));
+        units.warnings.extend(one_for_each_cause(warnings));
         Ok(units)
     }
 
     /// The directories of the modules that are some unit's source.
-    pub fn source_dirs(&self) -> impl Iterator<Item = String> {
-        self.evaluated
-            .iter()
-            .filter_map(|(dir, unit)| Some(unit::local_directories(&unit.source, dir)?.1))
+    pub fn source_dirs(&self, checkout: &Checkout) -> Vec<String> {
+        let evaluated = self.evaluated.iter().map(|(dir, unit)| (dir, unit.source.clone()));
+        let declared =
+            self.unknown.iter().filter_map(|dir| Some((dir, checkout.declared_unit(dir)?.source)));
+        evaluated
+            .chain(declared)
+            .filter_map(|(dir, source)| Some(unit::local_directories(&source, dir)?.1))
+            .collect()
     }
+}
+
+/// One problem for each cause. A file that all units include would otherwise be reported for each.
+fn one_for_each_cause(failures: Vec<(&str, Problem)>) -> Vec<Problem> {
+    let mut groups = BTreeMap::<_, (Problem, Vec<&str>)>::new();
+    for (dir, problem) in failures {
+        let cause = problem.text().replace(&format!("{dir}/"), "");
+        match groups.get_mut(&cause) {
+            Some((_, others)) => others.push(dir),
+            None => drop(groups.insert(cause, (problem, Vec::new()))),
+        }
+    }
+    let with_others = |(problem, others): (Problem, Vec<&str>)| {
+        if others.is_empty() {
+            return problem;
+        }
+        problem.reword(|text| format!("{text}\n  The same holds for {}", others.join(", ")))
+    };
+    groups.into_values().map(with_others).collect()
 }
 
 /// A unit as the user evaluates it, and as a test would.

@@ -7,7 +7,7 @@ use crate::{
     packages::{Packages, can_edit},
     rule::Rule,
     scan::Scan,
-    targets::Targets,
+    targets::{Targets, is_unsure},
     units::Units,
 };
 use std::collections::BTreeSet;
@@ -36,10 +36,6 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
     for (dir, rules) in packages.rules.iter().map(|(dir, rules)| (dir, &rules[..])).chain(abandoned)
     {
         let directory = &directories[dir];
-        // What an unreadable file calls is unknown, so the deps that are there stay.
-        let is_unsure = !directory.problems.is_empty()
-            || units.unknown.contains(dir)
-            || scan.modules.get(dir).is_some_and(|module| !module.is_whole);
         let deployed = packages.collectors.takes_build_file(dir).map(|place| {
             let file = path::child(dir, "BUILD.bazel");
             problem!("{file} would become part of what is deployed from here")
@@ -51,7 +47,7 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
             warnings.extend(ignored_by_git(scan, dir));
         }
         match &directory.build_file {
-            Some(_) if is_unsure => {}
+            Some(_) if is_unsure(scan, units, dir) => {}
             Some((name, _)) if !can_edit(directory) => {
                 problems.extend(advice(&path::child(dir, name), rules, directory))
             }

@@ -169,6 +169,8 @@ pub struct Description {
     pub reads: Vec<StateRead>,
     /// The binaries of which it may use any output.
     pub dependencies: Vec<Label>,
+    /// The commands from which a Terragrunt unit excludes those, and the roots that it comes after.
+    pub commands_without_dependencies: Vec<String>,
 }
 
 /// One `terraform_remote_state` or `tfe_outputs`.

@@ -42,7 +42,7 @@ pub fn run(
     let variable_files = options.read_variable_files(&launch.caller)?;
     let mut members = Members { env, variable_files, ..Members::of(launch) };
 
-    let Choice { mut graph, selected, analysis, is_whole } =
+    let Choice { mut graph, mut selected, analysis, is_whole } =
         choose(&mut members, listed, &options, review.as_ref(), releases)?;
     if options.command == Command::Graph {
         preflight::infer_order(&members, &mut graph, &selected)?;
@@ -69,7 +69,7 @@ pub fn run(
     let bases = match prepare(
         &members,
         &mut graph,
-        &selected,
+        &mut selected,
         &options,
         review.as_ref(),
         analysis.as_ref(),
@@ -185,7 +185,7 @@ fn choose(
 fn prepare(
     members: &Members,
     graph: &mut Graph,
-    selected: &BTreeSet<RootId>,
+    selected: &mut BTreeSet<RootId>,
     options: &Options,
     review: Option<&Review>,
     analysis: Option<&Analysis>,
@@ -194,6 +194,9 @@ fn prepare(
         // A root that is not affected has not been built, but a copy of it may still share its state.
         graph.other_states = analysis.map(|analysis| analysis.states.clone()).unwrap_or_default();
         preflight::check(members, graph, selected, Unknown::IsResolved)?;
+        let destroys = options.applies() && options.destroys();
+        let command = if destroys { "destroy".to_owned() } else { options.name() };
+        preflight::leave_out_excluded(graph, selected, &command);
     }
     if let Some(review) = review {
         review.refuse_differences(members, graph, selected, options)?;

@@ -32,6 +32,7 @@ pub struct Root {
     /// This and the rest is what the root says of itself.
     pub state: Option<StateAddress>,
     pub optional_variables: BTreeSet<String>,
+    pub commands_without_dependencies: Vec<String>,
     /// The roots whose state it reads, each with the outputs that it uses. `None` stands for any.
     pub reads: BTreeMap<RootId, Option<BTreeSet<String>>>,
     /// What the order cannot take into account.

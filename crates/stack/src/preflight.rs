@@ -61,6 +61,24 @@ pub fn infer_order(
     Ok(())
 }
 
+/// Does what `exclude_dependencies` in a Terragrunt unit asks for.
+pub fn leave_out_excluded(graph: &Graph, selected: &mut BTreeSet<RootId>, command: &str) {
+    for id in selected.clone() {
+        let unit = &graph.roots[id];
+        if !unit.commands_without_dependencies.iter().any(|name| name == command) {
+            continue;
+        }
+        for upstream in graph.upstreams(id) {
+            if selected.remove(&upstream) {
+                console::note(format_args!(
+                    "warning: {} is left out, because {} excludes its dependencies",
+                    graph.roots[upstream].label, unit.label
+                ));
+            }
+        }
+    }
+}
+
 /// A root that could not be built has none.
 type Descriptions = BTreeMap<RootId, Description>;
 
@@ -88,6 +106,9 @@ fn complete(graph: &mut Graph, descriptions: &Descriptions, selected: &BTreeSet<
     let mut writers = BTreeMap::new();
     for (&id, description) in descriptions {
         graph.roots[id].optional_variables.clone_from(&description.optional_variables);
+        graph.roots[id]
+            .commands_without_dependencies
+            .clone_from(&description.commands_without_dependencies);
         if let Ok(Some(state)) = &description.state {
             graph.roots[id].state = Some(state.clone());
             writers.insert(&state.identity, id);

@@ -83,3 +83,47 @@ fn a_stack_respects_exclude_and_prevent_destroy_and_sees_a_shared_state() {
         .fails()
         .says("in the same place (local path=state/one.tfstate");
 }
+
+#[test]
+fn mocks_that_only_the_run_itself_shows_are_refused() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    write_unit(context, "net", "", "", &[]);
+    context.write("live/app/other.hcl", &takes_text_of("../net", MOCKS));
+    write_unit(context, "app", "", "inputs = read_terragrunt_config(\"other.hcl\").inputs", &[NET]);
+    context.build_and_run(APP, "plan").passes().says("mock+");
+    context.run(APP, "TG_LOG_LEVEL=error apply -auto-approve").fails().says("mocks never reach");
+    context.build_and_run(NET, "apply -auto-approve").passes();
+    context.run(APP, "apply -auto-approve").passes().says("unset+");
+
+    let skipped = format!("{MOCKS}\nskip_outputs = get_terraform_command() == \"apply\"");
+    write_unit(context, "app", "", &takes_text_of("../net", &skipped), &[NET]);
+    context.build_and_run(APP, "apply -auto-approve").fails().says("mocks never reach");
+
+    // A dependency that is switched off has no other outputs than these.
+    write_unit(
+        context,
+        "app",
+        "",
+        &takes_text_of("../net", &format!("{MOCKS}\nenabled = false")),
+        &[],
+    );
+    context.build_and_run(APP, "apply -auto-approve").passes().says("mock+");
+}
+
+#[test]
+fn a_unit_can_exclude_its_dependencies_too() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    write_unit(context, "net", "", "", &[]);
+    let exclude =
+        "\nexclude {\n  if = true\n  actions = [\"destroy\"]\n  exclude_dependencies = true\n}";
+    write_unit(context, "app", "", &(takes_text_of("../net", MOCKS) + exclude), &[NET]);
+    context.declare(STACK, Stack::new([APP, NET]));
+    context.build_and_run(STACK, "apply -auto-approve").passes();
+    let is_there = || context.read("state/live/net.tfstate").contains("unset");
+    context.run(STACK, "destroy -auto-approve").passes().says("excludes its dependencies");
+    assert!(is_there());
+    context.native_terragrunt("live", "run --all --non-interactive -- destroy").passes();
+    assert!(is_there());
+}

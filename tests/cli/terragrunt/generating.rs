@@ -125,3 +125,23 @@ fn each_unit_declares_what_terragrunt_says_that_it_needs() {
     generate(context, "").passes();
     assert!(!context.path("live/app/BUILD.bazel").exists());
 }
+
+#[test]
+fn without_credentials_nothing_that_the_units_need_is_removed() {
+    let context = &CliContext::new("terraform");
+    write_discover_tag(context);
+    let needs = "locals {\n  a = get_env(\"NEEDED\")\n  b = file(\"${get_parent_terragrunt_dir()}/common/b.txt\")\n}\n";
+    context.write("root.hcl", &format!("{ROOT_FILE}{needs}"));
+    context.write("common/b.txt", "");
+    context
+        .write("modules/echo/main.tf", &format!("terraform {{\n  backend \"s3\" {{}}\n}}\n{ECHO}"));
+    for name in ["a", "b", "c"] {
+        let text = format!("{INCLUDE}terraform {{\n  source = \"{SOURCE}\"\n}}\n");
+        context.write(&format!("live/{name}/terragrunt.hcl"), &text);
+    }
+    generate(context, "NEEDED=1").passes();
+    assert!(context.read("BUILD.bazel").contains("tf_files.common+b.txt"));
+    let checked = generate(context, "-check");
+    checked.passes().says("The same holds for live/b, live/c");
+    assert_eq!(checked.stderr.matches("cannot evaluate").count(), 1, "{checked}");
+}

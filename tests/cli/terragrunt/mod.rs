@@ -4,6 +4,7 @@ mod dependencies;
 mod generating;
 mod guarantees;
 mod runs;
+mod two_steps;
 
 use support::{Outcome, fixture::*};
 
@@ -60,6 +61,10 @@ fn hook(kind: &str, command: &str, script: &str) -> String {
     format!(
         "{kind}_hook \"{kind}_{command}\" {{\n  commands = [\"{command}\"]\n  execute = [\"sh\", \"-c\", {script:?}]\n}}\n"
     )
+}
+
+fn extra_arguments(command: &str, setting: &str) -> String {
+    format!("extra_arguments \"{command}\" {{\n  commands = [\"{command}\"]\n  {setting}\n}}\n")
 }
 
 /// What a plan would do, without the lines of `init` and the advice.

@@ -149,3 +149,24 @@ fn hooks_and_retries_see_the_engine_and_its_errors() {
     write_unit(context, "app", &hook("after", "plan", "exit 2"), "", &[]);
     context.build_and_run(APP, "plan -detailed-exitcode").exits(1);
 }
+
+#[test]
+fn no_file_that_extra_arguments_names_vanishes_in_silence() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    let blocks = extra_arguments("plan", r#"arguments = ["-out=for-hooks"]"#)
+        + &hook("after", "plan", "test -f for-hooks")
+        + &extra_arguments(
+            "apply",
+            r#"arguments = ["-state=${get_terragrunt_dir()}/mine.tfstate"]"#,
+        );
+    write_unit(context, "app", &blocks, "", &[]);
+    context.build_and_run(APP, "plan").passes().says("only for the unit's hooks");
+    snapshot!(context, context.run(APP, "apply -auto-approve"), @"
+    exit code: 1
+    --- stderr
+    rules_terraform: //live/app:terragrunt apply: backend local path=[WORKSPACE]/state/live/app.tfstate, workspace default
+    error: -state in extra_arguments would leave the state in a temporary copy
+      fix: give that path to a local backend, in a remote_state block
+    ");
+}

@@ -1,6 +1,7 @@
 //! Runs one command through Terragrunt, so that its hooks, extra arguments and retries apply.
 
 use super::{
+    arguments,
     calls::Call,
     copy::UnitCopy,
     process::{ECHO_MARK, Event, Terragrunt},
@@ -9,10 +10,14 @@ use crate::{Runner, runner::Streams};
 use std::{
     io::{self, Write},
     path::PathBuf,
-    process::Stdio,
+    process::{Command, Stdio},
 };
-use tf_base::{Result, problem};
-use tf_engine::{Argument, EXIT_HAS_CHANGES, EngineCommand, EngineEnv, Invocation};
+use tf_base::{
+    Result,
+    console::{self, Stream},
+    problem,
+};
+use tf_engine::{Argument, EXIT_HAS_CHANGES, EngineCommand, Invocation};
 use tf_stage::Captured;
 
 /// Terragrunt in a unit that it has copied.
@@ -27,6 +32,12 @@ pub(crate) struct UnitRunner {
     /// Only in that command does Terragrunt know which mocks are allowed. And since it waits there, the
     /// command's own hooks run only once the engine is about to.
     pub(super) waiting: Option<(Invocation, Call)>,
+    /// An apply or a destroy that we carry out as a plan and the apply of that plan. Terragrunt sees only
+    /// this one command, so its hooks and arguments are the ones that count.
+    pub(super) in_two_steps: Option<Invocation>,
+    /// Between those steps, Terragrunt's call of the engine, and whether the plan has changes.
+    pub(super) planned: Option<(Call, bool)>,
+    pub(super) has_ephemeral_variables: bool,
 }
 
 pub(super) fn start(
@@ -49,29 +60,37 @@ impl Runner<'_> {
         if self.process.is_interrupted() && !self.process.is_cleaning_up {
             return Err(problem!("interrupted"));
         }
+        let is_step = matches!(invocation.command(), EngineCommand::Plan | EngineCommand::Apply);
+        let in_two_steps = unit.in_two_steps.clone().filter(|_| is_step);
+        let mut given = in_two_steps.clone().unwrap_or_else(|| invocation.clone());
+        let mut held = unit.planned.take().filter(|_| is_step).map(|(call, _)| call);
         let mut last: Option<Captured> = None;
-        let given = match unit.waiting.take() {
-            Some((given, init)) if given.command() == invocation.command() => {
+        match unit.waiting.take() {
+            Some((first, init)) if first.command() == given.command() => {
                 init.answer(0, "", "");
-                if given.command() == EngineCommand::Init {
+                if first.command() == EngineCommand::Init {
                     last = Some(Captured { code: 0, stdout: String::new(), stderr: String::new() });
                 }
-                given
+                given = first;
             }
+            _ if held.is_some() => {}
             _ => {
                 let flags = Vec::from_iter(
                     unit.source_flag.clone().into_iter().chain(["--no-auto-init".to_owned()]),
                 );
                 unit.copy.lend()?;
-                start(&mut unit.terragrunt, &flags, invocation)?;
-                invocation.clone()
+                start(&mut unit.terragrunt, &flags, &given)?;
             }
-        };
+        }
 
         let (mut said, was_interrupted) = (Vec::new(), self.process.is_interrupted());
         let code = loop {
-            let event =
-                unit.terragrunt.next(&mut self.process, &mut Both(&mut said, streams.stderr));
+            let event = match held.take() {
+                Some(call) => Ok(Event::Called(call)),
+                None => {
+                    unit.terragrunt.next(&mut self.process, &mut Both(&mut said, streams.stderr))
+                }
+            };
             if !matches!(&event, Ok(Event::Called(call)) if call.is_from_hook()) {
                 unit.copy.take_back()?;
             }
@@ -82,7 +101,7 @@ impl Runner<'_> {
                     return Err(problem!("the outputs of a dependency are not known"));
                 }
             };
-            if call.is_from_hook() || Some(call.command()) != invocation.name().split(' ').next() {
+            if call.is_from_hook() || Some(call.command()) != given.name().split(' ').next() {
                 self.serve_other_call(&unit.terragrunt, call);
                 continue;
             }
@@ -91,27 +110,25 @@ impl Runner<'_> {
                 unit.terragrunt.stop();
                 break 1;
             }
-            let added = unit.terragrunt.added_variables(&call);
-            let mut env = self.env.clone();
-            env.extend(&added);
-            let mut command = env.command(&self.program, &unit.work_dir);
-            let mut whole = invocation.clone();
-            whole.prepend(&added_arguments(&call, &given, &added)?);
-            whole.apply_to(&mut command);
+            let (mut command, whole) = self.engine_command(unit, &call, &given, invocation)?;
             let printed = streams.run(&mut self.process, &mut command)?;
             let has_planned = printed.code == EXIT_HAS_CHANGES && whole.has("detailed-exitcode");
             let echo = format!("{ECHO_MARK}\n{}\n{ECHO_MARK}\n", printed.stderr);
-            if printed.code == 0 || has_planned {
-                call.answer(0, "", "");
-            } else {
-                call.answer(printed.code, "", &echo);
-            }
+            let code = printed.code;
             last = Some(printed);
+            if code != 0 && !has_planned {
+                call.answer(code, "", &echo);
+            } else if in_two_steps.is_some() && invocation.command() == EngineCommand::Plan {
+                unit.planned = Some((call, has_planned));
+                break 0;
+            } else {
+                call.answer(0, "", "");
+            }
         };
 
         let said = String::from_utf8_lossy(&said);
         match last {
-            None if code == 0 => Err(problem!("Terragrunt has not run {}", invocation.name())
+            None if code == 0 => Err(problem!("Terragrunt has not run {}", given.name())
                 .fix("see the unit's exclude block")),
             None => Ok(Captured { code, stdout: String::new(), stderr: said.into_owned() }),
             Some(mut printed) => {
@@ -125,6 +142,58 @@ impl Runner<'_> {
         }
     }
 
+    /// `invocation`, with the variables and the arguments that Terragrunt has added in its `call`.
+    fn engine_command(
+        &self,
+        unit: &UnitRunner,
+        call: &Call,
+        given: &Invocation,
+        invocation: &Invocation,
+    ) -> Result<(Command, Invocation)> {
+        let variables = unit.terragrunt.added_variables(call);
+        let added = arguments::added(call, given, &variables)?;
+        arguments::check_files(&added, invocation)?;
+        let is_step = matches!(invocation.command(), EngineCommand::Plan | EngineCommand::Apply);
+        let mut whole = invocation.clone();
+        whole.prepend(&if is_step && unit.in_two_steps.is_some() {
+            arguments::words_for_step(&added, invocation, unit.has_ephemeral_variables)
+        } else {
+            arguments::words(&added, |_| true)
+        });
+        let mut env = self.env.clone();
+        env.extend(&variables);
+        let mut command = env.command(&self.program, &unit.work_dir);
+        whole.apply_to(&mut command);
+        Ok((command, whole))
+    }
+
+    /// Ends Terragrunt. If it still waits for an apply, it first gets to run the hooks that follow one:
+    /// as after a success if there was nothing to apply, and otherwise as after a refusal.
+    pub(crate) fn leave_unit(&mut self, has_failed: bool) -> Result<()> {
+        let Some(mut unit) = self.unit.take() else { return Ok(()) };
+        let Some((call, has_changes)) = unit.planned.take() else { return Ok(()) };
+        let is_refused = has_failed || has_changes || self.recorder.verdict.is_some();
+        call.answer(i32::from(is_refused), "", "");
+        let mut said = Vec::new();
+        let code = loop {
+            match unit.terragrunt.next(&mut self.process, &mut said)? {
+                Event::Called(call) if call.is_from_hook() => {
+                    self.serve_other_call(&unit.terragrunt, call);
+                }
+                // It wants to try again.
+                Event::Called(_) | Event::NeedsOutputs => break 1,
+                Event::Ended(code) => break code,
+            }
+        };
+        let said = self.recorder.redactor().redact(&String::from_utf8_lossy(&said));
+        console::write(Stream::Stderr, &said);
+        if code != 0 && !is_refused {
+            return Err(problem!("there was nothing to change, but Terragrunt has failed")
+                .fix("see its message above"));
+        }
+        Ok(())
+    }
+
     /// Runs the engine just as it is asked to, which is usually by a hook.
     pub(super) fn serve_other_call(&mut self, terragrunt: &Terragrunt, call: Call) {
         let mut env = self.env.clone();
@@ -136,23 +205,6 @@ impl Runner<'_> {
             Err(problem) => call.answer(1, "", &format!("{problem}\n")),
         }
     }
-}
-
-/// What `extra_arguments` and `remote_state` have added to the command that Terragrunt was `given`.
-pub(super) fn added_arguments(
-    call: &Call,
-    given: &Invocation,
-    added: &EngineEnv,
-) -> Result<Vec<String>> {
-    let mut words = call.asked.arguments.clone();
-    for ours in given.command_line(Argument::words).iter().skip(given.name().split(' ').count()) {
-        if let Some(position) = words.iter().rposition(|word| word == ours) {
-            words.remove(position);
-        }
-    }
-    let mut env = EngineEnv::hermetic(&[]);
-    env.extend(added);
-    Ok(Invocation::parse(&words, &env)?.arguments().iter().flat_map(Argument::words).collect())
 }
 
 /// Keeps what it passes on.

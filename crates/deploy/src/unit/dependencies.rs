@@ -119,3 +119,13 @@ pub(super) fn refuse_mocks(
     }
     Problem::check(problems)
 }
+
+/// For mocks that `render` does not show: those of a file that the unit reads or exposes, and those that
+/// only some commands use.
+pub(super) fn mocks_in_use(root: &Root) -> Problem {
+    problem!(
+        "{} would use mock outputs, and mocks never reach a saved plan or an apply",
+        root.label
+    )
+    .fix("apply its dependencies first. If that is done, remove skip_outputs or the mocks")
+}

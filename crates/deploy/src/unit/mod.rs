@@ -3,6 +3,7 @@
 //! The real Terragrunt evaluates the unit, copies its source, generates files and runs hooks. When it
 //! asks for `init`, its copy becomes the root module, and from there on a unit is a root like any other.
 
+mod arguments;
 mod calls;
 mod commands;
 mod copy;
@@ -106,7 +107,8 @@ fn enter(
     // An input that is named like a credential is masked, whatever the module says of it.
     runner.recorder.credentials.add_settings(&serde_json::json!(rendered.inputs));
     refuse_protected(root, &rendered, invocation)?;
-    let first = first_command(root, invocation);
+    let in_two_steps = command_in_two_steps(root, invocation);
+    let first = in_two_steps.clone().unwrap_or_else(|| invocation.clone());
     if may_change_something(root, invocation) {
         dependencies::refuse_mocks(root, unit, &rendered, &outputs, &first, &stage.top)?;
     }
@@ -115,23 +117,42 @@ fn enter(
     let source_flag = if copy::is_fetched(unit) { Some(source) } else { None };
     commands::start(&mut terragrunt, source_flag.as_slice(), &first)?;
     let init = wait_for_init(root, &mut terragrunt, runner, said)?;
+    if terragrunt.has_used_mocks && may_change_something(root, invocation) {
+        return Err(dependencies::mocks_in_use(root));
+    }
     let copy = UnitCopy::take_over(unit, stage, &init.asked.dir)?;
     work_dir::install_modules(root, unit, stage)?;
     let added = variables_for_init(root, &terragrunt, &init)?;
     adopt(root, unit, stage, runner, work_dir::read_files(&stage.work_dir)?, &added)?;
-    let (work_dir, waiting) = (stage.work_dir.clone(), Some((first, init)));
-    runner.unit = Some(UnitRunner { terragrunt, copy, source_flag, work_dir, waiting });
+    runner.unit = Some(UnitRunner {
+        terragrunt,
+        copy,
+        source_flag,
+        work_dir: stage.work_dir.clone(),
+        waiting: Some((first, init)),
+        in_two_steps,
+        planned: None,
+        has_ephemeral_variables: root.manifest.has_ephemeral_variables,
+    });
     root.held_back = None;
     Ok(())
 }
 
-/// With `plan_checks`, an apply starts with a plan.
-fn first_command(root: &Root, invocation: &Invocation) -> Invocation {
-    let applies = matches!(invocation.command(), EngineCommand::Apply | EngineCommand::Destroy);
-    if applies && invocation.applied_plan().is_none() && !root.settings.plan_checks.is_empty() {
-        return Invocation::internal(EngineCommand::Plan);
+/// The apply or destroy for which we first make a plan, as a stack and `plan_checks` need.
+fn command_in_two_steps(root: &Root, invocation: &Invocation) -> Option<Invocation> {
+    match invocation.command() {
+        EngineCommand::Plan if root.applies_its_plan => {
+            let destroys = invocation.is_on("destroy");
+            let command = if destroys { EngineCommand::Destroy } else { EngineCommand::Apply };
+            Some(Invocation::internal(command).with_words(&["-auto-approve", "-input=false"]))
+        }
+        EngineCommand::Apply | EngineCommand::Destroy
+            if invocation.applied_plan().is_none() && !root.settings.plan_checks.is_empty() =>
+        {
+            Some(invocation.clone())
+        }
+        _ => None,
     }
-    invocation.clone()
 }
 
 fn may_change_something(root: &Root, invocation: &Invocation) -> bool {
@@ -216,7 +237,7 @@ fn adopt(
 fn variables_for_init(root: &Root, terragrunt: &Terragrunt, init: &Call) -> Result<EngineEnv> {
     let (mut added, mut flags) =
         (terragrunt.added_variables(init), Invocation::internal(EngineCommand::Init));
-    flags.prepend_to_all(&commands::added_arguments(init, &flags, &added)?);
+    flags.prepend_to_all(&arguments::words(&arguments::added(init, &flags, &added)?, |_| true));
     // The build has installed everything, and a new stage has nothing to migrate.
     for flag in
         ["backend", "force-copy", "get", "lockfile", "migrate-state", "plugin-dir", "upgrade"]

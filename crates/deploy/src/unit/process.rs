@@ -38,6 +38,8 @@ pub(crate) struct Terragrunt {
     pub(super) env: EngineEnv,
     /// What `output -json` gives for each dependency, by the number of its stub.
     pub(super) outputs: Vec<String>,
+    /// Whether it has said so since it was started.
+    pub(super) has_used_mocks: bool,
     program: PathBuf,
     top: PathBuf,
     version_line: String,
@@ -72,6 +74,7 @@ impl Terragrunt {
             top: stage.top.clone(),
             version_line: terragrunt::version_line(root.manifest.engine, version),
             outputs: Vec::new(),
+            has_used_mocks: false,
             process: None,
             unfinished: Vec::new(),
             is_in_echo: false,
@@ -84,6 +87,7 @@ impl Terragrunt {
     /// Ends any earlier start.
     pub(super) fn start(&mut self, dir: &Path, arguments: &[String]) -> Result<()> {
         self.stop();
+        self.has_used_mocks = false;
         self.process =
             Some(Background::start(self.env.command(&self.program, dir).args(arguments))?);
         Ok(())
@@ -165,6 +169,7 @@ impl Terragrunt {
                     continue;
                 }
                 Some(log) => {
+                    self.has_used_mocks |= log.is_about_using_mocks();
                     let message =
                         log.message.replace(&format!("{}/", files::slashed(&self.top)), "");
                     format!("terragrunt: {}: {}", log.level, message.trim_end())

@@ -163,12 +163,13 @@ impl Root<'_> {
         let (mut files, mut added) = (Files::new(), EngineEnv::default());
         let outcome = describe(self, &unit, &stage, &mut supervised, &mut files, &mut added);
         self.enter_unit(&unit, &stage, files, &added);
-        stage.close().and(outcome)
+        stage.close().and(outcome).map(|commands| self.commands_without_dependencies = commands)
     }
 }
 
 /// Fills in the module's files, and what Terragrunt adds to the engine's environment. No dependency has
-/// outputs here. Terragrunt complains of that, and usually still gives the rest.
+/// outputs here. Terragrunt complains of that, and usually still gives the rest. This gives the commands
+/// from which the unit excludes its dependencies.
 fn describe(
     root: &Root,
     unit: &Unit,
@@ -176,7 +177,7 @@ fn describe(
     supervised: &mut Supervised,
     files: &mut Files,
     added: &mut EngineEnv,
-) -> Result<()> {
+) -> Result<Vec<String>> {
     *files = work_dir::read_sources(root, unit, stage)?;
     let mut terragrunt = set_up(root, unit, stage, root.env.clone())?;
     terragrunt.outputs = vec!["{}".to_owned(); unit.dependencies.len()];
@@ -192,14 +193,15 @@ fn describe(
                     );
                 }
             }
+            Ok(rendered.commands_without_dependencies())
         }
         Err(problem) => {
             let init = ask_for_backend_alone(&mut terragrunt, stage, supervised)?.ok_or(problem)?;
             work_dir::add_backend(files, &init)?;
             *added = super::variables_for_init(root, &terragrunt, &init)?;
+            Ok(Vec::new())
         }
     }
-    Ok(())
 }
 
 fn add_generated_files(rendered: &Rendered, files: &mut Files) {

@@ -111,6 +111,7 @@ fn describe(
             .iter()
             .map(|source| source.binary.clone())
             .collect(),
+        commands_without_dependencies: root.commands_without_dependencies.clone(),
         optional_variables: module.optional_variables(),
         reads: state_reads::of(root, invocation),
         variables: module
