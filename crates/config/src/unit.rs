@@ -1,4 +1,5 @@
-//! The `source` of a Terragrunt unit, as a module call. We read nothing else of Terragrunt's language.
+//! The paths that a Terragrunt unit names, and its `source` as a module call.
+//! We read nothing else of Terragrunt's language.
 
 use crate::Tree;
 use std::{io, path::Path};
@@ -8,6 +9,21 @@ use tf_protocol::names::{UNIT_FILE, UNIT_SOURCE_CALL};
 
 /// Is in no real directory.
 const CALL_FILE: &str = "~terragrunt.tf";
+
+/// Terragrunt gives a path either whole or from the unit `dir`. `None` if it is not below `top`.
+pub fn path_in_workspace(written: &str, top: &Path, dir: &str) -> Option<String> {
+    match Path::new(written).strip_prefix(top) {
+        Ok(inside) => path::join("", &files::slashed(inside)),
+        Err(_) if Path::new(written).is_absolute() => None,
+        Err(_) => path::join(dir, written),
+    }
+}
+
+/// The same for the path of a dependency, which may name its directory or its file.
+pub fn dependency_dir(written: &str, top: &Path, dir: &str) -> Option<String> {
+    let found = path_in_workspace(written, top, dir)?;
+    Some(found.strip_suffix(&format!("/{UNIT_FILE}")).unwrap_or(&found).to_owned())
+}
 
 /// The form in which a target declares a source. A directory of the workspace counts from the unit
 /// `dir`, so that it is the same in every checkout.
@@ -20,11 +36,7 @@ pub fn declared_form(source: &str, top: &Path, dir: &str) -> String {
         return source.to_owned();
     }
     let (package, subdir) = written.split_once("//").unwrap_or((written, ""));
-    let package = match Path::new(package).strip_prefix(top) {
-        Ok(inside) => path::join("", &files::slashed(inside)),
-        Err(_) if Path::new(package).is_absolute() => None,
-        Err(_) => path::join(dir, package),
-    };
+    let package = path_in_workspace(package, top, dir);
     let (Some(package), Some(subdir)) = (package, path::join("", subdir.trim_start_matches('/')))
     else {
         return source.to_owned();

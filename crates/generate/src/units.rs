@@ -6,7 +6,7 @@ use crate::{
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Mutex,
 };
 use tf_address::{SafeUrl, path};
@@ -209,8 +209,7 @@ impl Unit {
         }
 
         let directory_of = |written: &str| {
-            let named = in_workspace(&checkout.top, dir, written)
-                .map(|path| path.trim_end_matches(&format!("/{UNIT_FILE}")).to_owned());
+            let named = unit::dependency_dir(written, &checkout.top, dir);
             named.filter(|other| checkout.directories.contains_key(other)).ok_or_else(|| {
                 problem!("the unit depends on {written:?}, which is no directory of the workspace")
                     .at(place.clone())
@@ -231,7 +230,7 @@ impl Unit {
             .include
             .values()
             .chain(&listed.reading)
-            .filter_map(|file| in_workspace(&checkout.top, "", file));
+            .filter_map(|file| unit::path_in_workspace(file, &checkout.top, ""));
         let mut files = BTreeSet::from_iter(read.chain([place.file]));
         files.extend(Vec::from_iter(files.iter().flat_map(|file| named_in(checkout, dir, file))));
         files.retain(|file| checkout.top.join(file).is_file());
@@ -264,14 +263,6 @@ fn engine_of(scan: &Scan, dir: &str, rendered: &Rendered) -> Option<Engine> {
     let declared = scan.checkout.declared_unit(dir).map(|unit| unit.engine);
     let of_tag = scan.discover(dir).map(|tag| tag.engine);
     scan.checkout.directories[dir].directives.engine.or(named).or(declared).or(of_tag)
-}
-
-fn in_workspace(top: &Path, dir: &str, written: &str) -> Option<String> {
-    match Path::new(written).strip_prefix(top) {
-        Ok(inside) => path::join("", &files::slashed(inside)),
-        Err(_) if Path::new(written).is_absolute() => None,
-        Err(_) => path::join(dir, written),
-    }
 }
 
 /// The files that a configuration file may name. `find` misses those of `file()`, `templatefile()`,

@@ -35,12 +35,7 @@ pub(super) fn write_stubs(root: &Root, unit: &Unit, stage: &Stage) -> Result<()>
 
 /// The stage path of a directory that the unit's configuration names.
 fn directory_of(written: &str, unit: &Unit, top: &Path) -> String {
-    let found = match Path::new(written).strip_prefix(top) {
-        Ok(inside) => path::join("", &files::slashed(inside)),
-        Err(_) => path::join(&unit.dir, written),
-    };
-    let dir = found.unwrap_or_else(|| written.to_owned());
-    dir.strip_suffix(&format!("/{UNIT_FILE}")).unwrap_or(&dir).to_owned()
+    tf_config::unit::dependency_dir(written, top, &unit.dir).unwrap_or_else(|| written.to_owned())
 }
 
 /// Without the declaration, a stack would not keep the order.

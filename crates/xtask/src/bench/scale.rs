@@ -21,16 +21,16 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         "s",
     );
     report.note("The same after an edit to a BUILD file", many.affected[1], "s");
-    growth(report, "100 to 1,000 roots: `generate`", few.generate, many.generate);
+    growth(report, "`generate` on ten times the roots", few.generate, many.generate);
     report.at_most(
-        "100 to 1,000 roots: growth of the time to lay them all out again",
+        "Building ten times the roots: growth of time",
         many.build / few.build,
         10.0,
         "×",
     );
     growth(
         report,
-        "Ten times the diamonds: laying out the root",
+        "Building a root with ten times the modules",
         diamonds(bench, 10)?,
         diamonds(bench, 100)?,
     );
@@ -40,10 +40,11 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
 /// Seconds, MiB of memory and MiB of output.
 type Cost = [f64; 3];
 
+/// Neither time nor memory may grow faster than the output does.
 fn growth(report: &mut Report, what: &str, small: Cost, large: Cost) {
     for (index, resource) in ["time", "memory"].iter().enumerate() {
         report.at_most(
-            &format!("{what}, growth of {resource} against that of the output"),
+            &format!("{what}: growth of {resource}"),
             large[index] / small[index],
             large[2] / small[2],
             "×",
