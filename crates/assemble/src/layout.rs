@@ -218,7 +218,7 @@ impl<'a> Placer<'a> {
         }
         let real = self.remotes.behind_link(&source).unwrap_or(source);
         Err(problem!("no dep supplies module {:?} (source {path:?})", reference.key).fix(format!(
-            "correct the source, or add the {}_module of //{real} to the deps of {}",
+            "correct the source, or run generate, or add the {}_module of //{real} to the deps of {}",
             self.request.root.engine, caller.label
         )))
     }
@@ -451,7 +451,7 @@ mod tests {
         assert_eq!(
             error("../x", &["a/x"]),
             "app/main.tf:1: no dep supplies module \"m0\" (source \"../x\")\n  \
-             fix: correct the source, or add the terraform_module of //x to the deps of //app"
+             fix: correct the source, or run generate, or add the terraform_module of //x to the deps of //app"
         );
         assert!(
             error("", &["a/x"]).starts_with("//app depends on //a/x, but no module block uses it")

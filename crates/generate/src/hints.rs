@@ -1,9 +1,9 @@
-//! Points out layouts for which a directive would give better targets.
+//! Points out mistyped directives, and layouts for which a directive would give better targets.
 
 use crate::{layouts, scan::Scan};
 use std::collections::{BTreeMap, BTreeSet};
 
-use tf_base::{Problem, problem};
+use tf_base::{Place, Problem, problem};
 use tf_config::file_names;
 use tf_protocol::names::is_named_like_state;
 
@@ -30,6 +30,18 @@ pub fn of(scan: &Scan) -> Vec<Problem> {
     }
     hints.extend(deployed_without_backend(scan));
     hints
+}
+
+pub fn unknown_directives(scan: &Scan) -> Vec<Problem> {
+    let directories = scan.checkout.directories.values();
+    let unknown =
+        BTreeSet::from_iter(directories.flat_map(|directory| &directory.directives.unknown));
+    let describe = |(name, place): &(String, Place)| {
+        problem!("gazelle:{name} is no directive of ours").at(place.clone()).fix(
+            "write one of tf_check_engines, tf_default_visibility, tf_deps_hub, tf_engine, tf_environment, tf_environments, tf_kind and tf_skip_checks",
+        )
+    };
+    unknown.into_iter().map(describe).collect()
 }
 
 fn deployed_without_backend(scan: &Scan) -> Option<Problem> {

@@ -1,7 +1,7 @@
 //! Which directories are Bazel packages, and how one gets at the files of another.
 
 use crate::{
-    build_file::HEADER,
+    build_file::{HEADER, is_only_comments, split_at_header},
     collected::Collectors,
     generated::{Writer, is_generated},
     globs::{self, Excludes},
@@ -206,11 +206,8 @@ impl<'a> Packages<'a> {
 /// Whether `generate` may write the directory's BUILD file. One with nothing but comments is only
 /// there for its directives.
 pub fn can_edit(directory: &Directory) -> bool {
-    let is_comment = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
-    directory
-        .build_file
-        .as_ref()
-        .is_none_or(|(_, text)| text.starts_with(HEADER) || text.lines().all(is_comment))
+    let text = directory.build_file.as_ref().map_or("", |(_, text)| text);
+    split_at_header(text).is_some() || is_only_comments(text)
 }
 
 fn only_exports_files(directory: &Directory) -> bool {

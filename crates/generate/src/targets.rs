@@ -4,6 +4,7 @@ use crate::{
     data,
     environments::{self, Environment},
     generated::{Writer, role_of, statements},
+    hints,
     packages::{EXPORT_PREFIX, PUBLIC, Packages, is_package_name, label},
     rule::{Glob, Rule, Value},
     scan::Scan,
@@ -21,6 +22,8 @@ pub struct Targets<'a> {
     pub packages: Packages<'a>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
+    /// The directories of which it is unknown what they need, so that their BUILD files must stay as they are.
+    pub unsure: BTreeSet<String>,
 }
 
 /// The paths that the targets of one module name.
@@ -31,9 +34,10 @@ struct Needs {
     environments: Option<Vec<Environment>>,
 }
 
-/// Whether it is unknown what the directory's files call or read, so that its BUILD file must stay as it is.
-pub fn is_unsure(scan: &Scan, units: &Units, dir: &str) -> bool {
-    !scan.checkout.directories[dir].problems.is_empty()
+fn is_unsure(scan: &Scan, units: &Units, dir: &str) -> bool {
+    let directory = &scan.checkout.directories[dir];
+    !directory.problems.is_empty()
+        || directory.directives.has_errors
         || units.unknown.contains(dir)
         || scan.modules.get(dir).is_some_and(|module| !module.is_whole)
 }
@@ -45,7 +49,14 @@ impl<'a> Targets<'a> {
             scan,
             packages: Packages::of(scan, writer),
             problems: directories.flat_map(|directory| directory.problems.clone()).collect(),
-            warnings: Vec::new(),
+            warnings: hints::unknown_directives(scan),
+            unsure: scan
+                .checkout
+                .directories
+                .keys()
+                .filter(|dir| is_unsure(scan, units, dir))
+                .cloned()
+                .collect(),
         };
         targets.problems.extend_from_slice(&units.problems);
         targets.warnings.extend_from_slice(&units.warnings);
@@ -76,8 +87,9 @@ impl<'a> Targets<'a> {
             }
         }
         // A BUILD file that stays as it is still needs what it takes from other packages.
-        let staying = scan.checkout.directories.keys().filter(|dir| is_unsure(scan, units, dir));
-        let imports = Vec::from_iter(staying.map(|dir| (dir, targets.packages.imported_by(dir))));
+        let staying = targets.unsure.clone();
+        let imports =
+            Vec::from_iter(staying.iter().map(|dir| (dir, targets.packages.imported_by(dir))));
         let imported = imports.iter().flat_map(|(_, paths)| paths);
         for needed in units.evaluated.values().flat_map(|unit| &unit.files).chain(imported) {
             targets.packages.make_room_for(needed);
@@ -106,7 +118,12 @@ impl<'a> Targets<'a> {
             .filter(|_| writer == Writer::Generate);
         let mut environments = None;
         if scan.modules[dir].is_root {
-            environments = environments::of_root(scan, dir, &mut self.problems, &mut self.warnings);
+            let mut problems = Vec::new();
+            environments = environments::of_root(scan, dir, &mut problems, &mut self.warnings);
+            if environments.is_none() && !problems.is_empty() {
+                self.unsure.insert(dir.to_owned());
+            }
+            self.problems.extend(problems);
         }
         let mut data = data::needed(scan, packages, dir, &mut self.warnings);
         if let Some((_, config)) = scan.checkout.tool_config(dir, ConfiguredTool::Lint) {

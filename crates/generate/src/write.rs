@@ -7,7 +7,7 @@ use crate::{
     packages::{Packages, can_edit},
     rule::Rule,
     scan::Scan,
-    targets::{Targets, is_unsure},
+    targets::Targets,
     units::Units,
 };
 use std::collections::BTreeSet;
@@ -24,7 +24,7 @@ type Change = (String, Option<String>);
 
 pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -> Result<i32> {
     let directories = &scan.checkout.directories;
-    let Targets { mut packages, mut problems, mut warnings, .. } =
+    let Targets { mut packages, mut problems, mut warnings, unsure, .. } =
         Targets::of(scan, units, Writer::Generate);
     let has_targets = packages.rules.values().any(|rules| !rules.is_empty());
     if has_targets {
@@ -47,11 +47,11 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
             warnings.extend(ignored_by_git(scan, dir));
         }
         match &directory.build_file {
-            Some(_) if is_unsure(scan, units, dir) => {}
+            Some(_) if unsure.contains(dir) => {}
             Some((name, _)) if !can_edit(directory) => {
                 problems.extend(advice(&path::child(dir, name), rules, directory))
             }
-            Some((_, text)) if rules.is_empty() && !text.starts_with(HEADER) => {}
+            Some((_, text)) if rules.is_empty() && build_file::split_at_header(text).is_none() => {}
             None if deployed.is_some() && !dir.is_empty() => problems.extend(deployed),
             _ => match update(dir, directory, rules, has_targets) {
                 Ok(change) => changes.extend(change),

@@ -156,7 +156,11 @@ fn choose(
         None => {
             let labels = match &wanted {
                 Some(labels) => labels.clone(),
-                None => unlisted::find(&bazel()?, &universe, &mut is_whole)?,
+                None => {
+                    let found = unlisted::find(&bazel()?, &universe, &mut is_whole)?;
+                    crate::graph::require_matches(&options.only, &Vec::from_iter(&found))?;
+                    found
+                }
             };
             unlisted::build(members, &bazel()?, labels, &options.only)?
         }

@@ -49,6 +49,17 @@ impl Root {
     }
 }
 
+/// Fails if a pattern of `-only` matches none of the stack's roots.
+pub fn require_matches(patterns: &[String], roots: &[&Label]) -> Result<()> {
+    const MOST_NAMED: usize = 20;
+    let is_idle = |pattern: &&String| !roots.iter().any(|label| label.matches(pattern));
+    let Some(pattern) = patterns.iter().find(is_idle) else { return Ok(()) };
+    let named = Vec::from_iter(roots.iter().take(MOST_NAMED).map(|label| label.as_str()));
+    let more = if roots.len() > MOST_NAMED { " and so on" } else { "" };
+    Err(problem!("-only={pattern} matches no root of the stack")
+        .fix(format!("give //dir/... or one of {}{more}", named.join(", "))))
+}
+
 impl From<Vec<Root>> for Graph {
     fn from(roots: Vec<Root>) -> Self {
         let ids = roots.iter().enumerate().map(|(id, root)| (root.label.clone(), id)).collect();
@@ -129,18 +140,10 @@ impl Graph {
         if patterns.is_empty() {
             return Ok(listed().collect());
         }
-        let mut selected = BTreeSet::new();
-        for pattern in patterns {
-            let found: Vec<_> =
-                listed().filter(|&id| self.roots[id].label.matches(pattern)).collect();
-            if found.is_empty() {
-                let labels: Vec<_> = listed().map(|id| self.roots[id].label.as_str()).collect();
-                return Err(problem!("-only={pattern} matches no root of the stack")
-                    .fix(format!("give //dir/... or one of {}", labels.join(", "))));
-            }
-            selected.extend(found);
-        }
-        Ok(selected)
+        require_matches(patterns, &Vec::from_iter(listed().map(|id| &self.roots[id].label)))?;
+        Ok(listed()
+            .filter(|&id| patterns.iter().any(|pattern| self.roots[id].label.matches(pattern)))
+            .collect())
     }
 
     /// The selected roots and their direct upstreams. An arrow carries the variables that it sets.

@@ -198,6 +198,11 @@ impl Review {
             )
             .fix("give the same files again"));
         }
+        if !has_variable_files && !options.var_file.is_empty() {
+            console::note(
+                "warning: -var-file does not change a saved plan, and these were made without it",
+            );
+        }
         Ok(())
     }
 
@@ -236,7 +241,10 @@ impl Review {
                 continue;
             };
             if root.is_unbuilt {
-                problems.push(problem!("{label} cannot be built").fix("see Bazel's messages"));
+                problems.push(
+                    problem!("{label} cannot be built")
+                        .fix("check out the commit that was planned, or see Bazel's messages"),
+                );
                 continue;
             }
             if let Reviewed::Saved(file) = self.of(label)

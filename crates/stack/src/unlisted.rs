@@ -31,7 +31,7 @@ pub fn find(bazel: &Bazel, universe: &Universe, is_whole: &mut bool) -> Result<B
         *is_whole = false;
     } else if labels.is_empty() {
         return Err(problem!("there is no terraform_binary or tofu_binary among these targets")
-            .fix("check the patterns, or run bazel run @rules_terraform//terraform:generate"));
+            .fix("name all that is in a directory as //dir/..., or run bazel run @rules_terraform//terraform:generate"));
     }
     Ok(labels)
 }

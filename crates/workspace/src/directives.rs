@@ -27,6 +27,10 @@ pub struct Directives {
     /// With the place of the directive.
     pub environments: Option<(EnvironmentNames, Place)>,
     pub environment: Option<EnvironmentTemplate>,
+    /// Whether one here or above has an error, so that it is unknown which targets are wanted.
+    pub has_errors: bool,
+    /// Those that are named like ours but are not. Another extension of Gazelle's may know them.
+    pub unknown: Vec<(String, Place)>,
 }
 
 #[derive(Clone)]
@@ -103,6 +107,7 @@ impl Directives {
             {
                 let problem =
                     Problem::new(format!("gazelle:{name} cannot be {:?}", values.join(" ")));
+                self.has_errors = true;
                 problems.push(problem.at(place()).fix(format!("write {expected}")));
             }
         }
@@ -167,6 +172,7 @@ impl Directives {
             ("exclude", [_, ..]) => {
                 self.excluded.extend(path::join(path::split(&place.file).0, &values.join(" ")))
             }
+            _ if name.starts_with("tf_") => self.unknown.push((name.to_owned(), place)),
             _ => {}
         }
         Ok(())

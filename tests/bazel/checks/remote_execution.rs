@@ -66,24 +66,28 @@ fn checks_run_remotely_and_reach_another_machine_from_the_cache(context: &BazelC
         assert!(checkout.path("bazel-testlogs/app/test/test.xml").exists());
         actions(context, &log)
     };
-    snapshot!(context, run_on_new_machine(), @r"
+    snapshot!(context, run_on_new_machine(), @"
     //app:fmt: remote
     //app:lock: remote
     //app:plan: local
     //app:test: remote
     //app:validate: remote
+    //large:validate: remote
     Assemble: remote
     Fmt: remote
+    ProviderSchema: remote
     Validate: remote
     ");
-    snapshot!(context, run_on_new_machine(), @r"
+    snapshot!(context, run_on_new_machine(), @"
     //app:fmt: remote cache hit
     //app:lock: remote cache hit
     //app:plan: local
     //app:test: remote cache hit
     //app:validate: remote cache hit
+    //large:validate: remote cache hit
     Assemble: remote cache hit
     Fmt: remote cache hit
+    ProviderSchema: remote cache hit
     Validate: remote cache hit
     ");
 }

@@ -175,3 +175,26 @@ fn a_shallow_clone_is_told_what_to_fetch() {
     git(&context, &advice);
     assert_eq!(context.bazel(&line).passes().stdout, "//app:run\n");
 }
+
+#[test]
+fn a_root_that_has_no_target_is_not_passed_over_in_silence() {
+    let context = write_repository();
+    context.write("fresh/main.tf", &backend("fresh"));
+    context.write("library/main.tf", "");
+    let stack = "run @rules_terraform//terraform:stack -- plan";
+    context
+        .bazel(&format!("{stack} -affected=main -summary=summary.md"))
+        .passes()
+        .says("fresh has changed");
+    snapshot!(context, context.read("summary.md"), @"
+    ## Plan
+
+    ### Not planned
+
+    - `fresh` has changed, but has no target. Run `generate`
+    ");
+    context
+        .bazel(&format!("{stack} -only=//typo:run"))
+        .fails()
+        .says("or one of //app:run, //db:run");
+}

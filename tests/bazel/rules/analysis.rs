@@ -147,7 +147,7 @@ fn bad_sources_break_only_their_own_targets_and_say_where() {
     context.test("--keep_going //...")
         .fails()
         .says("error: syntax/main.tf:2: syntax error: this string is never closed")
-        .says("error: missing/main.tf:3: no dep supplies module \"m\" (source \"../nowhere\") fix: correct the source, or add the terraform_module of //nowhere")
+        .says("error: missing/main.tf:3: no dep supplies module \"m\" (source \"../nowhere\") fix: correct the source, or run generate, or add the terraform_module of //nowhere")
         .says("error: //unused:module depends on //app:module, but no module block uses it")
         .says("error: unlocked/main.tf:3: provider registry.terraform.io/hashicorp/random is required here, but app/.terraform.lock.hcl does not list it fix: bazel run //app:providers_lock.update")
         .says("error: hubless/main.tf:1: provider registry.terraform.io/hashicorp/random is required here, but //hubless:module has no hub or lock")

@@ -237,3 +237,33 @@ fn no_setting_of_a_binary_is_lost_in_silence() {
     generate(context, "").passes().says("loses the target :terraform with its env;");
     assert!(context.read("app/BUILD.bazel").contains(own));
 }
+
+#[test]
+fn a_directive_may_stand_above_the_header_and_a_mistake_in_one_removes_nothing() {
+    let context = &CliContext::new("terraform");
+    write_discover_tag(context);
+    context.write("app/main.tf", WHOLE_BACKEND);
+    context.write("app/dev.tfvars", "");
+    generate(context, "").passes();
+    let directives = "# gazelle:tf_environments auto\n# gazelle:tf_environment var_file={env}.tfvars workspace={env}\n";
+    for file in ["BUILD.bazel", "app/BUILD.bazel"] {
+        let above = if file == "BUILD.bazel" { directives } else { "# Copyright\n\n" };
+        context.write(file, &(above.to_owned() + &context.read(file)));
+    }
+    generate(context, "-check").fails();
+    generate(context, "").passes();
+    generate(context, "-check").passes();
+    let build = context.read("app/BUILD.bazel");
+    assert!(
+        build.starts_with("# Copyright\n\n# Generated") && build.contains("dev.tfvars"),
+        "{build}"
+    );
+
+    context.edit("BUILD.bazel", "tf_environment ", "tf_enviroment ");
+    generate(context, "").fails().says("BUILD.bazel:2: gazelle:tf_enviroment is no directive");
+    assert_eq!(context.read("app/BUILD.bazel"), build);
+    context.edit("BUILD.bazel", "tf_enviroment ", "tf_environment ");
+    context.edit("BUILD.bazel", "auto", "dev,prod");
+    generate(context, "").fails().says("cannot be");
+    assert_eq!(context.read("app/BUILD.bazel"), build);
+}

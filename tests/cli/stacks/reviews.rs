@@ -215,3 +215,19 @@ fn a_reader_is_refused_once_its_writer_has_moved_on(context: &CliContext) {
     stack(context, "apply review").exits(1).says("an output that it uses of //net:run has changed");
     assert_eq!(take_events(context), ["create net"]);
 }
+
+#[test]
+fn a_review_may_lie_among_a_modules_data() {
+    let context = &CliContext::new("terraform");
+    root(context, "a", &[]);
+    build_stack(context, &["a"]);
+    stack(context, "plan -out=a/review").passes();
+    // A glob would now find it.
+    context.declare("//a:module", Module::new().data("review/review.json"));
+    context.write("late.tfvars", "");
+    context
+        .build_and_run(STACK, "apply a/review -var-file=late.tfvars")
+        .passes()
+        .says("-var-file does not change a saved plan");
+    assert_eq!(take_events(context), ["create a"]);
+}

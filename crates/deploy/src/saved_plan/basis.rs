@@ -87,8 +87,10 @@ fn with_files_of(basis: &Basis, staged: &BTreeMap<String, String>, root: &Root) 
     let mut unmatched =
         Vec::from_iter(basis.files.keys().filter(|name| !staged.contains_key(*name)).cloned());
     for (name, digest) in staged {
-        if !digest.is_empty()
-            && is_in_module(name)
+        if digest.is_empty() {
+            // It does not count, like the review itself in a module's directory, though a glob declares it.
+            basis.files.entry(name.clone()).or_default();
+        } else if is_in_module(name)
             && !is_named_like_state(name)
             && !basis.files.contains_key(name)
         {

@@ -14,7 +14,7 @@ use tf_address::path;
 use tf_base::{Result, files, text};
 use tf_config::{DiskTree, Tree, file_names};
 use tf_deploy::Patterns;
-use tf_protocol::names::{LOCK_FILE, is_named_like_state};
+use tf_protocol::names::{LOCK_FILE, UNIT_FILE, is_named_like_state};
 use tf_workspace::{FileChange, Git};
 
 const BAZELS_LOCK: &str = "MODULE.bazel.lock";
@@ -122,6 +122,22 @@ impl Changes {
                 || self.git.top.join(name).is_dir()
                 || (has_other_repositories && !is_edited_configuration)
         })
+    }
+
+    /// The directories of the workspace that have changed configuration, but no BUILD file.
+    pub fn outside_packages(&self) -> BTreeSet<&str> {
+        let mut dirs = BTreeSet::new();
+        for file in self.files.keys().filter_map(|file| path::below(&self.git.workspace, file)) {
+            let (dir, name) = path::split(file);
+            let has = |name: &&str| self.workspace.join(dir).join(name).is_file();
+            if (file_names::is_configuration(name) || name == UNIT_FILE)
+                && self.workspace.join(file).exists()
+                && !["BUILD", "BUILD.bazel"].iter().any(has)
+            {
+                dirs.insert(dir);
+            }
+        }
+        dirs
     }
 
     pub fn has_other_files_than_configuration(&self) -> bool {

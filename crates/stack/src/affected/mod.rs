@@ -48,6 +48,8 @@ pub struct Analysis {
     /// Each with its reasons.
     pub affected: BTreeMap<Label, Vec<String>>,
     pub orphaned: Vec<Orphan>,
+    /// The directories that have changed and look like roots, but that no binary plans.
+    pub without_target: Vec<String>,
     /// Of every binary in the working tree, where it is known.
     pub states: BTreeMap<Label, StateAddress>,
     /// False if a package that cannot be loaded may hide a binary.
@@ -99,6 +101,7 @@ pub fn print(launch: &Launch, releases: &ReleaseFiles) -> Result<i32> {
             "is_complete": analysis.is_whole,
             "affected": Vec::from_iter(affected),
             "orphaned": analysis.orphaned,
+            "without_target": analysis.without_target,
         });
         format!("{answer:#}\n")
     } else {
@@ -161,9 +164,23 @@ pub fn analyse(
         base: changes.base.clone(),
         affected,
         orphaned: Vec::new(),
+        without_target: Vec::new(),
         states: states.collect(),
         is_whole: now.errors.is_none(),
     };
+    if universe.is_everything() {
+        let modules = roots.iter().flat_map(|root| &root.inputs.modules);
+        let known = BTreeSet::from_iter(modules.filter_map(|module| module.dir.as_deref()));
+        for dir in changes.outside_packages() {
+            if !known.contains(dir) && reader.is_root(dir) {
+                console::note(
+                    problem!("warning: {dir} has changed and looks like a root, but has no target")
+                        .fix("bazel run @rules_terraform//terraform:generate"),
+                );
+                analysis.without_target.push(dir.to_owned());
+            }
+        }
+    }
     let old_reader = Reader::new(&workspace, changes.base_tree());
     let old_states = analysis.find_orphans(bazel, &now, then.unwrap_or(&now), &old_reader)?;
     analysis.add_downstream(&roots, &files, old_states);

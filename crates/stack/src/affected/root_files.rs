@@ -20,6 +20,7 @@ use tf_engine::{EngineEnv, Invocation};
 use tf_protocol::{
     Engine,
     member::{StateAddress, StateRead},
+    names::UNIT_FILE,
 };
 
 const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
@@ -56,6 +57,12 @@ impl<'a> Reader<'a> {
             tree,
             loaders: Engine::ALL.map(|engine| (engine, Loader::new(engine, tree))).into(),
         }
+    }
+
+    /// Whether somebody would plan this directory.
+    pub fn is_root(&self, dir: &str) -> bool {
+        self.workspace.join(dir).join(UNIT_FILE).exists()
+            || self.loaders.values().any(|loader| loader.module(dir).backend.is_some())
     }
 
     pub fn read(&self, root: &Declared) -> RootFiles {

@@ -348,7 +348,7 @@ impl<'a> Run<'a> {
             self.screen.say(
                 self.label(id),
                 Stream::Stderr,
-                "its state has changed since the plan was saved, so it is planned again",
+                "its state has changed since the plan was saved, so it is planned again, to see what is left to do",
             );
             return;
         }

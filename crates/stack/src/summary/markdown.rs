@@ -24,6 +24,13 @@ impl Summary {
             &Vec::from_iter(self.orphaned.iter().map(|orphan| orphan.describe(code))),
             share(&text, 6),
         );
+        let not_planned =
+            |dir: &String| format!("{} has changed, but has no target. Run `generate`", code(dir));
+        text += &section(
+            "Not planned",
+            &Vec::from_iter(self.without_target.iter().map(not_planned)),
+            share(&text, 6),
+        );
         text += &self.table(share(&text, 3));
         text += &section("Needs attention", &self.notices(), share(&text, 4));
 
@@ -61,7 +68,11 @@ impl Summary {
         let is_settled =
             self.error.is_none() && statuses.iter().all(|status| *status == RootStatus::NoChanges);
         let verdict = match self.totals {
-            _ if self.error.is_some() && statuses.is_empty() => return format!("## {title}\n"),
+            _ if statuses.is_empty()
+                && (self.error.is_some() || !self.without_target.is_empty()) =>
+            {
+                return format!("## {title}\n");
+            }
             _ if statuses.is_empty() => return format!("## {title}\n\n**No root is affected.**\n"),
             totals if is_settled && totals == Counts::default() => "No changes".to_owned(),
             totals => totals.to_string(),
@@ -252,6 +263,7 @@ mod tests {
             totals: Counts::default(),
             roots,
             orphaned: Vec::new(),
+            without_target: Vec::new(),
         }
         .to_markdown()
     }

@@ -31,6 +31,8 @@ pub struct Summary {
     pub roots: Vec<RootSummary>,
     /// With `-affected`, the states that no root will manage any more.
     orphaned: Vec<Orphan>,
+    /// With `-affected`, the directories that have changed and look like roots, but have no binary.
+    without_target: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -84,6 +86,9 @@ impl Summary {
             totals: Counts::default(),
             roots: Vec::new(),
             orphaned,
+            without_target: analysis
+                .map(|analysis| analysis.without_target.clone())
+                .unwrap_or_default(),
         }
     }
 
