@@ -120,7 +120,7 @@ impl<'a> Targets<'a> {
         if scan.modules[dir].is_root {
             let mut problems = Vec::new();
             environments = environments::of_root(scan, dir, &mut problems, &mut self.warnings);
-            if environments.is_none() && !problems.is_empty() {
+            if !problems.is_empty() && environments.as_ref().is_none_or(Vec::is_empty) {
                 self.unsure.insert(dir.to_owned());
             }
             self.problems.extend(problems);
