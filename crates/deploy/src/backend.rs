@@ -73,6 +73,10 @@ impl Deployment<'_> {
     pub fn init_backend_with(&mut self, more_flags: &[String]) -> Result<StateLocation> {
         let (root, init) = (self.root, self.init_command(more_flags)?);
         let Some(backend) = &root.manifest.backend else {
+            if root.keeps_its_plan {
+                let lock = root.manifest.installed.quick_lock.as_bytes();
+                files::write(&self.stage.work_dir.join(LOCK_FILE), lock, false)?;
+            }
             return Ok(StateLocation {
                 address: None,
                 local: Some(LocalPaths::default()),

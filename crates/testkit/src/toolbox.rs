@@ -166,8 +166,10 @@ impl Toolbox {
         let dir =
             format!("plugins/registry.terraform.io/hashicorp/{name}/{version}/{}", host_platform());
         let program = prefix.join(dir).join(format!("terraform-provider-{name}_v{version}"));
+        // The tests and the benchmark pack the same provider in different ways.
+        let suffix = if method == Stored { "" } else { "_compressed" };
         let archive =
-            self.pack(&program, &format!("terraform-provider-{name}_{version}"), method)?;
+            self.pack(&program, &format!("terraform-provider-{name}_{version}{suffix}"), method)?;
         ProviderRelease::real(name, version, program, archive)
     }
 

@@ -158,7 +158,7 @@ fn an_environment_that_cannot_work_is_reported() {
     --- stderr
     warning: one_state/BUILD.bazel:1: these environments differ only in their variables, so they share one state and would undo each other
       fix: add workspace={env} or a backend_config_file to gazelle:tf_environment, unless you give each binary a backend_config yourself
-    rules_terraform: roots: 4, libraries: 0, files changed: 5
+    rules_terraform: roots: 4, libraries: 0, files changed: 4
     error: missing/BUILD.bazel:1: //missing gets no binary for prod, because prod.tfvars does not exist there, or git ignores it
       fix: add the file, or give //missing a tf_environments directive of its own. With auto, each root gets those that it has
     error: no_files/BUILD.bazel:1: gazelle:tf_environments auto finds environments by their files, but none is named
