@@ -47,14 +47,19 @@ fn ten_roots_share_one_download_and_one_unpacked_copy() {
     );
     assert_eq!(unpacked_copies(&context, "pooled"), 1);
 
-    // Only a test that starts the engine may have the provider's bytes among its inputs or outputs.
+    // Only what starts the provider or the engine may have the provider's bytes among its inputs.
     let mnemonics = |expression: &str| -> Vec<String> {
         let actions = context.bazel(&format!("aquery --include_commandline=false '{expression}'"));
         let lines = actions.passes().stdout.lines();
         lines.filter_map(|line| Some(line.trim().strip_prefix("Mnemonic: ")?.to_owned())).collect()
     };
-    let readers = mnemonics("inputs(\".*terraform-provider-pooled.*\", deps(//r0:run))");
-    assert_eq!(readers, ["RunfilesTree"]);
+    let mut readers = mnemonics("inputs(\".*terraform-provider-pooled.*\", deps(//r0:run))");
+    readers.sort();
+    assert_eq!(readers, ["RunfilesTree", "TerraformProviderSchema"]);
+    let schema_users =
+        |target: &str| mnemonics(&format!("inputs(\".*[.]schema\", deps({target}))"));
+    assert_eq!(schema_users("//r0:run"), [""; 0], "a binary does not wait for a schema");
+    assert_ne!(schema_users("//r0:validate"), [""; 0]);
 }
 
 #[test]

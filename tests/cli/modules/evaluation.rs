@@ -47,7 +47,10 @@ fn values_come_from_where_the_engine_would_take_them(context: &CliContext) {
         .says("one = \"a 1.0.0\"")
         .says("two = \"a 2.0.0\"")
         .says("three = \"b 1.0.0\"");
-    context.run("//app:run", "TF_VAR_by_tag=A plan").fails().says("Module source has changed");
+    context
+        .run("//app:run", "TF_VAR_by_tag=A plan")
+        .fails()
+        .says(r#"has the source "early/a/null", but "early/b/null" was fetched"#);
 
     context.write("app/z.auto.tfvars.json", "{\"by_file\": \"3.0.0\"}");
     plan(context).passes().says("two = \"a 3.0.0\"");

@@ -58,6 +58,7 @@ fn an_undeclared_variable_file_is_used_but_overrides_no_input(context: &CliConte
     snapshot!(context, context.build_and_run(APP, "plan"), @r#"
     exit code: 1
     --- stderr
+    rules_terraform: app/c.auto.tfvars.json is used but not declared: add it to the data of //app:module, unless it holds secrets
     error: app/c.auto.tfvars.json:1: "size" is set here, and also by the target's inputs (inputs.auto.tfvars.json)
       fix: set it in one place only
     "#);
