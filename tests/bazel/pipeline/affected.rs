@@ -3,7 +3,7 @@
 use super::{commit_all, git};
 use crate::context::BazelContext;
 use serde_json::Value;
-use support::{Outcome, describe_tree, provider, snapshot};
+use support::{Outcome, TOOLBOX, describe_tree, provider, snapshot};
 
 const AFFECTED: &str = "run @rules_terraform//terraform:affected -- -base=main";
 
@@ -119,6 +119,52 @@ fn edits_affect_the_roots_that_read_them_and_all_downstream() {
 
     context.edit("net/main.tf", "value = 1", "value = 2");
     assert_eq!(context.bazel(&format!("{AFFECTED} //dns/...")).passes().stdout, "//dns:run\n");
+}
+
+#[test]
+fn state_reads_lead_into_and_out_of_terragrunt_units() {
+    let context = write_repository();
+    context.remote.publish_tool(&TOOLBOX, "terragrunt").unwrap();
+    let read = |name: &str| {
+        format!(
+            "data \"terraform_remote_state\" \"a\" {{\nbackend = \"http\"\nconfig = {{ address = \"$URL/state/{name}\" }}\n}}\n"
+        )
+    };
+    context.root("of_unit", &(backend("of_unit") + &read("fixed")), "");
+    context.write("modules/sizes.json", "");
+    // The unit's inputs may replace this default, so the module may read any state.
+    let open = read("${var.name}") + "variable \"name\" { default = \"web\" }\n";
+    let fixed = read("net") + "locals { a = file(\"../sizes.json\") }\n";
+    for (name, main) in [("fixed", fixed), ("open", open)] {
+        context.write(&format!("modules/{name}/main.tf"), &main);
+        context
+            .package(&format!("modules/{name}"), "$E_module(name = 'module', srcs = ['main.tf'])");
+        context.write(&format!("live/{name}/terragrunt.hcl"), "");
+        context.write(
+            &format!("live/{name}/BUILD.bazel"),
+            &format!("load('@rules_terraform//terragrunt:defs.bzl', 'terragrunt_binary')\nterragrunt_binary(name = 'run', source = '../../modules//{name}', deps = ['//modules/{name}:module'])\n"),
+        );
+    }
+    commit_all(&context);
+    let affected_by = |file: &str, flags: &str| {
+        let before = context.read(file);
+        context.write(file, &format!("{before}# edit\n"));
+        let outcome = context.bazel(&format!("{AFFECTED} {flags}"));
+        context.write(file, &before);
+        outcome
+    };
+    let labels = |file: &str| affected_by(file, "").passes().stdout.replace(":run\n", " ");
+
+    snapshot!(context, report(&affected_by("live/fixed/terragrunt.hcl", "-json")), @r#"
+    {"label":"//live/fixed:run","reasons":["live/fixed/terragrunt.hcl has changed"]}
+    {"label":"//live/open:run","reasons":["modules/open/main.tf:1 reads a state whose address cannot be worked out"]}
+    {"label":"//of_unit:run","reasons":["of_unit/main.tf:4 may read the state of //live/fixed:run, whose address is not known"]}
+    "#);
+    assert_eq!(labels("modules/sizes.json"), "//live/fixed //live/open //of_unit ");
+    assert_eq!(labels("net/main.tf"), "//db //dns //live/fixed //live/open //net //of_unit ");
+    assert_eq!(labels("old/main.tf"), "//live/open //of_unit //old ");
+    // It keeps no state, so nobody reads it.
+    assert_eq!(labels("macro/main.tf"), "//macro ");
 }
 
 /// All in few commands, since each starts a second server.

@@ -205,19 +205,13 @@ impl Changes {
             }
         }
 
-        if let Some(dir) = root
-            .module
-            .as_ref()
-            .and_then(|module| module.dir.as_ref())
-            .map(|dir| in_repository(dir))
-        {
-            for named in &files.named {
-                found.extend(
-                    self.reached_by(named, &dir)
-                        .filter(|(way, _)| !excluded.covers(way))
-                        .map(|(_, changed)| changed),
-                );
-            }
+        let work_dir = in_repository(&files.work_dir);
+        for named in &files.named {
+            found.extend(
+                self.reached_by(named, &work_dir)
+                    .filter(|(way, _)| !excluded.covers(way))
+                    .map(|(_, changed)| changed),
+            );
         }
         self.describe(&found)
     }

@@ -7,7 +7,7 @@ use super::{
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::Label;
-use tf_protocol::Engine;
+use tf_protocol::{Engine, Unit};
 
 /// All paths count from the top of the workspace.
 pub struct Declared {
@@ -38,7 +38,8 @@ pub struct Module {
     pub exclude: Vec<String>,
     pub has_lasting_state: bool,
     pub has_generated_sources: bool,
-    pub is_unit: bool,
+    /// For a Terragrunt unit, its source. That is empty if it has none.
+    pub unit_source: Option<String>,
 }
 
 impl Declared {
@@ -103,7 +104,10 @@ impl Module {
                 .get("disposable_state")
                 .is_some_and(|flag| flag["booleanValue"] == false),
             has_generated_sources: sources.contains(&None),
-            is_unit: rule.text("unit").is_some(),
+            unit_source: rule
+                .text("unit")
+                .and_then(|json| serde_json::from_str::<Unit>(json).ok())
+                .map(|unit| unit.source),
         })
     }
 }

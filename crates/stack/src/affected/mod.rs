@@ -28,11 +28,17 @@ use tf_base::{
     console::{self, Stream},
     problem,
 };
-use tf_protocol::{Engine, member::StateAddress};
+use tf_protocol::{
+    Engine,
+    member::{StateAddress, StateRead},
+};
 use tf_workspace::{Bazel, Launch, union_of_patterns};
 
 /// Of what `-json` prints.
 const FORMAT: u32 = 1;
+
+/// Stands for the identity of a state whose address cannot be worked out, as a Terragrunt unit's cannot.
+const UNKNOWN_STATE: &str = "";
 
 /// For each engine, the file in which its extension says which releases it has.
 pub type ReleaseFiles = BTreeMap<Engine, String>;
@@ -236,7 +242,7 @@ impl Analysis {
             let old = match reader.read(&Declared::read(then, label)).state {
                 Ok(old) => old,
                 Err(cause) if is_removed => Some(StateAddress {
-                    identity: String::new(),
+                    identity: UNKNOWN_STATE.to_owned(),
                     shown: format!("an unknown address ({})", cause.text()),
                 }),
                 Err(cause) => {
@@ -244,6 +250,7 @@ impl Analysis {
                         "warning: the state address of {label} may have changed unnoticed: {}",
                         cause.text()
                     ));
+                    left.insert(UNKNOWN_STATE.to_owned(), label.clone());
                     continue;
                 }
             };
@@ -271,11 +278,18 @@ impl Analysis {
         files: &[RootFiles],
         mut changed_states: BTreeMap<String, Label>,
     ) {
+        let owned = BTreeSet::from_iter(self.states.values().map(|state| state.identity.as_str()));
         loop {
-            let known = self.affected.keys().filter_map(|label| {
-                Some((self.states.get(label)?.identity.clone(), label.clone()))
-            });
-            changed_states.extend(known);
+            for (root, files) in
+                roots.iter().zip(files).filter(|(root, _)| self.affected.contains_key(&root.label))
+            {
+                let identity = match &files.state {
+                    Ok(Some(state)) => state.identity.as_str(),
+                    Ok(None) => continue,
+                    Err(_) => UNKNOWN_STATE,
+                };
+                changed_states.insert(identity.to_owned(), root.label.clone());
+            }
             let mut found = Vec::new();
             for (root, files) in
                 roots.iter().zip(files).filter(|(root, _)| !self.affected.contains_key(&root.label))
@@ -284,22 +298,9 @@ impl Analysis {
                     root.inputs.upstreams.iter().filter(|label| self.affected.contains_key(label));
                 let mut reasons: BTreeSet<_> =
                     upstreams.map(|label| format!("it comes after {label}")).collect();
-                for read in &files.reads {
-                    match &read.state {
-                        Ok(state) => reasons.extend(
-                            changed_states
-                                .get(&state.identity)
-                                .map(|label| format!("it reads the state of {label}")),
-                        ),
-                        Err(_) if !changed_states.is_empty() => {
-                            reasons.insert(format!(
-                                "{} reads a state whose address cannot be worked out",
-                                read.place
-                            ));
-                        }
-                        Err(_) => {}
-                    }
-                }
+                reasons.extend(
+                    files.reads.iter().filter_map(|read| why_read(read, &changed_states, &owned)),
+                );
                 if !reasons.is_empty() {
                     found.push((root.label.clone(), Vec::from_iter(reasons)));
                 }
@@ -310,6 +311,28 @@ impl Analysis {
             self.affected.extend(found);
         }
     }
+}
+
+/// Why a read may give other outputs than before. `owned` are the states whose roots are known.
+fn why_read(
+    read: &StateRead,
+    changed_states: &BTreeMap<String, Label>,
+    owned: &BTreeSet<&str>,
+) -> Option<String> {
+    let Ok(state) = &read.state else {
+        if changed_states.is_empty() {
+            return None;
+        }
+        return Some(format!("{} reads a state whose address cannot be worked out", read.place));
+    };
+    if let Some(label) = changed_states.get(&state.identity) {
+        return Some(format!("it reads the state of {label}"));
+    }
+    if owned.contains(state.identity.as_str()) {
+        return None;
+    }
+    let label = changed_states.get(UNKNOWN_STATE)?;
+    Some(format!("{} may read the state of {label}, whose address is not known", read.place))
 }
 
 impl Orphan {

@@ -10,7 +10,7 @@ use tf_address::{ModuleSource, path};
 use tf_base::{Place, Result, problem, text};
 use tf_config::{
     ArchivedDir, Assignment, Assignments, Attributes, Expr, Found, Inputs, Loader, Reference,
-    Resolver, Scope, Tests, Tree, Walk, read_attributes,
+    Resolver, Scope, Tests, Tree, Walk, read_attributes, unit,
 };
 use tf_deploy::{
     state_address::{self, Surroundings},
@@ -29,7 +29,9 @@ pub struct RootFiles {
     /// `None` if the root keeps no state.
     pub state: Result<Option<StateAddress>>,
     pub reads: Vec<StateRead>,
-    /// Paths from the root module that it is seen to name, declared or not. One may be a directory.
+    /// Where the engine works. For a Terragrunt unit, that is the original of Terragrunt's copy.
+    pub work_dir: String,
+    /// Paths from `work_dir` that it is seen to name, declared or not. One may be a directory.
     pub named: Vec<NamedPath>,
     /// Where it reads a file of whose path nothing is known.
     pub unknown_reads: Vec<Place>,
@@ -72,6 +74,7 @@ impl<'a> Reader<'a> {
             return RootFiles {
                 state: Err(problem!("its module is not in the workspace")),
                 reads: Vec::new(),
+                work_dir: String::new(),
                 named: Vec::new(),
                 unknown_reads: Vec::new(),
             };
@@ -81,16 +84,29 @@ impl<'a> Reader<'a> {
         root.env.iter().for_each(|(name, value)| env.set(name, value));
         let (workspace, loader) = (env.workspace(), &self.loaders[&root.engine]);
 
-        let mut calls = LocalCalls { loader, root, dir };
-        let start = calls.enter(dir.to_owned());
+        let local_source =
+            module.unit_source.as_ref().and_then(|source| unit::local_directories(source, dir));
+        let work_dir = local_source.map_or(dir.to_owned(), |(_, module_dir)| module_dir);
+        let mut calls = LocalCalls { loader, root, dir: &work_dir };
+        let start = calls.enter(work_dir.clone());
         let mut walk = Walk::every_call(root.engine.registry(), &workspace);
-        let assignments = self.assignments(root, dir, &env, start.module.variables.keys());
-        walk.run(&mut calls, &start, Inputs::Root(Rc::new(assignments)), &Tests::default());
+        let inputs = if module.unit_source.is_some() {
+            // Only Terragrunt knows them, and any of them may replace a default.
+            Inputs::Unknown
+        } else {
+            Inputs::Root(Rc::new(self.assignments(root, dir, &env, start.module.variables.keys())))
+        };
+        walk.run(&mut calls, &start, inputs, &Tests::default());
+        if work_dir != dir {
+            // Terragrunt lays the unit's own files over its source.
+            let own = Found { module: loader.module(dir), ..calls.enter(work_dir.clone()) };
+            walk.run(&mut calls, &own, Inputs::Unknown, &Tests::default());
+        }
 
         let surroundings =
             Surroundings { dir, checkout: Some(self.workspace.to_owned()), env: &env };
         let state = match &start.module.backend {
-            _ if module.is_unit => {
+            _ if module.unit_source.is_some() => {
                 Err(problem!("only Terragrunt can tell where it keeps its state"))
             }
             Some(block) => {
@@ -106,13 +122,14 @@ impl<'a> Reader<'a> {
             None => Ok(None),
         };
         let mut named: Vec<_> = walk.scopes.iter().flat_map(|scope| named_paths(scope)).collect();
-        named.extend(self.named_inside(dir, &named));
+        named.extend(self.named_inside(&work_dir, &named));
         let reaches = walk.scopes.iter().flat_map(|scope| scope.reaches());
         let unknown_reads =
             reaches.filter(|reach| reach.path.is_none()).map(|reach| reach.place).collect();
         RootFiles {
             state,
             reads: state_reads::in_scopes(&walk.scopes, &surroundings),
+            work_dir,
             named,
             unknown_reads,
         }
