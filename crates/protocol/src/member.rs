@@ -122,6 +122,8 @@ pub struct Change {
     pub tracks_serial: bool,
     /// Whether a summary needs the plan's text, and its details even if it has no changes.
     pub is_summarised: bool,
+    /// Whether another root takes its outputs, so that they are needed even if it is not planned.
+    pub gives_outputs: bool,
     /// The outputs that `inputs_from` names, by their binary's label.
     pub upstream: BTreeMap<Label, Outputs>,
 }
@@ -137,6 +139,8 @@ pub enum Report {
     /// The outputs in state.
     Outputs(Outputs),
     Planned(Planned),
+    /// There is no plan, because a Terragrunt unit's `exclude` block leaves it out of this command.
+    Excluded,
     /// What the member is doing now, such as `planning`.
     Step(String),
     /// What the engine said when it failed, without any secret that we know of.

@@ -36,6 +36,8 @@ pub enum Outcome {
     Waiting(BTreeSet<RootId>),
     /// Because of this root.
     Skipped(RootId),
+    /// By its own `exclude` block, as a Terragrunt unit.
+    Excluded,
     Declined,
     Vetoed,
     /// An earlier `apply` of the same review has done it.
@@ -256,6 +258,11 @@ impl Jobs {
         changing
             .map(|(id, job)| (graph.roots[job.root].label.clone(), self.used_outputs(graph, id)))
             .collect()
+    }
+
+    /// Whether another job takes outputs from this one.
+    pub fn is_source(&self, id: JobId) -> bool {
+        self.all.iter().any(|job| job.sources.values().any(|&source| source == id))
     }
 
     /// The outputs that a job takes and no others, by their root's label.

@@ -59,7 +59,7 @@ struct RootRecord {
 pub enum Reviewed {
     Saved(PathBuf),
     Unchanged,
-    /// It was waiting, or its backend cannot save a plan.
+    /// It was waiting or excluded, or its backend cannot save a plan.
     Unplanned,
     Failed,
 }
@@ -219,7 +219,10 @@ impl Review {
             RootStatus::Changes | RootStatus::Vetoed if root.plan_sha256.is_some() => {
                 Reviewed::Saved(self.dir.join(plan_file(label)))
             }
-            RootStatus::Changes | RootStatus::Vetoed | RootStatus::Waiting => Reviewed::Unplanned,
+            RootStatus::Changes
+            | RootStatus::Vetoed
+            | RootStatus::Waiting
+            | RootStatus::Excluded => Reviewed::Unplanned,
             RootStatus::Failed | RootStatus::Skipped => Reviewed::Failed,
         }
     }

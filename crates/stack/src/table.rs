@@ -26,6 +26,7 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
             return format!("waiting on {}", ids.iter().map(label).collect::<Vec<_>>().join(", "));
         }
         Outcome::Skipped(id) => return format!("skipped because of {}", label(id)),
+        Outcome::Excluded => "excluded",
         Outcome::Declined => "not approved",
         Outcome::Vetoed => "vetoed",
         Outcome::AppliedBefore => "applied before",

@@ -85,6 +85,53 @@ fn a_stack_respects_exclude_and_prevent_destroy_and_sees_a_shared_state() {
 }
 
 #[test]
+fn an_excluded_unit_is_not_called_unchanged_and_still_gives_its_outputs() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    let write_net = |text: &str, actions: &str| {
+        let exclude = format!("exclude {{\n  if = true\n  actions = [\"{actions}\"]\n}}");
+        write_unit(
+            context,
+            "net",
+            "",
+            &format!("inputs = {{ text = \"{text}\" }}\n{exclude}"),
+            &[],
+        );
+    };
+    write_net("old", "destroy");
+    context.build_and_run(NET, "apply -auto-approve").passes();
+    context.root(
+        "last",
+        &format!("terraform {{\n  backend \"local\" {{}}\n}}\n{ECHO}"),
+        Module::new(),
+    );
+    context.declare("//live/net:text", Output::new(":terragrunt"));
+    context.declare("//last:run", Binary::new(":module").input_from("text", "//live/net:text"));
+    context.declare(STACK, Stack::new(["//last:run", NET]));
+    let is_old = || context.read("state/live/net.tfstate").contains("\"old\"");
+
+    write_net("new", "all");
+    let excluded = format!("{NET} excluded");
+    context.build_and_run(STACK, "plan -out=review").passes().says(&excluded);
+    assert!(context.read("review/summary.md").contains("Roots: 1 with changes, 1 excluded."));
+    assert!(context.read("review/summary.json").contains("\"status\": \"excluded\""));
+    context.run(STACK, "apply review").passes().says(&excluded);
+    assert_eq!(context.build_and_run("//last:run", "output -raw text").stdout, "old");
+
+    // The review shows a change, which the unit then keeps out.
+    write_net("new", "apply");
+    context.build_and_run(STACK, "plan -out=review").passes().says(&format!("{NET} changes"));
+    context.run(STACK, "apply review").passes().says(&excluded);
+    assert!(is_old());
+
+    // Nobody has seen this one's plan.
+    write_net("new", "plan");
+    context.build_and_run(STACK, "plan -out=review").passes().says(&excluded);
+    context.run(STACK, "apply review").exits(2).says(&format!("{NET} needs approval"));
+    assert!(is_old());
+}
+
+#[test]
 fn mocks_that_only_the_run_itself_shows_are_refused() {
     let context = &CliContext::new("terraform");
     write_shared(context);

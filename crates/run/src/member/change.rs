@@ -1,6 +1,6 @@
 //! Plans a root and, once that is approved, applies exactly that plan in the same stage.
 
-use super::{receive, review, send, send_output, send_step};
+use super::{read_outputs, receive, review, send, send_output, send_step};
 use std::path::Path;
 use tf_base::{Lines, Problem, Result, console::Stream, files, problem};
 use tf_deploy::{Deployment, HeldBack, MadePlan, PlanForm, PlanUse, Recorder, Root, StateLocation};
@@ -31,13 +31,31 @@ pub fn run(
     root.is_in_stack = true;
     let outcome = plan_and_apply(root, recorder, command, change, missing_inputs);
     let Err(problem) = outcome else { return outcome };
-    let may_be_empty = change.destroy && root.held_back == Some(HeldBack::LacksOutputs);
     if root.held_back == Some(HeldBack::Excluded) {
-        review::warn(problem);
-    } else if !may_be_empty || has_resources(root, recorder)? {
+        return leave_out(root, recorder, change, &problem);
+    }
+    let may_be_empty = change.destroy && root.held_back == Some(HeldBack::LacksOutputs);
+    if !may_be_empty || has_resources(root, recorder)? {
         return Err(problem);
     }
     send(&Report::Planned(Planned::without_changes()));
+    Ok(0)
+}
+
+/// For a unit that excludes itself. As with Terragrunt, its dependents get the outputs that it has now.
+fn leave_out(
+    root: &mut Root,
+    recorder: &mut Recorder,
+    change: &Change,
+    why: &Problem,
+) -> Result<i32> {
+    review::warn(why);
+    if change.gives_outputs {
+        (root.is_in_stack, root.applies_its_plan, root.held_back) = (false, false, None);
+        read_outputs(root, recorder, &Invocation::internal(EngineCommand::Output), false)?;
+    }
+    recorder.verdict = Some(Verdict { status: Status::Skipped, reason: why.to_string() });
+    send(&Report::Excluded);
     Ok(0)
 }
 

@@ -63,6 +63,7 @@ struct Running {
     /// Whether its plan is one that has been reviewed.
     has_saved_plan: bool,
     has_stale_plan: bool,
+    is_excluded: bool,
     is_locked_out: bool,
     /// That of its state, if it has told it since it last could have changed it.
     serial: Option<u64>,
@@ -221,6 +222,7 @@ impl<'a> Run<'a> {
             step,
             has_saved_plan,
             has_stale_plan: false,
+            is_excluded: false,
             is_locked_out: false,
             serial: None,
             is_applying: false,
@@ -306,6 +308,9 @@ impl<'a> Run<'a> {
             Report::Step(step) => {
                 self.running.entry(id).and_modify(|job| job.step = step);
             }
+            Report::Excluded => {
+                self.running.entry(id).and_modify(|job| job.is_excluded = true);
+            }
             Report::Stale => {
                 self.running.entry(id).and_modify(|job| job.has_stale_plan = true);
             }
@@ -355,6 +360,7 @@ impl<'a> Run<'a> {
         let outcome = running.refusal.unwrap_or(match (has_succeeded, &job.planned) {
             (false, _) if self.is_stopping => Outcome::Interrupted,
             (false, _) => Outcome::Failed,
+            (true, None) if running.is_excluded => Outcome::Excluded,
             (true, None) => Outcome::Read,
             (true, Some(planned)) if planned.is_vetoed() => Outcome::Vetoed,
             (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
@@ -377,6 +383,7 @@ impl<'a> Run<'a> {
         let has_answered = match &job.planned {
             Some(_) if !running.is_applying || running.has_stale_plan => true,
             Some(_) => running.has_current_outputs,
+            None if running.is_excluded => true,
             None => (job.only_reads || self.is_done_in_review(id)) && running.has_current_outputs,
         };
         if !has_answered {

@@ -40,6 +40,7 @@ impl Run<'_> {
             saved_plan,
             tracks_serial: self.review.is_some(),
             is_summarised: !options.summary_files().is_empty(),
+            gives_outputs: self.jobs.is_source(id),
             upstream: self.jobs.inputs(self.graph, id),
         }))
     }

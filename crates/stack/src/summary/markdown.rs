@@ -138,10 +138,10 @@ impl Summary {
                 (RootStatus::Failed, Some(reason)) => {
                     items.push(format!("{label} has failed: {}", code(gist(reason))))
                 }
+                (RootStatus::Excluded, _) | (_, None) => {}
                 (_, Some(reason)) => {
                     items.push(format!("{label} has no plan yet: {}", code(reason)))
                 }
-                (_, None) => {}
             }
             if root.empty_state {
                 items.push(format!("{label} has an empty state. {IF_STATE_IS_EMPTY}"));
@@ -194,6 +194,7 @@ impl RootStatus {
             Self::Changes => "with changes",
             Self::Waiting => "waiting",
             Self::Skipped => "skipped",
+            Self::Excluded => "excluded",
             Self::NoChanges => "unchanged",
         }
     }

@@ -61,6 +61,7 @@ pub enum RootStatus {
     Changes,
     Waiting,
     Skipped,
+    Excluded,
     NoChanges,
 }
 
@@ -145,6 +146,7 @@ impl RootSummary {
             Outcome::Vetoed => RootStatus::Vetoed,
             Outcome::Waiting(_) => RootStatus::Waiting,
             Outcome::Skipped(_) | Outcome::NotStarted => RootStatus::Skipped,
+            Outcome::Excluded => RootStatus::Excluded,
             _ => RootStatus::Failed,
         };
         let has_plan =
