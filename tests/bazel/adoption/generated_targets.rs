@@ -83,3 +83,22 @@ fn the_build_files_of_the_release_still_load_and_keep_their_names() {
     assert_eq!(names(), before);
     context.bazel("build --nobuild //...").passes();
 }
+
+#[test]
+fn the_released_environments_and_units_still_run_and_keep_their_names() {
+    let context = BazelContext::new("terraform");
+    support::released::copy(&context, "8c1a7e4/generated", &context.workspace);
+    context.tags(DISCOVER);
+    context.remote.publish_tool(&support::TOOLBOX, "terragrunt").unwrap();
+    let names = || context.bazel("query //...").passes().stdout.clone();
+    let released_names = support::released::read(&context, "8c1a7e4/generated_targets.txt");
+    assert_eq!(names(), released_names);
+
+    context.bazel("build --nobuild //...").passes();
+    let applied = context.bazel("run @rules_terraform//terraform:stack -- apply -auto-approve");
+    applied.passes().says("size 1 in app-dev").says("size 3 in app-prod").says("web in net");
+    applied.says("//live/dns:terragrunt applied");
+
+    generate(&context, "").passes();
+    assert_eq!(names(), released_names);
+}

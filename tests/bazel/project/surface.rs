@@ -1,6 +1,6 @@
-//! Everything that users of the release can type is still there. Additions are free.
+//! Everything that users of the releases can type is still there. Additions are free.
 //!
-//! `tests/released/surface.txt` has one line for each such thing, whose first word is its kind.
+//! Each `surface.txt` in `tests/released` has one line for each such thing, whose first word is its kind.
 
 use super::{
     doc_extract::{BEHIND_MACROS, Message},
@@ -9,23 +9,15 @@ use super::{
 use crate::context::BazelContext;
 use std::collections::BTreeSet;
 use support::{
-    Outcome, files_below, provider,
+    Outcome, files_below, provider, released,
     remote_modules::{call, publish},
 };
 
 const ENGINES: [&str; 2] = ["terraform", "tofu"];
 
-/// The lines of one kind, without that word.
-fn released(kind: &str) -> Vec<String> {
-    let mut lines = Vec::new();
-    for line in source("tests/released/surface.txt").lines() {
-        if let Some(rest) = line.strip_prefix(&format!("{kind} ")) {
-            lines.push(rest.to_owned());
-        }
-    }
-    assert!(!lines.is_empty(), "the release has no line of the kind {kind}");
-    lines
-}
+/// The kinds of line that Bazel can confirm without running anything.
+const KINDS_OF_NAME: [&str; 8] =
+    ["symbol", "tag", "attribute", "parameter", "optional", "field", "label", "repository"];
 
 #[test]
 fn every_released_symbol_attribute_and_label_exists() {
@@ -47,8 +39,8 @@ fn every_released_symbol_attribute_and_label_exists() {
     add_labels(context, &mut current);
 
     let mut missing = Vec::new();
-    for kind in ["symbol", "tag", "attribute", "optional", "label", "repository"] {
-        missing.extend(released(kind).iter().map(|rest| format!("{kind} {rest}")));
+    for kind in KINDS_OF_NAME {
+        missing.extend(released::surface(kind).iter().map(|rest| format!("{kind} {rest}")));
     }
     missing.retain(|line| !current.contains(line));
     assert!(missing.is_empty(), "the release has these, and users may rely on them: {missing:#?}");
@@ -78,6 +70,9 @@ fn add_symbols(context: &BazelContext, lines: &mut BTreeSet<String>) {
             files.push(None);
         }
     }
+    let units = "@rules_terraform//terragrunt:defs";
+    build += &extraction(files.len(), &format!("{units}.bzl"), &format!("{units}_bzl"));
+    files.push(Some(format!("{units}.bzl")));
     context.write("BUILD.bazel", &build);
     let outputs: Vec<_> = (0..files.len()).map(|n| format!("//:extract{n}.textproto")).collect();
     context.build(&outputs.join(" "));
@@ -89,6 +84,7 @@ fn add_symbols(context: &BazelContext, lines: &mut BTreeSet<String>) {
             ("rule_info", "rule_name"),
             ("func_info", "function_name"),
             ("aspect_info", "aspect_name"),
+            ("provider_info", "provider_name"),
             ("module_extension_info", "extension_name"),
         ] {
             for symbol in module.all(kind) {
@@ -123,16 +119,20 @@ fn add_attributes(owner: &str, symbol: &Message, lines: &mut BTreeSet<String>) {
         }
     }
     for parameter in symbol.all("parameter") {
-        let default = parameter.get("default_value");
+        let (name, default) = (parameter.get("name"), parameter.get("default_value"));
+        lines.insert(format!("parameter {owner}() {name}"));
         if !default.is_empty() {
-            lines.insert(format!("optional {owner}() {} = {default}", parameter.get("name")));
+            lines.insert(format!("optional {owner}() {name} = {default}"));
         }
+    }
+    for field in symbol.all("field_info") {
+        lines.insert(format!("field {owner} {}", field.get("name")));
     }
 }
 
 /// The targets that a user's package can see, and the repositories of the extensions.
 fn add_labels(context: &BazelContext, lines: &mut BTreeSet<String>) {
-    let mut patterns = Vec::new();
+    let mut patterns = vec!["@rules_terraform//terragrunt:*".to_owned()];
     for engine in ENGINES {
         patterns.push(format!("@rules_terraform//{engine}:*"));
         for suffix in ["", "_toolchains", "_deps", "_discovered"] {
@@ -175,7 +175,7 @@ fn every_released_flag_is_accepted() {
     }
     context.write("BUILD.bazel", &build);
 
-    let lines = released("flag");
+    let lines = released::surface("flag");
     let uses: Vec<_> = lines.iter().map(|line| line.split_once(' ').unwrap()).collect();
     let targets: BTreeSet<_> = uses.iter().map(|(target, _)| *target).collect();
     context.build(&Vec::from_iter(targets.iter().copied()).join(" "));
@@ -203,14 +203,34 @@ fn every_released_variable_has_its_effect() {
     context.hub("deps", "root = '//app:main.tf'");
     let main = call("m", "surface/m/null", "") + "resource \"terraform_data\" \"a\" {}\n";
     context.root("app", &main, "deps = ['@deps']");
+    context.write_script("app/check.sh", "echo checking $RULES_TERRAFORM_TARGET; exit 1");
+    context.add_targets(
+        "app",
+        "$E_binary(name = 'checked', root = ':module', plan_checks = ['check.sh'])",
+    );
     context.build("//app:run");
 
-    for name in released("variable") {
+    for name in released::surface("variable") {
         match name.as_str() {
             "RULES_TERRAFORM_EVIDENCE" | "RULES_TERRAFORM_STATE_DIR" => {
                 let dir = context.scratch.path().join(&name);
                 context.run(&format!("{name}={} apply -auto-approve", dir.display())).passes();
                 assert!(!files_below(&dir).is_empty(), "nothing was written to {name}");
+            }
+            "RULES_TERRAFORM_APPROVED_BY" => {
+                let variables = format!("{name}=reviewer RULES_TERRAFORM_EVIDENCE=approved");
+                context
+                    .bazel(&format!("{variables} run //app:run -- apply -auto-approve"))
+                    .passes();
+                let files = files_below(&context.path("approved"));
+                let file = files.iter().find(|file| file.ends_with("driver_result.json")).unwrap();
+                assert!(context.read(&format!("approved/{file}")).contains("\"reviewer\""));
+            }
+            "RULES_TERRAFORM_TARGET" => {
+                context
+                    .bazel("run //app:checked -- apply -auto-approve")
+                    .fails()
+                    .says("checking //app:checked");
             }
             "RULES_TERRAFORM_UPGRADE" => {
                 publish(context, "surface/m/null", "2.0.0", "# 2");

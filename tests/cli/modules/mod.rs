@@ -16,6 +16,8 @@ mod pins_file;
 mod private;
 mod sources;
 
+pub use pins_file::lock_with;
+
 use serde_json::{Value, json};
 use support::{
     Outcome,

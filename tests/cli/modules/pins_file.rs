@@ -14,7 +14,7 @@ with_both_engines!(it_starts_from_the_facts_and_then_outlasts_and_beats_them);
 const FILE: &str = "$E_pins.json";
 
 /// What `//terraform:lock` has the extension do. Gives the report, a line for each part.
-fn lock_with(context: &CliContext, action: &str, mut request: Value) -> String {
+pub fn lock_with(context: &CliContext, action: &str, mut request: Value) -> String {
     let dir = tempfile::tempdir().unwrap();
     fs_err::write(dir.path().join("action.json"), json!(action).to_string()).unwrap();
     request["lock_request"] = json!(dir.path());

@@ -1,6 +1,9 @@
-//! The BUILD files that the release generated.
+//! The BUILD files that the releases generated.
 
-use crate::adoption::generate;
+use crate::{
+    adoption::{generate, write_discover_tag},
+    terragrunt,
+};
 use support::{files_below, fixture::CliContext, released};
 
 /// `tests/bazel/adoption` shows that they work as they are, and that every target keeps its name.
@@ -47,4 +50,33 @@ fn generating_over_them_loses_nothing_and_adds_no_file() {
     "#);
     assert_eq!(files_below(&context.workspace), files_below(&released::path("generated")));
     generate(context, "-check").passes();
+}
+
+/// `tests/bazel/adoption` shows that these work as they are, too.
+#[test]
+fn generating_over_environments_and_units_changes_nothing() {
+    let context = &CliContext::new("terraform");
+    released::copy(context, "8c1a7e4/generated", &context.workspace);
+    terragrunt::generating::generate(context, "").passes().says("units: 3, roots: 1");
+    let names = files_below(&released::path("8c1a7e4/generated"));
+    assert_eq!(files_below(&context.workspace), names);
+    for name in names {
+        let frozen = released::read(context, &format!("8c1a7e4/generated/{name}"));
+        assert_eq!(context.read(&name), frozen, "{name}");
+    }
+}
+
+#[test]
+fn every_released_directive_is_accepted() {
+    let context = &CliContext::new("terraform");
+    let generate_with = |directive: &str| {
+        context.write("BUILD.bazel", &format!("# gazelle:{directive}\n"));
+        generate(context, "")
+    };
+    write_discover_tag(context);
+    context.write("modules/empty/main.tf", "");
+    generate_with("tf_never_a_directive").passes().says("is no directive");
+    for directive in released::surface("directive") {
+        generate_with(&directive).passes().never_says("is no directive");
+    }
 }

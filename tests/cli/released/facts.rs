@@ -37,6 +37,12 @@ fn they_resolve_unchanged_and_with_no_request(context: &CliContext) {
 
 fn the_packages_that_they_pin_are_accepted(context: &CliContext) {
     let facts = restore(context);
+    serve_packages(context);
+    assert_plans_with_every_module(context);
+    assert_eq!(context.facts()["packages"], facts["packages"]);
+}
+
+pub(super) fn serve_packages(context: &CliContext) {
     let served = released::path("facts/served");
     for name in files_below(&served) {
         context.remote.serve(&format!("/{name}"), Response::file(served.join(&name)));
@@ -48,11 +54,12 @@ fn the_packages_that_they_pin_are_accepted(context: &CliContext) {
     // Only git can get this one.
     let bundle = released::path("facts/hidden.bundle");
     GitRepository::new(context, "acme/hidden").git(&format!("pull '{}' main", bundle.display()));
+}
 
+pub(super) fn assert_plans_with_every_module(context: &CliContext) {
     let outcome = plan(context);
     for name in ["archive", "git", "github", "private", "query"] {
         outcome.passes().says(&format!("{name} = \"{name}\""));
     }
     outcome.says("registry = \"leaf\"");
-    assert_eq!(context.facts()["packages"], facts["packages"]);
 }

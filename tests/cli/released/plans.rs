@@ -1,6 +1,6 @@
 //! The plans that the release saved.
 
-use super::{apply_network, copy_root};
+use super::{apply_network, copy_root, use_engine_of_the_plans};
 use support::{
     fixture::{Binary, CliContext, Module, WithSettings},
     released,
@@ -10,11 +10,7 @@ with_both_engines!(a_plan_shows_and_applies);
 
 /// Builds the root with the engine that made the plans, and copies these files of `plans`.
 fn restore(context: &CliContext, root: &str, files: &[&str]) {
-    let version = if context.engine == "tofu" { "1.9.1" } else { "1.9.8" };
-    let release = context.releases().find(|release| release.version == version);
-    let release = release.expect("environment.yml must keep the engines that made the plans");
-    context.use_engine(&release.program, version);
-
+    use_engine_of_the_plans(context);
     apply_network(context);
     let binary = Binary::new(":module").input_from("network", "//network:id");
     copy_root(context, root, Module::new(), binary);

@@ -4,7 +4,7 @@ use super::*;
 use crate::adoption::write_discover_tag;
 use support::{TOOLBOX, adoption::assert_buildifier_is_content, files_below};
 
-fn generate(context: &CliContext, before: &str) -> Outcome {
+pub fn generate(context: &CliContext, before: &str) -> Outcome {
     let request = serde_json::json!({"engine_name": context.engine});
     context.declare("//:generate", WorkspaceTool::new("generate", request));
     let program = TOOLBOX.tool("terragrunt").unwrap();

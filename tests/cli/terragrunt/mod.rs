@@ -1,7 +1,7 @@
 //! Terragrunt units, beside Terragrunt itself.
 
 mod dependencies;
-mod generating;
+pub mod generating;
 mod guarantees;
 mod runs;
 mod two_steps;

@@ -1,0 +1,3 @@
+resource "terraform_data" "a" {
+  input = "lasting in ${terraform.workspace}"
+}

@@ -1,0 +1,9 @@
+terraform {
+  backend "local" {}
+}
+
+variable "name" {}
+
+output "name" {
+  value = var.name
+}

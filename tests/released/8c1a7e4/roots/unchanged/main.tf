@@ -1,0 +1,11 @@
+terraform {
+  backend "local" {}
+}
+
+resource "terraform_data" "a" {
+  input = "unchanged"
+}
+
+output "id" {
+  value = terraform_data.a.output
+}

@@ -1,0 +1,5 @@
+variable "text" {}
+
+resource "terraform_data" "a" {
+  input = var.text
+}

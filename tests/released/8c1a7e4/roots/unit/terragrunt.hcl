@@ -1,0 +1,3 @@
+inputs = {
+  text = "from the unit"
+}
