@@ -38,9 +38,10 @@ impl Outcome {
         self.exits(0)
     }
 
+    /// Only the code 1 counts. A crash, a signal or a usage error must not pass for a refusal.
     #[track_caller]
     pub fn fails(&self) -> &Self {
-        self.expect(self.code != Some(0), "fail")
+        self.exits(1)
     }
 
     /// Ignores how the text is spaced and wrapped.

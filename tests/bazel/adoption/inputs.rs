@@ -1,7 +1,7 @@
 //! The generated checks run all that the native CLI would, with all the files that it would see.
 
 use super::{BACKEND, DISCOVER, assert_buildifier_is_content, call, generate, lock};
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 use support::{Outcome, adoption::build_files};
 
 with_both_engines!(
@@ -56,7 +56,7 @@ fn tests_run_wherever_they_lie(context: &BazelContext) {
     context.edit("e2e/a.tftest.hcl", "condition     =", "condition =");
     context
         .test("//...")
-        .fails()
+        .exits(TESTS_FAILED)
         .says("It is wrong.")
         .says("+++ b/lib/integration/prod.tfvars")
         .says("+++ b/e2e/a.tftest.hcl");

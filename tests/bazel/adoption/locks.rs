@@ -1,7 +1,7 @@
 //! One command for every lock.
 
 use super::{BACKEND, DISCOVER, call, generate, lock};
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 use support::requiring;
 use testkit::{Response, archive};
 
@@ -39,7 +39,7 @@ fn every_lock_is_updated_and_a_bad_one_fails_alone() {
     generate(context, "").passes();
     context
         .test("//envs/a:providers_lock")
-        .fails()
+        .exits(TESTS_FAILED)
         .says(&context.expand("fix: bazel run @rules_terraform//$E:lock"));
 
     context.write(".gitignore", "# Locks\n/envs/a/*.hcl\n");

@@ -1,6 +1,7 @@
 //! From a Terragrunt repository with no BUILD file to a reviewed apply.
 
 use super::*;
+use crate::context::TESTS_FAILED;
 use support::{GitRepository, TOOLBOX, remote_modules::publish};
 
 with_both_engines!(remote_sources_are_fetched_once_and_plan_as_they_do_natively);
@@ -79,7 +80,7 @@ fn remote_sources_are_fetched_once_and_plan_as_they_do_natively(context: &BazelC
     context.edit("root.hcl", "backend  =", "backend =");
     context
         .bazel("test //... --test_output=errors")
-        .fails()
+        .exits(TESTS_FAILED)
         .says("+  backend  = \"local\"")
         .never_says(".terragrunt-cache");
     context.bazel("run @rules_terraform//$E:terragrunt -- hcl fmt").passes();

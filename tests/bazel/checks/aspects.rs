@@ -1,7 +1,7 @@
 //! Validation and the format check, as aspects and as tests.
 
 use super::ASPECTS;
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 
 with_both_engines!(
     failures_name_workspace_paths_and_their_remedy,
@@ -23,9 +23,10 @@ fn failures_name_workspace_paths_and_their_remedy(context: &BazelContext) {
         "build --keep_going {ASPECTS} //envs/app:module //shared/child:module //unparsable:module"
     ));
     let by_tests = context.test("//envs/app:all //shared/child:fmt //unparsable:fmt");
+    by_aspects.fails();
+    by_tests.exits(TESTS_FAILED);
     for outcome in [&by_aspects, &by_tests] {
         outcome
-            .fails()
             .says("on shared/child/main.tf line 2")
             .says("on unparsable/main.tf line 2")
             .never_says("on child/main.tf")
@@ -69,7 +70,7 @@ fn every_opt_out_tag_is_honoured(context: &BazelContext) {
         );
     }
     context.build(&format!("{ASPECTS} //app:all"));
-    context.test("//app:fmt //app:validate").fails().says("2 fail locally");
+    context.test("//app:fmt //app:validate").exits(TESTS_FAILED).says("2 fail locally");
     context.add_targets("app", &format!("$E_module(name = 'in', srcs = ['main.tf'], tags = ['no_{other}_fmt', 'no_{other}_validate'])"));
     context
         .bazel(&format!("build --keep_going {ASPECTS} //app:in"))

@@ -1,7 +1,7 @@
 //! What may change a check's result, and what may not.
 
 use super::ASPECTS;
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 
 const STRICT: &str = "--nobuild_runfile_links --sandbox_default_allow_network=false --incompatible_disallow_empty_glob \
     --nolegacy_external_runfiles --incompatible_autoload_externally= --lockfile_mode=off";
@@ -61,7 +61,7 @@ fn bazel_passes_on_the_workspace_and_the_inherited_variables() {
     context.add_targets(
         "app",
         "$E_test(name = 'inherited', root = ':module', workspace = 'prod', env_inherit = ['TF_VAR_v'])");
-    context.test("//app:validate //app:inherited").fails().says("2 fail locally");
+    context.test("//app:validate //app:inherited").exits(TESTS_FAILED).says("2 fail locally");
     context
         .bazel("TF_VAR_v=wanted test --test_env=TF_WORKSPACE=prod //app:validate //app:inherited")
         .passes();

@@ -1,6 +1,6 @@
 //! What passes between `bazel test` and a check: filters, arguments, timeouts, reports and artefacts.
 
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 use support::files_below;
 
 #[test]
@@ -21,7 +21,7 @@ fn bazels_filter_arguments_and_timeout_reach_a_native_test() {
     context.test("--test_filter=b --test_arg=-var=seconds=0 //app:test").passes();
     assert!(report().contains("name=\"chosen\"") && !report().contains("left_out"), "{}", report());
 
-    context.test("--test_timeout=4 //app:test").fails().says("TIMEOUT");
+    context.test("--test_timeout=4 //app:test").exits(TESTS_FAILED).says("TIMEOUT");
     assert!(report().contains("<error"), "{}", report());
 }
 
@@ -67,7 +67,7 @@ fn a_plan_test_finds_the_local_backends_state_in_the_checkout() {
         "app",
         "$E_plan_test(name = 'plan', root = ':module', expect_no_changes = True)",
     );
-    context.test("//app:plan").fails().says("the plan has changes");
+    context.test("//app:plan").exits(TESTS_FAILED).says("the plan has changes");
     context.bazel("run //app:run -- apply -auto-approve").passes();
     context.test("//app:plan").passes();
 }

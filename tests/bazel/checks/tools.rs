@@ -1,6 +1,6 @@
 //! Lint, docs and checks of the user's own, with the tools and plugins that Bazel fetches.
 
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 use support::{
     Outcome, TOOLBOX,
     adoption::{BACKEND, DISCOVER, assert_buildifier_is_content},
@@ -66,10 +66,10 @@ fn a_repository_with_their_configuration_gets_lint_and_docs() {
     );
     context
         .test("//strict/lib:lint")
-        .fails()
+        .exits(TESTS_FAILED)
         .says("strict/lib/main.tf:1: warning: `size` variable has no type");
 
-    context.test("//app:docs").fails().says("fix: bazel run //app:docs.update");
+    context.test("//app:docs").exits(TESTS_FAILED).says("fix: bazel run //app:docs.update");
     context.bazel("run //app:docs.update").passes().says("wrote app/README.md");
     context.test("//app:docs").passes();
     let ours = context.read("app/README.md");
@@ -113,7 +113,7 @@ fn a_configuration_that_no_target_uses_costs_no_request() {
     assert!(context.read("MODULE.bazel.lock").contains("terraform 0.3.0"));
     context
         .test("//app:other")
-        .fails()
+        .exits(TESTS_FAILED)
         .says("ci/lint.hcl:1: nothing supplies the plugin")
         .says("configs = [");
     context.write(
@@ -147,7 +147,7 @@ fn the_manuals_check_runs_trivy_and_a_rule_reads_the_provider() {
     );
     let check = snippet("docs/testing.md", "starlark", "terraform_check_test(");
     context.package("app", &format!("load(':list.bzl', 'listing')\n{check}terraform_module(name = 'app', srcs = ['main.tf'], deps = ['//bucket:module'])"));
-    context.test("//app:trivy").fails().says("public-read");
+    context.test("//app:trivy").exits(TESTS_FAILED).says("public-read");
     context.add_targets("app", "listing(name = 'list', target = ':app')");
     context.bazel("build //app:list").passes().says("app [\"bucket/main.tf\", \"app/main.tf\"]");
 }

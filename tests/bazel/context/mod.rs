@@ -9,6 +9,12 @@ use std::{ops::Deref, process::Command};
 use support::{ForEngine, Outcome, TOOLBOX, TestContext, provider, remove_tree};
 use testkit::OfflineBazel;
 
+/// Bazel's exit code when everything was built and a test failed. A failed build gives 1.
+pub const TESTS_FAILED: i32 = 3;
+
+/// Bazel's exit code when a query cannot load a package.
+pub const QUERY_FAILED: i32 = 7;
+
 const RULES: [&str; 18] = [
     "binary",
     "check_test",

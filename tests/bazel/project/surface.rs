@@ -6,7 +6,7 @@ use super::{
     doc_extract::{BEHIND_MACROS, Message},
     source,
 };
-use crate::context::BazelContext;
+use crate::context::{BazelContext, QUERY_FAILED};
 use std::collections::BTreeSet;
 use support::{
     Outcome, files_below, provider, released,
@@ -189,7 +189,9 @@ fn every_released_flag_is_accepted() {
         Outcome::of(&mut context.binary(&path, &format!("{arguments} -help")))
     };
     for target in targets {
-        run(target, "-never-a-flag").fails().says("never-a-flag");
+        // For a stack, the code 2 means that a plan has changes.
+        let code = if target.ends_with("stack") { 1 } else { 2 };
+        run(target, "-never-a-flag").exits(code).says("never-a-flag");
     }
     for (target, arguments) in uses {
         run(target, arguments).passes();
@@ -239,7 +241,7 @@ fn every_released_variable_has_its_effect() {
             "RULES_TERRAFORM_CARGO" | "RULES_TERRAFORM_TOOLS" => {
                 context
                     .bazel(&format!("RULES_TERRAFORM_TOOLS= {name}=/nowhere query @deps"))
-                    .fails()
+                    .exits(QUERY_FAILED)
                     .says(&format!("{name} names /nowhere"));
             }
             _ => panic!("no case tries {name}"),

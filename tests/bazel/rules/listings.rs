@@ -1,6 +1,6 @@
 //! When the extension runs again because a directory has changed, and when it must not.
 
-use crate::context::BazelContext;
+use crate::context::{BazelContext, QUERY_FAILED};
 use std::os::unix::fs::symlink;
 use support::remote_modules::call;
 use testkit::Response;
@@ -107,7 +107,7 @@ fn a_missing_entry_of_dirs_is_empty_until_it_appears() {
     expect_roots(context, "", &["a", "b"]);
     context.remove("live");
     context.bazel("query @deps//:all").passes().says("names \"live\", which is no directory");
-    context.bazel("query @tf//live/a:all").fails().says("no such package");
+    context.bazel("query @tf//live/a:all").exits(QUERY_FAILED).says("no such package");
     context.write("live/c/main.tf", "");
     expect_roots(context, "", &["c"]);
 }

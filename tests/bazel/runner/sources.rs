@@ -19,8 +19,9 @@ fn formatting_changes_the_real_sources(context: &BazelContext) {
     assert_eq!([context.read("app/main.tf"), context.read("other/main.tf")], [TIDY, UGLY]);
 
     let format = |line: &str| context.bazel(&format!("run @rules_terraform//$E:format -- {line}"));
+    // The code is that of the engine's `fmt -check`.
     format("-check")
-        .fails()
+        .exits(3)
         .says("other/main.tf")
         .says("with space/main.tf")
         .never_says("skipped/main.tf")

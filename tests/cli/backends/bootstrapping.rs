@@ -94,7 +94,8 @@ fn a_renamed_root_is_flagged_and_its_state_can_follow(context: &CliContext) {
         .says("its state address has changed");
     let mut terminal = Terminal::start(context.binary(STACK, "apply"));
     terminal.answer("Only 'yes' approves", "no\n");
-    assert!(!terminal.child.wait().unwrap().success() && terminal.shows("This state is empty."));
+    assert_eq!(terminal.child.wait().unwrap().code(), Some(1));
+    assert!(terminal.shows("This state is empty."));
 
     follow_recipe(context, "//new:terraform -- state push", "").says("No changes");
     context.write("new/more.tf", "resource \"terraform_data\" \"b\" {}\n");

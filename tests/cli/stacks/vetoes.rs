@@ -64,10 +64,10 @@ fn a_veto_stops_every_way_to_apply(context: &CliContext) {
 fn a_plan_that_passes_is_applied_once_it_is_approved(context: &CliContext) {
     write_checked_root(context, "true");
     context.run(APP, "apply").exits(1).says("pass -auto-approve");
-    for (answer, events) in [("no\n", &[][..]), ("yes\n", &["create app"])] {
+    for (answer, code, events) in [("no\n", 1, &[][..]), ("yes\n", 0, &["create app"])] {
         let mut terminal = Terminal::start(context.binary(APP, "apply"));
         terminal.answer("Only 'yes' approves", answer);
-        assert_eq!(terminal.child.wait().unwrap().success(), !events.is_empty());
+        assert_eq!(terminal.child.wait().unwrap().code(), Some(code));
         assert!(terminal.shows("will be created") && terminal.shows("//app:check.sh passed"));
         assert_eq!(take_events(context), events);
     }

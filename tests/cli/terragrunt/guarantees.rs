@@ -71,7 +71,8 @@ fn an_interrupt_reaches_the_engine_once_and_never_terragrunt() {
     }
 
     write_unit(context, "app", &hook("before", "apply", &wait), "", &[]);
-    interrupt(false).fails().never_says("Plan:");
+    // Terragrunt exits with the code of a failed hook, which is 255 after a signal.
+    interrupt(false).exits(255).never_says("Plan:");
 }
 
 #[test]

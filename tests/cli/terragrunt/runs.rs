@@ -145,7 +145,7 @@ fn hooks_and_retries_see_the_engine_and_its_errors() {
 
     context.root("modules/echo", ECHO, Module::new());
     write_unit(context, "app", &hook("before", "apply", "echo no; exit 3"), "", &[]);
-    context.build_and_run(APP, "apply -auto-approve").fails().never_says("Apply complete");
+    context.build_and_run(APP, "apply -auto-approve").exits(3).never_says("Apply complete");
     write_unit(context, "app", &hook("after", "plan", "exit 2"), "", &[]);
     context.build_and_run(APP, "plan -detailed-exitcode").exits(1);
 }
