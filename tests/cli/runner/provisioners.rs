@@ -92,16 +92,16 @@ fn a_package_that_a_command_builds_is_seen_through_a_large_directory() {
 #[test]
 fn a_directory_that_cannot_be_read_loses_nothing_else() {
     let context = CliContext::new("terraform");
+    if support::skips_namespaces(&context) {
+        return;
+    }
     let command = "echo only > key; mkdir database; chmod 000 database notes";
     context.root("app", &provisioner(command), Module::new());
     context.write("app/notes/mine", "");
     context.declare(APP, Binary::new(":module").writes("key").writes("notes"));
     context.build(APP);
-    let mut apply = context.binary(APP, "apply -auto-approve");
     // In a namespace of its own, not even root may read everything.
-    if context.command("unshare", "-U true").status().is_ok_and(|status| status.success()) {
-        apply = prefixed(&["unshare", "-U"], &apply);
-    }
+    let mut apply = prefixed(&["unshare", "-U"], &context.binary(APP, "apply -auto-approve"));
     Outcome::of(&mut apply).passes();
     assert_eq!(context.read("app/key"), "only\n");
     assert!(context.path("app/notes/mine").exists());

@@ -2,22 +2,12 @@
 //! holds the stages, the kept state and `TMPDIR`.
 
 use super::*;
-use support::prefixed;
+use support::{prefixed, skips_namespaces};
 use testkit::Response;
 
 const FILL: &str = r#"cat /dev/zero > "$DISK/filler" 2> /dev/null"#;
 const MAKE_READ_ONLY: &str =
     r#"mount --bind "$DISK" "$DISK"; mount -o remount,bind,ro "$DISK"; cd "$PWD""#;
-
-/// Some systems give users no mount namespace of their own.
-fn can_mount(context: &CliContext) -> bool {
-    let tried = context.command("unshare", "-rm mount -t tmpfs tmpfs .").output();
-    let can_mount = tried.is_ok_and(|output| output.status.success());
-    if !can_mount {
-        eprintln!("not tested: `unshare -rm` cannot mount a file system here");
-    }
-    can_mount
-}
 
 fn run_on_disk(context: &CliContext, target: &str, line: &str) -> Outcome {
     let disk = context.scratch.path().join("disk");
@@ -34,7 +24,7 @@ fn has_resource(context: &CliContext, name: &str) -> bool {
 
 /// Breaks the disk just before each start of the engine in turn.
 fn break_each_step(context: &CliContext, breakage: &str) {
-    if !can_mount(context) {
+    if skips_namespaces(context) {
         return;
     }
     let steps = context.scratch.path().join("steps");
@@ -90,7 +80,7 @@ fn a_disk_that_turns_read_only_at_any_step_loses_no_state_and_breaks_no_order() 
 with_both_engines!(state_that_can_be_stored_nowhere_is_printed);
 
 fn state_that_can_be_stored_nowhere_is_printed(context: &CliContext) {
-    if !can_mount(context) {
+    if skips_namespaces(context) {
         return;
     }
     root(context, "net", &[]);
