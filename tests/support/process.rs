@@ -19,8 +19,23 @@ pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
     }
 }
 
+/// A program inherits the signals that its parent ignores. `nohup` ignores SIGHUP, and a shell script
+/// ignores SIGINT and SIGQUIT for a job that it starts with `&`.
+fn restore_default_signals(command: &mut Command) {
+    // SAFETY: `signal` is async-signal-safe.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(())
+        })
+    };
+}
+
 /// Its output is for `wait_with_output`.
 pub fn start_in_own_group(mut command: Command) -> Child {
+    restore_default_signals(&mut command);
     command
         .process_group(0)
         .stdin(Stdio::null())
@@ -76,6 +91,7 @@ impl Terminal {
             .stdin(slave.try_clone().unwrap())
             .stdout(slave.try_clone().unwrap())
             .stderr(slave);
+        restore_default_signals(&mut command);
         // SAFETY: both calls are async-signal-safe.
         unsafe {
             command.pre_exec(|| {
