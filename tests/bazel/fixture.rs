@@ -1,7 +1,7 @@
 //! The cases in `tests/cli` build their targets with a fixture. This shows that it makes the same
 //! files as the rules, and so that every attribute of every rule reaches its helper.
 
-use crate::context::BazelContext;
+use crate::{context::BazelContext, project::surface};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use support::{TestContext, fixture::*, provider};
@@ -9,7 +9,10 @@ use testkit::{Response, archive};
 
 with_both_engines!(the_fixture_writes_what_the_rules_write);
 
-const RUNNABLE: [&str; 17] = [
+const RUNNABLE: [&str; 20] = [
+    "app:docs.write",
+    "old:run",
+    "unit:run",
     "app:lint",
     "app:docs",
     "app:check",
@@ -29,6 +32,17 @@ const RUNNABLE: [&str; 17] = [
     ":all_test",
 ];
 
+/// What the fixture cannot declare, by rule and attribute. Only cases with Bazel use these, such as
+/// `project::manual::the_snippets_that_no_example_has_work`.
+const NOT_IN_THE_FIXTURE: [&str; 6] = [
+    "module lock",
+    "provider files",
+    "provider name",
+    "provider platform",
+    "provider source",
+    "provider version",
+];
+
 fn write_sources(context: &TestContext) {
     let package = archive::zip(&[("main.tf", b"output \"fixture\" { value = 1 }\n")]).unwrap();
     context.remote.serve("/cdn.test/fixture.zip", Response::bytes(package));
@@ -43,12 +57,17 @@ fn write_sources(context: &TestContext) {
     for name in [
         "app/a.tfbackend",
         "app/a.tfvars",
+        "app/README.md",
         "app/a.rego",
+        "app/e2e/a.tftest.hcl",
         "app/a.yaml",
         "app/tests/a.tftest.hcl",
         "child/main.tf",
         "dns/main.tf",
         "net/main.tf",
+        "old/main.tf",
+        "unit/common.hcl",
+        "unit/terragrunt.hcl",
         "vendor/inner/main.tf",
     ] {
         context.write(name, "");
@@ -60,14 +79,25 @@ fn other_engine(context: &TestContext) -> &'static str {
     if context.engine == "tofu" { "terraform" } else { "tofu" }
 }
 
+/// A release that is not the default.
+fn older_version(context: &TestContext) -> &'static str {
+    &context.releases().nth(1).unwrap().version
+}
+
+const UNIT: &str = "terragrunt_binary(name = 'run', source = '../child', data = ['common.hcl'],
+    deps = ['//child:module', '@deps'], dependencies = ['//net:run'], after = ['//dns:run'],
+    providers = {'hashicorp/null': '>= 3.0'}, engine = '$E', VERSION, exclude = ['*.log'])";
+
 const ENVIRONMENT: &str = "workspace = 'prod', env = {'A': '$(literal)'}";
 
-const SETTINGS: &str = r#"after = ['//dns:run'], inputs_from = {'net': '//net:id'}, var_files = ['a.tfvars'],
+const SETTINGS: &str = r#"after = ['//dns:run'], dependencies = ['//old:run'], inputs_from = {'net': '//net:id'}, var_files = ['a.tfvars'],
     local_var_files = ['secrets/a.tfvars'], plan_checks = [':policy', 'check.sh'],
     backend_config = {'key': 'value'}, backend_config_files = ['a.tfbackend'],
     inputs = {'text': '${1} %{x} "é\\\n', 'shape': {'list': [1, 2.5, True, None]}}"#;
 
 fn declare_with_the_rules(context: &BazelContext) {
+    let version = format!("engine_version = '{}'", older_version(context));
+    context.tags(&format!("$E.release(version = '{}')", older_version(context)));
     context.hub(
         "deps",
         "lock = '//app:.terraform.lock.hcl', root = '//app:main.tf', vars = {'v': '1'}, external = ['acme/external/null']",
@@ -88,29 +118,43 @@ fn declare_with_the_rules(context: &BazelContext) {
           $E_module(name = 'module', srcs = ['main.tf'], disposable_state = False)
           $E_binary(name = 'run', root = ':module')
           OTHER_binary(name = 'other_engine', root = ':module')
-          $E_output(name = 'id', binary = ':run')
+          $E_output(name = 'id', binary = ':run', output = 'network_id')
           $E_stack(name = 'inner', binaries = [':run', ':other_engine'])"
             .replace("OTHER", other_engine(context)),
     );
     context.package(
+        "old",
+        &format!(
+            "$E_module(name = 'module', srcs = ['main.tf'], {version})
+             $E_binary(name = 'run', root = ':module')"
+        ),
+    );
+    let load = "load('@rules_terraform//terragrunt:defs.bzl', 'terragrunt_binary')";
+    context.package("unit", &format!("{load}\n{}", UNIT.replace("VERSION", &version)));
+    context.package(
         "app",
-        &r#"$E_module(name = 'module', srcs = ['main.tf'], data = glob(['tests/**']), exclude = ['scratch*.tf'],
+        &r#"$E_module(name = 'module', srcs = ['main.tf'], data = glob(['e2e/**', 'tests/**']), exclude = ['scratch*.tf'],
+            test_directories = ['e2e'],
             deps = ['//child:module', '//vendor:module', '@deps'])
         $E_binary(name = 'run', root = ':module')
-        $E_binary(name = 'everything', root = ':module', ENVIRONMENT, SETTINGS)
-        $E_validate_test(name = 'validate', target = ':module', env_inherit = ['B'], ENVIRONMENT)
+        $E_binary(name = 'everything', root = ':module', writes = ['out/*'], VERSION, ENVIRONMENT, SETTINGS)
+        $E_validate_test(name = 'validate', target = ':module', env_inherit = ['B'], VERSION, ENVIRONMENT)
         $E_policy(name = 'policy', srcs = ['a.rego'], data = ['a.yaml'], namespaces = ['main'])
-        $E_fmt_test(name = 'fmt', target = ':module')
-        $E_lint_test(name = 'lint', target = ':module', config = 'a.yaml', plugins = ['check.sh'])
-        $E_docs_test(name = 'docs', target = ':module', config = 'a.yaml', data = ['a.rego'])
-        $E_check_test(name = 'check', target = ':module', tool = 'check.sh')
-        $E_test(name = 'test', root = ':module', env_inherit = ['B'], ENVIRONMENT)
+        $E_fmt_test(name = 'fmt', target = ':module', include_data = True, VERSION)
+        $E_lint_test(name = 'lint', target = ':module', config = 'a.yaml', plugins = ['check.sh'],
+            data = ['a.rego'], env = {'A': '1'})
+        $E_docs_test(name = 'docs', target = ':module', config = 'a.yaml', data = ['a.rego'],
+            documents = ['README.md'], env = {'A': '1'}, updater = ':docs.write')
+        $E_docs(name = 'docs.write', target = ':module', config = 'a.yaml', data = ['a.rego'], env = {'A': '1'})
+        $E_check_test(name = 'check', target = ':module', tool = 'check.sh', data = ['a.rego'],
+            env = {'A': '1'}, env_inherit = ['B'])
+        $E_test(name = 'test', root = ':module', test_directory = 'e2e', env_inherit = ['B'], VERSION, ENVIRONMENT)
         $E_plan_test(name = 'plan', root = ':module', expect_no_changes = True, lock = True, plan_args = ['-destroy'],
-            env_inherit = ['B'], ENVIRONMENT, SETTINGS)
+            env_inherit = ['B'], VERSION, ENVIRONMENT, SETTINGS)
         $E_providers_lock_test(name = 'lock', target = ':module', lock = '.terraform.lock.hcl', updater = '//:relock')
         $E_providers_lock(name = 'providers_lock.update', target = ':module', output = '.terraform.lock.hcl')
         $E_providers_lock(name = 'shared', targets = [':module', '//net:module'], output = '.terraform.lock.hcl',
-            platforms = ['linux_arm64'])"#.replace("ENVIRONMENT", ENVIRONMENT).replace("SETTINGS", SETTINGS),
+            platforms = ['linux_arm64'], VERSION)"#.replace("VERSION", &version).replace("ENVIRONMENT", ENVIRONMENT).replace("SETTINGS", SETTINGS),
     );
     context.package(
         "",
@@ -126,6 +170,7 @@ fn environment<T: WithEnvironment>(target: T) -> T {
 fn settings<T: WithSettings>(target: T) -> T {
     target
         .after("//dns:run")
+        .dependency("//old:run")
         .input_from("net", "//net:id")
         .var_file("a.tfvars")
         .local_var_file("secrets/a.tfvars")
@@ -138,6 +183,7 @@ fn settings<T: WithSettings>(target: T) -> T {
 }
 
 fn declare_with_the_fixture(context: &CliContext) {
+    let version = older_version(context);
     let hub = Hub::new().lock("//app:.terraform.lock.hcl").root("//app:main.tf");
     context.hub("deps", hub.var("v", "1").external("acme/external/null"));
     context.declare("//child:module", Module::new());
@@ -147,25 +193,46 @@ fn declare_with_the_fixture(context: &CliContext) {
 
     context.root("net", "", Module::new().lasting_state());
     context.declare("//net:other_engine", Binary::new(":module").engine(other_engine(context)));
-    context.declare("//net:id", Output::new(":run"));
+    context.declare("//net:id", Output::new(":run").output("network_id"));
     context.declare("//net:inner", Stack::new([":run", ":other_engine"]));
 
-    let module = Module::new().data("tests").exclude("scratch*.tf");
+    context.root("old", "", Module::new().engine_version(version));
+
+    let unit = Module::new().unit("../child", &["net"]).unit_after(&["dns"]);
+    let unit = unit.unit_provider("hashicorp/null", ">= 3.0").engine_version(version);
+    let unit = unit.data("common.hcl").dep("//child:module").dep("@deps").exclude("*.log");
+    context.declare("//unit:run.unit", unit);
+    let binary = Binary::new(":run.unit").after("//dns:run").dependency("//net:run");
+    context.declare("//unit:run", binary);
+
+    let module = Module::new().data("e2e").data("tests").test_directory("e2e");
+    let module = module.exclude("scratch*.tf");
     let module = module.dep("//child:module").dep("//vendor:module").dep("@deps");
     context.root("app", &context.read("app/main.tf"), module);
-    context.declare("//app:everything", settings(environment(Binary::new(":module"))));
-    context.declare("//app:validate", environment(ValidateTest::new(":module")).env_inherit("B"));
-    context.declare("//app:test", environment(NativeTest::new(":module")).env_inherit("B"));
+    let binary = Binary::new(":module").writes("out/*").engine_version(version);
+    context.declare("//app:everything", settings(environment(binary)));
+    let validate = ValidateTest::new(":module").engine_version(version);
+    context.declare("//app:validate", environment(validate).env_inherit("B"));
+    let test = NativeTest::new(":module").test_directory("e2e").engine_version(version);
+    context.declare("//app:test", environment(test).env_inherit("B"));
+    context.declare("//app:fmt", FormatTest::new(":module").include_data().engine_version(version));
     context.declare("//app:policy", Policy::new("a.rego").data("a.yaml").namespace("main"));
-    context.declare("//app:lint", ToolCheck::lint(":module").config("a.yaml").plugin("check.sh"));
-    context.declare("//app:docs", ToolCheck::docs_test(":module").config("a.yaml").data("a.rego"));
-    context.declare("//app:check", ToolCheck::script(":module", "check.sh"));
+
+    let staged = |check: ToolCheck| check.data("a.rego").env("A", "1");
+    let lint = staged(ToolCheck::lint(":module")).config("a.yaml").plugin("check.sh");
+    context.declare("//app:lint", lint);
+    let docs = staged(ToolCheck::docs_test(":module")).config("a.yaml").data("README.md");
+    context.declare("//app:docs", docs.updater(":docs.write"));
+    context.declare("//app:docs.write", staged(ToolCheck::docs(":module")).config("a.yaml"));
+    context.declare("//app:check", staged(ToolCheck::script(":module", "check.sh")));
+
     let plan = PlanTest::new(":module").expect_no_changes().lock().plan_arg("-destroy");
+    let plan = plan.engine_version(version);
     context.declare("//app:plan", settings(environment(plan)).env_inherit("B"));
     let lock = LockTest::new(":module", ".terraform.lock.hcl").updater("//:relock");
     context.declare("//app:lock", lock);
     let shared = LockUpdater::new(&[":module", "//net:module"]).platform("linux_arm64");
-    context.declare("//app:shared", shared);
+    context.declare("//app:shared", shared.engine_version(version));
 
     context.declare("//:all", Stack::new(["//net:inner", "//app:everything"]));
     context.declare("//:all_test", StackTest::new(":all"));
@@ -195,7 +262,7 @@ fn read_json(context: &TestContext, name: &str) -> Value {
 
 fn the_fixture_writes_what_the_rules_write(rules: &BazelContext) {
     let fixture = &CliContext::new(rules.engine);
-    for tool in ["conftest", "terraform-docs", "tflint"] {
+    for tool in ["conftest", "terraform-docs", "terragrunt", "tflint"] {
         rules.remote.publish_tool(&support::TOOLBOX, tool).unwrap();
     }
     write_sources(rules);
@@ -218,4 +285,46 @@ fn the_fixture_writes_what_the_rules_write(rules: &BazelContext) {
             assert_eq!(read_json(fixture, &manifest), read_json(rules, &manifest), "{manifest}");
         }
     }
+}
+
+/// The comparison above proves nothing about an attribute that no target sets.
+#[test]
+fn the_compared_targets_set_every_attribute_of_every_rule() {
+    let context = &BazelContext::new("terraform");
+    let mut symbols = BTreeSet::new();
+    surface::add_symbols(context, &mut symbols);
+    write_sources(context);
+    declare_with_the_rules(context);
+
+    let mut set = BTreeSet::new();
+    for line in context.bazel("query --output=streamed_jsonproto //...").passes().stdout.lines() {
+        let rule = &serde_json::from_str::<Value>(line).unwrap()["rule"];
+        for attribute in rule["attribute"].as_array().unwrap() {
+            if attribute["explicitlySpecified"] == true {
+                let [rule, name] = [&rule["ruleClass"], &attribute["name"]].map(Value::as_str);
+                set.insert(format!("{} {}", rule.unwrap(), name.unwrap()));
+            }
+        }
+    }
+
+    let unit = UNIT.replace("VERSION", "engine_version = ''");
+    let mut left_out = Vec::new();
+    for line in &symbols {
+        match Vec::from_iter(line.split(' '))[..] {
+            ["attribute", owner, name, _] => {
+                if let Some(rule) = owner.strip_prefix("terraform_")
+                    && !set.contains(&format!("{owner} {name}"))
+                {
+                    left_out.push(format!("{rule} {name}"));
+                }
+            }
+            ["parameter", "terragrunt_binary()", name]
+                if name != "kwargs" && !unit.contains(&format!("{name} = ")) =>
+            {
+                left_out.push(format!("terragrunt_binary {name}"));
+            }
+            _ => {}
+        }
+    }
+    assert_eq!(left_out, NOT_IN_THE_FIXTURE, "set each in this file, and add it to the fixture");
 }

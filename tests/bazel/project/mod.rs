@@ -5,7 +5,7 @@ mod install;
 mod manual;
 mod reference;
 mod reference_examples;
-mod surface;
+pub mod surface;
 mod tutorial;
 
 use support::checkout::{snippet, source, xtask};

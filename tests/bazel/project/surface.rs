@@ -47,7 +47,7 @@ fn every_released_symbol_attribute_and_label_exists() {
 }
 
 /// What each public `.bzl` file exports, with the attributes of its rules and tags.
-fn add_symbols(context: &BazelContext, lines: &mut BTreeSet<String>) {
+pub fn add_symbols(context: &BazelContext, lines: &mut BTreeSet<String>) {
     let mut files = Vec::new();
     let mut build = String::new();
     for engine in ENGINES {
