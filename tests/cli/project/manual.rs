@@ -20,7 +20,10 @@ const RUN_BY_TESTS: [&str; 12] = [
 ];
 
 fn pages() -> Vec<(String, String)> {
-    sources(|name| name == "README.md" || (name.starts_with("docs/") && name.ends_with(".md")))
+    sources(|name| {
+        ["CHANGELOG.md", "README.md"].contains(&name)
+            || (name.starts_with("docs/") && name.ends_with(".md"))
+    })
 }
 
 /// Without comments, and without what formatting may change.
