@@ -1,24 +1,24 @@
 """Terragrunt units as targets."""
 
-load("//terraform:defs.bzl", "terraform_binary", "terraform_module", "terraform_providers_lock", "terraform_providers_lock_test", "terraform_validate_test")
-load("//terraform/private:terragrunt.bzl", "terragrunt_fmt_test", "terragrunt_of")
-load("//tofu:defs.bzl", "tofu_binary", "tofu_module", "tofu_providers_lock", "tofu_providers_lock_test", "tofu_validate_test")
+load("//terraform:defs.bzl", "terraform_binary", "terraform_providers_lock", "terraform_providers_lock_test", "terraform_validate_test")
+load("//terraform/private:terragrunt.bzl", "terraform_unit", "terragrunt_fmt_test", "terragrunt_of", "tofu_unit")
+load("//tofu:defs.bzl", "tofu_binary", "tofu_providers_lock", "tofu_providers_lock_test", "tofu_validate_test")
 
 _RULES = {
     "terraform": struct(
         binary = terraform_binary,
         lock = terraform_providers_lock,
         lock_test = terraform_providers_lock_test,
-        module = terraform_module,
         sources = ["*.tf", "*.tf.json"],
+        unit = terraform_unit,
         validate_test = terraform_validate_test,
     ),
     "tofu": struct(
         binary = tofu_binary,
         lock = tofu_providers_lock,
         lock_test = tofu_providers_lock_test,
-        module = tofu_module,
         sources = ["*.tf", "*.tf.json", "*.tofu", "*.tofu.json"],
+        unit = tofu_unit,
         validate_test = tofu_validate_test,
     ),
 }
@@ -47,7 +47,7 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
     terragrunt = terragrunt_of(engine)
     rules = _RULES[engine]
     own = native.glob(["terragrunt.hcl", "terragrunt.hcl.json"], allow_empty = True)
-    rules.module(
+    rules.unit(
         name = name + ".unit",
         srcs = native.glob(rules.sources, allow_empty = True, exclude = [".*"]),
         data = {file: None for file in own + data}.keys(),
@@ -55,7 +55,10 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
         engine_version = engine_version,
         exclude = exclude,
         terragrunt = terragrunt,
-        unit = json.encode({"after": _directories(after), "dependencies": _directories(dependencies), "providers": providers, "source": source}),
+        source = source,
+        after_dirs = _directories(after),
+        dependency_dirs = _directories(dependencies),
+        providers = providers,
         **{common: kwargs[common] for common in ["tags", "testonly", "visibility"] if common in kwargs}
     )
     rules.binary(name = name, root = name + ".unit", after = after, dependencies = dependencies, **kwargs)

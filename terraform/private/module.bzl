@@ -1,4 +1,4 @@
-"""The module rule."""
+"""The module rule, and its variant for a Terragrunt unit."""
 
 load(":assemble.bzl", "assemble", "inputs_among")
 load(":fetch_scope.bzl", "FETCH_SCOPE", "SettingInfo", "fetch_everything")
@@ -10,7 +10,7 @@ load(":toolchains.bzl", "EXEC_HELPERS")
 def _directory(ctx, engine):
     if not ctx.files.srcs:
         # The engines run test files in a directory that has nothing else.
-        if ctx.attr.unit or any([file.basename.endswith(("test.hcl", "test.json")) for file in ctx.files.data]):
+        if any([file.basename.endswith(("test.hcl", "test.json")) for file in ctx.files.data]):
             return package_key(ctx.label)
         refuse(ctx, "srcs is empty", "list the module's configuration files")
     first = ctx.files.srcs[0]
@@ -68,9 +68,23 @@ def _root(ctx):
     )
 
 def _module_impl(ctx, engine):
+    return _providers(ctx, engine, _directory(ctx, engine))
+
+def _unit_impl(ctx, engine):
+    # A unit with a source needs no configuration files of its own.
+    directory = _directory(ctx, engine) if ctx.files.srcs else package_key(ctx.label)
+    unit = {
+        "after": ctx.attr.after_dirs,
+        "dependencies": ctx.attr.dependency_dirs,
+        "program": key(ctx.files.terragrunt[0]),
+        "providers": ctx.attr.providers,
+        "source": ctx.attr.source,
+    }
+    return _providers(ctx, engine, directory, more_fields = {"unit": unit}, programs = ctx.files.terragrunt)
+
+def _providers(ctx, engine, directory, more_fields = {}, programs = []):
+    """What both rules return. `more_fields` go to `tf-assemble`, and `programs` into the runfiles."""
     own_files = ctx.files.srcs + ctx.files.data
-    directory = _directory(ctx, engine)
-    unit = {"unit": json.decode(ctx.attr.unit) | {"program": key(ctx.files.terragrunt[0])}} if ctx.attr.unit else {}
     record = struct(
         kind = "module",
         files = depset(own_files),
@@ -80,11 +94,11 @@ def _module_impl(ctx, engine):
             "exclude": ctx.attr.exclude,
             "label": label_text(ctx.label),
             "test_directories": ctx.attr.test_directories,
-        } | unit),
+        } | more_fields),
     )
     below = [dep[ModuleTreeInfo] for dep in ctx.attr.deps if ModuleTreeInfo in dep]
     tree = ModuleTreeInfo(
-        files = depset(own_files + ctx.files.terragrunt, transitive = [info.files for info in below]),
+        files = depset(own_files + programs, transitive = [info.files for info in below]),
         inputs = depset(inputs_among(own_files), transitive = [info.inputs for info in below]),
         records = depset(
             [record],
@@ -108,44 +122,60 @@ def _module_impl(ctx, engine):
         tree,
     ]
 
+def _attrs(engine):
+    return {
+        "data": attr.label_list(
+            doc = "Templates, variable files, test files and whatever else the module reads. Each keeps its place relative to the module.",
+            allow_files = True,
+        ),
+        "deps": attr.label_list(
+            doc = "Child modules, a hub or its parts, providers and external modules.",
+            providers = [[ModuleTreeInfo], [ProviderGroupInfo], [ProviderPackageInfo]],
+        ),
+        "disposable_state": attr.bool(
+            doc = "With no backend, whether each run starts from empty state. If not, state is kept in `bazel-out`.",
+            default = True,
+        ),
+        "engine_version": attr.string(
+            doc = "The release of the engine for all that runs or checks this module. Empty means the default.",
+        ),
+        "exclude": attr.string_list(
+            doc = "Patterns, from the module's directory, of undeclared files that a run must not see.",
+        ),
+        "lock": attr.label(
+            doc = "The provider lock. A hub's lock takes its place.",
+            allow_single_file = [".terraform.lock.hcl"],
+        ),
+        "srcs": attr.label_list(
+            doc = "The configuration files ({}), all in one directory of this package.".format(", ".join(engine.source_suffixes)),
+            allow_files = True,
+        ),
+        "test_directories": attr.string_list(
+            doc = "Directories of test files besides `tests`, as `-test-directory` names them. The modules that they call are installed too.",
+        ),
+        "_engine": attr.string(default = engine.name),
+        "_fetch_scope": attr.label(default = FETCH_SCOPE),
+    }
+
 def module_rule(engine):
     return rule(
         doc = "One directory of configuration: a root module, or a child of others.",
         implementation = lambda ctx: _module_impl(ctx, engine),
-        attrs = {
-            "data": attr.label_list(
-                doc = "Templates, variable files, test files and whatever else the module reads. Each keeps its place relative to the module.",
-                allow_files = True,
-            ),
-            "deps": attr.label_list(
-                doc = "Child modules, a hub or its parts, providers and external modules.",
-                providers = [[ModuleTreeInfo], [ProviderGroupInfo], [ProviderPackageInfo]],
-            ),
-            "disposable_state": attr.bool(
-                doc = "With no backend, whether each run starts from empty state. If not, state is kept in `bazel-out`.",
-                default = True,
-            ),
-            "engine_version": attr.string(
-                doc = "The release of the engine for all that runs or checks this module. Empty means the default.",
-            ),
-            "exclude": attr.string_list(
-                doc = "Patterns, from the module's directory, of undeclared files that a run must not see.",
-            ),
-            "lock": attr.label(
-                doc = "The provider lock. A hub's lock takes its place.",
-                allow_single_file = [".terraform.lock.hcl"],
-            ),
-            "srcs": attr.label_list(
-                doc = "The configuration files ({}), all in one directory of this package.".format(", ".join(engine.source_suffixes)),
-                allow_files = True,
-            ),
-            "terragrunt": attr.label(doc = "Only `terragrunt_binary` sets this.", cfg = fetch_everything),
-            "test_directories": attr.string_list(
-                doc = "Directories of test files besides `tests`, as `-test-directory` names them. The modules that they call are installed too.",
-            ),
-            "unit": attr.string(doc = "Only `terragrunt_binary` sets this."),
-            "_engine": attr.string(default = engine.name),
-            "_fetch_scope": attr.label(default = FETCH_SCOPE),
+        attrs = _attrs(engine),
+        provides = [ModuleInfo, TerraformModuleInfo],
+        toolchains = [EXEC_HELPERS],
+    )
+
+def unit_rule(engine):
+    return rule(
+        doc = "The `<name>.unit` of a `terragrunt_binary`, which other rules take in place of a module.",
+        implementation = lambda ctx: _unit_impl(ctx, engine),
+        attrs = _attrs(engine) | {
+            "after_dirs": attr.string_list(doc = "The package of each path in the `dependencies` block."),
+            "dependency_dirs": attr.string_list(doc = "The package of each `dependency` block."),
+            "providers": attr.string_dict(doc = "The constraint on each provider that a `generate` block requires."),
+            "source": attr.string(doc = "The unit's `terraform.source`, if it has one."),
+            "terragrunt": attr.label(doc = "The Terragrunt that runs it.", cfg = fetch_everything, mandatory = True),
         },
         provides = [ModuleInfo, TerraformModuleInfo],
         toolchains = [EXEC_HELPERS],

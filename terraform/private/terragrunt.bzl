@@ -1,12 +1,17 @@
-"""The rules that run Terragrunt itself. A unit is a module with a source, and needs none of its own."""
+"""The rules for Terragrunt units, and those that run Terragrunt itself."""
 
 load(":engines.bzl", "ENGINES")
 load(":fetch_scope.bzl", "fetch_only_modules")
 load(":infos.bzl", "ModuleInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key")
 load(":launcher.bzl", "launcher")
+load(":module.bzl", "unit_rule")
 load(":problems.bzl", "stop")
 load(":toolchains.bzl", "TARGET_HELPERS")
+
+# The helpers find units by these names in `bazel query`.
+terraform_unit = unit_rule(ENGINES["terraform"])
+tofu_unit = unit_rule(ENGINES["tofu"])
 
 def terragrunt_of(engine):
     """The label of the Terragrunt that an engine's extension fetches."""

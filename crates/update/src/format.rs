@@ -109,7 +109,7 @@ fn files_by_version(
 ) -> Result<BTreeMap<String, BTreeSet<String>>> {
     let engine = request.engine_name;
     let expression = format!(
-        "let modules = kind('^(terraform|tofu)_module rule', {}) in $modules + kind('^{engine}_fmt_test rule', siblings($modules))",
+        "let modules = kind('^(terraform|tofu)_(module|unit) rule', {}) in $modules + kind('^{engine}_fmt_test rule', siblings($modules))",
         union_of_patterns(patterns)?
     );
     let attributes = "--proto:output_rule_attrs=data,engine_version,include_data,srcs,tags,target";
@@ -120,8 +120,8 @@ fn files_by_version(
         let Target { rule } = serde_json::from_str(line).context("cannot read Bazel's answer")?;
         rules.push(rule);
     }
-    let (modules, tests): (Vec<_>, Vec<_>) =
-        rules.iter().partition(|rule| rule.rule_class.ends_with("_module"));
+    let (tests, modules): (Vec<_>, Vec<_>) =
+        rules.iter().partition(|rule| rule.rule_class.ends_with("_fmt_test"));
     let tests: BTreeMap<_, _> = tests.into_iter().map(|test| (test.text("target"), test)).collect();
 
     let mut files = BTreeMap::<_, BTreeSet<_>>::new();

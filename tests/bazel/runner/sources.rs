@@ -37,6 +37,19 @@ fn formatting_changes_the_real_sources(context: &BazelContext) {
     assert_eq!([context.read("with space/main.tf"), context.read("skipped/main.tf")], [TIDY, UGLY]);
 }
 
+#[test]
+fn formatting_reaches_the_sources_of_a_unit() {
+    let context = &BazelContext::new("terraform");
+    context.write("unit/main.tf", UGLY);
+    context.write("unit/terragrunt.hcl", "");
+    context.write(
+        "unit/BUILD.bazel",
+        "load('@rules_terraform//terragrunt:defs.bzl', 'terragrunt_binary')\nterragrunt_binary(name = 'run')\n",
+    );
+    context.bazel("run @rules_terraform//terraform:format").passes();
+    assert_eq!(context.read("unit/main.tf"), TIDY);
+}
+
 fn the_cli_hub_runs_where_the_user_stands(context: &BazelContext) {
     context.tags("use_repo($E, '$E')");
     context.write("plain/main.tf", "resource \"null_resource\" \"a\" {}\n");

@@ -7,7 +7,7 @@ use super::{
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::Label;
-use tf_protocol::{Engine, Unit};
+use tf_protocol::Engine;
 
 /// All paths count from the top of the workspace.
 pub struct Declared {
@@ -104,10 +104,7 @@ impl Module {
                 .get("disposable_state")
                 .is_some_and(|flag| flag["booleanValue"] == false),
             has_generated_sources: sources.contains(&None),
-            unit_source: rule
-                .text("unit")
-                .and_then(|json| serde_json::from_str::<Unit>(json).ok())
-                .map(|unit| unit.source),
+            unit_source: rule.is("unit").then(|| rule.text("source").unwrap_or("").to_owned()),
         })
     }
 }

@@ -162,11 +162,10 @@ impl Targets {
 }
 
 impl Rule {
-    /// Whether it is our rule of this name, for either engine.
+    /// Whether it is our rule of this name, for either engine. A unit counts as a module too.
     pub fn is(&self, name: &str) -> bool {
-        self.kind
-            .split_once('_')
-            .is_some_and(|(engine, rest)| Engine::named(engine).is_some() && rest == name)
+        let Some((engine, rest)) = self.kind.split_once('_') else { return false };
+        Engine::named(engine).is_some() && (rest == name || (rest == "unit" && name == "module"))
     }
 
     pub fn is_hub(&self) -> bool {
