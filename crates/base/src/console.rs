@@ -37,6 +37,10 @@ pub fn note(message: impl Display) {
     print(format_args!("rules_terraform: {message}"));
 }
 
+pub fn warn(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
 /// Writes one line to stderr.
 pub fn print(message: impl Display) {
     write(Stream::Stderr, &format!("{message}\n"));

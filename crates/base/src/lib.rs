@@ -8,8 +8,11 @@ mod problem;
 pub mod console;
 pub mod digest;
 pub mod files;
+pub mod glob;
 pub mod json;
 pub mod os;
+pub mod parallel;
+pub mod random;
 pub mod text;
 pub mod timed;
 
