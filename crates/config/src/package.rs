@@ -49,9 +49,8 @@ pub fn expand_subdir<T>(files: &BTreeMap<String, T>, subdir: &str) -> String {
     for part in subdir.split('/') {
         let mut matches = BTreeSet::new();
         if part.contains(['*', '?', '['])
-            && let Ok(pattern) = globset::Glob::new(part)
+            && let Ok(pattern) = tf_base::glob::matcher(part)
         {
-            let pattern = pattern.compile_matcher();
             let names =
                 path::entries_below(files, &dir).filter_map(|(name, _)| name.split_once('/'));
             matches.extend(names.map(|(name, _)| name).filter(|name| pattern.is_match(name)));

@@ -34,7 +34,7 @@ impl Collector {
     /// `file` counts from the directory in which it starts to look.
     fn takes(&self, file: &str) -> bool {
         let fits = |pattern: &String, name: &str| {
-            globs::matcher(pattern).is_some_and(|glob| glob.is_match(name))
+            tf_base::glob::matcher(pattern).is_ok_and(|glob| glob.is_match(name))
         };
         let is_excluded = path::ancestors(file)
             .any(|part| self.excludes.iter().any(|pattern| fits(pattern, part)));

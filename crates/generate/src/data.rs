@@ -127,8 +127,10 @@ fn resolve(
         return Ok(hidden);
     }
     let matching = || {
-        let (matcher, mut files) =
-            (pattern.and_then(globs::matcher)?, globs::files_below(checkout, &target, |_| false));
+        let (matcher, mut files) = (
+            tf_base::glob::matcher(pattern?).ok()?,
+            globs::files_below(checkout, &target, |_| false),
+        );
         files.extend(in_hidden_directories(checkout, &target));
         files.retain(|file| matcher.is_match(file) && can_be_data(file));
         Some(files.iter().map(|file| path::child(&target, file)).collect::<Vec<_>>())
@@ -159,7 +161,7 @@ fn all_it_could_name(checkout: &Checkout, dir: &str, reach: &Reach) -> Vec<Strin
         return Vec::new();
     };
     let wildcard = globset::escape(&whole).replace(ANY, "*");
-    let Some(matcher) = globs::matcher(&wildcard) else { return Vec::new() };
+    let Ok(matcher) = tf_base::glob::matcher(&wildcard) else { return Vec::new() };
 
     if !checkout.directories.contains_key(&start) {
         return hidden_files(checkout, &start)

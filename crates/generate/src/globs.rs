@@ -1,9 +1,10 @@
 //! Globs that never take in state, `.terraform/` or what git ignores, even in files still to come.
 
 use crate::scan::is_hidden;
-use globset::{GlobBuilder, GlobMatcher, GlobSet, GlobSetBuilder};
+use globset::GlobSet;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
+use tf_base::glob;
 use tf_protocol::names;
 use tf_workspace::Checkout;
 
@@ -181,22 +182,13 @@ pub fn dirs_below<'a>(
         .collect()
 }
 
-pub fn matcher(pattern: &str) -> Option<GlobMatcher> {
-    Some(GlobBuilder::new(pattern).literal_separator(true).build().ok()?.compile_matcher())
-}
-
 fn set(patterns: &BTreeSet<String>) -> GlobSet {
-    let mut builder = GlobSetBuilder::new();
-    for pattern in patterns {
+    let globs = patterns.iter().filter_map(|pattern| {
         // Only `*` is special to Bazel.
         let escaped = pattern.split('*').map(globset::escape).collect::<Vec<_>>().join("*");
-        GlobBuilder::new(&escaped)
-            .literal_separator(true)
-            .build()
-            .into_iter()
-            .for_each(|glob| _ = builder.add(glob));
-    }
-    builder.build().unwrap_or_default()
+        glob::parse(&escaped).ok()
+    });
+    GlobSet::new(globs).unwrap_or_default()
 }
 
 /// Bazel patterns, from the `.gitignore`'s directory, that cover at least what its line does.
@@ -257,7 +249,7 @@ fn remainders(pattern: &str, dir: &str, found: &mut BTreeSet<String>) {
         remainders(rest, dir, found);
     } else if !rest.is_empty()
         && (first == name
-            || (first.contains('*') && matcher(first).is_some_and(|glob| glob.is_match(name))))
+            || (first.contains('*') && glob::matcher(first).is_ok_and(|glob| glob.is_match(name))))
     {
         remainders(rest, below, found);
     }

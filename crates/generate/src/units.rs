@@ -7,10 +7,9 @@ use crate::{
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    sync::Mutex,
 };
 use tf_address::{SafeUrl, path};
-use tf_base::{Place, Problem, Result, files, problem};
+use tf_base::{Place, Problem, Result, files, parallel, problem};
 use tf_config::{Loader, MemoryTree, unit};
 use tf_engine::terragrunt::Rendered;
 use tf_protocol::{Engine, names::UNIT_FILE};
@@ -97,7 +96,9 @@ impl Units {
             Ok((own.rendered, terragrunt.render(dir, true, "{}").ok()))
         };
         let (mut problems, mut warnings) = (Vec::new(), Vec::new());
-        for (dir, outcome) in evaluate_all(dirs, evaluate) {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        let outcomes = parallel::map(&dirs, cores, |dir| evaluate(dir));
+        for (dir, outcome) in BTreeMap::from_iter(dirs.into_iter().zip(outcomes)) {
             match outcome.and_then(|(own, as_test)| {
                 Unit::new(scan, dir, default, listed_at(dir), &own, as_test)
             }) {
@@ -147,28 +148,6 @@ fn one_for_each_cause(failures: Vec<(&str, Problem)>) -> Vec<Problem> {
         problem.reword(|text| format!("{text}\n  The same holds for {}", others.join(", ")))
     };
     groups.into_values().map(with_others).collect()
-}
-
-/// A unit as the user evaluates it, and as a test would.
-type Evaluations = Result<(Rendered, Option<Evaluation>)>;
-
-fn evaluate_all(
-    dirs: Vec<&str>,
-    evaluate: impl Fn(&str) -> Evaluations + Sync,
-) -> BTreeMap<&str, Evaluations> {
-    let pending = Mutex::new(dirs);
-    let work = || {
-        let mut done = Vec::new();
-        while let Some(dir) = pending.lock().ok().and_then(|mut pending| pending.pop()) {
-            done.push((dir, evaluate(dir)));
-        }
-        done
-    };
-    std::thread::scope(|scope| {
-        let count = std::thread::available_parallelism().map_or(2, usize::from);
-        let workers = Vec::from_iter((0..count).map(|_| scope.spawn(work)));
-        workers.into_iter().flat_map(|worker| worker.join().unwrap_or_default()).collect()
-    })
 }
 
 impl Unit {

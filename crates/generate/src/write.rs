@@ -112,8 +112,8 @@ fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
     }
     // Bazel allows one such call.
     if old.contains("ignore_directories") {
-        console::note(format_args!(
-            "warning: add \"**/{TERRAGRUNT_CACHE}\" to ignore_directories in {FILE}, or //... takes in Terragrunt's copies"
+        console::warn(format_args!(
+            "add \"**/{TERRAGRUNT_CACHE}\" to ignore_directories in {FILE}, or //... takes in Terragrunt's copies"
         ));
         return Ok(None);
     }

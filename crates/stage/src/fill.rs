@@ -1,5 +1,5 @@
 use std::path::PathBuf;
-use tf_base::{Result, files, problem};
+use tf_base::{Result, files, parallel};
 
 /// Copies each pair's first path to its second, as real and writable files.
 pub fn copy_files(copies: &[(PathBuf, PathBuf)]) -> Result<()> {
@@ -12,9 +12,5 @@ pub(crate) fn on_two_threads<T: Sync>(
     work: impl Fn(&T) -> Result<()> + Sync,
 ) -> Result<()> {
     let (first, second) = items.split_at(items.len() / 2);
-    std::thread::scope(|scope| {
-        let other = scope.spawn(|| second.iter().try_for_each(&work));
-        first.iter().try_for_each(&work)?;
-        other.join().map_err(|_| problem!("copying stopped"))?
-    })
+    parallel::map(&[first, second], 2, |half| half.iter().try_for_each(&work)).into_iter().collect()
 }

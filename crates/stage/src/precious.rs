@@ -2,7 +2,6 @@
 //! to the checkout. If it could not, or was killed first, they are kept beside the rescued state.
 
 use crate::{rescue, slot, walk};
-use globset::{GlobBuilder, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -10,7 +9,7 @@ use std::{
     time::SystemTime,
 };
 use tf_address::path;
-use tf_base::{Result, console, files};
+use tf_base::{Result, console, files, glob};
 
 /// Holds a [`Watch`].
 const WATCH_FILE: &str = ".owner.watch";
@@ -80,15 +79,11 @@ fn watched(slot: &Path, top_name: &str) -> Result<NamedFiles> {
 }
 
 fn covered_files(top: &Path, patterns: &[String]) -> Result<BTreeMap<String, (u64, SystemTime)>> {
-    let mut globs = GlobSetBuilder::new();
-    for pattern in patterns {
-        globs.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
-    }
-    let globs = globs.build()?;
-
+    let globs =
+        patterns.iter().map(|pattern| glob::matcher(pattern)).collect::<Result<Vec<_>>>()?;
     let mut found = BTreeMap::new();
     for file in walk::regular_files(top)? {
-        if path::ancestors(&file.name).any(|part| globs.is_match(part))
+        if path::ancestors(&file.name).any(|part| globs.iter().any(|glob| glob.is_match(part)))
             && let Some(metadata) = file.metadata()?
         {
             // A time before 1970 cannot be stored.

@@ -4,13 +4,12 @@ use crate::{precious, walk};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
-    hash::{BuildHasher, RandomState},
     io::{Read, Write},
     path::{Path, PathBuf},
     time::SystemTime,
 };
 use tf_address::path;
-use tf_base::{Context, Label, Result, console, digest, files, os, problem};
+use tf_base::{Context, Label, Result, console, digest, files, json, os, problem, random};
 use tf_protocol::names;
 
 const STAGE_RECORD_FILE: &str = ".owner.json";
@@ -255,18 +254,13 @@ impl StageRecord {
 
 /// A name that sorts by time, and that no other run has.
 pub fn new_run_id() -> String {
-    let random = RandomState::new().hash_one(()) >> 32;
-    format!("{}-{random:08x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"))
+    // State must be rescued even if the system has no random bytes to give.
+    let unique = random::hex(4).unwrap_or_else(|_| format!("{:08x}", std::process::id()));
+    format!("{}-{unique}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"))
 }
 
-/// Refuses a record of a later format, whose fields may mean something else.
 fn read_record<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    let record: serde_json::Value = files::read_json(path)?;
-    if record["format"].as_u64() > Some(FORMAT.into()) {
-        return Err(problem!("{} was written by a newer rules_terraform", path.display())
-            .fix("upgrade rules_terraform"));
-    }
-    serde_json::from_value(record).with_context(|| format!("cannot read {}", path.display()))
+    json::read_numbered(&path.to_string_lossy(), &fs_err::read(path)?, FORMAT)
 }
 
 fn starts_like_state(file: &Path) -> Result<bool> {

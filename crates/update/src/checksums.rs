@@ -9,7 +9,7 @@ use std::{
 };
 use tf_address::{Platform, ProviderAddress, SafeUrl, Version, redact_message};
 use tf_base::{
-    Problem, Result, console, files, problem,
+    Problem, Result, console, files, parallel, problem,
     timed::{self, TRANSFER_LIMIT},
 };
 use tf_engine::{CliConfig, EngineEnv, Method};
@@ -119,31 +119,20 @@ impl Fetcher {
         platforms: &BTreeSet<Platform>,
     ) -> Result<Hashed, Problem> {
         let pinned = &version.to_string();
-        let answers: Vec<_> = std::thread::scope(|scope| {
-            let start = |platform: &Platform| {
-                let platform = platform.to_string();
-                scope.spawn(move || self.ask(provider, pinned, &platform))
-            };
-            platforms
-                .iter()
-                .map(start)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .map(|thread| thread.join())
-                .collect()
+        let platforms: Vec<_> = platforms.iter().map(Platform::to_string).collect();
+        let answers = parallel::map(&platforms, platforms.len(), |platform| {
+            self.ask(provider, pinned, platform)
         });
         let mut hashed = Hashed::default();
-        for (platform, answer) in platforms.iter().zip(answers) {
-            let (answer, is_new) =
-                answer.map_err(|_| Problem::new("a download stopped unexpectedly"))?;
+        for (platform, (answer, is_new)) in platforms.iter().zip(answers) {
             if let Answer::Locked(entry) = answer? {
                 hashed.hashes.extend(entry.hashes);
                 continue;
             }
-            hashed.unpublished.push(platform.to_string());
+            hashed.unpublished.push(platform.clone());
             if is_new {
-                console::note(format_args!(
-                    "warning: {provider} {pinned} is not published for {platform}, so it cannot be used there"
+                console::warn(format_args!(
+                    "{provider} {pinned} is not published for {platform}, so it cannot be used there"
                 ));
             }
         }

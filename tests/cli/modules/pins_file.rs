@@ -340,7 +340,7 @@ fn it_reads_the_same_however_it_was_saved_and_damage_is_never_overwritten() {
       fix: correct the file, or restore it from version control
     error: [ENGINE]_pins.json:2: cannot fetch "acme/a/null": the pins cannot be read: "abc123" is not a whole commit hash
       fix: correct the file, or restore it from version control
-    error: [ENGINE]_pins.json:6: cannot fetch "acme/a/null": the pins cannot be read: a newer release wrote them
+    error: [ENGINE]_pins.json:6: cannot fetch "acme/a/null": the file of pins was written by a newer rules_terraform
       fix: upgrade rules_terraform
     error: app/main.tf:2: cannot fetch "acme/a/null": [HOST]/acme/a/null ~> 1.0 is pinned at "2.0.0", which does not fit
       fix: correct or delete that entry in [ENGINE]_pins.json

@@ -14,14 +14,11 @@ use crate::{
     hubs::Tag,
     net::Network,
     pins::{PackageRecord, Pins, RecordedCall},
-    step::{StepResult, Stop, lock},
+    step::{StepResult, Stop},
 };
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry},
-    sync::Mutex,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry};
 use tf_address::{Location, ModuleSource, Package, SafeUrl};
-use tf_base::{Problem, Result, console, digest};
+use tf_base::{Problem, Result, console, digest, parallel};
 use tf_config::{Inputs, Loader, PackageTree, Reference, call_id};
 use tf_protocol::{Fetched, HubIndex};
 
@@ -273,16 +270,12 @@ impl<'a> Closure<'a> {
             .iter()
             .map(|call| self.question(call))
             .filter(|question| !self.answers.contains_key(question));
-        let waiting = Mutex::new(questions.collect::<BTreeSet<_>>());
-        let (pinner, answers) = (&self.pinner, Mutex::new(&mut self.answers));
-        let work = || {
-            while let Some((hosts, what)) = { lock(&waiting).pop_first() } {
-                let answer = pinner.answer(&what.source, what.version.as_deref(), hosts);
-                lock(&answers).insert((hosts, what), answer);
-            }
-        };
-        let workers = lock(&waiting).len().min(CONCURRENT_LOOKUPS);
-        std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
+        let questions = Vec::from_iter(BTreeSet::from_iter(questions));
+        let pinner = &self.pinner;
+        let answers = parallel::map(&questions, CONCURRENT_LOOKUPS, |(hosts, what)| {
+            pinner.answer(&what.source, what.version.as_deref(), *hosts)
+        });
+        self.answers.extend(questions.into_iter().zip(answers));
     }
 
     fn visit(&mut self, call: &Call, next: &mut Vec<Call>) -> StepResult<Fetched> {

@@ -2,7 +2,7 @@
 
 use super::Pins;
 use serde::{Deserialize, Serialize};
-use tf_base::{Result, problem};
+use tf_base::{Context, Result, json};
 
 const FORMAT: u32 = 1;
 
@@ -23,14 +23,8 @@ impl Facts {
 
     pub fn read(stored: Option<serde_json::Value>) -> Result<Self> {
         let Some(stored) = stored else { return Ok(Self::default()) };
-        let problem = |why: &str| {
-            problem!("the facts of rules_terraform in MODULE.bazel.lock cannot be read: {why}")
-        };
-        if stored["format"].as_u64() > Some(FORMAT.into()) {
-            return Err(problem("a newer release wrote them").fix("upgrade rules_terraform"));
-        }
-        serde_json::from_value(stored)
-            .map_err(|why| problem(&why.to_string()).fix("restore the file from version control"))
+        json::from_numbered("the entry of rules_terraform in MODULE.bazel.lock", stored, FORMAT)
+            .fix("restore the file from version control")
     }
 
     /// The form to store, which is nothing at all when there is nothing to say.

@@ -11,10 +11,14 @@ use crate::{
 };
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use tf_base::{Place, Problem, Result, json::Members, problem};
+use tf_base::{
+    Place, Problem, Result,
+    json::{Members, refuse_newer},
+    problem,
+};
 use tf_protocol::Engine;
 
-const FORMAT: u64 = 1;
+const FORMAT: u32 = 1;
 
 /// Each pin, by its key in the file.
 pub type Entries = BTreeMap<String, Value>;
@@ -63,13 +67,13 @@ pub fn parse(engine: Engine, text: &str) -> Result<Vec<(String, Pins)>> {
         serde_json::from_str(text).map_err(|why| damaged(why.to_string(), why.line().max(1)))?;
     let (formats, pins): (Vec<_>, Vec<_>) =
         members.into_iter().partition(|(key, _)| key == "format");
-    match formats.iter().filter_map(|(_, format)| format.as_u64()).max() {
-        Some(FORMAT) => {}
-        Some(newer) if newer > FORMAT => {
-            let problem = damaged("a newer release wrote them".to_owned(), line_of(text, "format"));
-            return Err(problem.fix_instead("upgrade rules_terraform"));
-        }
-        _ => return Err(damaged(format!("\"format\": {FORMAT} is missing"), 1)),
+    for (_, format) in &formats {
+        refuse_newer("the file of pins", format, FORMAT).map_err(|problem| {
+            problem.at(Place { file: file_name(engine), line: line_of(text, "format") })
+        })?;
+    }
+    if !formats.iter().any(|(_, format)| *format == FORMAT) {
+        return Err(damaged(format!("\"format\": {FORMAT} is missing"), 1));
     }
     let read = |(key, value): (String, Value)| match read_entry(engine, &key, value) {
         Ok(pins) => Ok((key, pins)),
