@@ -4,7 +4,6 @@ use crate::{
     generated::{Writer, is_generated, role_of, statements, unmapped_kind},
     rule::{Rule, Value},
     scan::Scan,
-    starlark::Piece,
     targets::Targets,
     units::Units,
     usual_checks,
@@ -16,7 +15,7 @@ use tf_base::{
     Problem, Result,
     console::{self, Stream},
 };
-use tf_workspace::Directory;
+use tf_workspace::{Directory, starlark::Piece};
 
 #[derive(Serialize)]
 struct WorkspaceDescription<'a> {

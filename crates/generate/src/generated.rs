@@ -4,11 +4,13 @@
 use crate::{
     environments, ignored_file,
     packages::EXPORT_PREFIX,
-    starlark::{self, Piece},
     unit_rules::{self, CHECKS_RULE},
 };
 use tf_protocol::Engine;
-use tf_workspace::{Directives, Directory, UNIT_RULE};
+use tf_workspace::{
+    Directives, Directory, UNIT_RULE,
+    starlark::{self, Piece},
+};
 
 /// The rules that we write, without the engine's name before them.
 pub const RULES: [&str; 11] = [

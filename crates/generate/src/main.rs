@@ -3,7 +3,6 @@
 mod build_file;
 mod collected;
 mod data;
-mod discover;
 mod environments;
 mod gazelle;
 mod generated;
@@ -14,7 +13,6 @@ mod layouts;
 mod packages;
 mod rule;
 mod scan;
-mod starlark;
 mod targets;
 mod terragrunt;
 mod unit_rules;

@@ -7,11 +7,10 @@ use crate::{
     globs::{self, Excludes},
     rule::{Files, Glob, Rule, Value},
     scan::Scan,
-    starlark,
 };
 use std::collections::BTreeMap;
 use tf_address::path;
-use tf_workspace::Directory;
+use tf_workspace::{Directory, starlark};
 
 pub const EXPORT_PREFIX: &str = "tf_files";
 pub const PUBLIC: &str = "//visibility:public";

@@ -1,6 +1,5 @@
 //! What is known of a workspace before any target is chosen.
 
-use crate::discover::{self, DiscoverTag, Tags};
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
@@ -14,7 +13,10 @@ use tf_config::{
     Resolver, Tests, Tree, Walk,
 };
 use tf_protocol::Engine;
-use tf_workspace::Checkout;
+use tf_workspace::{
+    Checkout,
+    discover::{self, DiscoverTag, Tags},
+};
 
 pub struct Scan {
     pub checkout: Checkout,

@@ -8,14 +8,16 @@ use crate::{
     packages::{EXPORT_PREFIX, PUBLIC, Packages, is_package_name, label},
     rule::{Glob, Rule, Value},
     scan::Scan,
-    starlark::{self, Piece},
     units::Units,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_base::{Problem, problem};
 use tf_protocol::{Engine, names::LOCK_FILE};
-use tf_workspace::ConfiguredTool;
+use tf_workspace::{
+    ConfiguredTool,
+    starlark::{self, Piece},
+};
 
 pub struct Targets<'a> {
     pub scan: &'a Scan,

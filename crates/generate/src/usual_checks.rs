@@ -5,9 +5,11 @@
 use crate::{
     generated::role_of,
     rule::{Rule, Value},
+};
+use tf_workspace::{
+    Directives,
     starlark::{self, Piece},
 };
-use tf_workspace::Directives;
 
 /// The name and the role of each target that the macro can declare, and the argument that asks for it.
 const DECLARED: [(&str, &str, &str); 8] = [

@@ -13,6 +13,9 @@ mod tool_configs;
 mod units;
 mod version_files;
 
+pub mod discover;
+pub mod starlark;
+
 pub use bazel::{Bazel, QueryAnswer, union_of_patterns};
 pub use checkout::{Checkout, Directory};
 pub use directives::{Directives, EnvironmentNames, EnvironmentTemplate};
