@@ -1,9 +1,6 @@
 //! The directories whose whole content some module deploys. A BUILD file in one would be deployed too.
 
-use crate::{
-    globs,
-    scan::{ANY, Scan},
-};
+use crate::scan::{ANY, Scan};
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::Place;

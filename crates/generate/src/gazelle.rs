@@ -1,7 +1,7 @@
 //! Describes the whole workspace to the Gazelle language, as one JSON document on stdout.
 
 use crate::{
-    generated::{Writer, is_generated, role_of, statements, unmapped_kind},
+    generated::{Writer, is_generated, role_of, unmapped_kind},
     rule::{Rule, Value},
     scan::Scan,
     targets::Targets,
@@ -61,7 +61,7 @@ pub fn describe(scan: &Scan) -> Result<i32> {
     let has_units = directories.keys().any(|dir| scan.checkout.declared_unit(dir).is_some());
     let mut packages = BTreeMap::new();
     for (dir, rules) in &targets.packages.rules {
-        let (directives, existing) = (&directories[dir].directives, statements(&directories[dir]));
+        let (directives, existing) = (&directories[dir].directives, directories[dir].statements());
         let has_macro =
             existing.iter().any(|statement| usual_checks::is_macro(statement, directives));
         let is_gazelles = |rule: &&Rule| match role_of(&rule.kind, directives) {
@@ -143,7 +143,7 @@ fn stale_rules(
 ) -> Vec<StaleRule> {
     let mut stale = Vec::new();
     // Gazelle itself reports a file that does not parse.
-    for statement in statements(directory) {
+    for statement in directory.statements() {
         let (Some((function, _)), Some(name)) = (statement.as_call(), statement.name()) else {
             continue;
         };

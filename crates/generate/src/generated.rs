@@ -8,7 +8,7 @@ use crate::{
 };
 use tf_protocol::Engine;
 use tf_workspace::{
-    Directives, Directory, UNIT_RULE,
+    Directives, UNIT_RULE,
     starlark::{self, Piece},
 };
 
@@ -32,12 +32,6 @@ pub const RULES: [&str; 11] = [
 pub enum Writer {
     Generate,
     Gazelle,
-}
-
-/// The statements of the directory's BUILD file. There are none if it does not parse.
-pub fn statements(directory: &Directory) -> Vec<Piece> {
-    let text = directory.build_file.as_ref().map(|(_, text)| text);
-    text.and_then(|text| starlark::split(text, '\n')).unwrap_or_default()
 }
 
 /// The rule that a function is, or stands for by a `map_kind` directive.

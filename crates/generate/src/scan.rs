@@ -97,11 +97,8 @@ impl Scan {
         else {
             return;
         };
-        let has_binary =
-            |(_, text): &(String, String)| text.contains(&format!("{}_binary(", module.engine));
-        if directory.directives.is_root.is_none()
-            && !directory.build_file.as_ref().is_some_and(has_binary)
-        {
+        let binary_rule = format!("{}_binary", module.engine);
+        if directory.directives.is_root.is_none() && !directory.calls(&binary_rule) {
             (module.is_root, module.is_run_by_terragrunt) = (false, true);
         }
     }

@@ -3,7 +3,7 @@
 use crate::{
     data,
     environments::{self, Environment},
-    generated::{Writer, role_of, statements},
+    generated::{Writer, role_of},
     hints,
     packages::{EXPORT_PREFIX, PUBLIC, Packages, is_package_name, label},
     rule::{Glob, Rule, Value},
@@ -183,7 +183,7 @@ impl<'a> Targets<'a> {
 
     fn existing_module(&self, dir: &str) -> Option<Piece> {
         let directory = &self.scan.checkout.directories[dir];
-        statements(directory).into_iter().find(|statement| {
+        directory.statements().into_iter().find(|statement| {
             let role = statement
                 .as_call()
                 .and_then(|(function, _)| role_of(function, &directory.directives));

@@ -2,7 +2,7 @@
 
 use crate::{
     build_file::{self, HEADER, Merged},
-    generated::{Writer, statements},
+    generated::Writer,
     hints, ignored_file,
     packages::{Packages, can_edit},
     rule::Rule,
@@ -172,7 +172,7 @@ fn update(
 /// A BUILD file with a module of its own is taken to be complete, except for the files others need.
 fn advice(file: &str, rules: &[Rule], directory: &Directory) -> Option<Problem> {
     let names: Vec<_> =
-        statements(directory).iter().filter_map(|statement| statement.name()).collect();
+        directory.statements().iter().filter_map(|statement| statement.name()).collect();
     let has_module = rules.first().is_some_and(|module| names.contains(&module.name));
     let missing = rules
         .iter()

@@ -3,6 +3,7 @@
 
 use crate::{
     ConfiguredTool, Directives, Git,
+    starlark::{self, Piece},
     version_files::{self, NamedVersion},
 };
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -293,6 +294,17 @@ impl Checkout {
 }
 
 impl Directory {
+    /// The statements of its BUILD file. There are none if that does not parse.
+    pub fn statements(&self) -> Vec<Piece> {
+        let text = self.build_file.as_ref().map(|(_, text)| text);
+        text.and_then(|text| starlark::split(text, '\n')).unwrap_or_default()
+    }
+
+    /// Whether its BUILD file calls `rule`, if only in a comprehension.
+    pub fn calls(&self, rule: &str) -> bool {
+        self.statements().iter().any(|statement| statement.code.contains(&format!("{rule}(")))
+    }
+
     /// The engine that the files call for. One that only stands in for a file of the other engine says
     /// that the module suits both, unless its BUILD file has chosen already.
     fn engine_by_files(&self) -> Option<Engine> {
@@ -302,13 +314,7 @@ impl Directory {
                 name.strip_suffix(hiding)
                     .is_some_and(|stem| self.files.contains(&format!("{stem}{hidden}")))
             });
-            let is_chosen =
-                |(_, text): &(String, String)| text.contains(&format!("{engine}_module("));
-            if !has_twin || self.build_file.as_ref().is_some_and(is_chosen) {
-                Some(engine)
-            } else {
-                None
-            }
+            if !has_twin || self.calls(&format!("{engine}_module")) { Some(engine) } else { None }
         })
     }
 }

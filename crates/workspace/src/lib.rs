@@ -1,5 +1,5 @@
-//! The Bazel side: how a target was started, its runfiles, the scan of a checkout, and calling
-//! Bazel again, or git.
+//! The Bazel side: how a target was started, its runfiles, the scan of a checkout, reading
+//! Starlark, and calling Bazel again, or git.
 
 mod bazel;
 mod checkout;

@@ -1,7 +1,7 @@
 //! The Terragrunt units that BUILD files declare. The extension must not ask Terragrunt, which may run
 //! commands and need credentials, so it takes a unit's source from the text of its target.
 
-use crate::Checkout;
+use crate::{Checkout, starlark};
 use tf_protocol::{Engine, names::UNIT_FILE};
 
 pub const UNIT_RULE: &str = "terragrunt_binary";
@@ -18,19 +18,14 @@ impl Checkout {
         if !directory.files.iter().any(|name| name.starts_with(UNIT_FILE)) {
             return None;
         }
-        let (_, text) = directory.build_file.as_ref()?;
-        let (_, call) = text.split_once(&format!("\n{UNIT_RULE}("))?;
-        let call = call.split("\n)").next()?;
-        let argument = |name: &str| {
-            let lines = call.lines().filter(|line| !line.trim_start().starts_with('#'));
-            let mut values = lines.filter_map(|line| line.split_once(&format!(" {name} = ")));
-            let (_, value) = values.next()?;
-            let quote = value.chars().next().filter(|first| ['"', '\''].contains(first))?;
-            value.split(quote).nth(1)
-        };
+        let call = directory.statements().into_iter().find(|statement| {
+            statement.as_call().is_some_and(|(function, _)| function == UNIT_RULE)
+        })?;
+        let argument = |name: &str| starlark::unquote(&call.argument(name)?);
+        let engine = argument("engine").and_then(|name| Engine::named(&name));
         Some(DeclaredUnit {
-            engine: argument("engine").and_then(Engine::named).unwrap_or(Engine::Terraform),
-            source: argument("source").unwrap_or("").to_owned(),
+            engine: engine.unwrap_or(Engine::Terraform),
+            source: argument("source").unwrap_or_default(),
         })
     }
 
