@@ -19,8 +19,9 @@ pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// The same as [`read_if_present`], for a text file that a person may have saved.
-pub fn read_text_if_present(path: &Path) -> io::Result<Option<String>> {
-    Ok(read_if_present(path)?.map(|content| text::decode(&content)))
+pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
+    let Some(content) = read_if_present(path)? else { return Ok(None) };
+    text::decode_file(&content).map(Some).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Whether the error says that the path does not exist, and not that it could not be looked at.

@@ -13,8 +13,8 @@ pub fn read_numbered<T: de::DeserializeOwned>(
     content: &[u8],
     newest: u32,
 ) -> Result<T> {
-    let value = serde_json::from_slice(text::without_bom(content))
-        .with_context(|| format!("{name} is damaged"))?;
+    let text = text::decode_file(content).with_context(|| format!("cannot read {name}"))?;
+    let value = serde_json::from_str(&text).with_context(|| format!("{name} is damaged"))?;
     from_numbered(name, value, newest)
 }
 

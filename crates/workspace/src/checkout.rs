@@ -13,7 +13,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_address::path;
-use tf_base::{Context, Place, Problem, Result, files};
+use tf_base::{Context, Place, Problem, Result, files, text};
 use tf_config::file_names;
 use tf_protocol::{
     Engine,
@@ -283,13 +283,14 @@ impl Checkout {
         directory.is_unreadable = true;
     }
 
-    /// A file that does not exist is empty. One that cannot be read is an error.
+    /// A file that does not exist is empty. One that cannot be read is an error. A wrong encoding is
+    /// not, because that would fail all below the directory, and even the updater that mends a lock.
     fn text(&mut self, file: &str) -> Result<String> {
         self.read.push(self.top.join(file));
-        let text = files::read_text_if_present(&self.top.join(file));
-        let text =
-            text.with_context(|| format!("cannot read {file}")).fix("make it a readable file")?;
-        Ok(text.unwrap_or_default())
+        let content = files::read_if_present(&self.top.join(file))
+            .with_context(|| format!("cannot read {file}"))
+            .fix("make it a readable file")?;
+        Ok(text::decode(&content.unwrap_or_default()))
     }
 }
 

@@ -5,7 +5,7 @@ use hcl::edit::{
 };
 use serde_json::Value;
 use std::{cell::OnceCell, ops::Range, rc::Rc};
-use tf_base::{Place, Problem, Result};
+use tf_base::{Place, Problem, Result, text};
 
 /// A file's text, the same however it was saved.
 pub(super) struct Source {
@@ -20,23 +20,11 @@ pub(super) struct Source {
 impl Source {
     pub fn decode(name: &str, bytes: Vec<u8>) -> Result<Rc<Self>, Problem> {
         let place = Place { file: name.to_owned(), line: 1 };
-        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-            return Err(Problem::new("the file is saved as UTF-16")
+        let text = text::decode_file(&bytes).map_err(|problem| problem.at(place.clone()))?;
+        if !text.contains('\n') && text.contains('\r') && !name.ends_with(".json") {
+            return Err(Problem::new("the file's lines end in a bare CR")
                 .at(place)
-                .fix("save it as UTF-8"));
-        }
-        let mut text = String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
-        if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-            if !text.contains('\n') && !name.ends_with(".json") {
-                return Err(Problem::new("the file's lines end in a bare CR")
-                    .at(place)
-                    .fix("save it with LF or CRLF line endings"));
-            }
-            text = text.replace("\r\n", "\n");
+                .fix("save it with LF or CRLF line endings"));
         }
         Ok(Self::new(place, text, name.ends_with(".json")))
     }

@@ -44,7 +44,7 @@ impl PinStore {
     ) -> Result<Self> {
         let (facts, workspace) = (Facts::read(facts)?, workspace.to_owned());
         let mut store = Self { engine, purpose, workspace, facts, file: None };
-        let text = files::read_text_if_present(&store.path()).map_err(Problem::from).transpose();
+        let text = files::read_text_if_present(&store.path()).transpose();
         store.file = text.map(|text| store.read(&text?));
         Ok(store)
     }

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 use tf_address::path;
-use tf_base::{Result, files};
+use tf_base::{Result, files, text};
 use tf_workspace::{Checkout, ConfiguredTool};
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Findings {
         // A file that cannot be read is missed by a check that names it, and concerns nothing else.
         let mut read = |file: &str| {
             watch.files.insert(top.join(file));
-            files::read_text_if_present(&top.join(file)).ok().flatten()
+            Some(text::decode(&fs_err::read(top.join(file)).ok()?))
         };
         let above: BTreeSet<_> = dirs.iter().flat_map(|dir| path::ancestors(dir)).collect();
         for dir in above.into_iter().chain([""]) {
@@ -64,8 +64,8 @@ impl Findings {
 
     pub fn add_lint_config(&mut self, file: &SourcePath, watch: &mut Watched) -> Result<()> {
         watch.files.insert(file.top.join(&file.path));
-        if let Some(text) = files::read_text_if_present(&file.top.join(&file.path))? {
-            self.add(ConfiguredTool::Lint, &file.path, None, text);
+        if let Some(content) = files::read_if_present(&file.top.join(&file.path))? {
+            self.add(ConfiguredTool::Lint, &file.path, None, text::decode(&content));
         }
         Ok(())
     }
