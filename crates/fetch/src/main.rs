@@ -4,7 +4,6 @@
 //! drives. A step either finishes, or asks for downloads and is then run again.
 
 mod dirs;
-mod engines;
 mod hubs;
 mod listings;
 mod modules;
@@ -33,9 +32,7 @@ struct Arguments {
 enum FetchJob {
     /// Turns the extension's tags and pins into repositories and new pins.
     Resolve,
-    /// Fills the repository of one engine release for one platform.
-    Engine,
-    /// Fills the repository of one release of another tool for one platform.
+    /// Fills the repository of one release of an engine or another tool for one platform.
     Tool,
     /// Fills the repository of one provider version for one platform.
     Provider,
@@ -56,7 +53,6 @@ fn main() {
         let Arguments { job, scratch } = Arguments::parse();
         match job {
             FetchJob::Resolve => step::run(&scratch, resolve::resolve),
-            FetchJob::Engine => step::run(&scratch, engines::install),
             FetchJob::Tool => step::run(&scratch, tools::install),
             FetchJob::Provider => step::run(&scratch, provider::install),
             FetchJob::Module => step::run(&scratch, modules::install),

@@ -1,13 +1,12 @@
 //! Which releases of the engine, the tools and their plugins a workspace has, and their checksums.
 
 use crate::{
-    engines::{self, Checksums},
     hubs::SourcePath,
     net::Network,
     pins::Pins,
     step::{StepResult, Stop},
     tools::{
-        self, Site,
+        self, Checksums, Site,
         configs::{ConfigFile, Findings},
     },
 };
@@ -29,18 +28,11 @@ pub struct ToolTag {
 #[derive(Default, Serialize)]
 pub struct Releases {
     /// By version.
-    engines: BTreeMap<String, Release>,
+    engines: BTreeMap<String, tools::Spec>,
     /// By the name of its target.
     tools: BTreeMap<String, tools::Spec>,
     /// By the tool's name.
     configs: BTreeMap<&'static str, Vec<ConfigFile>>,
-}
-
-/// The checksums of a release, or why there are none. That fails only the targets that need it.
-#[derive(Default, Serialize)]
-struct Release {
-    checksums: Checksums,
-    problem: Option<Problem>,
 }
 
 /// Looks up checksums, and collects what is to be pinned.
@@ -65,11 +57,11 @@ impl<'a> Lookup<'a> {
         versions: &BTreeSet<String>,
         shipped: &BTreeMap<String, Checksums>,
     ) -> StepResult<()> {
-        let network = self.network;
+        let engine = self.network.engine;
         for version in versions {
-            let fetch = || engines::checksums(network, version);
-            let release = self.release(version, shipped.get(version), fetch)?;
-            self.releases.engines.insert(version.clone(), release);
+            let mut spec = self.spec(engine.name(), version, Site::of_engine(engine));
+            self.look_up(&mut spec, version, shipped.get(version))?;
+            self.releases.engines.insert(version.clone(), spec);
         }
         Ok(())
     }
@@ -104,7 +96,7 @@ impl<'a> Lookup<'a> {
             let is_used = tags.contains_key(name) || findings.build_files.iter().any(is_mentioned);
             let chosen = tags.get(name).map(|tag| &tag.version).filter(|text| !text.is_empty());
             let version = chosen.unwrap_or(&tool.default_version);
-            let mut spec = self.spec(name, version, tool.site.clone());
+            let mut spec = self.spec(name, version, tool.site());
             let shipped = tool.checksums.get(version);
             if is_used || shipped.is_some() {
                 self.look_up(&mut spec, &format!("{name} {version}"), shipped)?;
@@ -157,49 +149,37 @@ impl<'a> Lookup<'a> {
         }
     }
 
+    /// Gives `spec` its checksums, or why there are none. That fails only the targets that need it.
+    /// `key` is the release's among the pins.
     fn look_up(
         &mut self,
         spec: &mut tools::Spec,
         key: &str,
         shipped: Option<&Checksums>,
     ) -> StepResult<()> {
-        let network = self.network;
-        let release = self.release(key, shipped, || spec.fetch_checksums(network))?;
-        (spec.checksums, spec.problem) = (release.checksums, release.problem);
-        Ok(())
-    }
-
-    /// `key` is the release's among the pins.
-    fn release(
-        &mut self,
-        key: &str,
-        shipped: Option<&Checksums>,
-        fetch: impl FnOnce() -> StepResult<Checksums>,
-    ) -> StepResult<Release> {
         let pinned = self.known.as_ref().map(|pins| pins.engines.get(key));
         let found = match (pinned, shipped) {
             // The pin stays when the rules come to ship this release, so that upgrading them changes no file.
             (Ok(Some(checksums)), _) => Ok(checksums.clone()),
             (_, Some(checksums)) => {
-                return Ok(Release { checksums: checksums.clone(), problem: None });
+                spec.checksums = checksums.clone();
+                return Ok(());
             }
-            (Ok(None), None) => fetch(),
+            (Ok(None), None) => spec.fetch_checksums(self.network),
             (Err(problem), None) => Err(Stop::Transient(problem.clone())),
         };
         match found {
             Ok(checksums) => {
                 self.pins.insert(key.to_owned(), checksums.clone());
-                Ok(Release { checksums, problem: None })
+                spec.checksums = checksums;
             }
             Err(Stop::Transient(problem)) => {
                 self.failures.push(problem.clone());
-                Ok(Release { problem: Some(problem), ..Release::default() })
+                spec.problem = Some(problem);
             }
-            Err(Stop::Pending) => {
-                self.is_pending = true;
-                Ok(Release::default())
-            }
-            Err(permanent) => Err(permanent),
+            Err(Stop::Pending) => self.is_pending = true,
+            Err(permanent) => return Err(permanent),
         }
+        Ok(())
     }
 }

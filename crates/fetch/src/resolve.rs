@@ -2,13 +2,13 @@
 
 use crate::{
     dirs,
-    engines::Checksums,
     hubs::{HubProvider, Pool, SourcePath, Tag},
     modules::{self, Failures, Watched},
     net::Network,
     pins::{Facts, PinStore, Purpose},
     releases::{Lookup, Releases, ToolTag},
     step::{Step, StepResult, Stop},
+    tools::Checksums,
     tools::configs::Findings,
 };
 use serde::{Deserialize, Serialize};

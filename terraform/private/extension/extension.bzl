@@ -4,7 +4,7 @@ load("//terraform/private:platforms.bzl", "PLATFORMS")
 load("//terraform/private:problems.bzl", "stop")
 load(":fetch.bzl", "result_of", "try_fetch")
 load(":listings.bzl", "watch_listings")
-load(":repositories.bzl", "build_file", "engine_repository", "files_repository", "hub_repository", "module_repository", "provider_repository", "tool_repository")
+load(":repositories.bzl", "build_file", "files_repository", "hub_repository", "module_repository", "provider_repository", "tool_repository")
 load(":retry.bzl", "retry_extension_next_time")
 
 # Facts can only be read by key, so all of ours sit under one.
@@ -119,17 +119,10 @@ def _read_if_present(ctx, source_path):
 def _declare_engines(engine, default, releases):
     """Gives the name of each version's repositories, without the platform."""
     repositories = {}
-    for version, release in releases.items():
+    for version, spec in releases.items():
         repositories[version] = engine.name if version == default else "{}.{}".format(engine.name, version.replace("+", "_"))
         for platform in PLATFORMS:
-            engine_repository(
-                name = "{}.{}".format(repositories[version], platform),
-                engine = engine.name,
-                platform = platform,
-                problem = json.encode(release["problem"]),
-                sha256 = release["checksums"].get(platform, ""),
-                version = version,
-            )
+            tool_repository(name = "{}.{}".format(repositories[version], platform), platform = platform, spec = json.encode(spec))
     files_repository(name = engine.name, files = {"BUILD.bazel": build_file("engine_clis", "binary.bzl", engine = engine.name, versions = releases.keys())})
 
     # The rules register their own static copy. This one is for those who order toolchains themselves.

@@ -31,24 +31,15 @@ def _finish(ctx, filled, build):
     ctx.file("BUILD.bazel", build, executable = False)
     return ctx.repo_metadata(reproducible = filled["reproducible"])
 
-def _engine_repository_impl(ctx):
-    request = {name: getattr(ctx.attr, name) for name in ["engine", "platform", "sha256", "version"]}
-    request["problem"] = json.decode(ctx.attr.problem)
-    filled = fetch(ctx, ctx.workspace_root, "engine", request, "Unpacking the engine")
-    executable = "files/" + filled["files"][0] if filled["files"] else None
-    build = build_file("engine_release", "engine_release.bzl", name = "toolchain", executable = executable, version = ctx.attr.version)
-    return _finish(ctx, filled, build)
-
-engine_repository = repository_rule(
-    implementation = _engine_repository_impl,
-    attrs = {name: attr.string() for name in ["engine", "platform", "problem", "sha256", "version"]},
-)
-
 def _tool_repository_impl(ctx):
-    request = {"platform": ctx.attr.platform, "spec": json.decode(ctx.attr.spec)}
-    filled = fetch(ctx, ctx.workspace_root, "tool", request, "Unpacking the tool")
+    spec = json.decode(ctx.attr.spec)
+    filled = fetch(ctx, ctx.workspace_root, "tool", {"platform": ctx.attr.platform, "spec": spec}, "Unpacking " + spec["name"])
     executable = "files/" + filled["files"][0] if filled["files"] else None
-    return _finish(ctx, filled, build_file("tool_release", "engine_release.bzl", name = "package", executable = executable))
+    if spec["name"] == spec["engine"]:
+        build = build_file("engine_release", "engine_release.bzl", name = "toolchain", executable = executable, version = spec["version"])
+    else:
+        build = build_file("tool_release", "engine_release.bzl", name = "package", executable = executable)
+    return _finish(ctx, filled, build)
 
 tool_repository = repository_rule(
     implementation = _tool_repository_impl,

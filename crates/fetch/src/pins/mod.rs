@@ -12,7 +12,7 @@ pub use facts::Facts;
 pub use file::file_name;
 pub use store::{PinStore, Purpose};
 
-use crate::engines::Checksums;
+use crate::tools::Checksums;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::SafeUrl;

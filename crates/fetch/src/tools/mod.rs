@@ -1,27 +1,36 @@
-//! Releases of the other programs that the rules run: their checksums, and one platform's executable.
+//! Releases of the engines and the other programs that the rules run: their checksums, and one
+//! platform's executable.
 
 pub mod configs;
 
 use crate::{
-    engines::Checksums,
     modules::read_archive,
     net::{Link, Network, download_failed},
     repository::Filled,
     step::{Step, StepResult, Stop},
+    unpack::{Budget, read_zip},
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, io::Read, path::Path};
 use tf_address::{SafeUrl, Version, path};
 use tf_base::{Problem, Result, files, problem, text};
 use tf_config::LintPlugin;
 use tf_lockfile::hash;
 use tf_protocol::Engine;
 
+/// The SHA-256 of a release's archive, by platform.
+pub type Checksums = BTreeMap<String, String>;
+
+/// Stands for every platform, both as a key of [`Site::files`] and in that file's name.
+const ANY_PLATFORM: &str = "{platform}";
+
 /// One entry of `table.json`, which `cargo xtask versions` keeps current.
 #[derive(Deserialize)]
 pub struct Tool {
-    #[serde(flatten)]
-    pub site: Site,
+    /// On GitHub, with the host.
+    repository: String,
+    checksums_file: String,
+    files: BTreeMap<String, String>,
     /// For a workspace whose `tool` tags name no version.
     pub default_version: String,
     /// By version. They come from the vendor's own list, or are left out.
@@ -33,14 +42,14 @@ pub struct Tool {
 /// Where a vendor publishes a tool. `{version}` stands for the release in each name.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Site {
-    /// On GitHub or a server like it, with the host.
-    repository: String,
+    /// The directory that holds a release's files.
+    url: String,
     checksums_file: String,
     /// The file for each platform.
     files: BTreeMap<String, String>,
 }
 
-/// One release of a tool or a plugin, as the extension hands it to its repositories.
+/// One release of an engine, a tool or a plugin, as the extension hands it to its repositories.
 #[derive(Serialize, Deserialize)]
 pub struct Spec {
     pub engine: Engine,
@@ -64,24 +73,74 @@ pub fn table() -> Result<BTreeMap<String, Tool>> {
     Ok(serde_json::from_str(include_str!("table.json"))?)
 }
 
+impl Tool {
+    pub fn site(&self) -> Site {
+        Site {
+            url: github_releases(&self.repository),
+            checksums_file: self.checksums_file.clone(),
+            files: self.files.clone(),
+        }
+    }
+}
+
+/// `repository` has its host, which may be another server that works like GitHub.
+fn github_releases(repository: &str) -> String {
+    format!("https://{repository}/releases/download/v{{version}}")
+}
+
 impl Site {
+    pub fn of_engine(engine: Engine) -> Self {
+        let file = format!("{engine}_{{version}}_{ANY_PLATFORM}.zip");
+        Self {
+            url: format!("{}{{version}}", engine.dialect().releases_url),
+            checksums_file: format!("{engine}_{{version}}_SHA256SUMS"),
+            files: [(ANY_PLATFORM.to_owned(), file)].into(),
+        }
+    }
+
     /// Where `tflint --init` would get the plugin.
     pub fn of_plugin(plugin: &LintPlugin, source: &str) -> Self {
         let platforms =
             ["darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64", "windows_amd64"];
         let file = |platform: &str| format!("{}_{platform}.zip", plugin.executable());
         Self {
-            repository: source.to_owned(),
+            url: github_releases(source),
             checksums_file: "checksums.txt".to_owned(),
             files: platforms.map(|platform| (platform.to_owned(), file(platform))).into(),
         }
     }
 
     fn link(&self, version: &str, file: &str) -> Link {
-        let (repository, file) = (&self.repository, file.replace("{version}", version));
-        Link::written(SafeUrl::new(format!(
-            "https://{repository}/releases/download/v{version}/{file}"
-        )))
+        Link::written(SafeUrl::new(format!("{}/{file}", self.url).replace("{version}", version)))
+    }
+
+    fn file_for(&self, platform: &str) -> Option<String> {
+        let file = self.files.get(platform).or(self.files.get(ANY_PLATFORM))?;
+        Some(file.replace(ANY_PLATFORM, platform))
+    }
+
+    /// Picks this site's files from a list such as `sha256sum` prints.
+    fn checksums_in(&self, listing: &str, version: &str) -> Checksums {
+        let mut checksums = Checksums::new();
+        for (digest, listed) in listing.lines().filter_map(|line| line.split_once(' ')) {
+            let listed = listed.trim_matches([' ', '*']);
+            for (platform, file) in &self.files {
+                let file = file.replace("{version}", version);
+                let platform = match file.split_once(ANY_PLATFORM) {
+                    Some((start, end)) => {
+                        listed.strip_prefix(start).and_then(|rest| rest.strip_suffix(end))
+                    }
+                    None if file == listed => Some(platform.as_str()),
+                    None => None,
+                };
+                if let Some(platform) = platform
+                    && hash::is_real(&format!("zh:{digest}"))
+                {
+                    checksums.insert(platform.to_owned(), digest.to_lowercase());
+                }
+            }
+        }
+        checksums
     }
 }
 
@@ -108,17 +167,7 @@ impl Spec {
         };
         let listing =
             text::decode(&fs_err::read(network.download(&what, &link, None)?.ok_or_else(failed)?)?);
-
-        let mut checksums = Checksums::new();
-        for (digest, file) in listing.lines().filter_map(|line| line.split_once(' ')) {
-            for (platform, name) in &site.files {
-                if name.replace("{version}", version) == file.trim_matches([' ', '*'])
-                    && hash::is_real(&format!("zh:{digest}"))
-                {
-                    checksums.insert(platform.clone(), digest.to_lowercase());
-                }
-            }
-        }
+        let checksums = site.checksums_in(&listing, version);
         if checksums.is_empty() { Err(failed()) } else { Ok(checksums) }
     }
 
@@ -126,11 +175,15 @@ impl Spec {
         if self.name.starts_with(LintPlugin::PREFIX) {
             return "the plugin's block in .tflint.hcl".to_owned();
         }
-        format!("{}.tool in MODULE.bazel", self.engine)
+        let engine = self.engine;
+        if self.name == engine.name() {
+            return format!("{engine}.toolchain, {engine}.release or the version file");
+        }
+        format!("{engine}.tool in MODULE.bazel")
     }
 }
 
-/// Unpacks the tool, or else leaves `problem.json`. The reply's only file is the executable.
+/// Unpacks the program, or else leaves `problem.json`. The reply's only file is the executable.
 pub fn install(step: &Step, Request { platform, spec }: Request) -> StepResult<Filled> {
     let what = format!("{} {} for {platform}", spec.name, spec.version);
     let reproducible = spec.checksums.contains_key(&platform);
@@ -148,33 +201,64 @@ fn unpack(network: &Network, mut spec: Spec, platform: &str, what: &str) -> Step
     if let Some(problem) = spec.problem {
         return Err(problem.into());
     }
-    if spec.checksums.is_empty() {
+    // The checksums that the rules ship leave out the rare platforms.
+    let file = spec.site.file_for(platform);
+    if file.is_some() && !spec.checksums.contains_key(platform) {
         spec.checksums = spec.fetch_checksums(network)?;
     }
-    let (Some(file), Some(sha256)) = (spec.site.files.get(platform), spec.checksums.get(platform))
-    else {
+    let (Some(file), Some(sha256)) = (file, spec.checksums.get(platform)) else {
         return Err(problem!("{what} was never published")
             .fix(format!("choose another version in {}", spec.where_it_is_chosen()))
             .into());
     };
-    let link = spec.site.link(&spec.version, file);
+    let link = spec.site.link(&spec.version, &file);
     let archive = network
         .download(what, &link, Some(sha256))
         .and_then(|file| file.ok_or_else(|| download_failed(&link)))
         .map_err(|stop| stop.context(format!("cannot download {what}")))?;
 
-    if !file.ends_with(".zip") && !file.ends_with(".tar.gz") {
-        // It is published as a bare executable.
-        let executable = spec.name + if file.ends_with(".exe") { ".exe" } else { "" };
-        files::write(&Path::new("files").join(&executable), fs_err::File::open(archive)?, true)?;
-        return Ok(executable);
-    }
-    let entries = read_archive(&archive).map_err(|problem| problem.context(what))?;
-    let is_tool = |entry: &str| path::split(entry).1.trim_end_matches(".exe") == spec.name;
-    let Some((entry, program)) = entries.iter().find(|(entry, _)| is_tool(entry)) else {
-        return Err(problem!("{link} holds no {}", spec.name).into());
+    let executable =
+        write_executable(&archive, &file, &spec.name).map_err(|problem| problem.context(what))?;
+    Ok(executable.ok_or_else(|| problem!("{link} holds no {}", spec.name))?)
+}
+
+/// Puts `program` into `files`, and gives its name there. `file` is the download's published name.
+fn write_executable(download: &Path, file: &str, program: &str) -> Result<Option<String>> {
+    let mut executable = None;
+    let mut write_if_program = |entry: &str, content: &mut dyn Read| -> Result<()> {
+        let name = path::split(entry).1;
+        if executable.is_none() && name.trim_end_matches(".exe") == program {
+            files::write(&Path::new("files").join(name), content, true)?;
+            executable = Some(name.to_owned());
+        }
+        Ok(())
     };
-    let executable = path::split(entry).1;
-    files::write(&Path::new("files").join(executable), &program.content[..], true)?;
-    Ok(executable.to_owned())
+    if file.ends_with(".zip") {
+        let budget = Budget::of_mebibytes(8192);
+        read_zip(download, budget, |entry, _, content| write_if_program(&entry, content))?;
+    } else if file.ends_with(".tar.gz") {
+        for (entry, unpacked) in read_archive(download)? {
+            write_if_program(&entry, &mut &unpacked.content[..])?;
+        }
+    } else {
+        // It is published as a bare executable.
+        let suffix = if file.ends_with(".exe") { ".exe" } else { "" };
+        write_if_program(&format!("{program}{suffix}"), &mut fs_err::File::open(download)?)?;
+    }
+    Ok(executable)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_zips_of_an_engines_release_count() {
+        let digest = "ab".repeat(32);
+        let listing = format!(
+            "{digest}  tofu_1.9.1_linux_arm.zip\r\n{digest}  tofu_1.9.1_linux_arm.tar.gz\nxx  tofu_1.9.1_a_b.zip\n<html>"
+        );
+        let found = Site::of_engine(Engine::Tofu).checksums_in(&listing, "1.9.1");
+        assert_eq!(found, [("linux_arm".to_owned(), digest)].into());
+    }
 }
