@@ -198,8 +198,5 @@ def engine_extension(engine, default_version, checksums):
     return module_extension(
         doc = "Fetches {}, and the providers and remote modules that `deps` tags name.".format(engine.title),
         implementation = lambda ctx: _extension_impl(ctx, engine, default_version, checksums),
-        # This keeps Bazel from finding a result that the first release stored. Such a result may list a
-        # directory that is gone, and `--lockfile_mode=error` would trip over it. See listings.bzl.
-        os_dependent = True,
         tag_classes = {"deps": _DEPS_TAG, "discover": _DISCOVER_TAG, "release": _RELEASE_TAG, "tool": _TOOL_TAG, "toolchain": _TOOLCHAIN_TAG},
     )
