@@ -204,6 +204,7 @@ fn survey(
         let checkout =
             Checkout::scan_with(&request.workspace, &dirs, |dir| watch.directories.add(dir));
         warnings.extend(dirs.iter().filter_map(|dir| dirs::warning(&what, &checkout, dir)));
+        warnings.extend(checkout.unreadable_units());
         for discovered in tag.discover(&checkout, &dirs, engine) {
             let dir = &discovered.package;
             // `generate` reports a file that names no release.
