@@ -112,9 +112,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         resolved.pins.fill_from(known);
     }
     // Only the last step comes this far, so each is printed once.
-    for warning in warnings {
-        console::print(format_args!("warning: {warning}"));
-    }
+    warnings.iter().for_each(console::warn);
     watch.directories.merge(resolved.watched.directories);
     watch.files.extend(resolved.watched.files);
     watch.files.insert(store.path());
@@ -134,6 +132,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     match &request.lock_request {
         Some(dir) => files::write_json(&dir.join(pins::report_file(engine)), &report)?,
         None => {
+            report.warnings.iter().for_each(console::warn);
             report.notes.iter().for_each(console::note);
             report.problems.iter().for_each(console::error);
         }
@@ -173,7 +172,7 @@ fn report_of(Failures { permanent, transient }: Failures, purpose: Purpose) -> R
         }
         Purpose::Upgrade | Purpose::Lock(_) => {
             // An external module may supply such a call, and then nothing is wrong.
-            report.notes.extend(permanent.iter().map(|problem| format!("warning: {problem}")));
+            report.warnings.extend(permanent);
             report.problems.extend(transient);
         }
     }

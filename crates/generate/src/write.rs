@@ -70,9 +70,7 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
         changes.extend(ignore_terragrunts_copies(scan)?);
     }
 
-    for warning in warnings.iter().collect::<BTreeSet<_>>() {
-        console::print(format_args!("warning: {warning}"));
-    }
+    warnings.iter().collect::<BTreeSet<_>>().into_iter().for_each(console::warn);
     if !is_check {
         hints::of(scan).iter().for_each(console::note);
     }

@@ -24,6 +24,7 @@ pub enum Action {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Report {
+    pub warnings: Vec<Problem>,
     pub notes: Vec<String>,
     pub problems: Vec<Problem>,
 }

@@ -36,7 +36,8 @@ impl PinsRequest {
                 return Err(problem!("Bazel could not evaluate the {engine} extension")
                     .fix("see its message above"));
             }
-            let Report { notes, problems } = files::read_json(&file)?;
+            let Report { warnings, notes, problems } = files::read_json(&file)?;
+            warnings.iter().for_each(console::warn);
             notes.iter().for_each(console::note);
             problems.iter().for_each(console::error);
             is_well &= problems.is_empty();

@@ -156,7 +156,7 @@ fn an_environment_that_cannot_work_is_reported() {
     snapshot!(context, generate(context, ""), @r#"
     exit code: 1
     --- stderr
-    warning: one_state/BUILD.bazel:1: these environments differ only in their variables, so they share one state and would undo each other
+    rules_terraform: warning: one_state/BUILD.bazel:1: these environments differ only in their variables, so they share one state and would undo each other
       fix: add workspace={env} or a backend_config_file to gazelle:tf_environment, unless you give each binary a backend_config yourself
     rules_terraform: roots: 4, libraries: 0, files changed: 4
     error: missing/BUILD.bazel:1: //missing gets no binary for prod, because prod.tfvars does not exist there, or git ignores it

@@ -62,9 +62,9 @@ fn what_cannot_be_done_is_reported_and_the_rest_goes_on() {
     snapshot!(context, generate(&context, ""), @r#"
     exit code: 1
     --- stderr
-    warning: fine/main.tf:6: cannot work out what //fine reads here: the path is not known before the engine runs
+    rules_terraform: warning: fine/main.tf:6: cannot work out what //fine reads here: the path is not known before the engine runs
       fix: if it lies outside the module's directory, add it to data with a `# keep` comment
-    warning: fine/main.tf:11: there is no module at "../gone"
+    rules_terraform: warning: fine/main.tf:11: there is no module at "../gone"
       fix: write the module's real path, or add the dep with a `# keep` comment
     rules_terraform: roots: 1, libraries: 3, files changed: 4
     error: docs/BUILD.bazel was written by hand, so it is left alone, and it lacks targets

@@ -29,9 +29,9 @@ fn the_nearest_file_counts_and_a_toolchain_tag_beats_the_one_at_the_top() {
     snapshot!(context, generate(context, ""), @r#"
     exit code: 0
     --- stderr
-    warning: some targets use tofu 1.9.1, which no tag declares
+    rules_terraform: warning: some targets use tofu 1.9.1, which no tag declares
       fix: add tofu.release(version = "1.9.1") to MODULE.bazel
-    warning: c/[VERSION FILE]:1: "latest:^1.5" is not one release of [ENGINE], so the default is used in its place
+    rules_terraform: warning: c/[VERSION FILE]:1: "latest:^1.5" is not one release of [ENGINE], so the default is used in its place
       fix: write a version with all three numbers, such as 1.9.8
     rules_terraform: roots: 4, libraries: 0, files changed: 6
     "#);

@@ -167,7 +167,7 @@ fn a_broken_block_fails_only_its_own_host() {
     configure(context, &format!("plugin_cache_dir = \"C:\\plugins\"\n{good}"));
     assert_eq!(our_token(context).as_deref(), Some("t"));
     snapshot!(context, shown(context.take_fetch_messages()), @r#"
-    warning: the CLI configuration cannot be read at [FILE]:1: a string has an unknown escape; write a backslash as \\
+    rules_terraform: warning: the CLI configuration cannot be read at [FILE]:1: a string has an unknown escape; write a backslash as \\
       fix: correct that line
     "#);
 

@@ -70,7 +70,7 @@ fn a_missing_entry_is_empty_and_watched_and_gets_a_warning() {
     let (packages, warnings) = discover(context, &dirs);
     assert_eq!(packages, ["live/a"]);
     snapshot!(context, warnings, @r#"
-    warning: [ENGINE].discover "deps" names "more/deep/er", which is no directory of the workspace
+    rules_terraform: warning: [ENGINE].discover "deps" names "more/deep/er", which is no directory of the workspace
       fix: if it should be there, give its path from the workspace's top
     "#);
 
@@ -99,13 +99,13 @@ fn an_entry_behind_a_link_gets_a_warning_with_its_real_path() {
     let (packages, warnings) = discover(context, &["link", "link/a", "top", "outside"]);
     assert!(packages.is_empty());
     snapshot!(context, warnings, @r#"
-    warning: [ENGINE].discover "deps" finds nothing in "link", because it does not follow the link "link"
+    rules_terraform: warning: [ENGINE].discover "deps" finds nothing in "link", because it does not follow the link "link"
       fix: give "real" instead
-    warning: [ENGINE].discover "deps" finds nothing in "link/a", because it does not follow the link "link"
+    rules_terraform: warning: [ENGINE].discover "deps" finds nothing in "link/a", because it does not follow the link "link"
       fix: give "real/a" instead
-    warning: [ENGINE].discover "deps" finds nothing in "top", because it does not follow the link "top"
+    rules_terraform: warning: [ENGINE].discover "deps" finds nothing in "top", because it does not follow the link "top"
       fix: give "." instead
-    warning: [ENGINE].discover "deps" finds nothing in "outside", because it does not follow the link "outside"
+    rules_terraform: warning: [ENGINE].discover "deps" finds nothing in "outside", because it does not follow the link "outside"
       fix: the link leads out of the workspace, so move the directory in, or use a deps tag
     "#);
 }

@@ -139,7 +139,7 @@ fn without_git_an_archive_is_pinned_with_a_warning_unless_it_plainly_differs() {
     write_app(context, &call("m", "github.com/acme/plain", ""));
     context.build("//app:run");
     snapshot!(context, context.take_fetch_messages(), @r"
-    warning: git cannot read https://github.com/acme/plain.git, so GitHub's archive is pinned unchecked
+    rules_terraform: warning: git cannot read https://github.com/acme/plain.git, so GitHub's archive is pinned unchecked
       fix: if the repository marks files export-ignore, upgrade or delete the pin where git works
     ");
     write_app(context, &call("m", "github.com/acme/ignored", ""));

@@ -36,7 +36,7 @@ fn each_unit_declares_what_terragrunt_says_that_it_needs() {
     snapshot!(context, generate(context, ""), @r#"
     exit code: 1
     --- stderr
-    warning: the units that stacks/terragrunt.stack.hcl generates are not supported, and get no targets
+    rules_terraform: warning: the units that stacks/terragrunt.stack.hcl generates are not supported, and get no targets
       fix: run them with Terragrunt itself, or give each a directory with a terragrunt.hcl
     rules_terraform: units: 2, roots: 0, libraries: 1, files changed: 6
     error: live/broken/terragrunt.hcl:1: Terragrunt cannot evaluate this unit

@@ -53,9 +53,8 @@ impl<'a> Network<'a> {
 
     /// Prints a warning once, however many steps the job takes.
     pub fn warn(&self, warning: &Problem) -> StepResult<()> {
-        let text = format!("warning: {warning}");
-        self.step.once(&[&text], || {
-            console::print(&text);
+        self.step.once(&["warned", &warning.to_string()], || {
+            console::warn(warning);
             Ok(())
         })
     }

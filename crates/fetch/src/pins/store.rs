@@ -73,8 +73,8 @@ impl PinStore {
             None => None,
         };
         if file.is_none() && self.facts.has_file && !used.is_empty() {
-            report.notes.push(format!(
-                "warning: {name} is gone, so what it pinned is chosen afresh. If you did not mean that, restore it"
+            report.warnings.push(problem!(
+                "{name} is gone, so what it pinned is chosen afresh. If you did not mean that, restore it"
             ));
         }
         let wanted = file::entries(self.engine, &used);
