@@ -10,6 +10,7 @@ pub mod digest;
 pub mod files;
 pub mod glob;
 pub mod json;
+#[allow(clippy::disallowed_methods, reason = "it wraps the system's own calls")]
 pub mod os;
 pub mod parallel;
 pub mod random;

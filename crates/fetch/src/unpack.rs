@@ -124,11 +124,11 @@ mod tests {
     use zip::{ZipWriter, write::SimpleFileOptions};
 
     fn unpack(
-        build: impl FnOnce(&mut ZipWriter<std::fs::File>),
+        build: impl FnOnce(&mut ZipWriter<fs_err::File>),
     ) -> (tempfile::TempDir, Result<String>) {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("a.zip");
-        let mut zip = ZipWriter::new(std::fs::File::create(&path).unwrap());
+        let mut zip = ZipWriter::new(fs_err::File::create(&path).unwrap());
         build(&mut zip);
         zip.finish().unwrap();
         let h1 =
@@ -136,7 +136,7 @@ mod tests {
         (dir, h1)
     }
 
-    fn add(zip: &mut ZipWriter<std::fs::File>, name: &str, text: &str) {
+    fn add(zip: &mut ZipWriter<fs_err::File>, name: &str, text: &str) {
         zip.start_file(name, SimpleFileOptions::DEFAULT).unwrap();
         zip.write_all(text.as_bytes()).unwrap();
     }

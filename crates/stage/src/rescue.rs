@@ -9,7 +9,7 @@ use std::{
     time::SystemTime,
 };
 use tf_address::path;
-use tf_base::{Context, Label, Result, console, digest, files, json, os, problem, random};
+use tf_base::{Label, Result, console, digest, files, json, os, random};
 use tf_protocol::names;
 
 const STAGE_RECORD_FILE: &str = ".owner.json";
@@ -302,7 +302,7 @@ mod tests {
         write(staged);
         record.note_staged_state(&top).unwrap();
         record.save(slot.path()).unwrap();
-        let saved = std::fs::File::open(slot.path().join(STAGE_RECORD_FILE)).unwrap();
+        let saved = fs_err::File::open(slot.path().join(STAGE_RECORD_FILE)).unwrap().into_file();
         saved.set_modified(SystemTime::UNIX_EPOCH).unwrap();
         write(written);
 

@@ -70,8 +70,8 @@ impl Slot {
         let take = |name: &str| -> io::Result<Option<Self>> {
             let Some(mut slot) = Self::lock(home, name)? else {
                 let dir = home.join(name);
-                if File::open(dir.join(RUNNER_LOCK))
-                    .is_ok_and(|lock| lock.try_lock_shared().is_ok())
+                if fs_err::File::open(dir.join(RUNNER_LOCK))
+                    .is_ok_and(|lock| lock.file().try_lock_shared().is_ok())
                     && let Err(problem) = clear(&dir, Leftover::Orphaned)
                 {
                     console::note(format_args!(
@@ -87,7 +87,7 @@ impl Slot {
                     slot.dir.display()
                 ));
             });
-            let runner_lock = File::create(slot.dir.join(RUNNER_LOCK))?;
+            let runner_lock = fs_err::File::create(slot.dir.join(RUNNER_LOCK))?.into_file();
             runner_lock.lock()?;
             slot.runner_lock = Some(runner_lock);
             Ok(if cleared.is_ok() { Some(slot) } else { None })

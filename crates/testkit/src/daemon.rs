@@ -22,7 +22,7 @@ impl Daemon {
     pub fn start(command: impl FnOnce(SocketAddr, &std::path::Path) -> Command) -> Result<Self> {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let dir = tempfile::tempdir()?;
-        let log = std::fs::File::create(dir.path().join("log"))?;
+        let log = fs_err::File::create(dir.path().join("log"))?.into_file();
         let mut command = command(address, dir.path());
         let child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
         let mut daemon = Self { address, child, dir };

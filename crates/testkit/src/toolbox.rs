@@ -111,7 +111,7 @@ impl Toolbox {
         let (mut get, mut build) = (self.go("go")?, self.go("go")?);
         fs_err::create_dir_all(&dir)?;
         // It takes a minute or two, in which other cases may install what they need.
-        let turn = std::fs::File::create(dir.join("lock"))?;
+        let turn = fs_err::File::create(dir.join("lock"))?.into_file();
         turn.lock()?;
         if !dir.join(name).exists() {
             fs_err::write(dir.join("go.mod"), "module tool\n")?;
@@ -150,7 +150,7 @@ impl Toolbox {
 
     /// Keeps other cases from installing anything for as long as the file is open.
     pub(crate) fn take_turn(&self) -> Result<std::fs::File> {
-        let turn = std::fs::File::create(self.dir.join("lock"))?;
+        let turn = fs_err::File::create(self.dir.join("lock"))?.into_file();
         turn.lock()?;
         Ok(turn)
     }

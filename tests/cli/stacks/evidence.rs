@@ -314,7 +314,7 @@ fn a_secret_that_is_typed_mistyped_or_replaced_stays_out() {
         "apply -auto-approve -var-file=secret.tfvars",
     ] {
         let mut command = context.binary(APP, &format!("RULES_TERRAFORM_EVIDENCE=evidence {line}"));
-        command.stdin(std::fs::File::open(context.path("typed")).unwrap());
+        command.stdin(fs_err::File::open(context.path("typed")).unwrap().into_file());
         let outcome = Outcome::from_output(line, &command.output().unwrap());
         if !line.contains("-input=false") {
             outcome.passes().says("PLANTED-22");
