@@ -16,7 +16,7 @@ def _policy_impl(ctx):
 
 def policy_rule(engine):
     return rule(
-        doc = "Runs conftest on a plan's JSON, for a binary's `plan_checks`. A `deny` or `violation` rule vetoes the plan.",
+        doc = "Runs conftest on a plan's JSON, for a binary's `plan_checks`. A `deny` or `violation` rule vetoes the plan with any value that is not false or empty, even if that is no message.",
         implementation = _policy_impl,
         attrs = {
             "data": attr.label_list(doc = "JSON or YAML files whose members the rules find in `data`.", allow_files = [".json", ".yaml", ".yml"]),

@@ -5,6 +5,7 @@ mod drift;
 mod hermetic;
 mod native_tests;
 mod plans;
+mod policies;
 mod sources;
 mod tools;
 mod versions;
