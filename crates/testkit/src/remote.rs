@@ -15,9 +15,13 @@ use std::{
 };
 use tempfile::TempDir;
 
+/// The only host to which the proxy opens a tunnel.
+const CDN_HOST: &str = "cdn.test";
+
 /// The whole outside world, on loopback: release sites, registries, GitHub and state backends.
 ///
-/// Bazel's downloader reaches `https://<host>/<path>` here as `/<host>/<path>`.
+/// Bazel's downloader reaches `https://<host>/<path>` here as `/<host>/<path>`. Other clients reach
+/// only `cdn.test` that way.
 pub struct Remote {
     world: Arc<Mutex<World>>,
     http: Server,
@@ -43,9 +47,18 @@ impl Remote {
     /// Starts with the toolbox's engines and providers published.
     pub fn start(toolbox: &Toolbox) -> Result<Self> {
         let world = Arc::<Mutex<World>>::default();
-        let shared = Arc::clone(&world);
-        let handler = Arc::new(move |request: &Request| respond(&shared, request));
-        let (tls, certificate) = server::self_signed()?;
+        let (tls, certificate) = server::self_signed(CDN_HOST)?;
+        let (shared, tunnel) = (Arc::clone(&world), Response::tunnel(Arc::clone(&tls)));
+        let handler = Arc::new(move |request: &Request| {
+            if request.method == "CONNECT" && request.path == format!("{CDN_HOST}:443") {
+                return tunnel.clone();
+            }
+            let mut request = request.clone();
+            if request.headers.get("host").is_some_and(|host| host == CDN_HOST) {
+                request.path = format!("/{CDN_HOST}{}", request.path);
+            }
+            respond(&shared, &request)
+        });
         let (http, https) =
             (Server::start(handler.clone(), None)?, Server::start(handler, Some(tls))?);
         let remote = Self {

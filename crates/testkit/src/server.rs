@@ -37,6 +37,8 @@ enum Body {
     File(PathBuf),
     /// Spaces, a few each second, for a minute.
     Drip,
+    /// Nothing, and then the connection goes on in TLS, as it does through a proxy.
+    Tunnel(Arc<ServerConfig>),
 }
 
 impl Response {
@@ -61,6 +63,11 @@ impl Response {
         Self { body: Body::Drip, ..Self::status(200) }
     }
 
+    /// Accepts a `CONNECT`. The same handler answers the request inside it.
+    pub(crate) fn tunnel(tls: Arc<ServerConfig>) -> Self {
+        Self { body: Body::Tunnel(tls), ..Self::status(200) }
+    }
+
     #[must_use]
     pub fn with_status(self, status: u16) -> Self {
         Self { status, ..self }
@@ -80,7 +87,7 @@ impl Response {
         match &self.body {
             Body::Bytes(bytes) => Some(bytes.to_vec()),
             Body::File(path) => fs_err::read(path).ok(),
-            Body::Drip => None,
+            Body::Drip | Body::Tunnel(_) => None,
         }
     }
 }
@@ -114,11 +121,12 @@ impl Server {
             {
                 let (handler, tls) = (Arc::clone(&handler), tls.clone());
                 // A client that hangs up early is the client's business.
-                std::thread::spawn(move || match tls {
-                    None => answer(stream, &handler),
-                    Some(config) => {
-                        answer(StreamOwned::new(ServerConnection::new(config)?, stream), &handler)
+                std::thread::spawn(move || -> Result<()> {
+                    let tls = if tls.is_some() { tls } else { answer(&stream, &handler)? };
+                    if let Some(config) = tls {
+                        answer(StreamOwned::new(ServerConnection::new(config)?, stream), &handler)?;
                     }
+                    Ok(())
                 });
             }
         });
@@ -133,9 +141,9 @@ impl Drop for Server {
     }
 }
 
-/// The settings of a server for 127.0.0.1, and the certificate that clients must trust.
-pub fn self_signed() -> Result<(Arc<ServerConfig>, String)> {
-    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+/// The settings of a server for 127.0.0.1 and `host`, and the certificate that clients must trust.
+pub fn self_signed(host: &str) -> Result<(Arc<ServerConfig>, String)> {
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1", host].map(str::to_owned))?;
     let key = PrivateKeyDer::Pkcs8(certified.signing_key.serialize_der().into());
     #[allow(deprecated, reason = "ring is the provider that tf-fetch has brought already")]
     let builder =
@@ -147,7 +155,8 @@ pub fn self_signed() -> Result<(Arc<ServerConfig>, String)> {
     Ok((Arc::new(config), certified.cert.pem()))
 }
 
-fn answer(stream: impl Read + Write, handler: &Handler) -> Result<()> {
+/// Gives the settings for the rest of the connection, if the answer has opened a tunnel.
+fn answer(stream: impl Read + Write, handler: &Handler) -> Result<Option<Arc<ServerConfig>>> {
     let mut reader = BufReader::new(stream);
     let request = read_request(&mut reader)?;
     let Response { status, headers, body } = handler(&request);
@@ -158,6 +167,10 @@ fn answer(stream: impl Read + Write, handler: &Handler) -> Result<()> {
             Box::new(BufReader::with_capacity(1 << 20, fs_err::File::open(path)?)),
         ),
         Body::Drip => (DRIPS, Box::new(Drip.take(DRIPS))),
+        Body::Tunnel(tls) => {
+            reader.get_mut().write_all(b"HTTP/1.1 200 Status\r\n\r\n")?;
+            return Ok(Some(Arc::clone(tls)));
+        }
     };
     let headers: String =
         headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
@@ -166,7 +179,8 @@ fn answer(stream: impl Read + Write, handler: &Handler) -> Result<()> {
     if request.method != "HEAD" {
         io::copy(&mut content, stream)?;
     }
-    Ok(stream.flush()?)
+    stream.flush()?;
+    Ok(None)
 }
 
 fn read_request(reader: &mut impl BufRead) -> Result<Request> {

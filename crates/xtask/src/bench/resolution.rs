@@ -28,8 +28,8 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         let mut calls = String::new();
         for name in (0..MODULES).map(|number| format!("m{run}x{number}")) {
             let zip = archive::zip(&[("main.tf", format!("variable \"{name}\" {{\n  default = 1\n}}\n").as_bytes())])?;
-            bench.remote.serve(&format!("/modules.test/{name}.zip"), Response::bytes(zip));
-            bench.remote.publish_module(&format!("acme/{name}/aws"), "1.0.0", &format!("https://modules.test/{name}.zip"));
+            bench.remote.serve(&format!("/cdn.test/{name}.zip"), Response::bytes(zip));
+            bench.remote.publish_module(&format!("acme/{name}/aws"), "1.0.0", &format!("https://cdn.test/{name}.zip"));
             calls += &format!("module \"{name}\" {{\n  source  = \"{host}/acme/{name}/aws\"\n  version = \"~> 1.0\"\n}}\n");
         }
         site.write("app/main.tf", &calls)?;
