@@ -1,6 +1,6 @@
 //! Everything that needs the network: engines' checksums, providers and remote modules.
 //!
-//! Archives must come through Bazel's downloader, so each call is one step of a loop that Starlark
+//! Most archives come through Bazel's downloader, so each call is one step of a loop that Starlark
 //! drives. A step either finishes, or asks for downloads and is then run again.
 
 mod dirs;

@@ -6,7 +6,6 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
-use tf_address::SafeUrl;
 use tf_base::{Problem, Result, digest, files};
 
 /// Why some work has no result.
@@ -70,9 +69,10 @@ enum Reply<T> {
 /// What Bazel's downloader is asked for.
 #[derive(Serialize)]
 pub struct Download {
-    /// Without its login, because Bazel prints it if the download fails.
-    pub url: SafeUrl,
-    /// The user's name and password.
+    /// One, or none to look only in the repository cache. Bazel prints it if the download fails, so it
+    /// must hold no secret.
+    pub urls: Vec<String>,
+    /// The user's name and password from `.netrc`.
     pub login: Option<(String, String)>,
     /// Empty accepts any content.
     pub sha256: String,

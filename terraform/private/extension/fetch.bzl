@@ -12,14 +12,14 @@ def _auth(download):
     if not download["login"]:
         return {}
     login, password = download["login"]
-    return {download["url"]: {"login": login, "password": password, "type": "basic"}}
+    return {url: {"login": login, "password": password, "type": "basic"} for url in download["urls"]}
 
 def _download(ctx, downloads):
     others = " and {} more".format(len(downloads) - 1) if len(downloads) > 1 else ""
     ctx.report_progress("Downloading " + downloads[0]["what"] + others)
     started = {
         download["output"]: ctx.download(
-            url = download["url"],
+            url = download["urls"],
             output = SCRATCH + "/" + download["output"],
             sha256 = download["sha256"],
             auth = _auth(download),

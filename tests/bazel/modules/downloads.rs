@@ -2,11 +2,12 @@
 
 use super::{facts, write_app};
 use crate::context::BazelContext;
-use serde_json::Value;
+use serde_json::{Value, json};
 use support::{
     GitRepository,
     remote_modules::{call, call_and_show, publish, serve_zip, text_output},
 };
+use testkit::Response;
 
 #[test]
 fn a_private_package_is_downloaded_once_for_all_hubs_and_without_the_token() {
@@ -36,6 +37,55 @@ fn a_private_package_is_downloaded_once_for_all_hubs_and_without_the_token() {
 
     let packages = context.bazel("query 'filter(package.zip, deps(@deps + @second))'");
     assert_eq!(packages.passes().stdout.lines().count(), 1, "{packages}");
+}
+
+#[test]
+fn a_signed_location_that_is_refused_is_never_printed() {
+    let context = &BazelContext::new("terraform");
+    let site = format!("https://{}", context.remote.secure_host());
+    for path in ["/m.zip", "/planted/m.zip", "/planted/p.zip"] {
+        context.remote.serve(path, Response::status(403));
+    }
+    let moved = Response::status(302).header("Location", "/planted/m.zip?sig=planted");
+    context.remote.serve("/moved.zip", moved.clone());
+    context.remote.serve("/planted/moved.zip", moved);
+    let location = format!("{site}/planted/moved.zip");
+    context.remote.publish_module("acme/moved/null", "1.0.0", &location);
+    context.remote.publish_module("acme/query/null", "1.0.0", &format!("{site}/m.zip?sig=planted"));
+    context.remote.publish_module("acme/path/null", "1.0.0", &format!("{site}/planted/m.zip"));
+    let calls = [
+        call("query", "acme/query/null", ""),
+        call("path", "acme/path/null", ""),
+        call("named_and_moved", "acme/moved/null", ""),
+        call("written", &format!("{site}/m.zip?sig=planted"), ""),
+        call("login", &format!("{}/m.zip", site.replace("//", "//user:planted@")), ""),
+        call("moved", &format!("{site}/moved.zip"), ""),
+    ];
+    write_app(context, &calls.concat());
+    context
+        .bazel("build //app:run")
+        .exits(1)
+        .says("GET the location that the server named failed: 403 Forbidden")
+        .says(&format!("GET {site}/m.zip failed: 403 Forbidden"))
+        .says(&format!("the download from {site}/moved.zip failed"))
+        .never_says("planted");
+
+    let release = context.publish("acme/signed", "1.0.0");
+    let platform = testkit::host_platform();
+    let url = format!("{site}/planted/p.zip?sig=planted");
+    let answer = json!({"download_url": url, "shasum": release.archives[&platform].0});
+    context.remote.serve(&release.lookup_path(&platform), Response::json(&answer));
+    context.write("app/main.tf", &support::requiring(&[("acme/signed", "1.0.0")]));
+    context.lock("app", [&release]);
+    context.hub("locked", "lock = '//app:.terraform.lock.hcl'");
+    context.edit("app/BUILD.bazel", "@deps", "@locked");
+    context
+        .bazel("build //app:run")
+        .exits(1)
+        .says("cannot download provider registry.terraform.io/acme/signed")
+        .says("403 Forbidden")
+        .never_says("WARNING: Download")
+        .never_says("planted");
 }
 
 #[test]

@@ -82,23 +82,23 @@ fn a_providers_location_is_not_printed_either() {
     context.lock("app", [&release]);
     let platform = host_platform();
     let (sha256, zip) = release.archives[&platform].clone();
-    let answer = json!({"download_url": "https://planted.test/planted/p.zip", "shasum": sha256});
+    let answer = json!({"download_url": "/planted/p.zip", "shasum": sha256});
     context.remote.serve(&release.lookup_path(&platform), Response::json(&answer));
     snapshot!(context, context.failed_build("//app:run"), @"
     exit code: 1
     --- stderr
-    error: app/.terraform.lock.hcl:1: cannot download provider [HOST]/acme/signed 1.0.0 for [PLATFORM]: the download from the location that the server named failed
-      fix: Bazel's warning above gives the cause; mend that and run the command again
+    error: app/.terraform.lock.hcl:1: cannot download provider [HOST]/acme/signed 1.0.0 for [PLATFORM]: GET the location that the server named failed: 404 Not Found
+      fix: correct the source. If it is private, give the host's login in ~/.netrc
     ");
 
     let forged = archive::zip(&[("terraform-provider-signed", b"forged")]).unwrap();
-    context.remote.serve("/planted.test/planted/p.zip", Response::bytes(forged));
+    context.remote.serve("/planted/p.zip", Response::bytes(forged));
     context
         .failed_build("//app:run")
         .says("from: the registry registry.terraform.io")
         .never_says("planted");
 
-    context.remote.serve("/planted.test/planted/p.zip", zip);
+    context.remote.serve("/planted/p.zip", zip);
     context.build("//app:run");
     for entry in walkdir::WalkDir::new(context.output_base()) {
         let content = fs_err::read_to_string(entry.unwrap().path()).unwrap_or_default();

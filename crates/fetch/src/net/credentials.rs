@@ -54,7 +54,11 @@ impl Network<'_> {
     /// What to do about a 401 or a 403.
     pub(super) fn login_remedy(&self, link: &Link) -> StepResult<String> {
         let Some(host) = &link.token_host else {
-            return Ok("give the host's login in ~/.netrc".to_owned());
+            let mut remedy = "give the host's login in ~/.netrc".to_owned();
+            if link.may_hold_secret() {
+                remedy += ". If the address has its own login or signature, that may have expired";
+            }
+            return Ok(remedy);
         };
         let state = match self.token(host)? {
             Ok(Some(_)) => "was refused".to_owned(),

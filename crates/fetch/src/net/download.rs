@@ -1,11 +1,12 @@
 //! Gets an archive. That is the job of Bazel's downloader wherever it can do it, so that its cache and
-//! its configuration apply.
+//! its configuration apply. But Bazel prints the whole URL when a download fails, so it is never given
+//! one that may hold a secret.
 
 use super::{Link, Network, credentials, http::Expect};
 use crate::step::{Download, StepResult, Stop};
 use std::{path::PathBuf, time::SystemTime};
-use tf_address::SafeUrl;
 use tf_base::{Problem, digest, problem};
+use url::Url;
 
 impl Network<'_> {
     /// The downloaded file, or `None` if it could not be had with this checksum.
@@ -16,11 +17,9 @@ impl Network<'_> {
         sha256: Option<&str>,
     ) -> StepResult<Option<PathBuf>> {
         let name = digest::fingerprint(&[link.url.expose(), sha256.unwrap_or("")]);
-        let output = format!("download-{name}");
-        let file = self.step.scratch.join(&output);
         let patience = self.patience(link.url.expose());
         let mut url = link.parse()?;
-        let login = credentials::take_login(&mut url);
+        credentials::take_login(&mut url);
 
         // Bazel cannot be told to give up early, so we first see for ourselves.
         let asked: SystemTime = self.step.once(&["asked", &name], || {
@@ -30,33 +29,73 @@ impl Network<'_> {
             Ok(SystemTime::now())
         })?;
 
-        // A registry's token never passes through Starlark.
-        if link.token_host.is_some() || (sha256.is_none() && link.needs_checksum()) {
-            let actual = self.step.once(&[&output], || {
-                let reply = self.get(link, Expect::Archive)?;
-                let body = reply.ok_or_else(|| not_found(link))?.body;
-                fs_err::write(&file, &body)?;
-                Ok(digest::hex_of_bytes(&body))
-            })?;
-            return Ok(Some(file).filter(|_| sha256.is_none_or(|wanted| wanted == actual)));
+        if link.may_hold_secret() || (sha256.is_none() && link.needs_checksum()) {
+            return self.download_ourselves(what, link, sha256);
         }
 
-        match self.step.outcome_of(&output) {
-            Some(true) => {
-                patience.succeeded()?;
-                Ok(Some(file))
-            }
-            Some(false) => {
-                let waited = asked.elapsed().unwrap_or_default();
-                self.step.once(&["failed", &name], || Ok(patience.failed_after(waited)?))?;
-                Ok(None)
-            }
+        let file = self.ask_bazel(Download {
+            urls: vec![link.url.expose().to_owned()],
+            login: self.netrc_login(&url)?,
+            sha256: sha256.unwrap_or("").to_owned(),
+            output: format!("download-{name}"),
+            what: what.to_owned(),
+        })?;
+        if file.is_some() {
+            patience.succeeded()?;
+        } else {
+            let waited = asked.elapsed().unwrap_or_default();
+            self.step.once(&["failed", &name], || Ok(patience.failed_after(waited)?))?;
+        }
+        Ok(file)
+    }
+
+    /// Bazel's repository cache still applies, because it finds a file by its checksum alone.
+    fn download_ourselves(
+        &self,
+        what: &str,
+        link: &Link,
+        sha256: Option<&str>,
+    ) -> StepResult<Option<PathBuf>> {
+        let cache_request = |purpose: &str, urls: Vec<String>, sha256: &str| Download {
+            urls,
+            login: None,
+            sha256: sha256.to_owned(),
+            output: format!("{purpose}-{}", digest::fingerprint(&[sha256])),
+            what: what.to_owned(),
+        };
+        // With no URL, Bazel only looks in the cache.
+        if let Some(sha256) = sha256
+            && let Some(cached) = self.ask_bazel(cache_request("cached", Vec::new(), sha256))?
+        {
+            return Ok(Some(cached));
+        }
+
+        let name = format!("fetched-{}", digest::fingerprint(&[link.url.expose()]));
+        let file = self.step.scratch.join(&name);
+        let actual = self.step.once(&[&name], || {
+            let reply = self.get(link, Expect::Archive)?;
+            let body = reply.ok_or_else(|| not_found(link))?.body;
+            fs_err::write(&file, &body)?;
+            Ok(digest::hex_of_bytes(&body))
+        })?;
+        if sha256.is_some_and(|wanted| wanted != actual) {
+            return Ok(None);
+        }
+
+        // A download from our file puts it into the cache. If that fails, we still have the file.
+        if let Ok(url) = Url::from_file_path(&file) {
+            self.ask_bazel(cache_request("stored", vec![url.into()], &actual))?;
+        }
+        Ok(Some(file))
+    }
+
+    /// Stops with [`Stop::Pending`] until Bazel has tried. Gives `None` if it has failed.
+    fn ask_bazel(&self, download: Download) -> StepResult<Option<PathBuf>> {
+        match self.step.outcome_of(&download.output) {
+            Some(true) => Ok(Some(self.step.scratch.join(download.output))),
+            Some(false) => Ok(None),
             None => {
-                // A URL with no login passes as written, because a signature may cover its spelling.
-                let url = if login.is_some() { SafeUrl::new(url) } else { link.url.clone() };
-                let sha256 = sha256.unwrap_or("").to_owned();
-                let login = if login.is_some() { login } else { self.netrc_login(&link.parse()?)? };
-                self.step.ask_for(Download { url, login, sha256, output, what: what.to_owned() });
+                self.step.ask_for(download);
                 Err(Stop::Pending)
             }
         }
@@ -66,7 +105,7 @@ impl Network<'_> {
     /// from a missing one.
     pub fn download_whatever_is_there(&self, what: &str, link: &Link) -> StepResult<PathBuf> {
         // We would have to download it ourselves, past a rule that may have made Bazel refuse.
-        if link.needs_checksum() && link.token_host.is_none() {
+        if link.needs_checksum() && !link.may_hold_secret() {
             return Err(download_failed(link));
         }
         self.download(what, link, None)?.ok_or_else(|| download_failed(link))

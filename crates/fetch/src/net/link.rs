@@ -38,6 +38,11 @@ impl Link {
         self.is_secret
     }
 
+    /// Whether the request needs a token, or a message would have to leave out some of the URL.
+    pub fn may_hold_secret(&self) -> bool {
+        self.token_host.is_some() || self.is_secret || !self.url.is_public()
+    }
+
     /// Bazel refuses plain HTTP without a checksum.
     pub fn needs_checksum(&self) -> bool {
         self.url.expose().to_ascii_lowercase().starts_with("http:")
