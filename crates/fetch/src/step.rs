@@ -72,7 +72,7 @@ pub struct Download {
     /// One, or none to look only in the repository cache. Bazel prints it if the download fails, so it
     /// must hold no secret.
     pub urls: Vec<String>,
-    /// The user's name and password from `.netrc`.
+    /// The user's name and password.
     pub login: Option<(String, String)>,
     /// Empty accepts any content.
     pub sha256: String,

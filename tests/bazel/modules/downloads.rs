@@ -43,16 +43,20 @@ fn a_private_package_is_downloaded_once_for_all_hubs_and_without_the_token() {
 fn a_signed_location_that_is_refused_is_never_printed() {
     let context = &BazelContext::new("terraform");
     let site = format!("https://{}", context.remote.secure_host());
-    for path in ["/m.zip", "/planted/m.zip", "/planted/p.zip"] {
+    for path in ["/m.zip", "/planted-9F3K27Q8ZX41/m.zip", "/planted-9F3K27Q8ZX41/p.zip"] {
         context.remote.serve(path, Response::status(403));
     }
-    let moved = Response::status(302).header("Location", "/planted/m.zip?sig=planted");
+    let moved = Response::status(302).header("Location", "/planted-9F3K27Q8ZX41/m.zip?sig=planted");
     context.remote.serve("/moved.zip", moved.clone());
-    context.remote.serve("/planted/moved.zip", moved);
-    let location = format!("{site}/planted/moved.zip");
+    context.remote.serve("/planted-9F3K27Q8ZX41/moved.zip", moved);
+    let location = format!("{site}/planted-9F3K27Q8ZX41/moved.zip");
     context.remote.publish_module("acme/moved/null", "1.0.0", &location);
     context.remote.publish_module("acme/query/null", "1.0.0", &format!("{site}/m.zip?sig=planted"));
-    context.remote.publish_module("acme/path/null", "1.0.0", &format!("{site}/planted/m.zip"));
+    context.remote.publish_module(
+        "acme/path/null",
+        "1.0.0",
+        &format!("{site}/planted-9F3K27Q8ZX41/m.zip"),
+    );
     let calls = [
         call("query", "acme/query/null", ""),
         call("path", "acme/path/null", ""),
@@ -72,7 +76,7 @@ fn a_signed_location_that_is_refused_is_never_printed() {
 
     let release = context.publish("acme/signed", "1.0.0");
     let platform = testkit::host_platform();
-    let url = format!("{site}/planted/p.zip?sig=planted");
+    let url = format!("{site}/planted-9F3K27Q8ZX41/p.zip?sig=planted");
     let answer = json!({"download_url": url, "shasum": release.archives[&platform].0});
     context.remote.serve(&release.lookup_path(&platform), Response::json(&answer));
     context.write("app/main.tf", &support::requiring(&[("acme/signed", "1.0.0")]));

@@ -30,12 +30,12 @@ fn a_location_that_may_be_signed_is_asked_for_again_and_never_kept() {
     let sign = |signature: &str| {
         serve_zip(context, &format!("{signature}/m.zip"), &[("main.tf", &text_output("signed"))])
     };
-    write_call(context, &sign("planted-1"));
+    write_call(context, &sign("planted-9F3K27Q8ZX41"));
     resolve(context, &resolve_request(context));
-    context.remote.serve("/archives/planted-1/m.zip", Response::status(403));
+    context.remote.serve("/archives/planted-9F3K27Q8ZX41/m.zip", Response::status(403));
     context.failed_build("//app:run").never_says("planted");
 
-    write_call(context, &sign("planted-2"));
+    write_call(context, &sign("planted-7B1M44R2YW90"));
     plan(context).passes().says("m = \"signed\"").never_says("planted");
     let said = context.facts().to_string() + &context.take_fetch_messages();
     assert!(!said.contains("planted"), "{said}");
@@ -45,24 +45,25 @@ fn a_location_that_may_be_signed_is_asked_for_again_and_never_kept() {
 fn no_failure_prints_a_location() {
     let context = &mut CliContext::new("terraform");
     context.export("TF_REGISTRY_DISCOVERY_RETRY", "0");
-    context.remote.serve("/planted/page.zip", Response::bytes("<html>"));
-    context.remote.serve("/planted/page", Response::bytes("<html>"));
-    context.remote.serve("/planted/busy", Response::status(503));
+    context.remote.serve("/planted-9F3K27Q8ZX41/page.zip", Response::bytes("<html>"));
+    context.remote.serve("/planted-9F3K27Q8ZX41/page", Response::bytes("<html>"));
+    context.remote.serve("/planted-9F3K27Q8ZX41/busy", Response::status(503));
     context.remote.serve(
-        "/planted/on",
-        Response::status(204).header("X-Terraform-Get", "https://planted.test/m.zip"),
+        "/planted-9F3K27Q8ZX41/on",
+        Response::status(204)
+            .header("X-Terraform-Get", "https://planted.test/9F3K27Q8ZX41HH07/m.zip"),
     );
     let mut said = String::new();
     for location in [
-        "https://planted.test/m.zip",
+        "https://planted.test/9F3K27Q8ZX41HH07/m.zip",
         "https://planted.test/m",
         "https://planted:planted/m.zip",
-        "$URL/planted/absent.zip",
-        "$URL/planted/page.zip",
-        "$URL/planted/page.zip?checksum=file:$URL/planted/page",
-        "$URL/planted/page",
-        "$URL/planted/busy",
-        "$URL/planted/on",
+        "$URL/planted-9F3K27Q8ZX41/absent.zip",
+        "$URL/planted-9F3K27Q8ZX41/page.zip",
+        "$URL/planted-9F3K27Q8ZX41/page.zip?checksum=file:$URL/planted-9F3K27Q8ZX41/page",
+        "$URL/planted-9F3K27Q8ZX41/page",
+        "$URL/planted-9F3K27Q8ZX41/busy",
+        "$URL/planted-9F3K27Q8ZX41/on",
         "planted",
     ] {
         write_call(context, &context.expand(location));
@@ -82,23 +83,23 @@ fn a_providers_location_is_not_printed_either() {
     context.lock("app", [&release]);
     let platform = host_platform();
     let (sha256, zip) = release.archives[&platform].clone();
-    let answer = json!({"download_url": "/planted/p.zip", "shasum": sha256});
+    let answer = json!({"download_url": "https://planted.test/planted/p.zip", "shasum": sha256});
     context.remote.serve(&release.lookup_path(&platform), Response::json(&answer));
     snapshot!(context, context.failed_build("//app:run"), @"
     exit code: 1
     --- stderr
-    error: app/.terraform.lock.hcl:1: cannot download provider [HOST]/acme/signed 1.0.0 for [PLATFORM]: GET the location that the server named failed: 404 Not Found
-      fix: correct the source. If it is private, give the host's login in ~/.netrc
+    error: app/.terraform.lock.hcl:1: cannot download provider [HOST]/acme/signed 1.0.0 for [PLATFORM]: the download from the location that the server named failed
+      fix: Bazel's warning above gives the cause; mend that and run the command again
     ");
 
     let forged = archive::zip(&[("terraform-provider-signed", b"forged")]).unwrap();
-    context.remote.serve("/planted/p.zip", Response::bytes(forged));
+    context.remote.serve("/planted.test/planted/p.zip", Response::bytes(forged));
     context
         .failed_build("//app:run")
         .says("from: the registry registry.terraform.io")
         .never_says("planted");
 
-    context.remote.serve("/planted/p.zip", zip);
+    context.remote.serve("/planted.test/planted/p.zip", zip);
     context.build("//app:run");
     for entry in walkdir::WalkDir::new(context.output_base()) {
         let content = fs_err::read_to_string(entry.unwrap().path()).unwrap_or_default();

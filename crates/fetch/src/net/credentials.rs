@@ -56,7 +56,7 @@ impl Network<'_> {
         let Some(host) = &link.token_host else {
             let mut remedy = "give the host's login in ~/.netrc".to_owned();
             if link.may_hold_secret() {
-                remedy += ". If the address has its own login or signature, that may have expired";
+                remedy += ". If the address has a signature, that may have expired";
             }
             return Ok(remedy);
         };

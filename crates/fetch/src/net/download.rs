@@ -19,7 +19,7 @@ impl Network<'_> {
         let name = digest::fingerprint(&[link.url.expose(), sha256.unwrap_or("")]);
         let patience = self.patience(link.url.expose());
         let mut url = link.parse()?;
-        credentials::take_login(&mut url);
+        let login = credentials::take_login(&mut url);
 
         // Bazel cannot be told to give up early, so we first see for ourselves.
         let asked: SystemTime = self.step.once(&["asked", &name], || {
@@ -34,8 +34,9 @@ impl Network<'_> {
         }
 
         let file = self.ask_bazel(Download {
-            urls: vec![link.url.expose().to_owned()],
-            login: self.netrc_login(&url)?,
+            // A URL with no login passes as it is written.
+            urls: vec![if login.is_some() { url.as_str() } else { link.url.expose() }.to_owned()],
+            login: if login.is_some() { login } else { self.netrc_login(&url)? },
             sha256: sha256.unwrap_or("").to_owned(),
             output: format!("download-{name}"),
             what: what.to_owned(),

@@ -38,9 +38,14 @@ impl Link {
         self.is_secret
     }
 
-    /// Whether the request needs a token, or a message would have to leave out some of the URL.
+    /// Whether the request needs a token, or its URL may hold one outside the login, which is passed
+    /// apart. A URL that a server has named can have it in the path. One that only names a file must
+    /// still reach Bazel, for the sake of the user's rules for downloads.
     pub fn may_hold_secret(&self) -> bool {
-        self.token_host.is_some() || self.is_secret || !self.url.is_public()
+        let after_host = self.url.expose().splitn(4, '/').nth(3).unwrap_or("");
+        self.token_host.is_some()
+            || after_host.contains('?')
+            || (self.is_secret && has_random_part(after_host))
     }
 
     /// Bazel refuses plain HTTP without a checksum.
@@ -55,6 +60,33 @@ impl fmt::Display for Link {
             f.write_str("the location that the server named")
         } else {
             self.url.fmt(f)
+        }
+    }
+}
+
+/// A name has few digits and capitals, and a signature that nobody could guess has many.
+fn has_random_part(path: &str) -> bool {
+    path.split(['/', '.']).any(|part| {
+        let unusual = part.chars().filter(|c| c.is_ascii_digit() || c.is_ascii_uppercase());
+        part.len() >= 16 && unusual.count() >= 5
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_url_that_may_be_signed_is_kept_from_bazel() {
+        for (path, may_be_signed) in [
+            ("acme/auth0/terraform-provider-auth0_1.20.10_linux_amd64.zip", false),
+            ("modules/vpc/5.21.0.tar.gz", false),
+            ("modules/vpc.tar.gz?sig=a", true),
+            ("v1/object/dmF1bHQ6djM6c2lnbmVkLXRva2Vu", true),
+            ("3f2504e0-4f89-41d3-9a0c-0305e82c3301/vpc.zip", true),
+        ] {
+            let link = Link::received(SafeUrl::new(format!("https://files.test/{path}")));
+            assert_eq!(link.may_hold_secret(), may_be_signed, "{path}");
         }
     }
 }
