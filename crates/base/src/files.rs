@@ -72,6 +72,22 @@ pub fn write(path: &Path, mut content: impl Read, executable: bool) -> io::Resul
     io::copy(&mut content, create(path, executable)?.file_mut()).map(drop)
 }
 
+/// Writes a temporary file that may hold a secret. Where the system allows, `path` is only a link into
+/// our memory, so that not even `kill -9` leaves the content behind. A program may write through it.
+pub fn write_secret(path: &Path, content: &[u8]) -> io::Result<()> {
+    remove(path)?;
+    create_parent(path)?;
+    match os::path_in_memory(content) {
+        Some(memory) => os::symlink(&memory, path),
+        None => write(path, content, false),
+    }
+}
+
+/// Whether there is a file with anything in it.
+pub fn has_content(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.len() > 0)
+}
+
 /// Copies a file or a directory as real, writable files.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let metadata = fs_err::metadata(from)?;

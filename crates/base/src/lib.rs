@@ -10,7 +10,6 @@ pub mod digest;
 pub mod files;
 pub mod glob;
 pub mod json;
-#[allow(clippy::disallowed_methods, reason = "it wraps the system's own calls")]
 pub mod os;
 pub mod parallel;
 pub mod random;
@@ -18,5 +17,5 @@ pub mod text;
 pub mod timed;
 
 pub use label::Label;
-pub use lines::Lines;
+pub use lines::{Lines, WholeLines};
 pub use problem::{Context, Place, Problem, Result};

@@ -56,6 +56,15 @@ impl Problem {
         }
     }
 
+    /// For a step that must follow another whatever has become of that. Neither failure is lost.
+    pub fn of_both<T>(first: Result<T>, second: Result<()>) -> Result<T> {
+        match (first, second) {
+            (first, Ok(())) => first,
+            (Ok(_), Err(second)) => Err(second),
+            (Err(first), Err(second)) => Err(first.and(second)),
+        }
+    }
+
     /// Gives the problem a place, unless it already has a more exact one.
     #[must_use]
     pub fn at(mut self, place: Place) -> Self {
@@ -106,6 +115,18 @@ impl Problem {
     #[must_use]
     pub fn reword(self, reword: impl FnOnce(&str) -> String) -> Self {
         Self { message: reword(&self.text()), cause: None, ..self }
+    }
+
+    /// Changes every message and remedy, also those of its causes.
+    #[must_use]
+    pub fn map_text(self, change: &impl Fn(&str) -> String) -> Self {
+        Self {
+            place: self.place,
+            message: change(&self.message),
+            cause: self.cause.map(|cause| Box::new(cause.map_text(change))),
+            remedy: self.remedy.map(|remedy| change(&remedy)),
+            others: self.others.into_iter().map(|other| other.map_text(change)).collect(),
+        }
     }
 
     /// Reports `other` after this one.

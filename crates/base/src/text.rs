@@ -22,7 +22,17 @@ pub fn decode_file(content: &[u8]) -> Result<String> {
 
 /// Removes the escape sequences that colour a terminal's text.
 pub fn without_colour(text: &str) -> String {
-    let mut parts = text.split("\u{1b}[");
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |all, part| all + part.split_once('m').map_or(part, |(_, rest)| rest))
+    visible_characters(text).map(|(_, character)| character).collect()
+}
+
+/// The characters outside those sequences, each with its position in `text`.
+pub fn visible_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut is_in_sequence = false;
+    text.char_indices().filter(move |(at, character)| {
+        if is_in_sequence || text[*at..].starts_with("\u{1b}[") {
+            is_in_sequence = !character.is_ascii_alphabetic();
+            return false;
+        }
+        true
+    })
 }

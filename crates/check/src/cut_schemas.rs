@@ -7,7 +7,7 @@ use std::{
 use tf_address::path;
 use tf_base::{Result, files, os, problem};
 use tf_config::{DiskTree, Tree, file_names};
-use tf_deploy::Deployment;
+use tf_deploy::{Deployment, Streams};
 use tf_engine::{EngineEnv, Invocation};
 use tf_protocol::{RunfilesKey, names::PROVIDERS_DIR};
 use tf_relay::{Relay, Relayed, Schema};
@@ -51,7 +51,7 @@ pub fn validate(
     validate: &Invocation,
 ) -> Result<Option<Captured>> {
     let providers = large_providers(deployment, schemas)?;
-    if providers.is_empty() || deployment.runner.env.get(RUNNING_PROVIDERS).is_some() {
+    if providers.is_empty() || deployment.env().get(RUNNING_PROVIDERS).is_some() {
         return Ok(None);
     }
     // The schemas were read with no variables, and a feature flag of a provider's can change its schema.
@@ -59,15 +59,16 @@ pub fn validate(
         USUAL_VARIABLES.split(' ').any(|start| name.starts_with(start))
             || name.to_uppercase().ends_with("_PROXY")
     };
-    if let Some(name) = deployment.runner.env.variables().into_keys().find(|name| !is_usual(name)) {
+    if let Some(name) = deployment.env().variables().into_keys().find(|name| !is_usual(name)) {
         return Err(problem!("the variable {name} could change the result"));
     }
     let sockets = deployment.stage.scratch("s");
     os::create_private_dir(&sockets)?;
     let relay = Relay::start(providers, &sockets)?;
-    deployment.runner.env.set(RUNNING_PROVIDERS, relay.reattach_setting());
-    let printed = deployment.capture(validate);
-    deployment.runner.env.remove(RUNNING_PROVIDERS);
+    let printed =
+        deployment.with_variable(RUNNING_PROVIDERS, &relay.reattach_setting(), |deployment| {
+            deployment.run(validate, Streams::silent())
+        });
     relay.finish()?;
     match printed? {
         printed if printed.code == 0 => Ok(Some(printed)),
@@ -92,7 +93,7 @@ fn large_providers(deployment: &Deployment, schemas: &SavedSchemas) -> Result<Ve
         };
         let schema = Schema::from_bytes(&fs_err::read(file)?)?.cut(|name| words.contains(name))?;
         let program = dir.join(PROVIDERS_DIR).join(provider.dir()).join(executable);
-        let command = deployment.runner.env.command(&program, dir);
+        let command = deployment.env().command(&program, dir);
         relayed.push(Relayed { address: provider.address.to_string(), command, schema });
     }
     Ok(relayed)

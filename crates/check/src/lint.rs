@@ -144,7 +144,7 @@ fn refuse_unread_sources(staged: &StagedModule) -> Result<()> {
     if file_names::configuration(Engine::Terraform, &names).is_empty() {
         return Err(problem);
     }
-    console::print(format_args!("warning: {problem}"));
+    console::warn(problem);
     Ok(())
 }
 

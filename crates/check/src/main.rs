@@ -39,7 +39,7 @@ enum Request {
 }
 
 fn main() {
-    tf_deploy::serve_terragrunt_if_asked();
+    tf_terragrunt::serve_terragrunt_if_asked();
     console::main(|| {
         let launch = Launch::find();
         match (launch, &std::env::args_os().collect::<Vec<_>>()[..]) {

@@ -10,8 +10,9 @@ use tf_base::{
     problem,
 };
 use tf_config::{DiskTree, Loader, file_names};
-use tf_deploy::{Deployment, Purpose, Recorder, Root, RootRequest, test_outputs_dir};
+use tf_deploy::{Deployment, Mode, Purpose, Root, Streams, test_outputs_dir};
 use tf_engine::{Invocation, TestReport};
+use tf_protocol::RootRequest;
 use tf_stage::Captured;
 use tf_workspace::Launch;
 
@@ -26,13 +27,13 @@ pub struct Request {
 pub fn run(launch: &Launch, Request { root: request, test_directory }: Request) -> Result<i32> {
     let label = request.root.label.clone();
     let mut has_reported = false;
-    let outcome = Root::open(launch, request, Purpose::Check).and_then(|mut root| {
+    let outcome = Root::open(launch, request, Purpose::Check).and_then(|root| {
         let mut test =
             Invocation::parse(&["test", "-json", "-no-color"].map(str::to_owned), &root.env)?;
         if !test_directory.is_empty() {
             test = test.with_words(&[format!("-test-directory={test_directory}")]);
         }
-        Deployment::open(&mut root, &mut Recorder::default(), test.clone(), |deployment| {
+        tf_terragrunt::target_of(root).deploy(Mode::Command, test.clone(), |deployment| {
             let filters = filters(
                 deployment,
                 &test.clone().with_words(&launch.arguments),
@@ -121,7 +122,7 @@ fn run_engine(deployment: &mut Deployment, test: &Invocation) -> Result<i32> {
     let mut events_file =
         test_outputs_dir().map(|dir| fs_err::File::create(dir.join("events.jsonl"))).transpose()?;
     let mut events_written = Ok(());
-    let mut events = Lines::to(|text: &str| {
+    let events = Lines::to(|text: &str| {
         if let (Some(file), Ok(())) = (&mut events_file, &events_written) {
             events_written = file.write_all(text.as_bytes());
         }
@@ -132,19 +133,13 @@ fn run_engine(deployment: &mut Deployment, test: &Invocation) -> Result<i32> {
         // so does the last save below.
         let _ = save(&report);
     });
-    let Captured { code, stdout, .. } = deployment.runner.relay(
-        &deployment.stage.work_dir,
-        test,
-        &mut events,
-        &mut io::stderr(),
-    )?;
-    drop(events);
+    let Captured { code, stdout, .. } = deployment.run(test, Streams::to(events, io::stderr()))?;
     events_written?;
     if code != 0 {
         explain_missing_file(&stdout);
     }
 
-    if let Some(reason) = report.finish(code, deployment.runner.is_interrupted()) {
+    if let Some(reason) = report.finish(code, deployment.is_interrupted()) {
         console::error(&Problem::new(reason));
     }
     save(&report)?;

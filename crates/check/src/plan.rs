@@ -9,16 +9,17 @@ use tf_base::{
     files, problem,
 };
 use tf_deploy::{
-    Deployment, MadePlan, PlanForm, PlanUse, Purpose, Recorder, Root, RootRequest, plan_checks,
+    Deployment, Mode, Purpose, Root,
+    change::{MadePlan, PlanForm},
     test_outputs_dir,
 };
 use tf_engine::{
-    EngineCommand, Invocation, Plan,
+    Invocation,
     markdown::{self, MOST_BYTES, code},
     printed_overview,
 };
 use tf_protocol::{
-    Environment, RootRef, Settings,
+    Environment, RootRef, RootRequest, Settings,
     overview::{CheckResult, Counts, Overview},
 };
 use tf_workspace::Launch;
@@ -54,34 +55,33 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
         .with_words(&["-input=false", "-no-color", "-detailed-exitcode", &format!("-lock={lock}")])
         .with_words(&plan_args);
     root.read_local_variable_files()?;
-    root.take_upstream_outputs(&planning)?;
+    let mut target = tf_terragrunt::target_of(root);
+    target.take_upstream_outputs(&planning)?;
 
-    Deployment::open(&mut root, &mut Recorder::default(), planning.clone(), |deployment| {
-        let location = deployment.init_backend()?;
-        deployment.connect(&location, &planning)?;
-        let made = deployment.plan(PlanUse::Look)?;
-        SourcePaths::of(deployment).show(&made.printed);
+    target.deploy(Mode::Command, planning, |deployment| {
+        let mut connected = deployment.connect()?;
+        let mut made = connected.plan(false)?;
+        SourcePaths::of(connected.deployment).show(&made.printed);
         if !made.has_succeeded() {
             return Ok(made.printed.code);
         }
-        let plan = deployment.details_of(&made)?;
-        keep_artefacts(deployment, &made, plan.as_ref(), &outputs_dir)?;
-        let overview = match &plan {
+        connected.read(&mut made, true)?;
+        keep_artefacts(connected.deployment, &made, &outputs_dir)?;
+        let checked = connected.check(made)?;
+        console::write(Stream::Stderr, &checked.report());
+
+        let made = checked.made();
+        let overview = match &made.details {
             Some(plan) => Some(plan.overview(made.has_changes())),
             None if made.has_changes() => printed_overview(&made.printed.stdout),
             None => Some(Overview::default()),
         };
-        let checks = deployment.check_plan(plan.as_ref());
-        console::write(Stream::Stderr, &plan_checks::report(&checks));
-        fs_err::write(
-            outputs_dir.join("plan.md"),
-            describe(deployment, overview.as_ref(), plan.is_some(), &checks),
-        )?;
+        let text =
+            describe(deployment, overview.as_ref(), made.details.is_some(), checked.results());
+        fs_err::write(outputs_dir.join("plan.md"), text)?;
 
-        plan_checks::enforce(&checks)?;
-        let has_changes =
-            made.has_changes() || overview.is_some_and(|overview| overview.counts.has_changes());
-        if expect_no_changes && has_changes {
+        checked.refuse_if_vetoed()?;
+        if expect_no_changes && made.has_changes() {
             return Err(problem!(
                 "the plan has changes, but {} expects none",
                 deployment.root.label
@@ -93,21 +93,15 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
 }
 
 /// A remote run has no plan file, and its JSON cannot always be had.
-fn keep_artefacts(
-    deployment: &mut Deployment,
-    made: &MadePlan,
-    plan: Option<&Plan>,
-    dir: &Path,
-) -> Result<()> {
-    if let Some(plan) = plan {
+fn keep_artefacts(deployment: &mut Deployment, made: &MadePlan, dir: &Path) -> Result<()> {
+    if let Some(plan) = &made.details {
         fs_err::write(dir.join("plan.json"), format!("{}\n", plan.json))?;
     }
     if made.form != PlanForm::Local {
         return Ok(fs_err::write(dir.join("plan.txt"), &made.printed.stdout)?);
     }
     files::copy(&made.file, &dir.join("plan.tfplan"))?;
-    let show = deployment.query(EngineCommand::Show, &[]);
-    let printed = deployment.capture(&show.with_words(&[made.file.to_string_lossy()]))?;
+    let printed = deployment.show_plan(&made.file)?;
     if printed.code != 0 {
         SourcePaths::of(deployment).show(&printed);
         return Err(problem!("the engine could not render plan.txt").fix("see its message above"));

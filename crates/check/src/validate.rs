@@ -5,8 +5,10 @@ use crate::{
 use serde::Deserialize;
 use serde_json::json;
 use tf_base::{Result, console, files};
-use tf_deploy::{Deployment, Purpose, Recorder, Root, RootRequest};
+use tf_deploy::{Deployment, Mode, Purpose, Root, Streams};
 use tf_engine::Invocation;
+use tf_protocol::RootRequest;
+use tf_stage::Captured;
 use tf_workspace::Launch;
 
 #[derive(Deserialize)]
@@ -23,25 +25,15 @@ pub fn run(
     Request { root: request, schemas }: Request,
     is_quiet: bool,
 ) -> Result<i32> {
-    let mut root = Root::open(launch, request, Purpose::Check)?;
+    let root = Root::open(launch, request, Purpose::Check)?;
     let validate = Invocation::parse(&["validate", "-no-color"].map(str::to_owned), &root.env)?;
-    Deployment::open(&mut root, &mut Recorder::default(), validate.clone(), |deployment| {
+    tf_terragrunt::target_of(root).deploy(Mode::Command, validate.clone(), |deployment| {
         configure_aliases(deployment)?;
         // Much of the time goes into collecting garbage while a provider builds its schema.
-        if deployment.runner.env.get("GOGC").is_none() {
-            deployment.runner.env.set("GOGC", "400");
-        }
-        let (printed, remark) = match cut_schemas::validate(deployment, &schemas, &validate) {
-            Ok(Some(printed)) => (printed, Some("validated with cut-down schemas".to_owned())),
-            Ok(None) => (deployment.capture(&validate)?, None),
-            Err(why) => {
-                let remark = format!(
-                    "validated with whole schemas, because with cut-down ones {}",
-                    why.text()
-                );
-                (deployment.capture(&validate)?, Some(remark))
-            }
-        };
+        let percent = deployment.env().get("GOGC").unwrap_or("400".to_owned());
+        let (printed, remark) = deployment.with_variable("GOGC", &percent, |deployment| {
+            run_engine(deployment, &schemas, &validate)
+        })?;
         if printed.code == 0 && !is_quiet {
             remark.iter().for_each(console::note);
         }
@@ -50,6 +42,24 @@ pub fn run(
         }
         Ok(printed.code)
     })
+}
+
+/// Also gives a remark on which schemas were used, unless there was no choice.
+fn run_engine(
+    deployment: &mut Deployment,
+    schemas: &SavedSchemas,
+    validate: &Invocation,
+) -> Result<(Captured, Option<String>)> {
+    let remark = match cut_schemas::validate(deployment, schemas, validate) {
+        Ok(Some(printed)) => {
+            return Ok((printed, Some("validated with cut-down schemas".to_owned())));
+        }
+        Ok(None) => None,
+        Err(why) => {
+            Some(format!("validated with whole schemas, because with cut-down ones {}", why.text()))
+        }
+    };
+    Ok((deployment.run(validate, Streams::silent())?, remark))
 }
 
 /// A library expects its caller to configure these, and Terraform will not validate it without them.

@@ -1,20 +1,22 @@
 //! The hidden `init`, whose only job is to configure the backend.
 
-use crate::{Deployment, Root, file_arguments, local_state};
+use crate::{Deployment, Mode, Root, file_arguments, hcp::may_upload, local_state};
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Result, files, problem, text};
 
-use tf_engine::{BackendSettings, EngineCommand, Invocation, LocalPaths, ShownAddress, hcp};
+use tf_engine::{
+    BackendSettings, EngineCommand, EngineEnv, Invocation, LocalPaths, ShownAddress, hcp,
+};
 use tf_protocol::{
-    Backend, Settings,
+    Backend, Installed, Settings,
     names::{BACKEND_RECORD, LOCK_FILE, SELECTED_WORKSPACE_FILE},
 };
 use tf_stage::Captured;
 
 /// Where an initialised module keeps its state.
 #[derive(Clone)]
-pub struct StateLocation {
+pub(crate) struct StateLocation {
     /// `None` if the module has no backend.
     pub address: Option<ShownAddress>,
     /// Present unless the backend is a remote one.
@@ -28,6 +30,8 @@ pub(crate) const NO_BACKEND: &str = "none (disposable local state)";
 
 /// The build has installed all modules and providers, so `init` is to download none.
 pub const NO_DOWNLOADS: [&str; 2] = ["-get=false", "-plugin-dir=.terraform/providers"];
+
+const RUNNING_PROVIDERS: &str = "TF_REATTACH_PROVIDERS";
 
 /// The `init` flags that give the target's backend settings.
 ///
@@ -49,7 +53,7 @@ pub fn init_flags(root: &Root, scratch: &Path) -> Result<Vec<String>> {
     for (index, key) in backend_config_files.iter().enumerate() {
         let name = path::split(key.as_str()).1.replace('=', "_");
         let copy = scratch.join(format!("{index}-{name}"));
-        files::write(&copy, text::without_bom(&root.launch.runfiles.read(key)?), false)?;
+        files::write_secret(&copy, text::without_bom(&root.launch.runfiles.read(key)?))?;
         flags.push(format!("-backend-config={}", copy.display()));
     }
     for (name, value) in backend_config {
@@ -58,22 +62,55 @@ pub fn init_flags(root: &Root, scratch: &Path) -> Result<Vec<String>> {
     Ok(flags)
 }
 
+/// `init` starts no provider, yet it would hash each one twice, which for AWS takes over a second. With
+/// these variables it takes them to be running already, and leaves them alone. It then writes no lock.
+pub(crate) fn skip_providers(installed: &Installed) -> EngineEnv {
+    let nowhere = serde_json::json!({
+        "Protocol": "grpc",
+        "ProtocolVersion": 5,
+        "Addr": {"Network": "unix", "String": "no-provider-is-started"},
+    });
+    let running =
+        installed.providers.iter().map(|provider| (provider.address.to_string(), nowhere.clone()));
+    let mut env = EngineEnv::default();
+    env.set(RUNNING_PROVIDERS, serde_json::Value::from_iter(running).to_string());
+    env
+}
+
 impl Deployment<'_> {
-    /// Runs `init` if the module has a backend. It says nothing unless it fails.
-    pub fn init_backend(&mut self) -> Result<StateLocation> {
-        if let Some(location) = &self.location {
-            return Ok(location.clone());
+    /// Runs `init` once if the module has a backend. It says nothing unless it fails.
+    pub(crate) fn init_backend(&mut self) -> Result<StateLocation> {
+        match &self.initialised {
+            Some(location) => Ok(location.clone()),
+            None => self.init_with(&[]),
         }
-        let location = self.init_backend_with(&[])?;
-        self.location = Some(location.clone());
-        Ok(location)
     }
 
-    /// The same, with `-backend-config` flags that beat the target's settings.
-    pub fn init_backend_with(&mut self, more_flags: &[String]) -> Result<StateLocation> {
+    /// Runs `init` with `-backend-config` flags that beat the target's settings, and gives the settings
+    /// as it has resolved them.
+    pub fn resolve_backend(&mut self, more_flags: &[String]) -> Result<BackendSettings> {
+        self.init_with(more_flags)?;
+        self.backend_settings()
+    }
+
+    fn init_with(&mut self, more_flags: &[String]) -> Result<StateLocation> {
+        let location = self.locate_state(more_flags)?;
+        Ok(self.initialised.insert(location).clone())
+    }
+
+    /// If no plan leaves the stage or comes into it, the engine need not hash the providers again,
+    /// which the build has verified.
+    fn keeps_its_plan(&self) -> bool {
+        let command = &self.invocation;
+        self.mode == Mode::Stack
+            && command.saved_plan().is_none()
+            && command.applied_plan().is_none()
+    }
+
+    fn locate_state(&mut self, more_flags: &[String]) -> Result<StateLocation> {
         let (root, init) = (self.root, self.init_command(more_flags)?);
         let Some(backend) = &root.manifest.backend else {
-            if root.keeps_its_plan {
+            if self.keeps_its_plan() {
                 let lock = root.manifest.installed.quick_lock.as_bytes();
                 files::write(&self.stage.work_dir.join(LOCK_FILE), lock, false)?;
             }
@@ -144,22 +181,13 @@ impl Deployment<'_> {
         outcome
     }
 
-    /// `init` starts no provider, yet it would hash each one twice, which for AWS takes over a second.
-    /// It leaves alone those that are said to be running already. The caller must write the lock again.
+    /// The caller must write the lock again.
     fn without_providers<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        const RUNNING_PROVIDERS: &str = "TF_REATTACH_PROVIDERS";
-        let providers = &self.root.manifest.installed.providers;
-        if providers.is_empty() || self.runner.env.get(RUNNING_PROVIDERS).is_some() {
+        let installed = &self.root.manifest.installed;
+        if installed.providers.is_empty() || self.runner.env.get(RUNNING_PROVIDERS).is_some() {
             return work(self);
         }
-        let nowhere = serde_json::json!({
-            "Protocol": "grpc",
-            "ProtocolVersion": 5,
-            "Addr": {"Network": "unix", "String": "no-provider-is-started"},
-        });
-        let running =
-            providers.iter().map(|provider| (provider.address.to_string(), nowhere.clone()));
-        self.runner.env.set(RUNNING_PROVIDERS, serde_json::Value::from_iter(running).to_string());
+        self.runner.env.extend(&skip_providers(installed));
         files::remove(&self.stage.work_dir.join(LOCK_FILE))?;
         let outcome = work(self);
         self.runner.env.remove(RUNNING_PROVIDERS);
@@ -178,9 +206,9 @@ impl Deployment<'_> {
         // A saved plan needs the same lock to apply, whatever `init` has made of it.
         let (installed, lock) =
             (&self.root.manifest.installed, self.stage.work_dir.join(LOCK_FILE));
-        if installed.providers.is_empty() && self.may_upload() {
+        if installed.providers.is_empty() && may_upload(self) {
             files::remove(&lock)?;
-        } else if self.root.keeps_its_plan && !self.may_upload() {
+        } else if self.keeps_its_plan() && !may_upload(self) {
             files::write(&lock, installed.quick_lock.as_bytes(), false)?;
         } else {
             files::write(&lock, installed.run_lock.as_bytes(), false)?;
@@ -197,7 +225,9 @@ impl Deployment<'_> {
         }
 
         let settings = self.backend_settings()?;
-        self.runner.recorder.credentials.add_settings(&settings.known());
+        self.runner.secrets.add_settings(&settings.known());
+        let record = self.stage.work_dir.join(BACKEND_RECORD);
+        files::write_secret(&record, &fs_err::read(&record)?)?;
         let address = settings.address(&backend.kind, &self.root.env)?;
         Ok(StateLocation {
             address: Some(address.shown()),

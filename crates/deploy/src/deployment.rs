@@ -1,16 +1,17 @@
 //! A root in a stage.
 
 use crate::{
-    Purpose, Recorder, Root, Runner, StateLocation,
+    Driver, Mode, Purpose, Root, Runner, Streams,
+    backend::StateLocation,
     checkout::{self, Mirrored},
-    file_arguments, install,
+    file_arguments, hcp, install,
     local_state::LockInfo,
-    unit, unused_state, upload,
+    unused_state,
 };
 use std::path::Path;
-use tf_base::Result;
-use tf_engine::Invocation;
-use tf_protocol::{Environment, Unit};
+use tf_base::{Problem, Result, problem};
+use tf_engine::{EngineEnv, Invocation};
+use tf_protocol::Environment;
 use tf_stage::{Captured, Stage, StageOptions};
 
 pub struct Deployment<'a> {
@@ -18,7 +19,9 @@ pub struct Deployment<'a> {
     /// The command that the stage is for, with its file arguments resolved.
     pub invocation: Invocation,
     pub stage: Stage,
-    pub runner: Runner<'a>,
+    pub(crate) mode: Mode,
+    pub(crate) runner: Runner<'a>,
+    pub(crate) driver: &'a mut dyn Driver,
     pub(crate) mirrored: Mirrored,
     pub(crate) lock_info: Option<LockInfo>,
     /// The `-var-file` flags for the target's own variables, if they are passed that way.
@@ -27,100 +30,97 @@ pub struct Deployment<'a> {
     pub(crate) variable_files: Vec<String>,
     /// The workspace that `init` has chosen by itself, as it does for a `cloud` block with a name.
     pub(crate) selected_workspace: Option<String>,
-    /// Present once `init` has run.
-    pub(crate) location: Option<StateLocation>,
+    /// What `init` has found, so that it runs only once.
+    pub(crate) initialised: Option<StateLocation>,
 }
 
 impl<'a> Deployment<'a> {
-    /// Does `work` in a new stage that is ready for `invocation`, but not yet connected to state.
-    /// Whatever happens, any state in the stage is rescued before the stage is removed.
-    pub fn open<'r: 'a, T>(
-        root: &'a mut Root<'r>,
-        recorder: &'a mut Recorder,
-        mut invocation: Invocation,
-        work: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        root.leave_unit();
-        let mut runner = Runner::start(root, recorder)?;
-        let (mut stage, mirrored) = fill_stage(root, &mut invocation)?;
-        let mut ready = Ok(());
-        if invocation.command().acts_on_configuration() {
-            ready = mirrored.check(&stage, root, &invocation);
-        }
-        let ready = ready.and_then(|()| unit::prepare(root, &mut stage, &mut runner, &invocation));
-        Self::work_in(root, invocation, (stage, mirrored), runner, |deployment| {
-            ready.and_then(|()| deployment.prepare()).and_then(|()| work(deployment))
-        })
-    }
-
-    /// The same for a root that is known to be no Terragrunt unit, and a command that only reads state.
-    pub fn open_module<T>(
+    pub(crate) fn new(
         root: &'a Root<'a>,
-        recorder: &'a mut Recorder,
-        mut invocation: Invocation,
-        work: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let runner = Runner::start(root, recorder)?;
-        let staged = fill_stage(root, &mut invocation)?;
-        Self::work_in(root, invocation, staged, runner, |deployment| {
-            deployment.prepare().and_then(|()| work(deployment))
-        })
-    }
-
-    fn work_in<T>(
-        root: &'a Root<'a>,
+        mode: Mode,
         invocation: Invocation,
-        (stage, mirrored): (Stage, Mirrored),
+        stage: Stage,
+        mirrored: Mirrored,
         runner: Runner<'a>,
-        work: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let mut deployment = Self {
+        driver: &'a mut dyn Driver,
+    ) -> Self {
+        Self {
             root,
             invocation,
             stage,
+            mode,
             runner,
+            driver,
             mirrored,
             lock_info: None,
             variable_flags: Vec::new(),
             variable_files: Vec::new(),
             selected_workspace: None,
-            location: None,
-        };
-        let outcome = work(&mut deployment);
-        let left = deployment.runner.leave_unit(outcome.is_err());
-        let outcome = outcome.and_then(|value| left.map(|()| value));
-        if let Some(lock_info) = &deployment.lock_info {
+            initialised: None,
+        }
+    }
+
+    pub(crate) fn prepare(&mut self) -> Result<()> {
+        match self.root.purpose {
+            Purpose::Run => {
+                unused_state::remind_of_errored(self.stage.rescue_dir(), &self.invocation);
+            }
+            Purpose::Check => self.use_empty_home()?,
+            Purpose::PlanTest => {}
+        }
+        if self.runner.masks_output {
+            self.root.add_secrets_to(self.runner.secrets, &self.invocation);
+        }
+        self.supply_variables()?;
+        self.check_versions()?;
+        if self.invocation.command().acts_on_configuration()
+            && self.invocation.applied_plan().is_none()
+        {
+            self.warn_of_unusual_path();
+        }
+        hcp::prepare(self)
+    }
+
+    /// Each step is tried, whatever has become of the one before.
+    pub(crate) fn close(mut self, has_failed: bool) -> Result<()> {
+        let is_refused = has_failed || self.runner.recorder.verdict.is_some();
+        let left = self.driver.leave(&mut self.runner, is_refused);
+        self.settle_secrets_of_evidence();
+        if let Some(lock_info) = &self.lock_info {
             lock_info.remove_if_stale();
         }
-        let kept = match (deployment.deliver_files_beside_checkout(), deployment.stage.close()) {
-            (Err(undelivered), Err(unsaved)) => Err(undelivered.and(unsaved)),
-            (delivered, closed) => delivered.and(closed),
-        };
-        match (outcome, kept) {
-            (outcome, Ok(())) => outcome,
-            (Ok(_), Err(unsaved)) => Err(unsaved),
-            (Err(problem), Err(unsaved)) => Err(problem.and(unsaved)),
+        let delivered = self.deliver_files_beside_checkout();
+        Problem::of_both(left, Problem::of_both(delivered, self.stage.close()))
+    }
+
+    /// Runs a command that leaves state alone. Any other needs a [`crate::Connected`].
+    pub fn run(&mut self, command: &Invocation, streams: Streams) -> Result<Captured> {
+        if command.command().writes_state() {
+            return Err(problem!("{} cannot run in a stage that is not connected", command.name()));
         }
+        self.driver.run(&self.stage.work_dir, command, &mut self.runner, streams)
     }
 
-    /// Does `work` in a stage as `plan` would have it, but with nothing to say and no engine to run.
-    pub fn inspect<T>(root: &'a Root<'a>, work: impl FnOnce(&Stage) -> Result<T>) -> Result<T> {
-        let stage = Self::stage_to_inspect(root)?;
-        let outcome = work(&stage);
-        stage.close().and(outcome)
+    /// Does `work` while the engine has this variable too.
+    pub fn with_variable<T>(
+        &mut self,
+        name: &str,
+        value: &str,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let before = self.runner.env.clone();
+        self.runner.env.set(name, value);
+        let outcome = work(self);
+        self.runner.env = before;
+        outcome
     }
 
-    pub(crate) fn stage_to_inspect(root: &Root) -> Result<Stage> {
-        let plan = Invocation::parse(&["plan".to_owned()], &root.env)?;
-        create_stage(root, |stage| {
-            install::into_stage(root, stage)?;
-            checkout::mirror_into(stage, root, &plan).map(drop)
-        })
+    pub fn env(&self) -> &EngineEnv {
+        &self.runner.env
     }
 
-    /// Runs the engine in the stage, with no input, and gives what it printed.
-    pub fn capture(&mut self, invocation: &Invocation) -> Result<Captured> {
-        self.runner.capture(&self.stage.work_dir, invocation)
+    pub fn is_interrupted(&mut self) -> bool {
+        self.runner.process.is_interrupted()
     }
 
     /// The same as [`Self::workspace`], unless `init` has chosen one.
@@ -131,40 +131,6 @@ impl<'a> Deployment<'a> {
     /// The workspace that the user or the target asks for.
     pub fn workspace(&self) -> String {
         self.invocation.workspace(&self.root.env)
-    }
-
-    /// Whether the engine may send a directory of the stage to HCP Terraform.
-    pub(crate) fn may_upload(&self) -> bool {
-        let is_forced_local = self.root.env.get("TF_FORCE_LOCAL_BACKEND").is_some();
-        self.invocation.has("cloud-run")
-            || (self.root.manifest.has_hcp_backend()
-                && self.invocation.may_start_remote_run()
-                && !is_forced_local)
-    }
-
-    fn prepare(&mut self) -> Result<()> {
-        let root = self.root;
-        match root.purpose {
-            Purpose::Run => {
-                unused_state::remind_of_errored(self.stage.rescue_dir(), &self.invocation);
-            }
-            Purpose::Check => self.use_empty_home()?,
-            Purpose::PlanTest => {}
-        }
-        self.supply_variables()?;
-        self.check_versions()?;
-        if self.invocation.command().acts_on_configuration()
-            && self.invocation.applied_plan().is_none()
-        {
-            self.warn_of_unusual_path();
-        }
-        // A plan that was made locally must be applied among the same files.
-        if self.may_upload()
-            || (root.manifest.has_hcp_backend() && self.invocation.applied_plan().is_some())
-        {
-            upload::prepare(self)?;
-        }
-        Ok(())
     }
 
     /// The engines also look for plugins and credentials below the home directory.
@@ -179,21 +145,22 @@ impl<'a> Deployment<'a> {
     }
 }
 
-fn fill_stage(root: &Root, invocation: &mut Invocation) -> Result<(Stage, Mirrored)> {
-    if root.purpose == Purpose::Run {
-        file_arguments::resolve_for_stage(invocation, root)?;
-    }
-    let mut mirrored = Mirrored::default();
-    let stage = create_stage(root, |stage| {
-        install::into_stage(root, stage)?;
-        mirrored = checkout::mirror_into(stage, root, invocation)?;
-        Ok(())
-    })?;
-    Ok((stage, mirrored))
+/// A stage as `plan` would have it, in which no engine is to run. The caller must close it.
+pub fn stage_to_inspect(root: &Root, work_dir: &str) -> Result<Stage> {
+    let mut plan = Invocation::parse(&["plan".to_owned()], &root.env)?;
+    Ok(fill_stage(root, work_dir, &mut plan)?.0)
 }
 
-fn create_stage(root: &Root, fill: impl FnOnce(&Stage) -> Result<()>) -> Result<Stage> {
+/// Also makes the paths in `command` hold in the stage.
+pub(crate) fn fill_stage(
+    root: &Root,
+    work_dir: &str,
+    command: &mut Invocation,
+) -> Result<(Stage, Mirrored)> {
     let is_run = root.purpose == Purpose::Run;
+    if is_run {
+        file_arguments::resolve_for_stage(command, root)?;
+    }
     let checkout = root.launch.workspace();
     // A root at the top of the workspace can see the name of its directory. Natively that is the
     // checkout's name.
@@ -205,7 +172,16 @@ fn create_stage(root: &Root, fill: impl FnOnce(&Stage) -> Result<()>) -> Result<
         rescue_dir: root.rescue_dir(),
         survives_restart: is_run,
         top_name: &top_name,
-        work_dir: &root.manifest.unit.as_ref().map_or(root.manifest.root.clone(), Unit::work_dir),
+        work_dir,
     };
-    Stage::create(options, fill)
+    let mut mirrored = Mirrored::default();
+    let stage = Stage::create(options, |stage| {
+        install::sources(&root.manifest, &root.launch.runfiles, &stage.top)?;
+        if work_dir == root.manifest.root {
+            install::providers_and_lock(root, stage)?;
+        }
+        mirrored = checkout::mirror_into(stage, root, command)?;
+        Ok(())
+    })?;
+    Ok((stage, mirrored))
 }

@@ -9,7 +9,7 @@ use crate::Root;
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Result, problem};
-use tf_engine::{Argument, FlagKind, Invocation};
+use tf_engine::Invocation;
 
 pub(crate) enum InputFile {
     /// With its stage path.
@@ -45,7 +45,7 @@ pub(crate) fn find_input(root: &Root, file: &str) -> InputFile {
 
 /// Rewrites the paths in `invocation` for an engine that runs in a stage of `root`.
 pub(crate) fn resolve_for_stage(invocation: &mut Invocation, root: &Root) -> Result<()> {
-    resolve_outputs(invocation, &root.launch.caller);
+    invocation.resolve_output_files(&root.launch.caller);
     for argument in invocation.arguments_mut() {
         let (is_state, is_operand) = (argument.is_flag("state"), argument.flag.is_none());
         let Some(file) = argument.input_file() else { continue };
@@ -69,29 +69,6 @@ pub(crate) fn resolve_for_stage(invocation: &mut Invocation, root: &Root) -> Res
     Ok(())
 }
 
-/// Rewrites the paths in `invocation` for an engine that runs in the real directory `module`, where
-/// every file counts as the module's own.
-pub fn resolve_file_arguments(invocation: &mut Invocation, module: &Path, caller: &Path) {
-    resolve_outputs(invocation, caller);
-    for file in invocation.arguments_mut().iter_mut().filter_map(Argument::input_file) {
-        if !module.join(&*file).exists() {
-            *file = caller.join(&*file).to_string_lossy().into_owned();
-        }
-    }
-}
-
-fn resolve_outputs(invocation: &mut Invocation, caller: &Path) {
-    for argument in invocation.arguments_mut() {
-        if argument.kind == FlagKind::OutputFile
-            && let Some(file) = &mut argument.value
-            && !file.is_empty()
-            && file != "-"
-        {
-            *file = caller.join(&*file).to_string_lossy().into_owned();
-        }
-    }
-}
-
 /// `plan -out` writes the caller's file, so taking the module's would apply an older plan.
 fn refuse_ambiguous(file: &str, modules: &Path, caller: &Path) -> Result<()> {
     let callers = caller.join(file);
@@ -100,36 +77,4 @@ fn refuse_ambiguous(file: &str, modules: &Path, caller: &Path) -> Result<()> {
             .fix("give its absolute path"));
     }
     Ok(())
-}
-
-#[cfg(test)]
-#[cfg(unix)]
-mod tests {
-    use super::*;
-    use tf_engine::EngineEnv;
-
-    fn resolved(line: &str) -> String {
-        let module = tempfile::tempdir().unwrap();
-        fs_err::write(module.path().join("own"), "").unwrap();
-        let words: Vec<_> = line.split(' ').map(str::to_owned).collect();
-        let mut invocation = Invocation::parse(&words, &EngineEnv::hermetic(&[])).unwrap();
-        resolve_file_arguments(&mut invocation, module.path(), Path::new("/me"));
-        invocation.command_line(Argument::words).join(" ")
-    }
-
-    #[test]
-    fn outputs_go_to_the_caller_and_inputs_prefer_the_module() {
-        assert_eq!(
-            resolved(
-                "plan -out own -var-file=own -var-file other -state=/abs -backup=- -target=own"
-            ),
-            "plan -out /me/own -var-file=own -var-file /me/other -state=/abs -backup=- -target=own"
-        );
-        assert_eq!(resolved("apply -var a=b p"), "apply -var a=b /me/p");
-        assert_eq!(resolved("import a.b id"), "import a.b id");
-        assert_eq!(
-            resolved("init -backend-config=k=v -backend-config f"),
-            "init -backend-config=k=v -backend-config /me/f"
-        );
-    }
 }

@@ -24,16 +24,8 @@ struct ModuleRecord<'a> {
     dir: String,
 }
 
-pub(crate) fn into_stage(root: &Root, stage: &Stage) -> Result<()> {
-    sources(&root.manifest, &root.launch.runfiles, &stage.top)?;
-    // Terragrunt has yet to make the directory in which a unit runs.
-    if root.manifest.unit.is_none() {
-        providers_and_lock(root, stage)?;
-    }
-    Ok(())
-}
-
-pub(crate) fn providers_and_lock(root: &Root, stage: &Stage) -> Result<()> {
+/// Installs them where the engine runs.
+pub fn providers_and_lock(root: &Root, stage: &Stage) -> Result<()> {
     let (manifest, runfiles) = (&root.manifest, &root.launch.runfiles);
 
     let (installed, is_check) = (&manifest.installed, root.purpose == Purpose::Check);

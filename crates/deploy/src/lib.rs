@@ -1,57 +1,45 @@
-//! One root module with its settings, connected to its state.
+//! Runs the engine on one staged root.
 //!
-//! Every target that runs an engine on a root starts with [`Root::open`]. All but in-place `init`
-//! and `fmt` then work in a [`Deployment`], which is that root in a stage.
+//! A run goes through four types, and each is made from the one before:
+//!
+//! 1. [`Root`] is a target's module and settings.
+//! 2. [`Target`] adds the [`Driver`] that runs it, and what the run learns as it goes.
+//! 3. [`Deployment`] is that root in a stage.
+//! 4. [`Connected`] is that stage with its state. Only this can change infrastructure, as [`change`] tells.
 
-mod checked_run;
 mod checkout;
-mod delivery;
+mod connected;
 mod deployment;
-
+mod driver;
 mod file_arguments;
+mod hcp;
 mod local_state;
-mod operations;
-mod patterns;
-mod piped_inputs;
-mod planning;
+mod masking;
+mod model;
 mod queries;
 mod recorder;
-mod redactor;
 mod root;
 mod runner;
 mod saved_plan;
-mod secrets;
-mod sources;
+mod side_root;
 mod stage_path;
-mod unit;
-mod upload;
+mod target;
+mod upstream;
+mod variables;
 mod versions;
-mod workspaces;
 mod writes;
 
 pub mod backend;
-pub mod evidence;
+pub mod change;
 pub mod install;
-pub mod members;
-pub mod plan_checks;
-pub mod state_address;
-pub mod state_reads;
 pub mod unused_state;
-pub mod upstream;
-pub mod variables;
 
-pub use backend::StateLocation;
-pub use checkout::paths_in_command;
-pub use deployment::Deployment;
-pub use file_arguments::resolve_file_arguments;
-pub use local_state::Connection;
-pub use patterns::{Patterns, matcher};
-pub use piped_inputs::PipedInputs;
-pub use planning::{MadePlan, PlanForm, PlanUse};
-pub use recorder::Recorder;
-pub use redactor::Redactor;
-pub use root::{Purpose, Root, RootRequest, test_outputs_dir};
-pub use runner::Runner;
-pub use saved_plan::{SavedPlan, basis};
-pub use secrets::Secrets;
-pub use unit::{HeldBack, serve_terragrunt_if_asked};
+pub use connected::Connected;
+pub use deployment::{Deployment, stage_to_inspect};
+pub use driver::{Described, Direct, Driver, Entered, Venue};
+pub use masking::StateNow;
+pub use recorder::{RecordedStep, Recorder};
+pub use root::{Purpose, Root, test_outputs_dir};
+pub use runner::{Runner, Streams};
+pub use saved_plan::basis;
+pub use target::{Mode, Target};

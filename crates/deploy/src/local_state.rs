@@ -5,9 +5,9 @@
 //! checkout or output base. A test may not write outside its sandbox, so it gets a copy.
 
 use crate::{
-    Deployment, Purpose, StateLocation,
-    backend::NO_BACKEND,
-    unused_state::{self, has_content},
+    Deployment, Purpose,
+    backend::{NO_BACKEND, StateLocation},
+    unused_state,
 };
 use std::path::{Path, PathBuf};
 use tf_address::path;
@@ -15,13 +15,8 @@ use tf_base::{Context, Result, console, files, os};
 use tf_engine::{EngineCommand, Invocation, LocalPaths, ShownAddress};
 use tf_protocol::names::WORKSPACES_DIR;
 
-/// The local state file of the current workspace, if it is linked into the stage.
-#[derive(Default)]
-pub struct Connection {
-    link: Option<StateLink>,
-}
-
-struct StateLink {
+/// The local state file of the current workspace.
+pub(crate) struct StateLink {
     staged: PathBuf,
     real: PathBuf,
     is_in_bazel_out: bool,
@@ -43,69 +38,48 @@ impl LockInfo {
 }
 
 impl Deployment<'_> {
-    /// Makes the state at `location` reachable for `invocation`. If that command writes state, this
-    /// also says where.
-    pub fn connect(
+    /// Makes the state at `location` reachable, and gives the link if that takes one. An engine that
+    /// finds no state removes the link as it unlocks, so a command that writes needs this done again.
+    pub(crate) fn link_state(
         &mut self,
         location: &StateLocation,
-        invocation: &Invocation,
-    ) -> Result<Connection> {
-        let workspace = invocation.workspace(&self.root.env);
-        let mut connection = Connection::default();
-        if let Some(paths) = &location.local {
-            if self.root.purpose != Purpose::Run {
-                self.copy_state(&paths.file_of(&workspace))?;
-            } else if let Some(home) = self.root.local_state_home()? {
-                connection.link = Some(self.link_state(paths, &home, invocation)?);
-            }
+        writes: bool,
+    ) -> Result<Option<StateLink>> {
+        let Some(paths) = &location.local else { return Ok(None) };
+        if self.root.purpose != Purpose::Run {
+            return self.copy_state(&paths.file_of(&self.workspace())).map(|()| None);
         }
+        let home = self.root.local_state_home()?;
+        home.map(|home| self.link_files(paths, &home, writes)).transpose()
+    }
 
-        let address = match (invocation.values("state").last(), &connection.link) {
+    /// Says which state the deployment's command is about to write, if it writes any.
+    pub(crate) fn announce_state(&mut self, location: &StateLocation, link: Option<&StateLink>) {
+        let address = match (self.invocation.values("state").last(), link) {
             (Some(file), _) if location.local.is_some() => Some(ShownAddress::of_local_file(file)),
             (_, Some(link)) => Some(ShownAddress::of_local_file(link.real.display())),
             (_, None) => location.address.clone(),
         };
-        if invocation.command().writes_state() {
+        if self.invocation.command().writes_state() {
             let shown = address.as_ref().map_or(NO_BACKEND.to_owned(), ShownAddress::to_string);
-            let (label, command) = (&self.root.label, invocation.name());
-            let workspace = self.selected_workspace.as_ref().unwrap_or(&workspace);
+            let (label, command) = (&self.root.label, self.invocation.name());
+            let workspace = self.state_workspace();
             console::note(format_args!(
                 "{label} {command}: backend {shown}, workspace {workspace}"
             ));
         }
         self.runner.recorder.state_address = address;
-        Ok(connection)
-    }
-
-    /// For a command that follows another. An engine that finds no state removes our link as it unlocks.
-    pub(crate) fn connect_again(&mut self, invocation: &Invocation) -> Result<()> {
-        if let Some(paths) = self.init_backend()?.local
-            && let Some(home) = self.root.local_state_home()?
-        {
-            self.link_state(&paths, &home, invocation)?;
-        }
-        Ok(())
     }
 
     /// Points out state that this run will not see, as after a backend has been added.
-    pub fn warn_of_unused_state(&self, connection: &Connection) -> Result<()> {
-        unused_state::warn_of_local_state(
-            self.root,
-            connection.link.as_ref().map(|link| &*link.real),
-        );
+    pub(crate) fn warn_of_unused_state(&self, link: Option<&StateLink>) -> Result<()> {
+        unused_state::warn_of_local_state(self.root, link.map(|link| &*link.real));
         unused_state::warn_of_native_selection(self.root, &self.state_workspace())
     }
 
-    fn link_state(
-        &mut self,
-        paths: &LocalPaths,
-        home: &Path,
-        invocation: &Invocation,
-    ) -> Result<StateLink> {
-        let (work_dir, workspace) =
-            (self.stage.work_dir.clone(), invocation.workspace(&self.root.env));
+    fn link_files(&mut self, paths: &LocalPaths, home: &Path, writes: bool) -> Result<StateLink> {
+        let (work_dir, workspace) = (self.stage.work_dir.clone(), self.workspace());
         let is_in_bazel_out = self.root.manifest.backend.is_none();
-        let writes = invocation.command().writes_state();
         if writes && is_in_bazel_out {
             os::create_private_dir(home)?;
         }
@@ -119,8 +93,8 @@ impl Deployment<'_> {
         // A link to nothing would fail `fileset` and `archive_file`. So a first backup is made in the
         // stage and moved later, and the other two files are those that taking the lock creates.
         self.link_file(home, &format!("{}.backup", paths.path), false)?;
-        let takes_lock = invocation.command() != EngineCommand::Console
-            && invocation.values("lock").last() != Some("false");
+        let takes_lock = self.invocation.command() != EngineCommand::Console
+            && self.invocation.values("lock").last() != Some("false");
         let is_linked = self.link_file(home, &paths.path, writes_default)?;
         if is_linked && !takes_lock && !home.join(&paths.path).try_exists()? {
             fs_err::OpenOptions::new().append(true).create(true).open(home.join(&paths.path))?;
@@ -227,25 +201,19 @@ pub(crate) fn flags_for_absolute_paths(
     ]))
 }
 
-impl Connection {
-    /// Moves out of the stage what `invocation` has left beside the link.
-    pub fn finish(self, invocation: &Invocation) -> Result<()> {
-        let Some(link) = self.link else { return Ok(()) };
-        if !invocation.command().writes_state() {
-            return Ok(());
-        }
-        link.move_backups()?;
-        if link.is_in_bazel_out && !invocation.has("state") && has_content(&link.real) {
+impl StateLink {
+    /// Moves out of the stage what `command` has left beside the link.
+    pub fn finish(self, command: &Invocation) -> Result<()> {
+        self.move_backups()?;
+        if self.is_in_bazel_out && !command.has("state") && files::has_content(&self.real) {
             console::note(format_args!(
                 "the state is in {}\n  `bazel clean` deletes it: copy it first, or move it to a backend",
-                link.real.display()
+                self.real.display()
             ));
         }
         Ok(())
     }
-}
 
-impl StateLink {
     /// The engine puts backups beside the link. Those of the `state` commands have the time in their names.
     fn move_backups(&self) -> Result<()> {
         let staged_dir = self.staged.with_file_name("");

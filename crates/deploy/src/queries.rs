@@ -1,25 +1,29 @@
 //! Asks the engine about state and plans. A query only answers: what is done with the answer, such
 //! as noting its secrets, is up to the caller.
 
-use crate::Deployment;
+use crate::{Connected, Deployment, Streams};
 use std::path::Path;
 use tf_base::{Result, files, problem};
 use tf_engine::{EngineCommand, Invocation, Plan, State, find_json, hcp, parse_outputs};
-use tf_protocol::{member::Outputs, names::LOCK_FILE};
+use tf_protocol::{
+    member::{Outputs, StateVersion},
+    names::LOCK_FILE,
+};
+use tf_stage::Captured;
 
-impl Deployment<'_> {
+impl Connected<'_, '_> {
     /// The outputs in the state that the deployment's command reads or has written.
     pub fn outputs(&mut self) -> Result<Outputs> {
-        let mut query = self.query(EngineCommand::Output, &["-json"]);
-        let state_file =
-            self.invocation.values("state-out").last().or(self.invocation.values("state").last());
-        if let Some(file) = state_file {
+        let deployment = &mut *self.deployment;
+        let mut query = deployment.query(EngineCommand::Output, &["-json"]);
+        let command = &deployment.invocation;
+        if let Some(file) = command.values("state-out").last().or(command.values("state").last()) {
             query = query.with_file_flag("state", Path::new(file));
         }
-        let outputs = self.ask(&query, parse_outputs);
-        // Other backends give no outputs where there is no state yet.
+        let outputs = deployment.ask(&query, parse_outputs);
+        // Most backends give no outputs where there is no state yet, but one gives an error.
         if outputs.as_ref().is_err_and(|problem| hcp::has_no_state_version(&problem.text()))
-            && self.state()?.is_none_or(|state| state.is_empty())
+            && self.pull_state()?.is_none_or(|state| state.is_empty())
         {
             return Ok(Outputs::new());
         }
@@ -28,13 +32,17 @@ impl Deployment<'_> {
 
     /// `None` if the engine printed nothing, as it does where there is no state. That alone does not
     /// prove that there is none.
-    pub fn state(&mut self) -> Result<Option<State>> {
-        let query = self.query(EngineCommand::StatePull, &[]);
-        let printed = self.stdout_of(&query)?;
+    pub fn pull_state(&mut self) -> Result<Option<State>> {
+        let query = self.deployment.query(EngineCommand::StatePull, &[]);
+        let printed = self.deployment.stdout_of(&query)?;
         if printed.trim().is_empty() {
             return Ok(None);
         }
-        self.read_answer(&query, &printed, |json| serde_json::from_str(json)).map(Some)
+        self.deployment.read_answer(&query, &printed, |json| serde_json::from_str(json)).map(Some)
+    }
+
+    pub fn state_version(&mut self) -> Result<StateVersion> {
+        Ok(self.pull_state()?.map(|state| state.version()).unwrap_or_default())
     }
 
     pub fn has_resources(&mut self) -> Result<bool> {
@@ -44,18 +52,19 @@ impl Deployment<'_> {
             _format_version: String,
             values: Option<serde::de::IgnoredAny>,
         }
-        if let Some(state) = self.state()? {
+        if let Some(state) = self.pull_state()? {
             return Ok(state.has_resources());
         }
         // This is slower, because it starts the providers, but it always prints something.
-        let shown: Shown = self
-            .ask(&self.query(EngineCommand::Show, &["-json"]), |json| serde_json::from_str(json))?;
+        let query = self.deployment.query(EngineCommand::Show, &["-json"]);
+        let shown: Shown = self.deployment.ask(&query, |json| serde_json::from_str(json))?;
         Ok(shown.values.is_some())
     }
 
     /// The text of each state in the backend that may hold something, by its workspace.
     pub fn states_of_all_workspaces(&mut self) -> Result<Vec<(String, String)>> {
-        let listed = self.capture(&self.query(EngineCommand::WorkspaceList, &[]))?;
+        let deployment = &mut *self.deployment;
+        let listed = deployment.capture(&deployment.query(EngineCommand::WorkspaceList, &[]))?;
         let workspaces = if listed.code == 0 {
             let lines =
                 listed.stdout.trim_start().lines().take_while(|line| !line.trim().is_empty());
@@ -66,10 +75,10 @@ impl Deployment<'_> {
             return Err(problem!("the workspaces cannot be listed\n{}", listed.stderr.trim_end()));
         };
 
-        let mut states = Vec::new();
+        let (mut states, pull) = (Vec::new(), deployment.query(EngineCommand::StatePull, &[]));
         for workspace in workspaces {
-            self.runner.env.set("TF_WORKSPACE", &workspace);
-            let printed = self.stdout_of(&self.query(EngineCommand::StatePull, &[]))?;
+            let printed =
+                deployment.with_variable("TF_WORKSPACE", &workspace, |own| own.stdout_of(&pull))?;
             let text = find_json(&printed).unwrap_or(printed.trim());
             let is_empty = text.is_empty()
                 || serde_json::from_str(text).is_ok_and(|state: State| state.is_empty());
@@ -79,15 +88,27 @@ impl Deployment<'_> {
         }
         Ok(states)
     }
+}
 
-    pub fn read_plan(&mut self, file: &Path) -> Result<Plan> {
+impl Deployment<'_> {
+    /// The text that the engine prints for a saved plan.
+    pub fn show_plan(&mut self, file: &Path) -> Result<Captured> {
+        self.capture(&self.query(EngineCommand::Show, &[]).with_words(&[file.to_string_lossy()]))
+    }
+
+    /// Runs a command of our own, past the driver, and gives what it printed.
+    pub(crate) fn capture(&mut self, command: &Invocation) -> Result<Captured> {
+        self.runner.run(&self.stage.work_dir, command, Streams::silent())
+    }
+
+    pub(crate) fn read_plan(&mut self, file: &Path) -> Result<Plan> {
         let query =
             self.query(EngineCommand::Show, &["-json"]).with_words(&[file.to_string_lossy()]);
         self.ask(&query, Plan::parse)
     }
 
     /// A command of ours that reads state, with the variables that it may need to reach it.
-    pub fn query(&self, command: EngineCommand, flags: &[&str]) -> Invocation {
+    pub(crate) fn query(&self, command: EngineCommand, flags: &[&str]) -> Invocation {
         let query = Invocation::internal(command).with_words(flags).with_words(&["-no-color"]);
         if self.needs_variables(command) { self.with_variables(query) } else { query }
     }
@@ -123,11 +144,14 @@ impl Deployment<'_> {
         // shows needs the lock with which it was made.
         let printed = if query.command() == EngineCommand::Show {
             // Most of its time goes to the garbage that the providers' schemas make.
-            let env = self.runner.env.clone();
-            self.runner.env.set("GOGC", env.get("GOGC").as_deref().unwrap_or("400"));
-            let printed = self.capture(query);
-            self.runner.env = env;
-            printed?
+            let percent = self.env().get("GOGC").unwrap_or("400".to_owned());
+            self.with_variable("GOGC", &percent, |deployment| deployment.capture(query))?
+        } else if query.command() == EngineCommand::Output
+            && self.runner.recorder.awaits_new_outputs()
+            && !self.is_interrupted()
+        {
+            // Evidence shows them as the user would get them, which is through the driver.
+            self.with_quick_lock(|deployment| deployment.run(query, Streams::silent()))?
         } else {
             self.with_quick_lock(|deployment| deployment.capture(query))?
         };

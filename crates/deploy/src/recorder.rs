@@ -1,136 +1,139 @@
-//! What a run learns as it goes: its secrets, and all else that its evidence will need.
+//! Listens to a run, and keeps what its evidence will need.
 
-use crate::{Redactor, Root, Secrets};
-use std::{collections::BTreeMap, path::Path, time::Duration};
-use tf_base::{Label, Result, digest};
-use tf_engine::{Invocation, Plan, ShownAddress, State, find_last_resort_state};
-use tf_protocol::{
-    Manifest,
-    member::{ApprovalKind, Outputs, Verdict},
+use std::{
+    collections::BTreeMap,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    time::Duration,
 };
+use tf_base::{Label, Result, digest};
+use tf_engine::{EngineCommand, Invocation, ShownAddress};
+use tf_protocol::member::{ApprovalKind, Outputs, Verdict};
 use tf_stage::Captured;
 
 #[derive(Default)]
 pub struct Recorder {
-    /// The values of sensitive variables, outputs and attributes.
-    pub sensitive: Secrets,
-    /// The backend's credentials.
-    pub(crate) credentials: Secrets,
-    pub(crate) state_address: Option<ShownAddress>,
-    /// The outputs in state, unless it may have changed since they were read.
-    pub(crate) outputs: Option<Outputs>,
     /// How the run ended, where its exit code does not tell.
     pub verdict: Option<Verdict>,
-    /// Whether a secret could not be worked out, so that no log can be trusted to be free of it.
-    pub(crate) has_unknown_secrets: bool,
     /// How the apply was approved, if there was one.
     pub approval: Option<ApprovalKind>,
+    pub state_address: Option<ShownAddress>,
+    /// The driver's name, and the directory that it has made for the engine.
+    pub driver: Option<(&'static str, PathBuf)>,
+    /// The outputs in state, unless it may have changed since they were read.
+    pub outputs: Option<Outputs>,
     /// Of the plan file that was saved or applied.
-    pub(crate) plan_sha256: Option<String>,
+    pub plan_sha256: Option<String>,
     /// Whether each of the plan checks has passed.
-    pub(crate) checks: BTreeMap<Label, bool>,
-    pub(crate) serial_before: Option<u64>,
+    pub checks: BTreeMap<Label, bool>,
+    pub serial_before: Option<u64>,
     /// Like `outputs`, it is forgotten whenever state may have changed.
-    pub(crate) serial_now: Option<u64>,
-    pub(crate) has_written_state: bool,
+    pub serial_now: Option<u64>,
+    has_written_state: bool,
     /// Present only when evidence is wanted.
-    pub(crate) steps: Option<Vec<RecordedStep>>,
+    pub steps: Option<Vec<RecordedStep>>,
 }
 
-/// One start of the engine. Nothing in it has been redacted.
-pub(crate) struct RecordedStep {
+/// One start of the engine. Nothing in it has been masked.
+pub struct RecordedStep {
     pub invocation: Invocation,
     pub started: jiff::Timestamp,
     pub duration: Duration,
     pub code: i32,
     /// `None` if the step talked to a terminal.
     pub printed: Option<Captured>,
-    pub is_terragrunts: bool,
+    /// The driver that had a part in it.
+    pub driver: Option<&'static str>,
+}
+
+impl RecordedStep {
+    /// Whether its stdout shows sensitive values as they are, and so is never kept.
+    pub fn prints_values(&self) -> bool {
+        let command = &self.invocation;
+        command.command().prints_values() || command.has("json") || command.has("show-sensitive")
+    }
 }
 
 impl Recorder {
-    pub(crate) fn for_evidence() -> Self {
-        Self { steps: Some(Vec::new()), ..Self::default() }
-    }
-
     /// Whether evidence is wanted.
-    pub fn is_recording(&self) -> bool {
+    pub(crate) fn is_recording(&self) -> bool {
         self.steps.is_some()
     }
 
-    /// Masks the sensitive values that are known so far.
-    pub fn redactor(&self) -> Redactor {
-        self.sensitive.redactor()
+    /// On a terminal the engine must be left alone, or it would lose its width and its prompts.
+    pub(crate) fn captures_output(&self) -> bool {
+        self.is_recording() && !io::stdout().is_terminal()
     }
 
-    /// For text that is to be published. It also masks credentials, which the user's own screen may show.
-    pub fn without_secrets(&self, root: &Root, text: &str) -> String {
-        let mut secrets = self.sensitive.clone();
-        secrets.extend(&self.credentials);
-        secrets.add_settings(&serde_json::json!(root.env.variables()));
-        secrets.add_found_in(text);
-        secrets.redactor().redact(text)
+    pub(crate) fn awaits_new_outputs(&self) -> bool {
+        self.is_recording() && self.has_written_state
     }
 
-    pub(crate) fn add_step(
+    /// All that the evidence may come to hold of what the engine has printed.
+    pub(crate) fn text_to_keep(&self) -> String {
+        let mut text = String::new();
+        for step in self.steps.iter().flatten() {
+            let Some(printed) = &step.printed else { continue };
+            text += if step.prints_values() { "" } else { &printed.stdout };
+            text += &printed.stderr;
+        }
+        let outputs = self.outputs.iter().flatten().filter(|_| self.is_recording());
+        text + &String::from_iter(outputs.map(|(_, output)| output.value.as_str()))
+    }
+
+    pub fn add_step(
         &mut self,
         invocation: &Invocation,
         started: jiff::Timestamp,
-        code: i32,
-        printed: Option<&Captured>,
+        printed: &Captured,
+        is_captured: bool,
     ) {
         if invocation.command().writes_state() {
             (self.outputs, self.serial_now, self.has_written_state) = (None, None, true);
         }
-        // State that is printed as a last resort holds secrets that the backend never got, and that no query can tell us.
-        if printed.is_some_and(|printed| find_last_resort_state(&printed.stderr).is_some()) {
-            self.has_unknown_secrets = true;
-        }
+        // A driver that has made the directory has also asked for its `init`.
+        let is_init = invocation.command() == EngineCommand::Init;
         if let Some(steps) = &mut self.steps {
             steps.push(RecordedStep {
                 invocation: invocation.clone(),
                 started,
                 duration: jiff::Timestamp::now().duration_since(started).unsigned_abs(),
-                code,
-                printed: printed.cloned(),
-                is_terragrunts: false,
+                code: printed.code,
+                printed: is_captured.then(|| printed.clone()),
+                driver: self.driver.as_ref().map(|(name, _)| *name).filter(|_| is_init),
             });
         }
     }
 
-    pub(crate) fn mark_step_as_terragrunts(&mut self) {
+    pub fn name_last_step_after(&mut self, driver: &'static str) {
         if let Some(last) = self.steps.iter_mut().flatten().last() {
-            last.is_terragrunts = true;
+            last.driver = Some(driver);
         }
     }
 
-    pub fn add_outputs(&mut self, outputs: &Outputs) {
-        for output in outputs.values().filter(|output| output.sensitive) {
-            self.sensitive.add_json(&output.value);
-        }
+    pub fn add_driver(&mut self, name: &'static str, work_dir: &Path) {
+        self.driver = Some((name, work_dir.to_owned()));
+    }
+
+    pub(crate) fn add_outputs(&mut self, outputs: &Outputs) {
         self.outputs = Some(outputs.clone());
     }
 
-    pub fn add_plan_file(&mut self, file: &Path) -> Result<()> {
+    pub(crate) fn add_check(&mut self, check: &Label, has_passed: bool) {
+        self.checks.insert(check.clone(), has_passed);
+    }
+
+    pub(crate) fn add_plan_file(&mut self, file: &Path) -> Result<()> {
         if self.is_recording() && file.is_file() {
             self.plan_sha256 = Some(hex::encode(digest::of_file(file)?));
         }
         Ok(())
     }
 
-    pub fn add_state(&mut self, state: &State) {
-        self.serial_now = state.serial;
+    pub(crate) fn add_serial(&mut self, serial: Option<u64>) {
+        self.serial_now = serial;
         if !self.has_written_state {
-            self.serial_before = state.serial;
-        }
-        for value in state.sensitive_values() {
-            self.sensitive.add_value(value);
-        }
-    }
-
-    pub fn add_plan(&mut self, plan: &Plan, manifest: &Manifest) {
-        for value in plan.sensitive_values(&manifest.sensitive_variables) {
-            self.sensitive.add_value(value);
+            self.serial_before = serial;
         }
     }
 }

@@ -1,28 +1,16 @@
 //! A target's root module and settings, before anything is staged.
 
-use crate::{HeldBack, PipedInputs, checkout::SourceCheckout, patterns::Patterns, unit::Evaluated};
-use serde::Deserialize;
-use std::path::PathBuf;
-use tf_base::{Context, Label, Result, digest, files, os, problem};
-use tf_engine::{EngineEnv, Invocation};
+use crate::checkout::SourceCheckout;
+use std::{cell::OnceCell, path::PathBuf, rc::Rc};
+use tf_base::{Label, Result, digest, files, os, problem};
+use tf_config::Module;
+use tf_engine::EngineEnv;
 use tf_protocol::{
-    Backend, Environment, Manifest, RootRef, RunfilesKey, Settings, member::VariableFile,
+    Backend, Environment, Manifest, RootRequest, RunfilesKey, Settings, member::VariableFile,
 };
+use tf_root::{AddedFile, Patterns};
 use tf_stage::RescueDir;
 use tf_workspace::Launch;
-
-/// What the rules tell every target that runs an engine on a root.
-#[derive(Deserialize)]
-pub struct RootRequest {
-    #[serde(rename = "subject")]
-    pub root: RootRef,
-    pub environment: Environment,
-    #[serde(default)]
-    pub settings: Settings,
-    /// Only a binary has this attribute.
-    #[serde(default)]
-    pub writes: Vec<String>,
-}
 
 /// Why a root is opened. It decides how much of the user's machine the engine may see and change.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +23,7 @@ pub enum Purpose {
     Check,
 }
 
+#[derive(Clone)]
 pub struct Root<'a> {
     pub launch: &'a Launch,
     pub purpose: Purpose,
@@ -49,27 +38,19 @@ pub struct Root<'a> {
     pub settings: Settings,
     /// The target's `var_files`, its `local_var_files`, and then any that a stack adds. A later one wins.
     pub variable_files: Vec<VariableFile>,
-    /// Whether the stage that makes a plan also applies it, as in a stack.
-    pub applies_its_plan: bool,
-    /// Whether no plan leaves the stage or comes into it. The engine then need not hash the providers
-    /// again, which the build has verified.
-    pub keeps_its_plan: bool,
-    /// Whether a stack plans or applies it.
-    pub is_in_stack: bool,
-    /// Whether nothing is wanted of it but what its state holds.
-    pub reads_only_state: bool,
-    /// Why a unit could not be opened, if a stack can go on without it.
-    pub held_back: Option<HeldBack>,
-    /// The commands from which a unit excludes its dependencies, once it has been described.
-    pub commands_without_dependencies: Vec<String>,
-    /// Present once Terragrunt has evaluated a unit. The manifest then describes Terragrunt's copy.
-    pub(crate) evaluated: Option<Evaluated>,
+    /// The path of its directory in the workspace.
+    pub dir: String,
+    /// The `TF_CLI_ARGS` variables that named a pipe. Other roots need the same copy of it.
+    pub piped_variables: EngineEnv,
+    /// The files that the engine loads from the root module, although they are not declared.
+    pub(crate) undeclared_files: Vec<AddedFile>,
     /// Those of `local_var_files` that are not there.
     pub(crate) missing_variable_files: Vec<String>,
     pub(crate) writes: Patterns,
     /// Present once `use_checkout` has found one.
     pub(crate) checkout: Option<SourceCheckout>,
-    pub(crate) piped_inputs: PipedInputs,
+    /// Read when it is first needed.
+    pub(crate) module: OnceCell<Rc<Module>>,
     engine_program: RunfilesKey,
 }
 
@@ -87,17 +68,13 @@ impl<'a> Root<'a> {
             variable_files.push(VariableFile { name, content: launch.runfiles.read(key)? });
         }
         Ok(Self {
-            writes: read_writes(&writes, &manifest.root, &root.label)?,
-            applies_its_plan: false,
-            keeps_its_plan: false,
-            is_in_stack: false,
-            reads_only_state: false,
-            held_back: None,
-            commands_without_dependencies: Vec::new(),
-            evaluated: None,
+            writes: Patterns::of_writes(&writes, &manifest.root, &root.label)?,
+            dir: manifest.root.clone(),
+            piped_variables: EngineEnv::default(),
+            undeclared_files: Vec::new(),
             missing_variable_files: Vec::new(),
             checkout: None,
-            piped_inputs: PipedInputs::default(),
+            module: OnceCell::new(),
             launch,
             purpose,
             label: root.label,
@@ -111,9 +88,13 @@ impl<'a> Root<'a> {
         })
     }
 
-    /// Reads what the user typed. Any pipe that it names is read now, and only now.
-    pub fn read_command(&mut self, words: &[String]) -> Result<Invocation> {
-        self.piped_inputs.capture(words, &mut self.env, &self.launch.caller)
+    /// The same target with another module, which a driver has put together from `files`.
+    pub fn with_module(&self, manifest: Manifest, files: Vec<AddedFile>) -> Self {
+        Self { manifest, undeclared_files: files, module: OnceCell::new(), ..self.clone() }
+    }
+
+    pub fn has_checkout(&self) -> bool {
+        self.checkout.is_some()
     }
 
     /// This is looked up only when needed, because a stack's test has no engine in its runfiles.
@@ -130,12 +111,7 @@ impl<'a> Root<'a> {
                 manifest.label
             ));
         }
-        Ok(self.launch.require_workspace()?.join(self.dir()).components().collect())
-    }
-
-    /// The path of that directory in the workspace.
-    pub(crate) fn dir(&self) -> &str {
-        self.manifest.unit.as_ref().map_or(&self.manifest.root, |unit| &unit.dir)
+        Ok(self.launch.require_workspace()?.join(&self.dir).components().collect())
     }
 
     /// The directory from which the local backend's paths count. `None` if each run starts afresh.
@@ -188,23 +164,6 @@ impl<'a> Root<'a> {
         let dir = self.launch.bazel_out()?.join("rules_terraform");
         Some(dir.join(self.manifest.label.to_directory()))
     }
-}
-
-fn read_writes(written: &[String], dir: &str, target: &Label) -> Result<Patterns> {
-    let mut patterns = Patterns::default();
-    for pattern in written {
-        let is_inside = patterns
-            .add(dir, pattern)
-            .with_context(|| format!("the writes of {target} have a bad pattern"))
-            .fix("correct it")?;
-        if !is_inside || std::path::Path::new(pattern).is_absolute() {
-            return Err(problem!(
-                "{pattern:?} in the writes of {target} lies outside the workspace"
-            )
-            .fix("remove it, and have the configuration write that file by its absolute path"));
-        }
-    }
-    Ok(patterns)
 }
 
 /// Where Bazel collects a test's artefacts.

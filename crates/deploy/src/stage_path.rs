@@ -4,7 +4,7 @@
 use crate::{Deployment, Purpose};
 use std::path::Path;
 use tf_base::{Result, console, files, problem};
-use tf_engine::Plan;
+use tf_engine::{EngineCommand, Plan};
 
 const REMEDY: &str = "end the other run of this target, or free some space in the stages' directory. Then plan again";
 
@@ -13,26 +13,30 @@ impl Deployment<'_> {
     pub(crate) fn warn_of_unusual_path(&self) {
         let top = self.stage.top.display();
         if self.root.purpose == Purpose::PlanTest && self.root.manifest.uses_absolute_path {
-            console::note(format_args!(
-                "warning: a plan test runs in {top} and a binary elsewhere, so a value made from path.cwd or abspath() shows as changed"
+            console::warn(format_args!(
+                "a plan test runs in {top} and a binary elsewhere, so a value made from path.cwd or abspath() shows as changed"
             ));
         } else if self.root.purpose == Purpose::Run && !self.stage.has_usual_path() {
-            console::note(format_args!(
-                "warning: the target's usual stage is not free, so this run uses {top}, and a value made from path.cwd or abspath() shows as changed"
+            console::warn(format_args!(
+                "the target's usual stage is not free, so this run uses {top}, and a value made from path.cwd or abspath() shows as changed"
             ));
         }
     }
 
     /// For an `apply` that plans by itself, where we cannot look at the plan first.
     pub(crate) fn refuse_apply_at_unusual_path(&self) -> Result<()> {
-        if !self.stage.has_usual_path() && self.root.manifest.uses_absolute_path {
+        let command = &self.invocation;
+        let is_apply = command.command() == EngineCommand::Apply
+            && command.applied_plan().is_none()
+            && !command.destroys();
+        if is_apply && !self.stage.has_usual_path() && self.root.manifest.uses_absolute_path {
             return Err(problem!("the configuration uses path.cwd or abspath(), so applying it in this stage could replace resources for no reason").fix(REMEDY));
         }
         Ok(())
     }
 
     /// Refuses a plan that depends on the path `made_in`, unless that is the usual path and ours.
-    pub fn refuse_plan_of_other_path(
+    pub(crate) fn refuse_plan_of_other_path(
         &self,
         plan: &Plan,
         made_in: &Path,

@@ -5,9 +5,7 @@ use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, console, files};
 use tf_engine::{EngineCommand, Invocation, LocalPaths, State};
-use tf_protocol::names::{
-    ERRORED_STATE_FILE, SELECTED_WORKSPACE_FILE, STATE_FILE, TERRAGRUNT_CACHE,
-};
+use tf_protocol::names::{ERRORED_STATE_FILE, SELECTED_WORKSPACE_FILE, STATE_FILE};
 use tf_stage::{KeptState, RescueDir};
 
 /// Reminds the user of state that a backend refused in an earlier run, until it has been pushed.
@@ -40,9 +38,9 @@ pub fn warn_of_local_state(root: &Root, in_use: Option<&Path>) {
     let file = LocalPaths::default().file_of(&root.env.workspace());
     if keeps_state(root) {
         offer_newest_kept(&root.rescue_dir(), &file);
-        // The workspace may have come with the backend. HCP Terraform has no default one.
-        let has_left_default =
-            root.manifest.has_hcp_backend() || !root.environment.workspace.is_empty();
+        // The workspace may have come with the backend, which may have no default one.
+        let has_left_default = root.manifest.backend_traits().chooses_workspace
+            || !root.environment.workspace.is_empty();
         if has_left_default && file != STATE_FILE {
             offer_newest_kept(&root.rescue_dir(), STATE_FILE);
         }
@@ -51,15 +49,6 @@ pub fn warn_of_local_state(root: &Root, in_use: Option<&Path>) {
     if !root.manifest.files.contains_key(&path::child(&root.manifest.root, &file)) {
         let remedy = "to share it with the native CLI, declare backend \"local\" {} in the module";
         warn_unless_used(root, &source_dir.join(&file), in_use, remedy);
-    }
-    if root.manifest.unit.is_some() {
-        // Natively, local state lies in Terragrunt's copy of the unit.
-        let entries = walkdir::WalkDir::new(source_dir.join(TERRAGRUNT_CACHE)).into_iter();
-        for entry in entries.filter_entry(|entry| entry.file_name() != ".terraform").flatten() {
-            if entry.path().ends_with(&file) {
-                warn_unless_used(root, entry.path(), in_use, "");
-            }
-        }
     }
     if let Some(dir) = root.state_dir_in_bazel_out() {
         let remedy = "to go on with it, set disposable_state = False";
@@ -73,8 +62,8 @@ pub(crate) fn warn_of_native_selection(root: &Root, workspace: &str) -> Result<(
     let selected = files::read_text_if_present(&source_dir.join(SELECTED_WORKSPACE_FILE))?;
     let selected = selected.as_deref().unwrap_or("").trim();
     if root.env.get("TF_WORKSPACE").is_none() && !selected.is_empty() && selected != workspace {
-        console::note(format_args!(
-            "warning: the native CLI has {selected:?} selected here, but this run uses {workspace:?}\n  set TF_WORKSPACE to choose"
+        console::warn(format_args!(
+            "the native CLI has {selected:?} selected here, but this run uses {workspace:?}\n  set TF_WORKSPACE to choose"
         ));
     }
     Ok(())
@@ -120,18 +109,22 @@ fn kept_states(rescue_dir: &RescueDir, name: &str) -> Vec<KeptState> {
     rescue_dir.states_named(name).unwrap_or_else(|problem| {
         // This must not stop the run, which may be the one that pushes the state.
         let dir = rescue_dir.dir.display();
-        console::note(
-            problem.context(format!("warning: {dir} may hold state that the backend lacks")),
-        );
+        console::warn(problem.context(format!("{dir} may hold state that the backend lacks")));
         Vec::new()
     })
 }
 
 /// `remedy_if_disposable` is for a module that keeps no state at all.
-fn warn_unless_used(root: &Root, state: &Path, in_use: Option<&Path>, remedy_if_disposable: &str) {
+pub fn warn_unless_used(
+    root: &Root,
+    state: &Path,
+    in_use: Option<&Path>,
+    remedy_if_disposable: &str,
+) {
     let Ok(state) = state.canonicalize() else { return };
     let in_use = in_use.and_then(|file| file.canonicalize().ok());
-    if Some(&state) == in_use.as_ref() || !has_content(&state) {
+    // The engine creates an empty state file merely to lock it.
+    if Some(&state) == in_use.as_ref() || !files::has_content(&state) {
         return;
     }
     let remedy = if keeps_state(root) {
@@ -140,15 +133,10 @@ fn warn_unless_used(root: &Root, state: &Path, in_use: Option<&Path>, remedy_if_
     } else {
         remedy_if_disposable.to_owned()
     };
-    console::note(format_args!(
-        "warning: this run does not use the state in {}\n  {remedy}",
+    console::warn(format_args!(
+        "this run does not use the state in {}\n  {remedy}",
         state.display()
     ));
-}
-
-/// The engine creates an empty state file merely to lock it.
-pub fn has_content(file: &Path) -> bool {
-    file.metadata().is_ok_and(|metadata| metadata.len() > 0)
 }
 
 fn is_pushing(invocation: &Invocation, file: &Path) -> bool {

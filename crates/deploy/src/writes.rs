@@ -1,23 +1,22 @@
 //! Carries files from the stage back to the checkout: those that a binary's `writes` names, and those
 //! that were written beside the checkout.
 
-use crate::{
-    Deployment, checkout,
-    delivery::{Delivery, Destination},
-};
+use crate::Deployment;
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, problem};
 use tf_config::{DiskTree, Tree};
 use tf_protocol::names::LOCK_FILE;
-use tf_stage::Snapshot;
+use tf_root::source_of;
+use tf_stage::{Delivery, Destination, Snapshot};
 
 impl Deployment<'_> {
     /// Call this just before an apply, so that what it writes is not lost if we are killed.
-    pub(crate) fn watch_written_files(&self) -> Result<()> {
-        if self.root.writes.is_empty() || self.root.checkout.is_none() {
-            return Ok(());
+    /// Gives the stage as it is now.
+    pub(crate) fn watch_written_files(&self) -> Result<Snapshot> {
+        if !self.root.writes.is_empty() && self.root.checkout.is_some() {
+            self.stage.watch_files(&self.root.writes.globs())?;
         }
-        self.stage.watch_files(&self.root.writes.globs())
+        Snapshot::take(&self.stage.top)
     }
 
     /// Makes the checkout follow what has happened in the stage: files that `writes` covers are
@@ -31,14 +30,7 @@ impl Deployment<'_> {
         let now = Snapshot::take(&self.stage.top)?;
         let mut lost = now.written_since(before_apply);
         lost.retain(|name| self.destination(name, as_mirrored).is_none());
-        if self.root.manifest.unit.is_some() {
-            // Terragrunt writes its own files anew for each command.
-            lost.retain(|name| {
-                !before_apply.has_file(name)
-                    && !is_engines_own(name)
-                    && !path::split(name).1.starts_with(".terragrunt")
-            });
-        }
+        lost.retain(|name| !self.driver.owns(name, !before_apply.has_file(name)));
         self.warn_of_lost_files(&lost);
 
         let (mut problems, mut delivery) = (Vec::new(), Delivery::new(&self.stage));
@@ -93,7 +85,7 @@ impl Deployment<'_> {
 
     /// Where a file of the stage goes, if `writes` covers it.
     fn destination(&self, stage_path: &str, as_mirrored: &Snapshot) -> Option<Destination> {
-        let name = checkout::source_of(&self.root.manifest, stage_path);
+        let name = source_of(&self.root.manifest, stage_path);
         if !self.root.writes.covers(&name) || is_engines_own(&name) {
             return None;
         }
@@ -122,7 +114,7 @@ impl Deployment<'_> {
         let root = self.root;
         let warning =
             problem!("the apply wrote {first}{others} in the stage, and the stage is not kept");
-        let pattern = path::relative(root.dir(), &checkout::source_of(&root.manifest, first));
+        let pattern = path::relative(&root.dir, &source_of(&root.manifest, first));
         let remedy = if root.checkout.is_none() {
             "start the target with bazel run, so that writes has a checkout to copy to".to_owned()
         } else if is_engines_own(first) {

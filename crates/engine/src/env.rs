@@ -8,11 +8,22 @@ use tf_protocol::{Environment, Manifest};
 const RELOCATING: [&str; 3] =
     ["TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR", "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"];
 
-/// How the engine's environment differs from ours. `None` removes a variable.
+/// How the engine's environment differs from ours.
 #[derive(Clone, Default)]
-pub struct EngineEnv(BTreeMap<String, Option<OsString>>);
+pub struct EngineEnv {
+    /// `None` removes a variable.
+    changes: BTreeMap<String, Option<OsString>>,
+    /// Whether nothing is taken from our own environment.
+    is_closed: bool,
+}
 
 impl EngineEnv {
+    /// These variables and no others.
+    pub fn only(variables: BTreeMap<String, String>) -> Self {
+        let changes = variables.into_iter().map(|(name, value)| (name, Some(value.into())));
+        Self { changes: changes.collect(), is_closed: true }
+    }
+
     /// The operator's own environment, made to work from another directory.
     pub fn for_operator(caller: &Path) -> Self {
         let mut env = Self::default();
@@ -51,7 +62,7 @@ impl EngineEnv {
 
     pub fn for_check(manifest: &Manifest, target: &Environment) -> Result<Self> {
         let env = Self::hermetic(&target.env_inherit);
-        if let Some(name) = target.env_inherit.iter().find(|name| env.0.contains_key(*name)) {
+        if let Some(name) = target.env_inherit.iter().find(|name| env.changes.contains_key(*name)) {
             return Err(problem!(
                 "{name} cannot be inherited, because the result would depend on the machine"
             )
@@ -79,28 +90,32 @@ impl EngineEnv {
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.0.insert(name.to_owned(), Some(value.into()));
+        self.changes.insert(name.to_owned(), Some(value.into()));
     }
 
     /// Takes over whatever `other` sets or removes.
     pub fn extend(&mut self, other: &Self) {
-        self.0.extend(other.0.clone());
+        self.changes.extend(other.changes.clone());
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.insert(name.to_owned(), None);
+        self.changes.insert(name.to_owned(), None);
     }
 
     /// The value that the engine will see, unless it is empty.
     pub fn get(&self, name: &str) -> Option<String> {
-        let value = self.0.get(name).cloned().unwrap_or_else(|| env::var_os(name))?;
+        let value = match self.changes.get(name) {
+            Some(value) => value.clone()?,
+            None if self.is_closed => return None,
+            None => env::var_os(name)?,
+        };
         value.into_string().ok().filter(|value| !value.is_empty())
     }
 
     /// All that the engine will see.
     pub fn variables(&self) -> BTreeMap<String, String> {
         let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let names = inherited.chain(self.0.keys().cloned());
+        let names = inherited.chain(self.changes.keys().cloned());
         names.filter_map(|name| self.get(&name).map(|value| (name, value))).collect()
     }
 
@@ -111,8 +126,11 @@ impl EngineEnv {
     /// A command that would run `program` in `dir` with this environment.
     pub fn command(&self, program: &Path, dir: &Path) -> Command {
         let mut command = Command::new(program);
+        if self.is_closed {
+            command.env_clear();
+        }
         command.current_dir(dir).env("PWD", dir);
-        for (name, value) in &self.0 {
+        for (name, value) in &self.changes {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),

@@ -34,9 +34,12 @@ pub fn run_link(stdout: &str) -> Option<&str> {
 
 /// Whether a plan was refused, before anything was uploaded, for a flag that only a local run takes.
 pub fn needs_local_execution(stderr: &str) -> bool {
-    ["Saving a generated plan is currently not", "Custom parallelism values are currently not"]
-        .iter()
-        .any(|message| stderr.contains(message))
+    const REFUSALS: [&str; 3] = [
+        "Saving a generated plan is currently not",
+        "Saved plans not allowed for workspaces with a VCS connection",
+        "Custom parallelism values are currently not",
+    ];
+    REFUSALS.iter().any(|message| stderr.contains(message))
 }
 
 /// Whether `output` failed because the workspace has never had any state.

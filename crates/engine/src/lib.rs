@@ -4,21 +4,24 @@
 mod args;
 mod cli_config;
 mod env;
+mod ignore_file;
 mod plan;
+mod remote_read;
 mod state;
 mod state_address;
 mod test_report;
 
 pub mod hcp;
 pub mod markdown;
+pub mod printed;
 pub mod terragrunt;
 
 pub use args::{Argument, EngineCommand, FlagKind, Invocation};
 pub use cli_config::{CliConfig, Credentials, CredentialsHelper, Method, host_key};
 pub use env::EngineEnv;
-pub use plan::{
-    EXIT_HAS_CHANGES, Plan, is_locked_out, is_stale, printed_overview, without_advice_on_applying,
-};
+pub use ignore_file::IgnoreFile;
+pub use plan::{EXIT_HAS_CHANGES, Plan, printed_overview};
+pub use remote_read::{RemoteRead, StateSource};
 pub use state::{State, find_json, find_last_resort_state, parse_outputs};
 pub use state_address::{BackendAddress, BackendSettings, LocalPaths, ShownAddress};
 pub use test_report::TestReport;

@@ -1,9 +1,10 @@
 //! What `output -json` and `state pull` print.
 
+use crate::RemoteRead;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::collections::BTreeMap;
-use tf_protocol::member::{OutputValue, Outputs};
+use tf_protocol::member::{OutputValue, Outputs, StateVersion};
 
 /// Finds the JSON in what a command printed. Some releases print warnings before or after it.
 /// Gives `None` if there is none, or if it is cut short.
@@ -34,8 +35,8 @@ pub fn parse_outputs(json: &str) -> serde_json::Result<Outputs> {
         // A JSON string holds no raw line break, so this only removes the layout.
         let value = printed.value.get().lines().map(str::trim).collect();
         let kind = printed.kind.to_string();
-        outputs
-            .insert(name, OutputValue { sensitive: printed.sensitive, kind, value, absence: None });
+        let (sensitive, secrets) = (printed.sensitive, Vec::new());
+        outputs.insert(name, OutputValue { sensitive, kind, value, absence: None, secrets });
     }
     Ok(outputs)
 }
@@ -48,14 +49,25 @@ pub struct State {
     _version: u32,
     pub serial: Option<u64>,
     #[serde(default)]
+    lineage: String,
+    #[serde(default)]
     resources: Vec<Resource>,
     #[serde(default)]
-    outputs: BTreeMap<String, serde::de::IgnoredAny>,
+    pub outputs: BTreeMap<String, StoredOutput>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StoredOutput {
+    pub value: Value,
+    pub sensitive: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Resource {
+    #[serde(rename = "type")]
+    kind: String,
     instances: Vec<Instance>,
 }
 
@@ -82,9 +94,27 @@ impl State {
         self.resources.is_empty() && self.outputs.is_empty()
     }
 
-    /// The values of the attributes that are marked as sensitive.
+    pub fn version(&self) -> StateVersion {
+        match self.serial.unwrap_or(0) {
+            // An engine that finds no state makes one up, with a new lineage each time.
+            0 if self.is_empty() => StateVersion::default(),
+            serial => StateVersion { lineage: self.lineage.clone(), serial },
+        }
+    }
+
+    /// What each `terraform_remote_state` had read when the state was written.
+    pub fn remote_reads(&self) -> Vec<RemoteRead> {
+        let readers = self.resources.iter().filter(|resource| resource.kind == RemoteRead::TYPE);
+        let instances = readers.flat_map(|resource| &resource.instances);
+        instances
+            .map(|instance| RemoteRead::new(|name| unwrapped(&instance.attributes[name])))
+            .collect()
+    }
+
+    /// The values of the outputs and attributes that are marked as sensitive.
     pub fn sensitive_values(&self) -> Vec<&Value> {
-        let mut values = Vec::new();
+        let outputs = self.outputs.values().filter(|output| output.sensitive);
+        let mut values: Vec<_> = outputs.map(|output| &output.value).collect();
         for instance in self.resources.iter().flat_map(|resource| &resource.instances) {
             for path in &instance.sensitive_attributes {
                 values

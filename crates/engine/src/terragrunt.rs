@@ -50,11 +50,7 @@ pub fn render_arguments(file: &Path) -> [String; 4] {
 
 /// What Terragrunt reads from `-version`.
 pub fn version_line(engine: Engine, version: &str) -> String {
-    let title = match engine {
-        Engine::Terraform => "Terraform",
-        Engine::Tofu => "OpenTofu",
-    };
-    format!("{title} v{version}\n")
+    format!("{} v{version}\n", engine.dialect().title)
 }
 
 /// As `output -json` prints them.

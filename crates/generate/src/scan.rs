@@ -65,11 +65,9 @@ impl Scan {
         let mut scan = Self { checkout, modules: BTreeMap::new(), tags };
         let engines: BTreeMap<_, _> = (scan.checkout.directories.keys())
             .filter_map(|dir| {
-                // An OpenTofu tag decides for the directories that it covers. Under Terraform's own, the
-                // generator that was run decides.
-                let default = match scan.discover(dir).map(|tag| tag.engine) {
-                    Some(Engine::Tofu) => Engine::Tofu,
-                    Some(Engine::Terraform) | None => default_engine,
+                let default = match scan.discover(dir) {
+                    Some(tag) if tag.engine.dialect().tag_chooses_engine => tag.engine,
+                    _ => default_engine,
                 };
                 Some((dir.clone(), scan.checkout.engine_of(dir, default)?))
             })

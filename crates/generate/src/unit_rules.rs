@@ -58,9 +58,10 @@ impl Targets<'_> {
             }
             _ => label(other, NAME),
         };
-        let engine = match unit.engine {
-            Engine::Terraform => Value::Absent,
-            Engine::Tofu => Value::text(unit.engine.name()),
+        let engine = match unit.engine.name() {
+            // The macro's default.
+            "terraform" => Value::Absent,
+            name => Value::text(name),
         };
         let text = |text: &str| if text.is_empty() { Value::Absent } else { Value::text(text) };
         let mut attributes = vec![

@@ -13,6 +13,8 @@ pub enum Engine {
 pub struct Dialect {
     /// The name of the command, which also starts the names of its rules.
     pub name: &'static str,
+    /// What it calls itself, as before its version.
+    pub title: &'static str,
     /// What version managers call it in `.tool-versions`.
     pub package_name: &'static str,
     /// The file that holds nothing but its version.
@@ -42,10 +44,14 @@ pub struct Dialect {
     pub v_pins_prerelease: bool,
     /// Whether a module's location in a registry's reply beats the one in its `X-Terraform-Get`.
     pub prefers_location_in_body: bool,
+    /// Whether its `discover` tag makes it the engine of the directories that the tag covers. If not, the
+    /// generator that was run decides.
+    pub tag_chooses_engine: bool,
 }
 
 const TERRAFORM: Dialect = Dialect {
     name: "terraform",
+    title: "Terraform",
     package_name: "terraform",
     version_file: ".terraform-version",
     registry: "registry.terraform.io",
@@ -60,10 +66,12 @@ const TERRAFORM: Dialect = Dialect {
     test_files_require_providers: false,
     v_pins_prerelease: false,
     prefers_location_in_body: false,
+    tag_chooses_engine: false,
 };
 
 const TOFU: Dialect = Dialect {
     name: "tofu",
+    title: "OpenTofu",
     package_name: "opentofu",
     version_file: ".opentofu-version",
     registry: "registry.opentofu.org",
@@ -83,6 +91,7 @@ const TOFU: Dialect = Dialect {
     test_files_require_providers: true,
     v_pins_prerelease: true,
     prefers_location_in_body: true,
+    tag_chooses_engine: true,
 };
 
 impl Engine {

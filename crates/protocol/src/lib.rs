@@ -20,7 +20,7 @@ pub use hub::{
 };
 pub use key::RunfilesKey;
 pub use manifest::{
-    Backend, Installed, Manifest, ModuleCall, ModulePackage, Provider, RequiredVersion,
-    Requirement, SourceDir, Unit,
+    Backend, BackendTraits, Installed, Manifest, ModuleCall, ModulePackage, Provider,
+    RequiredVersion, Requirement, SourceDir, Unit,
 };
-pub use request::{Dependency, Environment, OutputOf, PlanCheck, RootRef, Settings};
+pub use request::{Dependency, Environment, OutputOf, PlanCheck, RootRef, RootRequest, Settings};

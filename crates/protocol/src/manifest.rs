@@ -110,12 +110,8 @@ impl Manifest {
         }
     }
 
-    pub fn has_hcp_backend(&self) -> bool {
-        self.backend.as_ref().is_some_and(Backend::is_hcp)
-    }
-
-    pub fn has_cloud_block(&self) -> bool {
-        self.backend.as_ref().is_some_and(Backend::is_cloud)
+    pub fn backend_traits(&self) -> BackendTraits {
+        BackendTraits::of(self.backend.as_ref().map_or("local", |backend| &backend.kind))
     }
 }
 
@@ -208,13 +204,37 @@ impl Backend {
     pub fn is_local(&self) -> bool {
         self.kind == "local"
     }
+}
 
-    /// Whether it talks to HCP Terraform or a service like it, which may carry out runs itself.
-    pub fn is_hcp(&self) -> bool {
-        self.is_cloud() || self.kind == "remote"
-    }
+/// The ways in which a backend may do more than store state. Code asks this table, and not for the
+/// backend's kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct BackendTraits {
+    /// Whether a server may make and apply the plans, from a directory that the engine sends it.
+    pub may_run_remotely: bool,
+    /// Whether such a run can be saved, and shown later.
+    pub saves_remote_runs: bool,
+    /// Whether such a run takes `-var` and `-var-file`.
+    pub takes_run_variables: bool,
+    /// Whether `init` chooses the workspace, and there is no default one.
+    pub chooses_workspace: bool,
+    /// Whether `init` fails if `TF_WORKSPACE` names a workspace that does not exist yet.
+    pub checks_workspace_variable: bool,
+    /// Whether it keeps every version of a state.
+    pub keeps_old_states: bool,
+}
 
-    pub fn is_cloud(&self) -> bool {
-        self.kind == "cloud"
+impl BackendTraits {
+    pub fn of(kind: &str) -> Self {
+        let is_cloud_block = kind == "cloud";
+        let is_hcp = is_cloud_block || kind == "remote";
+        Self {
+            may_run_remotely: is_hcp,
+            saves_remote_runs: is_cloud_block,
+            takes_run_variables: is_cloud_block,
+            chooses_workspace: is_hcp,
+            checks_workspace_variable: is_cloud_block,
+            keeps_old_states: is_hcp,
+        }
     }
 }

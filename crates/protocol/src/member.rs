@@ -42,9 +42,13 @@ pub enum Task {
     Describe,
     /// Like `Describe`, but ask the engine where the state is.
     Locate,
-    ReadOutputs,
-    /// Like `ReadOutputs`, but an output that contains any sensitive value counts as sensitive.
+    ReadOutputs {
+        /// Whether to look for secrets in the outputs that are not marked. That takes longer.
+        finds_secrets: bool,
+    },
+    /// Like `ReadOutputs`, but an output that holds any secret counts as sensitive.
     ShowOutputs,
+    ReadStateVersion,
     Change(Change),
     /// Tell what a plan would be made from now. What lies in these directories is no part of that.
     RecordBasis {
@@ -81,7 +85,7 @@ pub struct Verdict {
     pub reason: String,
 }
 
-/// What a stack answers to a plan with changes.
+/// The answer to a plan that could be applied.
 #[derive(Serialize, Deserialize)]
 pub enum Approval {
     Apply(ApprovalKind),
@@ -95,6 +99,8 @@ pub enum ApprovalKind {
     Prompt,
     AutoApprove,
     SavedPlan,
+    /// Nobody is asked about a plan that changes nothing.
+    NoChanges,
 }
 
 /// What a plan was made from. Saved plans and reviews store this, so its fields must keep their names.
@@ -108,18 +114,43 @@ pub struct Basis {
     pub settings: BTreeMap<String, String>,
 }
 
-/// Plan, report the plan, and apply it if an [`Approval`] says so.
+/// Tells one version of a state from every other. Reviews store this, so its fields must keep their names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StateVersion {
+    /// Empty while there is no state.
+    pub lineage: String,
+    pub serial: u64,
+}
+
+/// What is to become of a root's plan.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Goal {
+    Look,
+    Save(PathBuf),
+    /// If an [`Approval`] says so.
+    Apply,
+    /// The same for the plan of a review, in place of a new one.
+    ApplySaved {
+        file: PathBuf,
+        has_changes: bool,
+    },
+}
+
+impl Goal {
+    pub fn applies(&self) -> bool {
+        matches!(self, Self::Apply | Self::ApplySaved { .. })
+    }
+}
+
+/// Plan, report the plan, and do with it what the goal says.
 #[derive(Serialize, Deserialize)]
 pub struct Change {
+    pub goal: Goal,
     pub destroy: bool,
-    pub plan_flags: Vec<String>,
-    /// Absent if the plan is all that is wanted.
-    pub apply_flags: Option<Vec<String>>,
-    pub save_as: Option<PathBuf>,
-    /// A plan to take in place of a new one.
-    pub saved_plan: Option<PathBuf>,
-    /// Whether a review has to know how the state has moved.
-    pub tracks_serial: bool,
+    /// For the engine. Each reaches the plan, the apply or both, as it does in one `apply`.
+    pub flags: Vec<String>,
+    /// Whether a review has to know which version of the state a new plan is about.
+    pub tracks_state: bool,
     /// Whether a summary needs the plan's text, and its details even if it has no changes.
     pub is_summarised: bool,
     /// Whether another root takes its outputs, so that they are needed even if it is not planned.
@@ -131,7 +162,7 @@ pub struct Change {
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Described(Description),
-    /// Whole lines of the engine's, without sensitive values.
+    /// Whole lines of the engine's, without secrets.
     Output {
         stream: Stream,
         text: String,
@@ -139,6 +170,8 @@ pub enum Report {
     /// The outputs in state.
     Outputs(Outputs),
     Planned(Planned),
+    /// There is no plan, because its inputs are gone, and so is all that it had made.
+    NothingToDestroy,
     /// There is no plan, because a Terragrunt unit's `exclude` block leaves it out of this command.
     Excluded,
     /// What the member is doing now, such as `planning`.
@@ -147,10 +180,10 @@ pub enum Report {
     EngineFailed(String),
     /// The saved plan can no longer be applied, because state has changed since it was made.
     Stale,
-    /// The apply has failed before it began, because somebody else holds the lock.
-    LockedOut,
-    /// The state's serial, before a new plan and after an apply that has failed.
-    Serial(u64),
+    /// The version of the state that it has found.
+    StateVersion(StateVersion),
+    /// Its own apply has changed the state to this version, and then failed.
+    LeftState(StateVersion),
     Basis(Basis),
     /// Each is one line for the user.
     Differences(Vec<String>),
@@ -204,6 +237,8 @@ pub struct Planned {
     /// What the engine printed, without secrets or colour. It is empty unless a summary needs it.
     pub text: String,
     pub checks: Vec<CheckResult>,
+    /// What each of the configuration's own checks that has failed says, without secrets.
+    pub failed_checks: Vec<String>,
     pub changing_outputs: BTreeSet<String>,
     /// Whether the root keeps state, has nothing in it, and would create something. That is how a
     /// new root looks, and also one whose state address has changed by accident.
@@ -233,6 +268,8 @@ pub struct OutputValue {
     pub value: String,
     /// State holds no output that is null. So this marks one that is declared but absent.
     pub absence: Option<Absence>,
+    /// The secrets that stand in a value which is not marked, if they have been looked for.
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -250,6 +287,7 @@ impl OutputValue {
             kind: "\"dynamic\"".to_owned(),
             value: "null".to_owned(),
             absence: Some(absence),
+            secrets: Vec::new(),
         }
     }
 }

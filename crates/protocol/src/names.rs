@@ -39,6 +39,9 @@ pub fn is_named_like_state(path: &str) -> bool {
     path.contains(".tfstate")
 }
 
+/// Added to the name of an encrypted plan, this names the file of ours that goes with it.
+pub const SIDE_FILE_SUFFIX: &str = ".rules_terraform";
+
 pub const UNIT_FILE: &str = "terragrunt.hcl";
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
 

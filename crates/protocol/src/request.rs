@@ -5,6 +5,19 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use tf_base::Label;
 
+/// What the rules tell every target that runs an engine on a root.
+#[derive(Deserialize)]
+pub struct RootRequest {
+    #[serde(rename = "subject")]
+    pub root: RootRef,
+    pub environment: Environment,
+    #[serde(default)]
+    pub settings: Settings,
+    /// Only a binary has this attribute.
+    #[serde(default)]
+    pub writes: Vec<String>,
+}
+
 /// The root module that a target works on, and the engine that it uses.
 #[derive(Clone, Debug, Deserialize)]
 pub struct RootRef {

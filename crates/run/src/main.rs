@@ -4,12 +4,12 @@ mod in_place;
 mod member;
 
 use serde::Deserialize;
+use std::path::Path;
 use tf_base::{Result, console, os, problem};
-use tf_deploy::{
-    Deployment, Purpose, Recorder, Root, RootRequest, Runner, evidence, resolve_file_arguments,
-};
+use tf_deploy::{Mode, Purpose, Root, Streams, Target, Venue};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
-use tf_protocol::RunfilesKey;
+use tf_member::PipedInputs;
+use tf_protocol::{RootRequest, RunfilesKey};
 use tf_stage::new_run_id;
 use tf_workspace::Launch;
 
@@ -21,7 +21,7 @@ enum Request {
 }
 
 fn main() {
-    tf_deploy::serve_terragrunt_if_asked();
+    tf_terragrunt::serve_terragrunt_if_asked();
     console::main(|| {
         let launch = Launch::find()?;
         match launch.request()? {
@@ -35,50 +35,54 @@ fn main() {
             }
             Request::Root(request) => {
                 let mut root = Root::open(&launch, *request, Purpose::Run)?;
-                let invocation = root.read_command(&launch.arguments)?;
+                let mut pipes = PipedInputs::default();
+                let command = pipes.capture(&launch.arguments, &mut root.env, &launch.caller)?;
+                root.piped_variables.clone_from(&pipes.env);
                 root.use_checkout()?;
-                evidence::around(root, &invocation, Some(&new_run_id()), |root, recorder| {
-                    run(root, recorder, invocation.clone())
+                let (mut target, run_id) = (tf_terragrunt::target_of(root), new_run_id());
+                tf_evidence::around(&mut target, &command, Some(&run_id), |target| {
+                    run(target, command.clone())
                 })
             }
         }
     })
 }
 
-fn run(root: &mut Root, recorder: &mut Recorder, mut invocation: Invocation) -> Result<i32> {
+fn run(target: &mut Target, mut command: Invocation) -> Result<i32> {
+    refuse_unfit_command(&target.root, &command)?;
+    let venue = target.venue(&command)?;
+    if venue == Venue::EmptyDirectory {
+        return run_in(tempfile::tempdir()?.path(), target, &command);
+    }
+    if command.command() == EngineCommand::Fmt {
+        let dir = target.root.source_dir()?;
+        command.resolve_files(&dir, &target.root.launch.caller);
+        return run_in(&dir, target, &command);
+    }
+    target.take_upstream_outputs(&command)?;
+    if venue == Venue::Checkout {
+        return in_place::init(target, command);
+    }
+    target.deploy(Mode::Command, command, |deployment| deployment.run_command())
+}
+
+/// Runs the engine on the user's terminal, with no stage.
+fn run_in(dir: &Path, target: &mut Target, command: &Invocation) -> Result<i32> {
+    let streams = Streams::of_user(&target.recorder);
+    Ok(target.runner()?.run(dir, command, streams)?.code)
+}
+
+fn refuse_unfit_command(root: &Root, command: &Invocation) -> Result<()> {
     let label = root.label.shell_word();
-    if invocation.has("chdir") {
+    if command.has("chdir") {
         return Err(problem!("-chdir cannot be used, because {label} names the directory").fix(
             format!("run that directory's target, or use bazel run @{}", root.manifest.engine),
         ));
     }
-    if invocation.is_only_about_the_engine()
-        || (root.manifest.unit.is_some() && invocation.command() == EngineCommand::Version)
-    {
-        // In an empty directory, the engine reports on no configuration.
-        let empty = tempfile::tempdir()?;
-        return Runner::start(root, recorder)?.run(empty.path(), &invocation);
-    }
-    let is_unit = root.manifest.unit.is_some();
-    match invocation.command() {
-        EngineCommand::Init
-            if is_unit
-                && invocation.arguments().iter().any(|flag| {
-                    flag.is_flag("migrate-state")
-                        || flag.is_flag("force-copy")
-                        || flag.is_flag("upgrade")
-                }) =>
-        {
-            Err(problem!(
-                "a unit is initialised anew for each run, so there is nothing to migrate or upgrade"
-            )
-            .fix(format!(
-                "move state with state pull and state push. To upgrade providers: {} -- -upgrade",
-                root.manifest.installed.updater
-            )))
-        }
+    match command.command() {
+        _ if command.is_only_about_the_engine() => Ok(()),
         EngineCommand::WorkspaceSelect => {
-            let name = console::shell_word(invocation.operands().next().unwrap_or("<name>"));
+            let name = console::shell_word(command.operands().next().unwrap_or("<name>"));
             Err(problem!("a selected workspace would not outlast this run, and the next command would use another")
                 .fix(format!("choose it for each command, as in TF_WORKSPACE={name} bazel run {label} -- plan")))
         }
@@ -86,18 +90,6 @@ fn run(root: &mut Root, recorder: &mut Recorder, mut invocation: Invocation) -> 
             Err(problem!("providers lock would change only a temporary copy of the lock")
                 .fix(&root.manifest.installed.updater))
         }
-        EngineCommand::Fmt => {
-            let dir = root.source_dir()?;
-            resolve_file_arguments(&mut invocation, &dir, &root.launch.caller);
-            Runner::start(root, recorder)?.run(&dir, &invocation)
-        }
-        EngineCommand::Init if !is_unit => {
-            root.take_upstream_outputs(&invocation)?;
-            in_place::init(root, recorder, invocation)
-        }
-        _ => {
-            root.take_upstream_outputs(&invocation)?;
-            Deployment::open(root, recorder, invocation, Deployment::run_command)
-        }
+        _ => Ok(()),
     }
 }

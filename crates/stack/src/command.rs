@@ -5,10 +5,13 @@ use crate::{
     graph::{Graph, RootId},
     options::{Command, Options},
     preflight::{self, Unknown},
-    review::{self, Review},
-    run,
-    summary::Summary,
-    table, unlisted,
+    review::{
+        Review,
+        making::{self, Bases},
+        store,
+        summary::Summary,
+    },
+    run, table, unlisted,
 };
 use std::collections::BTreeSet;
 use tf_base::{
@@ -16,8 +19,8 @@ use tf_base::{
     console::{self, Stream},
     problem,
 };
-use tf_deploy::{PipedInputs, members::Members};
 use tf_engine::EngineEnv;
+use tf_member::{Members, PipedInputs};
 use tf_workspace::{Bazel, Launch};
 
 /// `listed` is the stack's label and its roots, unless it is the one that nobody has to list.
@@ -32,8 +35,9 @@ pub fn run(
     if let Some(review) = &review {
         review.restore_options(&mut options)?;
     }
-    if let Some(dir) = &options.out {
-        review::forget(&launch.caller.join(dir))?;
+    let out = options.out.as_ref().map(|dir| launch.caller.join(dir));
+    if let Some(dir) = &out {
+        store::forget(dir)?;
     }
 
     // Every member reads the same `TF_CLI_ARGS`, so a pipe in them would serve only the first.
@@ -63,8 +67,8 @@ pub fn run(
     if !is_whole {
         summary.note_missing_roots();
     }
-    if let Some(dir) = &options.out {
-        review::remove_old_plans(&launch.caller.join(dir), &graph, &selected)?;
+    if let Some(dir) = &out {
+        selected.iter().try_for_each(|&id| store::remove_plan(dir, &graph.roots[id].label))?;
     }
     let bases = match prepare(
         &members,
@@ -91,21 +95,11 @@ pub fn run(
     } else {
         console::print(table::table(&graph, &jobs));
     }
-    summary.add_roots(
-        &graph,
-        &jobs,
-        options.out.as_ref().map(|dir| launch.caller.join(dir)).as_deref(),
-    )?;
-    if let Some(dir) = &options.out {
-        Review::write(
-            &launch.caller.join(dir),
-            &options,
-            &summary,
-            bases,
-            jobs.all_used_outputs(&graph),
-        )?;
-    }
+    summary.add_roots(&graph, &jobs, out.as_deref())?;
     summary.write(&launch.caller, &options)?;
+    if let Some(dir) = &out {
+        making::finish(&members, &graph, &jobs, &summary, bases, dir, &options)?;
+    }
     Ok(if is_whole { table::exit_code(&jobs, options.detailed_exitcode) } else { 1 })
 }
 
@@ -193,7 +187,7 @@ fn prepare(
     options: &Options,
     review: Option<&Review>,
     analysis: Option<&Analysis>,
-) -> Result<review::Bases> {
+) -> Result<Bases> {
     if options.command != Command::Output {
         // A root that is not affected has not been built, but a copy of it may still share its state.
         graph.other_states = analysis.map(|analysis| analysis.states.clone()).unwrap_or_default();
@@ -206,13 +200,13 @@ fn prepare(
         review.refuse_differences(members, graph, selected, options)?;
     }
     match &options.out {
-        Some(dir) => review::record_bases(
+        Some(dir) => making::record_bases(
             members,
             graph,
             selected,
             &members.launch.caller.join(dir),
             options,
         ),
-        None => Ok(review::Bases::new()),
+        None => Ok(Bases::new()),
     }
 }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 use tf_base::{Label, digest};
-use tf_protocol::member::{Absence, OutputValue, Outputs, Planned};
+use tf_protocol::member::{Absence, OutputValue, Outputs, Planned, StateVersion};
 
 /// For each upstream, a digest of those of its outputs that a root uses.
 pub type UsedOutputs = BTreeMap<Label, String>;
@@ -44,7 +44,7 @@ pub enum Outcome {
     AppliedBefore,
     /// It has a new plan that nobody has reviewed, and nobody is there to approve it.
     Left,
-    /// Its saved plan no longer applies, and it still has changes.
+    /// Its state has changed since the review, and not provably by the review's own apply.
     Stale,
     SharesState,
     Failed,
@@ -79,6 +79,8 @@ pub struct Job {
     pub outcome: Option<Outcome>,
     /// Present once it has reported them.
     pub outputs: Option<Outputs>,
+    /// The version of the state that its plan is about.
+    pub state_version: Option<StateVersion>,
     /// Why it has failed, fit to be published.
     pub failure: Option<String>,
     /// Whether a saved plan has turned out to be stale, so that it is planned again.
@@ -326,6 +328,7 @@ mod tests {
                 kind: String::new(),
                 value: String::new(),
                 absence: None,
+                secrets: Vec::new(),
             };
             job.outputs = Some([("id".to_owned(), output)].into());
             let changing_outputs =

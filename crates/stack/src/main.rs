@@ -9,7 +9,6 @@ mod preflight;
 mod review;
 mod run;
 mod screen;
-mod summary;
 mod table;
 mod unlisted;
 
@@ -19,7 +18,7 @@ use tf_base::{
     Label, Result,
     console::{self, Stream},
 };
-use tf_deploy::members::Members;
+use tf_member::Members;
 use tf_workspace::Launch;
 
 #[derive(Deserialize)]

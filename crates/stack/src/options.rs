@@ -1,3 +1,4 @@
+use crate::review::store::SUMMARY_FILES;
 use clap::{ArgAction, Parser, ValueEnum, error::ErrorKind};
 use std::{
     io::IsTerminal,
@@ -227,8 +228,7 @@ impl Options {
 
     /// Where the summary goes, from the caller's directory.
     pub fn summary_files(&self) -> Vec<PathBuf> {
-        let beside_plans =
-            self.out.iter().flat_map(|dir| [dir.join("summary.md"), dir.join("summary.json")]);
+        let beside_plans = self.out.iter().flat_map(|dir| SUMMARY_FILES.map(|name| dir.join(name)));
         beside_plans.chain(self.summary.iter().cloned()).collect()
     }
 
@@ -245,23 +245,25 @@ impl Options {
         Ok(read)
     }
 
-    pub fn apply_flags(&self) -> Vec<String> {
-        let EngineFlags { lock, lock_timeout, parallelism, compact_warnings, no_color, .. } =
-            &self.engine;
+    pub fn engine_flags(&self) -> Vec<String> {
+        let EngineFlags {
+            lock,
+            lock_timeout,
+            parallelism,
+            refresh,
+            refresh_only,
+            compact_warnings,
+            no_color,
+        } = &self.engine;
         let flags = [
             lock.map(|lock| format!("-lock={lock}")),
             lock_timeout.as_ref().map(|timeout| format!("-lock-timeout={timeout}")),
             parallelism.map(|count| format!("-parallelism={count}")),
+            refresh.map(|refresh| format!("-refresh={refresh}")),
+            refresh_only.then(|| "-refresh-only".to_owned()),
             compact_warnings.then(|| "-compact-warnings".to_owned()),
             (*no_color || !std::io::stdout().is_terminal()).then(|| "-no-color".to_owned()),
         ];
         flags.into_iter().flatten().collect()
-    }
-
-    pub fn plan_flags(&self) -> Vec<String> {
-        let mut flags = self.apply_flags();
-        flags.extend(self.engine.refresh.map(|refresh| format!("-refresh={refresh}")));
-        flags.extend(self.engine.refresh_only.then(|| "-refresh-only".to_owned()));
-        flags
     }
 }

@@ -7,7 +7,7 @@ use tf_base::{
     console::{self, Stream},
     problem,
 };
-use tf_deploy::{members::Members, upstream};
+use tf_member::{Members, exposure};
 use tf_protocol::{
     OutputOf,
     member::{Description, Report, StateAddress, StateRead, Task},
@@ -70,8 +70,8 @@ pub fn leave_out_excluded(graph: &Graph, selected: &mut BTreeSet<RootId>, comman
         }
         for upstream in graph.upstreams(id) {
             if selected.remove(&upstream) {
-                console::note(format_args!(
-                    "warning: {} is left out, because {} excludes its dependencies",
+                console::warn(format_args!(
+                    "{} is left out, because {} excludes its dependencies",
                     graph.roots[upstream].label, unit.label
                 ));
             }
@@ -138,7 +138,7 @@ fn complete(graph: &mut Graph, descriptions: &Descriptions, selected: &BTreeSet<
         }
         if selected.contains(&reader) {
             for warning in &warnings {
-                console::note(format_args!("warning: {}: {warning}", graph.roots[reader].label));
+                console::warn(format_args!("{}: {warning}", graph.roots[reader].label));
             }
         }
         graph.roots[reader].warnings = warnings.into_iter().collect();
@@ -163,8 +163,8 @@ fn resolve(members: &Members, graph: &Graph, descriptions: &mut Descriptions) ->
                     .text()
                     .lines()
                     .for_each(|line| console::print(format_args!("{label} | {line}")));
-                console::note(format_args!(
-                    "warning: the backend of {label} cannot be reached yet, so its state address is compared only once it is planned"
+                console::warn(format_args!(
+                    "the backend of {label} cannot be reached yet, so its state address is compared only once it is planned"
                 ));
             }
         }
@@ -217,7 +217,7 @@ fn check_inputs(graph: &Graph, descriptions: &Descriptions, id: RootId) -> Vec<P
                 ))
                 .fix("declare it, or correct the output target")
             }
-            (Some(false), Some(true)) => upstream::exposure(label, name, source),
+            (Some(false), Some(true)) => exposure(label, name, source),
             _ if matches!(from.state, Ok(None)) => {
                 Problem::new(format!("{label} takes an output of {binary}, which keeps no state"))
                     .fix("give that module a backend, or set disposable_state = False on it")

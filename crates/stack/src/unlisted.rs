@@ -11,8 +11,8 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_base::{Label, Result, console, problem};
-use tf_deploy::{RootRequest, members::Members};
-use tf_protocol::RunfilesKey;
+use tf_member::Members;
+use tf_protocol::{RootRequest, RunfilesKey};
 use tf_workspace::Bazel;
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 //! leaves there. Callers say what goes into the directory and which program runs.
 
 mod background;
+mod delivery;
 mod fill;
 mod mirror;
 mod precious;
@@ -13,6 +14,7 @@ mod stage;
 mod walk;
 
 pub use background::Background;
+pub use delivery::{Delivery, Destination};
 pub use fill::copy_files;
 pub use mirror::{Mirror, MirrorRules, Treatment};
 pub use process::{Captured, Supervised};

@@ -20,7 +20,7 @@ pub struct Supervised {
 }
 
 /// A process that has ended, and all that it printed.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Captured {
     pub code: i32,
     pub stdout: String,

@@ -15,6 +15,8 @@ const RUNNER_LOCK: &str = ".runner";
 
 pub(crate) const SCRATCH: &str = ".rules_terraform";
 
+pub(crate) const BESIDE_WORK_DIR: &str = ".rules_terraform-side";
+
 pub(crate) struct Slot {
     pub dir: PathBuf,
     /// False if the directory that a lone run of the target gets was in use, or its disk was full.
@@ -167,7 +169,9 @@ impl Slot {
 
 /// Whether a file of this name in a slot is one of ours.
 pub(crate) fn is_reserved(name: &std::ffi::OsStr) -> bool {
-    [LOCK, RUNNER_LOCK, SCRATCH, tf_protocol::names::IGNORE_FILE].iter().any(|own| name == *own)
+    [LOCK, RUNNER_LOCK, SCRATCH, BESIDE_WORK_DIR, tf_protocol::names::IGNORE_FILE]
+        .iter()
+        .any(|own| name == *own)
         || name.to_string_lossy().starts_with(".owner.")
 }
 

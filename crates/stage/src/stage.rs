@@ -110,6 +110,11 @@ impl Stage {
         self.slot.dir.join(slot::SCRATCH).join(name)
     }
 
+    /// A place for a directory of our own from which `../` leads where it does from the working one.
+    pub fn beside_work_dir(&self) -> PathBuf {
+        self.work_dir.with_file_name(slot::BESIDE_WORK_DIR)
+    }
+
     /// Stages a copy of state that lives elsewhere, and so needs no rescue unless it changes.
     pub fn add_state_copy(&mut self, state: &Path, stage_path: &str) -> Result<()> {
         files::copy(state, &self.private_path(stage_path)?)?;

@@ -8,7 +8,7 @@ use support::{
 };
 
 /// Each may use only those before it.
-const LIBRARIES: [&str; 10] = [
+const LIBRARIES: [&str; 15] = [
     "tf-base",
     "tf-relay",
     "tf-address",
@@ -16,19 +16,30 @@ const LIBRARIES: [&str; 10] = [
     "tf-lockfile",
     "tf-config",
     "tf-engine",
+    "tf-secrets",
+    "tf-root",
     "tf-workspace",
     "tf-stage",
+    "tf-member",
     "tf-deploy",
+    "tf-evidence",
+    "tf-terragrunt",
 ];
 
-/// Pairs of a library and one before it that it still must not use.
-const KEPT_APART: [(&str, &str); 6] = [
+/// Pairs of a crate and a library before it that it still must not use.
+const KEPT_APART: [(&str, &str); 12] = [
     ("tf-config", "tf-lockfile"),
     ("tf-workspace", "tf-engine"),
     ("tf-stage", "tf-config"),
     ("tf-stage", "tf-engine"),
     ("tf-stage", "tf-lockfile"),
     ("tf-stage", "tf-workspace"),
+    ("tf-stage", "tf-root"),
+    ("tf-member", "tf-stage"),
+    ("tf-member", "tf-root"),
+    ("tf-terragrunt", "tf-evidence"),
+    ("tf-stack", "tf-deploy"),
+    ("tf-stack", "tf-terragrunt"),
 ];
 
 struct Crate {
@@ -162,8 +173,20 @@ fn each_rule_has_one_home() {
         ("renders an error", r#"\bfix: |"error: \{"#, "crates/base/src/"),
         (
             "compares engines",
-            r"[=!]= Engine::(Terraform|Tofu)|Self::Tofu =>",
+            r"[=!]= Engine::(Terraform|Tofu)|(Self|Engine)::Tofu\)? =>",
             "crates/protocol/src/engine.rs",
+        ),
+        ("writes the mask of a secret", r#""\(redacted\)"#, "crates/secrets/src/"),
+        (
+            "splits the flags of an apply",
+            r"flags::counts_for_saved_plan",
+            "crates/engine/src/args/steps.rs",
+        ),
+        ("makes an approved plan", r"ApprovedPlan\(", "crates/deploy/src/change/approve.rs"),
+        (
+            "names a review's files",
+            r#""(review|progress|summary)\.json""#,
+            "crates/stack/src/review/store.rs",
         ),
         ("lists source suffixes", r#""\.(tofu|tf\.json)"#, "crates/protocol/src/engine.rs"),
         ("recognises state by name", r#""\.tfstate""#, "crates/protocol/src/names.rs"),
@@ -182,17 +205,30 @@ fn the_pure_libraries_stay_pure() {
     let starts_processes = files_with(r"\.(spawn|status|output)\(\)|spawn_sheltered");
     assert!(starts_processes.iter().any(|name| name.starts_with("crates/stage/")));
     for name in starts_processes {
-        assert!(
-            !name.starts_with("crates/engine/") && !name.starts_with("crates/config/"),
-            "{name}"
-        );
+        assert!(!is_in(&name, &["engine", "config"]), "{name}");
     }
     for name in files_with(r"fs_err|std::(fs|net|env|process)") {
-        assert!(
-            !name.starts_with("crates/address/") && !name.starts_with("crates/protocol/"),
-            "{name}"
-        );
+        assert!(!is_in(&name, &["address", "protocol", "secrets", "root"]), "{name}");
     }
+    for name in files_with(r"EngineEnv::(default|for_|hermetic)|DiskTree") {
+        assert!(!is_in(&name, &["secrets", "root"]), "{name}");
+    }
+}
+
+fn is_in(file: &str, crates: &[&str]) -> bool {
+    crates.iter().any(|name| file.starts_with(&format!("crates/{name}/")))
+}
+
+#[test]
+fn no_common_path_of_a_run_asks_whether_it_is_a_unit_or_on_hcp() {
+    let in_runs = |pattern| {
+        let mut files = files_with(pattern);
+        files.retain(|name| is_in(name, &["deploy", "run", "member", "root", "secrets"]));
+        files
+    };
+    assert_eq!(in_runs(r"manifest\.unit"), [""; 0]);
+    // The engine itself treats a migration to or from a `cloud` block differently.
+    assert_eq!(in_runs(r#"== "(cloud|remote)""#), ["crates/run/src/in_place/migration.rs"]);
 }
 
 #[test]

@@ -140,10 +140,7 @@ fn a_root_that_was_killed_after_its_state_moved_is_left_as_it_is() {
     let states = || ["first", "second"].map(|root| state(context, root));
     let before = states();
 
-    let outcome = stack(context, "apply review");
-    // A root that is refused gives 1, and one that needs approval gives 2.
-    assert!(matches!(outcome.code, Some(1 | 2)), "{outcome}");
-    outcome.says("//second:run");
+    stack(context, "apply review -auto-approve").exits(1).says("//second:run stale plan");
     assert_eq!(states(), before);
     assert!(!context.path("third/terraform.tfstate").exists());
 }

@@ -113,7 +113,7 @@ fn an_encrypted_plan_has_a_side_file() {
     }
     "#;
     build_app(&context, &format!("{encryption}{RESOURCE}"), Module::new());
-    snapshot!(context, context.run(APP, "plan -out=one").passes().stderr, @r"rules_terraform: the plan is encrypted, so keep [WORKSPACE]/one.rules_terraform beside it. That file is not encrypted");
+    snapshot!(context, context.run(APP, "plan -out=one").passes().stderr, @r"rules_terraform: the plan is encrypted, so keep [WORKSPACE]/one.rules_terraform beside it");
     context.run(APP, "plan -out=two").passes();
     fs_err::rename(context.path("one.rules_terraform"), context.path("aside")).unwrap();
     snapshot!(context, context.run(APP, "apply one"), @r"

@@ -209,6 +209,7 @@ fn a_reader_is_refused_once_its_writer_has_moved_on(context: &CliContext) {
     );
     build_stack(context, &["app", "net"]);
     stack(context, "plan -out=review").passes();
+    stack(context, "apply review -only=//net:run").passes();
 
     context.root("newer", &context.read("net/main.tf").replace("net()", "moved"), Module::new());
     context.build_and_run("//newer:run", "apply -auto-approve").passes();

@@ -36,7 +36,7 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 }
 
 pub fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Result<()> {
-    File::open(path)?.set_modified(time)
+    fs_err::File::open(path)?.file().set_modified(time)
 }
 
 /// When the file was last written, or moved to where it is.
@@ -129,13 +129,26 @@ pub fn memory_file() -> Option<(File, File)> {
             descriptor => File::from_raw_fd(descriptor.try_into().ok()?),
         }
     };
-    let writer = File::options().append(true).open(format!("/proc/self/fd/{}", reader.as_raw_fd()));
-    Some((writer.ok()?, reader))
+    let writer = fs_err::OpenOptions::new()
+        .append(true)
+        .open(format!("/proc/self/fd/{}", reader.as_raw_fd()));
+    Some((writer.ok()?.into_parts().0, reader))
 }
 
 #[cfg(not(target_os = "linux"))]
 pub fn memory_file() -> Option<(File, File)> {
     None
+}
+
+/// Puts `content` in memory, and gives a path by which other processes of this user can read and
+/// write it. It lasts exactly as long as this process. `None` where the system has no such files.
+pub fn path_in_memory(content: &[u8]) -> Option<PathBuf> {
+    use std::{io::Write, os::fd::IntoRawFd};
+    let (mut writer, reader) = memory_file()?;
+    writer.write_all(content).ok()?;
+    // In a container, the number by which /proc knows us need not be our own process id.
+    let process = Path::new("/proc/self").canonicalize().ok()?;
+    Some(process.join("fd").join(reader.into_raw_fd().to_string()))
 }
 
 /// Whether another process holds the kind of lock that the engines take on local state.

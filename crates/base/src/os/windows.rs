@@ -73,8 +73,12 @@ pub fn memory_file() -> Option<(File, File)> {
     None
 }
 
+pub fn path_in_memory(_: &[u8]) -> Option<PathBuf> {
+    None
+}
+
 pub fn is_locked(path: &Path) -> io::Result<bool> {
-    Ok(File::open(path)?.try_lock_shared().is_err())
+    Ok(fs_err::File::open(path)?.file().try_lock_shared().is_err())
 }
 
 pub fn is_stream(path: &Path) -> bool {

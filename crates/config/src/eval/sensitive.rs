@@ -3,6 +3,7 @@
 use super::{Assignment, Inputs, Scope, Value, variables::has_complex_type};
 use tf_base::Result;
 
+#[derive(Default)]
 pub struct SensitiveValues {
     pub values: Vec<Value>,
     /// False if a sensitive variable has a value that could not be evaluated. `values` then holds
@@ -10,14 +11,15 @@ pub struct SensitiveValues {
     pub is_complete: bool,
     /// Whether a sensitive variable has no value at all, so that the engine may ask for one.
     pub has_unset_variable: bool,
+    /// The sensitive outputs whose values only a plan or the state can tell.
+    pub computed_outputs: Vec<String>,
 }
 
 impl Scope {
     /// Every value that is given to one of a root's sensitive variables, overridden ones included,
     /// and those of its sensitive outputs that can be evaluated.
     pub fn sensitive_values(&self) -> Result<SensitiveValues> {
-        let mut found =
-            SensitiveValues { values: Vec::new(), is_complete: true, has_unset_variable: false };
+        let mut found = SensitiveValues { is_complete: true, ..SensitiveValues::default() };
         let Inputs::Root(assignments) = &self.inputs else { return Ok(found) };
         if let Some(problem) = &assignments.unreadable {
             return Err(problem.clone());
@@ -39,10 +41,15 @@ impl Scope {
                 found.add(&name, assignment, has_complex_type(declaration));
             }
         }
-        // Any other sensitive output comes from resources, and is learnt from the state or the plan.
         for name in self.module.sensitive_outputs() {
-            let value = self.module.outputs[&name].get("value");
-            found.values.extend(value.and_then(|value| self.evaluate(value).ok()));
+            let Some(expr) = self.module.outputs[&name].get("value") else { continue };
+            match self.evaluate(expr) {
+                Ok(value) => {
+                    found.values.push(value);
+                    found.add_escaped_strings(expr.text());
+                }
+                Err(_) => found.computed_outputs.push(name),
+            }
         }
         Ok(found)
     }
@@ -59,6 +66,7 @@ impl SensitiveValues {
                 text
             }
         };
+        self.add_escaped_strings(text);
         match assignment.value(name, is_complex) {
             Ok(value) => self.values.push(value),
             Err(_) => {
@@ -71,6 +79,23 @@ impl SensitiveValues {
     /// Adds source text, and whatever stands between its quotes.
     fn add_text(&mut self, text: &str) {
         self.values.push(text.into());
-        self.values.extend(text.split('"').skip(1).step_by(2).map(Value::from));
+        self.values.extend(quoted_strings(text).into_iter().map(Value::from));
     }
+
+    /// An error quotes a line as it is spelled, in which `é` may be `\u00e9`.
+    fn add_escaped_strings(&mut self, text: &str) {
+        let escaped = quoted_strings(text).into_iter().filter(|string| string.contains('\\'));
+        self.values.extend(escaped.map(Value::from));
+    }
+}
+
+/// What stands between the quotes of source text. The last string may lack its end.
+fn quoted_strings(text: &str) -> Vec<&str> {
+    let mut is_escaped = false;
+    let is_quote = |character| {
+        let is_quote = character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        is_quote
+    };
+    text.split(is_quote).skip(1).step_by(2).collect()
 }

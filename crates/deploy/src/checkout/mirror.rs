@@ -1,12 +1,13 @@
 //! Which of a checkout's files a run copies, links or leaves out.
 
-use super::{SourceCheckout, named_paths::NamedPaths, source_of};
+use super::SourceCheckout;
 use crate::Root;
 use std::{collections::BTreeSet, fs::FileType};
 use tf_address::path;
 use tf_base::Result;
 use tf_config::{DiskTree, Loader, Tree, file_names};
 use tf_protocol::names::{self, LOCK_FILE};
+use tf_root::{NamedPaths, source_of};
 use tf_stage::{Mirror, MirrorRules, Stage, Treatment};
 
 /// All paths count from the top of the checkout.

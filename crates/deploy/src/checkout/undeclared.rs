@@ -1,18 +1,15 @@
 //! Tells the user about files that a run uses although its target does not declare them, and refuses
 //! those that the mirror cannot give it.
 
-use super::{
-    SourceCheckout, mirror,
-    named_paths::{NamedPaths, Read},
-    source_of,
-};
-use crate::{Root, patterns};
+use super::{SourceCheckout, mirror};
+use crate::Root;
 use std::path::Path;
 use tf_address::path;
-use tf_base::{Problem, Result, console, files, problem};
-use tf_config::{DiskTree, Tree, file_names};
+use tf_base::{Problem, Result, console, files, glob, problem};
+use tf_config::{DiskTree, Tree};
 use tf_engine::Invocation;
-use tf_protocol::{Manifest, names};
+use tf_protocol::names;
+use tf_root::{NamedPaths, Read, source_of};
 use tf_stage::Stage;
 
 pub(super) fn check(
@@ -22,8 +19,12 @@ pub(super) fn check(
     named: &NamedPaths,
     invocation: &Invocation,
 ) -> Result<()> {
-    let mut problems = undeclared_configuration(&root.manifest, checkout)?;
-    problems.extend(missing_links(&root.manifest));
+    let mut problems = tf_root::undeclared_configuration(
+        &root.manifest,
+        &DiskTree(checkout.top.clone()),
+        &checkout.excluded,
+    )?;
+    problems.extend(tf_root::missing_links(&root.manifest));
     problems
         .extend(named.reads.iter().filter_map(|read| out_of_reach(stage, root, checkout, read)));
     Problem::check(problems)?;
@@ -40,11 +41,11 @@ pub(super) fn check(
                 .fix(format!("declare the module in //{real_dir}")),
         );
     }
-    for file in &checkout.variable_files {
-        if !is_passed(root, invocation, &checkout.top.join(&file.name)) {
+    for file in &root.undeclared_files {
+        if !is_passed(root, invocation, &checkout.top.join(&file.origin)) {
             console::note(format_args!(
                 "{} is used but not declared: add it to the data of {module}, unless it holds secrets",
-                file.name
+                file.origin
             ));
         }
     }
@@ -63,51 +64,6 @@ pub(super) fn check(
         ));
     }
     Ok(())
-}
-
-/// The build has not seen such a file, so the stage may lack its providers and modules.
-fn undeclared_configuration(
-    manifest: &Manifest,
-    checkout: &SourceCheckout,
-) -> Result<Vec<Problem>> {
-    let mut problems = Vec::new();
-    for dir in &manifest.sources {
-        let names = DiskTree(checkout.top.clone()).list(&dir.source)?;
-        for name in file_names::configuration(manifest.engine, &names) {
-            let file = path::child(&dir.source, name);
-            if !manifest.files.contains_key(&path::child(&dir.stage, name))
-                && !checkout.excluded.covers(&file)
-            {
-                problems.push(problem!("the native CLI would read {file}, but this target does not stage it").fix(format!(
-                    "add it to the srcs of {}, or to its exclude if it is left out on purpose",
-                    dir.label
-                )));
-            }
-        }
-    }
-    Ok(problems)
-}
-
-/// The build takes `./shared/net` for a dep that ends in `net`, in case `shared` is a link. If it
-/// were one, the module would have been moved to its real place by now.
-fn missing_links(manifest: &Manifest) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for (key, call) in &manifest.calls {
-        let source = call.source.expose();
-        let Some(dir) = manifest.sources.iter().find(|dir| dir.stage == call.dir) else { continue };
-        if source.starts_with("./")
-            && dir.source != dir.stage
-            && !source.contains("..")
-            && source.trim_end_matches('/') != "."
-            && !path::ends_like_source(&dir.source, source)
-        {
-            problems.push(
-                problem!("module {key:?} has the source {source:?}, which does not lead to {} in this checkout", dir.label)
-                    .fix("correct the source, or restore the link that it leads through"),
-            );
-        }
-    }
-    problems
 }
 
 /// The mirror lacks Bazel's links, the root's own state, and what lies far above the checkout.
@@ -174,19 +130,9 @@ fn undeclared_files(root: &Root, checkout: &SourceCheckout, read: &Read) -> Resu
     Ok(undeclared)
 }
 
-impl Read {
-    /// The file that is read or the directory in which a search starts, and what is left of the pattern.
-    fn start(&self) -> (String, Option<&str>) {
-        match self.pattern.as_deref().map(path::split_pattern) {
-            Some((dir, rest)) => (path::child(&self.path, dir), Some(rest)),
-            None => (self.path.clone(), None),
-        }
-    }
-}
-
 fn matching_files(dir: &Path, pattern: &str) -> Result<Vec<String>> {
     // The engine reports a bad pattern itself.
-    let Ok(matcher) = patterns::matcher(pattern) else { return Ok(Vec::new()) };
+    let Ok(matcher) = glob::matcher(pattern) else { return Ok(Vec::new()) };
     let depth = if pattern.contains("**") { usize::MAX } else { 1 + pattern.matches('/').count() };
     let is_source = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();

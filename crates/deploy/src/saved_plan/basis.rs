@@ -4,18 +4,19 @@
 //! applying, such as a provisioner's script. It also keeps its backend's settings, whatever the
 //! target says by then.
 
-use crate::{Deployment, Root, checkout::source_of, state_address, variables};
+use crate::{Deployment, Root, Target, stage_to_inspect};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 use tf_address::path;
-use tf_base::{Result, console, digest, problem};
+use tf_base::{Problem, Result, console, digest, problem};
 use tf_engine::{Invocation, ShownAddress};
 use tf_protocol::{
     member::Basis,
     names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
 };
+use tf_root::{INPUTS_FILE, source_of};
 use tf_stage::{Snapshot, Stage};
 use tf_workspace::Git;
 
@@ -42,31 +43,43 @@ pub(crate) fn of_plan(
 }
 
 /// For a review, which also covers the roots that have no plan yet.
-pub fn of_root(root: &mut Root, typed: &Invocation, ignored: &[PathBuf]) -> Result<Basis> {
-    let files = Deployment::inspect(root, |stage| {
-        digests(root, stage, &Snapshot::take(&stage.top)?, ignored)
-    })?;
-    let mut basis =
-        Basis { files, settings: settings_of(root)?, address: address_or_unknown(root, typed) };
+pub fn of_root(target: &mut Target, typed: &Invocation, ignored: &[PathBuf]) -> Result<Basis> {
+    let files = inspect(target, ignored, |files, _| Ok(files))?;
+    let settings = settings_of(&target.root)?;
+    let mut basis = Basis { files, settings, address: address_or_unknown(target, typed) };
     // The review lies beside the plans, which hold the same secrets unless they are elsewhere or encrypted.
-    if root.manifest.has_hcp_backend() || root.has_encryption() {
-        forget_undeclared_files(&mut basis, &root.manifest.files.keys().cloned().collect());
+    let root = target.current_root();
+    if root.manifest.backend_traits().may_run_remotely || root.has_encryption() {
+        forget_undeclared_files(&mut basis, root);
     }
     Ok(basis)
+}
+
+/// Gives `work` the digests of the files in a stage as `plan` would have it, and that stage.
+fn inspect<T>(
+    target: &Target,
+    ignored: &[PathBuf],
+    work: impl FnOnce(BTreeMap<String, String>, &Stage) -> Result<T>,
+) -> Result<T> {
+    let root = &target.root;
+    let stage = stage_to_inspect(root, &target.driver.work_dir(root))?;
+    let files =
+        Snapshot::take(&stage.top).and_then(|staged| digests(root, &stage, &staged, ignored));
+    Problem::of_both(files.and_then(|files| work(files, &stage)), stage.close())
 }
 
 /// One line for each way in which the root differs from what [`of_root`] has recorded.
 pub fn differences(
     basis: &Basis,
-    root: &mut Root,
+    target: &mut Target,
     typed: &Invocation,
     ignored: &[PathBuf],
 ) -> Result<Vec<String>> {
-    let mut lines = Deployment::inspect(root, |stage| {
-        let staged = digests(root, stage, &Snapshot::take(&stage.top)?, ignored)?;
+    let root = &target.root;
+    let mut lines = inspect(target, ignored, |staged, stage| {
         changes(&with_files_of(basis, &staged, root), root, stage)
     })?;
-    let now = address_or_unknown(root, typed);
+    let now = address_or_unknown(target, typed);
     if now != basis.address {
         let [then, now] =
             [&basis.address, &now].map(|address| address.as_deref().unwrap_or("no backend"));
@@ -115,9 +128,9 @@ fn with_files_of(basis: &Basis, staged: &BTreeMap<String, String>, root: &Root) 
 
 /// For a record that is less well guarded than a plan. A file that Bazel does not know may
 /// hold a secret, and a short secret can be guessed from its digest.
-pub(super) fn forget_undeclared_files(basis: &mut Basis, declared: &BTreeSet<String>) {
+pub(super) fn forget_undeclared_files(basis: &mut Basis, root: &Root) {
     for (name, digest) in &mut basis.files {
-        if !declared.contains(name) {
+        if !root.manifest.files.contains_key(name) {
             digest.clear();
         }
     }
@@ -126,16 +139,16 @@ pub(super) fn forget_undeclared_files(basis: &mut Basis, declared: &BTreeSet<Str
 pub(super) fn warn_of_changes(basis: &Basis, deployment: &mut Deployment) -> Result<()> {
     let changes = changes(basis, deployment.root, &deployment.stage)?;
     if !changes.is_empty() {
-        console::note(
-            problem!("warning: these differ from when the plan was made\n    {}", changes.join("\n    "))
+        console::warn(
+            problem!("these differ from when the plan was made\n    {}", changes.join("\n    "))
                 .fix("the plan keeps its configuration and variables, but a provisioner or a provider reads a file as it is now. If that matters, plan again"),
         );
     }
     match current_address(deployment) {
         Ok(now) if now == basis.address => {}
         Ok(now) => warn_of_address(basis.address.as_deref(), now.as_deref()),
-        Err(_) => console::note(
-            "warning: the target's state address cannot be worked out here, so it was not compared with the plan's",
+        Err(_) => console::warn(
+            "the target's state address cannot be worked out here, so it was not compared with the plan's",
         ),
     }
     Ok(())
@@ -210,12 +223,8 @@ fn changes(basis: &Basis, root: &Root, stage: &Stage) -> Result<Vec<String>> {
 /// For a plan that has no basis, and so only the address that it prints before an apply. Releases
 /// differ in which settings that holds, so only those that both have are compared.
 pub(super) fn compare_printed_address(deployment: &Deployment, planned: Option<&ShownAddress>) {
-    let root = deployment.root;
-    let now = root.manifest.backend.as_ref().map(|backend| {
-        let settings = state_address::declared_settings(root, &root.scope(&deployment.invocation))?;
-        Ok::<_, tf_base::Problem>(settings.address(&backend.kind, &root.env)?.shown())
-    });
-    let Ok(now) = now.transpose() else { return };
+    let Ok(now) = deployment.root.model(&deployment.invocation).backend_address() else { return };
+    let now = now.map(|address| address.shown());
     let differs = match (planned, &now) {
         (Some(planned), Some(now)) => {
             let [before, after] = [planned, now].map(|address| {
@@ -239,32 +248,27 @@ pub(super) fn compare_printed_address(deployment: &Deployment, planned: Option<&
 
 fn warn_of_address(planned: Option<&str>, now: Option<&str>) {
     let [planned, now] = [planned, now].map(|address| address.unwrap_or("no backend"));
-    console::note(
-        problem!("warning: the target's state address has changed since the plan was made\n    then: {planned}\n    now:  {now}")
+    console::warn(
+        problem!("the target's state address has changed since the plan was made\n    then: {planned}\n    now:  {now}")
             .fix("the plan keeps the backend settings that it was made with. To use the new ones, plan again"),
     );
 }
 
-/// `None` if the target keeps no state.
-fn declared_address(root: &Root, invocation: &Invocation) -> Result<Option<String>> {
-    let settings = state_address::declared_settings(root, &root.scope(invocation))?;
-    Ok(state_address::of(root, &settings, &root.env.workspace())?.map(|address| address.shown))
+fn address_or_unknown(target: &mut Target, command: &Invocation) -> Option<String> {
+    match target.describe().and_then(|_| target.current_root().model(command).state()) {
+        Ok(address) => address.map(|address| address.shown),
+        Err(_) => Some(UNKNOWN_ADDRESS.to_owned()),
+    }
 }
 
-fn address_or_unknown(root: &mut Root, invocation: &Invocation) -> Option<String> {
-    let address = root.describe_unit().and_then(|()| declared_address(root, invocation));
-    address.unwrap_or_else(|_| Some(UNKNOWN_ADDRESS.to_owned()))
-}
-
-/// Asks the engine if the files alone do not tell.
+/// `None` if the target keeps no state. Asks the engine if the files alone do not tell.
 fn current_address(deployment: &mut Deployment) -> Result<Option<String>> {
-    let root = deployment.root;
-    declared_address(root, &deployment.invocation).or_else(|_| {
+    let model = deployment.root.model(&deployment.invocation);
+    let address = model.state().or_else(|_| {
         deployment.init_backend()?;
-        let address =
-            state_address::of(root, &deployment.backend_settings()?, &root.env.workspace())?;
-        Ok(address.map(|address| address.shown))
-    })
+        model.state_with(&deployment.backend_settings()?, &model.workspace())
+    });
+    Ok(address?.map(|address| address.shown))
 }
 
 /// Nothing here is secret: it all comes from BUILD files, or is built by Bazel.
@@ -310,7 +314,11 @@ fn settings_of(root: &Root) -> Result<BTreeMap<String, String>> {
 /// Whether a staged file is neither ours nor the engine's.
 fn is_users(root: &Root, stage_path: &str) -> bool {
     let (dir, name) = path::split(stage_path);
-    let is_added = dir == root.manifest.root && variables::is_added_name(root, name);
+    let gives_variables = (name == INPUTS_FILE && !root.settings.inputs.is_empty())
+        || (name.starts_with('~')
+            && name.contains(".auto.tfvars")
+            && !root.variable_files.is_empty());
+    let is_added = dir == root.manifest.root && gives_variables;
     !is_added
         && !stage_path.split('/').any(|part| {
             matches!(part, ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE | TERRAGRUNT_CACHE)

@@ -184,7 +184,8 @@ pub(super) fn sets_variables(name: &str) -> bool {
     find(&[VARIABLES], name).is_some()
 }
 
-/// Whether the flag says how to apply, and so still counts when a saved plan is applied.
+/// Whether the flag says how to apply and to which state, and so still counts when a saved plan is applied.
 pub(super) fn counts_for_saved_plan(name: &str) -> bool {
-    name == "no-color" || find(&[OPERATION, LOCKING, WARNINGS], name).is_some()
+    let tables = [OPERATION, LOCKING, WARNINGS, JSON, SENSITIVE, STATE_IN, STATE_OUT];
+    name == "no-color" || find(&tables, name).is_some()
 }

@@ -312,11 +312,6 @@ impl Argument {
         self.flag.as_deref().is_some_and(flags::sets_variables)
     }
 
-    /// Whether it says how to apply, and so still counts when a saved plan is applied.
-    pub fn counts_for_saved_plan(&self) -> bool {
-        self.flag.as_deref().is_some_and(flags::counts_for_saved_plan)
-    }
-
     /// Whether it comes from one of the `TF_CLI_ARGS` variables.
     pub fn is_from_variable(&self) -> bool {
         self.source != Source::CommandLine

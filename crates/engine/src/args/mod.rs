@@ -4,6 +4,8 @@
 mod command;
 mod flags;
 mod invocation;
+mod paths;
+mod steps;
 
 pub use command::EngineCommand;
 pub use flags::FlagKind;

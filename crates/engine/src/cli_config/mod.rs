@@ -84,7 +84,8 @@ impl CliConfig {
         Self::load(engine, &variables.filter(|(_, value)| !value.is_empty()).collect())
     }
 
-    fn load(engine: Engine, variables: &Variables) -> Result<Self> {
+    /// The configuration that an engine would read with these environment variables.
+    pub fn load(engine: Engine, variables: &Variables) -> Result<Self> {
         let mut config = Self::default();
         let workspace =
             Path::new(variables.get("BUILD_WORKSPACE_DIRECTORY").map_or("", String::as_str));

@@ -1,9 +1,11 @@
 //! A plan, as `show -json` prints it.
 
 mod overview;
+mod sensitive;
 
 pub use overview::printed_overview;
 
+use crate::state::StoredOutput;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::collections::{BTreeMap, BTreeSet};
@@ -48,6 +50,8 @@ pub struct Plan {
     action_invocations: Vec<Invoked>,
     #[serde(default)]
     prior_state: PriorState,
+    #[serde(default)]
+    checks: Vec<Check>,
     /// The names of the other members that hold something.
     #[serde(skip)]
     unknown_parts: Vec<String>,
@@ -65,6 +69,7 @@ struct PriorState {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StateValues {
+    outputs: BTreeMap<String, StoredOutput>,
     root_module: StateModule,
 }
 
@@ -75,16 +80,32 @@ struct StateModule {
     child_modules: Vec<StateModule>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct StateResource {
     mode: String,
+    #[serde(rename = "type")]
+    kind: String,
+    values: Value,
+    sensitive_values: Value,
 }
 
 impl StateModule {
-    fn managed_resources(&self) -> usize {
-        let own = self.resources.iter().filter(|resource| resource.mode == "managed").count();
-        own + self.child_modules.iter().map(Self::managed_resources).sum::<usize>()
+    /// Its own and those of all modules below it.
+    fn all_resources(&self) -> Vec<&StateResource> {
+        let below = self.child_modules.iter().flat_map(Self::all_resources);
+        self.resources.iter().chain(below).collect()
     }
+}
+
+/// A `check` block or a condition. It has the same form as each of its instances.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Check {
+    address: Value,
+    status: String,
+    instances: Vec<Check>,
+    problems: Vec<Value>,
 }
 
 #[derive(Deserialize)]
@@ -104,9 +125,11 @@ struct Resource {
     address: String,
     previous_address: Option<String>,
     deposed: Option<String>,
-    /// `managed`, or `data` for a data source.
+    /// `managed`, `data` or `ephemeral`.
     #[serde(default)]
     mode: String,
+    #[serde(default, rename = "type")]
+    kind: String,
     change: Change,
 }
 
@@ -116,6 +139,7 @@ struct Change {
     actions: Vec<String>,
     before: Value,
     after: Value,
+    after_unknown: Value,
     before_sensitive: Value,
     after_sensitive: Value,
     replace_paths: Vec<Vec<Value>>,
@@ -140,7 +164,8 @@ impl Plan {
     pub fn starts_from_nothing(&self) -> bool {
         let counts = self.overview(false).counts;
         // This is state as the plan has refreshed it: with what it imports, and without what has vanished.
-        let in_state = self.prior_state.values.root_module.managed_resources();
+        let resources = self.prior_state.values.root_module.all_resources();
+        let in_state = resources.iter().filter(|resource| resource.mode == "managed").count();
         counts.added > 0 && in_state <= counts.imported && self.resource_drift.is_empty()
     }
 
@@ -161,22 +186,27 @@ impl Plan {
         Some(&found.address)
     }
 
+    /// One line for each assertion of the configuration that has failed, or could not be evaluated.
+    pub fn failed_checks(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for instance in self.checks.iter().flat_map(|check| &check.instances) {
+            let name = instance.address["to_display"].as_str().unwrap_or("a check");
+            let messages =
+                instance.problems.iter().filter_map(|problem| problem["message"].as_str());
+            match instance.status.as_str() {
+                "fail" => {
+                    lines.push(format!("{name} has failed: {}", Vec::from_iter(messages).join(" ")))
+                }
+                "error" => lines.push(format!("{name} cannot be evaluated")),
+                _ => {}
+            }
+        }
+        lines
+    }
+
     pub fn changing_outputs(&self) -> BTreeSet<String> {
         let changing = self.output_changes.iter().filter(|(_, change)| !change.is_no_op());
         changing.map(|(name, _)| name.clone()).collect()
-    }
-
-    /// The values that the plan marks as sensitive, and those of `sensitive_variables`, which it
-    /// does not mark.
-    pub fn sensitive_values(&self, sensitive_variables: &BTreeSet<String>) -> Vec<&Value> {
-        let variables = sensitive_variables.iter().filter_map(|name| self.variables.get(name));
-        let mut values = variables.map(|variable| &variable.value).collect();
-        let resources = self.resource_changes.iter().map(|resource| &resource.change);
-        for change in self.output_changes.values().chain(resources) {
-            collect_marked(&change.before, &change.before_sensitive, &mut values);
-            collect_marked(&change.after, &change.after_sensitive, &mut values);
-        }
-        values
     }
 }
 
@@ -195,57 +225,4 @@ fn holds(value: &Value, text: &str) -> bool {
         }
         _ => false,
     }
-}
-
-/// `marks` has the shape of `value`, with `true` for each sensitive part.
-fn collect_marked<'a>(value: &'a Value, marks: &Value, found: &mut Vec<&'a Value>) {
-    match marks {
-        Value::Bool(true) => found.push(value),
-        Value::Array(items) => {
-            for (index, marks) in items.iter().enumerate() {
-                collect_marked(&value[index], marks, found);
-            }
-        }
-        Value::Object(members) => {
-            for (name, marks) in members {
-                collect_marked(&value[name], marks, found);
-            }
-        }
-        _ => {}
-    }
-}
-
-/// `plan -out` ends by telling how to apply the file. That is wrong for a file that is about to vanish.
-pub fn without_advice_on_applying(stdout: &str) -> &str {
-    match stdout.rfind("\n─────") {
-        Some(rule) if stdout[rule..].contains("Saved the plan to") => &stdout[..rule],
-        _ => stdout,
-    }
-}
-
-/// Whether the engine has done nothing, because somebody else holds the state's lock.
-pub fn is_locked_out(stderr: &str) -> bool {
-    let stderr = tf_base::text::without_colour(stderr);
-    stderr
-        .split_once("Error: ")
-        .is_some_and(|(_, rest)| rest.starts_with("Error acquiring the state lock"))
-}
-
-/// Whether `apply` has refused a saved plan, untouched, because state has moved on since.
-pub fn is_stale(stderr: &str) -> bool {
-    // All but the first two are about a remote run.
-    const REASONS: [&str; 7] = [
-        "is stale",
-        "does not match",
-        "is already applied",
-        "is canceled",
-        "is discarded",
-        "is errored",
-        "cannot be applied",
-    ];
-    let stderr = tf_base::text::without_colour(stderr);
-    // A later error may quote an engine that a provisioner has started.
-    let first_error =
-        stderr.split_once("Error: ").and_then(|(_, rest)| rest.strip_prefix("Saved plan "));
-    first_error.is_some_and(|rest| REASONS.iter().any(|reason| rest.starts_with(reason)))
 }

@@ -54,6 +54,8 @@ impl Resource {
     pub(super) fn action(&self) -> Option<Action> {
         let actions: Vec<_> = self.change.actions.iter().map(String::as_str).collect();
         Some(match actions[..] {
+            // It is opened and closed in every run, and nothing of it lasts.
+            _ if self.mode == "ephemeral" => return None,
             ["no-op"] if self.change.importing.is_some() => Action::Import,
             ["no-op"] if self.previous_address.is_some() => Action::Move,
             ["no-op"] => return None,

@@ -12,7 +12,7 @@ use tf_base::{Result, digest};
 use tf_protocol::{member::StateAddress, names};
 
 /// All of a backend's settings. Before `init` has run, any one of them may be unknown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct BackendSettings(BTreeMap<String, Result<Value>>);
 
 /// The settings of one backend that say where its state is.

@@ -4,7 +4,7 @@
 use super::owner::{self, Owner};
 use std::path::{Path, PathBuf};
 use tf_base::{Result, console, files, os, problem};
-use tf_deploy::{Deployment, Recorder, Root, state_address, unused_state::has_content};
+use tf_deploy::{Deployment, Mode, Root, Target};
 use tf_engine::{Argument, BackendAddress, BackendSettings, EngineCommand, Invocation};
 use tf_protocol::names::{BACKEND_RECORD, STATE_FILE, WORKSPACES_DIR};
 use tf_stage::new_run_id;
@@ -19,7 +19,7 @@ pub struct Init<'a> {
 
 impl Init<'_> {
     /// Refuses or announces any move of state. Gives the address that `init` is about to configure.
-    pub fn prepare(&self, recorder: &mut Recorder) -> Result<String> {
+    pub fn prepare(&self, target: &mut Target) -> Result<String> {
         let destination = self.destination();
         let shown = match &destination {
             Ok(address) => self.show(address),
@@ -27,7 +27,7 @@ impl Init<'_> {
         };
         let owner = Owner::of(self.dir)?;
         if let Some(other) = owner.as_ref().filter(|owner| owner.target != self.root.label) {
-            self.take_over(other, &shown, recorder)?;
+            self.take_over(other, &shown, target)?;
             return Ok(shown);
         }
 
@@ -38,7 +38,7 @@ impl Init<'_> {
                 )
                 .fix("leave out one or the other"));
             }
-            self.reconfigure(&shown, recorder)?;
+            self.reconfigure(&shown, target)?;
             return Ok(shown);
         }
 
@@ -73,7 +73,7 @@ impl Init<'_> {
             "{} init {verb} state\n  from: {from}\n  to:   {shown}",
             self.root.label
         ));
-        self.protect_destination(&source, owner.is_some(), recorder)?;
+        self.protect_destination(&source, owner.is_some(), target)?;
         Ok(shown)
     }
 
@@ -98,19 +98,18 @@ impl Init<'_> {
         let record = owner::backend_record(self.dir)?;
         let kind = record["backend"]["type"].as_str().unwrap_or_default();
         // To or from a `cloud` block, the engine needs no flag to offer a migration.
-        if self.asks_to_migrate() || (kind == "cloud") != self.root.manifest.has_cloud_block() {
+        let new_kind = self.root.manifest.backend.as_ref().map_or("local", |backend| &backend.kind);
+        if self.asks_to_migrate() || (kind == "cloud") != (new_kind == "cloud") {
             return BackendSettings::from_record(&record).address(kind, &self.root.env).map(Some);
         }
         Ok(None)
     }
 
     fn destination(&self) -> Result<BackendAddress> {
-        let Some(backend) = &self.root.manifest.backend else { return self.default_address() };
-        let given: Vec<_> =
-            self.given_settings().filter_map(|flag| flag.value.as_deref()).collect();
-        let scope = self.root.scope(&self.invocation);
-        state_address::declared_settings_with(self.root, &scope, &given)?
-            .address(&backend.kind, &self.root.env)
+        self.root
+            .model(&self.invocation)
+            .backend_address()?
+            .map_or_else(|| self.default_address(), Ok)
     }
 
     /// Where the native CLI keeps the state of a module with no backend.
@@ -134,14 +133,14 @@ impl Init<'_> {
                 ));
             }
         }
-        states.retain(|(_, file)| has_content(file));
+        states.retain(|(_, file)| files::has_content(file));
         Ok(states)
     }
 
     /// A migration moves every workspace, so none is named.
     fn show(&self, address: &BackendAddress) -> String {
         match address.local_paths() {
-            Some(_) => state_address::in_workspace(self.root, address, "default").shown,
+            Some(_) => self.root.model_settings().locate(address, "default").shown,
             None => address.shown().to_string(),
         }
     }
@@ -152,13 +151,13 @@ impl Init<'_> {
         second: &BackendAddress,
         workspace: &str,
     ) -> bool {
-        let [first, second] = [first, second]
-            .map(|address| state_address::in_workspace(self.root, address, workspace));
+        let [first, second] =
+            [first, second].map(|address| self.root.model_settings().locate(address, workspace));
         first.identity == second.identity
     }
 
     /// Configures this target's backend in place of `other`'s, and leaves both states where they are.
-    fn take_over(&self, other: &Owner, address: &str, recorder: &mut Recorder) -> Result<()> {
+    fn take_over(&self, other: &Owner, address: &str, target: &mut Target) -> Result<()> {
         let (label, previous) = (&self.root.label, &other.target);
         if self.asks_to_migrate() {
             return Err(problem!(
@@ -174,19 +173,19 @@ impl Init<'_> {
             "the directory was prepared for {previous}, and now is for {label}. No state moves"
         ));
 
-        self.reconfigure(address, recorder)
+        self.reconfigure(address, target)
     }
 
     /// Makes the engine take this target's backend, without any offer to move state.
-    fn reconfigure(&self, address: &str, recorder: &mut Recorder) -> Result<()> {
+    fn reconfigure(&self, address: &str, target: &mut Target) -> Result<()> {
         // With no backend noted, the engine configures one afresh. But it would also offer to move any
         // local state there, which may be another target's. So in that case a stage does it.
         let record = self.dir.join(BACKEND_RECORD);
         match &self.root.manifest.backend {
             Some(backend) if self.has_local_state()? => {
                 let flags = self.given_flags();
-                let content = self
-                    .in_stage(recorder, |deployment| deployment.backend_record(backend, &flags))?;
+                let content =
+                    self.in_stage(target, |deployment| deployment.backend_record(backend, &flags))?;
                 files::replace_with_mode(&record, &content, Some(0o600))?;
             }
             _ => files::remove(&record)?,
@@ -199,13 +198,13 @@ impl Init<'_> {
         &self,
         source: &BackendAddress,
         is_own_state: bool,
-        recorder: &mut Recorder,
+        target: &mut Target,
     ) -> Result<()> {
-        // HCP Terraform keeps every version of a state, and to look there would create the workspace.
-        if self.root.manifest.has_hcp_backend() {
+        // Nothing is lost there, and to look would create the workspace.
+        if self.root.manifest.backend_traits().keeps_old_states {
             return Ok(());
         }
-        let (destination, states) = match self.states_at_destination(recorder) {
+        let (destination, states) = match self.states_at_destination(target) {
             Ok(found) => found,
             Err(problem) if self.invocation.is_on("force-copy") => {
                 return Err(problem.context(
@@ -220,7 +219,7 @@ impl Init<'_> {
             if self.is_same_state(source, &destination, &workspace) {
                 continue;
             }
-            let address = state_address::in_workspace(self.root, &destination, &workspace).shown;
+            let address = self.root.model_settings().locate(&destination, &workspace).shown;
             // The engine gives us the state decrypted, and that must not be left lying about.
             let can_keep_copy = !self.root.has_encryption();
             if (!is_own_state || !can_keep_copy) && self.invocation.is_on("force-copy") {
@@ -236,8 +235,8 @@ impl Init<'_> {
                     )));
             }
             if !can_keep_copy {
-                console::note(format_args!(
-                    "warning: there is state at {address} already, which a migration replaces for good"
+                console::warn(format_args!(
+                    "there is state at {address} already, which a migration replaces for good"
                 ));
                 continue;
             }
@@ -248,8 +247,8 @@ impl Init<'_> {
                 "before-migration.tfstate",
                 state.as_bytes(),
             )?;
-            console::note(format_args!(
-                "warning: there is state at {address} already. A copy of it is kept in {}",
+            console::warn(format_args!(
+                "there is state at {address} already. A copy of it is kept in {}",
                 copy.display()
             ));
         }
@@ -259,7 +258,7 @@ impl Init<'_> {
     /// The destination as the engine resolves it, and the text of each workspace's state there.
     fn states_at_destination(
         &self,
-        recorder: &mut Recorder,
+        target: &mut Target,
     ) -> Result<(BackendAddress, Vec<(String, String)>)> {
         let Some(backend) = &self.root.manifest.backend else {
             let mut states = Vec::new();
@@ -269,11 +268,10 @@ impl Init<'_> {
             return Ok((self.default_address()?, states));
         };
         let flags = self.given_flags();
-        self.in_stage(recorder, |deployment| {
-            let location = deployment.init_backend_with(&flags)?;
-            deployment.connect(&location, &deployment.invocation.clone())?;
-            let address = deployment.backend_settings()?.address(&backend.kind, &self.root.env)?;
-            Ok((address, deployment.states_of_all_workspaces()?))
+        self.in_stage(target, |deployment| {
+            let address =
+                deployment.resolve_backend(&flags)?.address(&backend.kind, &self.root.env)?;
+            Ok((address, deployment.connect()?.states_of_all_workspaces()?))
         })
     }
 
@@ -291,7 +289,7 @@ impl Init<'_> {
 
     fn in_stage<T>(
         &self,
-        recorder: &mut Recorder,
+        target: &mut Target,
         work: impl FnOnce(&mut Deployment) -> Result<T>,
     ) -> Result<T> {
         // For this command, the selected workspace need not exist.
@@ -303,6 +301,6 @@ impl Init<'_> {
                         && flag.is_general_flag_for(EngineCommand::Init))
             },
         );
-        Deployment::open_module(self.root, recorder, listing, work)
+        target.deploy(Mode::ReadState, listing, work)
     }
 }

@@ -11,16 +11,15 @@ use owner::Owner;
 use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, console, files, problem};
-use tf_deploy::{
-    Recorder, Root, Runner, backend, install, resolve_file_arguments, unused_state, variables,
-};
+use tf_deploy::{Root, Target, backend, install, unused_state};
 use tf_engine::{Argument, BackendSettings, Invocation};
 use tf_protocol::{
     Manifest,
     names::{LOCK_FILE, MODULES_DIR},
 };
 
-pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) -> Result<i32> {
+pub fn init(target: &mut Target, mut invocation: Invocation) -> Result<i32> {
+    let root = &target.root.clone();
     refuse_flags(&root.manifest, &invocation)?;
     if std::env::var_os("TF_DATA_DIR").is_some_and(|dir| !dir.is_empty()) {
         return Err(problem!("init installs into .terraform, where the native CLI will not look while TF_DATA_DIR is set")
@@ -37,10 +36,10 @@ pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) ->
     let lock_file = dir.join(LOCK_FILE);
     let is_read_only = invocation.values("lockfile").last() == Some("readonly");
     let lock_change = LockChange::needed(&root.manifest, &lock_file, is_read_only)?;
-    for file in variables::write(root, scratch.path())? {
+    for file in root.write_variables(scratch.path(), &invocation)? {
         flags.push(format!("-var-file={}", file.display()));
     }
-    resolve_file_arguments(&mut invocation, &dir, &root.launch.caller);
+    invocation.resolve_files(&dir, &root.launch.caller);
     let configures_backend =
         ["backend", "cloud"].iter().all(|flag| !invocation.has(flag) || invocation.is_on(flag));
     let mut address = None;
@@ -49,7 +48,7 @@ pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) ->
         for file in typed.arguments_mut().iter_mut().filter_map(Argument::input_file) {
             *file = dir.join(&*file).to_string_lossy().into_owned();
         }
-        address = Some(migration::Init { root, dir: &dir, invocation: typed }.prepare(recorder)?);
+        address = Some(migration::Init { root, dir: &dir, invocation: typed }.prepare(target)?);
         // That is done by now, and the engine would do it again.
         invocation.remove_flag("reconfigure");
     }
@@ -63,7 +62,7 @@ pub fn init(root: &Root, recorder: &mut Recorder, mut invocation: Invocation) ->
     }
     let lock = KeptLock::take(lock_file)?;
     let backend_before = owner::backend_fingerprint(&dir)?;
-    let code = Runner::start(root, recorder).and_then(|mut runner| runner.run(&dir, &invocation));
+    let code = crate::run_in(&dir, target, &invocation);
     lock.restore()?;
     let code = code?;
     // `init` can fail after it has configured the backend.

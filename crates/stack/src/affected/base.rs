@@ -47,8 +47,8 @@ pub fn targets(
             .any(|words| line.contains(words))
     };
     if let Some(line) = targets.errors.iter().flat_map(|errors| errors.lines()).find(is_serious) {
-        console::note(format_args!(
-            "warning: not all of the merge base can be loaded, so a removed root may go unnoticed\n  {line}"
+        console::warn(format_args!(
+            "not all of the merge base can be loaded, so a removed root may go unnoticed\n  {line}"
         ));
     }
     Ok((targets, guard))

@@ -13,8 +13,8 @@ use std::{
 use tf_address::path;
 use tf_base::{Result, files, text};
 use tf_config::{DiskTree, Tree, file_names};
-use tf_deploy::Patterns;
 use tf_protocol::names::{LOCK_FILE, UNIT_FILE, is_named_like_state};
+use tf_root::Patterns;
 use tf_workspace::{FileChange, Git};
 
 const BAZELS_LOCK: &str = "MODULE.bazel.lock";
@@ -226,7 +226,8 @@ impl Changes {
         // `${path.module}/..` is a way to reach the rest of the checkout, and names no part of it.
         let start = path::join(dir, &named.path)
             .filter(|start| is_relative && (named.is_read || !path::contains(start, dir)));
-        let matcher = named.pattern.as_deref().and_then(|pattern| tf_deploy::matcher(pattern).ok());
+        let matcher =
+            named.pattern.as_deref().and_then(|pattern| tf_base::glob::matcher(pattern).ok());
         self.ways.iter().filter(move |(way, _)| {
             let Some(start) = &start else { return false };
             match path::below(start, way) {

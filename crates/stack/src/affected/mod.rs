@@ -179,8 +179,8 @@ pub fn analyse(
         let known = BTreeSet::from_iter(modules.filter_map(|module| module.dir.as_deref()));
         for dir in changes.outside_packages() {
             if !known.contains(dir) && reader.is_root(dir) {
-                console::note(
-                    problem!("warning: {dir} has changed and looks like a root, but has no target")
+                console::warn(
+                    problem!("{dir} has changed and looks like a root, but has no target")
                         .fix("bazel run @rules_terraform//terraform:generate"),
                 );
                 analysis.without_target.push(dir.to_owned());
@@ -200,7 +200,7 @@ pub fn analyse(
     for orphan in
         analysis.orphaned.iter().filter(|orphan| orphan.state.is_some() || orphan.is_removed)
     {
-        console::note(format_args!("warning: {}", orphan.describe(str::to_owned)));
+        console::warn(format_args!("{}", orphan.describe(str::to_owned)));
     }
     Ok(analysis)
 }
@@ -213,8 +213,8 @@ fn warn_of_unknown_reads(places: Vec<&Place>) {
         } else {
             String::new()
         };
-        console::note(
-            problem!("warning: a root that is left out reads a file whose path cannot be worked out, at {first}{more}")
+        console::warn(
+            problem!("a root that is left out reads a file whose path cannot be worked out, at {first}{more}")
                 .fix("if that file lies outside the module's directory, name it in the module's data"),
         );
     }
@@ -246,8 +246,8 @@ impl Analysis {
                     shown: format!("an unknown address ({})", cause.text()),
                 }),
                 Err(cause) => {
-                    console::note(format_args!(
-                        "warning: the state address of {label} may have changed unnoticed: {}",
+                    console::warn(format_args!(
+                        "the state address of {label} may have changed unnoticed: {}",
                         cause.text()
                     ));
                     left.insert(UNKNOWN_STATE.to_owned(), label.clone());

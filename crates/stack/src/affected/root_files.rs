@@ -1,27 +1,26 @@
 //! What a binary's configuration says, read straight from the checkout or from the base.
 
-use super::{changes::Snapshot, declared::Declared};
+use super::{
+    changes::Snapshot,
+    declared::{Declared, Module},
+};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
-    rc::Rc,
 };
 use tf_address::{ModuleSource, path};
-use tf_base::{Place, Result, problem, text};
+use tf_base::{Place, Problem, Result, problem, text};
 use tf_config::{
-    ArchivedDir, Assignment, Assignments, Attributes, Expr, Found, Inputs, Loader, Reference,
-    Resolver, Scope, Tests, Tree, Walk, read_attributes, unit,
+    ArchivedDir, Found, Inputs, Loader, Reference, Resolver, Scope, Tests, Tree, Walk,
+    read_attributes, unit,
 };
-use tf_deploy::{
-    state_address::{self, Surroundings},
-    state_reads,
-};
-use tf_engine::{EngineEnv, Invocation};
+use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
     Engine,
-    member::{StateAddress, StateRead},
+    member::{StateAddress, StateRead, VariableFile},
     names::UNIT_FILE,
 };
+use tf_root::{RootModel, RootSettings};
 
 const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
 
@@ -79,60 +78,43 @@ impl<'a> Reader<'a> {
                 unknown_reads: Vec::new(),
             };
         };
-        let mut env = EngineEnv::default();
-        root.workspace.iter().for_each(|name| env.set("TF_WORKSPACE", name));
-        root.env.iter().for_each(|(name, value)| env.set(name, value));
-        let (workspace, loader) = (env.workspace(), &self.loaders[&root.engine]);
+        let (model, loader) = (self.model(root, module, dir), &self.loaders[&root.engine]);
 
         let local_source =
             module.unit_source.as_ref().and_then(|source| unit::local_directories(source, dir));
         let work_dir = local_source.map_or(dir.to_owned(), |(_, module_dir)| module_dir);
         let mut calls = LocalCalls { loader, root, dir: &work_dir };
-        let start = calls.enter(work_dir.clone());
-        let mut walk = Walk::every_call(root.engine.registry(), &workspace);
-        let inputs = if module.unit_source.is_some() {
-            // Only Terragrunt knows them, and any of them may replace a default.
-            Inputs::Unknown
+        let scopes = if module.unit_source.is_none() {
+            model.all_scopes(&mut calls, work_dir.clone())
         } else {
-            Inputs::Root(Rc::new(self.assignments(root, dir, &env, start.module.variables.keys())))
+            let workspace = model.workspace();
+            let mut walk = Walk::every_call(root.engine.registry(), &workspace);
+            // Terragrunt lays the unit's own files over its source. Only it knows the variables, and any
+            // of them may replace a default.
+            let layers = if work_dir == dir { vec![dir] } else { vec![&work_dir, dir] };
+            for layer in layers {
+                let start = Found { module: loader.module(layer), ..calls.enter(work_dir.clone()) };
+                walk.run(&mut calls, &start, Inputs::Unknown, &Tests::default());
+            }
+            walk.scopes
         };
-        walk.run(&mut calls, &start, inputs, &Tests::default());
-        if work_dir != dir {
-            // Terragrunt lays the unit's own files over its source.
-            let own = Found { module: loader.module(dir), ..calls.enter(work_dir.clone()) };
-            walk.run(&mut calls, &own, Inputs::Unknown, &Tests::default());
-        }
 
-        let surroundings =
-            Surroundings { dir, checkout: Some(self.workspace.to_owned()), env: &env };
-        let state = match &start.module.backend {
+        let state = match (&model.module().backend, model.module().problems.first()) {
             _ if module.unit_source.is_some() => {
                 Err(problem!("only Terragrunt can tell where it keeps its state"))
             }
-            Some(block) => {
-                self.address(root, &walk.scopes[0], &block.kind, &surroundings).map(Some)
-            }
-            None if module.has_generated_sources => {
+            (None, _) if module.has_generated_sources => {
                 Err(problem!("its backend may be in a generated file"))
             }
-            None if !start.module.problems.is_empty() => Err(start.module.problems[0].clone()),
-            None if module.has_lasting_state => {
-                Ok(Some(state_address::of_lasting_state(&module.label, &workspace)))
-            }
-            None => Ok(None),
+            (None, Some(problem)) => Err(problem.clone()),
+            _ => model.state(),
         };
-        let mut named: Vec<_> = walk.scopes.iter().flat_map(|scope| named_paths(scope)).collect();
+        let mut named: Vec<_> = scopes.iter().flat_map(|scope| named_paths(scope)).collect();
         named.extend(self.named_inside(&work_dir, &named));
-        let reaches = walk.scopes.iter().flat_map(|scope| scope.reaches());
+        let reaches = scopes.iter().flat_map(|scope| scope.reaches());
         let unknown_reads =
             reaches.filter(|reach| reach.path.is_none()).map(|reach| reach.place).collect();
-        RootFiles {
-            state,
-            reads: state_reads::in_scopes(&walk.scopes, &surroundings),
-            work_dir,
-            named,
-            unknown_reads,
-        }
+        RootFiles { state, reads: model.state_reads(&scopes), work_dir, named, unknown_reads }
     }
 
     /// The paths that a template, a script or a file of settings names in turn.
@@ -146,7 +128,7 @@ impl<'a> Reader<'a> {
                 && let Ok(content) = self.tree.read(&file)
             {
                 let text = text::decode(&content);
-                found.extend(tf_deploy::paths_in_command(&text).map(|word| NamedPath {
+                found.extend(tf_root::paths_in_command(&text).map(|word| NamedPath {
                     path: word.to_owned(),
                     pattern: None,
                     is_read: false,
@@ -156,75 +138,59 @@ impl<'a> Reader<'a> {
         found
     }
 
-    fn assignments<'b>(
-        &self,
-        root: &Declared,
-        dir: &str,
-        env: &EngineEnv,
-        names: impl Iterator<Item = &'b String>,
-    ) -> Assignments {
-        let from_environment =
-            names.filter_map(|name| Some((name.clone(), env.get(&format!("TF_VAR_{name}"))?)));
-        let mut assignments = Assignments::load(&from_environment.collect(), &self.tree, dir);
-        for file in &root.var_files {
-            assignments.add_file(self.attributes(file.as_deref()));
-        }
-        for file in root.local_var_files.iter().filter(|file| self.workspace.join(file).exists()) {
-            assignments.add_file(self.attributes(Some(file)));
-        }
-        for (name, json) in &root.variables {
-            let place = Place { file: format!("the inputs of {}", root.label), line: 1 };
-            assignments.set(name, Assignment::File(Expr::from_json(place, json)));
-        }
-        root.variables_from_outputs
-            .iter()
-            .for_each(|name| assignments.set_unknown(name, "is another root's output"));
-        assignments
-    }
+    /// The root as a `plan` of its binary would find it.
+    fn model(&self, root: &Declared, module: &Module, dir: &str) -> RootModel {
+        let mut env = EngineEnv::default();
+        root.workspace.iter().for_each(|name| env.set("TF_WORKSPACE", name));
+        root.env.iter().for_each(|(name, value)| env.set(name, value));
+        let plan = Invocation::parse(&["plan".to_owned()], &env);
 
-    /// The settings are merged as `init` will merge them.
-    fn address(
-        &self,
-        root: &Declared,
-        scope: &Scope,
-        kind: &str,
-        surroundings: &Surroundings,
-    ) -> Result<StateAddress> {
-        let mut settings = state_address::settings_of_block(scope, |expr| scope.evaluate(expr));
-        for given in
-            Invocation::parse(&["init".to_owned()], surroundings.env)?.values("backend-config")
-        {
-            match given.split_once('=') {
-                Some((name, value)) => settings.set(name.to_owned(), Ok(value.into())),
-                None => {
-                    let attributes =
-                        self.attributes(path::join(surroundings.dir, given).as_deref())?;
-                    attributes
-                        .into_iter()
-                        .for_each(|(name, expr)| settings.set(name, scope.evaluate(&expr)));
-                }
-            }
-        }
-        for file in &root.backend_config_files {
-            self.attributes(file.as_deref())?
-                .into_iter()
-                .for_each(|(name, expr)| settings.set(name, scope.evaluate(&expr)));
-        }
-        for (name, value) in &root.backend_config {
-            settings.set(name.clone(), Ok(value.as_str().into()));
-        }
-        Ok(surroundings
-            .locate(&settings.address(kind, surroundings.env)?, &surroundings.env.workspace()))
-    }
-
-    fn attributes(&self, file: Option<&str>) -> Result<Attributes> {
-        read_attributes(
+        let mut variable_files =
+            Vec::from_iter(root.var_files.iter().map(|file| self.settings_file(file.as_deref())));
+        let local = root.local_var_files.iter().filter(|file| self.workspace.join(file).exists());
+        variable_files.extend(local.map(|file| self.settings_file(Some(file))));
+        // A `TF_CLI_ARGS` that cannot be read might set anything, as such a file might.
+        variable_files.extend(plan.clone().err().map(Err));
+        let settings = RootSettings {
+            engine: root.engine,
+            module: module.label.clone(),
+            dir: dir.to_owned(),
+            source_dir: dir.to_owned(),
+            checkout: Some(self.workspace.to_owned()),
+            environment: env.variables(),
+            inputs: root.variables.clone(),
+            awaited_inputs: root.variables_from_outputs.iter().cloned().collect(),
+            variable_files,
+            backend_config_files: root
+                .backend_config_files
+                .iter()
+                .map(|file| self.settings_file(file.as_deref()))
+                .collect(),
+            backend_config: root.backend_config.clone(),
+            has_lasting_state: module.has_lasting_state,
+        };
+        let read_flag_file = |file: &str| {
+            let file = path::join(dir, file).filter(|_| Path::new(file).is_relative());
+            read_attributes(&self.tree, &file.ok_or_else(not_a_source)?)
+        };
+        let plan = plan.unwrap_or_else(|_| Invocation::internal(EngineCommand::Plan));
+        tf_root::describe(
+            settings,
+            self.loaders[&root.engine].module(dir),
             &self.tree,
-            file.ok_or_else(|| {
-                problem!("one of its files of settings is not a source file of the workspace")
-            })?,
+            &read_flag_file,
+            &plan,
         )
     }
+
+    fn settings_file(&self, file: Option<&str>) -> Result<VariableFile> {
+        let name = file.ok_or_else(not_a_source)?;
+        Ok(VariableFile { name: name.to_owned(), content: self.tree.read(name)? })
+    }
+}
+
+fn not_a_source() -> Problem {
+    problem!("one of its files of settings is not a source file of the workspace")
 }
 
 fn named_paths(scope: &Scope) -> Vec<NamedPath> {
@@ -232,7 +198,7 @@ fn named_paths(scope: &Scope) -> Vec<NamedPath> {
     for reach in scope.reaches() {
         let Some(text) = reach.path else { continue };
         if !reach.is_read {
-            let words = tf_deploy::paths_in_command(&text);
+            let words = tf_root::paths_in_command(&text);
             named.extend(words.map(|word| NamedPath {
                 path: word.to_owned(),
                 pattern: None,

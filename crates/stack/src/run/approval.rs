@@ -4,12 +4,11 @@ use super::{Run, events};
 use crate::{
     jobs::{JobId, Outcome},
     preflight,
-    review::Progress,
+    review::store,
     table,
 };
 use std::time::Instant;
-use tf_base::{Problem, console::Stream, files, problem};
-use tf_deploy::members;
+use tf_base::{console::Stream, problem};
 use tf_protocol::member::{Approval, ApprovalKind};
 
 impl Run<'_> {
@@ -27,15 +26,13 @@ impl Run<'_> {
             self.screen.error(self.label(id), &problem);
             self.refuse(id, Outcome::SharesState);
             self.jobs.all[id].failure = Some(problem.to_string());
-            if let Some(file) = self.plan_file(root)
-                && let Err(error) = files::remove(&file)
+            if let Some(dir) = self.out_dir()
+                && let Err(problem) = store::remove_plan(&dir, &self.graph.roots[root].label)
             {
-                self.screen.error(
-                    self.label(id),
-                    &Problem::from(error).fix("remove that plan, and do not apply it"),
-                );
+                self.screen
+                    .error(self.label(id), &problem.fix("remove that plan, and do not apply it"));
             }
-        } else if !planned.has_changes || !self.options.applies() {
+        } else if !self.options.applies() {
             self.show_unshown(id);
         } else if self.is_stopping {
             self.refuse(id, Outcome::Interrupted);
@@ -43,14 +40,17 @@ impl Run<'_> {
             self.refuse(id, Outcome::Vetoed);
         } else if self.running.get(&id).is_some_and(|job| job.has_saved_plan) {
             self.approve(id, ApprovalKind::SavedPlan);
-        } else if self.jobs.all[id].is_planned_again && !self.is_as_left_by_own_apply(id) {
-            // Somebody else has changed the state, so not even `-auto-approve` meant this plan.
+        } else if !self.is_covered_by_review(id, planned.has_changes) {
+            // Not even `-auto-approve` meant this plan.
             self.refuse(id, Outcome::Stale);
             self.screen.error(
                 self.label(id),
-                &problem!("the reviewed plan is stale, and nothing of it is applied")
+                &problem!("the review is stale, and nothing is applied: somebody else may have changed this root since")
                     .fix("plan and review again"),
             );
+        } else if !planned.has_changes {
+            // The engine may still write state, as it does to take up a new encryption key.
+            self.approve(id, ApprovalKind::NoChanges);
         } else if self.options.auto_approve {
             self.approve(id, ApprovalKind::AutoApprove);
         } else if self.review.is_some() && !self.options.can_ask() {
@@ -115,12 +115,12 @@ impl Run<'_> {
     }
 
     fn approve(&mut self, id: JobId, how: ApprovalKind) {
-        self.note_progress(id, Progress::Started);
+        self.show_unshown(id);
         self.tell(id, &Approval::Apply(how));
         // The outputs that it has reported are those from before the apply.
-        self.running.entry(id).and_modify(|job| {
-            (job.is_applying, job.has_current_outputs, job.serial) = (true, false, None)
-        });
+        self.running
+            .entry(id)
+            .and_modify(|job| (job.is_applying, job.has_current_outputs) = (true, false));
     }
 
     fn refuse(&mut self, id: JobId, outcome: Outcome) {
@@ -133,7 +133,7 @@ impl Run<'_> {
         if let Some(job) = self.running.get_mut(&id) {
             job.waited +=
                 job.is_waiting_since.take().map(|since| since.elapsed()).unwrap_or_default();
-            members::tell(&mut job.child, approval);
+            tf_member::tell(&mut job.child, approval);
         }
     }
 

@@ -8,7 +8,6 @@ use std::{
     thread,
 };
 use tf_base::{console::Stream, os::Interrupt};
-use tf_deploy::members;
 use tf_protocol::member::Report;
 
 pub enum Event {
@@ -27,7 +26,7 @@ pub fn listen_to_member(id: JobId, child: &mut Child, events: Sender<Event>) {
         let mut failures = Vec::new();
         thread::scope(|scope| {
             scope.spawn(|| {
-                for report in stdout.into_iter().flat_map(members::reports) {
+                for report in stdout.into_iter().flat_map(tf_member::reports) {
                     match report {
                         Report::Failed(_) => failures.push(report),
                         other => send(other),

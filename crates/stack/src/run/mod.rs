@@ -8,7 +8,7 @@ use crate::{
     graph::{Graph, RootId},
     jobs::{Goal, JobId, Jobs, Next, Outcome},
     options::{Command, Options},
-    review::{self, Review},
+    review::Review,
     screen::Screen,
     table,
 };
@@ -21,16 +21,13 @@ use std::{
     time::{Duration, Instant},
 };
 use tf_base::{
-    Result,
+    Label, Result,
     console::{self, Stream},
     os::{self, Interrupt},
     problem,
 };
-use tf_deploy::{
-    evidence,
-    members::{self, Answer, Members},
-};
-use tf_protocol::member::{Report, StateAddress, Task};
+use tf_member::{Answer, Members};
+use tf_protocol::member::{self, Planned, Report, StateAddress, Task};
 use tf_stage::new_run_id;
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -64,9 +61,6 @@ struct Running {
     has_saved_plan: bool,
     has_stale_plan: bool,
     is_excluded: bool,
-    is_locked_out: bool,
-    /// That of its state, if it has told it since it last could have changed it.
-    serial: Option<u64>,
     is_applying: bool,
     /// Whether it has reported the outputs that its state has now.
     has_current_outputs: bool,
@@ -127,8 +121,8 @@ pub fn all<'a>(
 fn warn_of_dependents(graph: &Graph, selected: &BTreeSet<RootId>) {
     for id in (0..graph.roots.len()).filter(|id| !selected.contains(id)) {
         if let Some(&upstream) = graph.upstreams(id).intersection(selected).next() {
-            console::note(format_args!(
-                "warning: {} depends on {}, and is not being destroyed",
+            console::warn(format_args!(
+                "{} depends on {}, and is not being destroyed",
                 graph.roots[id].label, graph.roots[upstream].label
             ));
         }
@@ -165,13 +159,18 @@ impl<'a> Run<'a> {
             events,
         }
     }
-    fn label(&self, id: JobId) -> &'a str {
-        self.graph.roots[self.jobs.all[id].root].label.as_str()
+
+    fn root_label(&self, id: JobId) -> &'a Label {
+        &self.graph.roots[self.jobs.all[id].root].label
     }
 
-    fn plan_file(&self, root: RootId) -> Option<PathBuf> {
-        let dir = self.members.launch.caller.join(self.options.out.as_ref()?);
-        Some(dir.join(review::plan_file(&self.graph.roots[root].label)))
+    fn label(&self, id: JobId) -> &'a str {
+        self.root_label(id).as_str()
+    }
+
+    /// Where the plans are saved.
+    fn out_dir(&self) -> Option<PathBuf> {
+        Some(self.members.launch.caller.join(self.options.out.as_ref()?))
     }
 
     /// Deals with one pending job, and tells whether there was one.
@@ -202,12 +201,13 @@ impl<'a> Run<'a> {
     fn try_to_start(&mut self, id: JobId) -> Result<()> {
         let (job, task) = (&self.jobs.all[id], self.task(id)?);
         let change = if let Task::Change(change) = &task { Some(change) } else { None };
-        let has_saved_plan = change.is_some_and(|change| change.saved_plan.is_some());
+        let has_saved_plan =
+            change.is_some_and(|change| matches!(change.goal, member::Goal::ApplySaved { .. }));
         let may_ask = self.options.applies() && !self.options.auto_approve && !has_saved_plan;
         // A second attempt leaves evidence of its own.
         let run_id =
             if job.is_planned_again { format!("{}-2", self.run_id) } else { self.run_id.clone() };
-        let leaves_evidence = job.is_asked_for && !matches!(task, Task::ReadOutputs);
+        let leaves_evidence = job.is_asked_for && !matches!(task, Task::ReadOutputs { .. });
         let step = if change.is_some() { "staging" } else { "reading" }.to_owned();
 
         let executable = &self.graph.roots[job.root].executable;
@@ -223,8 +223,6 @@ impl<'a> Run<'a> {
             has_saved_plan,
             has_stale_plan: false,
             is_excluded: false,
-            is_locked_out: false,
-            serial: None,
             is_applying: false,
             has_current_outputs: false,
             has_reported_failure: false,
@@ -241,7 +239,7 @@ impl<'a> Run<'a> {
         let job = &self.jobs.all[id];
         if job.is_asked_for
             && !self.graph.roots[job.root].is_unbuilt
-            && evidence::wanted_in().is_some()
+            && tf_member::evidence_dir().is_some()
         {
             let task = Task::RecordSkipped {
                 command: self.options.name(),
@@ -314,12 +312,11 @@ impl<'a> Run<'a> {
             Report::Stale => {
                 self.running.entry(id).and_modify(|job| job.has_stale_plan = true);
             }
-            Report::LockedOut => {
-                self.running.entry(id).and_modify(|job| job.is_locked_out = true);
+            Report::NothingToDestroy => {
+                self.jobs.all[id].planned = Some(Planned::without_changes())
             }
-            Report::Serial(serial) => {
-                self.running.entry(id).and_modify(|job| job.serial = Some(serial));
-            }
+            Report::StateVersion(version) => self.jobs.all[id].state_version = Some(version),
+            Report::LeftState(version) => self.note_state_left_by_failure(id, version),
             Report::Described(_) | Report::Basis(_) | Report::Differences(_) => {}
         }
     }
@@ -339,17 +336,11 @@ impl<'a> Run<'a> {
             self.jobs.all[id].failure = Some(problem.to_string());
             false
         });
-        if !has_succeeded && running.is_applying {
-            self.note_failed_apply(id, &running);
-        }
         let job = &mut self.jobs.all[id];
         job.time = Some(job.time.unwrap_or_default() + running.working_time());
         if has_succeeded && running.has_stale_plan {
             // Only a new plan can tell whether that is because this one has been applied.
             (job.is_planned_again, job.has_started, job.planned) = (true, false, None);
-            if let Some(review) = &mut self.review {
-                review.take_back_start(&self.graph.roots[job.root].label);
-            }
             self.screen.say(
                 self.label(id),
                 Stream::Stderr,
@@ -375,7 +366,7 @@ impl<'a> Run<'a> {
     fn wait_for(&self, id: JobId, running: &mut Running) -> Result<bool> {
         let (status, job) = (running.child.wait()?, &self.jobs.all[id]);
         if os::exit_of(status).killed_by.is_some() && !self.is_stopping {
-            return Err(members::cause_of_death(status));
+            return Err(tf_member::cause_of_death(status));
         }
         if !status.success() || running.has_reported_failure {
             return Ok(false);

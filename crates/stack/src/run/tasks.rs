@@ -1,12 +1,12 @@
 //! What each job asks of its root, which in `apply <dir>` depends on what the review says of it.
 
-use super::{Run, Running};
+use super::Run;
 use crate::{
     jobs::{JobId, Outcome},
-    review::{Progress, Reviewed},
+    review::{Reviewed, store},
 };
 use tf_base::{Result, problem};
-use tf_protocol::member::{Change, Task};
+use tf_protocol::member::{Change, Goal, StateVersion, Task};
 
 impl Run<'_> {
     pub(super) fn task(&self, id: JobId) -> Result<Task> {
@@ -14,92 +14,81 @@ impl Run<'_> {
         if self.graph.roots[job.root].is_unbuilt {
             return Err(problem!("it cannot be built").fix("see Bazel's messages"));
         }
+        let read_outputs = Task::ReadOutputs { finds_secrets: self.jobs.is_source(id) };
         if job.only_reads {
-            return Ok(if job.is_asked_for { Task::ShowOutputs } else { Task::ReadOutputs });
+            return Ok(if job.is_asked_for { Task::ShowOutputs } else { read_outputs });
         }
         if let Some(review) = &self.review {
-            let label = &self.graph.roots[job.root].label;
-            review.refuse_changed_outputs(label, &self.jobs.used_outputs(self.graph, id))?;
+            review.refuse_changed_outputs(
+                self.root_label(id),
+                &self.jobs.used_outputs(self.graph, id),
+            )?;
         }
         if self.is_done_in_review(id) {
-            return Ok(Task::ReadOutputs);
+            return Ok(read_outputs);
         }
-        let saved_plan = match self.reviewed(id) {
-            Some(Reviewed::Failed) => {
-                return Err(problem!("it could not be planned for the review")
-                    .fix("mend that, and plan again"));
-            }
-            Some(Reviewed::Saved(file)) if !job.is_planned_again => Some(file),
-            _ => None,
-        };
         Ok(Task::Change(Change {
+            goal: self.goal(id)?,
             destroy: options.destroys(),
-            plan_flags: options.plan_flags(),
-            apply_flags: options.applies().then(|| options.apply_flags()),
-            save_as: self.plan_file(job.root),
-            saved_plan,
-            tracks_serial: self.review.is_some(),
+            flags: options.engine_flags(),
+            tracks_state: self.review.is_some(),
             is_summarised: !options.summary_files().is_empty(),
             gives_outputs: self.jobs.is_source(id),
             upstream: self.jobs.inputs(self.graph, id),
         }))
     }
 
-    fn reviewed(&self, id: JobId) -> Option<Reviewed> {
-        Some(self.review.as_ref()?.of(&self.graph.roots[self.jobs.all[id].root].label))
-    }
-
-    pub(super) fn progress(&self, id: JobId) -> Option<Progress> {
-        self.review.as_ref()?.progress(&self.graph.roots[self.jobs.all[id].root].label)
-    }
-
-    /// Whether the review leaves nothing to apply, so that only the root's outputs are read.
-    pub(super) fn is_done_in_review(&self, id: JobId) -> bool {
-        self.progress(id) == Some(Progress::Applied)
-            || self.reviewed(id) == Some(Reviewed::Unchanged)
-    }
-
-    pub(super) fn note_progress(&mut self, id: JobId, progress: Progress) {
-        let label = &self.graph.roots[self.jobs.all[id].root].label;
-        if let Some(review) = &mut self.review {
-            review.note(label, progress);
-        }
-    }
-
-    pub(super) fn note_failed_apply(&mut self, id: JobId, running: &Running) {
-        let label = &self.graph.roots[self.jobs.all[id].root].label;
-        let Some(review) = &mut self.review else { return };
-        if running.is_locked_out {
-            review.take_back_start(label);
-        } else if let Some(serial) = running.serial {
-            review.note(label, Progress::Failed { serial });
-        }
-    }
-
-    /// Whether it is this review's own apply that has made the saved plan stale, and nobody else's.
-    pub(super) fn is_as_left_by_own_apply(&self, id: JobId) -> bool {
-        let label = &self.graph.roots[self.jobs.all[id].root].label;
-        match self.review.as_ref().and_then(|review| review.earlier_progress(label)) {
-            Some(Progress::Failed { serial }) => {
-                self.running.get(&id).is_some_and(|job| job.serial == Some(serial))
+    fn goal(&self, id: JobId) -> Result<Goal> {
+        let label = self.root_label(id);
+        Ok(match (self.review.as_ref().map(|review| review.of(label)), self.out_dir()) {
+            (Some(Reviewed::Failed), _) => {
+                return Err(problem!("it could not be planned for the review")
+                    .fix("mend that, and plan again"));
             }
-            // It was killed, and could not tell how it left the state.
-            Some(Progress::Started) => true,
-            Some(Progress::Applied) | None => false,
+            (Some(Reviewed::Saved { file, has_changes }), _)
+                if !self.jobs.all[id].is_planned_again =>
+            {
+                Goal::ApplySaved { file, has_changes }
+            }
+            _ if self.options.applies() => Goal::Apply,
+            (_, Some(dir)) => Goal::Save(dir.join(store::plan_file(label))),
+            (_, None) => Goal::Look,
+        })
+    }
+
+    /// Whether an earlier run has applied what the review has for it, so that only its outputs are read.
+    pub(super) fn is_done_in_review(&self, id: JobId) -> bool {
+        self.review.as_ref().is_some_and(|review| review.is_applied(self.root_label(id)))
+    }
+
+    /// For a plan that has been made in this run. Without a review, every plan is.
+    pub(super) fn is_covered_by_review(&mut self, id: JobId, has_changes: bool) -> bool {
+        let label = self.root_label(id);
+        let Some(review) = &mut self.review else { return true };
+        self.jobs.all[id]
+            .state_version
+            .as_ref()
+            .is_some_and(|state| review.admit(label, has_changes, state))
+    }
+
+    pub(super) fn note_state_left_by_failure(&mut self, id: JobId, state: StateVersion) {
+        let label = self.root_label(id);
+        if let Some(review) = &mut self.review {
+            review.note_own_state(label, state);
         }
     }
 
     /// Notes that a job has ended, and gives its outcome in the review's terms.
     pub(super) fn settle_in_review(&mut self, id: JobId, outcome: Outcome) -> Outcome {
-        let job = &self.jobs.all[id];
-        if self.review.is_none() || job.only_reads {
+        let label = self.root_label(id);
+        let Some(review) = self.review.as_mut().filter(|_| !self.jobs.all[id].only_reads) else {
             return outcome;
-        }
+        };
         match outcome {
-            Outcome::Read if self.progress(id) == Some(Progress::Applied) => Outcome::AppliedBefore,
-            Outcome::Read => Outcome::Unchanged,
-            Outcome::Applied | Outcome::Destroyed => {
-                self.note_progress(id, Progress::Applied);
+            Outcome::Read if review.has_no_changes(label) => Outcome::Unchanged,
+            Outcome::Read => Outcome::AppliedBefore,
+            Outcome::Applied | Outcome::Destroyed | Outcome::Unchanged => {
+                review.note_applied(label);
                 outcome
             }
             other => other,

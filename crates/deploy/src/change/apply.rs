@@ -1,0 +1,137 @@
+//! The last step: apply exactly the plan that was approved.
+
+use super::{
+    Audience, Ending, MadePlan, PlanForm, approve::ApprovedPlan, terminal::given_approval,
+};
+use crate::{Connected, Streams, connected::Written};
+use std::io::{self, Write};
+use tf_base::{Lines, Result, console::Stream};
+use tf_engine::{EngineCommand, Invocation, Plan, find_last_resort_state, printed};
+use tf_protocol::member::{ApprovalKind, Report, Status, Verdict};
+
+impl Connected<'_, '_> {
+    pub(super) fn apply(
+        &mut self,
+        approved: ApprovedPlan,
+        audience: &dyn Audience,
+    ) -> Result<Ending> {
+        let typed = self.deployment.invocation.clone();
+        let Some(command) = self.command_for(approved.plan())? else {
+            return Ok(Ending::Applied { code: 0, state: self.state.clone().map(Ok) });
+        };
+        let recorder = &mut self.deployment.runner.recorder;
+        recorder.approval = approved.how().or(given_approval(&typed));
+        if let Some(made) = approved.plan() {
+            recorder.add_plan_file(&made.file)?;
+        }
+
+        audience.tell(Report::Step("applying".to_owned()));
+        let is_destroy = typed.command() == EngineCommand::Destroy && approved.plan().is_some();
+        if !audience.has_terminal() {
+            let details = approved.plan().and_then(|made| made.details.as_ref());
+            let has_changes = approved.plan().is_none_or(MadePlan::has_changes);
+            let makes_secrets = details.map_or(has_changes, Plan::makes_secrets);
+            return self.apply_masked(&command, makes_secrets, is_destroy, audience);
+        }
+        let mut streams = Streams::of_user(recorder);
+        if is_destroy {
+            streams = streams.with_stdout(Closing { listener: io::stdout(), is_destroy });
+        }
+        let Written { printed, kept, state } = self.write_state(&command, streams)?;
+        // The engine does not tell whether its own question was answered. Only a success proves that.
+        if printed.code == 0 {
+            self.deployment.runner.recorder.approval.get_or_insert(ApprovalKind::Prompt);
+        }
+        kept.map(|()| Ending::Applied { code: printed.code, state })
+    }
+
+    /// `None` if there is nothing that the engine could apply.
+    fn command_for(&self, plan: Option<&MadePlan>) -> Result<Option<Invocation>> {
+        let (root, typed) = (self.deployment.root, &self.deployment.invocation);
+        let Some(made) = plan.filter(|_| typed.applied_plan().is_none()) else {
+            return Ok(Some(typed.clone()));
+        };
+        Ok(if made.can_be_applied() {
+            Some(typed.apply_step(&made.file, root.applies_with_variables()))
+        } else if made.form == PlanForm::Speculative && made.has_changes() {
+            Some(typed.plan_step()?.apply_step_with_new_plan())
+        } else {
+            None
+        })
+    }
+
+    /// A secret that the apply makes is known only afterwards. If `makes_secrets` says that there may be
+    /// one, nothing but progress is passed on until then.
+    fn apply_masked(
+        &mut self,
+        command: &Invocation,
+        makes_secrets: bool,
+        is_destroy: bool,
+        audience: &dyn Audience,
+    ) -> Result<Ending> {
+        let print = |stream, text| audience.tell(Report::Output { stream, text });
+        let (secrets, mut held) = (self.deployment.runner.secrets.clone(), String::new());
+        let listener = Lines::to(|text: &str| {
+            if !makes_secrets {
+                return print(Stream::Stdout, secrets.mask(text));
+            }
+            for line in text.split_inclusive('\n') {
+                match printed::progress_without_id(line) {
+                    Some(progress) => print(Stream::Stdout, secrets.mask(&progress)),
+                    None => held += line,
+                }
+            }
+        });
+        let streams = Streams::to(Closing { listener, is_destroy }, io::sink());
+        let Written { printed, kept, state } = self.write_state(command, streams)?;
+        print(Stream::Stdout, self.deployment.mask(&held));
+
+        let is_saved = self.deployment.invocation.applied_plan().is_some();
+        if is_saved && printed.code == 1 && printed::is_stale(&printed.stderr) {
+            let reason = "state has changed since the plan was made".to_owned();
+            let recorder = &mut self.deployment.runner.recorder;
+            (recorder.verdict, recorder.approval) =
+                (Some(Verdict { status: Status::NotApplied, reason }), None);
+            return kept.map(|()| Ending::Stale);
+        }
+        // Masking any of this state would make it useless, and it may be the only copy.
+        let mut stderr = printed.stderr.clone();
+        if let Some(state) = find_last_resort_state(&printed.stderr) {
+            audience.tell(Report::LastResortState(state.to_owned()));
+            stderr = stderr.replace(state, "(the state, which is printed above)");
+        }
+        // Errors come last and in one piece, because the engine wraps their lines.
+        print(Stream::Stderr, self.deployment.mask(&stderr));
+        kept?;
+        if printed.code == 1 && printed::is_locked_out(&printed.stderr) {
+            return Ok(Ending::LockedOut);
+        }
+        Ok(Ending::Applied { code: printed.code, state })
+    }
+}
+
+/// Passes on an apply's stdout, and has it end as a destroy if that is what the user has typed.
+struct Closing<W> {
+    listener: W,
+    is_destroy: bool,
+}
+
+impl<W: Write> Write for Closing<W> {
+    /// The engine writes that line in one piece. A question of its own has no end of line to wait for.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match str::from_utf8(bytes) {
+            Ok(text) if self.is_destroy => {
+                let reword =
+                    |line| printed::closing_line_of_destroy(line).unwrap_or(line.to_owned());
+                let text: String = text.split_inclusive('\n').map(reword).collect();
+                self.listener.write_all(text.as_bytes())?;
+            }
+            _ => self.listener.write_all(bytes)?,
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.listener.flush()
+    }
+}

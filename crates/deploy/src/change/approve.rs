@@ -1,0 +1,49 @@
+//! The third step. There are two ways to get an [`ApprovedPlan`], and both are in this file.
+
+use super::{Audience, CheckedPlan, MadePlan, is_in_two_steps};
+use crate::{Connected, Deployment};
+use tf_base::Result;
+use tf_protocol::member::{Approval, ApprovalKind};
+
+/// `None` stands for the plan that the engine is about to make, and to ask about itself.
+pub(super) struct ApprovedPlan(Option<(CheckedPlan, ApprovalKind)>);
+
+impl ApprovedPlan {
+    /// With no check and no stack to come in between, an apply is exactly the native one.
+    pub fn left_to_engine(deployment: &Deployment, audience: &dyn Audience) -> Option<Self> {
+        let command = &deployment.invocation;
+        let is_left_to_engine = audience.has_terminal()
+            && command.applies()
+            && command.applied_plan().is_none()
+            && !is_in_two_steps(deployment.root, deployment.mode, command);
+        is_left_to_engine.then_some(Self(None))
+    }
+
+    pub fn plan(&self) -> Option<&MadePlan> {
+        self.0.as_ref().map(|(checked, _)| checked.made())
+    }
+
+    pub fn how(&self) -> Option<ApprovalKind> {
+        self.0.as_ref().map(|(_, how)| *how)
+    }
+}
+
+impl Connected<'_, '_> {
+    /// `None` if the audience turns the plan down. Nobody can approve one that a check has vetoed.
+    pub(super) fn approve(
+        &mut self,
+        checked: CheckedPlan,
+        audience: &dyn Audience,
+    ) -> Result<Option<ApprovedPlan>> {
+        match audience.decide(self, &checked)? {
+            Approval::Apply(how) => {
+                checked.refuse_if_vetoed()?;
+                Ok(Some(ApprovedPlan(Some((checked, how)))))
+            }
+            Approval::Refuse(verdict) => {
+                self.deployment.runner.recorder.verdict = Some(verdict);
+                Ok(None)
+            }
+        }
+    }
+}

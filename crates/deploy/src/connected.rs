@@ -1,0 +1,157 @@
+//! A stage that can reach its state.
+
+use crate::{
+    Deployment, Mode, Purpose, StateNow, Streams,
+    backend::StateLocation,
+    change::{MadePlan, Terminal},
+    hcp, unused_state,
+};
+use tf_base::{Problem, Result, console};
+use tf_engine::{EngineCommand, Invocation};
+use tf_stage::{Captured, Snapshot};
+
+pub struct Connected<'d, 'a> {
+    pub deployment: &'d mut Deployment<'a>,
+    pub(crate) location: StateLocation,
+    /// The plan that the command applies, until it is taken for that.
+    pub(crate) saved_plan: Option<MadePlan>,
+    /// Whether the state is read before and after the command, for its outputs and secrets.
+    pub(crate) follows_state: bool,
+    /// What was last read of it.
+    pub(crate) state: Option<StateNow>,
+    /// The stage before anything ran in it. It is empty unless the command applies.
+    as_mirrored: Snapshot,
+}
+
+impl<'a> Deployment<'a> {
+    /// Runs the deployment's own command on the user's terminal, and gives its exit code.
+    pub fn run_command(&mut self) -> Result<i32> {
+        let command = self.invocation.clone();
+        if command.applied_plan().is_none() && !self.needs_backend() {
+            return Ok(self.run(&command, Streams::of_user(self.runner.recorder))?.code);
+        }
+        self.refuse_apply_at_unusual_path()?;
+        if let Some(code) = hcp::run_before_first_workspace(self)? {
+            return Ok(code);
+        }
+        let mut connected = self.connect()?;
+        if connected.follows_state {
+            // Evidence must not fail a command that would work without it. Its logs are withheld instead.
+            let _ = connected.read_state();
+        }
+        if command.applies() || command.command() == EngineCommand::Plan {
+            return Ok(connected.carry_out(&Terminal)?.exit_code());
+        }
+        connected.run_other_command(&command)
+    }
+
+    /// Configures the backend, or restores the saved plan that names one. If the deployment's command
+    /// writes state, this also says where.
+    pub fn connect(&mut self) -> Result<Connected<'_, 'a>> {
+        let command = self.invocation.clone();
+        let as_mirrored =
+            if command.applies() { Snapshot::take(&self.stage.top)? } else { Snapshot::default() };
+        let mut follows_state = self.mode == Mode::Stack
+            || (self.runner.recorder.is_recording() && !command.command().is_about_workspaces());
+        let (location, saved_plan) = match command.applied_plan() {
+            Some(file) => {
+                let (location, mut plan) =
+                    self.restore_saved_plan(&self.stage.work_dir.join(file))?;
+                // The plan names its own backend, which this run's settings may not. A stack has compared them.
+                if self.mode == Mode::Stack {
+                    self.init_backend()?;
+                } else if follows_state
+                    && !self.init_backend().is_ok_and(|own| own.address == location.address)
+                {
+                    follows_state = false;
+                    self.runner.secrets.mark_incomplete();
+                }
+                self.read_details(&mut plan, true)?;
+                (location, Some(plan))
+            }
+            None => (self.init_backend()?, None),
+        };
+        let link = self.link_state(&location, false)?;
+        self.announce_state(&location, link.as_ref());
+        if self.root.purpose == Purpose::Run
+            && command.command().acts_on_configuration()
+            && !command.has("state")
+        {
+            self.warn_of_unused_state(link.as_ref())?;
+        }
+        Ok(Connected {
+            deployment: self,
+            location,
+            saved_plan,
+            follows_state,
+            state: None,
+            as_mirrored,
+        })
+    }
+
+    fn needs_backend(&self) -> bool {
+        // Only such a backend knows the workspace, and a plan may be on its server.
+        let may_ask_backend =
+            matches!(self.invocation.command(), EngineCommand::Show | EngineCommand::WorkspaceShow);
+        self.invocation.needs_backend()
+            || (may_ask_backend && self.root.manifest.backend_traits().chooses_workspace)
+    }
+}
+
+/// A command that has run, and may have changed state.
+pub(crate) struct Written {
+    pub printed: Captured,
+    /// Whether all that it wrote could be kept. What it printed must reach the user even if not.
+    pub kept: Result<()>,
+    /// The state afterwards, if that is followed.
+    pub state: Option<Result<StateNow>>,
+}
+
+impl Connected<'_, '_> {
+    /// For any command but `plan` and those that apply one.
+    fn run_other_command(&mut self, command: &Invocation) -> Result<i32> {
+        let streams = Streams::of_user(self.deployment.runner.recorder);
+        if !command.command().writes_state() {
+            return Ok(self.deployment.run(command, streams)?.code);
+        }
+        let Written { printed, kept, .. } = self.write_state(command, streams)?;
+        kept?;
+        match command.command() {
+            _ if printed.code != 0 => {}
+            EngineCommand::StatePush => {
+                unused_state::mark_pushed(self.deployment.stage.rescue_dir(), command)?;
+            }
+            EngineCommand::WorkspaceNew => console::note(
+                "the selection ends with this run: set TF_WORKSPACE to use the new workspace",
+            ),
+            _ => {}
+        }
+        Ok(printed.code)
+    }
+
+    /// The only place that starts a command which writes state.
+    pub(crate) fn write_state(
+        &mut self,
+        command: &Invocation,
+        streams: Streams,
+    ) -> Result<Written> {
+        let deployment = &mut *self.deployment;
+        let link = deployment.link_state(&self.location, true)?;
+        let before = if command.applies() { Some(deployment.watch_written_files()?) } else { None };
+        let Deployment { driver, runner, stage, .. } = deployment;
+        let printed = driver.run(&stage.work_dir, command, runner, streams);
+
+        // Even after an interrupt, we have to ask the engine which secrets have come to exist.
+        runner.process.is_cleaning_up = true;
+        let finished = link.map_or(Ok(()), |link| link.finish(command));
+        let delivered = before
+            .map_or(Ok(()), |before| deployment.keep_written_files(&self.as_mirrored, &before));
+        let earlier = self.state.take();
+        let state = self.follows_state.then(|| self.read_state());
+        let printed = printed?;
+        if self.follows_state && printed.code != 0 && command.applied_plan().is_none() {
+            self.allow_for_unread_plan(&printed.stdout, earlier.as_ref());
+        }
+        Ok(Written { printed, kept: Problem::of_both(delivered, finished), state })
+    }
+}

@@ -1,0 +1,139 @@
+//! The root as the engine will see it, read from the runfiles and without a stage.
+
+use crate::{
+    Root,
+    file_arguments::{self, InputFile},
+};
+use std::{io, rc::Rc};
+use tf_address::path;
+use tf_base::Result;
+use tf_config::{
+    Attributes, DiskTree, Found, Loader, Module, PackageTree, Reference, Resolver, Scope, Tree,
+    read_attributes,
+};
+use tf_engine::Invocation;
+use tf_protocol::{RunfilesKey, member::VariableFile};
+use tf_root::{RootModel, RootSettings, WithAdded};
+
+impl Root<'_> {
+    /// What can be known of the root before the engine runs `command`.
+    pub fn model(&self, command: &Invocation) -> RootModel {
+        tf_root::describe(
+            self.model_settings(),
+            self.module(),
+            &self.files(),
+            &|file| self.read_input_file(file),
+            command,
+        )
+    }
+
+    pub fn model_settings(&self) -> RootSettings {
+        let read = |key: &RunfilesKey| {
+            let content = self.launch.runfiles.read(key)?;
+            Ok(VariableFile { name: key.source_path().to_owned(), content })
+        };
+        let given = &self.settings;
+        let awaited = given.inputs_from.keys().filter(|name| !given.inputs.contains_key(*name));
+        RootSettings {
+            engine: self.manifest.engine,
+            module: self.manifest.label.clone(),
+            dir: self.manifest.root.clone(),
+            source_dir: self.dir.clone(),
+            checkout: self.launch.workspace(),
+            environment: self.env.variables(),
+            inputs: given.inputs.clone(),
+            awaited_inputs: awaited.cloned().collect(),
+            variable_files: self.variable_files.iter().cloned().map(Ok).collect(),
+            backend_config_files: given.backend_config_files.iter().map(read).collect(),
+            backend_config: given.backend_config.clone(),
+            has_lasting_state: !self.manifest.disposable_state,
+        }
+    }
+
+    pub fn module(&self) -> Rc<Module> {
+        let read = || Loader::new(self.manifest.engine, self.files()).module(&self.manifest.root);
+        self.module.get_or_init(read).clone()
+    }
+
+    /// The root module and each call below it, with the variables of `model`.
+    pub fn all_scopes(&self, model: &RootModel) -> Vec<Rc<Scope>> {
+        model.all_scopes(&mut self.calls(), ())
+    }
+
+    /// Whether the engine may encrypt the root's state and plans.
+    pub fn has_encryption(&self) -> bool {
+        self.env.get("TF_ENCRYPTION").is_some() || self.module().has_encryption
+    }
+
+    /// Reads a file of assignments that a flag names.
+    pub(crate) fn read_input_file(&self, file: &str) -> Result<Attributes> {
+        match file_arguments::find_input(self, file) {
+            InputFile::Declared(stage_path) => read_attributes(&self.files(), &stage_path),
+            InputFile::OnDisk(path) => {
+                read_attributes(&DiskTree::default(), &path.to_string_lossy())
+            }
+        }
+    }
+
+    pub(crate) fn calls(&self) -> impl Resolver<Dir = ()> {
+        Calls { root: self, declared: Loader::new(self.manifest.engine, self.files()) }
+    }
+
+    /// All files by their stage paths, except those that give the engine the target's variables.
+    pub(crate) fn files(&self) -> impl Tree {
+        let (dir, added) = (self.manifest.root.as_str(), self.undeclared_files.clone());
+        WithAdded { tree: Declared(self), dir, added }
+    }
+}
+
+/// Finds each call where the manifest has put it.
+struct Calls<'a, T> {
+    root: &'a Root<'a>,
+    declared: Loader<T>,
+}
+
+impl<T: Tree> Resolver for Calls<'_, T> {
+    type Dir = ();
+
+    fn resolve(&mut self, (): &(), reference: &Reference) -> Result<Option<Found<()>>> {
+        let manifest = &self.root.manifest;
+        let Some(call) = manifest.calls.get(&reference.key) else { return Ok(None) };
+        let module = match manifest
+            .packages
+            .iter()
+            .find(|package| path::contains(&package.dir, &call.dir))
+        {
+            Some(package) => {
+                let tree = PackageTree::open(
+                    &self.root.launch.runfiles.path(&package.archive)?,
+                    &package.dir,
+                )?;
+                Loader::new(manifest.engine, tree)
+                    .module(path::below(&package.dir, &call.dir).unwrap_or(""))
+            }
+            None => self.declared.module(&call.dir),
+        };
+        Ok(Some(Found { dir: (), module, path: path::relative(&manifest.root, &call.dir) }))
+    }
+}
+
+struct Declared<'a>(&'a Root<'a>);
+
+impl Tree for Declared<'_> {
+    fn list(&self, dir: &str) -> io::Result<Vec<String>> {
+        Ok(path::names_in(&self.0.manifest.files, dir))
+    }
+
+    fn read(&self, file: &str) -> io::Result<Vec<u8>> {
+        // The file may lie in a declared directory.
+        let declared = |part| Some((self.0.manifest.files.get(part)?, part));
+        let (key, part) =
+            path::ancestors(file).find_map(declared).ok_or(io::ErrorKind::NotFound)?;
+        let real = self.0.launch.runfiles.path(key).map_err(|why| io::Error::other(why.text()))?;
+        fs_err::read(if part == file { real } else { real.join(path::relative(part, file)) })
+    }
+
+    fn describe(&self, file: &str) -> String {
+        self.0.manifest.files.get(file).map_or(file, RunfilesKey::source_path).to_owned()
+    }
+}

@@ -1,0 +1,129 @@
+//! A second root beside the deployment's own, with another backend. In it the engine can read some other
+//! state, or make a plan that touches none, and the real root's state is out of its reach.
+
+use crate::{
+    Deployment, Streams,
+    backend::{NO_DOWNLOADS, skip_providers},
+};
+use serde_json::json;
+use std::path::PathBuf;
+use tf_base::{Problem, Result, console, files, os, problem};
+use tf_config::file_names;
+use tf_engine::{EngineCommand, EngineEnv, Invocation, State, StateSource, find_json};
+use tf_protocol::names::{LOCK_FILE, MODULES_DIR, PROVIDERS_DIR, is_named_like_state};
+use tf_stage::Captured;
+
+/// It must be the last of the module's override files.
+const BACKEND_FILE: &str = "~~backend_override.tf.json";
+
+pub(crate) struct SideRoot<'d, 'a> {
+    deployment: &'d mut Deployment<'a>,
+    pub dir: PathBuf,
+    pub env: EngineEnv,
+    /// Whether it has the real root's files and variables, and so its encryption.
+    has_configuration: bool,
+}
+
+impl<'a> Deployment<'a> {
+    /// The state of another root, as this one reads it. Says so if that fails.
+    pub(crate) fn pull_other_state(&mut self, source: &StateSource) -> Option<State> {
+        let pull = |side: &mut SideRoot| {
+            let printed =
+                side.run(Invocation::internal(EngineCommand::StatePull), &EngineEnv::default())?;
+            // Where there is no state, the engine may print nothing.
+            let state = if printed.stdout.trim().is_empty() {
+                r#"{"version": 4}"#
+            } else {
+                &printed.stdout
+            };
+            match find_json(state).map(serde_json::from_str) {
+                Some(Ok(state)) if printed.code == 0 => Ok(state),
+                _ => Err(problem!("the state cannot be read")),
+            }
+        };
+        let mut state = self.in_side_root(source, false, pull);
+        if state.is_err() && self.root.has_encryption() {
+            state = self.in_side_root(source, true, pull);
+        }
+        if state.is_err() && !self.is_interrupted() {
+            console::note(format_args!(
+                "every output of a remote state in a {} backend is masked, because that state cannot be asked which are sensitive",
+                source.backend
+            ));
+        }
+        state.ok()
+    }
+
+    pub(crate) fn in_side_root<T>(
+        &mut self,
+        source: &StateSource,
+        has_configuration: bool,
+        work: impl FnOnce(&mut SideRoot<'_, 'a>) -> Result<T>,
+    ) -> Result<T> {
+        let dir = self.stage.beside_work_dir();
+        let env = EngineEnv::default();
+        let mut side = SideRoot { deployment: self, dir: dir.clone(), env, has_configuration };
+        let outcome = side.initialise(source).and_then(|()| work(&mut side));
+        Problem::of_both(outcome, files::remove(&dir).map_err(Problem::from))
+    }
+}
+
+impl SideRoot<'_, '_> {
+    /// `added` is for this command alone.
+    pub fn run(&mut self, mut command: Invocation, added: &EngineEnv) -> Result<Captured> {
+        if self.has_configuration {
+            command = self.deployment.with_variables(command);
+        }
+        let mut env = self.env.clone();
+        env.extend(added);
+        let (runner, mut streams) = (&mut self.deployment.runner, Streams::silent());
+        runner.run_unrecorded(&self.dir, &env, |process| command.apply_to(process), &mut streams)
+    }
+
+    fn initialise(&mut self, source: &StateSource) -> Result<()> {
+        let mut config = source.config.clone();
+        for name in ["path", "workspace_dir"].into_iter().filter(|_| source.backend == "local") {
+            if let Some(path) = config.get(name).and_then(|path| path.as_str()) {
+                let path = self.deployment.stage.work_dir.join(path);
+                config.insert(name.to_owned(), path.to_string_lossy().into());
+            }
+        }
+        let backend = json!({"terraform": {"backend": {&source.backend: config}}});
+        files::write_secret(&self.dir.join(BACKEND_FILE), backend.to_string().as_bytes())?;
+        self.env.set("TF_WORKSPACE", &source.workspace);
+        if self.has_configuration {
+            self.link_configuration()?;
+        } else {
+            self.env.remove("TF_ENCRYPTION");
+        }
+
+        // If this fails where it matters, so does the next command.
+        let init = Invocation::internal(EngineCommand::Init).with_words(&NO_DOWNLOADS);
+        let installed = &self.deployment.root.manifest.installed;
+        self.run(init.with_words(&["-input=false", "-lock=false"]), &skip_providers(installed))?;
+        if self.has_configuration {
+            files::write(&self.dir.join(LOCK_FILE), installed.quick_lock.as_bytes(), false)?;
+        }
+        Ok(())
+    }
+
+    fn link_configuration(&self) -> Result<()> {
+        let (own, engine) = (&self.deployment.stage.work_dir, self.deployment.root.manifest.engine);
+        fs_err::create_dir(self.dir.join(".terraform"))?;
+        let mut names = vec![MODULES_DIR.to_owned(), PROVIDERS_DIR.to_owned()];
+        for entry in fs_err::read_dir(own)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            // `init` would offer to move state that it finds, and would load the tests.
+            if !is_named_like_state(&name)
+                && !file_names::is_test(engine, &name)
+                && ![".terraform", LOCK_FILE, "tests"].contains(&name.as_str())
+            {
+                names.push(name);
+            }
+        }
+        for name in names.iter().filter(|name| own.join(name).exists()) {
+            os::symlink(&own.join(name), &self.dir.join(name))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! One run of one target: its root, the driver that runs it, and what the run learns as it goes.
+
+use crate::{Deployment, Driver, Entered, Recorder, Root, Runner, Venue, deployment};
+use tf_base::{Problem, Result};
+use tf_engine::{EngineCommand, Invocation};
+use tf_secrets::Secrets;
+
+/// What a stage is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// A command of the user's, or a test.
+    Command,
+    /// Nothing is wanted of the root but what its state holds.
+    ReadState,
+    /// A stack plans or applies it.
+    Stack,
+}
+
+pub struct Target<'a> {
+    /// As the target declares it.
+    pub root: Root<'a>,
+    pub secrets: Secrets,
+    pub recorder: Recorder,
+    /// Whether some of what the run prints goes further than the user's own terminal. Only then is it
+    /// worth the time to learn its secrets.
+    pub masks_output: bool,
+    pub(crate) driver: Box<dyn Driver>,
+    /// What the driver has last made of the root, if that is another.
+    made_root: Option<Root<'a>>,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(root: Root<'a>, driver: Box<dyn Driver>) -> Self {
+        let masks_output = !root.settings.plan_checks.is_empty();
+        let (secrets, recorder) = Default::default();
+        Self { root, secrets, recorder, masks_output, driver, made_root: None }
+    }
+
+    /// The root as the engine has last seen it, or as [`Self::describe`] has found it.
+    pub fn current_root(&self) -> &Root<'a> {
+        self.made_root.as_ref().unwrap_or(&self.root)
+    }
+
+    pub fn venue(&self, command: &Invocation) -> Result<Venue> {
+        match command.command() {
+            _ if command.is_only_about_the_engine() => Ok(Venue::EmptyDirectory),
+            EngineCommand::Fmt => Ok(Venue::Checkout),
+            _ => self.driver.venue(&self.root, command),
+        }
+    }
+
+    /// Has the driver work out [`Self::current_root`]. Gives the commands in which a stack is to leave
+    /// out the roots that this one depends on.
+    pub fn describe(&mut self) -> Result<Vec<String>> {
+        let described = self.driver.describe(&self.root);
+        self.made_root = described.root;
+        described.commands_without_dependencies
+    }
+
+    /// For a command that needs no stage.
+    pub fn runner(&mut self) -> Result<Runner<'_>> {
+        Runner::start(&self.root, &mut self.secrets, &mut self.recorder, self.masks_output)
+    }
+
+    /// Does `work` in a new stage that is ready for `command`, but not yet connected to state.
+    /// Whatever happens, any state in the stage is rescued before the stage is removed.
+    pub fn enter<T>(
+        &mut self,
+        mode: Mode,
+        mut command: Invocation,
+        work: impl FnOnce(&mut Deployment) -> Result<T>,
+    ) -> Result<Entered<T>> {
+        let Self { root, secrets, recorder, masks_output, driver, made_root } = self;
+        *made_root = None;
+        let mut runner = Runner::start(root, secrets, recorder, *masks_output)?;
+        let (mut stage, mirrored) =
+            deployment::fill_stage(root, &driver.work_dir(root), &mut command)?;
+        let entered = mirrored
+            .check(&stage, root, &command)
+            .and_then(|()| driver.enter(root, mode, &command, &mut stage, &mut runner))
+            .and_then(|entered| {
+                entered.then(|root| {
+                    *made_root = root;
+                    Ok(())
+                })
+            });
+
+        let root = made_root.as_ref().unwrap_or(root);
+        let mut deployment =
+            Deployment::new(root, mode, command, stage, mirrored, runner, &mut **driver);
+        let outcome = entered.and_then(|entered| {
+            entered.then(|()| deployment.prepare().and_then(|()| work(&mut deployment)))
+        });
+        let closed = deployment.close(outcome.is_err());
+        Problem::of_both(outcome, closed)
+    }
+
+    /// Like [`Self::enter`], for a caller that cannot go on without the root.
+    pub fn deploy<T>(
+        &mut self,
+        mode: Mode,
+        command: Invocation,
+        work: impl FnOnce(&mut Deployment) -> Result<T>,
+    ) -> Result<T> {
+        match self.enter(mode, command, work)? {
+            Entered::Ready(value) => Ok(value),
+            Entered::Excluded(why) | Entered::LacksOutputs(why) => Err(why),
+        }
+    }
+
+    /// Adds the secrets that the root's files and settings tell, for a run that may have had no stage.
+    pub fn learn_own_secrets(&mut self, command: &Invocation) {
+        self.made_root.as_ref().unwrap_or(&self.root).add_secrets_to(&mut self.secrets, command);
+    }
+}

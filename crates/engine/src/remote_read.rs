@@ -1,0 +1,40 @@
+//! What a `terraform_remote_state` has read, as a plan or a state records it.
+//!
+//! The engines hand on another root's outputs without their marks. So only that root's own state
+//! tells which of these values are sensitive.
+
+use serde_json::{Map, Value};
+
+#[derive(Clone, PartialEq)]
+pub struct RemoteRead {
+    pub source: StateSource,
+    /// Without those that the block's `defaults` have given.
+    pub outputs: Map<String, Value>,
+}
+
+/// All that it takes to read a state, credentials included.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StateSource {
+    /// The backend's type.
+    pub backend: String,
+    pub config: Map<String, Value>,
+    pub workspace: String,
+}
+
+impl RemoteRead {
+    pub(crate) const TYPE: &str = "terraform_remote_state";
+
+    /// `attribute` gives each of the data source's attributes, or null.
+    pub(crate) fn new<'a>(attribute: impl Fn(&str) -> &'a Value) -> Self {
+        let members = |name| attribute(name).as_object().cloned().unwrap_or_default();
+        let (mut config, mut outputs) = (members("config"), members("outputs"));
+        config.retain(|_, value| !value.is_null());
+        outputs.retain(|name, value| attribute("defaults")[name] != *value);
+        let source = StateSource {
+            backend: attribute("backend").as_str().unwrap_or_default().to_owned(),
+            workspace: attribute("workspace").as_str().unwrap_or("default").to_owned(),
+            config,
+        };
+        Self { source, outputs }
+    }
+}

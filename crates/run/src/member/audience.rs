@@ -1,0 +1,120 @@
+//! A stack as the audience of a change: what it is told about a plan, and how it answers.
+
+use super::{receive, send, warn};
+use tf_base::{Result, problem};
+use tf_deploy::{
+    Connected,
+    change::{Audience, CheckedPlan, MadePlan, PlanForm},
+};
+use tf_engine::{Plan, printed, printed_overview};
+use tf_protocol::member::{Approval, Change, Goal, Planned, Report, Status, Verdict};
+
+pub struct Stack<'a>(pub &'a Change);
+
+impl Audience for Stack<'_> {
+    fn has_terminal(&self) -> bool {
+        false
+    }
+
+    fn wants_every_plan(&self) -> bool {
+        self.0.is_summarised
+    }
+
+    fn tell(&self, report: Report) {
+        send(&report);
+    }
+
+    fn see(&self, connected: &mut Connected, plan: &CheckedPlan) -> Result<()> {
+        let (Self(change), made) = (self, plan.made());
+        let has_changes = self.has_changes(connected, made);
+        let mut planned = match &made.details {
+            Some(details) => describe(connected, details, has_changes),
+            None if has_changes => assume_the_most(connected, made)?,
+            None => Planned::without_changes(),
+        };
+        planned.checks = plan.results().to_vec();
+        let deployment = &mut *connected.deployment;
+        if change.is_summarised {
+            planned.text =
+                printed::without_reading(&deployment.mask_without_colour(&made.printed.stdout));
+        }
+        let model = deployment.root.model(&deployment.invocation);
+        planned.state =
+            model.state_with(&deployment.backend_settings()?, &deployment.state_workspace())?;
+        planned.has_empty_state &= planned.state.is_some();
+        if made.form == PlanForm::Speculative {
+            planned.is_made_again = change.goal.applies();
+            warn_of_unsaved_plan(made, &change.goal);
+        }
+        // Read after the plan, so that it cannot be older than the state that the plan is about.
+        if change.tracks_state && matches!(change.goal, Goal::Apply) {
+            send(&Report::StateVersion(connected.state_version()?));
+        }
+        send(&Report::Planned(planned));
+        Ok(())
+    }
+
+    fn decide(&self, _: &Connected, _: &CheckedPlan) -> Result<Approval> {
+        let reason = "the stack has gone".to_owned();
+        Ok(receive().unwrap_or(Approval::Refuse(Verdict { status: Status::Interrupted, reason })))
+    }
+}
+
+impl Stack<'_> {
+    fn has_changes(&self, connected: &Connected, made: &MadePlan) -> bool {
+        if let Goal::ApplySaved { has_changes, .. } = self.0.goal {
+            return has_changes;
+        }
+        let is_only_bookkeeping = connected.deployment.invocation.is_on("refresh-only")
+            && !self.0.goal.applies()
+            && printed::finds_no_drift(&made.printed.stdout);
+        made.has_changes() && !is_only_bookkeeping
+    }
+}
+
+fn describe(connected: &mut Connected, plan: &Plan, has_changes: bool) -> Planned {
+    let (mut overview, deployment) = (plan.overview(has_changes), &mut *connected.deployment);
+    // `nonsensitive()` can put a secret into the key of an instance.
+    for change in &mut overview.changes {
+        change.address = deployment.mask(&change.address);
+        change.moved_from = change.moved_from.as_ref().map(|address| deployment.mask(address));
+    }
+    Planned {
+        has_changes: has_changes || overview.counts.has_changes(),
+        overview: Some(overview),
+        failed_checks: plan.failed_checks().iter().map(|line| deployment.mask(line)).collect(),
+        changing_outputs: plan.changing_outputs(),
+        has_empty_state: plan.starts_from_nothing(),
+        ..Planned::default()
+    }
+}
+
+/// For a plan with changes, of which only the text is known.
+fn assume_the_most(connected: &mut Connected, made: &MadePlan) -> Result<Planned> {
+    let (overview, module) =
+        (printed_overview(&made.printed.stdout), connected.deployment.root.module());
+    // An output that the configuration no longer has is about to change too.
+    let in_state = connected.outputs()?.into_keys();
+    Ok(Planned {
+        has_changes: true,
+        changing_outputs: module.outputs.keys().cloned().chain(in_state).collect(),
+        has_empty_state: overview.as_ref().is_some_and(|overview| overview.counts.added > 0)
+            && connected.pull_state()?.is_none_or(|state| !state.has_resources()),
+        overview,
+        ..Planned::default()
+    })
+}
+
+fn warn_of_unsaved_plan(made: &MadePlan, goal: &Goal) {
+    let consequence = match goal {
+        Goal::Apply if made.has_changes() => {
+            "so applying plans again, and may do something other than what is shown here"
+        }
+        Goal::Save(_) => "so -out has no plan of this root",
+        _ => return,
+    };
+    warn(
+        problem!("the backend cannot save the plan of this remote run, {consequence}")
+            .fix("to apply exactly what was reviewed, use a cloud block and a workspace that is not connected to a repository"),
+    );
+}

@@ -1,0 +1,225 @@
+//! The directory that `plan -out` writes and `apply <dir>` applies.
+
+pub mod making;
+mod staleness;
+pub mod store;
+pub mod summary;
+
+use crate::{
+    graph::{Graph, RootId},
+    jobs::UsedOutputs,
+    options::Options,
+};
+use staleness::NewPlan;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+use store::{PLAN_AGAIN, Progress, Record, Store, plan_file};
+use summary::RootStatus;
+use tf_base::{Label, Problem, Result, console, problem};
+use tf_member::Members;
+use tf_protocol::member::{Report, StateVersion, Task};
+
+/// A review that is being applied.
+pub struct Review {
+    store: Store,
+}
+
+/// What a review has for one root.
+#[derive(PartialEq)]
+pub enum Reviewed {
+    Saved {
+        file: PathBuf,
+        has_changes: bool,
+    },
+    /// Its plan had no changes, and was a remote run that could not be kept.
+    Unchanged,
+    /// It was waiting or excluded, or its backend cannot save a plan.
+    Unplanned,
+    Failed,
+}
+
+/// These may lie in a module's directory.
+fn written_by_stack(members: &Members, dir: &Path, options: &Options) -> Vec<PathBuf> {
+    let written = options.summary.iter().cloned().chain(tf_member::evidence_dir());
+    written.map(|path| members.launch.caller.join(path)).chain([dir.to_owned()]).collect()
+}
+
+impl Review {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let store = Store::open(dir)?;
+        // Only a root that has been built tells which states it reads, and so what must not go before it.
+        let unknown = store.record.roots.iter().find(|(_, root)| root.basis.is_none());
+        if let Some((label, _)) = unknown.filter(|_| store.record.destroy) {
+            return Err(problem!(
+                "nothing is destroyed, because {label} could not be built for the review, and it may need the other roots"
+            )
+            .fix(format!("mend it, and {PLAN_AGAIN}")));
+        }
+        Ok(Self { store })
+    }
+
+    pub fn restore_options(&self, options: &mut Options) -> Result<()> {
+        let Record { destroy, refresh, refresh_only, has_variable_files, .. } = self.store.record;
+        (options.destroy, options.engine.refresh, options.engine.refresh_only) =
+            (destroy, refresh, refresh_only);
+        let may_plan = |label: &Label| {
+            (matches!(self.of(label), Reviewed::Unplanned | Reviewed::Unchanged)
+                && !self.is_applied(label))
+                || matches!(self.store.progress.get(label), Some(Progress::Unfinished(_)))
+        };
+        if has_variable_files
+            && options.var_file.is_empty()
+            && self.store.record.roots.keys().any(may_plan)
+        {
+            return Err(problem!(
+                "the review was planned with -var-file, and a root of it has yet to be planned"
+            )
+            .fix("give the same files again"));
+        }
+        if !has_variable_files && !options.var_file.is_empty() {
+            console::warn("-var-file does not change a saved plan, and these were made without it");
+        }
+        Ok(())
+    }
+
+    pub fn labels(&self) -> BTreeSet<Label> {
+        self.store.record.roots.keys().cloned().collect()
+    }
+
+    pub fn of(&self, label: &Label) -> Reviewed {
+        let Some(root) = self.store.record.roots.get(label).filter(|root| root.basis.is_some())
+        else {
+            return Reviewed::Failed;
+        };
+        match root.status {
+            RootStatus::NoChanges | RootStatus::Changes | RootStatus::Vetoed
+                if root.plan_sha256.is_some() =>
+            {
+                let has_changes = root.status != RootStatus::NoChanges;
+                Reviewed::Saved { file: self.store.dir.join(plan_file(label)), has_changes }
+            }
+            RootStatus::NoChanges => Reviewed::Unchanged,
+            RootStatus::Changes
+            | RootStatus::Vetoed
+            | RootStatus::Waiting
+            | RootStatus::Excluded => Reviewed::Unplanned,
+            RootStatus::Failed | RootStatus::Skipped => Reviewed::Failed,
+        }
+    }
+
+    /// Fails unless every root that has yet to be applied is as it was planned.
+    pub fn refuse_differences(
+        &self,
+        members: &Members,
+        graph: &Graph,
+        selected: &BTreeSet<RootId>,
+        options: &Options,
+    ) -> Result<()> {
+        let (mut problems, mut compared) = (Vec::new(), Vec::new());
+        for root in selected.iter().map(|&id| &graph.roots[id]) {
+            let (label, record) = (&root.label, &self.store.record.roots[&root.label]);
+            let Some(basis) = record.basis.as_ref().filter(|_| !self.is_applied(label)) else {
+                continue;
+            };
+            if root.is_unbuilt {
+                problems.push(
+                    problem!("{label} cannot be built")
+                        .fix("check out the commit that was planned, or see Bazel's messages"),
+                );
+                continue;
+            }
+            if let Reviewed::Saved { file, .. } = self.of(label)
+                && store::digest_of_plan(&self.store.dir, label)? != record.plan_sha256
+            {
+                problems.push(
+                    problem!(
+                        "{} is missing, or is not the plan that the summary shows",
+                        file.display()
+                    )
+                    .fix(PLAN_AGAIN),
+                );
+            }
+            compared.push((root, basis));
+        }
+
+        let executables: Vec<_> = compared.iter().map(|(root, _)| &root.executable).collect();
+        let ignored = written_by_stack(members, &self.store.dir, options);
+        let answers = members.ask(&executables, |position| Task::CompareBasis {
+            planned: compared[position].1.clone(),
+            ignored: ignored.clone(),
+        })?;
+        for ((root, _), answer) in compared.iter().zip(answers) {
+            let label = &root.label;
+            match answer.result {
+                Ok(Some(Report::Differences(lines))) if lines.is_empty() => {}
+                Ok(Some(Report::Differences(lines))) => problems.push(
+                    problem!("{label} is not as it was planned. These differ:\n    {}", lines.join("\n    "))
+                        .fix("check out the commit that was planned, or plan again. A file that does not matter can go in the module's exclude"),
+                ),
+                Ok(_) => problems.push(problem!("{label} did not compare itself with the review")),
+                Err(cause) => problems.push(Problem::new(label.as_str()).caused_by(cause)),
+            }
+        }
+        Problem::check(problems)
+    }
+
+    /// Whether this run or an earlier one has done all that the review has for the root.
+    pub fn is_applied(&self, label: &Label) -> bool {
+        self.store.progress.get(label) == Some(&Progress::Applied)
+    }
+
+    pub fn has_no_changes(&self, label: &Label) -> bool {
+        self.store.record.roots.get(label).is_some_and(|root| root.status == RootStatus::NoChanges)
+    }
+
+    /// Fails if what the review shows of a root was worked out from outputs that are no more.
+    pub fn refuse_changed_outputs(&self, label: &Label, now: &UsedOutputs) -> Result<()> {
+        // A refresh waits for nothing, so it may itself have changed them.
+        let is_due = matches!(self.of(label), Reviewed::Saved { .. } | Reviewed::Unchanged)
+            && !self.is_applied(label)
+            && !self.store.record.refresh_only;
+        let then =
+            self.store.record.roots.get(label).filter(|_| is_due).map(|root| &root.used_outputs);
+        for (upstream, digest) in then.into_iter().flatten() {
+            if now.get(upstream).is_some_and(|now| now != digest) {
+                return Err(problem!(
+                    "an output that it uses of {upstream} has changed since the review"
+                )
+                .fix(PLAN_AGAIN));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a plan that was made just now, from `state`, may be applied once it is approved.
+    pub fn admit(&mut self, label: &Label, has_changes: bool, state: &StateVersion) -> bool {
+        let then = self.store.record.roots.get(label).and_then(|root| root.state.as_ref());
+        let plan = NewPlan { has_changes, state };
+        let is_covered =
+            staleness::is_covered(&plan, &self.of(label), then, self.store.progress.get(label));
+        // A plan without changes is covered whoever has made the state, so it proves nothing.
+        if is_covered && has_changes {
+            self.note_own_state(label, state.clone());
+        }
+        is_covered
+    }
+
+    /// `state` holds nobody's work but what was reviewed, and what we have applied of it.
+    pub fn note_own_state(&mut self, label: &Label, state: StateVersion) {
+        self.note(label, Progress::Unfinished(Some(state)));
+    }
+
+    pub fn note_applied(&mut self, label: &Label) {
+        self.note(label, Progress::Applied);
+    }
+
+    /// Without the note, a later run takes our work for another's and stops. So a failure need not stop this one.
+    fn note(&mut self, label: &Label, progress: Progress) {
+        self.store.progress.insert(label.clone(), progress);
+        if let Err(problem) = self.store.save_progress() {
+            console::warn(problem.context("the progress of this apply cannot be noted"));
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Has Terragrunt make the directory in which the engine runs.
+
+use crate::{
+    NAME, arguments,
+    calls::Call,
+    commands::{self, UnitRunner},
+    copy::{self, UnitCopy},
+    dependencies,
+    process::{Event, Terragrunt},
+    render,
+    work_dir::{self, Files},
+};
+use tf_base::{Problem, Result, files, problem};
+use tf_deploy::{Entered, Mode, Purpose, Root, Runner, change, install, unused_state};
+use tf_engine::{
+    EngineCommand, EngineEnv, Invocation, LocalPaths,
+    terragrunt::{self, Rendered},
+};
+use tf_protocol::{
+    Unit,
+    member::Outputs,
+    names::{TERRAGRUNT_CACHE, UNIT_FILE},
+};
+use tf_stage::Stage;
+
+/// A unit as it is declared, and what it is entered for.
+pub(crate) struct Entering<'e, 'a> {
+    pub root: &'e Root<'a>,
+    pub unit: &'e Unit,
+    pub mode: Mode,
+    pub command: &'e Invocation,
+}
+
+/// The root that Terragrunt has made, and Terragrunt itself if it still has a part.
+type Made<'a> = (Root<'a>, Option<UnitRunner>);
+
+impl<'a> Entering<'_, 'a> {
+    /// What Terragrunt and its hooks print goes to `said`.
+    pub fn enter(
+        &self,
+        stage: &mut Stage,
+        runner: &mut Runner,
+        said: &mut Vec<u8>,
+    ) -> Result<Entered<Made<'a>>> {
+        let (root, unit) = (self.root, self.unit);
+        let mut terragrunt = render::set_up(root, unit, stage, runner.env.clone())?;
+        if self.mode == Mode::ReadState
+            && !root.settings.dependencies.is_empty()
+            && let Some(init) =
+                render::ask_for_backend_alone(&mut terragrunt, stage, &mut runner.process)?
+        {
+            for (name, content) in work_dir::read_files(&init.asked.dir)? {
+                files::write(&stage.work_dir.join(name), &content[..], false)?;
+            }
+            let mut files = work_dir::read_sources(root, unit, stage)?;
+            work_dir::add_backend(&mut files, &init)?;
+            let added = variables_for_init(root, &terragrunt, &init)?;
+            return Ok(Entered::Ready((self.adopt(stage, runner, files, &added)?, None)));
+        }
+
+        let mut outputs = vec![Outputs::new(); unit.dependencies.len()];
+        if root.purpose != Purpose::Check {
+            outputs = dependencies::read_outputs(root, unit, runner.masks_output)?;
+            terragrunt.lacks_outputs =
+                outputs.iter().any(|one| one.values().all(|output| output.absence.is_some()));
+        }
+        outputs.iter().for_each(|one| runner.secrets.add_outputs(one));
+        terragrunt.outputs = outputs.iter().map(terragrunt::outputs_as_json).collect();
+
+        let lacks_outputs = terragrunt.lacks_outputs;
+        match self.copy(terragrunt, &outputs, stage, runner, said) {
+            Err(why) if lacks_outputs => Ok(Entered::LacksOutputs(why)),
+            entered => entered,
+        }
+    }
+
+    /// Starts the command, and takes over the copy when Terragrunt asks for its `init`.
+    fn copy(
+        &self,
+        mut terragrunt: Terragrunt,
+        outputs: &[Outputs],
+        stage: &mut Stage,
+        runner: &mut Runner,
+        said: &mut Vec<u8>,
+    ) -> Result<Entered<Made<'a>>> {
+        let (root, unit) = (self.root, self.unit);
+        let rendered = render::evaluate(root, unit, stage, &mut terragrunt, &mut runner.process)?;
+        // An input that is named like a credential is masked, whatever the module says of it.
+        runner.secrets.add_settings(&serde_json::json!(rendered.inputs));
+        // Terragrunt cannot see these two itself when the stack is ours, or when a destroy is a saved plan.
+        if let Some(why) = self.exclusion(&rendered) {
+            return Ok(Entered::Excluded(why));
+        }
+        if self.command.destroys()
+            && rendered.prevent_destroy == Some(true)
+            && self.may_change_something()
+        {
+            return Err(problem!("{} is protected by prevent_destroy", root.label)
+                .fix("remove that from its configuration"));
+        }
+        let in_two_steps = self.command_in_two_steps();
+        let first = in_two_steps.clone().unwrap_or_else(|| self.command.clone());
+        if self.may_change_something() {
+            dependencies::refuse_mocks(root, unit, &rendered, outputs, &first, &stage.top)?;
+        }
+
+        let source =
+            format!("--source={}//{}", stage.top.join(&unit.package).display(), unit.subdir);
+        let source_flag = if copy::is_fetched(unit) { Some(source) } else { None };
+        commands::start(&mut terragrunt, source_flag.as_slice(), &first)?;
+        let init = wait_for_init(root, &mut terragrunt, runner, said)?;
+        if terragrunt.has_used_mocks && self.may_change_something() {
+            return Err(dependencies::mocks_in_use(root));
+        }
+        let copy = UnitCopy::take_over(unit, stage, &init.asked.dir)?;
+        work_dir::install_modules(root, unit, stage)?;
+        let added = variables_for_init(root, &terragrunt, &init)?;
+        let made = self.adopt(stage, runner, work_dir::read_files(&stage.work_dir)?, &added)?;
+        if root.has_checkout()
+            && self.command.command().acts_on_configuration()
+            && !self.command.has("state")
+        {
+            warn_of_state_in_cache(&made);
+        }
+        runner.recorder.add_driver(NAME, &stage.work_dir);
+        let running = UnitRunner {
+            terragrunt,
+            copy,
+            source_flag,
+            waiting: Some((first, init)),
+            in_two_steps,
+            planned: None,
+            applies_with_variables: made.applies_with_variables(),
+        };
+        Ok(Entered::Ready((made, Some(running))))
+    }
+
+    /// The one command that Terragrunt is to see, where we carry it out as a plan and an apply.
+    fn command_in_two_steps(&self) -> Option<Invocation> {
+        if !change::is_in_two_steps(self.root, self.mode, self.command) {
+            return None;
+        }
+        // That is how `run --all` gives it.
+        let of_stack = Invocation::internal(self.command.command())
+            .with_words(&["-auto-approve", "-input=false"]);
+        Some(if self.mode == Mode::Stack { of_stack } else { self.command.clone() })
+    }
+
+    fn may_change_something(&self) -> bool {
+        let command = self.command.command();
+        command.acts_on_configuration()
+            && (command.writes_state()
+                || self.command.saved_plan().is_some()
+                || self.mode == Mode::Stack)
+    }
+
+    fn exclusion(&self, rendered: &Rendered) -> Option<Problem> {
+        let action = self.command.name();
+        let is_excluded = self.mode == Mode::Stack && rendered.is_excluded_from(action);
+        is_excluded.then(|| problem!("the unit's exclude block leaves it out of {action}"))
+    }
+
+    /// Makes the working directory the root module.
+    fn adopt(
+        &self,
+        stage: &mut Stage,
+        runner: &mut Runner,
+        files: Files,
+        added: &EngineEnv,
+    ) -> Result<Root<'a>> {
+        install::providers_and_lock(self.root, stage)?;
+        runner.env.extend(added);
+        stage.save_record()?;
+        Ok(work_dir::root_of_copy(self.root, self.unit, stage, files, added))
+    }
+}
+
+/// Natively, local state lies in Terragrunt's copy of the unit. No run of ours uses that copy.
+fn warn_of_state_in_cache(root: &Root) {
+    let Ok(dir) = root.source_dir() else { return };
+    let file = LocalPaths::default().file_of(&root.env.workspace());
+    let entries = walkdir::WalkDir::new(dir.join(TERRAGRUNT_CACHE)).into_iter();
+    for entry in entries.filter_entry(|entry| entry.file_name() != ".terraform").flatten() {
+        if entry.path().ends_with(&file) {
+            unused_state::warn_unless_used(root, entry.path(), None, "");
+        }
+    }
+}
+
+fn wait_for_init(
+    root: &Root,
+    terragrunt: &mut Terragrunt,
+    runner: &mut Runner,
+    said: &mut Vec<u8>,
+) -> Result<Call> {
+    let config = |dir: &std::path::Path| fs_err::read(dir.join(UNIT_FILE)).ok();
+    loop {
+        match terragrunt.next(&mut runner.process, said)? {
+            Event::Called(call) if call.is_from_hook() => {
+                commands::serve_other_call(terragrunt, call, runner)
+            }
+            Event::Called(call)
+                if call.is_for_outputs_only()
+                    || config(&call.asked.dir) != config(&terragrunt.dir) =>
+            {
+                return Err(render::undeclared_dependency(root));
+            }
+            Event::Called(call) if call.command() == "init" => return Ok(call),
+            Event::Called(call) => {
+                return Err(problem!(
+                    "Terragrunt does not initialise a unit for {}",
+                    call.command()
+                )
+                .fix("run Terragrunt itself for that"));
+            }
+            Event::Ended(0) => {
+                return Err(problem!(
+                    "Terragrunt has not run {}\n{}",
+                    root.label,
+                    String::from_utf8_lossy(said).trim()
+                )
+                .fix("see the unit's exclude block"));
+            }
+            Event::Ended(_) | Event::NeedsOutputs => {
+                return Err(render::cannot_evaluate(root, terragrunt, said));
+            }
+        }
+    }
+}
+
+/// What Terragrunt gives its `init`. The flags go into `TF_CLI_ARGS_init`, since both our own `init` and
+/// what works out the state's address look there.
+pub(crate) fn variables_for_init(
+    root: &Root,
+    terragrunt: &Terragrunt,
+    init: &Call,
+) -> Result<EngineEnv> {
+    let (mut added, mut flags) =
+        (terragrunt.added_variables(init), Invocation::internal(EngineCommand::Init));
+    flags.prepend_to_all(&arguments::words(&arguments::added(init, &flags, &added)?, |_| true));
+    // The build has installed everything, and a new stage has nothing to migrate.
+    for flag in
+        ["backend", "force-copy", "get", "lockfile", "migrate-state", "plugin-dir", "upgrade"]
+    {
+        flags.remove_flag(flag);
+    }
+    let [(name, text), _] = flags.variables();
+    added.set(&name, Vec::from_iter(root.env.get(&name).into_iter().chain(text)).join(" "));
+    Ok(added)
+}

@@ -1,0 +1,30 @@
+//! Runs a Terragrunt unit as a root.
+//!
+//! The real Terragrunt evaluates the unit, copies its source, generates files and runs hooks. When it
+//! asks for `init`, its copy becomes the root module, and from there on a unit is a root like any other.
+
+mod arguments;
+mod calls;
+mod commands;
+mod copy;
+mod dependencies;
+mod driver;
+mod enter;
+mod process;
+mod render;
+mod work_dir;
+
+pub use calls::serve_terragrunt_if_asked;
+
+use tf_deploy::{Direct, Root, Target};
+
+/// What evidence calls the steps in which Terragrunt has a part.
+const NAME: &str = "terragrunt";
+
+/// The root with the driver that it needs. This is the only place that asks whether it is a unit.
+pub fn target_of(root: Root) -> Target {
+    match root.manifest.unit.clone() {
+        Some(unit) => Target::new(root, Box::new(driver::UnitDriver::new(unit))),
+        None => Target::new(root, Box::new(Direct)),
+    }
+}

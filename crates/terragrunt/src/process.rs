@@ -1,0 +1,190 @@
+//! Starts Terragrunt in a staged unit, and answers those of its calls that need no engine.
+
+use crate::calls::{ADDRESS_VARIABLE, Call, Listener, STAND_IN};
+use std::{
+    collections::BTreeMap,
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tf_base::{Result, WholeLines, files, problem};
+use tf_deploy::{Root, install};
+use tf_engine::{
+    EngineEnv,
+    terragrunt::{self, LogLine},
+};
+use tf_protocol::{Unit, names::TERRAGRUNT_CACHE};
+use tf_stage::{Background, Stage, Supervised};
+
+const POLL: Duration = Duration::from_millis(3);
+
+/// The state path in the stub of a dependency is this and its number.
+const STUB_MARK: &str = "rules_terraform-dependency-";
+
+/// Stands before and after the engine's errors, which Terragrunt must see and the user has seen already.
+pub(crate) const ECHO_MARK: &str = "rules_terraform-echo";
+
+pub(crate) enum Event {
+    /// A call that is meant for the real engine.
+    Called(Call),
+    /// Terragrunt wants the outputs of a dependency, and they are not known.
+    NeedsOutputs,
+    Ended(i32),
+}
+
+pub(crate) struct Terragrunt {
+    /// The unit's directory in the stage.
+    pub(crate) dir: PathBuf,
+    pub(crate) env: EngineEnv,
+    /// What `output -json` gives for each dependency, by the number of its stub.
+    pub(crate) outputs: Vec<String>,
+    /// Whether it has said so since it was started.
+    pub(crate) has_used_mocks: bool,
+    /// Whether some dependency has no outputs at all.
+    pub(crate) lacks_outputs: bool,
+    program: PathBuf,
+    top: PathBuf,
+    version_line: String,
+    listener: Listener,
+    process: Option<Background>,
+    /// What it has printed of a line that is not whole yet.
+    unfinished: WholeLines,
+    is_in_echo: bool,
+}
+
+/// A unit whose state is nothing but the number by which we know it.
+pub(crate) fn stub(number: usize) -> String {
+    format!(
+        "remote_state {{\n  backend = \"local\"\n  config = {{ path = \"{STUB_MARK}{number}\" }}\n  \
+         generate = {{ path = \"backend.tf\", if_exists = \"overwrite\" }}\n}}\n"
+    )
+}
+
+impl Terragrunt {
+    pub(crate) fn new(root: &Root, unit: &Unit, stage: &Stage, mut env: EngineEnv) -> Result<Self> {
+        let (dir, listener) = (stage.top.join(&unit.dir), Listener::open()?);
+        let stand_in = stage.scratch(&format!("{STAND_IN}{}", std::env::consts::EXE_SUFFIX));
+        if !stand_in.exists() {
+            install::link_or_copy(&std::env::current_exe()?, &stand_in)?;
+        }
+        terragrunt::configure(&mut env, &stand_in, &dir.join(TERRAGRUNT_CACHE));
+        env.set(ADDRESS_VARIABLE, &listener.address);
+        // A toolchain of the user's need not tell its version.
+        let version = if root.engine_version.is_empty() { "1.9.0" } else { &root.engine_version };
+        Ok(Self {
+            program: fs_err::canonicalize(root.launch.runfiles.path(&unit.program)?)?,
+            top: stage.top.clone(),
+            version_line: terragrunt::version_line(root.manifest.engine, version),
+            outputs: Vec::new(),
+            has_used_mocks: false,
+            lacks_outputs: false,
+            process: None,
+            unfinished: WholeLines::default(),
+            is_in_echo: false,
+            dir,
+            env,
+            listener,
+        })
+    }
+
+    /// Ends any earlier start.
+    pub(crate) fn start(&mut self, dir: &Path, arguments: &[String]) -> Result<()> {
+        self.stop();
+        self.has_used_mocks = false;
+        self.process =
+            Some(Background::start(self.env.command(&self.program, dir).args(arguments))?);
+        Ok(())
+    }
+
+    pub(crate) fn stop(&mut self) {
+        (self.process, self.unfinished, self.is_in_echo) = (None, WholeLines::default(), false);
+        while self.listener.next().is_some() {}
+    }
+
+    /// Waits for the next thing that we have to decide. What Terragrunt and its hooks print goes to `said`.
+    pub(crate) fn next(
+        &mut self,
+        supervised: &mut Supervised,
+        said: &mut dyn Write,
+    ) -> Result<Event> {
+        loop {
+            let call = self.listener.next();
+            let process =
+                self.process.as_mut().ok_or_else(|| problem!("Terragrunt does not run"))?;
+            // No engine runs now, so an interrupt is for Terragrunt and its hooks.
+            if supervised.has_new_interrupt() {
+                process.interrupt();
+            }
+            let mut printed = Vec::new();
+            let code = process.poll(&mut printed)?;
+            let mut text = self.unfinished.add(&printed);
+            if code.is_some() {
+                text += &self.unfinished.rest();
+            }
+            self.pass_on_lines(&text, said);
+            match (call, code) {
+                (_, Some(code)) => return Ok(Event::Ended(code)),
+                (None, None) => std::thread::sleep(POLL),
+                (Some(call), None) if call.command() == "-version" => {
+                    call.answer(0, &self.version_line, "")
+                }
+                (Some(call), None) => {
+                    match stub_number(&call.asked.dir).map(|number| self.outputs.get(number)) {
+                        None => return Ok(Event::Called(call)),
+                        Some(None) => return Ok(Event::NeedsOutputs),
+                        Some(Some(outputs)) if call.command() == "output" => {
+                            call.answer(0, outputs, "")
+                        }
+                        Some(Some(_)) => call.answer(0, "", ""),
+                    }
+                }
+            }
+        }
+    }
+
+    /// What Terragrunt has added to the engine's environment: the inputs, and any credentials.
+    pub(crate) fn added_variables(&self, call: &Call) -> EngineEnv {
+        let (given, mut added): (BTreeMap<_, _>, _) = (self.env.variables(), EngineEnv::default());
+        for (name, value) in &call.asked.env {
+            let is_ours_to_set =
+                matches!(name.as_str(), "PWD" | "TF_DATA_DIR" | "TF_PLUGIN_CACHE_DIR");
+            if given.get(name) != Some(value) && !is_ours_to_set {
+                added.set(name, value);
+            }
+        }
+        added
+    }
+
+    fn pass_on_lines(&mut self, text: &str, said: &mut dyn Write) {
+        for line in text.lines() {
+            let shown = match LogLine::parse(line) {
+                _ if line == ECHO_MARK => {
+                    self.is_in_echo = !self.is_in_echo;
+                    continue;
+                }
+                None if self.is_in_echo => continue,
+                None => line.to_owned(),
+                // The first repeats the engine's errors, and the second is about an `init` that we have done.
+                Some(log)
+                    if log.message.contains(STAND_IN)
+                        || log.message.contains("Auto-Init is disabled") =>
+                {
+                    continue;
+                }
+                Some(log) => {
+                    self.has_used_mocks |= log.is_about_using_mocks();
+                    let message =
+                        log.message.replace(&format!("{}/", files::slashed(&self.top)), "");
+                    format!("terragrunt: {}: {}", log.level, message.trim_end())
+                }
+            };
+            // Terragrunt goes on whether or not anybody still listens.
+            let _ = writeln!(said, "{shown}");
+        }
+    }
+}
+
+fn stub_number(dir: &Path) -> Option<usize> {
+    let backend = fs_err::read_to_string(dir.join("backend.tf")).ok()?;
+    backend.split_once(STUB_MARK)?.1.split('"').next()?.parse().ok()
+}

@@ -1,0 +1,218 @@
+//! Asks Terragrunt what a unit's configuration comes to. This needs no engine and no state.
+
+use crate::{
+    calls::Call,
+    dependencies,
+    process::{Event, Terragrunt},
+    work_dir::{self, Files},
+};
+use serde_json::{Value, json};
+use std::path::Path;
+use tf_address::{SafeUrl, path};
+use tf_base::{Problem, Result, files, problem};
+use tf_config::unit::{declared_form, quote};
+use tf_deploy::{Described, Purpose, Root, stage_to_inspect};
+use tf_engine::{
+    EngineEnv,
+    terragrunt::{self, Rendered},
+};
+use tf_protocol::{Unit, names::UNIT_FILE};
+use tf_stage::{Stage, Supervised};
+
+/// Gets a staged unit ready for Terragrunt.
+pub(crate) fn set_up(
+    root: &Root,
+    unit: &Unit,
+    stage: &Stage,
+    mut env: EngineEnv,
+) -> Result<Terragrunt> {
+    let mut overrides = ["SOURCE", "SOURCE_MAP"].into_iter().flat_map(terragrunt::variables_of);
+    if let Some(name) = overrides.find(|name| env.get(name).is_some()) {
+        return Err(problem!("{name} would replace the source that {} declares", root.label)
+            .fix("unset it. To try another source, change terragrunt.hcl and run generate"));
+    }
+    if root.purpose == Purpose::Check
+        && !root.environment.env_inherit.iter().any(|name| name == "HOME")
+    {
+        env.set("HOME", stage.scratch(""));
+    }
+    // This is all that `get_repo_root()` needs.
+    if !root.has_checkout() {
+        ["objects", "refs"]
+            .iter()
+            .try_for_each(|name| fs_err::create_dir_all(stage.top.join(".git").join(name)))?;
+        files::write(&stage.top.join(".git/HEAD"), &b"ref: refs/heads/main\n"[..], false)?;
+    }
+    dependencies::write_stubs(root, unit, stage)?;
+
+    Terragrunt::new(root, unit, stage, env)
+}
+
+/// Also checks that the unit's target declares what it needs.
+pub(crate) fn evaluate(
+    root: &Root,
+    unit: &Unit,
+    stage: &Stage,
+    terragrunt: &mut Terragrunt,
+    supervised: &mut Supervised,
+) -> Result<Rendered> {
+    let rendered = render(root, stage, terragrunt, supervised)?;
+    let source = declared_form(rendered.source(), &stage.top, &unit.dir);
+    if source != declared_form(&unit.source, &stage.top, &unit.dir) {
+        let [source, declared] = [&source, &unit.source].map(SafeUrl::new);
+        return Err(problem!("the unit's source is {source:?} in this run, but {} declares {declared:?}", root.label)
+            .fix(format!("bazel run @rules_terraform//{}:generate\nIf a variable chooses the source, set it in the target's env", root.manifest.engine)));
+    }
+    dependencies::require_declared(root, unit, &rendered, &stage.top)?;
+    Ok(rendered)
+}
+
+fn render(
+    root: &Root,
+    stage: &Stage,
+    terragrunt: &mut Terragrunt,
+    supervised: &mut Supervised,
+) -> Result<Rendered> {
+    let (file, mut said) = (stage.scratch("rendered.json"), Vec::new());
+    // It will hold the inputs, secrets too.
+    files::write_secret(&file, b"")?;
+    start_rendering(terragrunt, stage, &terragrunt.dir.clone(), &file)?;
+    let mut has_undeclared = false;
+    let code = loop {
+        match terragrunt.next(supervised, &mut said)? {
+            Event::Called(call) => {
+                has_undeclared = true;
+                call.answer(0, "{}", "");
+            }
+            Event::NeedsOutputs => break 1,
+            Event::Ended(code) => break code,
+        }
+    };
+    if code != 0 {
+        return Err(if has_undeclared {
+            undeclared_dependency(root)
+        } else {
+            cannot_evaluate(root, terragrunt, &said)
+        });
+    }
+    let rendered = files::read_json(&file);
+    files::remove(&file)?;
+    rendered
+}
+
+fn start_rendering(
+    terragrunt: &mut Terragrunt,
+    stage: &Stage,
+    dir: &Path,
+    file: &Path,
+) -> Result<()> {
+    // This keeps Terragrunt from downloading the source of a dependency that is no stub.
+    terragrunt.env.set("TG_SOURCE", stage.scratch("no-source"));
+    let started = terragrunt.start(dir, &terragrunt::render_arguments(file));
+    terragrunt.env.remove("TG_SOURCE");
+    started
+}
+
+/// Has Terragrunt read the unit as it reads a dependency: from `remote_state` alone, so that the unit's
+/// own dependencies are not needed. Gives its `init`, or `None` if it needs them all the same.
+pub(crate) fn ask_for_backend_alone(
+    terragrunt: &mut Terragrunt,
+    stage: &Stage,
+    supervised: &mut Supervised,
+) -> Result<Option<Call>> {
+    let (reader, quoted) = (stage.scratch("reader"), quote(&files::slashed(&terragrunt.dir)));
+    let text = format!(
+        "dependency \"unit\" {{\n  config_path = {quoted}\n}}\ninputs = dependency.unit.outputs\n"
+    );
+    files::write(&reader.join(UNIT_FILE), text.as_bytes(), false)?;
+    terragrunt.outputs.clear();
+    start_rendering(terragrunt, stage, &reader, &reader.join("unused.json"))?;
+    match terragrunt.next(supervised, &mut std::io::sink())? {
+        Event::Called(call) if call.is_for_outputs_only() => Ok(Some(call)),
+        _ => Ok(None),
+    }
+}
+
+pub(crate) fn undeclared_dependency(root: &Root) -> Problem {
+    problem!("the unit has a dependency that {} does not declare", root.label)
+        .fix("run generate. If that misses it, add its binary to the dependencies, with a `# keep` comment")
+}
+
+pub(crate) fn cannot_evaluate(root: &Root, terragrunt: &Terragrunt, said: &[u8]) -> Problem {
+    if tf_base::os::has_been_interrupted() {
+        return problem!("interrupted");
+    }
+    let remedy = if terragrunt.lacks_outputs {
+        "apply its dependencies first, since one of them has no outputs"
+    } else if root.has_checkout() {
+        "see its message above"
+    } else {
+        "see its message above. A test sees only the files in the unit's data, and the variables in its env"
+    };
+    problem!("Terragrunt cannot run {}\n\n{}\n", root.label, String::from_utf8_lossy(said).trim())
+        .fix(remedy)
+}
+
+/// The module that Terragrunt would put together.
+pub(crate) fn describe<'a>(root: &Root<'a>, unit: &Unit) -> Described<'a> {
+    let mut made = None;
+    let mut in_stage = || {
+        let (mut supervised, stage) =
+            (Supervised::start()?, stage_to_inspect(root, &unit.work_dir())?);
+        let (mut files, mut added) = (Files::new(), EngineEnv::default());
+        let outcome = collect(root, unit, &stage, &mut supervised, &mut files, &mut added);
+        made = Some(work_dir::root_of_copy(root, unit, &stage, files, &added));
+        Problem::of_both(outcome, stage.close())
+    };
+    Described { commands_without_dependencies: in_stage(), root: made }
+}
+
+/// Fills in the module's files, and what Terragrunt adds to the engine's environment. No dependency has
+/// outputs here. Terragrunt complains of that, and usually still gives the rest. This gives the commands
+/// from which the unit excludes its dependencies.
+fn collect(
+    root: &Root,
+    unit: &Unit,
+    stage: &Stage,
+    supervised: &mut Supervised,
+    files: &mut Files,
+    added: &mut EngineEnv,
+) -> Result<Vec<String>> {
+    *files = work_dir::read_sources(root, unit, stage)?;
+    let mut terragrunt = set_up(root, unit, stage, root.env.clone())?;
+    terragrunt.outputs = vec!["{}".to_owned(); unit.dependencies.len()];
+    match evaluate(root, unit, stage, &mut terragrunt, supervised) {
+        Ok(rendered) => {
+            add_generated_files(&rendered, files);
+            for (name, value) in rendered.inputs.iter().flatten() {
+                let variable = format!("TF_VAR_{name}");
+                if root.env.get(&variable).is_none() {
+                    added.set(
+                        &variable,
+                        value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+                    );
+                }
+            }
+            Ok(rendered.commands_without_dependencies())
+        }
+        Err(problem) => {
+            let init = ask_for_backend_alone(&mut terragrunt, stage, supervised)?.ok_or(problem)?;
+            work_dir::add_backend(files, &init)?;
+            *added = crate::enter::variables_for_init(root, &terragrunt, &init)?;
+            Ok(Vec::new())
+        }
+    }
+}
+
+fn add_generated_files(rendered: &Rendered, files: &mut Files) {
+    for file in rendered.generated_files() {
+        let name = path::join("", &file.path).unwrap_or_default();
+        if !name.contains('/') && (file.if_exists != "skip" || !files.contains_key(&name)) {
+            files.insert(name, file.contents.clone().into());
+        }
+    }
+    if let Some(state) = &rendered.remote_state {
+        let blocks: Value = json!({"terraform": {"backend": {&state.backend: state.config}}});
+        files.insert("~remote_state_override.tf.json".to_owned(), blocks.to_string().into());
+    }
+}
