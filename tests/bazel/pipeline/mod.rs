@@ -1,6 +1,7 @@
 //! From pull request to production: the parts that ask Bazel and git.
 
 mod affected;
+mod incomplete_reviews;
 mod workflows;
 
 use support::{Outcome, TestContext};

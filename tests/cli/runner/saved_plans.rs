@@ -1,8 +1,10 @@
 //! `plan -out` in one run, and `apply` in another.
 
 use super::{APP, BACKEND, RESOURCE, build_app};
+use std::io::{Cursor, Write};
 use support::fixture::*;
 use support::provider;
+use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 with_both_engines!(
     a_plan_applies_in_another_checkout_with_the_files_it_wrote,
@@ -99,6 +101,35 @@ fn a_plan_for_anything_else_is_refused(context: &CliContext) {
       fix: check the path, or make it again with bazel run //app:run -- plan -out=<file>
     ");
     context.run(APP, "TF_WORKSPACE=prod apply p").passes().says("1 added");
+}
+
+/// Copies the plan `p` to `edited`, with `content` as its entry `name`.
+fn write_edited_plan(context: &CliContext, name: &str, content: &str) {
+    let mut plan = ZipArchive::new(Cursor::new(fs_err::read(context.path("p")).unwrap())).unwrap();
+    let mut edited = ZipWriter::new(fs_err::File::create(context.path("edited")).unwrap());
+    for index in 0..plan.len() {
+        let entry = plan.by_index(index).unwrap();
+        if entry.name().unwrap() != name {
+            edited.raw_copy_file(entry).unwrap();
+        }
+    }
+    edited.start_file(name, SimpleFileOptions::default()).unwrap();
+    edited.write_all(content.as_bytes()).unwrap();
+    edited.finish().unwrap();
+}
+
+#[test]
+fn a_plan_of_a_newer_format_or_with_a_file_outside_the_stage_is_refused() {
+    let context = &CliContext::new("terraform");
+    build_app(context, RESOURCE, Module::new());
+    context.run(APP, "plan -out=p").passes();
+
+    write_edited_plan(context, "rules_terraform/plan.json", r#"{"format": 99}"#);
+    context.run(APP, "apply edited").fails().says("was written by a newer rules_terraform");
+    write_edited_plan(context, "rules_terraform/files/../x", "");
+    context.run(APP, "apply edited").fails().says("\"../x\" leads out of the stage");
+    write_edited_plan(context, "rules_terraform/files/x", "");
+    context.run(APP, "apply edited").passes().says("1 added");
 }
 
 #[test]

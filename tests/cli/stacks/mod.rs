@@ -2,14 +2,18 @@
 
 mod addresses;
 mod answers;
+mod checked_binaries;
+mod empty_plans;
 mod evidence;
 mod failing_disk;
+mod incomplete_reviews;
 mod inferred_order;
 mod inputs;
 mod interrupts;
 mod order;
 mod redaction;
 mod reviews;
+mod stale_reviews;
 mod summaries;
 mod vetoes;
 
@@ -70,6 +74,15 @@ fn binary(sources: &[&str]) -> Binary {
 fn append(context: &CliContext, name: &str, text: &str) {
     let file = format!("{name}/main.tf");
     context.write(&file, &(context.read(&file) + text + "\n"));
+}
+
+/// Applies the root natively with one more resource, as a later commit would. Its files stay as they are.
+fn apply_later_commit(context: &CliContext, name: &str, flags: &str) {
+    let main = context.read(&format!("{name}/main.tf"));
+    context.write("later/main.tf", &(main + "resource \"terraform_data\" \"later\" {}\n"));
+    context.native("later", "init").passes();
+    context.native("later", &format!("apply -auto-approve {flags}")).passes();
+    context.remove("later");
 }
 
 /// Writes and builds `//:all`, with its test.

@@ -80,3 +80,25 @@ fn a_reviewed_plan_applies_beside_variables_in_extra_arguments() {
     context.run(STACK, "apply review").passes();
     assert!(context.read("state/live/app.tfstate").contains("extra"));
 }
+
+#[test]
+fn a_reviewed_empty_plan_runs_the_hooks_of_an_apply_once() {
+    let context = &CliContext::new("tofu");
+    write_shared(context);
+    let script = format!("echo applied >> {}", context.path("hooks.log").display());
+    write_unit(context, "app", &hook("after", "apply", &script), "", &[]);
+    context.declare(STACK, Stack::new([APP]));
+    context.build_and_run(STACK, "apply -auto-approve").passes();
+    context.remove("hooks.log");
+
+    context.run(STACK, "plan -out=review").passes();
+    for _ in 0..2 {
+        context.run(STACK, "apply review").passes().says("//live/app:terragrunt no changes");
+    }
+    let ours = context.read("hooks.log");
+    context.remove("hooks.log");
+    for line in ["plan -out=p", "apply p"] {
+        context.native_terragrunt("live/app", line).passes();
+    }
+    assert_eq!(ours, context.read("hooks.log"));
+}

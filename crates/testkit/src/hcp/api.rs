@@ -165,6 +165,7 @@ impl Service {
             "execution-mode": if workspace.runs_remotely { "remote" } else { "local" },
             "operations": workspace.runs_remotely,
             "working-directory": workspace.working_directory,
+            "vcs-repo": workspace.has_vcs_repo.then(|| json!({"identifier": "acme/infra"})),
             "terraform-version": "latest",
             "tag-names": workspace.tags,
             "locked": workspace.is_locked,

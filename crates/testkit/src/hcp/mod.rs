@@ -23,6 +23,8 @@ pub struct Hcp(Arc<Mutex<Service>>);
 #[derive(Clone, Default)]
 pub struct HcpWorkspace {
     pub runs_remotely: bool,
+    /// Whether it is connected to a repository, so that the clients start only speculative runs.
+    pub has_vcs_repo: bool,
     pub working_directory: String,
     pub tags: Vec<String>,
     /// They count only in a remote run.

@@ -2,6 +2,7 @@
 //! shows that the mock is good enough for what follows.
 
 mod generic_host;
+mod reviews;
 mod runs;
 mod stacks;
 mod uploads;

@@ -9,11 +9,12 @@ with_both_engines!(
     workspaces_from_backend_files_are_told_apart,
     new_workspaces_are_planned_and_applied,
     remote_runs_are_saved_only_to_be_applied,
+    a_workspace_with_a_repository_gets_speculative_runs,
     a_backend_that_cannot_save_plans_says_what_is_lost
 );
 
 /// `app` takes the output of `net`.
-fn build_stack(context: &CliContext, kind: &str) {
+pub fn build_stack(context: &CliContext, kind: &str) {
     let net = "resource \"terraform_data\" \"a\" { input = \"net\" }\noutput \"id\" { value = terraform_data.a.output }\n";
     let app =
         "variable \"net\" {}\nresource \"terraform_data\" \"a\" { input = \"app(${var.net})\" }\n";
@@ -54,6 +55,26 @@ fn remote_runs_are_saved_only_to_be_applied(context: &CliContext) {
         .says("the details of the remote plan are not known");
     assert_eq!(Vec::from_iter(hcp.runs()[3..].iter().map(|run| run.status)), ["applied"; 2]);
     assert!(hcp.state("app").contains("app(net)"));
+}
+
+fn a_workspace_with_a_repository_gets_speculative_runs(context: &CliContext) {
+    let hcp = start(context);
+    hcp.add("net", HcpWorkspace { has_vcs_repo: true, ..remote_workspace() });
+    build_stack(context, CLOUD);
+    natively(context, "net", "plan").passes().says("1 to add");
+    let run = |line: &str| context.run(STACK, &format!("{line} -only=//net:run"));
+    run("plan").passes().says("//net:run changes 1 0 0").never_says("not allowed");
+    assert_eq!(Vec::from_iter(hcp.runs().iter().map(|run| run.is_speculative)), [true; 2]);
+
+    // Only Terraform refuses to save a plan there.
+    let can_save = natively(context, "net", "plan -out=../native").code == Some(0);
+    assert_eq!(can_save, context.engine == "tofu");
+    let reviewed = run("plan -out=review");
+    assert_eq!(reviewed.passes().mentions("-out has no plan of this root"), !can_save);
+    assert_eq!(last_run(&hcp).is_speculative, !can_save);
+
+    natively(context, "net", "apply -auto-approve").fails().says("Apply not allowed");
+    run("apply -auto-approve").fails().says("Apply not allowed");
 }
 
 fn a_backend_that_cannot_save_plans_says_what_is_lost(context: &CliContext) {
