@@ -1,8 +1,29 @@
 //! A plan with no changes is applied like any other, because the engine may still write state.
 
 use super::*;
+use support::files_below;
 
-with_both_engines!(a_reviewed_empty_plan_goes_stale, a_failed_check_block_is_in_the_summary);
+with_both_engines!(
+    nobody_is_asked_about_an_empty_plan,
+    a_reviewed_empty_plan_goes_stale,
+    a_failed_check_block_is_in_the_summary
+);
+
+fn nobody_is_asked_about_an_empty_plan(context: &CliContext) {
+    root(context, "net", &[]);
+    build_stack(context, &["net"]);
+    stack(context, "apply -auto-approve").passes();
+    stack(context, "plan -out=review -detailed-exitcode").exits(0);
+    for (dir, line) in [("direct", "apply"), ("reviewed", "apply review")] {
+        let applied = stack(context, &format!("RULES_TERRAFORM_EVIDENCE={dir} {line}"));
+        applied.passes().says("Apply complete!").says("//net:run no changes 0 0 0");
+        let files = files_below(&context.path(dir));
+        let file = files.iter().find(|file| file.ends_with("driver_result.json")).unwrap();
+        let result = read_json(context, &format!("{dir}/{file}"));
+        assert_eq!(result["approval"]["how"], "no_changes", "{line}");
+    }
+    stack(context, "apply review").passes().says("//net:run no changes");
+}
 
 fn a_reviewed_empty_plan_goes_stale(context: &CliContext) {
     root(context, "net", &[]);

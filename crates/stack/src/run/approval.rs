@@ -39,7 +39,9 @@ impl Run<'_> {
         } else if planned.is_vetoed() {
             self.refuse(id, Outcome::Vetoed);
         } else if self.running.get(&id).is_some_and(|job| job.has_saved_plan) {
-            self.approve(id, ApprovalKind::SavedPlan);
+            let how =
+                if planned.has_changes { ApprovalKind::SavedPlan } else { ApprovalKind::NoChanges };
+            self.approve(id, how);
         } else if !self.is_covered_by_review(id, planned.has_changes) {
             // Not even `-auto-approve` meant this plan.
             self.refuse(id, Outcome::Stale);
