@@ -1,12 +1,19 @@
 //! A review never takes the work of another run, or of another review, for its own.
 
 use super::*;
-use std::process::Child;
+use std::{
+    process::Child,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 use support::{send, start_in_own_group, wait_until};
 
 with_both_engines!(
     a_killed_apply_does_not_undo_a_later_commit,
     a_waiting_root_goes_stale_too,
+    a_state_that_could_not_be_read_for_the_review_must_be_empty,
     progress_belongs_to_one_review
 );
 
@@ -55,6 +62,26 @@ fn a_waiting_root_goes_stale_too(context: &CliContext) {
     context.native("app", "apply -auto-approve -var net=net()").passes();
     context.remove("app/.terraform");
     stack(context, "apply review").passes().says("//app:run no changes");
+}
+
+fn a_state_that_could_not_be_read_for_the_review_must_be_empty(context: &CliContext) {
+    root(context, "net", &[]);
+    root(context, "new", &["net"]);
+    root(context, "used", &["net"]);
+    build_stack(context, &["net", "new", "used"]);
+    let is_reachable = Arc::new(AtomicBool::new(false));
+    let flag = Arc::clone(&is_reachable);
+    context.remote.intercept(move |request| {
+        let is_refused = request.path != "/state/net" && !flag.load(Ordering::SeqCst);
+        is_refused.then(|| testkit::Response::status(403))
+    });
+    stack(context, "plan -out=review").passes();
+    is_reachable.store(true, Ordering::SeqCst);
+
+    apply_later_commit(context, "used", "-var net=net()");
+    let applied = stack(context, "apply review -auto-approve");
+    applied.fails().says("//new:run applied").says("//used:run stale plan");
+    assert!(context.remote.state("used").unwrap().contains("later"));
 }
 
 fn progress_belongs_to_one_review(context: &CliContext) {

@@ -5,12 +5,14 @@ mod staleness;
 pub mod store;
 pub mod summary;
 
+pub use staleness::NewPlan;
+
 use crate::{
     graph::{Graph, RootId},
     jobs::UsedOutputs,
     options::Options,
 };
-use staleness::NewPlan;
+use staleness::ReviewedState;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -193,15 +195,18 @@ impl Review {
         Ok(())
     }
 
-    /// Whether a plan that was made just now, from `state`, may be applied once it is approved.
-    pub fn admit(&mut self, label: &Label, has_changes: bool, state: &StateVersion) -> bool {
-        let then = self.store.record.roots.get(label).and_then(|root| root.state.as_ref());
-        let plan = NewPlan { has_changes, state };
+    /// Whether a plan that was made just now may be applied once it is approved.
+    pub fn admit(&mut self, label: &Label, plan: &NewPlan) -> bool {
+        let then = match self.store.record.roots.get(label).and_then(|root| root.state.as_ref()) {
+            Some(state) => ReviewedState::Known(state),
+            None if self.store.notes_states => ReviewedState::Unreadable,
+            None => ReviewedState::NotNoted,
+        };
         let is_covered =
-            staleness::is_covered(&plan, &self.of(label), then, self.store.progress.get(label));
+            staleness::is_covered(plan, &self.of(label), &then, self.store.progress.get(label));
         // A plan without changes is covered whoever has made the state, so it proves nothing.
-        if is_covered && has_changes {
-            self.note_own_state(label, state.clone());
+        if is_covered && plan.has_changes {
+            self.note_own_state(label, plan.state.clone());
         }
         is_covered
     }

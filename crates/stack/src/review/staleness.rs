@@ -8,15 +8,25 @@ use tf_protocol::member::StateVersion;
 
 pub struct NewPlan<'a> {
     pub has_changes: bool,
+    /// Whether it finds no resource in state.
+    pub has_empty_state: bool,
     /// The state that it is about.
     pub state: &'a StateVersion,
 }
 
-/// `reviewed_state` is the root's state when the review was made, if that is known.
+/// A root's state when the review was made.
+pub enum ReviewedState<'a> {
+    Known(&'a StateVersion),
+    /// Its backend could not be reached, as when an earlier root of the review is to create it.
+    Unreadable,
+    /// The review is of a release that noted no states.
+    NotNoted,
+}
+
 pub fn is_covered(
     plan: &NewPlan,
     reviewed: &Reviewed,
-    reviewed_state: Option<&StateVersion>,
+    reviewed_state: &ReviewedState,
     progress: Option<&Progress>,
 ) -> bool {
     // Progress that an earlier release has noted lacks the lineage.
@@ -25,9 +35,9 @@ pub fn is_covered(
     let is_as_reviewed = match (reviewed, reviewed_state) {
         // The engine has refused that plan, which is why there is a new one.
         (Reviewed::Saved { .. }, _) => false,
-        (_, Some(then)) => then == plan.state,
-        // Its backend could not be reached, as when an earlier root of the review is to create it.
-        (_, None) => progress.is_none(),
+        (_, ReviewedState::Known(then)) => *then == plan.state,
+        (_, ReviewedState::Unreadable) => plan.has_empty_state || plan.state.serial == 0,
+        (_, ReviewedState::NotNoted) => progress.is_none(),
     };
     let is_untouched = is_as_we_left_it || is_as_reviewed;
     match reviewed {
@@ -69,7 +79,7 @@ mod tests {
             ("it was waiting", Reviewed::Unplanned, Some(2), None, [true, true]),
             ("another came while it waited", Reviewed::Unplanned, Some(1), None, [false, true]),
             ("it waited and has failed", Reviewed::Unplanned, Some(1), left("a", 2), [true, true]),
-            ("it had no backend yet", Reviewed::Unplanned, None, None, [true, true]),
+            ("an earlier release left it waiting", Reviewed::Unplanned, None, None, [true, true]),
             (
                 "the same, and we were killed",
                 Reviewed::Unplanned,
@@ -83,9 +93,9 @@ mod tests {
                 (version("a", 2), reviewed_serial.map(|serial| version("a", serial)));
             let covered = [true, false].map(|has_changes| {
                 is_covered(
-                    &NewPlan { has_changes, state: &state },
+                    &NewPlan { has_changes, has_empty_state: false, state: &state },
                     &reviewed,
-                    then.as_ref(),
+                    &then.as_ref().map_or(ReviewedState::NotNoted, ReviewedState::Known),
                     progress.as_ref(),
                 )
             });

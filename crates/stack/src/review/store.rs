@@ -110,6 +110,8 @@ pub struct Store {
     pub dir: PathBuf,
     pub record: Record,
     pub progress: BTreeMap<Label, Progress>,
+    /// False for an older review, which has neither an id nor the roots' states.
+    pub notes_states: bool,
     _lock: fs_err::File,
 }
 
@@ -135,7 +137,7 @@ impl Store {
             record.id = digest::fingerprint(&[text::decode(&content).trim()]);
         }
         let progress = read_progress(dir, &record.id, has_id).fix("remove it")?;
-        Ok(Self { dir: dir.to_owned(), record, progress, _lock: lock })
+        Ok(Self { dir: dir.to_owned(), record, progress, notes_states: has_id, _lock: lock })
     }
 
     pub fn save_progress(&self) -> Result<()> {

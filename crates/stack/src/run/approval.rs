@@ -42,7 +42,7 @@ impl Run<'_> {
             let how =
                 if planned.has_changes { ApprovalKind::SavedPlan } else { ApprovalKind::NoChanges };
             self.approve(id, how);
-        } else if !self.is_covered_by_review(id, planned.has_changes) {
+        } else if !self.is_covered_by_review(id, &planned) {
             // Not even `-auto-approve` meant this plan.
             self.refuse(id, Outcome::Stale);
             self.screen.error(

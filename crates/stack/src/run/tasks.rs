@@ -3,10 +3,10 @@
 use super::Run;
 use crate::{
     jobs::{JobId, Outcome},
-    review::{Reviewed, store},
+    review::{NewPlan, Reviewed, store},
 };
 use tf_base::{Result, problem};
-use tf_protocol::member::{Change, Goal, StateVersion, Task};
+use tf_protocol::member::{Change, Goal, Planned, StateVersion, Task};
 
 impl Run<'_> {
     pub(super) fn task(&self, id: JobId) -> Result<Task> {
@@ -62,13 +62,13 @@ impl Run<'_> {
     }
 
     /// For a plan that has been made in this run. Without a review, every plan is.
-    pub(super) fn is_covered_by_review(&mut self, id: JobId, has_changes: bool) -> bool {
+    pub(super) fn is_covered_by_review(&mut self, id: JobId, planned: &Planned) -> bool {
+        let &Planned { has_changes, has_empty_state, .. } = planned;
         let label = self.root_label(id);
         let Some(review) = &mut self.review else { return true };
-        self.jobs.all[id]
-            .state_version
-            .as_ref()
-            .is_some_and(|state| review.admit(label, has_changes, state))
+        self.jobs.all[id].state_version.as_ref().is_some_and(|state| {
+            review.admit(label, &NewPlan { has_changes, has_empty_state, state })
+        })
     }
 
     pub(super) fn note_state_left_by_failure(&mut self, id: JobId, state: StateVersion) {
