@@ -2,6 +2,7 @@
 //! plans remotely is a setting on the server, so these messages are the only way for us to learn it.
 
 use serde_json::{Map, Value, json};
+use tf_base::text::without_colour;
 
 /// The default of `-parallelism`, and the only value that a remote run accepts.
 pub const DEFAULT_PARALLELISM: &str = "10";
@@ -17,6 +18,15 @@ impl Bookmark {
         if members.contains_key("remote_plan_format") { Some(Self(members)) } else { None }
     }
 
+    /// How to find the run. A bookmark lacks the organization and the workspace, which a link needs.
+    pub fn describe(&self) -> Option<String> {
+        Some(format!(
+            "{} on {}",
+            self.0.get("run_id")?.as_str()?,
+            self.0.get("hostname")?.as_str()?
+        ))
+    }
+
     /// The bookmark of the run whose link a plan has printed. `show` takes it like a saved one.
     pub fn of_printed_run(stdout: &str) -> Option<Self> {
         let link = run_link(stdout)?;
@@ -27,9 +37,10 @@ impl Bookmark {
 }
 
 /// The page of the remote run that a plan has started.
-pub fn run_link(stdout: &str) -> Option<&str> {
-    let mut words = stdout.split(|c: char| c.is_whitespace() || c.is_control());
-    words.find(|word| word.starts_with("https://") && word.contains("/runs/run-"))
+pub fn run_link(stdout: &str) -> Option<String> {
+    let text = without_colour(stdout);
+    let is_link = |word: &&str| word.starts_with("https://") && word.contains("/runs/run-");
+    text.split_whitespace().find(is_link).map(str::to_owned)
 }
 
 /// Whether a plan was refused, before anything was uploaded, for a flag that only a local run takes.

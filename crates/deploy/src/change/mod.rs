@@ -72,17 +72,23 @@ impl Connected<'_, '_> {
         }
         audience.tell(Report::Step("planning".to_owned()));
         let made = self.plan(audience.has_terminal())?;
-        let waiting_run = hcp::run_awaiting_us(self.deployment, &made);
-        let ending = self.check_and_apply(made, audience);
-        if let Some(run) = waiting_run
+        let mut warning = hcp::warning_if_abandoned(&made);
+        let ending = self.check_and_apply(made, audience, &mut warning);
+        if let Some(text) = warning
             && matches!(ending, Err(_) | Ok(Ending::NotApplied(_)))
         {
-            audience.tell(Report::Output { stream: Stream::Stderr, text: run.abandon() });
+            audience.tell(Report::Output { stream: Stream::Stderr, text });
         }
         ending
     }
 
-    fn check_and_apply(&mut self, mut made: MadePlan, audience: &dyn Audience) -> Result<Ending> {
+    /// Takes back the `warning` about an abandoned plan if the user has one that can be applied later.
+    fn check_and_apply(
+        &mut self,
+        mut made: MadePlan,
+        audience: &dyn Audience,
+        warning: &mut Option<String>,
+    ) -> Result<Ending> {
         audience.tell(Report::Step("reading the plan".to_owned()));
         self.read(&mut made, audience.wants_every_plan())?;
         self.show(&made, audience);
@@ -95,6 +101,10 @@ impl Connected<'_, '_> {
         audience.tell(Report::Step("checking".to_owned()));
         let checked = self.check(made)?;
         audience.tell(Report::Output { stream: Stream::Stderr, text: checked.report() });
+        let command = &self.deployment.invocation;
+        let is_in_users_file = !command.applies() || command.applied_plan().is_some();
+        let is_kept = is_in_users_file && checked.refuse_if_vetoed().is_ok();
+        *warning = hcp::warning_if_abandoned(checked.made()).filter(|_| !is_kept);
         audience.see(self, &checked)?;
         if !self.deployment.invocation.applies() {
             return Ok(Ending::NotApplied(code));

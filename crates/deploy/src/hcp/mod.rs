@@ -6,7 +6,7 @@ mod runs;
 mod upload;
 mod workspaces;
 
-pub(crate) use runs::{form_of, plan, run_awaiting_us, warn_of_unknown_plan};
+pub(crate) use runs::{form_of, plan, warn_of_unknown_plan, warning_if_abandoned};
 pub(crate) use workspaces::run_before_first_workspace;
 
 use crate::Deployment;

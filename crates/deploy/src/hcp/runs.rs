@@ -8,7 +8,7 @@ use crate::{
     change::{MadePlan, PlanForm},
 };
 use std::path::{Path, PathBuf};
-use tf_base::{Problem, Result, console, files, problem};
+use tf_base::{Problem, Result, console, files, os, problem};
 use tf_engine::{
     Invocation,
     hcp::{self, Bookmark},
@@ -62,22 +62,16 @@ pub(crate) fn warn_of_unknown_plan(cause: Problem) {
     );
 }
 
-/// A run that we have saved in order to apply it, and that anyone can confirm meanwhile.
-pub(crate) struct WaitingRun {
-    link: String,
-}
-
-pub(crate) fn run_awaiting_us(deployment: &Deployment, made: &MadePlan) -> Option<WaitingRun> {
-    let is_waiting =
-        made.form == PlanForm::SavedRun && made.can_be_applied() && deployment.invocation.applies();
-    let link = hcp::run_link(&made.printed.stdout).filter(|_| is_waiting)?;
-    Some(WaitingRun { link: link.to_owned() })
-}
-
-impl WaitingRun {
-    /// For a run that we will not apply after all. Gives what the user is to be told.
-    pub fn abandon(self) -> String {
-        let problem = problem!("the plan is still saved on the server, where it can be confirmed");
-        format!("warning: {}\n", problem.fix(format!("discard {}", self.link)))
-    }
+/// What to tell the user if the plan is given up, in case it is a saved run that anyone can confirm.
+pub(crate) fn warning_if_abandoned(made: &MadePlan) -> Option<String> {
+    let is_waiting = match made.form {
+        PlanForm::SavedRun => made.can_be_applied(),
+        // An interrupt stops the engine before it writes the file, but the server goes on planning.
+        PlanForm::Local => !made.has_succeeded() && os::has_been_interrupted(),
+        PlanForm::Speculative => false,
+    };
+    let from_file = || Bookmark::parse(&fs_err::read(&made.file).ok()?)?.describe();
+    let run = is_waiting.then(|| hcp::run_link(&made.printed.stdout).or_else(from_file))??;
+    let problem = problem!("the plan is still saved on the server, where it can be confirmed");
+    Some(format!("warning: {}\n", problem.fix(format!("discard {run}"))))
 }

@@ -1,6 +1,7 @@
 //! `cloud` blocks and the `remote` backend, against the mock. A case runs the native CLI first, which
 //! shows that the mock is good enough for what follows.
 
+mod abandoned_runs;
 mod generic_host;
 mod reviews;
 mod runs;
