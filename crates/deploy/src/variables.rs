@@ -74,7 +74,8 @@ impl Deployment<'_> {
             }
             // OpenTofu refuses a file whose value a `-var` has overridden in the plan.
             let needs_files = backend.may_run_remotely
-                || root.applies_with_variables()
+                || manifest.has_ephemeral_variables
+                || root.opens_plan_with_variables()
                 || !manifest.early_variables.is_empty()
                 || self.collected_variable_file().is_some();
             return Ok(if needs_files { Form::Files } else { Form::None });
@@ -109,6 +110,17 @@ impl Deployment<'_> {
         step.with_flags_of(&self.invocation, Argument::sets_variables)
     }
 
+    /// Gives the values of our own plan to an engine that may need them to open it, but refuses the flags.
+    pub(crate) fn replace_variable_flags(&mut self, plan: &Path) -> Result<()> {
+        let has_flags = self.invocation.has("var") || self.invocation.has("var-file");
+        if has_flags && self.root.opens_plan_with_variables() && !self.root.applies_with_variables()
+        {
+            let values = serde_json::to_vec(&self.read_plan(plan)?.variable_values())?;
+            files::write_secret(&self.stage.work_dir.join("~~plan.auto.tfvars.json"), &values)?;
+        }
+        Ok(())
+    }
+
     fn leaves_out_variable_flags(&self) -> bool {
         self.invocation.applied_plan().is_some() && !self.root.applies_with_variables()
     }
@@ -122,14 +134,18 @@ impl Deployment<'_> {
 }
 
 impl Root<'_> {
-    /// Whether the apply of a saved plan needs the variables again. A plan does not hold ephemeral values,
-    /// and OpenTofu may need others to decrypt it. Older releases refuse variables beside a plan.
+    /// Whether the apply of a saved plan is given `-var` and `-var-file` again. A plan does not hold
+    /// ephemeral values, and OpenTofu may need others to decrypt it.
     pub fn applies_with_variables(&self) -> bool {
-        let manifest = &self.manifest;
-        let may_open_plan =
-            !manifest.early_variables.is_empty() || self.env.get("TF_ENCRYPTION").is_some();
-        manifest.has_ephemeral_variables
-            || (manifest.engine.dialect().state_needs_variables && may_open_plan)
+        self.manifest.has_ephemeral_variables
+            || (self.opens_plan_with_variables()
+                && Invocation::takes_variables_beside_plan(&self.engine_version))
+    }
+
+    fn opens_plan_with_variables(&self) -> bool {
+        self.manifest.engine.dialect().state_needs_variables
+            && (!self.manifest.early_variables.is_empty()
+                || self.env.get("TF_ENCRYPTION").is_some())
     }
 
     /// Checks the inputs, and writes the target's variable files into `dir`. Gives them weakest first.

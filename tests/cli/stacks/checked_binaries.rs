@@ -12,6 +12,36 @@ fn build_checked(context: &CliContext, script: &str) {
     context.build(APP);
 }
 
+#[test]
+fn the_passphrase_of_an_encrypted_plan_may_come_from_a_variable_file() {
+    let context = &CliContext::new("tofu");
+    let encryption = r#"
+        variable "passphrase" { sensitive = true }
+        terraform {
+          encryption {
+            key_provider "pbkdf2" "k" {
+              passphrase = var.passphrase
+              iterations = 200000
+            }
+            method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+            plan { method = method.aes_gcm.m }
+          }
+        }"#;
+    root(context, "app", &[]);
+    append(context, "app", encryption);
+    context.write("key.tfvars", "passphrase = \"a passphrase for the test\"\n");
+    for release in context.releases() {
+        context.use_engine(&release.program, &release.version);
+        build_checked(context, "grep -q resource_changes \"$1\"");
+        context.declare(APP, binary(&[]).plan_check("check.sh").writes("*.json"));
+        context.build_and_run(APP, "apply -auto-approve -var-file=key.tfvars").passes();
+        let flags = "-var-file=key.tfvars -var 'passphrase=another for the test'";
+        context.run(APP, &format!("destroy -auto-approve {flags}")).passes();
+        assert_eq!(support::files_below(&context.path("app")), ["check.sh", "main.tf"]);
+        assert_eq!(take_events(context), ["create app", "destroy app"], "{}", release.version);
+    }
+}
+
 fn a_refresh_is_vetoed(context: &CliContext) {
     root(context, "app", &[]);
     context.build_and_run(APP, "apply -auto-approve").passes();

@@ -46,12 +46,13 @@ impl Connected<'_, '_> {
     }
 
     /// `None` if there is nothing that the engine could apply.
-    fn command_for(&self, plan: Option<&MadePlan>) -> Result<Option<Invocation>> {
-        let (root, typed) = (self.deployment.root, &self.deployment.invocation);
+    fn command_for(&mut self, plan: Option<&MadePlan>) -> Result<Option<Invocation>> {
+        let (root, typed) = (self.deployment.root, self.deployment.invocation.clone());
         let Some(made) = plan.filter(|_| typed.applied_plan().is_none()) else {
-            return Ok(Some(typed.clone()));
+            return Ok(Some(typed));
         };
         Ok(if made.can_be_applied() {
+            self.deployment.replace_variable_flags(&made.file)?;
             Some(typed.apply_step(&made.file, root.applies_with_variables()))
         } else if made.form == PlanForm::Speculative && made.has_changes() {
             Some(typed.plan_step()?.apply_step_with_new_plan())

@@ -49,6 +49,13 @@ impl Invocation {
             .with_flags_of(self, |flag| !flag.is_flag("detailed-exitcode"))
             .with_words(&["-auto-approve"])
     }
+
+    /// Whether this release of OpenTofu takes `-var` and `-var-file` when it applies a saved plan.
+    pub fn takes_variables_beside_plan(version: &str) -> bool {
+        let mut numbers =
+            version.split('.').map(|number| number.parse::<u32>().unwrap_or(u32::MAX));
+        (numbers.next(), numbers.next()) >= (Some(1), Some(11))
+    }
 }
 
 impl Argument {
