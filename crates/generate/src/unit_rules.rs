@@ -9,7 +9,6 @@ use crate::{
 use tf_address::path;
 use tf_base::problem;
 use tf_config::unit::local_directories;
-use tf_protocol::Engine;
 use tf_workspace::UNIT_RULE;
 
 pub const CHECKS_RULE: &str = "terragrunt_checks";

@@ -3,7 +3,11 @@
 use super::*;
 use serde_json::Value;
 
-with_both_engines!(a_refresh_is_vetoed, a_destroy_ends_as_a_destroy);
+with_both_engines!(
+    a_refresh_is_vetoed,
+    a_refresh_passes_beside_a_resource_that_is_yet_to_be_made,
+    a_destroy_ends_as_a_destroy
+);
 
 fn build_checked(context: &CliContext, script: &str) {
     context.write_script("app/check.sh", script);
@@ -56,6 +60,23 @@ fn a_refresh_is_vetoed(context: &CliContext) {
     build_checked(context, "true");
     context.run(APP, "refresh").passes().never_says("approves");
     assert!(is_refreshed());
+}
+
+fn a_refresh_passes_beside_a_resource_that_is_yet_to_be_made(context: &CliContext) {
+    root(context, "app", &[]);
+    context.build_and_run(APP, "apply -auto-approve").passes();
+    append(
+        context,
+        "app",
+        "resource \"terraform_data\" \"b\" {}\noutput \"b\" { value = terraform_data.b.id }",
+    );
+    build_checked(context, "true");
+    context.run(APP, "refresh").passes();
+    stack(context, "plan -refresh-only -out=review").passes();
+    stack(context, "apply review").passes();
+    context.native("app", "init").passes();
+    context.native("app", "refresh").passes();
+    assert_eq!(take_events(context), ["create app"]);
 }
 
 /// The last summary that was printed, with or without `-json`.

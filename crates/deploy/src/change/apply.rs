@@ -48,6 +48,9 @@ impl Connected<'_, '_> {
     /// `None` if there is nothing that the engine could apply.
     fn command_for(&mut self, plan: Option<&MadePlan>) -> Result<Option<Invocation>> {
         let (root, typed) = (self.deployment.root, self.deployment.invocation.clone());
+        if plan.and_then(|made| made.details.as_ref()).is_some_and(Plan::is_void) {
+            return Ok(None);
+        }
         let Some(made) = plan.filter(|_| typed.applied_plan().is_none()) else {
             return Ok(Some(typed));
         };

@@ -38,6 +38,8 @@ pub struct Plan {
     /// Required, so that other JSON does not pass for a plan with no changes.
     #[serde(rename = "format_version")]
     _format_version: String,
+    /// Only Terraform tells.
+    applyable: Option<bool>,
     #[serde(default)]
     variables: BTreeMap<String, Variable>,
     #[serde(default)]
@@ -167,6 +169,15 @@ impl Plan {
         let resources = self.prior_state.values.root_module.all_resources();
         let in_state = resources.iter().filter(|resource| resource.mode == "managed").count();
         counts.added > 0 && in_state <= counts.imported && self.resource_drift.is_empty()
+    }
+
+    /// Whether it is a refresh that has found nothing, and that Terraform refuses to apply. Such a plan
+    /// lists an output as changing whose resource is yet to be created.
+    pub fn is_void(&self) -> bool {
+        self.applyable == Some(false)
+            && self.unknown_parts.is_empty()
+            && !self.changing_outputs().is_empty()
+            && self.resource_changes.iter().all(|resource| resource.action().is_none())
     }
 
     /// The address of a resource that the plan gives a value with `text` in it.
