@@ -16,6 +16,7 @@ mod project;
 mod providers;
 mod released;
 mod runner;
+mod secrets;
 mod stacks;
 mod terragrunt;
 mod updater;

@@ -20,11 +20,11 @@ mod vetoes;
 use support::Outcome;
 use support::fixture::*;
 
-const APP: &str = "//app:run";
-const STACK: &str = "//:all";
+pub const APP: &str = "//app:run";
+pub const STACK: &str = "//:all";
 const STACK_TEST: &str = "//:all_test";
 
-fn backend(name: &str) -> String {
+pub fn backend(name: &str) -> String {
     let settings = ["address", "lock_address", "unlock_address"]
         .map(|setting| format!("{setting} = \"$URL/state/{name}\"\n"));
     format!("terraform {{\nbackend \"http\" {{\n{}}}\n}}\n", settings.concat())
@@ -71,7 +71,7 @@ fn binary(sources: &[&str]) -> Binary {
     binary
 }
 
-fn append(context: &CliContext, name: &str, text: &str) {
+pub fn append(context: &CliContext, name: &str, text: &str) {
     let file = format!("{name}/main.tf");
     context.write(&file, &(context.read(&file) + text + "\n"));
 }
@@ -86,7 +86,7 @@ fn apply_later_commit(context: &CliContext, name: &str, flags: &str) {
 }
 
 /// Writes and builds `//:all`, with its test.
-fn build_stack(context: &CliContext, names: &[&str]) {
+pub fn build_stack(context: &CliContext, names: &[&str]) {
     context.declare(STACK, Stack::new(names.iter().map(|name| format!("//{name}:run"))));
     context.declare(STACK_TEST, StackTest::new(STACK));
     context.build(STACK);
@@ -132,7 +132,7 @@ fn take_events(context: &CliContext) -> Vec<String> {
 }
 
 /// A script that marks its start, and then waits for as long as `condition` holds.
-fn waiting_script(context: &CliContext, marker: &str, condition: &str) -> String {
+pub fn waiting_script(context: &CliContext, marker: &str, condition: &str) -> String {
     format!(
         "cd {}; touch {marker}; for i in $(seq 600); do {condition} || exit 0; sleep 0.1; done; exit 1",
         context.path("").display()

@@ -31,13 +31,13 @@ output "text" { value = terraform_data.a.output }
 const SOURCE: &str = "../../modules//echo";
 
 /// Writes the file that all units include, and the module that they run.
-fn write_shared(context: &CliContext) {
+pub fn write_shared(context: &CliContext) {
     context.write("root.hcl", ROOT_FILE);
     context.root("modules/echo", ECHO, Module::new());
 }
 
 /// Writes and declares `live/<name>`. `in_terraform` goes into its `terraform` block.
-fn write_unit(
+pub fn write_unit(
     context: &CliContext,
     name: &str,
     in_terraform: &str,

@@ -3,9 +3,10 @@
 use super::{CLOUD, REMOTE, last_run, named, natively, remote_workspace, start};
 use crate::backends::STACK;
 use support::{Terminal, fixture::*};
-use testkit::HcpWorkspace;
+use testkit::{HCP_HOST, HcpWorkspace};
 
 with_both_engines!(
+    an_output_of_another_workspace_is_masked_if_it_is_sensitive,
     workspaces_from_backend_files_are_told_apart,
     new_workspaces_are_planned_and_applied,
     remote_runs_are_saved_only_to_be_applied,
@@ -127,4 +128,24 @@ fn workspaces_from_backend_files_are_told_apart(context: &CliContext) {
     context.build_and_run(STACK, "plan").passes();
     context.edit("app/prod.hcl", "prod", "dev");
     context.build_and_run(STACK, "plan").exits(1).says("keep their state in the same place");
+}
+
+fn an_output_of_another_workspace_is_masked_if_it_is_sensitive(context: &CliContext) {
+    let _hcp = start(context);
+    let outputs = "output \"region\" { value = \"north-pole\" }\n\
+                   output \"key\" {\nvalue = upper(\"planted\")\nsensitive = true\n}\n";
+    context.root("net", &(named(CLOUD, "net") + outputs), Module::new());
+    natively(context, "net", "apply -auto-approve").passes();
+    let main = format!(
+        r#"data "terraform_remote_state" "net" {{
+          backend = "remote"
+          config  = {{ hostname = "{HCP_HOST}", organization = "acme", workspaces = {{ name = "net" }} }}
+        }}
+        resource "terraform_data" "a" {{ input = join(" ", values(data.terraform_remote_state.net.outputs)) }}
+        "#
+    );
+    context.root("app", &(named(CLOUD, "app") + &main), Module::new());
+    natively(context, "app", "plan").passes().says("PLANTED north-pole");
+    context.declare("//:all", Stack::new(["//app:run"]));
+    context.build_and_run("//:all", "plan").passes().says("(redacted) north-pole");
 }

@@ -1,0 +1,55 @@
+//! Text is withheld where a secret cannot be worked out, and only there.
+
+use super::*;
+
+with_both_engines!(an_everyday_failure_is_shown, a_failure_that_hides_a_mark_is_withheld);
+
+const WITH_KEY: &str = r#"
+resource "terraform_data" "a" { input = "north" }
+output "key" {
+  value     = "${title("hunter")}-${terraform_data.a.id}"
+  sensitive = true
+}
+"#;
+
+fn an_everyday_failure_is_shown(context: &CliContext) {
+    let failing = "resource \"terraform_data\" \"b\" {\nlifecycle {\nprecondition {\n\
+                   condition = terraform_data.a.input == 1\nerror_message = \"It is not one.\"\n}\n}\n}";
+    for is_applied in [false, true] {
+        if is_applied {
+            root(context, "app", WITH_KEY);
+            context.build_and_run(APP, "apply -auto-approve").passes();
+        }
+        for (mistake, error) in [
+            ("locals { a = 1 + }", "Invalid expression"),
+            ("output \"o\" { value = var.missing }", "undeclared input variable"),
+            ("resource \"terraform_data\" \"b\" { wrong = 1 }", "Unsupported argument"),
+            ("variable \"unset\" {}", "No value for required variable"),
+            ("variable \"unset\" { sensitive = true }", "No value for required variable"),
+            ("output \"o\" { value = file(\"missing\") }", "Invalid function argument"),
+            (failing, "It is not one."),
+        ] {
+            root(context, "app", &format!("{WITH_KEY}{mistake}"));
+            build_stack(context, &["app"]);
+            masked(context, STACK, "plan").exits(1).shows(error).hides(WITHHELD);
+        }
+    }
+}
+
+fn a_failure_that_hides_a_mark_is_withheld(context: &CliContext) {
+    let main = r#"
+        data "local_file" "key" { filename = "key.txt" }
+        data "local_file" "other" { filename = "no/${data.local_file.key.content}" }
+        output "key" {
+          value     = [data.local_file.key.content, data.local_file.other.content]
+          sensitive = true
+        }"#;
+    context.app(&(backend("app") + main), &["local"], Module::new());
+    context.write("app/key.txt", "Hunter-22");
+    build_stack(context, &["app"]);
+    natively(context, "app", "plan").exits(1).says("no/Hunter-22");
+    let mut ours = masked(context, STACK, "plan");
+    // The screen is then the only place that tells what went wrong.
+    ours.places.retain(|(place, _)| *place != "screen");
+    ours.exits(1).shows(WITHHELD).shows_in("summary.json", WITHHELD);
+}
