@@ -10,7 +10,9 @@ use std::path::PathBuf;
 use tf_base::{Problem, Result, console, files, os, problem};
 use tf_config::file_names;
 use tf_engine::{EngineCommand, EngineEnv, Invocation, State, StateSource, find_json};
-use tf_protocol::names::{LOCK_FILE, MODULES_DIR, PROVIDERS_DIR, is_named_like_state};
+use tf_protocol::names::{
+    LOCK_FILE, MODULES_DIR, PROVIDERS_DIR, SELECTED_WORKSPACE_FILE, is_named_like_state,
+};
 use tf_stage::Captured;
 
 /// It must be the last of the module's override files.
@@ -41,6 +43,7 @@ impl<'a> Deployment<'a> {
                 _ => Err(problem!("the state cannot be read")),
             }
         };
+        let source = &source.seen_from(&self.stage.work_dir);
         let mut state = self.in_side_root(source, false, pull);
         if state.is_err() && self.root.has_encryption() {
             state = self.in_side_root(source, true, pull);
@@ -81,16 +84,16 @@ impl SideRoot<'_, '_> {
     }
 
     fn initialise(&mut self, source: &StateSource) -> Result<()> {
-        let mut config = source.config.clone();
-        for name in ["path", "workspace_dir"].into_iter().filter(|_| source.backend == "local") {
-            if let Some(path) = config.get(name).and_then(|path| path.as_str()) {
-                let path = self.deployment.stage.work_dir.join(path);
-                config.insert(name.to_owned(), path.to_string_lossy().into());
-            }
-        }
-        let backend = json!({"terraform": {"backend": {&source.backend: config}}});
+        let backend = json!({"terraform": {"backend": {&source.backend: source.config}}});
         files::write_secret(&self.dir.join(BACKEND_FILE), backend.to_string().as_bytes())?;
-        self.env.set("TF_WORKSPACE", &source.workspace);
+        // `init` makes a missing workspace that the variable names, but not one that this file names.
+        let selection = self.dir.join(SELECTED_WORKSPACE_FILE);
+        files::write(&selection, source.workspace.as_bytes(), false)?;
+        self.env.remove("TF_WORKSPACE");
+        let is_throwaway = source.backend == "local" && source.config.is_empty();
+        if is_throwaway {
+            self.env.set("TF_WORKSPACE", &source.workspace);
+        }
         if self.has_configuration {
             self.link_configuration()?;
         } else {
@@ -101,6 +104,9 @@ impl SideRoot<'_, '_> {
         let init = Invocation::internal(EngineCommand::Init).with_words(&NO_DOWNLOADS);
         let installed = &self.deployment.root.manifest.installed;
         self.run(init.with_words(&["-input=false", "-lock=false"]), &skip_providers(installed))?;
+        if !is_throwaway && fs_err::read_to_string(selection)?.trim() != source.workspace {
+            return Err(problem!("the workspace does not exist"));
+        }
         if self.has_configuration {
             files::write(&self.dir.join(LOCK_FILE), installed.quick_lock.as_bytes(), false)?;
         }
@@ -109,7 +115,6 @@ impl SideRoot<'_, '_> {
 
     fn link_configuration(&self) -> Result<()> {
         let (own, engine) = (&self.deployment.stage.work_dir, self.deployment.root.manifest.engine);
-        fs_err::create_dir(self.dir.join(".terraform"))?;
         let mut names = vec![MODULES_DIR.to_owned(), PROVIDERS_DIR.to_owned()];
         for entry in fs_err::read_dir(own)? {
             let name = entry?.file_name().to_string_lossy().into_owned();

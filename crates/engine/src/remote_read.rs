@@ -4,6 +4,8 @@
 //! tells which of these values are sensitive.
 
 use serde_json::{Map, Value};
+use std::path::Path;
+use tf_protocol::names::{STATE_FILE, WORKSPACES_DIR};
 
 #[derive(Clone, PartialEq)]
 pub struct RemoteRead {
@@ -19,6 +21,20 @@ pub struct StateSource {
     pub backend: String,
     pub config: Map<String, Value>,
     pub workspace: String,
+}
+
+impl StateSource {
+    /// The state that a root in `dir` would read, named so that it is the same from any directory.
+    pub fn seen_from(&self, dir: &Path) -> Self {
+        let mut source = self.clone();
+        if self.backend == "local" {
+            for (name, default) in [("path", STATE_FILE), ("workspace_dir", WORKSPACES_DIR)] {
+                let path = self.config.get(name).and_then(Value::as_str).unwrap_or(default);
+                source.config.insert(name.to_owned(), dir.join(path).to_string_lossy().into());
+            }
+        }
+        source
+    }
 }
 
 impl RemoteRead {

@@ -9,8 +9,9 @@ with_both_engines!(
     a_mark_is_followed_through_a_chain_and_a_rotation,
     a_chain_of_local_states_is_asked_and_left_as_it_is,
     local_state_is_asked_from_the_top_and_in_a_workspace,
-    state_in_s3_is_asked,
+    state_in_s3_is_asked_and_no_workspace_comes_of_it,
     a_state_that_cannot_be_asked_stays_masked,
+    another_workspace_of_the_same_local_root_is_asked,
     a_failing_plan_quotes_no_output,
 );
 
@@ -114,7 +115,7 @@ fn local_state_is_asked_from_the_top_and_in_a_workspace(context: &CliContext) {
     assert_eq!(describe_tree(&context.path("net")), before);
 }
 
-fn state_in_s3_is_asked(context: &CliContext) {
+fn state_in_s3_is_asked_and_no_workspace_comes_of_it(context: &CliContext) {
     let moto = Moto::start(&TOOLBOX).unwrap();
     let mut context = CliContext::new(context.engine);
     context.add_environment(moto.environment());
@@ -128,6 +129,25 @@ fn state_in_s3_is_asked(context: &CliContext) {
     root(context, "app", &(reading("s3", settings, "prod") + USES_BOTH));
     build_stack(context, &["app"]);
     masked(context, STACK, "apply -auto-approve").exits(0).shows(ONLY_KEY_MASKED);
+
+    // Only the state of `app` still names the workspace, and an engine makes one that it is asked for.
+    moto.s3("DELETE", "/state/env:/prod/net", "").unwrap();
+    root(context, "app", "");
+    build_stack(context, &["app"]);
+    natively(context, "app", "plan").passes().says("north-pole Hunter-key-1");
+    masked(context, STACK, "plan").exits(0).shows_in("screen", NOTE);
+    let objects = moto.s3("GET", "/state", "").unwrap();
+    assert!(!objects.contains("prod"), "{objects}");
+}
+
+fn another_workspace_of_the_same_local_root_is_asked(context: &CliContext) {
+    context.root("app", &format!("{LOCAL}{UPSTREAM}"), Module::new());
+    natively(context, "app", "TF_WORKSPACE=shared apply -auto-approve").passes();
+    context.write("app/main.tf", &format!("{LOCAL}{}{USES_BOTH}", reading("local", "", "shared")));
+    build_stack(context, &["app"]);
+    context.native("app", "init -force-copy").passes();
+    context.native("app", "plan").passes().says("north-pole Hunter-key-1");
+    masked(context, STACK, "plan").exits(0).shows(ONLY_KEY_MASKED);
 }
 
 fn a_state_that_cannot_be_asked_stays_masked(context: &CliContext) {
