@@ -10,7 +10,7 @@ use tf_engine::{
 };
 use tf_protocol::{
     Backend, Installed, Settings,
-    names::{BACKEND_RECORD, LOCK_FILE, SELECTED_WORKSPACE_FILE},
+    names::{BACKEND_RECORD, BLANK_BACKEND_RECORD, LOCK_FILE, SELECTED_WORKSPACE_FILE},
 };
 use tf_stage::Captured;
 
@@ -195,6 +195,9 @@ impl Deployment<'_> {
     }
 
     fn run_init(&mut self, backend: &Backend, init: &Invocation) -> Result<StateLocation> {
+        let record = self.stage.work_dir.join(BACKEND_RECORD);
+        let so_far = files::read_if_present(&record)?;
+        files::write_secret(&record, so_far.as_deref().unwrap_or(BLANK_BACKEND_RECORD))?;
         let Captured { code, stdout, stderr } = self.without_providers(|deployment| {
             deployment.without_undeclared_tests(|deployment| {
                 if deployment.needs_no_workspace() {
@@ -226,8 +229,6 @@ impl Deployment<'_> {
 
         let settings = self.backend_settings()?;
         self.runner.secrets.add_settings(&settings.known());
-        let record = self.stage.work_dir.join(BACKEND_RECORD);
-        files::write_secret(&record, &fs_err::read(&record)?)?;
         let address = settings.address(&backend.kind, &self.root.env)?;
         Ok(StateLocation {
             address: Some(address.shown()),

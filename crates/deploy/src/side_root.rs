@@ -11,7 +11,8 @@ use tf_base::{Problem, Result, console, files, os, problem};
 use tf_config::file_names;
 use tf_engine::{EngineCommand, EngineEnv, Invocation, State, StateSource, find_json};
 use tf_protocol::names::{
-    LOCK_FILE, MODULES_DIR, PROVIDERS_DIR, SELECTED_WORKSPACE_FILE, is_named_like_state,
+    BACKEND_RECORD, BLANK_BACKEND_RECORD, LOCK_FILE, MODULES_DIR, PROVIDERS_DIR,
+    SELECTED_WORKSPACE_FILE, is_named_like_state,
 };
 use tf_stage::Captured;
 
@@ -86,6 +87,7 @@ impl SideRoot<'_, '_> {
     fn initialise(&mut self, source: &StateSource) -> Result<()> {
         let backend = json!({"terraform": {"backend": {&source.backend: source.config}}});
         files::write_secret(&self.dir.join(BACKEND_FILE), backend.to_string().as_bytes())?;
+        files::write_secret(&self.dir.join(BACKEND_RECORD), BLANK_BACKEND_RECORD)?;
         // `init` makes a missing workspace that the variable names, but not one that this file names.
         let selection = self.dir.join(SELECTED_WORKSPACE_FILE);
         files::write(&selection, source.workspace.as_bytes(), false)?;

@@ -11,6 +11,8 @@ pub const PROVIDERS_DIR: &str = ".terraform/providers";
 
 /// What `init` notes of the backend, credentials included. Despite its name it holds no state.
 pub const BACKEND_RECORD: &str = ".terraform/terraform.tfstate";
+/// Such a record that names no backend yet. Terraform refuses an empty file.
+pub const BLANK_BACKEND_RECORD: &[u8] = br#"{"version": 3}"#;
 
 /// Holds the workspace that the native CLI has selected, unless that is the default one.
 pub const SELECTED_WORKSPACE_FILE: &str = ".terraform/environment";

@@ -2,12 +2,12 @@
 
 #![cfg(target_os = "linux")]
 
-use super::*;
+use super::{remote_states::*, *};
 use crate::stacks::waiting_script;
 use std::path::Path;
 use support::{prefixed, send, start_in_own_group};
 
-with_both_engines!(a_killed_run_leaves_no_secret);
+with_both_engines!(a_killed_run_leaves_no_secret, no_file_holds_the_credentials_of_a_remote_state);
 
 /// The real files below `dir` that hold a secret or are a plan. Links are not followed.
 fn files_with_secrets(dir: &Path) -> Vec<String> {
@@ -41,7 +41,15 @@ fn a_killed_run_leaves_no_secret(context: &CliContext) {
 
     let piped = context.path("piped").display().to_string();
     let mut left = Vec::new();
-    for (target, command) in [(STACK, "plan"), (STACK, "show"), (STACK, "apply"), (APP, "apply")] {
+    for (target, command) in [
+        (APP, "init"),
+        (STACK, "init"),
+        (STACK, "state"),
+        (STACK, "plan"),
+        (STACK, "show"),
+        (STACK, "apply"),
+        (APP, "apply"),
+    ] {
         context.write("stop", command);
         context.remove("stopped");
         let line = format!("TMPDIR={} apply -auto-approve", temporary.display());
@@ -71,4 +79,20 @@ fn a_killed_run_leaves_no_secret(context: &CliContext) {
         }
     }
     assert_eq!(left, [""; 0]);
+}
+
+fn no_file_holds_the_credentials_of_a_remote_state(context: &CliContext) {
+    root(context, "net", UPSTREAM);
+    natively(context, "net", "apply -auto-approve").passes();
+    let login = "config = { username = \"me\", password = var.password,";
+    let read = reading_root("net").replace("config = {", login);
+    root(context, "app", &format!("variable \"password\" {{}}\n{read}{USES_BOTH}"));
+    // `grep -r` follows no link, so it finds what a kill after each command would leave.
+    context.wrap_engine(&format!(
+        "engine \"$@\"; code=$?\ngrep -rl {SECRET} \"$HOME\" >> {}\nexit $code",
+        context.path("found").display()
+    ));
+    build_stack(context, &["app"]);
+    masked(context, STACK, "TF_VAR_password=Hunter-22 plan").exits(0).shows(ONLY_KEY_MASKED);
+    assert_eq!(context.read("found"), "");
 }

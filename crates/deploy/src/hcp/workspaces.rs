@@ -5,7 +5,7 @@ use crate::{Deployment, Streams};
 use tf_base::{Result, console, files, problem};
 use tf_config::BackendBlock;
 use tf_engine::{EngineCommand, Invocation, hcp};
-use tf_protocol::names::{BACKEND_RECORD, SELECTED_WORKSPACE_FILE};
+use tf_protocol::names::{BACKEND_RECORD, BLANK_BACKEND_RECORD, SELECTED_WORKSPACE_FILE};
 use tf_stage::Captured;
 
 /// A `cloud` block whose tags match nothing yet cannot be initialised without making a workspace, so
@@ -42,7 +42,9 @@ impl Deployment<'_> {
         self.runner.env.remove("TF_WORKSPACE");
         let mut printed = self.capture(init)?;
         let said = format!("{}{}", printed.stdout, printed.stderr);
-        if hcp::has_no_workspaces(&said) && self.stage.work_dir.join(BACKEND_RECORD).exists() {
+        if hcp::has_no_workspaces(&said)
+            && fs_err::read(self.stage.work_dir.join(BACKEND_RECORD))? != BLANK_BACKEND_RECORD
+        {
             // `backend "remote"` reports that as an error, but is configured all the same.
             printed.code = 0;
         } else if printed.code != 0 && hcp::needs_selection(&said) {
