@@ -1,7 +1,10 @@
 //! The forms in which a secret may be printed, and how a credential is told from any other setting.
 
 use crate::finder::{Finder, SHORTEST};
-use base64::{Engine as _, engine::general_purpose::STANDARD_NO_PAD};
+use base64::{
+    Engine as _,
+    engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
+};
 use serde_json::Value;
 
 const LONGEST_WORD: usize = 10;
@@ -69,6 +72,22 @@ impl Finder {
         }
     }
 
+    /// Adds what `jsondecode` and `base64decode` make of the strings in a value. That matters for a value
+    /// that has lost its mark, since the engine hides what it decodes from a marked one.
+    pub fn add_decoded(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => {
+                if let Some(decoded) = decoded(text) {
+                    self.add_value(&decoded);
+                    self.add_decoded(&decoded);
+                }
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add_decoded(item)),
+            Value::Object(members) => members.values().for_each(|member| self.add_decoded(member)),
+            _ => {}
+        }
+    }
+
     pub fn add_json(&mut self, json: &str) {
         self.add_value(&serde_json::from_str(json).unwrap_or_default());
         // A number may have more digits than a parsed one keeps.
@@ -122,6 +141,13 @@ impl Finder {
             }
         }
     }
+}
+
+fn decoded(text: &str) -> Option<Value> {
+    if text.trim_start().starts_with(['{', '[']) {
+        return serde_json::from_str(text).ok();
+    }
+    Some(String::from_utf8(STANDARD.decode(text).ok()?).ok()?.into())
 }
 
 /// How the bytes look in base64, by themselves and inside a longer text such as `user:<secret>`.

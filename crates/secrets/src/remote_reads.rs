@@ -32,7 +32,10 @@ impl Secrets {
         }
         self.known.add_settings(&read.source.config.clone().into());
         let mut finder = Finder::default();
-        read.outputs.values().for_each(|value| finder.add_value(value));
+        for value in read.outputs.values() {
+            finder.add_value(value);
+            finder.add_decoded(value);
+        }
         self.remote_reads.seen.push(read.clone());
         self.remote_reads.unsettled.push((read, finder));
     }
@@ -50,6 +53,7 @@ impl Secrets {
             for (name, value) in &read.outputs {
                 if !self.is_harmless(value, name, state.as_deref(), pull) {
                     self.known.add_value(value);
+                    self.known.add_decoded(value);
                 }
             }
         }
@@ -65,6 +69,9 @@ impl Secrets {
         self.remote_reads.pulled.push((source.clone(), state.clone()));
         let state = state?;
         state.sensitive_values().into_iter().for_each(|value| self.known.add_value(value));
+        for output in state.outputs.values().filter(|output| output.sensitive) {
+            self.known.add_decoded(&output.value);
+        }
         // That root may have read a secret in turn, and put it into a plain output.
         for mut read in state.remote_reads() {
             count_path_from(source, &mut read.source);

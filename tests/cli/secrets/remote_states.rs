@@ -12,6 +12,7 @@ with_both_engines!(
     state_in_s3_is_asked_and_no_workspace_comes_of_it,
     a_state_that_cannot_be_asked_stays_masked,
     another_workspace_of_the_same_local_root_is_asked,
+    what_is_decoded_from_an_output_is_masked,
     a_failing_plan_quotes_no_output,
 );
 
@@ -148,6 +149,32 @@ fn another_workspace_of_the_same_local_root_is_asked(context: &CliContext) {
     context.native("app", "init -force-copy").passes();
     context.native("app", "plan").passes().says("north-pole Hunter-key-1");
     masked(context, STACK, "plan").exits(0).shows(ONLY_KEY_MASKED);
+}
+
+fn what_is_decoded_from_an_output_is_masked(context: &CliContext) {
+    let outputs = r#"
+        output "plain" { value = jsonencode({ region = "north-pole" }) }
+        output "json" {
+          value     = jsonencode({ password = "Hunter-json" })
+          sensitive = true
+        }
+        output "both" {
+          value     = { file = base64encode(jsonencode({ key = "Hunter-both" })) }
+          sensitive = true
+        }"#;
+    root(context, "net", outputs);
+    natively(context, "net", "apply -auto-approve").passes();
+    let decodes = r#"resource "terraform_data" "a" {
+          input = join(" ", [
+            jsondecode(local.up.plain).region,
+            jsondecode(local.up.json).password,
+            jsondecode(base64decode(local.up.both.file)).key,
+          ])
+        }"#;
+    root(context, "app", &(reading_root("net") + decodes));
+    build_stack(context, &["app"]);
+    natively(context, "app", "plan").passes().says("north-pole Hunter-json Hunter-both");
+    masked(context, STACK, "plan").exits(0).shows("north-pole (redacted) (redacted)");
 }
 
 fn a_state_that_cannot_be_asked_stays_masked(context: &CliContext) {
