@@ -33,7 +33,11 @@ impl Finder {
         let json = Value::from(text).to_string();
         let json = &json[1..json.len() - 1];
         let mut add_form = |form: &str| self.add_form(form);
-        text.lines().for_each(&mut add_form);
+        for line in text.lines() {
+            add_form(line);
+            // As a heredoc spells it.
+            add_form(&line.replace("${", "$${").replace("%{", "%%{"));
+        }
         add_form(text);
         add_form(json);
         add_form(&json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"));

@@ -108,6 +108,11 @@ fn a_quoted_line_is_masked_as_it_is_spelled(context: &CliContext) {
     context.native("app", "init").exits(1).says(r"Hunter-22\u00e9");
     masked(context, STACK, "plan").exits(1).shows_in("screen", "default = \"(redacted)\"");
 
+    root(context, "app", &variable("default = <<END\nfirst line\nHunter-$${22}\nEND"));
+    build_stack(context, &["app"]);
+    context.native("app", "init").exits(1).says("Hunter-$${22}");
+    masked(context, STACK, "plan").exits(1);
+
     root(context, "app", &variable(""));
     build_stack(context, &["app"]);
     context.build(APP);
