@@ -151,6 +151,11 @@ impl Connected<'_, '_> {
         let printed = printed?;
         if self.follows_state && printed.code != 0 && command.applied_plan().is_none() {
             self.allow_for_unread_plan(&printed.stdout, earlier.as_ref());
+        } else if let Some(now) = &self.state
+            && printed.code != 0
+            && !printed.stdout.trim().is_empty()
+        {
+            self.deployment.runner.secrets.allow_for_failed_apply(&now.outputs);
         }
         Ok(Written { printed, kept: Problem::of_both(delivered, finished), state })
     }

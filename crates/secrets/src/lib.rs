@@ -13,7 +13,7 @@ mod sources;
 use finder::Finder;
 use remote_reads::RemoteReads;
 use serde_json::Value;
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -22,6 +22,8 @@ pub struct Secrets {
     is_incomplete: bool,
     /// Whether a sensitive variable has no value, so that the engine may ask for one.
     has_unset_variable: bool,
+    /// The sensitive outputs that only an apply can tell, each with its value before.
+    awaited: BTreeMap<String, Value>,
 }
 
 impl Secrets {

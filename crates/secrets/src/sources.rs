@@ -65,6 +65,16 @@ impl Secrets {
             self.known.add_value(value);
         }
         plan.remote_reads().into_iter().for_each(|read| self.add_remote_read(read));
+        self.awaited.extend(plan.awaited_secrets().map(|(name, old)| (name.clone(), old.clone())));
+    }
+
+    /// An apply that fails may have made and printed a secret, and never stored the output that marks it.
+    pub fn allow_for_failed_apply(&mut self, stored: &Outputs) {
+        let is_stored = |(name, old): (&String, &Value)| {
+            let now = stored.get(name).map(|output| serde_json::from_str::<Value>(&output.value));
+            matches!(now, Some(Ok(now)) if now != *old)
+        };
+        self.is_incomplete |= !self.awaited.iter().all(is_stored);
     }
 
     /// One start of the engine, with its stdout and stderr.

@@ -2,7 +2,11 @@
 
 use super::*;
 
-with_both_engines!(an_everyday_failure_is_shown, a_failure_that_hides_a_mark_is_withheld);
+with_both_engines!(
+    an_apply_that_fails_before_it_stores_a_mark_is_withheld,
+    an_everyday_failure_is_shown,
+    a_failure_that_hides_a_mark_is_withheld
+);
 
 const WITH_KEY: &str = r#"
 resource "terraform_data" "a" { input = "north" }
@@ -52,4 +56,31 @@ fn a_failure_that_hides_a_mark_is_withheld(context: &CliContext) {
     // The screen is then the only place that tells what went wrong.
     ours.places.retain(|(place, _)| *place != "screen");
     ours.exits(1).shows(WITHHELD).shows_in("summary.json", WITHHELD);
+}
+
+fn an_apply_that_fails_before_it_stores_a_mark_is_withheld(context: &CliContext) {
+    let main = r#"
+        resource "terraform_data" "made" {}
+        locals { key = "${title("hunter")}-${terraform_data.made.id}" }
+        resource "terraform_data" "user" {
+          provisioner "local-exec" { command = "echo north ${local.key}; exit 1" }
+        }
+        output "key" {
+          value      = local.key
+          sensitive  = true
+          depends_on = [terraform_data.user]
+        }"#;
+    root(context, "app", main);
+    build_stack(context, &["app"]);
+    natively(context, "app", "apply -auto-approve").exits(1).says("north Hunter-");
+    natively(context, "app", "destroy -auto-approve").passes();
+    let mut ours = masked(context, STACK, "apply -auto-approve");
+    ours.places.retain(|(place, _)| *place != "screen");
+    ours.exits(1).shows(WITHHELD);
+
+    // Now the output is stored, although the apply fails.
+    natively(context, "app", "destroy -auto-approve").passes();
+    context.edit("app/main.tf", "depends_on = [terraform_data.user]", "");
+    build_stack(context, &["app"]);
+    masked(context, STACK, "apply -auto-approve").exits(1).shows("north (redacted)");
 }

@@ -43,6 +43,14 @@ impl Plan {
                 .any(|change| overlap(&change.after_unknown, &change.after_sensitive))
     }
 
+    /// The sensitive outputs that only the apply can tell, each with its value so far.
+    pub fn awaited_secrets(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let outputs = self.output_changes.iter();
+        outputs
+            .filter(|(_, change)| overlap(&change.after_unknown, &change.after_sensitive))
+            .map(|(name, change)| (name, &change.before))
+    }
+
     /// Whether the plan has come as far as this output. One that has failed may not have.
     pub fn has_output(&self, name: &str) -> bool {
         self.output_changes.contains_key(name)
