@@ -50,6 +50,7 @@ impl Secrets {
         for output in outputs.values() {
             if output.sensitive {
                 self.known.add_json(&output.value);
+                self.known.add_decoded(&serde_json::from_str(&output.value).unwrap_or_default());
             }
             output.secrets.iter().for_each(|secret| self.known.add(secret));
         }

@@ -3,7 +3,11 @@
 use super::{remote_states::*, *};
 use crate::terragrunt::{write_shared, write_unit};
 
-with_both_engines!(a_secret_follows_inputs_from, a_secret_follows_a_dependency_of_a_unit);
+with_both_engines!(
+    what_a_unit_decodes_from_a_dependency_is_masked,
+    a_secret_follows_inputs_from,
+    a_secret_follows_a_dependency_of_a_unit
+);
 
 const TAKES_TEXT: &str =
     "variable \"text\" {}\nresource \"terraform_data\" \"a\" { input = var.text }";
@@ -54,4 +58,19 @@ fn a_secret_follows_a_dependency_of_a_unit(context: &CliContext) {
     masked(context, STACK, "apply -auto-approve").exits(0).shows(&expected);
     let alone = masked(context, UNIT, "plan -destroy");
     alone.exits(0).shows(&expected).outcome.says("app north-pole Hunter-key-1");
+}
+
+fn what_a_unit_decodes_from_a_dependency_is_masked(context: &CliContext) {
+    write_shared(context);
+    let output =
+        "output \"json\" {\nvalue = jsonencode({ key = title(\"hunter\") })\nsensitive = true\n}";
+    append(context, "modules/echo", output);
+    write_unit(context, "mid", "", "", &[]);
+    let takes = "dependency \"mid\" { config_path = \"../mid\" }\n\
+                 inputs = { text = \"north ${jsondecode(dependency.mid.outputs.json).key}\" }";
+    write_unit(context, "app", "", takes, &["//live/mid:terragrunt"]);
+    context.declare(STACK, Stack::new(["//live/app:terragrunt", "//live/mid:terragrunt"]));
+    context.build(STACK);
+    masked(context, STACK, "apply -auto-approve").exits(0).shows("north (redacted)");
+    context.native_terragrunt("live/app", "output text").passes().says("north Hunter");
 }
