@@ -6,6 +6,8 @@ use std::{
     fmt::Display,
     io::{self, Write},
     path::Path,
+    sync::mpsc::{self, RecvTimeoutError},
+    time::Duration,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +55,20 @@ pub fn write(stream: Stream, text: &str) {
         Stream::Stdout => io::stdout().write_all(text.as_bytes()),
         Stream::Stderr => io::stderr().write_all(text.as_bytes()),
     };
+}
+
+/// Reads one line of stdin, or `None` if that is closed. Fails as soon as an interrupt comes.
+pub fn read_answer() -> Result<Option<String>> {
+    // On a thread, because an interrupt does not end a read.
+    let (sender, answers) = mpsc::channel();
+    std::thread::spawn(move || sender.send(io::stdin().lines().next().and_then(Result::ok)));
+    while !crate::os::has_been_interrupted() {
+        match answers.recv_timeout(Duration::from_millis(100)) {
+            Err(RecvTimeoutError::Timeout) => {}
+            answer => return Ok(answer.ok().flatten()),
+        }
+    }
+    Err(Problem::new("interrupted"))
 }
 
 /// One word of a command that the user can paste into a shell.

@@ -8,15 +8,13 @@ use tf_address::path;
 use tf_base::{Result, files, os, problem};
 use tf_config::{DiskTree, Tree, file_names};
 use tf_deploy::{Deployment, Streams};
-use tf_engine::{EngineEnv, Invocation};
+use tf_engine::{EngineEnv, Invocation, RUNNING_PROVIDERS};
 use tf_protocol::{RunfilesKey, names::PROVIDERS_DIR};
 use tf_relay::{Relay, Relayed, Schema};
 use tf_stage::Captured;
 
 /// The engine decodes a smaller schema in less time than we would save.
 const SMALLEST_TO_CUT: u64 = 200_000;
-
-const RUNNING_PROVIDERS: &str = "TF_REATTACH_PROVIDERS";
 
 /// How the names start of the variables that Bazel, the shell and we set, and that mean nothing to a schema.
 const USUAL_VARIABLES: &str = "BASH_FUNC_ BAZEL_ BUILD_ CHECKPOINT_DISABLE COVERAGE EXPERIMENTAL_SPLIT_ GIT_ GOGC \

@@ -6,10 +6,11 @@ use tf_address::path;
 use tf_base::{Result, files, problem, text};
 
 use tf_engine::{
-    BackendSettings, EngineCommand, EngineEnv, Invocation, LocalPaths, ShownAddress, hcp,
+    BackendSettings, EngineCommand, EngineEnv, Invocation, LocalPaths, RUNNING_PROVIDERS,
+    ShownAddress, hcp,
 };
 use tf_protocol::{
-    Backend, Installed, Settings,
+    Backend, Settings,
     names::{BACKEND_RECORD, BLANK_BACKEND_RECORD, LOCK_FILE, SELECTED_WORKSPACE_FILE},
 };
 use tf_stage::Captured;
@@ -30,8 +31,6 @@ pub(crate) const NO_BACKEND: &str = "none (disposable local state)";
 
 /// The build has installed all modules and providers, so `init` is to download none.
 pub const NO_DOWNLOADS: [&str; 2] = ["-get=false", "-plugin-dir=.terraform/providers"];
-
-const RUNNING_PROVIDERS: &str = "TF_REATTACH_PROVIDERS";
 
 /// The `init` flags that give the target's backend settings.
 ///
@@ -60,21 +59,6 @@ pub fn init_flags(root: &Root, scratch: &Path) -> Result<Vec<String>> {
         flags.push(format!("-backend-config={name}={value}"));
     }
     Ok(flags)
-}
-
-/// `init` starts no provider, yet it would hash each one twice, which for AWS takes over a second. With
-/// these variables it takes them to be running already, and leaves them alone. It then writes no lock.
-pub(crate) fn skip_providers(installed: &Installed) -> EngineEnv {
-    let nowhere = serde_json::json!({
-        "Protocol": "grpc",
-        "ProtocolVersion": 5,
-        "Addr": {"Network": "unix", "String": "no-provider-is-started"},
-    });
-    let running =
-        installed.providers.iter().map(|provider| (provider.address.to_string(), nowhere.clone()));
-    let mut env = EngineEnv::default();
-    env.set(RUNNING_PROVIDERS, serde_json::Value::from_iter(running).to_string());
-    env
 }
 
 impl Deployment<'_> {
@@ -187,7 +171,7 @@ impl Deployment<'_> {
         if installed.providers.is_empty() || self.runner.env.get(RUNNING_PROVIDERS).is_some() {
             return work(self);
         }
-        self.runner.env.extend(&skip_providers(installed));
+        self.runner.env.extend(&EngineEnv::without_providers(installed));
         files::remove(&self.stage.work_dir.join(LOCK_FILE))?;
         let outcome = work(self);
         self.runner.env.remove(RUNNING_PROVIDERS);

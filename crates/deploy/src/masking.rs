@@ -26,6 +26,7 @@ impl Root<'_> {
         secrets.add_tokens(&CliConfig::load(self.manifest.engine, environment));
         secrets.add_command(command, &self.manifest.sensitive_variables);
         secrets.add_variables(&model.scope);
+        self.all_scopes(&model).iter().for_each(|scope| secrets.add_called_module(scope));
         let named = command.values("backend-config").filter(|value| !value.contains('='));
         let in_files = named.map(|file| self.read_settings(file));
         for settings in in_files.chain([model.backend.map(|backend| backend.known())]) {

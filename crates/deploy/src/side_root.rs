@@ -1,15 +1,12 @@
 //! A second root beside the deployment's own, with another backend. In it the engine can read some other
 //! state, or make a plan that touches none, and the real root's state is out of its reach.
 
-use crate::{
-    Deployment, Streams,
-    backend::{NO_DOWNLOADS, skip_providers},
-};
+use crate::{Deployment, Streams, backend::NO_DOWNLOADS};
 use serde_json::json;
 use std::path::PathBuf;
 use tf_base::{Problem, Result, console, files, os, problem};
 use tf_config::file_names;
-use tf_engine::{EngineCommand, EngineEnv, Invocation, State, StateSource, find_json};
+use tf_engine::{EngineCommand, EngineEnv, Invocation, State, StateSource, find_json, hcp};
 use tf_protocol::names::{
     BACKEND_RECORD, BLANK_BACKEND_RECORD, LOCK_FILE, MODULES_DIR, PROVIDERS_DIR,
     SELECTED_WORKSPACE_FILE, is_named_like_state,
@@ -44,7 +41,7 @@ impl<'a> Deployment<'a> {
                 _ => Err(problem!("the state cannot be read")),
             }
         };
-        let source = &source.seen_from(&self.stage.work_dir);
+        let source = &source.seen_from(&self.stage.work_dir).with_selected_workspace();
         let mut state = self.in_side_root(source, false, pull);
         if state.is_err() && self.root.has_encryption() {
             state = self.in_side_root(source, true, pull);
@@ -92,6 +89,7 @@ impl SideRoot<'_, '_> {
         let selection = self.dir.join(SELECTED_WORKSPACE_FILE);
         files::write(&selection, source.workspace.as_bytes(), false)?;
         self.env.remove("TF_WORKSPACE");
+        // Such a workspace is made in this directory, and goes with it.
         let is_throwaway = source.backend == "local" && source.config.is_empty();
         if is_throwaway {
             self.env.set("TF_WORKSPACE", &source.workspace);
@@ -105,8 +103,12 @@ impl SideRoot<'_, '_> {
         // If this fails where it matters, so does the next command.
         let init = Invocation::internal(EngineCommand::Init).with_words(&NO_DOWNLOADS);
         let installed = &self.deployment.root.manifest.installed;
-        self.run(init.with_words(&["-input=false", "-lock=false"]), &skip_providers(installed))?;
-        if !is_throwaway && fs_err::read_to_string(selection)?.trim() != source.workspace {
+        let init = init.with_words(&["-input=false", "-lock=false"]);
+        let said = self.run(init, &EngineEnv::without_providers(installed))?.stderr;
+        let is_selected = fs_err::read_to_string(selection)?.trim() == source.workspace;
+        let is_missing =
+            !is_selected || hcp::needs_selection(&said) || hcp::has_no_workspaces(&said);
+        if is_missing && !is_throwaway {
             return Err(problem!("the workspace does not exist"));
         }
         if self.has_configuration {

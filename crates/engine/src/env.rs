@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeMap, env, ffi::OsString, path::Path, process::Command};
 use tf_base::{Result, os, problem};
-use tf_protocol::{Environment, Manifest};
+use tf_protocol::{Environment, Installed, Manifest};
 
 /// They would make the engine look for providers and modules somewhere other than in the stage.
 const RELOCATING: [&str; 3] =
     ["TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR", "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"];
+
+/// Tells the engine where providers listen that somebody else has started.
+pub const RUNNING_PROVIDERS: &str = "TF_REATTACH_PROVIDERS";
 
 /// How the engine's environment differs from ours.
 #[derive(Clone, Default)]
@@ -47,12 +50,29 @@ impl EngineEnv {
         env.set("TF_IN_AUTOMATION", "1");
         RELOCATING.iter().chain(&["TERRAFORM_CONFIG"]).for_each(|name| env.remove(name));
         for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-            if (name.starts_with("TF_CLI_ARGS") || name == "TF_REATTACH_PROVIDERS")
+            if (name.starts_with("TF_CLI_ARGS") || name == RUNNING_PROVIDERS)
                 && !inherited.contains(&name)
             {
                 env.remove(&name);
             }
         }
+        env
+    }
+
+    /// `init` starts no provider, yet it would hash each one twice, which for AWS takes over a second. With
+    /// this it takes them to be running already, and leaves them alone. It then writes no lock.
+    pub fn without_providers(installed: &Installed) -> Self {
+        let nowhere = serde_json::json!({
+            "Protocol": "grpc",
+            "ProtocolVersion": 5,
+            "Addr": {"Network": "unix", "String": "no-provider-is-started"},
+        });
+        let running = installed
+            .providers
+            .iter()
+            .map(|provider| (provider.address.to_string(), nowhere.clone()));
+        let mut env = Self::default();
+        env.set(RUNNING_PROVIDERS, serde_json::Value::from_iter(running).to_string());
         env
     }
 

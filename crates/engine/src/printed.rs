@@ -1,6 +1,7 @@
 //! What the engines say in words while they plan and apply, where nothing else tells it.
 
 use serde_json::Value;
+use std::io::{self, Write};
 use tf_base::text::without_colour;
 
 /// `plan -out` ends by telling how to apply the file. That is wrong for a file that is about to vanish.
@@ -90,7 +91,7 @@ pub fn progress_without_id(line: &str) -> Option<String> {
 
 /// The engines end the apply of any saved plan with "Apply complete!". This gives the line as `destroy`
 /// would have printed it, with or without `-json`. `None` if it is some other line.
-pub fn closing_line_of_destroy(line: &str) -> Option<String> {
+fn closing_line_of_destroy(line: &str) -> Option<String> {
     const OF_APPLY: &str = "Apply complete! Resources: 0 added, 0 changed, ";
     const OF_DESTROY: &str = "Destroy complete! Resources: ";
     if without_colour(line).starts_with(OF_APPLY) {
@@ -102,6 +103,31 @@ pub fn closing_line_of_destroy(line: &str) -> Option<String> {
     }
     let line = line.replacen(OF_APPLY, OF_DESTROY, 1);
     Some(line.replacen(r#""operation":"apply""#, r#""operation":"destroy""#, 1))
+}
+
+/// Passes on an apply's stdout, and has it end as a destroy if that is what the user has typed.
+pub struct Closing<W> {
+    pub listener: W,
+    pub is_destroy: bool,
+}
+
+impl<W: Write> Write for Closing<W> {
+    /// The engine writes that line in one piece. A question of its own has no end of line to wait for.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match str::from_utf8(bytes) {
+            Ok(text) if self.is_destroy => {
+                let reword = |line| closing_line_of_destroy(line).unwrap_or(line.to_owned());
+                let text: String = text.split_inclusive('\n').map(reword).collect();
+                self.listener.write_all(text.as_bytes())?;
+            }
+            _ => self.listener.write_all(bytes)?,
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.listener.flush()
+    }
 }
 
 #[cfg(test)]

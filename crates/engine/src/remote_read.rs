@@ -3,7 +3,7 @@
 //! The engines hand on another root's outputs without their marks. So only that root's own state
 //! tells which of these values are sensitive.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use std::path::Path;
 use tf_protocol::names::{STATE_FILE, WORKSPACES_DIR};
 
@@ -34,6 +34,20 @@ impl StateSource {
             }
         }
         source
+    }
+
+    /// `backend "remote"` creates the workspace that its settings name, but not one that is selected
+    /// among those with a prefix. This names the same workspace in that second way.
+    #[must_use]
+    pub fn with_selected_workspace(mut self) -> Self {
+        let workspaces = self.config.get("workspaces").filter(|_| self.backend == "remote");
+        let name = workspaces.and_then(|workspaces| workspaces["name"].as_str()).unwrap_or("");
+        if let Some((last @ 1.., _)) = name.char_indices().next_back() {
+            let (prefix, rest) = name.split_at(last);
+            self.workspace = rest.to_owned();
+            self.config.insert("workspaces".to_owned(), json!({ "prefix": prefix }));
+        }
+        self
     }
 }
 

@@ -125,12 +125,21 @@ impl Finder {
         }
     }
 
-    /// Adds what is a credential by its form: the login of a URL, and an `Authorization` header.
+    /// Adds what is a credential by its form: the login of a URL, an `Authorization` header, and a
+    /// literal in `sensitive()` where a line of configuration is quoted.
     pub fn add_found_in(&mut self, text: &str) {
         for (at, _) in text.match_indices("://") {
             let authority = text[at + 3..].split(['/', '"', ' ', '\n']).next().unwrap_or("");
             if let Some((login, _)) = authority.rsplit_once('@') {
                 self.add(login.split_once(':').map_or(login, |(_, password)| password));
+            }
+        }
+        for (at, call) in text.match_indices("sensitive(\"") {
+            if !text[..at].ends_with(char::is_alphabetic)
+                && let Some((literal, _)) =
+                    text[at + call.len()..].lines().next().unwrap_or("").split_once("\")")
+            {
+                self.add(literal);
             }
         }
         for scheme in ["Bearer ", "Authorization: Basic "] {

@@ -40,6 +40,11 @@ impl Secrets {
         self.remote_reads.unsettled.push((read, finder));
     }
 
+    /// Whether `text` has a value that is masked only because its state has not been asked yet.
+    pub fn is_unsure_of(&self, text: &str) -> bool {
+        self.remote_reads.finders().any(|finder| !finder.spans(text).is_empty())
+    }
+
     /// Finds out which of the values in `text` that came from other roots' states are really secret.
     pub fn settle(&mut self, text: &str, pull: Pull) {
         loop {

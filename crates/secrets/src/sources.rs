@@ -45,6 +45,11 @@ impl Secrets {
         self.has_unset_variable = found.has_unset_variable;
     }
 
+    /// One call of a module below the root.
+    pub fn add_called_module(&mut self, module: &Scope) {
+        module.sensitive_arguments().iter().for_each(|value| self.known.add_value(value));
+    }
+
     /// This root's outputs, or another's that it takes.
     pub fn add_outputs(&mut self, outputs: &Outputs) {
         for output in outputs.values() {

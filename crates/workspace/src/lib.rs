@@ -4,6 +4,7 @@
 mod bazel;
 mod checkout;
 mod directives;
+mod file_sets;
 mod git;
 mod launch;
 mod locks;
@@ -19,6 +20,7 @@ pub mod starlark;
 pub use bazel::{Bazel, QueryAnswer, union_of_patterns};
 pub use checkout::{Checkout, Directory};
 pub use directives::{Directives, EnvironmentNames, EnvironmentTemplate};
+pub use file_sets::files_matching;
 pub use git::{FileChange, Git};
 pub use launch::Launch;
 pub use locks::{LockChoice, choose_locks};

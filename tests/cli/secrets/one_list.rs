@@ -8,6 +8,7 @@ with_both_engines!(
     a_value_that_only_an_output_marks_is_masked,
     a_secret_that_an_apply_makes_is_masked,
     a_quoted_line_is_masked_as_it_is_spelled,
+    a_mark_that_only_the_source_has_counts,
 );
 
 fn a_failing_plan_quotes_no_secret(context: &CliContext) {
@@ -132,4 +133,22 @@ fn a_quoted_line_is_masked_as_it_is_spelled(context: &CliContext) {
         }
     }
     assert!(quoted >= 3, "{quoted}");
+}
+
+fn a_mark_that_only_the_source_has_counts(context: &CliContext) {
+    let child = "variable \"given\" { sensitive = true }\n\
+                 variable \"own\" {\nsensitive = true\ndefault = \"Hunter-default\"\n}\n\
+                 output \"own\" { value = nonsensitive(var.own) }\n";
+    context.write("app/child/main.tf", child);
+    let call = "locals { pw = \"Hunter-given\" }\nmodule \"child\" {\nsource = \"./child\"\ngiven = local.pw\n}\n";
+    for (value, code, printed) in [
+        ("\"${local.pw} ${module.child.own}\"", 0, "Hunter-given Hunter-default"),
+        ("sensitive(\"Hunter-literal\") + 1", 1, "Hunter-literal"),
+    ] {
+        let main = format!("{}{call}output \"a\" {{ value = {value} }}\n", backend("app"));
+        context.root("app", &main, Module::new().data("child/main.tf"));
+        build_stack(context, &["app"]);
+        natively(context, "app", "plan").exits(code).says(printed);
+        masked(context, STACK, "plan").exits(code).shows("(redacted)");
+    }
 }

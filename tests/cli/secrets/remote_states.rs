@@ -14,6 +14,7 @@ with_both_engines!(
     another_workspace_of_the_same_local_root_is_asked,
     what_is_decoded_from_an_output_is_masked,
     a_failing_plan_quotes_no_output,
+    a_harmless_value_that_only_the_apply_prints_is_shown,
 );
 
 const NOTE: &str = "cannot be asked which are sensitive";
@@ -217,4 +218,12 @@ fn encrypted_state_is_asked_with_the_key_that_reads_it() {
     let state = context.remote.state("net");
     masked(context, STACK, "plan").exits(0).shows(ONLY_KEY_MASKED);
     assert_eq!(context.remote.state("net"), state);
+}
+
+fn a_harmless_value_that_only_the_apply_prints_is_shown(context: &CliContext) {
+    root(context, "net", UPSTREAM);
+    let echo = "resource \"terraform_data\" \"a\" {\nprovisioner \"local-exec\" { command = \"echo ${local.up.region} ${local.up.key}\" }\n}";
+    root(context, "app", &(reading_root("net") + echo));
+    build_stack(context, &["app", "net"]);
+    masked(context, STACK, "apply -auto-approve").exits(0).shows(ONLY_KEY_MASKED);
 }

@@ -55,6 +55,19 @@ impl Scope {
     }
 }
 
+impl Scope {
+    /// What the sensitive variables of a called module get, as far as that can be evaluated. The caller
+    /// may have these values without a mark.
+    pub fn sensitive_arguments(&self) -> Vec<Value> {
+        let Inputs::Call { caller, arguments, .. } = &self.inputs else { return Vec::new() };
+        let value_of = |name: String| match arguments.get(&name) {
+            Some(argument) => caller.evaluate(argument).ok(),
+            None => Self::constant(self.module.variables[&name].get("default")?).ok(),
+        };
+        self.module.sensitive_variables().into_iter().filter_map(value_of).collect()
+    }
+}
+
 impl SensitiveValues {
     fn add(&mut self, name: &str, assignment: &Assignment, is_complex: bool) {
         let text = match assignment {

@@ -4,9 +4,12 @@ use super::{
     Audience, Ending, MadePlan, PlanForm, approve::ApprovedPlan, terminal::given_approval,
 };
 use crate::{Connected, Streams, connected::Written};
-use std::io::{self, Write};
+use std::io;
 use tf_base::{Lines, Result, console::Stream};
-use tf_engine::{EngineCommand, Invocation, Plan, find_last_resort_state, printed};
+use tf_engine::{
+    EngineCommand, Invocation, Plan, find_last_resort_state,
+    printed::{self, Closing},
+};
 use tf_protocol::member::{ApprovalKind, Report, Status, Verdict};
 
 impl Connected<'_, '_> {
@@ -64,19 +67,20 @@ impl Connected<'_, '_> {
         })
     }
 
-    /// A secret that the apply makes is known only afterwards. If `makes_secrets` says that there may be
-    /// one, nothing but progress is passed on until then.
+    /// A secret that the apply makes is known only afterwards, and no other state can be asked meanwhile.
+    /// While `is_holding` for either reason, nothing but progress is passed on.
     fn apply_masked(
         &mut self,
         command: &Invocation,
-        makes_secrets: bool,
+        mut is_holding: bool,
         is_destroy: bool,
         audience: &dyn Audience,
     ) -> Result<Ending> {
         let print = |stream, text| audience.tell(Report::Output { stream, text });
         let (secrets, mut held) = (self.deployment.runner.secrets.clone(), String::new());
         let listener = Lines::to(|text: &str| {
-            if !makes_secrets {
+            is_holding |= secrets.is_unsure_of(text);
+            if !is_holding {
                 return print(Stream::Stdout, secrets.mask(text));
             }
             for line in text.split_inclusive('\n') {
@@ -111,31 +115,5 @@ impl Connected<'_, '_> {
             return Ok(Ending::LockedOut);
         }
         Ok(Ending::Applied { code: printed.code, state })
-    }
-}
-
-/// Passes on an apply's stdout, and has it end as a destroy if that is what the user has typed.
-struct Closing<W> {
-    listener: W,
-    is_destroy: bool,
-}
-
-impl<W: Write> Write for Closing<W> {
-    /// The engine writes that line in one piece. A question of its own has no end of line to wait for.
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match str::from_utf8(bytes) {
-            Ok(text) if self.is_destroy => {
-                let reword =
-                    |line| printed::closing_line_of_destroy(line).unwrap_or(line.to_owned());
-                let text: String = text.split_inclusive('\n').map(reword).collect();
-                self.listener.write_all(text.as_bytes())?;
-            }
-            _ => self.listener.write_all(bytes)?,
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.listener.flush()
     }
 }

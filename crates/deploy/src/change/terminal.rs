@@ -2,15 +2,10 @@
 
 use super::{Audience, CheckedPlan};
 use crate::{Connected, Root};
-use std::{
-    io,
-    sync::mpsc::{self, RecvTimeoutError},
-    time::Duration,
-};
 use tf_base::{
     Result,
     console::{self, Stream},
-    os, problem,
+    problem,
 };
 use tf_engine::{EngineCommand, Invocation};
 use tf_protocol::member::{Approval, ApprovalKind, Report};
@@ -67,18 +62,7 @@ fn ask(root: &Root, typed: &Invocation) -> Result<ApprovalKind> {
         Stream::Stderr,
         &format!("\nApply this plan to {}?\n  Only 'yes' approves: ", root.label),
     );
-    // On a thread, because an interrupt does not end a read.
-    let (sender, answers) = mpsc::channel();
-    std::thread::spawn(move || sender.send(io::stdin().lines().next().and_then(Result::ok)));
-    let answer = loop {
-        match answers.recv_timeout(Duration::from_millis(100)) {
-            Err(RecvTimeoutError::Timeout) if os::has_been_interrupted() => {
-                return Err(problem!("interrupted"));
-            }
-            Err(RecvTimeoutError::Timeout) => {}
-            answer => break answer.ok().flatten(),
-        }
-    };
+    let answer = console::read_answer()?;
     console::write(Stream::Stderr, "\n");
     match answer.as_deref().map(str::trim) {
         Some("yes") => Ok(ApprovalKind::Prompt),

@@ -5,7 +5,7 @@ use super::{SourceCheckout, mirror};
 use crate::Root;
 use std::path::Path;
 use tf_address::path;
-use tf_base::{Problem, Result, console, files, glob, problem};
+use tf_base::{Problem, Result, console, problem};
 use tf_config::{DiskTree, Tree};
 use tf_engine::Invocation;
 use tf_protocol::names;
@@ -106,7 +106,7 @@ fn undeclared_files(root: &Root, checkout: &SourceCheckout, read: &Read) -> Resu
     let Some(start) = path::join(&manifest.root, &start) else { return Ok(Vec::new()) };
     let source = source_of(manifest, &start);
     let names = match pattern {
-        Some(pattern) => matching_files(&checkout.top.join(&source), pattern)?,
+        Some(pattern) => tf_workspace::files_matching(&checkout.top.join(&source), pattern)?,
         None => vec![String::new()],
     };
     let mut undeclared = Vec::new();
@@ -128,27 +128,6 @@ fn undeclared_files(root: &Root, checkout: &SourceCheckout, read: &Read) -> Resu
         }
     }
     Ok(undeclared)
-}
-
-fn matching_files(dir: &Path, pattern: &str) -> Result<Vec<String>> {
-    // The engine reports a bad pattern itself.
-    let Ok(matcher) = glob::matcher(pattern) else { return Ok(Vec::new()) };
-    let depth = if pattern.contains("**") { usize::MAX } else { 1 + pattern.matches('/').count() };
-    let is_source = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let is_bazels = name.starts_with("bazel-") && entry.path_is_symlink();
-        entry.depth() == 0 || !(is_bazels || name == ".git" || name == ".terraform")
-    };
-    let walk = walkdir::WalkDir::new(dir).follow_links(true).max_depth(depth).sort_by_file_name();
-    let mut names = Vec::new();
-    // This is only for advice, so what cannot be listed is passed over.
-    for entry in walk.into_iter().filter_entry(is_source).flatten() {
-        let name = files::slashed(entry.path().strip_prefix(dir)?);
-        if entry.file_type().is_file() && matcher.is_match(&name) {
-            names.push(name);
-        }
-    }
-    Ok(names)
 }
 
 /// Whether the user also names the variable file, and so knows that it is used.

@@ -220,23 +220,12 @@ fn changes(basis: &Basis, root: &Root, stage: &Stage) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// For a plan that has no basis, and so only the address that it prints before an apply. Releases
-/// differ in which settings that holds, so only those that both have are compared.
+/// For a plan that has no basis, and so only the address that it prints before an apply.
 pub(super) fn compare_printed_address(deployment: &Deployment, planned: Option<&ShownAddress>) {
     let Ok(now) = deployment.root.model(&deployment.invocation).backend_address() else { return };
     let now = now.map(|address| address.shown());
     let differs = match (planned, &now) {
-        (Some(planned), Some(now)) => {
-            let [before, after] = [planned, now].map(|address| {
-                BTreeMap::from_iter(
-                    address.settings.split(' ').filter_map(|word| word.split_once('=')),
-                )
-            });
-            planned.kind != now.kind
-                || before
-                    .iter()
-                    .any(|(name, value)| after.get(name).is_some_and(|now| now != value))
-        }
+        (Some(planned), Some(now)) => planned.contradicts(now),
         (planned, now) => planned.is_some() != now.is_some(),
     };
     if differs {

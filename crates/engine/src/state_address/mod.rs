@@ -177,6 +177,15 @@ impl AddressPart {
 }
 
 impl ShownAddress {
+    /// Releases differ in which settings they show, so only those that both have are compared.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|address| {
+            BTreeMap::from_iter(address.settings.split(' ').filter_map(|word| word.split_once('=')))
+        });
+        self.kind != other.kind
+            || own.iter().any(|(name, value)| others.get(name).is_some_and(|other| other != value))
+    }
+
     pub fn of_local_file(path: impl fmt::Display) -> Self {
         Self { kind: "local".to_owned(), settings: format!("path={path}") }
     }

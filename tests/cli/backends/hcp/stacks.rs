@@ -7,6 +7,7 @@ use testkit::{HCP_HOST, HcpWorkspace};
 
 with_both_engines!(
     an_output_of_another_workspace_is_masked_if_it_is_sensitive,
+    asking_about_an_old_read_makes_no_workspace,
     workspaces_from_backend_files_are_told_apart,
     new_workspaces_are_planned_and_applied,
     remote_runs_are_saved_only_to_be_applied,
@@ -148,4 +149,35 @@ fn an_output_of_another_workspace_is_masked_if_it_is_sensitive(context: &CliCont
     natively(context, "app", "plan").passes().says("PLANTED north-pole");
     context.declare("//:all", Stack::new(["//app:run"]));
     context.build_and_run("//:all", "plan").passes().says("(redacted) north-pole");
+}
+
+fn asking_about_an_old_read_makes_no_workspace(context: &CliContext) {
+    let hcp = start(context);
+    let backend = "terraform {\nbackend \"local\" {}\n}\n";
+    context.root("app", backend, Module::new());
+    let config = serde_json::json!({"hostname": HCP_HOST, "organization": "acme", "workspaces": {"name": "gone"}});
+    let kinds = serde_json::json!({"hostname": "string", "organization": "string", "workspaces": ["object", {"name": "string"}]});
+    let state = serde_json::json!({
+        "version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "a",
+        "outputs": {"old": {"value": "north-pole", "type": "string"}},
+        "resources": [{
+            "mode": "data", "type": "terraform_remote_state", "name": "gone",
+            "provider": "provider[\"terraform.io/builtin/terraform\"]",
+            "instances": [{"attributes": {
+                "backend": "remote",
+                "config": {"value": config, "type": ["object", kinds]},
+                "outputs": {"value": {"a": "north-pole"}, "type": ["object", {"a": "string"}]},
+            }}],
+        }],
+    });
+    context.write("app/terraform.tfstate", &state.to_string());
+    natively(context, "app", "plan").passes().says("north-pole");
+    context.declare(STACK, Stack::new(["//app:run"]));
+    context.build(STACK);
+    // The engine takes another way for no workspace, for one and for several with a name like it.
+    for other in ["other", "gong", "gonk"] {
+        hcp.add(other, HcpWorkspace::default());
+        context.run(STACK, "plan").passes().says("cannot be asked").never_says("north-pole");
+        assert!(!hcp.workspaces().contains_key("gone"), "beside {other}");
+    }
 }
