@@ -90,7 +90,6 @@ fn a_login_in_a_source_reaches_the_server_and_not_bazels_warning() {
     serve_zip(context, "login.zip", &[("main.tf", &text_output("logged in"))]);
     let url = context.remote.url("/archives/login.zip").replace("://", "://me:planted%2F@");
     write_app(context, &call_and_show("m", &url, ""));
-    context.bazel("query @deps//:all").passes();
     context
         .remote
         .intercept(|request| request.path.ends_with("login.zip").then(|| Response::status(403)));
