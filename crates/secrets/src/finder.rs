@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeSet, HashSet},
     ops::{Bound, Range},
 };
-use tf_base::text;
+use tf_base::{digest, text};
 
 const MASK: &str = "(redacted)";
 
@@ -22,6 +22,8 @@ pub(crate) struct Finder {
     pieces: BTreeSet<Vec<u8>>,
     /// How each piece starts, which rules out most places at once.
     starts: HashSet<Vec<u8>>,
+    /// The digests of the secrets so far. A run meets each many times, and a large one takes long to add.
+    digests: HashSet<String>,
 }
 
 /// A text without its white space, the engines' margin and colours.
@@ -46,6 +48,11 @@ pub(crate) fn mask(text: &str, mut spans: Vec<Range<usize>>) -> String {
 }
 
 impl Finder {
+    /// Notes the secret, and tells whether this is the first time.
+    pub fn is_new(&mut self, secret: &str) -> bool {
+        self.digests.insert(digest::hex_of_bytes(secret.as_bytes()))
+    }
+
     /// Looks for exactly this text from now on, whatever its layout.
     pub fn add_form(&mut self, form: &str) {
         let bytes = Squeezed::of(form, false).bytes;

@@ -27,7 +27,7 @@ const CREDENTIAL_NAMES: [&str; 11] = [
 impl Finder {
     /// Adds the text, each of its lines, and the encodings in which a log might have it.
     pub fn add(&mut self, text: &str) {
-        if text.trim().len() < SHORTEST {
+        if text.trim().len() < SHORTEST || !self.is_new(text) {
             return;
         }
         let json = Value::from(text).to_string();
