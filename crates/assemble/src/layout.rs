@@ -32,6 +32,7 @@ pub struct Layout {
     pub names_paths: bool,
     pub uses_absolute_path: bool,
     pub runs_commands: bool,
+    pub runs_commands_in_plans: bool,
     pub reads_state: bool,
     pub failed_fetch: Option<Problem>,
 }
@@ -119,6 +120,8 @@ impl Layout {
             uses_absolute_path: walk.scopes.iter().any(|scope| scope.module().uses_absolute_path),
             reads_state: walk.scopes.iter().any(|scope| scope.module().reads_state()),
             runs_commands: walk.scopes.iter().any(|scope| scope.module().runs_commands),
+            runs_commands_in_plans: (walk.scopes.iter())
+                .any(|scope| scope.module().runs_commands_in_plans),
             ..placer.layout
         })
     }

@@ -79,6 +79,7 @@ fn assemble(request: &Request) -> Result<Manifest> {
         names_paths: layout.names_paths,
         uses_absolute_path: layout.uses_absolute_path,
         runs_commands: layout.runs_commands,
+        runs_commands_in_plans: layout.runs_commands_in_plans,
         reads_state: layout.reads_state,
         failed_fetch: layout.failed_fetch,
         packages: layout.packages,

@@ -121,11 +121,7 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
 
 /// The same, but the file gets `mode` if one is given. It never has a wider one, even for a moment.
 pub fn replace_with_mode(path: &Path, content: &[u8], mode: Option<u32>) -> Result<()> {
-    let mut path = path.to_owned();
-    for _ in 0..40 {
-        let Ok(target) = path.read_link() else { break };
-        path = path.with_file_name("").join(target);
-    }
+    let path = behind_links(path);
     create_parent(&path)?;
     let replace = || {
         let mut temporary = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
@@ -141,6 +137,16 @@ pub fn replace_with_mode(path: &Path, content: &[u8], mode: Option<u32>) -> Resu
         temporary.persist(&path).map_err(|failure| failure.error)
     };
     replace().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The file that a write to `path` changes or creates.
+pub fn behind_links(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..40 {
+        let Ok(target) = path.read_link() else { break };
+        path = path.with_file_name("").join(target);
+    }
+    path
 }
 
 /// Removes a file, a link or a tree if there is one, read-only directories included.

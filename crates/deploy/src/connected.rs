@@ -6,9 +6,9 @@ use crate::{
     change::{MadePlan, Terminal},
     hcp, unused_state,
 };
-use tf_base::{Problem, Result, console};
+use tf_base::{Result, console};
 use tf_engine::{EngineCommand, Invocation};
-use tf_stage::{Captured, Snapshot};
+use tf_stage::Captured;
 
 pub struct Connected<'d, 'a> {
     pub deployment: &'d mut Deployment<'a>,
@@ -19,8 +19,6 @@ pub struct Connected<'d, 'a> {
     pub(crate) follows_state: bool,
     /// What was last read of it.
     pub(crate) state: Option<StateNow>,
-    /// The stage before anything ran in it. It is empty unless the command applies.
-    as_mirrored: Snapshot,
 }
 
 impl<'a> Deployment<'a> {
@@ -49,8 +47,6 @@ impl<'a> Deployment<'a> {
     /// writes state, this also says where.
     pub fn connect(&mut self) -> Result<Connected<'_, 'a>> {
         let command = self.invocation.clone();
-        let as_mirrored =
-            if command.applies() { Snapshot::take(&self.stage.top)? } else { Snapshot::default() };
         let mut follows_state = self.mode == Mode::Stack
             || (self.runner.recorder.is_recording() && !command.command().is_about_workspaces());
         let (location, saved_plan) = match command.applied_plan() {
@@ -79,14 +75,10 @@ impl<'a> Deployment<'a> {
         {
             self.warn_of_unused_state(link.as_ref())?;
         }
-        Ok(Connected {
-            deployment: self,
-            location,
-            saved_plan,
-            follows_state,
-            state: None,
-            as_mirrored,
-        })
+        if saved_plan.is_none() {
+            self.keep_path_of_state();
+        }
+        Ok(Connected { deployment: self, location, saved_plan, follows_state, state: None })
     }
 
     fn needs_backend(&self) -> bool {
@@ -137,15 +129,12 @@ impl Connected<'_, '_> {
     ) -> Result<Written> {
         let deployment = &mut *self.deployment;
         let link = deployment.link_state(&self.location, true)?;
-        let before = if command.applies() { Some(deployment.watch_written_files()?) } else { None };
         let Deployment { driver, runner, stage, .. } = deployment;
         let printed = driver.run(&stage.work_dir, command, runner, streams);
 
         // Even after an interrupt, we have to ask the engine which secrets have come to exist.
         runner.process.is_cleaning_up = true;
-        let finished = link.map_or(Ok(()), |link| link.finish(command));
-        let delivered = before
-            .map_or(Ok(()), |before| deployment.keep_written_files(&self.as_mirrored, &before));
+        let kept = link.map_or(Ok(()), |link| link.finish(command));
         let earlier = self.state.take();
         let state = self.follows_state.then(|| self.read_state());
         let printed = printed?;
@@ -157,6 +146,6 @@ impl Connected<'_, '_> {
         {
             self.deployment.runner.secrets.allow_for_failed_apply(&now.outputs);
         }
-        Ok(Written { printed, kept: Problem::of_both(delivered, finished), state })
+        Ok(Written { printed, kept, state })
     }
 }

@@ -4,18 +4,19 @@ use crate::{
     Driver, Mode, Purpose, Root, Runner, Streams,
     backend::StateLocation,
     checkout::{self, Mirrored},
-    file_arguments, hcp, install,
+    hcp,
     local_state::LockInfo,
     unused_state,
 };
-use std::path::Path;
 use tf_base::{Problem, Result, problem};
 use tf_engine::{EngineEnv, Invocation};
 use tf_protocol::Environment;
-use tf_stage::{Captured, Stage, StageOptions};
+use tf_stage::{Captured, Snapshot, Stage};
 
 pub struct Deployment<'a> {
     pub root: &'a Root<'a>,
+    /// The same, unless the driver has made another root of it.
+    pub(crate) declared: &'a Root<'a>,
     /// The command that the stage is for, with its file arguments resolved.
     pub invocation: Invocation,
     pub stage: Stage,
@@ -32,11 +33,13 @@ pub struct Deployment<'a> {
     pub(crate) selected_workspace: Option<String>,
     /// What `init` has found, so that it runs only once.
     pub(crate) initialised: Option<StateLocation>,
+    /// The driver's own directory before an apply, for [`Self::keep_lasting_files`].
+    pub(crate) before_apply: Option<Snapshot>,
 }
 
 impl<'a> Deployment<'a> {
     pub(crate) fn new(
-        root: &'a Root<'a>,
+        [declared, root]: [&'a Root<'a>; 2],
         mode: Mode,
         invocation: Invocation,
         stage: Stage,
@@ -46,6 +49,7 @@ impl<'a> Deployment<'a> {
     ) -> Self {
         Self {
             root,
+            declared,
             invocation,
             stage,
             mode,
@@ -57,6 +61,7 @@ impl<'a> Deployment<'a> {
             variable_files: Vec::new(),
             selected_workspace: None,
             initialised: None,
+            before_apply: None,
         }
     }
 
@@ -71,6 +76,7 @@ impl<'a> Deployment<'a> {
         if self.runner.masks_output {
             self.root.add_secrets_to(self.runner.secrets, &self.invocation);
         }
+        self.choose_path();
         self.supply_variables()?;
         self.check_versions()?;
         if self.invocation.command().acts_on_configuration()
@@ -78,7 +84,8 @@ impl<'a> Deployment<'a> {
         {
             self.warn_of_unusual_path();
         }
-        hcp::prepare(self)
+        hcp::prepare(self)?;
+        self.restore_lasting_files()
     }
 
     /// Each step is tried, whatever has become of the one before.
@@ -89,8 +96,8 @@ impl<'a> Deployment<'a> {
         if let Some(lock_info) = &self.lock_info {
             lock_info.remove_if_stale();
         }
-        let delivered = self.deliver_files_beside_checkout();
-        Problem::of_both(left, Problem::of_both(delivered, self.stage.close()))
+        let kept = self.keep_lasting_files();
+        Problem::of_both(left, Problem::of_both(kept, self.stage.close()))
     }
 
     /// Runs a command that leaves state alone. Any other needs a [`crate::Connected`].
@@ -146,42 +153,7 @@ impl<'a> Deployment<'a> {
 }
 
 /// A stage as `plan` would have it, in which no engine is to run. The caller must close it.
-pub fn stage_to_inspect(root: &Root, work_dir: &str) -> Result<Stage> {
+pub fn stage_to_inspect(root: &Root, work_dir: &str, starts_programs: bool) -> Result<Stage> {
     let mut plan = Invocation::parse(&["plan".to_owned()], &root.env)?;
-    Ok(fill_stage(root, work_dir, &mut plan)?.0)
-}
-
-/// Also makes the paths in `command` hold in the stage.
-pub(crate) fn fill_stage(
-    root: &Root,
-    work_dir: &str,
-    command: &mut Invocation,
-) -> Result<(Stage, Mirrored)> {
-    let is_run = root.purpose == Purpose::Run;
-    if is_run {
-        file_arguments::resolve_for_stage(command, root)?;
-    }
-    let checkout = root.launch.workspace();
-    // A root at the top of the workspace can see the name of its directory. Natively that is the
-    // checkout's name.
-    let top_name = match checkout.as_deref().and_then(Path::file_name) {
-        Some(name) if is_run && root.manifest.root.is_empty() => name.to_string_lossy(),
-        _ => "workspace".into(),
-    };
-    let options = StageOptions {
-        rescue_dir: root.rescue_dir(),
-        survives_restart: is_run,
-        top_name: &top_name,
-        work_dir,
-    };
-    let mut mirrored = Mirrored::default();
-    let stage = Stage::create(options, |stage| {
-        install::sources(&root.manifest, &root.launch.runfiles, &stage.top)?;
-        if work_dir == root.manifest.root {
-            install::providers_and_lock(root, stage)?;
-        }
-        mirrored = checkout::mirror_into(stage, root, command)?;
-        Ok(())
-    })?;
-    Ok((stage, mirrored))
+    Ok(checkout::fill_stage(root, work_dir, &mut plan, starts_programs)?.0)
 }

@@ -3,6 +3,7 @@
 
 use crate::{Mode, Root, Runner, Streams};
 use std::path::Path;
+use tf_address::path;
 use tf_base::{Problem, Result};
 use tf_engine::{EngineCommand, Invocation};
 use tf_stage::{Captured, Stage};
@@ -18,6 +19,16 @@ pub trait Driver {
     /// to install the providers there.
     fn work_dir(&self, root: &Root) -> String {
         root.manifest.root.clone()
+    }
+
+    /// Whether it starts a program in the stage, which may start the user's.
+    fn is_a_program(&self) -> bool {
+        false
+    }
+
+    /// The stage path of the directory that is made anew for each run, and has no place in the checkout.
+    fn own_dir(&self, root: &Root) -> String {
+        path::child(&root.manifest.root, ".terraform")
     }
 
     /// Tells what the root consists of, with no engine and no state.
@@ -49,8 +60,8 @@ pub trait Driver {
         runner.run(dir, command, streams)
     }
 
-    /// Whether a file that an apply has written is the driver's own, and no loss to the user.
-    fn owns(&self, _stage_path: &str, _is_new: bool) -> bool {
+    /// Whether a file that was written in [`Self::own_dir`] is the driver's, and no loss to the user.
+    fn owns(&self, _name: &str, _is_new: bool) -> bool {
         false
     }
 

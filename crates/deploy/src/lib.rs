@@ -13,6 +13,7 @@ mod deployment;
 mod driver;
 mod file_arguments;
 mod hcp;
+mod lasting_files;
 mod local_state;
 mod masking;
 mod model;
@@ -27,13 +28,13 @@ mod target;
 mod upstream;
 mod variables;
 mod versions;
-mod writes;
 
 pub mod backend;
 pub mod change;
 pub mod install;
 pub mod unused_state;
 
+pub use checkout::configure_git;
 pub use connected::Connected;
 pub use deployment::{Deployment, stage_to_inspect};
 pub use driver::{Described, Direct, Driver, Entered, Venue};

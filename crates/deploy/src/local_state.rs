@@ -121,7 +121,7 @@ impl Deployment<'_> {
             return Ok(false);
         }
         // Through a link to a directory of the checkout, this would remove the real state.
-        let staged = self.stage.private_path(&stage_path)?;
+        let staged = self.stage.own_path(&stage_path)?;
         files::remove(&staged)?;
         files::create_parent(&real)?;
         os::symlink(&real, &staged)

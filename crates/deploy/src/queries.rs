@@ -4,7 +4,7 @@
 use crate::{Connected, Deployment, Streams};
 use std::path::Path;
 use tf_base::{Result, files, problem};
-use tf_engine::{EngineCommand, Invocation, Plan, State, find_json, hcp, parse_outputs};
+use tf_engine::{EngineCommand, EngineEnv, Invocation, Plan, State, find_json, hcp, parse_outputs};
 use tf_protocol::{
     member::{Outputs, StateVersion},
     names::LOCK_FILE,
@@ -94,6 +94,19 @@ impl Deployment<'_> {
     /// The text that the engine prints for a saved plan.
     pub fn show_plan(&mut self, file: &Path) -> Result<Captured> {
         self.capture(&self.query(EngineCommand::Show, &[]).with_words(&[file.to_string_lossy()]))
+    }
+
+    /// The state as the engine prints it. It is no step of the evidence.
+    pub(crate) fn state_text(&mut self) -> Result<String> {
+        let query = self.query(EngineCommand::StatePull, &[]);
+        let printed = self.with_quick_lock(|Self { runner, stage, .. }| {
+            let (added, mut streams) = (EngineEnv::default(), Streams::silent());
+            runner.run_unrecorded(&stage.work_dir, &added, |to| query.apply_to(to), &mut streams)
+        })?;
+        if printed.code != 0 {
+            return Err(problem!("{} failed\n{}", self.name_of(&query), printed.stderr.trim_end()));
+        }
+        Ok(printed.stdout)
     }
 
     /// Runs a command of our own, past the driver, and gives what it printed.

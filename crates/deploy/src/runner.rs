@@ -7,7 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 use tempfile::TempPath;
-use tf_base::{Result, os};
+use tf_base::{Result, files, os};
 use tf_engine::{EngineEnv, Invocation};
 use tf_secrets::Secrets;
 use tf_stage::{Captured, Supervised};
@@ -19,6 +19,8 @@ pub struct Runner<'a> {
     /// As [`crate::Target::masks_output`].
     pub masks_output: bool,
     pub process: Supervised,
+    /// The top of the stage, and another path to it by which the engine is to know it.
+    pub(crate) other_path: Option<(PathBuf, PathBuf)>,
     program: PathBuf,
     /// Kept only so that the link is removed when the runner ends.
     _short_tmpdir: Option<TempPath>,
@@ -114,6 +116,7 @@ impl<'a> Runner<'a> {
             recorder,
             masks_output,
             process,
+            other_path: None,
             program,
             _short_tmpdir: short_tmpdir,
         })
@@ -144,8 +147,24 @@ impl<'a> Runner<'a> {
     ) -> Result<Captured> {
         let mut env = self.env.clone();
         env.extend(added);
-        let mut command = env.command(&self.program, dir);
+        let mut dir = dir.to_owned();
+        if let Some((top, other)) = &self.other_path {
+            // The engine believes `PWD`, as long as that leads to where it runs.
+            if let Ok(below) = dir.strip_prefix(top) {
+                dir = other.components().chain(below.components()).collect();
+            }
+            for (name, value) in inputs_with_path(&env, top) {
+                env.set(&name, value.replace(&files::slashed(top), &files::slashed(other)));
+            }
+        }
+        let mut command = env.command(&self.program, &dir);
         arguments(&mut command);
         streams.run(&mut self.process, &mut command)
     }
+}
+
+/// The variables of the configuration whose values hold `top`, as those from Terragrunt may.
+pub(crate) fn inputs_with_path(env: &EngineEnv, top: &Path) -> Vec<(String, String)> {
+    let (top, all) = (files::slashed(top), env.variables().into_iter());
+    all.filter(|(name, value)| name.starts_with("TF_VAR_") && value.contains(&top)).collect()
 }

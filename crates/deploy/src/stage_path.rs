@@ -1,7 +1,10 @@
 //! `path.cwd` and `abspath()` give the stage's own path, and state keeps such values. A plan that is
 //! made or applied at another path than usual would replace resources for no reason.
+//!
+//! A stage may have two paths. The *fixed* one is the same in every release and checkout. The other has
+//! the repository's own names in it. The engine gets the fixed one wherever state may hold that.
 
-use crate::{Deployment, Purpose};
+use crate::{Deployment, Purpose, runner::inputs_with_path};
 use std::path::Path;
 use tf_base::{Result, console, files, problem};
 use tf_engine::{EngineCommand, Plan};
@@ -9,9 +12,57 @@ use tf_engine::{EngineCommand, Plan};
 const REMEDY: &str = "end the other run of this target, or free some space in the stages' directory. Then plan again";
 
 impl Deployment<'_> {
+    /// Goes by the configuration alone. A path may be hidden in state, as in `md5(path.cwd)`.
+    pub(crate) fn choose_path(&mut self) {
+        if self.root.manifest.uses_absolute_path && !self.mirrored.named.takes_names {
+            self.use_fixed_path();
+        }
+    }
+
+    /// Changes to the fixed path if the state holds it, or cannot be asked.
+    pub(crate) fn keep_path_of_state(&mut self) {
+        let (fixed, command) = (self.stage.fixed_top(), self.invocation.command());
+        if self.known_top() == fixed || !command.acts_on_configuration() {
+            return;
+        }
+        // JSON may spell a character of the home directory in another way.
+        let home = fixed.ancestors().nth(2).unwrap_or(fixed);
+        let ending = files::slashed(fixed.strip_prefix(home).unwrap_or(fixed));
+        if self.state_text().map_or(true, |state| state.contains(&ending)) {
+            self.use_fixed_path();
+        }
+    }
+
+    /// For the apply of a plan that was made with the top at `made_in`.
+    pub(crate) fn keep_path_of_plan(&mut self, made_in: &Path) {
+        if made_in == self.stage.top {
+            self.runner.other_path = None;
+        } else if made_in == self.stage.fixed_top() && self.may_store_path() {
+            self.use_fixed_path();
+        }
+    }
+
+    /// The path of the top that a plan or state may come to hold.
+    pub(crate) fn known_top(&self) -> &Path {
+        let is_fixed = self.runner.other_path.is_some() || !self.may_store_path();
+        if is_fixed { self.stage.fixed_top() } else { &self.stage.top }
+    }
+
+    fn may_store_path(&self) -> bool {
+        let manifest = &self.root.manifest;
+        manifest.uses_absolute_path
+            || tf_root::providers_start_programs(manifest)
+            || !inputs_with_path(&self.runner.env, &self.stage.top).is_empty()
+    }
+
+    fn use_fixed_path(&mut self) {
+        let (top, fixed) = (self.stage.top.clone(), self.stage.fixed_top().to_owned());
+        self.runner.other_path = (top != fixed).then_some((top, fixed));
+    }
+
     /// Says so if this stage has another path than the one that state may hold.
     pub(crate) fn warn_of_unusual_path(&self) {
-        let top = self.stage.top.display();
+        let top = self.known_top().display();
         if self.root.purpose == Purpose::PlanTest && self.root.manifest.uses_absolute_path {
             console::warn(format_args!(
                 "a plan test runs in {top} and a binary elsewhere, so a value made from path.cwd or abspath() shows as changed"
@@ -42,7 +93,7 @@ impl Deployment<'_> {
         made_in: &Path,
         was_usual: bool,
     ) -> Result<()> {
-        if was_usual && made_in == self.stage.top {
+        if was_usual && made_in == self.known_top() {
             return Ok(());
         }
         let mut affected = plan.resource_given(&files::slashed(made_in));
@@ -51,7 +102,7 @@ impl Deployment<'_> {
             affected = plan.replaced_resource();
         }
         let Some(address) = affected else { return Ok(()) };
-        let (made_in, top) = (made_in.display(), self.stage.top.display());
+        let (made_in, top) = (made_in.display(), self.known_top().display());
         let problem = if was_usual {
             problem!(
                 "the plan was made in {made_in} and this run uses {top}, but its change to {address} may depend on that path"

@@ -1,6 +1,6 @@
 //! One run of one target: its root, the driver that runs it, and what the run learns as it goes.
 
-use crate::{Deployment, Driver, Entered, Recorder, Root, Runner, Venue, deployment};
+use crate::{Deployment, Driver, Entered, Recorder, Root, Runner, Venue, checkout};
 use tf_base::{Problem, Result};
 use tf_engine::{EngineCommand, Invocation};
 use tf_secrets::Secrets;
@@ -73,8 +73,11 @@ impl<'a> Target<'a> {
         let Self { root, secrets, recorder, masks_output, driver, made_root } = self;
         *made_root = None;
         let mut runner = Runner::start(root, secrets, recorder, *masks_output)?;
+        let starts_programs =
+            driver.is_a_program() || tf_root::starts_programs(&root.manifest, &command);
         let (mut stage, mirrored) =
-            deployment::fill_stage(root, &driver.work_dir(root), &mut command)?;
+            checkout::fill_stage(root, &driver.work_dir(root), &mut command, starts_programs)?;
+        checkout::configure_git(&stage, &mut runner.env);
         let entered = mirrored
             .check(&stage, root, &command)
             .and_then(|()| driver.enter(root, mode, &command, &mut stage, &mut runner))
@@ -85,9 +88,9 @@ impl<'a> Target<'a> {
                 })
             });
 
-        let root = made_root.as_ref().unwrap_or(root);
+        let roots = [&*root, made_root.as_ref().unwrap_or(root)];
         let mut deployment =
-            Deployment::new(root, mode, command, stage, mirrored, runner, &mut **driver);
+            Deployment::new(roots, mode, command, stage, mirrored, runner, &mut **driver);
         let outcome = entered.and_then(|entered| {
             entered.then(|()| deployment.prepare().and_then(|()| work(&mut deployment)))
         });

@@ -38,6 +38,7 @@ impl Deployment<'_> {
                 }
                 self.variable_files.push(files::slashed(file.strip_prefix(&self.stage.top)?));
             }
+            self.stage.claim(&self.variable_files)?;
         }
         if matches!(form, Form::Flags | Form::Both) {
             for file in root.write_variables(&self.stage.scratch("variables"), &self.invocation)? {
@@ -116,7 +117,8 @@ impl Deployment<'_> {
         if has_flags && self.root.opens_plan_with_variables() && !self.root.applies_with_variables()
         {
             let values = serde_json::to_vec(&self.read_plan(plan)?.variable_values())?;
-            files::write_secret(&self.stage.work_dir.join("~~plan.auto.tfvars.json"), &values)?;
+            let name = path::child(&self.root.manifest.root, "~~plan.auto.tfvars.json");
+            files::write_secret(&self.stage.own_path(&name)?, &values)?;
         }
         Ok(())
     }

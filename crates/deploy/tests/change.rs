@@ -107,6 +107,7 @@ fn play(case: Case) -> Result<String> {
     let manifest = json!({
         "engine": "tofu", "label": "//app:module", "root": "", "files": {}, "packages": [], "calls": {},
         "sources": [], "names_paths": false, "uses_absolute_path": false, "runs_commands": false,
+        "runs_commands_in_plans": false,
         "reads_state": false, "requirements": [], "required_versions": [], "test_directories": [],
         "has_variable_calls": false, "built_providers": {}, "disposable_state": true, "vars": {},
         "installed": tf_protocol::Installed::default(), "variables": [], "sensitive_variables": [],

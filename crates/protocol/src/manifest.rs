@@ -26,6 +26,8 @@ pub struct Manifest {
     pub uses_absolute_path: bool,
     /// Whether any module mentions the `local-exec` provisioner.
     pub runs_commands: bool,
+    /// Whether any module mentions a feature with which one of the usual providers starts a program.
+    pub runs_commands_in_plans: bool,
     /// Whether any module has a `terraform_remote_state` or a `tfe_outputs`.
     pub reads_state: bool,
     /// Why a remote module is missing. Bazel lays each module out a second time, without providers,

@@ -33,6 +33,10 @@ pub const BACKEND_HOST_ALIAS: &str = "localterraform.com";
 pub const STATE_FILE: &str = "terraform.tfstate";
 pub const WORKSPACES_DIR: &str = "terraform.tfstate.d";
 
+/// What the engines keep beside [`STATE_FILE`]: its last version, and who holds its lock.
+pub const STATE_BACKUP_FILE: &str = "terraform.tfstate.backup";
+pub const STATE_LOCK_FILE: &str = ".terraform.tfstate.lock.info";
+
 /// Where an engine writes the new state when its backend refuses it.
 pub const ERRORED_STATE_FILE: &str = "errored.tfstate";
 

@@ -21,6 +21,12 @@ pub struct NamedPaths {
     pub above_archived: BTreeSet<String>,
     /// Whether any path leads out of the root module's directory.
     pub climbs: bool,
+    /// Whether any leads more than one level above the workspace.
+    pub climbs_far: bool,
+    /// Whether a name is taken out of the absolute path of the workspace, or of a directory above it.
+    pub takes_names: bool,
+    /// Each name that follows a `../` in any string.
+    pub names_above: BTreeSet<String>,
 }
 
 pub struct Read {
@@ -40,6 +46,11 @@ impl NamedPaths {
         let in_stage = |written: &str| path::join(root, written);
         let mut read_already = BTreeSet::new();
         for scope in scopes {
+            let is_in_workspace = |dir: &str| in_stage(dir).is_some_and(|dir| !dir.is_empty());
+            named.takes_names |= scope
+                .named_directories()
+                .iter()
+                .any(|dir| !dir.as_deref().is_some_and(is_in_workspace));
             for archived in scope.archived_directories() {
                 match archived {
                     ArchivedDir::Known(dir) if is_relative(&dir) => {
@@ -57,6 +68,7 @@ impl NamedPaths {
             }
             for Reach { path, pattern, is_read, is_exact, place } in scope.reaches() {
                 let Some(path) = path else { continue };
+                named.names_above.extend(names_above(&path).map(str::to_owned));
                 if !is_read {
                     named.others.extend(paths_in_command(&path).filter_map(in_stage));
                 }
@@ -64,6 +76,7 @@ impl NamedPaths {
                     continue;
                 }
                 named.climbs |= path.contains("..") && path::join("", &path).is_none();
+                named.climbs_far |= path::join(&path::child("top", root), &path).is_none();
                 match (is_read, is_exact) {
                     (true, true) if read_already.insert((path.clone(), pattern.clone())) => {
                         named.reads.push(Read { path, pattern, place });
@@ -126,4 +139,11 @@ pub fn paths_in_command(text: &str) -> impl Iterator<Item = &str> {
     paths.map(
         |word| if word.contains(['*', '?', '[', '{']) { path::split_pattern(word).0 } else { word },
     )
+}
+
+/// The names that follow a `../` in a text, such as a script.
+pub fn names_above(text: &str) -> impl Iterator<Item = &str> {
+    let is_end = |c: char| c.is_whitespace() || "/\"';&|<>()".contains(c);
+    let names = text.split("../").skip(1).filter_map(move |rest| rest.split(is_end).next());
+    names.filter(|name| !name.is_empty())
 }

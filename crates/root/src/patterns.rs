@@ -99,10 +99,6 @@ impl Patterns {
         Ok(())
     }
 
-    pub fn globs(&self) -> Vec<&str> {
-        self.0.iter().map(|pattern| pattern.whole.glob().glob()).collect()
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

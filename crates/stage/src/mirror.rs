@@ -1,10 +1,14 @@
-//! Fills the rest of a stage from a checkout, so that every path leads to what it does there.
+//! Fills the rest of a stage from a checkout, so that every path leads to what it does there. This is
+//! quick however large the checkout is, but it is only for a run that starts no program.
 //!
 //! What is already in the stage stays. Where the process is likely to write, files are copied, so
 //! that its writes stay private. Everything else is a link into the checkout, beside the real
 //! directories that lead down to the copies.
 
-use crate::{Stage, slot};
+use crate::{
+    Stage,
+    fill::{copy_with_time, link},
+};
 use std::{
     collections::HashMap,
     ffi::OsString,
@@ -13,14 +17,11 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_address::path;
-use tf_base::{Problem, Result, files, os};
+use tf_base::{Result, files, os};
 
 /// A directory with more than this below it is linked, because copying it would slow every run down.
 const MOST_ENTRIES_TO_COPY: usize = 12_000;
 const MOST_BYTES_TO_COPY: u64 = 256 << 20;
-
-/// Deep enough for `node_modules/@scope/package`.
-const DEPTH_OF_PACKAGE_LINKS: usize = 2;
 
 /// What to do with a file, or with a directory and by default everything below it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,32 +101,6 @@ impl Mirror<'_> {
         let mut steps = Vec::new();
         self.plan_entries(&dir, true, &mut steps)?;
         carry_out(&steps)
-    }
-
-    /// Links the checkout's neighbours beside the top of the stage, for paths that climb out of it.
-    pub fn link_neighbours(&self) -> Result<()> {
-        let checkout = fs_err::canonicalize(self.checkout)?;
-        let (Some(parent), Some(beside_top)) = (checkout.parent(), self.stage.top.parent()) else {
-            return Ok(());
-        };
-        let mut neighbours = match fs_err::read_dir(parent) {
-            Ok(entries) => {
-                entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?
-            }
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => vec![checkout.clone()],
-            Err(error) => return Err(error.into()),
-        };
-        // The workspace may lie deep in a git repository, and git looks upwards from where it runs.
-        let repository = parent.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists());
-        neighbours.extend(repository.filter(|dir| dir.parent() != Some(parent)));
-        for neighbour in neighbours {
-            let name = neighbour.file_name().unwrap_or_default();
-            if !slot::is_reserved(name) && Some(name) != self.stage.top.file_name() {
-                let target = if neighbour == checkout { &self.stage.top } else { &neighbour };
-                link(target, &beside_top.join(name))?;
-            }
-        }
-        Ok(())
     }
 
     fn plan_entries(
@@ -226,56 +201,10 @@ impl Mirror<'_> {
             if is_copied || tally.must_be_real {
                 return Ok(tally);
             }
-            if dir.treatment == Treatment::Copy {
-                steps.truncate(first_step);
-                self.plan_large_directory(dir, &dir.path, DEPTH_OF_PACKAGE_LINKS, steps)?;
-                return Ok(Tally::default());
-            }
         }
         steps.truncate(first_step);
         steps.push(as_link);
         Ok(Tally::default())
-    }
-
-    /// Links a directory that is too large to copy. But if links near its top lead out of `large`,
-    /// as those of `node_modules` do to a workspace's own packages, only the other entries are
-    /// linked. Otherwise a package that is built in the stage would be read from the checkout.
-    fn plan_large_directory(
-        &self,
-        dir: &Entry,
-        large: &str,
-        depth: usize,
-        steps: &mut Vec<Step>,
-    ) -> io::Result<()> {
-        let leads_out = |found: walkdir::DirEntry| {
-            let name = files::slashed(found.path().strip_prefix(self.checkout).ok()?);
-            let written = files::slashed(&found.path().read_link().ok()?);
-            Some(!path::contains(large, &path::join(path::split(&name).0, &written)?))
-        };
-        let near_top = walkdir::WalkDir::new(&dir.from).min_depth(1).max_depth(depth);
-        let mut links = near_top.into_iter().flatten().filter(|found| found.path_is_symlink());
-        if depth == 0 || !links.any(|found| leads_out(found) == Some(true)) {
-            steps.push(Step::Link { target: dir.from.clone(), to: dir.to.clone() });
-            return Ok(());
-        }
-        let mode = os::mode(&fs_err::metadata(&dir.from)?) | 0o700;
-        steps.push(Step::Directory { to: dir.to.clone(), mode });
-        for found in fs_err::read_dir(&dir.from)? {
-            let found = found?;
-            let entry = Entry {
-                path: path::child(&dir.path, &found.file_name().to_string_lossy()),
-                from: found.path(),
-                to: dir.to.join(found.file_name()),
-                treatment: Treatment::Link,
-                is_displaced: dir.is_displaced,
-            };
-            if found.file_type()?.is_symlink() {
-                plan_link_like_original(&entry, self.rules, steps)?;
-            } else {
-                self.plan_large_directory(&entry, large, depth - 1, steps)?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -337,23 +266,11 @@ fn carry_out(steps: &[Step]) -> Result<()> {
     })
 }
 
-/// Keeps the mode and the time, which archives and tools such as `make` go by. The standard
-/// library's copy clones the file where the file system can.
 fn copy(from: &Path, to: &Path, metadata: &Metadata) -> Result<()> {
-    match fs_err::copy(from, to) {
-        Ok(_) => Ok(os::set_modified(to, metadata.modified()?)?),
+    match copy_with_time(from, to, metadata) {
         Err(error) if files::is_absence(&error) && !from.exists() => Ok(()),
         // Through a link, the process meets the same refusal if it ever reads the file.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => link(from, to),
-        Err(error) => Err(error.into()),
+        outcome => Ok(outcome?),
     }
-}
-
-pub(crate) fn link(target: &Path, link: &Path) -> Result<()> {
-    os::symlink(target, link).map_err(|error| match os::FAMILY {
-        os::Family::Unix => error.into(),
-        os::Family::Windows => {
-            Problem::from(error).fix("turn on Developer Mode, which allows symbolic links")
-        }
-    })
 }

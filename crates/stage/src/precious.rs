@@ -1,94 +1,98 @@
-//! Files that are no state, but that must not be lost with a stage. The caller normally carries them
-//! to the checkout. If it could not, or was killed first, they are kept beside the rescued state.
+//! What a killed run has written, apart from state. The next run keeps it beside the rescued state.
+//!
+//! That run has no snapshot to compare with. So a run notes in its slot since when each directory has
+//! been watched, and which paths in it are its own.
 
-use crate::{rescue, slot, walk};
+use crate::{RescueDir, Snapshot, layout, rescue, slot};
 use serde::{Deserialize, Serialize};
 use std::{
-    collections::BTreeMap,
+    collections::BTreeSet,
+    io::Write,
     path::{Path, PathBuf},
     time::SystemTime,
 };
-use tf_address::path;
-use tf_base::{Result, console, files, glob};
+use tf_base::{Result, console, digest, files};
+use tf_protocol::names;
 
-/// Holds a [`Watch`].
+/// Starts the name of each file that holds a [`Watch`].
 const WATCH_FILE: &str = ".owner.watch";
 
-/// Which files the running process must not lose.
-#[derive(Serialize, Deserialize)]
+/// Holds paths from the slot, each ended by a zero byte.
+const CLAIMS_FILE: &str = ".owner.claims";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Watch {
-    patterns: Vec<String>,
-    /// The size and the time of each file that they covered before the process started.
-    before: BTreeMap<String, (u64, SystemTime)>,
+    /// From the slot.
+    dir: PathBuf,
+    /// If absent, since the file that holds this was written.
+    since: Option<SystemTime>,
 }
 
-/// Each file has the name that it is kept under, and its path.
-type NamedFiles = Vec<(String, PathBuf)>;
-
-pub(crate) fn watch(slot: &Path, top: &Path, patterns: &[&str]) -> Result<()> {
-    let patterns: Vec<_> = patterns.iter().map(|pattern| (*pattern).to_owned()).collect();
-    let watch = Watch { before: covered_files(top, &patterns)?, patterns };
-    files::replace(&slot.join(WATCH_FILE), &serde_json::to_vec(&watch)?)
+pub(crate) fn watch(slot: &Path, dir: &Path) -> Result<()> {
+    let watch = Watch { dir: dir.strip_prefix(slot)?.to_owned(), since: Some(SystemTime::now()) };
+    let name = format!("{WATCH_FILE}-{}", digest::fingerprint(&[&dir.to_string_lossy()]));
+    let unfinished = slot.join(".owner.tmp");
+    files::write_json(&unfinished, &watch)?;
+    Ok(fs_err::rename(unfinished, slot.join(name))?)
 }
 
-pub(crate) fn stop_watching(slot: &Path) -> Result<()> {
-    Ok(files::remove(&slot.join(WATCH_FILE))?)
-}
-
-/// What the process has written one level above the workspace, by its path from there.
-pub(crate) fn beside_top(slot: &Path, top_name: &str) -> Result<NamedFiles> {
-    let mut found = Vec::new();
-    for entry in fs_err::read_dir(slot)? {
-        let entry = entry?;
-        let name = entry.file_name();
-        if !slot::is_reserved(&name) && name != top_name && !entry.file_type()?.is_symlink() {
-            for file in walk::regular_files(&entry.path())? {
-                found.push((path::child(&name.to_string_lossy(), &file.name), file.path));
-            }
-        }
+pub(crate) fn note_claims(slot: &Path, paths: &[PathBuf]) -> Result<()> {
+    let mut text = String::new();
+    for path in paths {
+        text += &format!("{}\0", files::slashed(path.strip_prefix(slot)?));
     }
-    Ok(found)
+    let mut file =
+        fs_err::OpenOptions::new().create(true).append(true).open(slot.join(CLAIMS_FILE))?;
+    Ok(file.write_all(text.as_bytes())?)
 }
 
-/// Copies all such files to a new directory in `runs`.
-pub(crate) fn rescue(slot: &Path, top_name: &str, runs: &Path) -> Result<()> {
-    let mut found = watched(slot, top_name)?;
-    for (name, file) in beside_top(slot, top_name)? {
-        found.push((path::child("outside-workspace", &name), file));
+/// Copies all such files into a new run of `kept`. `now` is what the slot holds.
+pub(crate) fn rescue(slot: &Path, top: &Path, now: &Snapshot, kept: &RescueDir) -> Result<()> {
+    let claims = files::read_if_present(&slot.join(CLAIMS_FILE))?.unwrap_or_default();
+    let claims = String::from_utf8_lossy(&claims);
+    let claims = Vec::from_iter(claims.split_terminator('\0').map(|name| slot.join(name)));
+
+    // Nothing is staged beside the top but links.
+    let mut found = BTreeSet::from_iter(now.files(|_, _| true));
+    found.retain(|file| !file.starts_with(top) && !file.starts_with(slot.join(layout::TREE)));
+    for (dir, since) in watches(slot)? {
+        let is_new = |name: &str, changed| {
+            changed > since && !names::is_named_like_state(name) && name != names::LOCK_FILE
+        };
+        let own = Vec::from_iter(claims.iter().filter(|claim| !dir.starts_with(claim)));
+        let is_own = |file: &Path| {
+            own.iter().any(|claim| file.starts_with(claim))
+                || file.ends_with(".git/index")
+                || file.iter().any(|part| part == slot::BESIDE_WORK_DIR)
+        };
+        found.extend(
+            now.files(is_new).into_iter().filter(|file| file.starts_with(&dir) && !is_own(file)),
+        );
     }
-    let Some((first, _)) = found.first() else { return Ok(()) };
-    let dir = runs.join(rescue::new_run_id()).join(rescue::FILES_DIR);
-    for (name, file) in &found {
-        rescue::write_private(&dir.join(name), &fs_err::read(file)?)?;
+
+    let run_id = rescue::new_run_id();
+    for file in &found {
+        kept.keep_copy(&run_id, "", &layout::name_in(slot, top, file), file)?;
     }
-    console::note(format_args!(
-        "what a run wrote, such as {first}, did not reach the checkout, and is kept in {}",
-        dir.display()
-    ));
+    let first = found.iter().find(|file| file.starts_with(top)).or(found.first());
+    if let Some(first) = first {
+        console::note(format_args!(
+            "what a run wrote, such as {}, did not reach the checkout, and is kept in {}",
+            layout::name_in(slot, top, first),
+            kept.dir.join(run_id).join(rescue::FILES_DIR).display()
+        ));
+    }
     Ok(())
 }
 
-fn watched(slot: &Path, top_name: &str) -> Result<NamedFiles> {
-    if !slot.join(WATCH_FILE).try_exists()? {
-        return Ok(Vec::new());
-    }
-    let (watch, top) = (files::read_json::<Watch>(&slot.join(WATCH_FILE))?, slot.join(top_name));
-    let mut written = covered_files(&top, &watch.patterns)?;
-    written.retain(|name, now| watch.before.get(name) != Some(now));
-    Ok(written.into_keys().map(|name| (name.clone(), top.join(name))).collect())
-}
-
-fn covered_files(top: &Path, patterns: &[String]) -> Result<BTreeMap<String, (u64, SystemTime)>> {
-    let globs =
-        patterns.iter().map(|pattern| glob::matcher(pattern)).collect::<Result<Vec<_>>>()?;
-    let mut found = BTreeMap::new();
-    for file in walk::regular_files(top)? {
-        if path::ancestors(&file.name).any(|part| globs.iter().any(|glob| glob.is_match(part)))
-            && let Some(metadata) = file.metadata()?
-        {
-            // A time before 1970 cannot be stored.
-            let time = metadata.modified()?.max(SystemTime::UNIX_EPOCH);
-            found.insert(file.name, (metadata.len(), time));
+fn watches(slot: &Path) -> Result<Vec<(PathBuf, SystemTime)>> {
+    let mut found = Vec::new();
+    for entry in fs_err::read_dir(slot)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(WATCH_FILE) {
+            let Watch { dir, since } = files::read_json(&entry.path())?;
+            found.push((slot.join(dir), since.unwrap_or(entry.metadata()?.modified()?)));
         }
     }
     Ok(found)

@@ -1,12 +1,11 @@
 //! Moves state out of a stage that is about to be removed, and says how to go on with it.
 
-use crate::{precious, walk};
+use crate::{Snapshot, precious};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
     io::{Read, Write},
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 use tf_address::path;
 use tf_base::{Label, Result, console, digest, files, json, os, random};
@@ -88,6 +87,19 @@ impl RescueDir {
         let file = self.dir.join(run_id).join(FILES_DIR).join(name);
         write_private(&file, content)?;
         Ok(file)
+    }
+
+    /// The same for a copy of `original`, in the directory `kind`. `name` is its path from the top of
+    /// the workspace.
+    pub(crate) fn keep_copy(
+        &self,
+        run_id: &str,
+        kind: &str,
+        name: &str,
+        original: &Path,
+    ) -> Result<PathBuf> {
+        let name = path::child(kind, &name.replace("../", "outside-workspace/"));
+        self.keep_file(run_id, &name, &fs_err::read(original)?)
     }
 }
 
@@ -179,25 +191,30 @@ impl StageRecord {
         Ok(fs_err::rename(unfinished, slot.join(STAGE_RECORD_FILE))?)
     }
 
-    pub fn note_staged_state(&mut self, top: &Path) -> Result<()> {
-        for (name, file) in self.state_files(top, None)? {
+    pub fn note_staged_state(&mut self, top: &Path, staged: &Snapshot) -> Result<()> {
+        let named_like_state = staged.files(|name, _| names::is_named_like_state(name));
+        for (name, file) in self.state_among(top, named_like_state)? {
             self.staged.insert(name, hex::encode(digest::of_file(&file)?));
         }
         Ok(())
     }
 
-    /// Copies all that must not be lost with the stage into `runs`. Tells whether any of it was state.
+    /// Copies all that must not be lost with the slot of a dead run into `runs`. Tells whether any of it
+    /// was state.
     pub fn rescue(&self, slot: &Path, runs: &Path) -> Result<bool> {
-        let has_state = self.rescue_state(slot, runs)?;
-        precious::rescue(slot, &self.top_name, runs)?;
+        let (top, now) = (slot.join(&self.top_name), Snapshot::of_slot(slot)?);
+        let started = fs_err::metadata(slot.join(STAGE_RECORD_FILE))?.modified()?;
+        let files =
+            now.files(|name, changed| names::is_named_like_state(name) || changed > started);
+        let has_state = self.rescue_state(&top, files, runs)?;
+        let kept = RescueDir { dir: runs.to_owned(), ..self.rescue_dir.clone() };
+        precious::rescue(slot, &top, &now, &kept)?;
         Ok(has_state)
     }
 
-    fn rescue_state(&self, slot: &Path, runs: &Path) -> Result<bool> {
-        let found = self.state_files(
-            &slot.join(&self.top_name),
-            Some(fs_err::metadata(slot.join(STAGE_RECORD_FILE))?.modified()?),
-        )?;
+    /// Copies those of `files` that are state into `runs`, and tells whether there were any.
+    pub fn rescue_state(&self, top: &Path, files: Vec<PathBuf>, runs: &Path) -> Result<bool> {
+        let found = self.state_among(top, files)?;
         if found.is_empty() {
             return Ok(false);
         }
@@ -210,8 +227,10 @@ impl StageRecord {
         write_private(&run.path().join(RUN_RECORD_FILE), &serde_json::to_vec(&record)?)?;
         let mut kept = Vec::new();
         for (name, file) in found {
-            let name = path::below(&self.root, &name)
-                .map_or_else(|| format!("outside-root/{name}"), str::to_owned);
+            let name = path::below(&self.root, &name).map_or_else(
+                || format!("outside-root/{}", name.replace("../", "outside-workspace/")),
+                str::to_owned,
+            );
             kept.push(run.path().join(&name));
             write_private(&run.path().join(name), &fs_err::read(file)?)?;
         }
@@ -221,28 +240,17 @@ impl StageRecord {
         Ok(true)
     }
 
-    /// State is known by its name or, in a file written since `started`, by its content.
-    fn state_files(
-        &self,
-        top: &Path,
-        started: Option<SystemTime>,
-    ) -> Result<Vec<(String, PathBuf)>> {
-        let backend_record = path::child(&self.root, names::BACKEND_RECORD);
+    /// State is known by its name or its content. Each comes with its path from `top`.
+    fn state_among(&self, top: &Path, files: Vec<PathBuf>) -> Result<Vec<(String, PathBuf)>> {
         let mut found = Vec::new();
-        for entry in walk::regular_files(top)? {
-            if started.is_none() && !names::is_named_like_state(path::split(&entry.name).1) {
-                continue;
-            }
-            let Some(metadata) = entry.metadata()? else { continue };
-            let (name, file) = (entry.name, entry.path);
+        for file in files {
+            let name = path::relative(&files::slashed(top), &files::slashed(&file));
             let file_name = path::split(&name).1;
-            let is_new =
-                started.is_some_and(|started| metadata.modified().is_ok_and(|time| time > started));
             // The engine creates an empty file merely to lock it.
-            if (names::is_named_like_state(file_name) || (is_new && starts_like_state(&file)?))
+            if files::has_content(&file)
                 && !file_name.ends_with(".lock.info")
-                && name != backend_record
-                && metadata.len() > 0
+                && !file.ends_with(names::BACKEND_RECORD)
+                && (names::is_named_like_state(file_name) || starts_like_state(&file)?)
                 && self.staged.get(&name) != Some(&hex::encode(digest::of_file(&file)?))
             {
                 found.push((name, file));
@@ -300,18 +308,19 @@ mod tests {
         let rescue_dir = RescueDir::new(kept.path(), &Label::new("//app:run"), "default");
         let mut record = StageRecord::new(rescue_dir, "top", "app");
         write(staged);
-        record.note_staged_state(&top).unwrap();
+        record.note_staged_state(&top, &Snapshot::take(&top).unwrap()).unwrap();
         record.save(slot.path()).unwrap();
         let saved = fs_err::File::open(slot.path().join(STAGE_RECORD_FILE)).unwrap().into_file();
-        saved.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        saved.set_modified(std::time::UNIX_EPOCH).unwrap();
         write(written);
 
         let record = StageRecord::load(slot.path()).unwrap().unwrap();
         record.rescue(slot.path(), kept.path()).unwrap();
-        let found = walk::regular_files(kept.path()).unwrap().into_iter();
+        let found = Snapshot::take(kept.path()).unwrap().names_in(|_| true).into_iter();
         let mut names: Vec<_> =
-            found.map(|file| file.name.split_once('/').unwrap().1.to_owned()).collect();
+            found.map(|name| name.split_once('/').unwrap().1.to_owned()).collect();
         names.retain(|name| name != RUN_RECORD_FILE);
+        names.sort();
         names
     }
 

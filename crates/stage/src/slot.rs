@@ -169,6 +169,11 @@ impl Slot {
 
 /// Whether a file of this name in a slot is one of ours.
 pub(crate) fn is_reserved(name: &std::ffi::OsStr) -> bool {
+    name == crate::layout::TREE || is_record(name)
+}
+
+/// Whether it is one of ours, and holds none of the user's files.
+pub(crate) fn is_record(name: &std::ffi::OsStr) -> bool {
     [LOCK, RUNNER_LOCK, SCRATCH, BESIDE_WORK_DIR, tf_protocol::names::IGNORE_FILE]
         .iter()
         .any(|own| name == *own)

@@ -1,14 +1,19 @@
 //! The stage: a private, locked directory in which a process runs on a copy of the sources.
 //!
 //! Its path depends on the target alone, because roots read `path.cwd` and store it in their state.
-//! It is fresh for each run and removed afterwards, but only once any state in it is safe elsewhere.
+//! It is emptied after each run, but only once all that the run has written is safe elsewhere.
 
 use crate::{
-    RescueDir, mirror, precious,
+    Checkout, RescueDir, Snapshot, fill,
+    git::Repository,
+    layout::Layout,
+    precious,
     rescue::StageRecord,
     slot::{self, Leftover, Slot},
 };
 use std::{
+    cell::RefCell,
+    collections::BTreeSet,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -20,29 +25,53 @@ pub struct StageOptions<'a> {
     pub rescue_dir: RescueDir,
     /// Whether the stage must lie where a restart of the machine does not wipe it.
     pub survives_restart: bool,
-    /// What the top directory is called.
+    /// The last part of [`Stage::fixed_top`].
     pub top_name: &'a str,
     /// The stage path in which the process runs.
     pub work_dir: &'a str,
+    /// What the stage stands for, if the run may see and change that.
+    pub checkout: Option<Checkout>,
+    /// Whether the directories above the top must have the names that they have in the repository.
+    pub has_native_names: bool,
+    /// Whether what is written in the workspace must outlast the stage. State always does.
+    pub keeps_files: bool,
 }
 
 pub struct Stage {
-    slot: Slot,
-    record: StageRecord,
+    pub(crate) slot: Slot,
+    pub(crate) record: StageRecord,
+    pub(crate) layout: Layout,
     /// Stands for the top of the workspace.
     pub top: PathBuf,
     /// Where the process runs.
     pub work_dir: PathBuf,
     /// A moment before anything was copied into it.
-    pub created: SystemTime,
+    pub(crate) created: SystemTime,
+    pub(crate) keeps_files: bool,
+    pub(crate) is_whole_copy: bool,
+    /// Present in a whole copy of a git repository.
+    pub(crate) repository: Option<Repository>,
+    /// The stage as it would be if no process had run. All that differs from it is delivered.
+    pub(crate) baseline: RefCell<Snapshot>,
+    /// What is ours, with all below it, and so is never delivered.
+    pub(crate) claimed: RefCell<BTreeSet<PathBuf>>,
+    /// What we have made differ from the checkout.
+    pub(crate) hidden: RefCell<BTreeSet<PathBuf>>,
+    /// Each directory that stands for another one of the checkout, and the stage's path for that.
+    pub(crate) moved: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Stage {
     /// Claims an empty stage, and has `fill` put the files into it.
-    pub fn create(options: StageOptions, fill: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
-        let StageOptions { rescue_dir, survives_restart, top_name, work_dir } = options;
+    pub fn create(
+        options: StageOptions,
+        fill: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Self> {
+        let StageOptions { rescue_dir, work_dir, checkout, .. } = options;
         let mut homes = Vec::new();
-        if survives_restart && let Some(dir) = os::user_state_dir() {
+        if options.survives_restart
+            && let Some(dir) = os::user_state_dir()
+        {
             homes.push(dir.join("rules_terraform/stages"));
         }
         homes.push(os::fixed_temporary_dir());
@@ -50,16 +79,26 @@ impl Stage {
         let clear = |dir: &Path, leftover| clear_leftover(dir, leftover, &rescue_dir);
         let slot = Slot::claim(homes.into_iter(), &rescue_dir.label, clear)?;
 
-        let top = slot.dir.join(top_name);
+        let layout = Layout::new(&slot.dir, options.top_name, checkout, options.has_native_names);
+        let top = layout.top.clone();
+        let top_in_slot = files::slashed(top.strip_prefix(&slot.dir)?);
         let mut stage = Self {
-            record: StageRecord::new(rescue_dir, top_name, work_dir),
+            record: StageRecord::new(rescue_dir, &top_in_slot, work_dir),
             work_dir: if work_dir.is_empty() { top.clone() } else { top.join(work_dir) },
             slot,
+            layout,
             top,
             created: SystemTime::now(),
+            keeps_files: options.keeps_files,
+            is_whole_copy: false,
+            repository: None,
+            baseline: RefCell::default(),
+            claimed: RefCell::default(),
+            hidden: RefCell::default(),
+            moved: Vec::new(),
         };
         let scratch = fs_err::create_dir(stage.scratch("")).map_err(Problem::from);
-        match scratch.and_then(|()| fill(&stage)).and_then(|()| stage.save_record()) {
+        match scratch.and_then(|()| fill(&mut stage)).and_then(|()| stage.start_watching()) {
             Ok(()) => Ok(stage),
             Err(problem) => {
                 stage.slot.release();
@@ -68,13 +107,64 @@ impl Stage {
         }
     }
 
+    fn start_watching(&mut self) -> Result<()> {
+        self.layout.link_fixed_path()?;
+        let baseline = Snapshot::of_slot(&self.slot.dir)?;
+        self.record.note_staged_state(&self.top, &baseline)?;
+        self.baseline.replace(baseline);
+        self.record.save(&self.slot.dir)?;
+        if self.keeps_files { precious::watch(&self.slot.dir, &self.layout.base) } else { Ok(()) }
+    }
+
     /// Whether it has the path that a run of the target normally gets.
     pub fn has_usual_path(&self) -> bool {
         self.slot.is_usual
     }
 
-    /// The path at which to write `stage_path` so that the write cannot reach the checkout. Each
-    /// link on the way that leads out of the stage becomes a real directory of links.
+    /// Another path to the top, or the same one. It does not depend on the checkout or on the release.
+    pub fn fixed_top(&self) -> &Path {
+        &self.layout.fixed_top
+    }
+
+    /// The user's file that a path in the stage stands for, by either way to the top.
+    pub fn original_of(&self, staged: &Path) -> Option<PathBuf> {
+        self.layout.original_of(staged)
+    }
+
+    /// The way down to the top from the highest directory that stands for one of the user's.
+    pub fn path_of_top(&self) -> String {
+        files::slashed(self.top.strip_prefix(&self.layout.base).unwrap_or(&self.top))
+    }
+
+    /// The directory that stands for the top of the git repository, if the stage has native names.
+    /// Otherwise the top.
+    pub fn repository_top(&self) -> &Path {
+        let mut dirs = self.top.ancestors();
+        dirs.find(|dir| dir.parent() == Some(&self.layout.base)).unwrap_or(&self.top)
+    }
+
+    /// Whether no link stands for a part of the workspace.
+    pub fn is_whole_copy(&self) -> bool {
+        self.is_whole_copy
+    }
+
+    /// The name and the value of a setting that each git in the stage needs.
+    pub fn git_setting(&self) -> Option<(String, PathBuf)> {
+        self.repository.as_ref().map(Repository::setting)
+    }
+
+    /// Links the checkout's neighbours beside the top of the stage, for paths that climb out of it.
+    pub fn link_neighbours(&self) -> Result<()> {
+        self.layout.link_neighbours()
+    }
+
+    /// Has what is written below `stage_path` delivered to `source`, another directory of the checkout.
+    pub fn note_moved(&mut self, stage_path: &str, source: &str) {
+        self.moved.push((self.top.join(stage_path), self.top.join(source)));
+    }
+
+    /// The path at which to write `stage_path` so that the write cannot reach the checkout before the
+    /// run ends. Each link on the way that leads out of the stage becomes a real directory of links.
     pub fn private_path(&self, stage_path: &str) -> Result<PathBuf> {
         let (parent, name) = path::split(stage_path);
         let mut dir = self.top.clone();
@@ -83,22 +173,62 @@ impl Stage {
             if !dir.is_symlink() {
                 continue;
             }
-            match dir.canonicalize() {
-                Ok(real) if real.starts_with(&self.top) => dir = real,
-                Ok(real) => {
-                    fs_err::remove_file(&dir)?;
-                    fs_err::create_dir(&dir)?;
-                    for entry in fs_err::read_dir(real)? {
-                        let entry = entry?;
-                        mirror::link(&entry.path(), &dir.join(entry.file_name()))?;
-                    }
-                }
-                // The link leads nowhere.
-                Err(_) => fs_err::remove_file(&dir)?,
+            let real = dir.canonicalize().ok();
+            if let Some(real) = real.as_ref().filter(|real| real.starts_with(&self.layout.base)) {
+                dir.clone_from(real);
+                continue;
             }
+            fs_err::remove_file(&dir)?;
+            fs_err::create_dir(&dir)?;
+            // A link that leads nowhere leaves the directory empty.
+            for entry in real.map(fs_err::read_dir).transpose()?.into_iter().flatten() {
+                let entry = entry?;
+                fill::link(&entry.path(), &dir.join(entry.file_name()))?;
+            }
+            self.take_as_given(vec![dir.clone()])?;
         }
         fs_err::create_dir_all(&dir)?;
         Ok(dir.join(name))
+    }
+
+    /// Says that whatever lies at these stage paths, now or later, is ours. It is not delivered, and git
+    /// does not see it. Gives each one's [`Self::private_path`].
+    pub fn claim<S: AsRef<str>>(&self, stage_paths: &[S]) -> Result<Vec<PathBuf>> {
+        let paths = stage_paths.iter().map(|name| self.private_path(name.as_ref()));
+        let paths = paths.collect::<Result<Vec<_>>>()?;
+        precious::note_claims(&self.slot.dir, &paths)?;
+        self.claimed.borrow_mut().extend(paths.clone());
+        self.hide(paths.clone())?;
+        Ok(paths)
+    }
+
+    /// [`Self::claim`] for one path.
+    pub fn own_path(&self, stage_path: &str) -> Result<PathBuf> {
+        Ok(self.claim(&[stage_path])?.swap_remove(0))
+    }
+
+    /// Keeps from git that these paths differ from the checkout. What a process writes there is delivered.
+    pub fn hide(&self, mut paths: Vec<PathBuf>) -> Result<()> {
+        paths.retain(|path| self.hidden.borrow_mut().insert(path.clone()));
+        self.repository.as_ref().map_or(Ok(()), |repository| repository.hide(&paths))
+    }
+
+    /// Does `work`, whose changes to the stage are ours and no process's.
+    pub fn rearrange(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let before = Snapshot::of_slot(&self.slot.dir)?;
+        let outcome = work();
+        let mut changed = Vec::<PathBuf>::new();
+        for change in Snapshot::of_slot(&self.slot.dir)?.changes_since(&before) {
+            if !changed.last().is_some_and(|dir| change.path.starts_with(dir)) {
+                changed.push(change.path);
+            }
+        }
+        Problem::of_both(outcome, self.take_as_given(changed))
+    }
+
+    fn take_as_given(&self, paths: Vec<PathBuf>) -> Result<()> {
+        paths.iter().try_for_each(|path| self.baseline.borrow_mut().refresh(path))?;
+        self.hide(paths)
     }
 
     pub fn rescue_dir(&self) -> &RescueDir {
@@ -117,47 +247,25 @@ impl Stage {
 
     /// Stages a copy of state that lives elsewhere, and so needs no rescue unless it changes.
     pub fn add_state_copy(&mut self, state: &Path, stage_path: &str) -> Result<()> {
-        files::copy(state, &self.private_path(stage_path)?)?;
-        self.save_record()
+        let copy = self.private_path(stage_path)?;
+        files::copy(state, &copy)?;
+        self.note_state_copies(&copy.with_file_name(""))
     }
 
-    /// From now on, files that are written and that one of these glob patterns covers are rescued as
-    /// state is, until [`Self::stop_watching_files`].
-    pub fn watch_files(&self, patterns: &[&str]) -> Result<()> {
-        precious::watch(&self.slot.dir, &self.top, patterns)
-    }
-
-    pub fn stop_watching_files(&self) -> Result<()> {
-        precious::stop_watching(&self.slot.dir)
-    }
-
-    /// The files that were written one level above the top, each with its path from there. Those
-    /// that the caller does not remove are rescued.
-    pub fn files_beside_top(&self) -> Result<Vec<(String, PathBuf)>> {
-        let top_name = self.top.file_name().unwrap_or_default().to_string_lossy();
-        precious::beside_top(&self.slot.dir, &top_name)
-    }
-
-    /// Moves any state to safety, then removes the stage. If the first fails, the stage stays.
-    pub fn close(self) -> Result<()> {
-        if let Err(problem) = self.record.rescue(&self.slot.dir, &self.rescue_dir().dir) {
-            let place = self.work_dir.display();
-            return Err(problem
-                .context("the state of this run could not be moved to safety")
-                .fix(format!("point RULES_TERRAFORM_STATE_DIR at a writable directory and run again. The state is still in {place}")));
-        }
-        self.slot.release();
-        Ok(())
-    }
-
-    /// Whatever state is in the stage now is a copy, and needs no rescue unless it changes.
-    pub fn save_record(&mut self) -> Result<()> {
-        self.record.note_staged_state(&self.top)?;
+    /// Whatever state is below `dir` now is a copy, and needs no rescue unless it changes.
+    pub fn note_state_copies(&mut self, dir: &Path) -> Result<()> {
+        self.record.note_staged_state(&self.top, &Snapshot::take(dir)?)?;
         self.record.save(&self.slot.dir)
+    }
+
+    /// From now on, the next run rescues what is written below `dir` if this one is killed, although
+    /// that directory is ours.
+    pub fn watch(&self, dir: &Path) -> Result<()> {
+        precious::watch(&self.slot.dir, dir)
     }
 }
 
-/// Saves the state of a stage whose runner was killed, and empties it unless it is still in use.
+/// Saves what a killed runner has left in its stage, and empties that unless it is still in use.
 fn clear_leftover(dir: &Path, leftover: Leftover, current: &RescueDir) -> Result<()> {
     // The record is saved before any process starts, so a stage without one holds no state.
     if let Some(record) = StageRecord::load(dir)? {

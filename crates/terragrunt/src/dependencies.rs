@@ -22,13 +22,14 @@ pub(crate) fn write_stubs(root: &Root, unit: &Unit, stage: &Stage) -> Result<()>
             )
             .fix("move what the two share into a file of its own, and read that"));
         }
-        for other in [TERRAGRUNT_CACHE, &format!("{UNIT_FILE}.json"), UNIT_FILE] {
-            files::remove(&stage.private_path(&path::child(dir, other))?)?;
+        let replaced = [TERRAGRUNT_CACHE, &format!("{UNIT_FILE}.json"), UNIT_FILE];
+        for file in stage.claim(&replaced.map(|name| path::child(dir, name)))? {
+            files::remove(&file)?;
         }
         files::write(&stage.top.join(name), process::stub(number).as_bytes(), false)?;
     }
-    for dir in unit.after.iter().map(|dir| stage.top.join(dir)).filter(|dir| !dir.exists()) {
-        fs_err::create_dir_all(dir)?;
+    for dir in unit.after.iter().filter(|dir| !stage.top.join(dir).exists()) {
+        fs_err::create_dir_all(stage.own_path(dir)?)?;
     }
     Ok(())
 }

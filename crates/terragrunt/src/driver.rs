@@ -8,7 +8,7 @@ use tf_base::{
 };
 use tf_deploy::{Described, Driver, Entered, Mode, Purpose, Root, Runner, Streams, Venue};
 use tf_engine::{EngineCommand, Invocation};
-use tf_protocol::{Unit, names::LOCK_FILE};
+use tf_protocol::Unit;
 use tf_stage::{Captured, Stage};
 
 pub(crate) struct UnitDriver {
@@ -42,6 +42,14 @@ impl Driver for UnitDriver {
 
     fn work_dir(&self, _: &Root) -> String {
         self.unit.work_dir()
+    }
+
+    fn is_a_program(&self) -> bool {
+        true
+    }
+
+    fn own_dir(&self, _: &Root) -> String {
+        self.unit.copy_dir()
     }
 
     fn describe<'a>(&self, root: &Root<'a>) -> Described<'a> {
@@ -101,10 +109,8 @@ impl Driver for UnitDriver {
     }
 
     /// Terragrunt writes its own files anew for each command.
-    fn owns(&self, stage_path: &str, is_new: bool) -> bool {
-        !is_new
-            || path::split(stage_path).1.starts_with(".terragrunt")
-            || stage_path.split('/').any(|part| part == ".terraform" || part == LOCK_FILE)
+    fn owns(&self, name: &str, is_new: bool) -> bool {
+        !is_new || path::split(name).1.starts_with(".terragrunt")
     }
 
     fn leave(&mut self, runner: &mut Runner, is_refused: bool) -> Result<()> {

@@ -170,7 +170,7 @@ impl<'a> Entering<'_, 'a> {
     ) -> Result<Root<'a>> {
         install::providers_and_lock(self.root, stage)?;
         runner.env.extend(added);
-        stage.save_record()?;
+        stage.note_state_copies(&stage.top.join(self.unit.copy_dir()))?;
         Ok(work_dir::root_of_copy(self.root, self.unit, stage, files, added))
     }
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use tf_address::{SafeUrl, path};
 use tf_base::{Problem, Result, files, problem};
 use tf_config::unit::{declared_form, quote};
-use tf_deploy::{Described, Purpose, Root, stage_to_inspect};
+use tf_deploy::{Described, Purpose, Root, configure_git, stage_to_inspect};
 use tf_engine::{
     EngineEnv,
     terragrunt::{self, Rendered},
@@ -38,10 +38,9 @@ pub(crate) fn set_up(
     }
     // This is all that `get_repo_root()` needs.
     if !root.has_checkout() {
-        ["objects", "refs"]
-            .iter()
-            .try_for_each(|name| fs_err::create_dir_all(stage.top.join(".git").join(name)))?;
-        files::write(&stage.top.join(".git/HEAD"), &b"ref: refs/heads/main\n"[..], false)?;
+        let dir = stage.own_path(".git")?;
+        ["objects", "refs"].iter().try_for_each(|name| fs_err::create_dir_all(dir.join(name)))?;
+        files::write(&dir.join("HEAD"), &b"ref: refs/heads/main\n"[..], false)?;
     }
     dependencies::write_stubs(root, unit, stage)?;
 
@@ -158,7 +157,7 @@ pub(crate) fn describe<'a>(root: &Root<'a>, unit: &Unit) -> Described<'a> {
     let mut made = None;
     let mut in_stage = || {
         let (mut supervised, stage) =
-            (Supervised::start()?, stage_to_inspect(root, &unit.work_dir())?);
+            (Supervised::start()?, stage_to_inspect(root, &unit.work_dir(), true)?);
         let (mut files, mut added) = (Files::new(), EngineEnv::default());
         let outcome = collect(root, unit, &stage, &mut supervised, &mut files, &mut added);
         made = Some(work_dir::root_of_copy(root, unit, &stage, files, &added));
@@ -179,7 +178,9 @@ fn collect(
     added: &mut EngineEnv,
 ) -> Result<Vec<String>> {
     *files = work_dir::read_sources(root, unit, stage)?;
-    let mut terragrunt = set_up(root, unit, stage, root.env.clone())?;
+    let mut env = root.env.clone();
+    configure_git(stage, &mut env);
+    let mut terragrunt = set_up(root, unit, stage, env)?;
     terragrunt.outputs = vec!["{}".to_owned(); unit.dependencies.len()];
     match evaluate(root, unit, stage, &mut terragrunt, supervised) {
         Ok(rendered) => {

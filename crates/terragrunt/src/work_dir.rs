@@ -97,8 +97,9 @@ pub(crate) fn root_of_copy<'a>(
     added: &EngineEnv,
 ) -> Root<'a> {
     // A generated file may name local state by its path in the stage. We know it by that in the checkout.
-    let checkout = declared.launch.workspace().unwrap_or_else(|| stage.top.clone());
-    let (from, to) = (files::slashed(&stage.top), files::slashed(&checkout));
+    let repository = stage.repository_top();
+    let original = stage.original_of(repository).unwrap_or(repository.to_owned());
+    let (from, to) = (files::slashed(repository), files::slashed(&original));
     let files = files.into_iter().map(|(name, content)| AddedFile {
         origin: path::child(&declared.dir, &name),
         content: String::from_utf8_lossy(&content).replace(&from, &to).into(),

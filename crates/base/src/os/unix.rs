@@ -46,6 +46,11 @@ pub fn last_change(metadata: &Metadata) -> io::Result<std::time::SystemTime> {
     Ok(std::time::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds))
 }
 
+/// Whether a hard link to the file exists.
+pub fn has_other_names(metadata: &Metadata) -> bool {
+    metadata.nlink() > 1
+}
+
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     fs_err::os::unix::fs::symlink(target, link)
 }

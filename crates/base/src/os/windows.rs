@@ -35,6 +35,11 @@ pub fn last_change(metadata: &Metadata) -> io::Result<std::time::SystemTime> {
     metadata.modified()
 }
 
+/// The standard library cannot tell here.
+pub fn has_other_names(_: &Metadata) -> bool {
+    true
+}
+
 /// Needs Developer Mode or the right to create links.
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     use fs_err::os::windows::fs::{symlink_dir, symlink_file};

@@ -1,9 +1,12 @@
 //! The paths that a module is seen to name. Many ways to name a path cannot be seen, so this is only
 //! good for advice, such as what to declare as data.
 
-use super::{Scope, WORKING_DIRECTORY, to_string};
+use super::{MAX_DEPTH, Scope, WORKING_DIRECTORY, to_string};
 use crate::{Expr, Tests, module::Archive};
-use hcl::edit::{expr::Expression, template::Element};
+use hcl::edit::{
+    expr::{Expression, TraversalOperator},
+    template::Element,
+};
 use tf_base::Place;
 
 pub struct Reach {
@@ -41,6 +44,54 @@ impl Scope {
     /// Those of the module's test files. The engine runs them in the module's directory.
     pub fn reaches_of(&self, tests: &Tests) -> Vec<Reach> {
         tests.path_uses.iter().filter_map(|expr| self.reach(expr)).collect()
+    }
+
+    /// The directories, from the root module, whose names are seen to be taken out of an absolute path.
+    /// `None` stands for all of a path's.
+    pub fn named_directories(&self) -> Vec<Option<String>> {
+        let mut found = Vec::new();
+        for split in self.module.path_splits.iter().filter_map(|expr| expr.parse(true).ok()) {
+            let Expression::FuncCall(call) = &split else { continue };
+            let mut paths = call.args.iter().filter_map(|argument| self.absolute_path(argument, 0));
+            let Some(path) = paths.next() else { continue };
+            let replaced = call.args.get(1).and_then(|argument| self.known_text(argument));
+            match call.name.name.as_str() {
+                "basename" => found.push(Some(path)),
+                // This only gives Windows the usual slashes.
+                "replace" if replaced.as_deref() == Some("\\") => {}
+                _ => found.push(None),
+            }
+        }
+        found
+    }
+
+    /// The way from the root module, if the expression is an absolute path that starts with its own.
+    fn absolute_path(&self, expression: &Expression, depth: usize) -> Option<String> {
+        if depth > MAX_DEPTH {
+            return None;
+        }
+        match expression {
+            Expression::FuncCall(call) if call.name.name.as_str() == "dirname" => {
+                Some(self.absolute_path(call.args.get(0)?, depth + 1)? + "/..")
+            }
+            Expression::Traversal(reference)
+                if reference.operators.len() == 1
+                    && reference
+                        .expr
+                        .as_variable()
+                        .is_some_and(|name| name.as_str() == "local") =>
+            {
+                let TraversalOperator::GetAttr(name) = reference.operators[0].value() else {
+                    return None;
+                };
+                let value = self.module.locals.get(name.as_str())?.parse(true).ok()?;
+                self.absolute_path(&value, depth + 1)
+            }
+            _ => {
+                let text = self.expression(expression, 0).and_then(to_string).ok()?;
+                Some(format!(".{}", text.strip_prefix(WORKING_DIRECTORY)?))
+            }
+        }
     }
 
     pub fn archived_directories(&self) -> Vec<ArchivedDir> {

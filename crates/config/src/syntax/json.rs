@@ -20,12 +20,16 @@ pub(super) fn outline(source: &Rc<Source>, schema: Schema) -> Result<File, Probl
         syntax_error(place, &format!("this is not JSON: {error}"))
     })?;
     let mut reader = Reader { source, schema, path_uses: Vec::new() };
+    let body = reader.body("", top)?;
+    let (path_splits, path_uses) = super::splits_and_uses(reader.path_uses);
     Ok(File {
-        body: reader.body("", top)?,
-        path_uses: reader.path_uses,
+        body,
+        path_splits,
+        path_uses,
         uses_absolute_path: source.uses_absolute_path(),
         uses_workspace: source.uses_workspace(),
         runs_commands: source.runs_commands(),
+        runs_commands_in_plans: source.runs_commands_in_plans(),
     })
 }
 
@@ -90,7 +94,7 @@ impl Reader<'_> {
     }
 
     fn find_path_uses(&mut self, value: &Expr) {
-        if !value.text().contains("file") {
+        if !["file"].iter().chain(&super::PATH_SPLITTERS).any(|name| value.text().contains(name)) {
             return;
         }
         let mut pending = Vec::from_iter(serde_json::from_str::<Value>(value.text()));

@@ -15,12 +15,19 @@ use tf_base::{Place, Problem, Result};
 
 pub type Attributes = BTreeMap<String, Expr>;
 
+/// The functions with which a configuration takes a name out of a path.
+pub(crate) const PATH_SPLITTERS: [&str; 6] =
+    ["basename", "regex", "regexall", "replace", "split", "trimprefix"];
+
 pub struct File {
     pub body: Body,
     /// Every call of a function that reads files, and every string with `../` in it.
     pub path_uses: Vec<Expr>,
+    /// Every call of one of [`PATH_SPLITTERS`].
+    pub path_splits: Vec<Expr>,
     pub uses_absolute_path: bool,
     pub runs_commands: bool,
+    pub runs_commands_in_plans: bool,
     pub uses_workspace: bool,
 }
 
@@ -99,4 +106,12 @@ pub fn read_attributes(tree: &dyn Tree, path: &str) -> Result<Attributes, Proble
 /// The same, for a file that has been read already.
 pub fn parse_attributes(name: &str, bytes: Vec<u8>) -> Result<Attributes> {
     Ok(File::parse(name, bytes, |_, _| None)?.body.flattened())
+}
+
+/// Divides what the scanner has found into a file's `path_splits` and its `path_uses`.
+fn splits_and_uses(found: impl IntoIterator<Item = Expr>) -> (Vec<Expr>, Vec<Expr>) {
+    let is_split = |expr: &Expr| {
+        expr.text().split_once('(').is_some_and(|(name, _)| PATH_SPLITTERS.contains(&name))
+    };
+    found.into_iter().partition(is_split)
 }

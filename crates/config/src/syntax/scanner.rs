@@ -1,6 +1,7 @@
 //! Finds where an expression ends without parsing it. Nesting lives on the heap, so no input can
 //! overflow the stack.
 
+use super::PATH_SPLITTERS;
 use std::ops::Range;
 use tf_base::Result;
 
@@ -30,7 +31,7 @@ const fn byte_set(members: &[u8], with_letters_and_digits: bool) -> [bool; 256] 
 }
 
 enum Open<'a> {
-    /// `call` is where the name starts, if these are the arguments of a function that reads files.
+    /// `call` is where the name starts, if these are the arguments of a function that uses a path.
     Bracket {
         closer: u8,
         call: Option<usize>,
@@ -157,7 +158,7 @@ impl<'a> Scanner<'a> {
     fn step_in_code(&mut self) -> Result<(), Flaw> {
         match self.peek() {
             Some(b'"') => self.enter(Open::Quote, 1),
-            Some(b'(') => self.enter(Open::Bracket { closer: b')', call: self.file_function() }, 1),
+            Some(b'(') => self.enter(Open::Bracket { closer: b')', call: self.path_function() }, 1),
             Some(b'[') => self.enter(Open::Bracket { closer: b']', call: None }, 1),
             Some(b'{') => self.enter(Open::Bracket { closer: b'}', call: None }, 1),
             Some(byte @ (b')' | b']' | b'}')) => self.close_bracket(byte)?,
@@ -171,13 +172,15 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// At a `(`, where the name before it starts if that function reads files.
-    fn file_function(&self) -> Option<usize> {
+    /// At a `(`, where the name before it starts if that function reads files or may take a path apart.
+    fn path_function(&self) -> Option<usize> {
         let before = &self.text.as_bytes()[..self.at];
         let start =
             before.iter().rposition(|&byte| !IN_NAME[usize::from(byte)]).map_or(0, |at| at + 1);
         let name = self.text.get(start..self.at)?.trim_start_matches('-');
-        (name.starts_with("file") || name == "templatefile").then_some(self.at - name.len())
+        let is_wanted =
+            name.starts_with("file") || name == "templatefile" || PATH_SPLITTERS.contains(&name);
+        is_wanted.then_some(self.at - name.len())
     }
 
     fn close_bracket(&mut self, found: u8) -> Result<(), Flaw> {

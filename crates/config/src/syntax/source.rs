@@ -61,6 +61,11 @@ impl Source {
         self.mentions("local-exec")
     }
 
+    /// These belong to providers that otherwise start no program.
+    pub fn runs_commands_in_plans(&self) -> bool {
+        self.mentions("local_command") || self.mentions("postrender")
+    }
+
     /// Only the text is searched, so a mention in a comment counts too.
     fn mentions(&self, word: &str) -> bool {
         memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()

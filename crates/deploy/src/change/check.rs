@@ -21,8 +21,8 @@ impl Connected<'_, '_> {
             && command.applies()
             && command.applied_plan().is_none()
         {
-            let stage = &deployment.stage;
-            deployment.refuse_plan_of_other_path(plan, &stage.top, stage.has_usual_path())?;
+            let is_usual = deployment.stage.has_usual_path();
+            deployment.refuse_plan_of_other_path(plan, deployment.known_top(), is_usual)?;
         }
         let mut results = Vec::new();
         for check in &deployment.root.settings.plan_checks {

@@ -9,7 +9,7 @@ use tf_base::{
     files, os,
 };
 use tf_engine::{EXIT_HAS_CHANGES, Invocation, Plan, printed::without_advice_on_applying};
-use tf_protocol::member::Report;
+use tf_protocol::{member::Report, names::is_named_like_state};
 use tf_stage::{Captured, Snapshot};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,7 +136,11 @@ impl Connected<'_, '_> {
             }
             files::replace(&file, &fs_err::read(&made.file)?)?;
         }
-        self.deployment.save_plan(&file, &self.location, before, &after.written_since(before))
+        let mut written = after.written_since(before);
+        // Git's own files belong to this checkout.
+        written
+            .retain(|name| !is_named_like_state(name) && !name.split('/').any(|is| is == ".git"));
+        self.deployment.save_plan(&file, &self.location, before, &written)
     }
 }
 

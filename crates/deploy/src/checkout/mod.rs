@@ -1,14 +1,18 @@
 //! Makes a run see what the native CLI would see in the user's checkout.
 
-mod mirror;
+mod fill;
+mod rules;
 mod undeclared;
+
+pub use fill::configure_git;
+pub(crate) use fill::fill_stage;
 
 use crate::Root;
 use std::path::PathBuf;
 use tf_address::path;
 use tf_base::{Context, Result};
 use tf_config::{DiskTree, Tree, file_names};
-use tf_engine::{EngineCommand, Invocation};
+use tf_engine::Invocation;
 use tf_root::{AddedFile, NamedPaths, Patterns};
 use tf_stage::Stage;
 
@@ -50,36 +54,12 @@ impl Root<'_> {
     }
 }
 
-/// What [`mirror_into`] has found.
+/// What was found out while the stage was filled.
 #[derive(Default)]
 pub(crate) struct Mirrored {
     pub named: NamedPaths,
-    /// The stage paths of the test files that were mirrored, although they are not declared.
+    /// The stage paths of the test files that were staged, although they are not declared.
     pub undeclared_tests: Vec<String>,
-}
-
-/// Adds the rest of the checkout to a stage that has the declared files.
-pub(crate) fn mirror_into(stage: &Stage, root: &Root, invocation: &Invocation) -> Result<Mirrored> {
-    let Some(checkout) = &root.checkout else { return Ok(Mirrored::default()) };
-    let command = invocation.command();
-    let evaluates = command.acts_on_configuration() || command == EngineCommand::Console;
-    let mut named = NamedPaths::default();
-    if evaluates && root.manifest.names_paths {
-        named = NamedPaths::find(&root.all_scopes(&root.model(invocation)), &root.manifest.root);
-    }
-    let applies = matches!(command, EngineCommand::Apply | EngineCommand::Destroy);
-    let options = mirror::Options {
-        with_tests: evaluates,
-        runs_commands: applies && root.manifest.runs_commands,
-    };
-    mirror::fill(stage, root, checkout, &named, options)?;
-
-    let manifest = &root.manifest;
-    let tests = file_names::tests(manifest.engine, &DiskTree(stage.top.clone()), &manifest.root)?;
-    let mut undeclared_tests: Vec<_> =
-        tests.iter().map(|name| path::child(&manifest.root, name)).collect();
-    undeclared_tests.retain(|name| !manifest.files.contains_key(name));
-    Ok(Mirrored { named, undeclared_tests })
 }
 
 impl Mirrored {

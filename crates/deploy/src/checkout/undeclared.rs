@@ -1,12 +1,12 @@
 //! Tells the user about files that a run uses although its target does not declare them, and refuses
 //! those that the mirror cannot give it.
 
-use super::{SourceCheckout, mirror};
+use super::{SourceCheckout, rules};
 use crate::Root;
 use std::path::Path;
 use tf_address::path;
 use tf_base::{Problem, Result, console, problem};
-use tf_config::{DiskTree, Tree};
+use tf_config::DiskTree;
 use tf_engine::Invocation;
 use tf_protocol::names;
 use tf_root::{NamedPaths, Read, source_of};
@@ -33,14 +33,7 @@ pub(super) fn check(
     if invocation.applied_plan().is_some() {
         return Ok(());
     }
-    let (module, dir) = (&root.manifest.label, &root.manifest.root);
-    let real_dir = DiskTree(checkout.top.clone()).real_dir(dir);
-    if named.climbs && real_dir != *dir {
-        console::note(
-            problem!("{dir} lies behind a link: this run counts ../ from there, but the native CLI from {real_dir}")
-                .fix(format!("declare the module in //{real_dir}")),
-        );
-    }
+    let module = &root.manifest.label;
     for file in &root.undeclared_files {
         if !is_passed(root, invocation, &checkout.top.join(&file.origin)) {
             console::note(format_args!(
@@ -66,7 +59,7 @@ pub(super) fn check(
     Ok(())
 }
 
-/// The mirror lacks Bazel's links, the root's own state, and what lies far above the checkout.
+/// The mirror lacks Bazel's links, the root's own state, and what lies far above the repository.
 fn out_of_reach(
     stage: &Stage,
     root: &Root,
@@ -85,8 +78,9 @@ fn out_of_reach(
         checkout.excluded.covers(&source_of(&root.manifest, &stage_path))
             || stage_path.split('/').any(|part| part == ".terraform")
     });
-    // Two levels above the checkout, a path leads among the stages of other runs.
-    let is_far_above = path::join(&path::child("checkout", &root.manifest.root), &start).is_none();
+    // Two levels above the repository, a path leads among our own files and the stages of other runs.
+    let is_far_above =
+        path::join(&path::child(&stage.path_of_top(), &root.manifest.root), &start).is_none();
     if is_meant_to_differ || !native.exists() || (staged.exists() && !is_far_above) {
         return None;
     }
@@ -115,7 +109,7 @@ fn undeclared_files(root: &Root, checkout: &SourceCheckout, read: &Read) -> Resu
         let file_name = path::split(&file).1;
         let is_never_declared = matches!(file_name, "BUILD" | "BUILD.bazel")
             || names::is_named_like_state(&file)
-            || file.split('/').any(mirror::is_roots_own)
+            || file.split('/').any(rules::is_roots_own)
             || root.writes.covers(&file);
         let is_declared =
             path::ancestors(&stage_path).any(|part| manifest.files.contains_key(part));

@@ -27,5 +27,8 @@ pub(crate) fn prepare(deployment: &Deployment) -> Result<()> {
     // A plan that was made locally must be applied among the same files.
     let applies_saved_plan = deployment.root.manifest.backend_traits().may_run_remotely
         && deployment.invocation.applied_plan().is_some();
-    if may_upload(deployment) || applies_saved_plan { upload::prepare(deployment) } else { Ok(()) }
+    if may_upload(deployment) || applies_saved_plan {
+        deployment.stage.rearrange(|| upload::prepare(deployment))?;
+    }
+    Ok(())
 }

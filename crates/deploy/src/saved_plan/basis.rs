@@ -4,7 +4,7 @@
 //! applying, such as a provisioner's script. It also keeps its backend's settings, whatever the
 //! target says by then.
 
-use crate::{Deployment, Root, Target, stage_to_inspect};
+use crate::{Deployment, Driver, Root, Target, stage_to_inspect};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
@@ -17,7 +17,7 @@ use tf_protocol::{
     names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
 };
 use tf_root::{INPUTS_FILE, source_of};
-use tf_stage::{Snapshot, Stage};
+use tf_stage::{Snapshot, Stage, WrittenFiles};
 use tf_workspace::Git;
 
 const MOST_NAMES_SHOWN: usize = 10;
@@ -35,7 +35,12 @@ pub(crate) fn of_plan(
     let (root, stage) = (deployment.root, &deployment.stage);
     // An older plan may lie in the module's directory.
     let ignored = [plan.to_owned(), super::side_file(plan)];
-    let mut files = digests(root, stage, before, &ignored)?;
+    // A whole copy does not tell which of its files the root has to do with.
+    let mut files = if stage.is_whole_copy() {
+        inspect(deployment.declared, deployment.driver, &ignored, |files, _| Ok(files))?
+    } else {
+        digests(root, stage, before, &ignored)?
+    };
     for name in written {
         files.entry(name.clone()).and_modify(String::clear);
     }
@@ -44,7 +49,7 @@ pub(crate) fn of_plan(
 
 /// For a review, which also covers the roots that have no plan yet.
 pub fn of_root(target: &mut Target, typed: &Invocation, ignored: &[PathBuf]) -> Result<Basis> {
-    let files = inspect(target, ignored, |files, _| Ok(files))?;
+    let files = inspect(&target.root, &*target.driver, ignored, |files, _| Ok(files))?;
     let settings = settings_of(&target.root)?;
     let mut basis = Basis { files, settings, address: address_or_unknown(target, typed) };
     // The review lies beside the plans, which hold the same secrets unless they are elsewhere or encrypted.
@@ -57,12 +62,12 @@ pub fn of_root(target: &mut Target, typed: &Invocation, ignored: &[PathBuf]) -> 
 
 /// Gives `work` the digests of the files in a stage as `plan` would have it, and that stage.
 fn inspect<T>(
-    target: &Target,
+    root: &Root,
+    driver: &dyn Driver,
     ignored: &[PathBuf],
     work: impl FnOnce(BTreeMap<String, String>, &Stage) -> Result<T>,
 ) -> Result<T> {
-    let root = &target.root;
-    let stage = stage_to_inspect(root, &target.driver.work_dir(root))?;
+    let stage = stage_to_inspect(root, &driver.work_dir(root), false)?;
     let files =
         Snapshot::take(&stage.top).and_then(|staged| digests(root, &stage, &staged, ignored));
     Problem::of_both(files.and_then(|files| work(files, &stage)), stage.close())
@@ -76,7 +81,7 @@ pub fn differences(
     ignored: &[PathBuf],
 ) -> Result<Vec<String>> {
     let root = &target.root;
-    let mut lines = inspect(target, ignored, |staged, stage| {
+    let mut lines = inspect(&target.root, &*target.driver, ignored, |staged, stage| {
         changes(&with_files_of(basis, &staged, root), root, stage)
     })?;
     let now = address_or_unknown(target, typed);
@@ -169,12 +174,16 @@ fn digests(
         root.manifest.files.contains_key(*name)
             || (is_in_module && checkout.join(source_of(&root.manifest, name)).is_symlink())
     };
-    let names = staged
-        .files()
-        .chain(staged.links().filter(is_users_link).filter(|name| !is_named_like_state(name)));
-    for name in names.filter(|name| is_users(root, name)) {
+    // What runs have written follows from the other files.
+    let written = WrittenFiles::of_checkout(&checkout);
+    let names = staged.names_in(|_| true);
+    let names = names.iter().map(String::as_str).filter(|name| !is_named_like_state(name));
+    for name in
+        names.filter(|name| (staged.has_file(name) || is_users_link(name)) && is_users(root, name))
+    {
         let source = source_of(&root.manifest, name);
         let is_ignored = name.contains(".tfplan")
+            || written.contains(&checkout.join(&source))
             || root.settings.local_var_files.contains(&source)
             || ignored.iter().any(|ignored| checkout.join(&source).starts_with(ignored));
         let digest = if is_ignored { None } else { digest_of(&stage.top.join(name))? };

@@ -112,7 +112,7 @@ impl Deployment<'_> {
             inputs_from: upstream_digests(&root.settings),
             workspace: self.workspace(),
             state: state.clone().into(),
-            stage: self.stage.top.clone(),
+            stage: self.known_top().to_owned(),
             is_stage_unusual: !self.stage.has_usual_path(),
             had_variable_flags: !self.variable_flags.is_empty() && self.variable_files.is_empty(),
             plan_sha256: None,
@@ -154,8 +154,9 @@ impl Deployment<'_> {
         let OpenedPlan { record, zip } =
             SavedPlan::open(file, &self.root.label, &self.workspace())?;
         record.check_inputs(&self.root.settings)?;
+        self.keep_path_of_plan(&record.stage);
         let mut made = MadePlan::saved(file)?;
-        if (record.is_stage_unusual || record.stage != self.stage.top)
+        if (record.is_stage_unusual || record.stage != self.known_top())
             && made.form == PlanForm::Local
         {
             let plan = made.details.insert(self.read_plan(file)?);
@@ -176,7 +177,7 @@ impl Deployment<'_> {
             .fix("apply it there, or plan again here"));
         }
         if let Some(zip) = zip {
-            if record.stage != self.stage.top {
+            if record.stage != self.known_top() {
                 console::note(format_args!(
                     "the plan was made in {}, so a value made from path.cwd or abspath() differs in this run",
                     record.stage.display()

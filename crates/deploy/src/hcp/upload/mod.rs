@@ -9,6 +9,7 @@ mod declared;
 mod links;
 
 use crate::Deployment;
+use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, console, files, problem};
 use tf_engine::IgnoreFile;
@@ -74,7 +75,10 @@ pub(super) fn prepare(deployment: &Deployment) -> Result<()> {
         }
         file.write(&stage.top.join(stage_path))?;
     }
-    guard_directory_above(deployment, &hidden)
+    if stage.fixed_top() != stage.top {
+        guard_directory_above(deployment, stage.fixed_top(), &hidden)?;
+    }
+    guard_directory_above(deployment, &stage.top, &hidden)
 }
 
 /// If the configuration lists the files of the root's directory, an ignore file of ours there would
@@ -102,8 +106,7 @@ fn users_ignore_file(deployment: &Deployment, stage_path: &str) -> Result<Option
 
 /// A working directory can also start with the name of the stage's top. The engine then packs the
 /// directory above, which holds our own files and links to all of the checkout's neighbours.
-fn guard_directory_above(deployment: &Deployment, hidden: &[Hidden]) -> Result<()> {
-    let top = &deployment.stage.top;
+fn guard_directory_above(deployment: &Deployment, top: &Path, hidden: &[Hidden]) -> Result<()> {
     let (Some(above), Some(top_name)) = (top.parent(), top.file_name()) else { return Ok(()) };
     let in_top = |name: &str| path::child(&top_name.to_string_lossy(), name);
 

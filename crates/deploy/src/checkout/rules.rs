@@ -4,16 +4,21 @@ use super::SourceCheckout;
 use crate::Root;
 use std::{collections::BTreeSet, fs::FileType};
 use tf_address::path;
-use tf_base::Result;
 use tf_config::{DiskTree, Loader, Tree, file_names};
-use tf_protocol::names::{self, LOCK_FILE};
-use tf_root::{NamedPaths, source_of};
-use tf_stage::{Mirror, MirrorRules, Stage, Treatment};
+use tf_protocol::{
+    Manifest,
+    names::{self, LOCK_FILE},
+};
+use tf_root::{NamedPaths, Patterns, source_of};
+use tf_stage::{CopyRules, MirrorRules, Treatment};
 
 /// All paths count from the top of the checkout.
-struct Rules<'a> {
-    root: &'a Root<'a>,
+pub(super) struct Rules<'a> {
+    manifest: &'a Manifest,
+    writes: &'a Patterns,
     checkout: &'a SourceCheckout,
+    /// The engine takes undeclared test files for part of the configuration, and would miss the
+    /// modules that they call. So they are staged only for commands that do not load tests.
     has_undeclared_tests: bool,
     modules: BTreeSet<&'a str>,
     /// Paths outside the modules that the configuration names, and so may write.
@@ -24,63 +29,79 @@ struct Rules<'a> {
     is_top_archived: bool,
     /// These directories and all above them cannot be links.
     real_dirs: BTreeSet<String>,
+    /// The names that are seen to follow a `../`.
+    pub names_above: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Options {
-    /// The engine takes undeclared test files for part of the configuration, and would miss the
-    /// modules that they call. So they are mirrored only for commands that do not load tests.
-    pub with_tests: bool,
-    /// A command may copy any directory and then change the copy. `cp -r` copies a link as a link,
-    /// so the change would reach the checkout. The stage then has as few links as its bounds allow.
-    pub runs_commands: bool,
-}
-
-pub(super) fn fill(
-    stage: &Stage,
-    root: &Root,
-    checkout: &SourceCheckout,
-    named: &NamedPaths,
-    options: Options,
-) -> Result<()> {
-    let manifest = &root.manifest;
-    let disk = DiskTree(checkout.top.clone());
-    let in_checkout = |stage_path: &String| disk.real_dir(&source_of(manifest, stage_path));
-    let written_dirs = named.directories.difference(&named.read_directories);
-    let mut rules = Rules {
-        root,
-        checkout,
-        has_undeclared_tests: options.with_tests,
-        modules: manifest.sources.iter().map(|dir| dir.source.as_str()).collect(),
-        copied: named.others.iter().chain(written_dirs).map(in_checkout).collect(),
-        archived: named.archived.union(&named.above_archived).map(in_checkout).collect(),
-        is_top_archived: named.archived.contains(""),
-        real_dirs: BTreeSet::new(),
-    };
-    // `${path.module}/..` is a common way to reach the rest of the checkout, and no reason to copy it.
-    rules.copied.retain(|named| !path::contains(named, &manifest.root));
-    let parents =
-        rules.copied.iter().chain(&rules.archived).map(|named| path::split(named).0.to_owned());
-    let writable = root.writes.starts().map(str::to_owned).chain(named.directories.iter().cloned());
-    for dir in parents.chain(writable.map(|dir| in_checkout(&dir))).collect::<Vec<_>>() {
-        rules.real_dirs.extend(path::ancestors(&dir).map(str::to_owned));
-    }
-
-    let mirror = Mirror { checkout: &checkout.top, stage, rules: &rules };
-    for moved in manifest.sources.iter().filter(|dir| dir.source != dir.stage) {
-        // A module whose files are all generated may have no directory in the checkout.
-        if checkout.top.join(&moved.source).is_dir() {
-            mirror.fill(&moved.source, &moved.stage, Treatment::Copy)?;
+impl<'a> Rules<'a> {
+    pub fn new(
+        root: &'a Root,
+        checkout: &'a SourceCheckout,
+        named: &NamedPaths,
+        has_undeclared_tests: bool,
+    ) -> Self {
+        let manifest = &root.manifest;
+        let disk = DiskTree(checkout.top.clone());
+        let in_checkout = |stage_path: &String| disk.real_dir(&source_of(manifest, stage_path));
+        let written_dirs = named.directories.difference(&named.read_directories);
+        let mut rules = Self {
+            manifest,
+            writes: &root.writes,
+            checkout,
+            has_undeclared_tests,
+            modules: manifest.sources.iter().map(|dir| dir.source.as_str()).collect(),
+            copied: named.others.iter().chain(written_dirs).map(in_checkout).collect(),
+            archived: named.archived.union(&named.above_archived).map(in_checkout).collect(),
+            is_top_archived: named.archived.contains(""),
+            real_dirs: BTreeSet::new(),
+            names_above: named.names_above.clone(),
+        };
+        // `${path.module}/..` is a common way to reach the rest of the checkout, and no reason to copy it.
+        rules.copied.retain(|named| !path::contains(named, &manifest.root));
+        let parents =
+            rules.copied.iter().chain(&rules.archived).map(|named| path::split(named).0.to_owned());
+        let writable =
+            root.writes.starts().map(str::to_owned).chain(named.directories.iter().cloned());
+        for dir in parents.chain(writable.map(|dir| in_checkout(&dir))).collect::<Vec<_>>() {
+            rules.real_dirs.extend(path::ancestors(&dir).map(str::to_owned));
         }
+        rules
     }
-    let usual = if options.runs_commands { Treatment::Copy } else { Treatment::Link };
-    mirror.fill("", "", rules.treatment_of_named("").unwrap_or(usual))?;
-    mirror.link_neighbours()
+}
+
+impl CopyRules for Rules<'_> {
+    fn treatment(&self, file: &str, kind: FileType, inherited: Treatment) -> Treatment {
+        // The engine would upload all of Bazel's outputs.
+        let is_uploaded_link =
+            is_bazels_link(file, kind) && self.manifest.backend_traits().may_run_remotely;
+        if is_uploaded_link || (!file.starts_with("../") && self.is_left_out(file, kind)) {
+            return Treatment::LeaveOut;
+        }
+        // Other roots have gigabytes there, all of which can be had again.
+        let is_cache =
+            file.ends_with(names::PROVIDERS_DIR) || file.ends_with(names::TERRAGRUNT_CACHE);
+        if kind.is_dir() && is_cache {
+            return Treatment::Link;
+        }
+        // Runs side by side may write the same file of a module, so none of them gets a hard link.
+        if self.treatment_of_named(file).is_some() { Treatment::CopyWhole } else { inherited }
+    }
+
+    fn has_special_files(&self, dir: &str) -> bool {
+        dir.is_empty()
+            || self.modules.contains(dir)
+            || dir == path::child(&self.manifest.root, "tests")
+            || self.may_differ_below(dir)
+    }
+
+    fn copies_neighbour(&self, name: &str) -> bool {
+        self.names_above.contains(name)
+    }
 }
 
 impl MirrorRules for Rules<'_> {
     fn treatment(&self, file: &str, kind: FileType, inherited: Treatment) -> Treatment {
-        if self.is_left_out(file, kind) {
+        if is_bazels_link(file, kind) || self.is_left_out(file, kind) {
             return Treatment::LeaveOut;
         }
         if file == ".git" && !self.is_top_archived {
@@ -96,7 +117,7 @@ impl MirrorRules for Rules<'_> {
         }
         let name = path::split(file).1;
         let is_in_module = || path::ancestors(file).any(|dir| self.modules.contains(dir));
-        // An engine or a git that a provisioner starts must find, and change, the real thing.
+        // These may be large, and what happens in them is none of this root's business.
         let is_anothers = if kind.is_dir() {
             (named.is_none() && matches!(name, ".git" | ".terraform"))
                 || self.is_another_root(file)
@@ -122,12 +143,12 @@ impl MirrorRules for Rules<'_> {
 }
 
 impl Rules<'_> {
-    fn treatment_of_named(&self, file: &str) -> Option<Treatment> {
+    pub fn treatment_of_named(&self, file: &str) -> Option<Treatment> {
         if self.archived.contains(file) {
             Some(Treatment::CopyWhole)
         } else if self.modules.contains(file)
             || self.copied.contains(file)
-            || self.root.writes.covers(file)
+            || self.writes.covers(file)
         {
             Some(Treatment::Copy)
         } else {
@@ -136,11 +157,8 @@ impl Rules<'_> {
     }
 
     fn is_left_out(&self, file: &str, kind: FileType) -> bool {
-        let (manifest, (dir, name)) = (&self.root.manifest, path::split(file));
-        let is_bazels_link = dir.is_empty() && kind.is_symlink() && name.starts_with("bazel-");
-        if is_bazels_link
-            || (self.checkout.excluded.covers(file) && !manifest.files.contains_key(file))
-        {
+        let (manifest, (dir, name)) = (self.manifest, path::split(file));
+        if self.checkout.excluded.covers(file) && !manifest.files.contains_key(file) {
             return true;
         }
         // The build has seen the providers and modules of declared configuration only.
@@ -160,7 +178,7 @@ impl Rules<'_> {
         if signs.iter().any(|name| top.join(dir).join(name).exists()) {
             return true;
         }
-        Loader::new(self.root.manifest.engine, DiskTree(top.clone())).module(dir).backend.is_some()
+        Loader::new(self.manifest.engine, DiskTree(top.clone())).module(dir).backend.is_some()
     }
 
     /// Whether it is a repository of its own, or holds configuration that may become a root, or state.
@@ -171,6 +189,10 @@ impl Rules<'_> {
             || disk.0.join(dir).join(".git").exists()
             || disk.list(dir).is_ok_and(|names| names.iter().any(is_configuration))
     }
+}
+
+fn is_bazels_link(file: &str, kind: FileType) -> bool {
+    kind.is_symlink() && file.starts_with("bazel-") && !file.contains('/')
 }
 
 /// The stage has its own lock and `.terraform`, and is connected to local state by links.

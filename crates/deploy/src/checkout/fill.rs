@@ -1,0 +1,184 @@
+//! Makes a root's stage. It has the declared files, and the rest of the checkout in one of two forms: a
+//! mirror of copies and links, which is quick, or a whole copy, which no program can tell from the checkout.
+
+use super::{Mirrored, SourceCheckout, rules::Rules};
+use crate::{Purpose, Root, file_arguments, install};
+use std::{collections::BTreeSet, path::Path};
+use tf_address::path;
+use tf_base::{Result, files, text};
+use tf_config::{DiskTree, Tree, file_names};
+use tf_engine::{EngineCommand, EngineEnv, Invocation};
+use tf_protocol::names;
+use tf_root::NamedPaths;
+use tf_stage::{Checkout, Mirror, Stage, StageOptions, Treatment};
+
+/// What a root's directory holds for us and for the engine, and not for the user.
+const OWN_FILES: [&str; 8] = [
+    ".terraform",
+    names::LOCK_FILE,
+    names::TERRAGRUNT_CACHE,
+    names::STATE_FILE,
+    names::STATE_BACKUP_FILE,
+    names::STATE_LOCK_FILE,
+    names::WORKSPACES_DIR,
+    names::ERRORED_STATE_FILE,
+];
+
+/// A larger file is not searched for the neighbours that it names.
+const LARGEST_SCRIPT: u64 = 64 << 10;
+
+/// Also makes the paths in `command` hold in the stage.
+pub(crate) fn fill_stage(
+    root: &Root,
+    work_dir: &str,
+    command: &mut Invocation,
+    starts_programs: bool,
+) -> Result<(Stage, Mirrored)> {
+    let (manifest, is_run) = (&root.manifest, root.purpose == Purpose::Run);
+    if is_run {
+        file_arguments::resolve_for_stage(command, root)?;
+    }
+    // A root at the top of the workspace can see the name of its directory. Natively that is the
+    // checkout's name.
+    let workspace = root.launch.workspace();
+    let top_name = match workspace.as_deref().and_then(Path::file_name) {
+        Some(name) if is_run && manifest.root.is_empty() => name.to_string_lossy(),
+        _ => "workspace".into(),
+    };
+    let checkout = root.checkout.as_ref().map(|found| Checkout::find(&found.top)).transpose()?;
+    let evaluates =
+        command.command().acts_on_configuration() || command.command() == EngineCommand::Console;
+    let mut named = NamedPaths::default();
+    if checkout.is_some() && ((evaluates && manifest.names_paths) || manifest.uses_absolute_path) {
+        named = NamedPaths::find(&root.all_scopes(&root.model(command)), &manifest.root);
+    }
+    named.takes_names &=
+        checkout.as_ref().is_some_and(|is| is.native_path() != Path::new(&*top_name));
+    // A mirror has a real directory in place of that link, and `../` would lead elsewhere.
+    let climbs_from_link = |checkout: &SourceCheckout| {
+        named.climbs && DiskTree(checkout.top.clone()).real_dir(&manifest.root) != manifest.root
+    };
+    let is_whole = root.checkout.as_ref().is_some_and(|is| starts_programs || climbs_from_link(is));
+
+    let options = StageOptions {
+        rescue_dir: root.rescue_dir(),
+        survives_restart: is_run,
+        top_name: &top_name,
+        work_dir,
+        checkout,
+        has_native_names: is_whole || named.takes_names || named.climbs_far,
+        keeps_files: is_run && (command.applies() || (is_whole && starts_programs)),
+    };
+    let mut undeclared_tests = Vec::new();
+    let stage = Stage::create(options, |stage| {
+        let rules = root.checkout.as_ref().map(|is| (is, Rules::new(root, is, &named, evaluates)));
+        match rules {
+            Some((checkout, rules)) if is_whole => fill_as_copy(stage, root, checkout, rules)?,
+            Some((checkout, rules)) => fill_as_mirror(stage, root, checkout, &rules)?,
+            None => fill_with_declared(stage, root)?,
+        }
+        if root.checkout.is_some() {
+            let staged = DiskTree(stage.top.clone());
+            let tests = file_names::tests(manifest.engine, &staged, &manifest.root)?;
+            undeclared_tests.extend(tests.iter().map(|name| path::child(&manifest.root, name)));
+            undeclared_tests.retain(|name| !manifest.files.contains_key(name));
+        }
+        if work_dir == manifest.root { install::providers_and_lock(root, stage) } else { Ok(()) }
+    })?;
+
+    Ok((stage, Mirrored { named, undeclared_tests }))
+}
+
+/// Gives the programs of a run the setting that git needs in this stage, after any of the user's.
+pub fn configure_git(stage: &Stage, env: &mut EngineEnv) {
+    let Some((key, value)) = stage.git_setting() else { return };
+    let count = env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0_usize);
+    env.set(&format!("GIT_CONFIG_KEY_{count}"), key);
+    env.set(&format!("GIT_CONFIG_VALUE_{count}"), value);
+    env.set("GIT_CONFIG_COUNT", (count + 1).to_string());
+}
+
+fn fill_with_declared(stage: &Stage, root: &Root) -> Result<()> {
+    install::sources(&root.manifest, &root.launch.runfiles, &stage.top)?;
+    stage.claim(&OWN_FILES.map(|name| path::child(&root.manifest.root, name))).map(drop)
+}
+
+fn fill_as_mirror(
+    stage: &mut Stage,
+    root: &Root,
+    checkout: &SourceCheckout,
+    rules: &Rules,
+) -> Result<()> {
+    fill_with_declared(stage, root)?;
+    fill_moved_modules(stage, root, checkout, rules)?;
+    let treatment = rules.treatment_of_named("").unwrap_or(Treatment::Link);
+    Mirror { checkout: &checkout.top, stage, rules }.fill("", "", treatment)?;
+    stage.link_neighbours()
+}
+
+fn fill_as_copy(
+    stage: &mut Stage,
+    root: &Root,
+    checkout: &SourceCheckout,
+    mut rules: Rules,
+) -> Result<()> {
+    let (manifest, runfiles) = (&root.manifest, &root.launch.runfiles);
+    rules.names_above.extend(names_above_in_scripts(root, checkout));
+    stage.copy_repository(&rules)?;
+    for own in stage.claim(&OWN_FILES.map(|name| path::child(&manifest.root, name)))? {
+        files::remove(&own)?;
+    }
+
+    let (modules_dir, mut added) = (path::child(&manifest.root, names::MODULES_DIR), Vec::new());
+    for (name, key) in manifest.files.iter().filter(|(name, _)| !path::contains(&modules_dir, name))
+    {
+        let (built, staged) = (runfiles.path(key)?, stage.private_path(name)?);
+        // Most are the checkout's own files, which the copy has with their times and modes.
+        let is_copied = staged.exists()
+            && same_file::is_same_file(&built, checkout.top.join(name)).unwrap_or(false);
+        if !is_copied {
+            files::remove(&staged)?;
+            files::copy(&built, &staged)?;
+            added.push(staged);
+        }
+    }
+    install::modules(manifest, runfiles, &stage.top.join(&manifest.root))?;
+    stage.hide(added)?;
+    fill_moved_modules(stage, root, checkout, &rules)
+}
+
+/// Gives each module that lies where its caller expects it the undeclared files of its real directory.
+fn fill_moved_modules(
+    stage: &mut Stage,
+    root: &Root,
+    checkout: &SourceCheckout,
+    rules: &Rules,
+) -> Result<()> {
+    for moved in root.manifest.sources.iter().filter(|dir| dir.source != dir.stage) {
+        stage.note_moved(&moved.stage, &moved.source);
+        // A module whose files are all generated may have no directory in the checkout.
+        if checkout.top.join(&moved.source).is_dir() {
+            let mirror = Mirror { checkout: &checkout.top, stage, rules };
+            mirror.fill(&moved.source, &moved.stage, Treatment::Copy)?;
+            stage.hide(vec![stage.top.join(&moved.stage)])?;
+        }
+    }
+    Ok(())
+}
+
+/// The names that follow a `../` in the declared files, and in the others of the root's directory.
+fn names_above_in_scripts(root: &Root, checkout: &SourceCheckout) -> BTreeSet<String> {
+    let (dir, mut found) = (&root.manifest.root, BTreeSet::new());
+    let beside = DiskTree(checkout.top.clone()).list(dir).unwrap_or_default();
+    let beside = beside.iter().map(|name| path::child(dir, name));
+    for name in BTreeSet::from_iter(beside.chain(root.manifest.files.keys().cloned())) {
+        let file = checkout.top.join(name);
+        // This only improves on a link, so a file that cannot be read is passed over.
+        if file.metadata().is_ok_and(|is| is.is_file() && is.len() <= LARGEST_SCRIPT)
+            && let Ok(content) = fs_err::read(file)
+        {
+            found.extend(tf_root::names_above(&text::decode(&content)).map(str::to_owned));
+        }
+    }
+    found
+}

@@ -1,0 +1,78 @@
+//! The end of a stage. State is rescued, all else that a process has changed is delivered, and only
+//! then is the stage emptied.
+
+use crate::{
+    Snapshot, Stage,
+    delivery::Delivery,
+    snapshot::{Change, Stamp},
+    spare,
+};
+use tf_base::{Problem, Result, console, files};
+
+impl Stage {
+    /// If anything can be neither delivered nor kept aside, the stage stays for the next run to rescue.
+    pub fn close(self) -> Result<()> {
+        let place = self.work_dir.display();
+        let not_safe = |problem: Problem| {
+            problem
+                .context("the state of this run could not be moved to safety")
+                .fix(format!("point RULES_TERRAFORM_STATE_DIR at a writable directory and run again. The state is still in {place}"))
+        };
+        let now = Snapshot::of_slot(&self.slot.dir).map_err(not_safe)?;
+        let changes = now.changes_since(&self.baseline.borrow());
+        let (delivered, others): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|change| self.is_delivered(change));
+        let files = others.iter().filter(|change| change.now.is_some_and(Stamp::is_file));
+        let files = files.map(|change| change.path.clone()).collect();
+        let rescued = self.record.rescue_state(&self.top, files, &self.rescue_dir().dir);
+
+        let mut delivery = Delivery::new(&self);
+        delivery.deliver(&delivered);
+        let (is_all_safe, outcome) = delivery.finish();
+        if let Err(problem) = rescued {
+            return Problem::of_both(Err(not_safe(problem)), outcome);
+        }
+        if is_all_safe {
+            if let Err(problem) = self.leave_copy(&changes, now.count()) {
+                console::note(problem.context("the copy of the repository could not be kept"));
+            }
+            self.slot.release();
+        }
+        outcome
+    }
+
+    fn is_delivered(&self, change: &Change) -> bool {
+        let path = &change.path;
+        if !self.keeps_files && path.starts_with(&self.top) {
+            return false;
+        }
+        // A Bazel that runs in the stage has other outputs than the one in the checkout.
+        let is_bazels_link = path.parent() == Some(&self.top)
+            && matches!(change.now.or(change.before), Some(Stamp::Link { .. }))
+            && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("bazel-"));
+        let claimed = self.claimed.borrow();
+        !is_bazels_link && !path.ancestors().any(|part| claimed.contains(part))
+    }
+
+    /// Leaves the copy of a large repository to later runs, with nothing in it that this one has added.
+    fn leave_copy(&self, changes: &[Change], entries: usize) -> Result<()> {
+        let Some(checkout) = self.layout.checkout.as_ref().filter(|_| self.is_whole_copy) else {
+            return Ok(());
+        };
+        spare::remove_unused(&self.slot.dir, &self.scratch(""))?;
+        if entries < spare::FEWEST_ENTRIES {
+            return Ok(());
+        }
+        let hidden = self.hidden.borrow();
+        for path in changes.iter().map(|change| &change.path).chain(hidden.iter()) {
+            // A process may have put a link where a directory was, and that may lead anywhere.
+            let dir = path.parent().unwrap_or(path);
+            if dir.starts_with(&self.layout.base)
+                && dir.canonicalize().is_ok_and(|real| real == dir)
+            {
+                files::remove(path)?;
+            }
+        }
+        spare::give_back(&self.slot.dir, &checkout.repository, &self.layout.base)
+    }
+}

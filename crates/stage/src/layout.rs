@@ -1,0 +1,138 @@
+//! Where the workspace lies in a slot, and which real file each path there stands for.
+//!
+//! Users' state may hold `<slot>/workspace`, so that path must always lead to the top of the workspace.
+//! Usually the files lie right there. But git and Terragrunt tell the name of the repository, and the
+//! workspace's place in it, from where the files really are. For them, the files lie in
+//! `<slot>/.rules_terraform-tree/<repository>/<place>`, and `<slot>/workspace` is a link.
+
+use crate::{fill, slot};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+use tf_address::path;
+use tf_base::{Result, files};
+
+pub(crate) const TREE: &str = ".rules_terraform-tree";
+
+/// The user's own files. Neither path has a link in it.
+#[derive(Clone)]
+pub struct Checkout {
+    pub workspace: PathBuf,
+    /// The top of the git repository that holds the workspace, or else the workspace again.
+    pub repository: PathBuf,
+}
+
+impl Checkout {
+    pub fn find(workspace: &Path) -> Result<Self> {
+        let workspace = fs_err::canonicalize(workspace)?;
+        // A home directory under git holds a user's settings, and all their projects only by accident.
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        let holds_home = |dir: &Path| home.as_ref().is_some_and(|home| home.starts_with(dir));
+        let repository = (workspace.ancestors())
+            .find(|dir| dir.join(".git").exists())
+            .filter(|dir| dir.parent().is_some() && !holds_home(dir));
+        Ok(Self { repository: repository.unwrap_or(&workspace).to_owned(), workspace })
+    }
+
+    /// The way from the directory that holds the repository down to the workspace.
+    pub fn native_path(&self) -> &Path {
+        let above = self.repository.parent().unwrap_or(&self.repository);
+        self.workspace.strip_prefix(above).unwrap_or(&self.workspace)
+    }
+}
+
+pub(crate) struct Layout {
+    pub slot: PathBuf,
+    /// The path that is the same in every release.
+    pub fixed_top: PathBuf,
+    /// Where the files are.
+    pub top: PathBuf,
+    /// The highest directory that stands for one of the user's.
+    pub base: PathBuf,
+    pub checkout: Option<Checkout>,
+}
+
+impl Layout {
+    pub fn new(slot: &Path, top_name: &str, checkout: Option<Checkout>, is_native: bool) -> Self {
+        let (slot, fixed_top) = (slot.to_owned(), slot.join(top_name));
+        // A workspace at the top of the file system has no name to keep.
+        let named = checkout.as_ref().filter(|checkout| checkout.workspace.parent().is_some());
+        let (base, top) = match named {
+            Some(checkout) if is_native => {
+                (slot.join(TREE), slot.join(TREE).join(checkout.native_path()))
+            }
+            _ if is_native => (slot.join(TREE), slot.join(TREE).join(top_name)),
+            _ => (slot.clone(), fixed_top.clone()),
+        };
+        Self { slot, fixed_top, top, base, checkout }
+    }
+
+    /// From the top of the workspace. It starts with `../` if it lies outside.
+    pub fn name_of(&self, staged: &Path) -> String {
+        name_in(&self.slot, &self.top, staged)
+    }
+
+    /// The user's file that a path in the slot stands for.
+    pub fn original_of(&self, staged: &Path) -> Option<PathBuf> {
+        let workspace = &self.checkout.as_ref()?.workspace;
+        let staged_dirs = self.top.ancestors().take_while(|dir| dir.starts_with(&self.base));
+        let fixed_dirs = self.fixed_top.ancestors().take(2);
+        let mut pairs =
+            staged_dirs.zip(workspace.ancestors()).chain(fixed_dirs.zip(workspace.ancestors()));
+        pairs.find_map(|(dir, original)| {
+            Some(original.components().chain(staged.strip_prefix(dir).ok()?.components()).collect())
+        })
+    }
+
+    /// Links what lies beside the workspace, and beside each directory above it up to the repository,
+    /// for paths that climb out of it.
+    pub fn link_neighbours(&self) -> Result<()> {
+        let Some(checkout) = &self.checkout else { return Ok(()) };
+        let staged_dirs = self.top.ancestors().take_while(|dir| *dir != self.base);
+        for (staged, original) in staged_dirs.zip(checkout.workspace.ancestors()) {
+            link_beside(staged, original)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the fixed path lead to the top, with the same neighbours. A function such as `abspath`
+    /// takes `..` off the text of a path, and so looks for them beside the link.
+    pub fn link_fixed_path(&self) -> Result<()> {
+        if self.fixed_top != self.top {
+            fill::link(self.top.strip_prefix(&self.slot)?, &self.fixed_top)?;
+            link_beside(&self.fixed_top, &self.top)?;
+        }
+        Ok(())
+    }
+}
+
+/// As [`Layout::name_of`], also for the slot of an earlier run.
+pub(crate) fn name_in(slot: &Path, top: &Path, staged: &Path) -> String {
+    let from_slot = |path: &Path| files::slashed(path.strip_prefix(slot).unwrap_or(path));
+    if top.starts_with(slot.join(TREE)) && !staged.starts_with(slot.join(TREE)) {
+        return format!("../{}", from_slot(staged));
+    }
+    path::relative(&from_slot(top), &from_slot(staged))
+}
+
+/// Gives `staged` the neighbours that `original` has.
+fn link_beside(staged: &Path, original: &Path) -> Result<()> {
+    let Some(parent) = original.parent() else { return Ok(()) };
+    let neighbours = match fs_err::read_dir(parent) {
+        Ok(entries) => entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?,
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => vec![original.to_owned()],
+        Err(error) => return Err(error.into()),
+    };
+    for neighbour in neighbours {
+        let name = neighbour.file_name().unwrap_or_default();
+        if !slot::is_reserved(name) && Some(name) != staged.file_name() {
+            let target = if neighbour == original { staged } else { &neighbour };
+            // A link within the slot is a relative one, so that a copy of it leads nowhere.
+            let target =
+                staged.parent().and_then(|dir| target.strip_prefix(dir).ok()).unwrap_or(target);
+            fill::link(target, &staged.with_file_name(name))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,281 @@
+//! Gives a stage a copy of the whole repository, `.git` included, for a run that starts programs.
+//!
+//! A program can tell a link from a file: `cp -r` copies the link, and trimming that copy would delete
+//! the user's files. So here nearly everything is real. The copy may be one that an earlier run has
+//! left, in which case only what differs is copied again.
+
+use crate::{
+    Stage, Treatment, fill,
+    git::{self, Repository},
+    layout, slot,
+    snapshot::LARGE_FILE,
+    spare,
+};
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fs::Metadata,
+    io,
+    path::{Component, Path, PathBuf},
+};
+use tf_base::{Result, files, os};
+
+/// In the scratch directory, this leads to the directory that holds the user's repository.
+const NEIGHBOURS: &str = "neighbours";
+
+/// Paths are `/`-separated. They count from the top of the workspace, and may start with `../`.
+pub trait CopyRules: Sync {
+    /// `inherited` is the treatment of the directory that holds the entry. Under [`Treatment::Copy`],
+    /// a large file may be a hard link.
+    fn treatment(&self, path: &str, kind: std::fs::FileType, inherited: Treatment) -> Treatment;
+
+    /// Whether [`Self::treatment`] has to be asked about each file in the directory.
+    fn has_special_files(&self, dir: &str) -> bool;
+
+    /// Whether a directory of this name beside the repository is copied too. The others are links.
+    fn copies_neighbour(&self, name: &str) -> bool;
+}
+
+/// A directory or file of the user's, and where it goes.
+struct Entry {
+    from: PathBuf,
+    to: PathBuf,
+    treatment: Treatment,
+}
+
+/// What has become of an entry.
+enum Outcome {
+    Copied,
+    /// What it holds is still to be copied.
+    Directory,
+    /// The stage lacks it, or has a link of ours in its place.
+    Differs,
+}
+
+struct Copier<'a> {
+    rules: &'a dyn CopyRules,
+    slot: &'a Path,
+    top: &'a Path,
+    base: &'a Path,
+}
+
+impl Stage {
+    /// The stage must be empty, and have been created with native names.
+    pub fn copy_repository(&mut self, rules: &dyn CopyRules) -> Result<()> {
+        let layout = &self.layout;
+        let (Some(checkout), Some(above)) = (&layout.checkout, layout.original_of(&layout.base))
+        else {
+            return Ok(());
+        };
+        spare::take(&layout.slot, &checkout.repository, &layout.base)?;
+        fill::link(&above, &self.scratch(NEIGHBOURS))?;
+
+        let copier = Copier { rules, slot: &layout.slot, top: &layout.top, base: &layout.base };
+        let base = Entry { from: above, to: layout.base.clone(), treatment: Treatment::Copy };
+        let differing = fill::visit_tree(base, |dir| copier.update_directory(dir))?.concat();
+        let scratch = self.scratch("git");
+        self.repository = Repository::open(self.repository_top(), &checkout.repository, &scratch)?;
+        self.is_whole_copy = true;
+        self.hide(differing)
+    }
+}
+
+/// Whether a link with this text is one of ours, to a neighbour of the repository.
+pub(crate) fn leads_to_neighbour(written: &Path) -> bool {
+    written.components().any(|part| part.as_os_str() == slot::SCRATCH)
+}
+
+impl Copier<'_> {
+    /// Gives the entries that differ from the user's, and the directories below.
+    fn update_directory(&self, dir: &Entry) -> Result<(Vec<PathBuf>, Vec<Entry>)> {
+        let mut copies = list(&dir.to)?;
+        let (mut differing, mut below) = (Vec::new(), Vec::new());
+        let originals = match self.list_originals(dir) {
+            Ok(originals) => originals,
+            // Something else has removed it since its parent was listed.
+            Err(error) if files::is_absence(&error) => HashMap::new(),
+            // Through a link, the process meets the same refusal if it ever looks there.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                files::remove(&dir.to)?;
+                fill::link(&dir.from, &dir.to)?;
+                return Ok((vec![dir.to.clone()], below));
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let name_of = |path: &Path| {
+            if path == self.top {
+                String::new()
+            } else {
+                layout::name_in(self.slot, self.top, path)
+            }
+        };
+        let has_special_files = self.rules.has_special_files(&name_of(&dir.to));
+        let is_gits = git::is_inside(dir.to.strip_prefix(self.base)?);
+        for (name, original) in originals {
+            let copy = copies.remove(&name);
+            let is_special = has_special_files || is_gits || dir.to == self.base;
+            if !is_special && copy.as_ref().is_some_and(|copy| is_current(copy, &original)) {
+                continue;
+            }
+            let (from, to) = (dir.from.join(&name), dir.to.join(&name));
+            let treatment = if is_gits && git::is_lock(&from) {
+                Treatment::LeaveOut
+            } else if has_special_files || original.is_dir() {
+                self.rules.treatment(&name_of(&to), original.file_type(), dir.treatment)
+            } else {
+                dir.treatment
+            };
+            let entry = Entry { from, to, treatment };
+            match self.update(&entry, &original, copy.as_ref())? {
+                Outcome::Copied => {}
+                Outcome::Directory => below.push(entry),
+                Outcome::Differs => differing.push(entry.to),
+            }
+        }
+        for name in copies.keys() {
+            files::remove(&dir.to.join(name))?;
+        }
+        Ok((differing, below))
+    }
+
+    fn list_originals(&self, dir: &Entry) -> io::Result<HashMap<OsString, Metadata>> {
+        let towards_top = self.top.strip_prefix(&dir.to).ok().and_then(|way| way.iter().next());
+        match (list(&dir.from), towards_top) {
+            // A directory above the workspace can be entered, even if it cannot be listed.
+            (Err(error), Some(name)) if error.kind() == io::ErrorKind::PermissionDenied => {
+                Ok([(name.to_owned(), fs_err::metadata(dir.from.join(name))?)].into())
+            }
+            (listed, _) => listed,
+        }
+    }
+
+    fn update(
+        &self,
+        entry: &Entry,
+        original: &Metadata,
+        copy: Option<&Metadata>,
+    ) -> Result<Outcome> {
+        let Entry { from, to, treatment } = entry;
+        if *treatment == Treatment::LeaveOut {
+            files::remove(to)?;
+            return Ok(Outcome::Differs);
+        }
+        if let Some(target) = self.link_instead(entry, original)? {
+            update_link(&target, to, copy)?;
+            return Ok(Outcome::Differs);
+        }
+        if original.is_symlink() {
+            update_link(&fs_err::read_link(from)?, to, copy)?;
+            return Ok(Outcome::Copied);
+        }
+        if original.is_dir() {
+            if !copy.is_some_and(Metadata::is_dir) {
+                files::remove(to)?;
+                fs_err::create_dir(to)?;
+            }
+            // The process must be able to work in it, and we to remove it.
+            let mode = os::mode(original) | 0o700;
+            if copy.is_none_or(|copy| !copy.is_dir() || os::mode(copy) != mode) {
+                os::set_mode(to, mode)?;
+            }
+            return Ok(Outcome::Directory);
+        }
+        match update_file(entry, original, copy) {
+            Ok(()) => Ok(Outcome::Copied),
+            Err(error) if files::is_absence(&error) && !from.exists() => Ok(Outcome::Copied),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                files::remove(to)?;
+                fill::link(from, to).map(|()| Outcome::Differs)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The text of the link that has to stand for an entry which is not copied.
+    fn link_instead(&self, entry: &Entry, original: &Metadata) -> Result<Option<PathBuf>> {
+        let Entry { from, to, treatment } = entry;
+        if self.top.starts_with(to) {
+            return Ok(None);
+        }
+        // The stages themselves may lie in the checkout.
+        let holds_stage = self.slot.starts_with(from);
+        if to.parent() == Some(self.base) {
+            let name = to.file_name().unwrap_or_default();
+            let is_copied = original.is_dir()
+                && !holds_stage
+                && self.rules.copies_neighbour(&name.to_string_lossy());
+            // This link works only where it is. So a copy of it leads nowhere, and not to the user's files.
+            let link = Path::new("..").join(slot::SCRATCH).join(NEIGHBOURS).join(name);
+            return Ok(if is_copied { None } else { Some(link) });
+        }
+        let is_linked = if original.is_symlink() {
+            let depth = to.strip_prefix(self.base)?.components().count() - 1;
+            let written = fs_err::read_link(from)?;
+            written.components().take_while(|part| *part == Component::ParentDir).count() > depth
+        } else {
+            // A socket or a pipe cannot be copied.
+            *treatment == Treatment::Link
+                || holds_stage
+                || !(original.is_file() || original.is_dir())
+        };
+        Ok(is_linked.then(|| from.clone()))
+    }
+}
+
+/// Whether a small file was copied after its original last changed, and has been left alone since.
+fn is_current(copy: &Metadata, original: &Metadata) -> bool {
+    original.len() < LARGE_FILE && has_same_content(copy, original)
+}
+
+fn has_same_content(copy: &Metadata, original: &Metadata) -> bool {
+    let summary = |file: &Metadata| Some((file.len(), os::mode(file), file.modified().ok()?));
+    let is_newer = matches!((os::last_change(copy), os::last_change(original)),
+        (Ok(copied), Ok(changed)) if copied > changed);
+    copy.is_file() && original.is_file() && is_newer && summary(copy) == summary(original)
+}
+
+fn update_file(file: &Entry, original: &Metadata, copy: Option<&Metadata>) -> io::Result<()> {
+    let Entry { from, to, treatment } = file;
+    let is_large = original.len() >= LARGE_FILE;
+    // To a program a hard link is the file itself. It cannot lead to another disk.
+    if is_large && *treatment == Treatment::Copy {
+        if copy.is_some_and(Metadata::is_file) && same_file::is_same_file(from, to)? {
+            return Ok(());
+        }
+        let shared = files::with_suffix(to, slot::SCRATCH);
+        if fs_err::hard_link(from, &shared).is_ok() {
+            files::remove(to)?;
+            return fs_err::rename(shared, to);
+        }
+    }
+    let is_own_copy = |copy: &&Metadata| !(is_large && os::has_other_names(copy));
+    if copy.filter(is_own_copy).is_some_and(|copy| has_same_content(copy, original)) {
+        return Ok(());
+    }
+    if copy.is_some() {
+        files::remove(to)?;
+    }
+    fill::copy_with_time(from, to, original)
+}
+
+fn update_link(target: &Path, link: &Path, copy: Option<&Metadata>) -> Result<()> {
+    if copy.is_some_and(Metadata::is_symlink) && fs_err::read_link(link)? == target {
+        return Ok(());
+    }
+    files::remove(link)?;
+    fill::link(target, link)
+}
+
+fn list(dir: &Path) -> io::Result<HashMap<OsString, Metadata>> {
+    let mut found = HashMap::new();
+    for entry in fs_err::read_dir(dir)? {
+        let entry = entry?;
+        match entry.metadata() {
+            Ok(metadata) => drop(found.insert(entry.file_name(), metadata)),
+            // Something else has removed it since it was listed.
+            Err(error) if files::is_absence(&error) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(found)
+}
