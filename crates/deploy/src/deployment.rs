@@ -97,6 +97,9 @@ impl<'a> Deployment<'a> {
             lock_info.remove_if_stale();
         }
         let kept = self.keep_lasting_files();
+        if kept.is_err() {
+            self.stage.leave_to_next_run();
+        }
         Problem::of_both(left, Problem::of_both(kept, self.stage.close()))
     }
 

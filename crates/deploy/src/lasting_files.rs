@@ -62,8 +62,8 @@ impl Deployment<'_> {
 /// State is rescued by the stage.
 fn is_engines_own(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    names::is_named_like_state(&name)
-        || [names::LOCK_FILE, names::SELECTED_WORKSPACE_FILE].iter().any(|own| file.ends_with(own))
+    let others = [names::LOCK_FILE, names::SELECTED_WORKSPACE_FILE, ".terraform/plugin_path"];
+    names::is_named_like_state(&name) || others.iter().any(|own| file.ends_with(own))
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

@@ -166,9 +166,11 @@ pub(crate) fn flags_for_absolute_paths(
     location: &StateLocation,
 ) -> Result<Option<Vec<String>>> {
     let Some(paths) = &location.local else { return Ok(None) };
-    let (root, top) = (deployment.root, &deployment.stage.top);
-    let is_outside_stage =
-        |value: &str| Path::new(value).is_absolute() && !Path::new(value).starts_with(top);
+    let (root, stage) = (deployment.root, &deployment.stage);
+    let is_outside_stage = |value: &str| {
+        let path = Path::new(value);
+        path.is_absolute() && !path.starts_with(&stage.top) && stage.original_of(path).is_none()
+    };
     let is_reachable = if root.purpose == Purpose::Run {
         // The two links must not lie inside one another.
         let can_link_path = (deployment.stage_path_of(&paths.path))
@@ -187,9 +189,9 @@ pub(crate) fn flags_for_absolute_paths(
 
     let (checkout, home) = (root.launch.require_workspace()?, root.source_dir()?);
     let flag = |name: &str, value: &str| {
-        let real = match Path::new(value).strip_prefix(top) {
+        let real = match Path::new(value).strip_prefix(&stage.top) {
             Ok(inside) => checkout.join(inside),
-            Err(_) => home.join(value),
+            Err(_) => stage.original_of(Path::new(value)).unwrap_or_else(|| home.join(value)),
         };
         format!("-backend-config={name}={}", real.display())
     };

@@ -107,6 +107,14 @@ impl NamedPaths {
             || self.reads.iter().any(|read| finds_it(read) == Some(true))
     }
 
+    /// Whether an archive or a `fileset` starts at the top of the workspace, or above it.
+    pub fn takes_in_top(&self, root: &str) -> bool {
+        let starts_at_top =
+            |read: &Read| path::join(root, &read.start().0).is_none_or(|dir| dir.is_empty());
+        [&self.archived, &self.above_archived].iter().any(|dirs| dirs.contains(""))
+            || self.reads.iter().any(|read| read.pattern.is_some() && starts_at_top(read))
+    }
+
     /// Whether the configuration is seen to name this stage path, something in it or something around it.
     pub fn names(&self, root: &str, stage_path: &str) -> bool {
         let Self { reads, others, directories, read_directories, .. } = self;

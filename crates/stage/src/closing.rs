@@ -10,9 +10,15 @@ use crate::{
 use tf_base::{Problem, Result, console, files};
 
 impl Stage {
+    /// Has it stay when it is closed, so that the next run rescues what [`Self::watch`] covers.
+    pub fn leave_to_next_run(&mut self) {
+        self.must_stay = true;
+    }
+
     /// If anything can be neither delivered nor kept aside, the stage stays for the next run to rescue.
     pub fn close(self) -> Result<()> {
-        let place = self.work_dir.display();
+        let place = self.fixed_top().join(self.work_dir.strip_prefix(&self.top)?);
+        let place = place.display();
         let not_safe = |problem: Problem| {
             problem
                 .context("the state of this run could not be moved to safety")
@@ -32,7 +38,7 @@ impl Stage {
         if let Err(problem) = rescued {
             return Problem::of_both(Err(not_safe(problem)), outcome);
         }
-        if is_all_safe {
+        if is_all_safe && !self.must_stay {
             if let Err(problem) = self.leave_copy(&changes, now.count()) {
                 console::note(problem.context("the copy of the repository could not be kept"));
             }

@@ -49,6 +49,8 @@ pub struct Stage {
     pub(crate) created: SystemTime,
     pub(crate) keeps_files: bool,
     pub(crate) is_whole_copy: bool,
+    /// Whether it may hold the only copy of a file, even after it has been closed.
+    pub(crate) must_stay: bool,
     /// Present in a whole copy of a git repository.
     pub(crate) repository: Option<Repository>,
     /// The stage as it would be if no process had run. All that differs from it is delivered.
@@ -91,6 +93,7 @@ impl Stage {
             created: SystemTime::now(),
             keeps_files: options.keeps_files,
             is_whole_copy: false,
+            must_stay: false,
             repository: None,
             baseline: RefCell::default(),
             claimed: RefCell::default(),

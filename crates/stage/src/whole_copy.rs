@@ -18,7 +18,7 @@ use std::{
     io,
     path::{Component, Path, PathBuf},
 };
-use tf_base::{Result, files, os};
+use tf_base::{Result, files, os, os::FileIdentity};
 
 /// In the scratch directory, this leads to the directory that holds the user's repository.
 const NEIGHBOURS: &str = "neighbours";
@@ -52,6 +52,17 @@ enum Outcome {
     Differs,
 }
 
+/// What has been found in one directory, or in all.
+#[derive(Default)]
+struct Found {
+    /// The entries that differ from the user's.
+    differing: Vec<PathBuf>,
+    /// Each file and its copy.
+    copies: Vec<(FileIdentity, FileIdentity)>,
+    /// Git's indexes, which can be copied only once all else is.
+    indexes: Vec<Entry>,
+}
+
 struct Copier<'a> {
     rules: &'a dyn CopyRules,
     slot: &'a Path,
@@ -72,11 +83,16 @@ impl Stage {
 
         let copier = Copier { rules, slot: &layout.slot, top: &layout.top, base: &layout.base };
         let base = Entry { from: above, to: layout.base.clone(), treatment: Treatment::Copy };
-        let differing = fill::visit_tree(base, |dir| copier.update_directory(dir))?.concat();
-        let scratch = self.scratch("git");
-        self.repository = Repository::open(self.repository_top(), &checkout.repository, &scratch)?;
+        let found = fill::visit_tree(base, |dir| copier.update_directory(dir))?;
+        let mut copies = git::Copies::with_capacity(found.iter().map(|is| is.copies.len()).sum());
+        copies.extend(found.iter().flat_map(|found| found.copies.iter().copied()));
+        for index in found.iter().flat_map(|found| &found.indexes) {
+            git::copy_index(&index.from, &index.to, &copies)?;
+        }
+        let (top, scratch) = (self.repository_top(), self.scratch("git"));
+        self.repository = Repository::open(top, &checkout.repository, &scratch, &copies)?;
         self.is_whole_copy = true;
-        self.hide(differing)
+        self.hide(found.into_iter().flat_map(|found| found.differing).collect())
     }
 }
 
@@ -86,10 +102,10 @@ pub(crate) fn leads_to_neighbour(written: &Path) -> bool {
 }
 
 impl Copier<'_> {
-    /// Gives the entries that differ from the user's, and the directories below.
-    fn update_directory(&self, dir: &Entry) -> Result<(Vec<PathBuf>, Vec<Entry>)> {
+    /// Also gives the directories below.
+    fn update_directory(&self, dir: &Entry) -> Result<(Found, Vec<Entry>)> {
         let mut copies = list(&dir.to)?;
-        let (mut differing, mut below) = (Vec::new(), Vec::new());
+        let (mut found, mut below) = (Found::default(), Vec::new());
         let originals = match self.list_originals(dir) {
             Ok(originals) => originals,
             // Something else has removed it since its parent was listed.
@@ -98,7 +114,7 @@ impl Copier<'_> {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 files::remove(&dir.to)?;
                 fill::link(&dir.from, &dir.to)?;
-                return Ok((vec![dir.to.clone()], below));
+                return Ok((Found { differing: vec![dir.to.clone()], ..found }, below));
             }
             Err(error) => return Err(error.into()),
         };
@@ -111,10 +127,14 @@ impl Copier<'_> {
         };
         let has_special_files = self.rules.has_special_files(&name_of(&dir.to));
         let is_gits = git::is_inside(dir.to.strip_prefix(self.base)?);
+        let is_plain = !has_special_files && !is_gits && dir.to != self.base;
+        let identities =
+            |original: &Metadata, copy: &Metadata| os::identity(original).zip(os::identity(copy));
         for (name, original) in originals {
             let copy = copies.remove(&name);
-            let is_special = has_special_files || is_gits || dir.to == self.base;
-            if !is_special && copy.as_ref().is_some_and(|copy| is_current(copy, &original)) {
+            if let Some(copy) = copy.as_ref().filter(|copy| is_plain && is_current(copy, &original))
+            {
+                found.copies.extend(identities(&original, copy));
                 continue;
             }
             let (from, to) = (dir.from.join(&name), dir.to.join(&name));
@@ -126,16 +146,23 @@ impl Copier<'_> {
                 dir.treatment
             };
             let entry = Entry { from, to, treatment };
+            if is_gits && git::is_index(&entry.from) {
+                found.indexes.push(entry);
+                continue;
+            }
             match self.update(&entry, &original, copy.as_ref())? {
-                Outcome::Copied => {}
+                Outcome::Copied => {
+                    let copy = entry.to.symlink_metadata().ok();
+                    found.copies.extend(copy.and_then(|copy| identities(&original, &copy)));
+                }
                 Outcome::Directory => below.push(entry),
-                Outcome::Differs => differing.push(entry.to),
+                Outcome::Differs => found.differing.push(entry.to),
             }
         }
         for name in copies.keys() {
             files::remove(&dir.to.join(name))?;
         }
-        Ok((differing, below))
+        Ok((found, below))
     }
 
     fn list_originals(&self, dir: &Entry) -> io::Result<HashMap<OsString, Metadata>> {

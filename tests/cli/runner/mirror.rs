@@ -24,7 +24,7 @@ fn a_module_behind_a_link_has_its_native_path(context: &CliContext) {
 }
 
 #[test]
-fn no_run_changes_the_checkout_even_if_it_is_killed() {
+fn a_run_that_is_killed_leaves_the_checkout_as_it_was() {
     let context = CliContext::new("terraform");
     let marker = context.home.path().join("running");
     let command = format!(
@@ -61,7 +61,7 @@ fn no_run_changes_the_checkout_even_if_it_is_killed() {
     // A run leaves the stage alone for as long as any of its processes lives.
     wait_until("the stage's removal", || {
         context.run(APP, "plan").passes();
-        !left_behind(&context).iter().any(|file| file.ends_with("notes.txt"))
+        !left_behind(&context).iter().any(|file| file.contains("/stages/"))
     });
     assert_eq!(describe_tree(&context.workspace), before);
     for file in left_behind(&context) {
@@ -101,13 +101,13 @@ fn links_into_bazels_outputs_and_files_named_like_state_are_seen() {
 }
 
 #[test]
-fn a_root_behind_a_link_is_told_where_its_paths_count_from() {
+fn the_paths_of_a_root_behind_a_link_count_from_its_real_directory() {
     let context = CliContext::new("terraform");
     context.write("stacks/app/README", "");
+    context.write("stacks/env.txt", "real");
+    context.write("live/env.txt", "beside the link");
     context.link("live/dev", "../stacks/app");
-    context.root("live/dev", "output \"o\" { value = fileexists(\"../env.txt\") }", Module::new());
-    snapshot!(context, context.build_and_run("//live/dev:run", "plan").passes().stderr, @r"
-    rules_terraform: live/dev lies behind a link: this run counts ../ from there, but the native CLI from stacks/app
-      fix: declare the module in //stacks/app
-    ");
+    context.root("live/dev", "output \"o\" { value = file(\"../env.txt\") }", Module::new());
+    let ours = context.build_and_run("//live/dev:run", "plan -no-color");
+    assert_eq!(ours.passes().stdout, context.native("live/dev", "plan -no-color").passes().stdout);
 }

@@ -10,11 +10,13 @@ mod local_var_files;
 mod mirror;
 mod paths;
 mod provisioners;
+mod repository_names;
 mod saved_plans;
 mod signals;
 mod stage_path;
 mod state;
 mod undeclared;
+mod whole_copy;
 mod writes;
 
 use support::files_below;

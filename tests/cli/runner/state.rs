@@ -200,8 +200,7 @@ fn state_survives_under_any_name_and_other_files_are_named() {
     );
     snapshot!(context, context.build_and_run(APP, "apply -auto-approve").passes().stderr, @r#"
     rules_terraform: //app:run apply: backend local path=[WORKSPACE]/app/own.json, workspace default
-    rules_terraform: the apply wrote app/key.pem in the stage, and the stage is not kept
-      fix: to keep it, list it in the writes of //app:run, as in writes = ["key.pem"]
+    rules_terraform: this run has written app/key.pem
     "#);
     context.run(APP, "plan -detailed-exitcode -out=p").exits(0);
     let elsewhere = support::Outcome::of(

@@ -1,4 +1,4 @@
-//! Files that an apply writes, and the attribute that keeps them.
+//! Files that a run writes, and how they reach the checkout.
 
 use super::{APP, BACKEND, left_behind, provisioner};
 use std::os::unix::fs::PermissionsExt;
@@ -21,18 +21,11 @@ resource "local_file" "inventory" {
 fn written_files_follow_an_apply_and_a_destroy(context: &CliContext) {
     context.app(&format!("{BACKEND}{FILES}"), &["local"], Module::new());
     context.write("ansible/site.yml", "");
-    let lost = context.build_and_run(APP, "apply -auto-approve");
-    snapshot!(context, lost.passes().stderr, @r#"
-    rules_terraform: //app:run apply: backend http address=[URL]/state/app, workspace default
-    rules_terraform: the apply wrote ansible/hosts.ini and 1 more in the stage, and the stage is not kept
-      fix: to keep them, list them in the writes of //app:run, as in writes = ["../ansible/hosts.ini"]
-    "#);
-    assert!(!context.path("app/keys").exists() && !context.path("ansible/hosts.ini").exists());
-    context.run(APP, "plan").passes().says("2 to add");
-
-    context.declare(APP, Binary::new(":module").writes("keys").writes("../ansible/*.ini"));
     context.build_and_run(APP, "plan -out=saved").passes();
-    context.run(APP, "apply saved").passes().never_says("not kept");
+    snapshot!(context, context.run(APP, "apply saved").passes().stderr, @r"
+    rules_terraform: //app:run apply: backend http address=[URL]/state/app, workspace default
+    rules_terraform: this run has written ansible/hosts.ini, app/keys/id
+    ");
     assert_eq!(context.read("ansible/hosts.ini"), "web");
     assert_eq!(context.path("app/keys/id").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     context.run(APP, "plan -detailed-exitcode").exits(0);
@@ -51,7 +44,6 @@ fn files_are_kept_after_a_failed_apply_and_in_a_stack() {
     let failing = "resource \"terraform_data\" \"a\" {\ndepends_on = [local_file.inventory, local_sensitive_file.key]\n\
                    provisioner \"local-exec\" { command = \"exit 1\" }\n}\n";
     context.app(&format!("{BACKEND}{FILES}{failing}"), &["local"], Module::new());
-    context.declare(APP, Binary::new(":module").writes("keys/*").writes("../ansible/hosts.ini"));
     context.declare("//:all", Stack::new([APP]));
     for target in [APP, "//:all"] {
         context.build_and_run(target, "apply -auto-approve").exits(1);
@@ -113,20 +105,12 @@ fn links_and_directories_end_up_as_they_do_natively() {
         context.link("top/app/linked.txt", "../common/real.txt");
         context.link("top/app/out", "../artifacts");
         context.link("top/app/current", "v1");
-        let mut binary = Binary::new(":module");
-        for pattern in ["config.yaml", "current", "linked.txt", "out/*", "secrets", "log", "old"] {
-            binary = binary.writes(pattern);
-        }
-        context.declare("//top/app:run", binary);
         if is_native {
             context.native("top/app", "init").passes();
             context.native("top/app", "apply -auto-approve").passes();
             context.remove("top/app/.terraform");
         } else {
-            context
-                .build_and_run("//top/app:run", "apply -auto-approve")
-                .passes()
-                .never_says("not kept");
+            context.build_and_run("//top/app:run", "apply -auto-approve").passes();
         }
         context.remove("top/app/main.tf");
 
@@ -146,9 +130,9 @@ fn an_edit_of_the_checkout_during_the_run_is_kept_aside() {
         format!("echo theirs >> {}; echo ours >> hosts", context.path("app/hosts").display());
     context.root("app", &format!("{BACKEND}{}", provisioner(&command)), Module::new());
     context.write("app/hosts", "first\n");
-    context.declare(APP, Binary::new(":module").writes("hosts"));
     snapshot!(context, context.build_and_run(APP, "apply -auto-approve").passes().stderr, @r"
     rules_terraform: //app:run apply: backend http address=[URL]/state/app, workspace default
+    rules_terraform: this run has written app/hosts
     rules_terraform: this run has replaced or removed a version of app/hosts that it had no copy of. That version is kept in [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/files/replaced/app/hosts
     ");
     assert_eq!(context.read("app/hosts"), "first\nours\n");
@@ -175,11 +159,10 @@ fn what_a_killed_run_wrote_is_kept_by_the_next() {
     let context = CliContext::new("terraform");
     let marker = context.home.path().join("running");
     let command = format!(
-        "echo only > issued; touch -t 200101010000 issued; mv issued key; echo above > ../../killed-run-key; echo x > junk; touch {0}; while [ -e {0} ]; do sleep 0.1; done",
+        "echo only > issued; touch -t 200101010000 issued; mv issued key; echo above > ../../killed-run-key; touch {0}; while [ -e {0} ]; do sleep 0.1; done",
         marker.display()
     );
     context.root("app", &provisioner(&command), Module::new());
-    context.declare(APP, Binary::new(":module").writes("key"));
     context.build(APP);
     let mut child = start_in_own_group(context.binary(APP, "apply -auto-approve"));
     wait_until("the provisioner", || marker.exists());
@@ -190,7 +173,7 @@ fn what_a_killed_run_wrote_is_kept_by_the_next() {
     context.run(APP, "plan").passes().says("such as app/key, did not reach the checkout");
     assert_eq!(kept(&context, "files/app/key").unwrap(), "only\n");
     assert_eq!(kept(&context, "outside-workspace/killed-run-key").unwrap(), "above\n");
-    assert_eq!(kept(&context, "junk"), None);
+    assert_eq!(kept(&context, "main.tf"), None);
 }
 
 #[test]
@@ -208,15 +191,61 @@ fn a_file_that_the_run_has_not_seen_is_kept_before_it_is_replaced() {
         context.write(file, "precious");
     }
     context.link("app/current", "../common");
-    context.declare(APP, Binary::new(":module").writes("secrets/key").writes("current"));
     context.build_and_run(APP, "apply -auto-approve").passes().says("that it had no copy of");
     let outside = format!("outside-workspace/{name}");
-    for file in ["app/secrets/key", "app/current/b.js", "app/current/notes.txt", &outside] {
+    for file in ["app/secrets/key", &outside] {
         assert_eq!(
             kept(&context, &format!("replaced/{file}")).as_deref(),
             Some("precious"),
             "{file}"
         );
     }
-    fs_err::remove_file(beside).unwrap();
+    assert_eq!(
+        ["common/b.js", "app/current/b.js"].map(|name| context.read(name)),
+        ["precious", "new\n"]
+    );
+}
+
+#[test]
+fn a_file_that_is_written_among_the_engines_own_lasts() {
+    let context = CliContext::new("terraform");
+    let main = "resource \"local_sensitive_file\" \"a\" {\nfilename = \".terraform/keys/id\"\ncontent = \"key\"\n}\n";
+    context.app(&format!("{BACKEND}{main}"), &["local"], Module::new());
+    let file = context.build_and_run(APP, "apply -auto-approve").passes().after("has written ");
+    assert_eq!(fs_err::read_to_string(&file).unwrap(), "key");
+    context.run(APP, "plan -detailed-exitcode").exits(0);
+    context.run(APP, "destroy -auto-approve").passes();
+    assert!(!std::path::Path::new(&file).exists());
+}
+
+#[test]
+fn a_binary_with_no_checkout_keeps_its_files_aside() {
+    let context = CliContext::new("terraform");
+    context.root("app", &format!("{BACKEND}{}", provisioner("echo only > key")), Module::new());
+    context.build(APP);
+    fs_err::remove_file(context.output_base().join("DO_NOT_BUILD_HERE")).unwrap();
+    let mut apply = context.binary(APP, "apply -auto-approve");
+    let applied = support::Outcome::of(apply.env_remove("BUILD_WORKSPACE_DIRECTORY"));
+    let file = applied.passes().after("and is kept in ");
+    assert_eq!(fs_err::read_to_string(file).unwrap(), "only\n");
+}
+
+#[test]
+fn what_runs_have_written_makes_no_review_stale() {
+    let context = CliContext::new("terraform");
+    let main = "variable \"env\" {}\nterraform {\nbackend \"http\" {}\n}\n\
+                data \"local_command\" \"a\" {\ncommand = \"sh\"\narguments = [\"-c\", \"echo ${var.env} > built\"]\n}\n\
+                resource \"local_file\" \"a\" {\nfilename = \"${var.env}.txt\"\ncontent = \"\"\n}\n";
+    context.app(main, &["local"], Module::new());
+    for name in ["dev", "prod"] {
+        let binary = Binary::new(":module").input("env", name);
+        context.declare(
+            &format!("//app:{name}"),
+            binary.backend_config("address", &format!("$URL/state/{name}")),
+        );
+    }
+    context.declare("//:all", Stack::new(["//app:dev", "//app:prod"]));
+    context.build_and_run("//:all", "plan -out=review").passes().says("has written app/built");
+    context.run("//:all", "apply review -jobs=1 -auto-approve").passes().never_says("differ");
+    assert!(context.path("app/dev.txt").exists() && context.path("app/prod.txt").exists());
 }

@@ -3,6 +3,7 @@
 mod dependencies;
 pub mod generating;
 mod guarantees;
+mod repository;
 mod runs;
 mod two_steps;
 

@@ -23,6 +23,16 @@ pub enum Family {
     Windows,
 }
 
+/// What tells a file from its copy, in the 32 bits that git keeps of each number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileIdentity {
+    /// Seconds and nanoseconds.
+    pub changed: [u32; 2],
+    pub inode: u32,
+    /// The user and the group.
+    pub owner: [u32; 2],
+}
+
 /// How a process ended.
 pub struct Exit {
     /// As a shell would give it.

@@ -1,4 +1,4 @@
-use super::Family;
+use super::{Family, FileIdentity};
 use crate::files::path_from_environment;
 use std::{
     fs::{DirBuilder, File, Metadata, Permissions},
@@ -44,6 +44,14 @@ pub fn last_change(metadata: &Metadata) -> io::Result<std::time::SystemTime> {
     let seconds = metadata.ctime().try_into().unwrap_or(0);
     let nanoseconds = metadata.ctime_nsec().try_into().unwrap_or(0);
     Ok(std::time::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds))
+}
+
+pub fn identity(metadata: &Metadata) -> Option<FileIdentity> {
+    Some(FileIdentity {
+        changed: [metadata.ctime() as u32, metadata.ctime_nsec() as u32],
+        inode: metadata.ino() as u32,
+        owner: [metadata.uid(), metadata.gid()],
+    })
 }
 
 /// Whether a hard link to the file exists.

@@ -35,6 +35,10 @@ pub fn last_change(metadata: &Metadata) -> io::Result<std::time::SystemTime> {
     metadata.modified()
 }
 
+pub fn identity(_: &Metadata) -> Option<super::FileIdentity> {
+    None
+}
+
 /// The standard library cannot tell here.
 pub fn has_other_names(_: &Metadata) -> bool {
     true

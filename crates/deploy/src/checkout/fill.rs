@@ -54,6 +54,8 @@ pub(crate) fn fill_stage(
     }
     named.takes_names &=
         checkout.as_ref().is_some_and(|is| is.native_path() != Path::new(&*top_name));
+    // Only the native path has room above it.
+    named.takes_names |= named.climbs_far;
     // A mirror has a real directory in place of that link, and `../` would lead elsewhere.
     let climbs_from_link = |checkout: &SourceCheckout| {
         named.climbs && DiskTree(checkout.top.clone()).real_dir(&manifest.root) != manifest.root
@@ -66,14 +68,20 @@ pub(crate) fn fill_stage(
         top_name: &top_name,
         work_dir,
         checkout,
-        has_native_names: is_whole || named.takes_names || named.climbs_far,
+        has_native_names: is_whole || named.takes_names,
         keeps_files: is_run && (command.applies() || (is_whole && starts_programs)),
     };
     let mut undeclared_tests = Vec::new();
     let stage = Stage::create(options, |stage| {
         let rules = root.checkout.as_ref().map(|is| (is, Rules::new(root, is, &named, evaluates)));
         match rules {
-            Some((checkout, rules)) if is_whole => fill_as_copy(stage, root, checkout, rules)?,
+            Some((checkout, mut rules)) if is_whole => {
+                // An archive, a `fileset` or a driver that takes in the top would follow them.
+                rules.has_bazels_links =
+                    work_dir == manifest.root && !named.takes_in_top(&manifest.root);
+                rules.names_above.extend(names_above_in_scripts(root, checkout));
+                fill_as_copy(stage, root, checkout, &rules)?;
+            }
             Some((checkout, rules)) => fill_as_mirror(stage, root, checkout, &rules)?,
             None => fill_with_declared(stage, root)?,
         }
@@ -120,11 +128,10 @@ fn fill_as_copy(
     stage: &mut Stage,
     root: &Root,
     checkout: &SourceCheckout,
-    mut rules: Rules,
+    rules: &Rules,
 ) -> Result<()> {
     let (manifest, runfiles) = (&root.manifest, &root.launch.runfiles);
-    rules.names_above.extend(names_above_in_scripts(root, checkout));
-    stage.copy_repository(&rules)?;
+    stage.copy_repository(rules)?;
     for own in stage.claim(&OWN_FILES.map(|name| path::child(&manifest.root, name)))? {
         files::remove(&own)?;
     }
@@ -144,7 +151,7 @@ fn fill_as_copy(
     }
     install::modules(manifest, runfiles, &stage.top.join(&manifest.root))?;
     stage.hide(added)?;
-    fill_moved_modules(stage, root, checkout, &rules)
+    fill_moved_modules(stage, root, checkout, rules)
 }
 
 /// Gives each module that lies where its caller expects it the undeclared files of its real directory.

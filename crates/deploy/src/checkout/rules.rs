@@ -31,6 +31,8 @@ pub(super) struct Rules<'a> {
     real_dirs: BTreeSet<String>,
     /// The names that are seen to follow a `../`.
     pub names_above: BTreeSet<String>,
+    /// Whether the stage has all of Bazel's links, and not only those that are named.
+    pub has_bazels_links: bool,
 }
 
 impl<'a> Rules<'a> {
@@ -55,6 +57,7 @@ impl<'a> Rules<'a> {
             is_top_archived: named.archived.contains(""),
             real_dirs: BTreeSet::new(),
             names_above: named.names_above.clone(),
+            has_bazels_links: false,
         };
         // `${path.module}/..` is a common way to reach the rest of the checkout, and no reason to copy it.
         rules.copied.retain(|named| !path::contains(named, &manifest.root));
@@ -71,10 +74,7 @@ impl<'a> Rules<'a> {
 
 impl CopyRules for Rules<'_> {
     fn treatment(&self, file: &str, kind: FileType, inherited: Treatment) -> Treatment {
-        // The engine would upload all of Bazel's outputs.
-        let is_uploaded_link =
-            is_bazels_link(file, kind) && self.manifest.backend_traits().may_run_remotely;
-        if is_uploaded_link || (!file.starts_with("../") && self.is_left_out(file, kind)) {
+        if !file.starts_with("../") && self.is_left_out(file, kind) {
             return Treatment::LeaveOut;
         }
         // Other roots have gigabytes there, all of which can be had again.
@@ -101,7 +101,7 @@ impl CopyRules for Rules<'_> {
 
 impl MirrorRules for Rules<'_> {
     fn treatment(&self, file: &str, kind: FileType, inherited: Treatment) -> Treatment {
-        if is_bazels_link(file, kind) || self.is_left_out(file, kind) {
+        if self.is_left_out(file, kind) {
             return Treatment::LeaveOut;
         }
         if file == ".git" && !self.is_top_archived {
@@ -158,6 +158,11 @@ impl Rules<'_> {
 
     fn is_left_out(&self, file: &str, kind: FileType) -> bool {
         let (manifest, (dir, name)) = (self.manifest, path::split(file));
+        if dir.is_empty() && kind.is_symlink() && name.starts_with("bazel-") {
+            // The engine would upload all of Bazel's outputs.
+            let is_wanted = self.has_bazels_links || self.names_above.contains(name);
+            return !is_wanted || manifest.backend_traits().may_run_remotely;
+        }
         if self.checkout.excluded.covers(file) && !manifest.files.contains_key(file) {
             return true;
         }
@@ -189,10 +194,6 @@ impl Rules<'_> {
             || disk.0.join(dir).join(".git").exists()
             || disk.list(dir).is_ok_and(|names| names.iter().any(is_configuration))
     }
-}
-
-fn is_bazels_link(file: &str, kind: FileType) -> bool {
-    kind.is_symlink() && file.starts_with("bazel-") && !file.contains('/')
 }
 
 /// The stage has its own lock and `.terraform`, and is connected to local state by links.

@@ -59,7 +59,7 @@ pub(super) fn check(
     Ok(())
 }
 
-/// The mirror lacks Bazel's links, the root's own state, and what lies far above the repository.
+/// The stage lacks the root's own state, and what lies far above the repository.
 fn out_of_reach(
     stage: &Stage,
     root: &Root,

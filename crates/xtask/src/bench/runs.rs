@@ -6,6 +6,7 @@ use super::{
     site::{Site, seconds},
 };
 use anyhow::Result;
+use std::process::Command;
 
 const MODULE: &str = "terraform_module(name = 'module', srcs = glob(['*.tf']), deps = [DEPS])
 terraform_binary(name = 'run', root = ':module')";
@@ -53,6 +54,7 @@ fn staging(bench: &Bench, site: &Site, report: &mut Report) -> Result<()> {
         "ms",
     );
     report.at_most("The runner's memory", memory, 20.0, "MiB");
+    programs(bench, site, report)?;
 
     for number in 0..10_000 {
         site.write(&format!("app/node_modules/{}/{number}.js", number % 500), &"x".repeat(2000))?;
@@ -60,6 +62,33 @@ fn staging(bench: &Bench, site: &Site, report: &mut Report) -> Result<()> {
     let [time] = bench.medians("undeclared", |_| Ok([plan_seconds(site, "app")?]))?;
     report.at_most("The same, when the module holds 10,000 undeclared files", time, 1.0, "s");
     Ok(())
+}
+
+/// The checkout becomes a git repository for as long as this takes.
+fn programs(bench: &Bench, site: &Site, report: &mut Report) -> Result<()> {
+    let main = "resource \"terraform_data\" \"a\" {\nprovisioner \"local-exec\" { command = \"true\" }\n}\n";
+    site.write("scripted/main.tf", main)?;
+    // As with any real lock, the stage has another, which has to be hidden from git.
+    site.write("scripted/.terraform.lock.hcl", "# No providers.\n")?;
+    site.write_build("scripted", &MODULE.replace("DEPS", ""))?;
+    site.bazel("build //scripted:run")?;
+    for line in [
+        "init",
+        "add --all",
+        "-c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit --message all",
+    ] {
+        testkit::run(Command::new("git").current_dir(site.path("")).args(line.split(' ')))?;
+    }
+    let apply = || seconds(&mut site.binary("scripted/run", "apply -auto-approve"));
+    report.note(
+        "The runner's time on a first `apply` with a provisioner, in that checkout under git",
+        apply()?,
+        "s",
+    );
+    let [time] = bench
+        .medians("programs", |_| Ok([median((0..5).map(|_| apply()).collect::<Result<_>>()?)]))?;
+    report.at_most("The same on a repeated run", time, 1.0, "s");
+    Ok(fs_err::remove_dir_all(site.path(".git"))?)
 }
 
 fn evaluation(bench: &Bench, site: &Site, report: &mut Report) -> Result<()> {

@@ -1,7 +1,9 @@
 //! Seeded configurations that read files in many ways and places, planned by us and natively.
 
 mod layouts;
+mod programs;
 mod reads;
+mod steps;
 
 use layouts::{LAYOUTS, ROOT};
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
@@ -14,7 +16,7 @@ with_both_engines!(every_read_gives_what_it_gives_natively);
 /// Each way to read meets each layout. The seed picks how the path is spelled, and whether the root
 /// or its child reads. `TEST_SEED=<number>` tries other picks.
 fn every_read_gives_what_it_gives_natively(context: &CliContext) {
-    let seed = std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let seed = seed();
     let mut random = StdRng::seed_from_u64(2 * seed + u64::from(context.engine == "tofu"));
     let (mut main, mut child, mut call) = (String::new(), String::new(), String::new());
     let mut root = Module::new().dep("@deps").dep("//lib/reader:module");
@@ -78,4 +80,8 @@ fn every_read_gives_what_it_gives_natively(context: &CliContext) {
 
 fn planned_outputs(shown: &Outcome) -> Value {
     serde_json::from_str::<Value>(&shown.passes().stdout).unwrap()["output_changes"].take()
+}
+
+fn seed() -> u64 {
+    std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
 }

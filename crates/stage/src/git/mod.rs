@@ -4,20 +4,21 @@
 //! the stage has files of ours that git must not see, git's settings may depend on the repository's
 //! path, and the index must not take our marks home.
 
+mod index;
+
+pub(crate) use index::Copies;
+
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
-    io::{Seek, Write},
+    io::{Read, Seek, Write},
     path::{Path, PathBuf},
     process::Command,
 };
-use tf_base::{Result, files, problem};
+use tf_base::{Result, files, os, problem};
 
-/// A copy has other inodes than the index knows, and git would read every file again. Nothing is to
-/// watch the copy, or to go on tidying it when the run has ended.
+/// Nothing is to watch the copy, or to go on tidying it when the run has ended.
 const SETTINGS: &str = "[core]
-checkStat = minimal
-trustctime = false
 fsmonitor = false
 untrackedCache = false
 [gc]
@@ -63,9 +64,34 @@ pub(crate) fn is_branch(path: &Path) -> bool {
     path.ends_with("/.git/HEAD") || path.contains("/.git/refs/heads/")
 }
 
+/// Whether a file in a `.git` is an index.
+pub(crate) fn is_index(path: &Path) -> bool {
+    path.ends_with("index")
+        && path.with_file_name("HEAD").is_file()
+        && path.with_file_name("config").is_file()
+}
+
+/// Its time is kept, because git goes by that to tell which entries it can trust.
+pub(crate) fn copy_index(from: &Path, to: &Path, copies: &Copies) -> Result<()> {
+    let mut file = match fs_err::File::open(from) {
+        Err(error) if files::is_absence(&error) => return Ok(files::remove(to)?),
+        file => file?,
+    };
+    let mut content = Vec::new();
+    file.read_to_end(&mut content)?;
+    index::fit_to_copies(&mut content, copies);
+    files::write(to, &content[..], false)?;
+    Ok(os::set_modified(to, file.metadata()?.modified()?)?)
+}
+
 impl Repository {
     /// `None` if there is no repository, or no git to ask about it.
-    pub fn open(top: &Path, original: &Path, scratch: &Path) -> Result<Option<Self>> {
+    pub fn open(
+        top: &Path,
+        original: &Path,
+        scratch: &Path,
+        copies: &Copies,
+    ) -> Result<Option<Self>> {
         let (top, original, scratch) = (top.to_owned(), original.to_owned(), scratch.to_owned());
         let mut repository =
             Self { git_dir: top.join(".git"), top, original, scratch, linked_head: None };
@@ -74,7 +100,7 @@ impl Repository {
         }
         fs_err::create_dir(&repository.scratch)?;
         if repository.git_dir.is_file() || repository.git_dir.is_symlink() {
-            repository.separate_linked_dir()?;
+            repository.separate_linked_dir(copies)?;
         }
         // Where git cannot work for us, it cannot for any other program either.
         let asked = git(&repository.top, &["rev-parse", "--git-dir"], b"");
@@ -83,7 +109,8 @@ impl Repository {
         }
         repository.write_settings()?;
         if repository.index().exists() {
-            fs_err::copy(repository.index(), repository.scratch.join("index"))?;
+            // Git replaces its index, and never changes it in place.
+            fs_err::hard_link(repository.index(), repository.scratch.join("index"))?;
         }
         Ok(Some(repository))
     }
@@ -179,7 +206,7 @@ impl Repository {
     }
 
     /// A linked worktree has its `HEAD` and index elsewhere. The copy gets its own, and shares the rest.
-    fn separate_linked_dir(&mut self) -> Result<()> {
+    fn separate_linked_dir(&mut self, copies: &Copies) -> Result<()> {
         let pointer = self.original.join(".git");
         let own = if pointer.is_dir() {
             pointer
@@ -200,6 +227,7 @@ impl Repository {
                 crate::fill::copy_with_time(&entry.path(), &to, &entry.metadata()?)?;
             }
         }
+        copy_index(&own.join("index"), &self.index(), copies)?;
         if let Some(patterns) = files::read_if_present(&own.join("info/sparse-checkout"))? {
             fs_err::write(self.git_dir.join("info/sparse-checkout"), patterns)?;
         }
