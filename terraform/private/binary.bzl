@@ -37,7 +37,7 @@ def _binary_rule(engine):
         implementation = _impl,
         attrs = ENGINE_VERSION_ATTR | ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
             "root": module_attr(engine, "The module to run.", mandatory = True),
-            "writes": attr.string_list(doc = "Patterns, from the module's directory, of files that an apply writes. They are copied back to the checkout, and removed from it when the engine removes them."),
+            "writes": attr.string_list(doc = "Patterns, from the module's directory, of files that the root writes itself. A run does not ask for them to be declared."),
         },
         executable = True,
         toolchains = BOTH_HELPERS,

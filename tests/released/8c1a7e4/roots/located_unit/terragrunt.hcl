@@ -1,0 +1,4 @@
+inputs = {
+  dir = get_terragrunt_dir()
+  top = get_repo_root()
+}
