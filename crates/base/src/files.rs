@@ -83,9 +83,21 @@ pub fn write_secret(path: &Path, content: &[u8]) -> io::Result<()> {
     }
 }
 
-/// Whether there is a file with anything in it.
+/// Whether there is a file with anything in it. One that cannot be looked at may well have.
 pub fn has_content(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.len() > 0)
+    match path.metadata() {
+        Ok(metadata) => metadata.len() > 0,
+        Err(error) => !is_absence(&error),
+    }
+}
+
+/// Unlike `Path::is_file`, this fails if it cannot tell.
+pub fn is_file(path: &Path) -> io::Result<bool> {
+    match fs_err::metadata(path) {
+        Ok(metadata) => Ok(metadata.is_file()),
+        Err(error) if is_absence(&error) => Ok(false),
+        Err(error) => Err(error),
+    }
 }
 
 /// Copies a file or a directory as real, writable files.

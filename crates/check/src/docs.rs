@@ -46,11 +46,10 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
 
     let committed = committed_dir.join(&document);
     let original = files::read_if_present(&committed)?.unwrap_or_default();
-    let bare = text::without_bom(&original);
-    let before = str::from_utf8(bare)
+    let before = str::from_utf8(text::without_bom(&original))
         .with_context(|| format!("cannot read {name}"))
-        .fix("save it as UTF-8")?;
-    let (has_crlf, before) = (before.contains("\r\n"), before.replace("\r\n", "\n"));
+        .fix("save it as UTF-8")?
+        .replace("\r\n", "\n");
     files::create_parent(&in_stage)?;
     if !before.is_empty() {
         files::write(&in_stage, before.as_bytes(), false)?;
@@ -92,10 +91,7 @@ pub fn run(launch: &Launch, request: &Request) -> Result<i32> {
         }
         return Err(problem!("{name} is out of date").fix(remedy));
     }
-    let after = if has_crlf { after.replace('\n', "\r\n") } else { after };
-    let mark = &original[..original.len() - bare.len()];
-    files::create_parent(&committed)?;
-    files::replace(&committed, &[mark, after.as_bytes()].concat())?;
+    files::replace(&committed, &text::encode_like(&name, &original, &after)?)?;
     console::note(format_args!("wrote {name}"));
     Ok(0)
 }

@@ -9,7 +9,7 @@ mod step;
 use format::{FORMAT, GivenApproval, MaskedOutput, RunResult};
 use serde::Serialize;
 use std::{collections::BTreeMap, path::PathBuf};
-use tf_base::{Problem, Result, files, os};
+use tf_base::{Context, Problem, Result, files, os};
 use tf_deploy::{Recorder, Root, Target};
 use tf_engine::{EXIT_HAS_CHANGES, Invocation};
 use tf_protocol::member::{Outputs, Status, Verdict};
@@ -27,8 +27,8 @@ pub fn around(
     };
     let root = &target.root;
     let base = root.launch.caller.join(base);
-    let (dir, revision) =
-        (base.join(root.label.to_directory()).join(run_id), meta::Revision::of(root, &base));
+    let dir = base.join(root.label.to_directory()).join(run_id);
+    let revision = meta::Revision::of(root, &base).context("evidence cannot name the commit")?;
     let evidence = Evidence { dir, revision, run_id, invocation, started: jiff::Timestamp::now() };
     let unwritable = |problem: Problem| {
         problem

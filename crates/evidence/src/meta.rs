@@ -41,11 +41,10 @@ pub(crate) struct Revision {
 
 impl Revision {
     /// What lies in `evidence_dir` does not make the checkout dirty.
-    pub fn of(root: &Root, evidence_dir: &Path) -> Self {
-        let Some(Ok(git)) = root.launch.workspace().map(|checkout| Git::find(&checkout)) else {
-            return Self::default();
-        };
-        Self { commit: git.head().ok(), is_dirty: git.is_dirty(evidence_dir).ok() }
+    pub fn of(root: &Root, evidence_dir: &Path) -> Result<Self> {
+        let Some(checkout) = root.launch.workspace() else { return Ok(Self::default()) };
+        let Some(git) = Git::find_if_any(&checkout)? else { return Ok(Self::default()) };
+        Ok(Self { commit: git.head()?, is_dirty: Some(git.is_dirty(evidence_dir)?) })
     }
 }
 

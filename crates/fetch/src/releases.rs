@@ -14,8 +14,11 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Problem, Result, digest, problem};
 use tf_config::LintConfig;
-use tf_protocol::Engine;
+use tf_protocol::{Engine, pins::Usage};
 use tf_workspace::ConfiguredTool;
+
+/// How the key of a plugin's pin starts.
+const PLUGIN_KEY: &str = "tflint plugin";
 
 /// What the `tool` tags say of one tool.
 #[derive(Deserialize)]
@@ -66,11 +69,12 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
-    /// Only a tool that is seen to be used is pinned, so that nobody looks up one that they do not use.
+    /// Only a tool that is used gets a pin, so that nobody looks up one that they do not use.
     pub fn add_tools(
         &mut self,
         tags: &BTreeMap<String, ToolTag>,
         mut findings: Findings,
+        usage: &Usage,
     ) -> StepResult<()> {
         let (engine, table) = (self.network.engine, tools::table()?);
         if let Some(name) = tags.keys().find(|name| !table.contains_key(*name)) {
@@ -93,13 +97,18 @@ impl<'a> Lookup<'a> {
                 };
                 is_for_engine && tool.used_by.iter().any(|text| build_file.contains(text))
             };
-            let is_used = tags.contains_key(name) || findings.build_files.iter().any(is_mentioned);
+            let is_used = tags.contains_key(name)
+                || tool.is_run_by(engine, &usage.rules)
+                || findings.build_files.iter().any(is_mentioned);
             let chosen = tags.get(name).map(|tag| &tag.version).filter(|text| !text.is_empty());
             let version = chosen.unwrap_or(&tool.default_version);
             let mut spec = self.spec(name, version, tool.site());
             let shipped = tool.checksums.get(version);
+            let key = format!("{name} {version}");
             if is_used || shipped.is_some() {
-                self.look_up(&mut spec, &format!("{name} {version}"), shipped)?;
+                self.look_up(&mut spec, &key, shipped)?;
+            } else if !usage.is_whole {
+                self.keep_pin(&mut spec, &key);
             }
             self.releases.tools.insert(name.clone(), spec);
 
@@ -107,7 +116,7 @@ impl<'a> Lookup<'a> {
                 let files = findings.configs.remove(configured.name()).unwrap_or_default();
                 let mut files: Vec<_> = files.into_values().collect();
                 if configured == ConfiguredTool::Lint {
-                    files.iter_mut().try_for_each(|file| self.add_plugins(file, is_used))?;
+                    files.iter_mut().try_for_each(|file| self.add_plugins(file, is_used, usage))?;
                 }
                 self.releases.configs.insert(configured.name(), files);
             }
@@ -115,13 +124,26 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
-    fn add_plugins(&mut self, file: &mut ConfigFile, is_used: bool) -> StepResult<()> {
+    fn add_plugins(
+        &mut self,
+        file: &mut ConfigFile,
+        is_used: bool,
+        usage: &Usage,
+    ) -> StepResult<()> {
         // The lint test reads the file again, and reports what is wrong with it.
-        let Ok(config) = LintConfig::parse(&file.path, &file.text) else { return Ok(()) };
+        let Ok(config) = LintConfig::parse(&file.path, &file.text) else {
+            // Any pin of a plugin may be this file's.
+            for (key, checksums) in self.known.iter().flat_map(|pins| &pins.engines) {
+                if key.starts_with(PLUGIN_KEY) {
+                    self.pins.insert(key.clone(), checksums.clone());
+                }
+            }
+            return Ok(());
+        };
         for plugin in &config.plugins {
             let Some((source, version)) = &plugin.release else { continue };
             let name = plugin.executable();
-            let key = format!("tflint plugin {source} {} {version}", plugin.name);
+            let key = format!("{PLUGIN_KEY} {source} {} {version}", plugin.name);
             let target = format!("plugin.{}", &digest::fingerprint(&[&key])[..8]);
             let mut spec = self.spec(&name, version, Site::of_plugin(plugin, source));
             if is_used {
@@ -131,6 +153,8 @@ impl<'a> Lookup<'a> {
                     }
                     outcome => outcome?,
                 }
+            } else if !usage.is_whole {
+                self.keep_pin(&mut spec, &key);
             }
             file.plugins.insert(plugin.path(), target.clone());
             self.releases.tools.insert(target, spec);
@@ -146,6 +170,18 @@ impl<'a> Lookup<'a> {
             site,
             checksums: Checksums::new(),
             problem: None,
+        }
+    }
+
+    /// For a release that may or may not be in use. If it has a pin, that stays and holds.
+    fn keep_pin(&mut self, spec: &mut tools::Spec, key: &str) {
+        match self.known.as_ref().map(|pins| pins.engines.get(key)) {
+            Ok(Some(checksums)) => {
+                self.pins.insert(key.to_owned(), checksums.clone());
+                spec.checksums = checksums.clone();
+            }
+            Ok(None) => {}
+            Err(problem) => spec.problem = Some(problem.clone()),
         }
     }
 

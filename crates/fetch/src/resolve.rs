@@ -5,7 +5,7 @@ use crate::{
     hubs::{HubProvider, Pool, SourcePath, Tag},
     modules::{self, Failures, Watched},
     net::Network,
-    pins::{Facts, PinStore, Purpose},
+    pins::{Facts, PinStore, Pins, Purpose},
     releases::{Lookup, Releases, ToolTag},
     step::{Step, StepResult, Stop},
     tools::Checksums,
@@ -20,7 +20,7 @@ use tf_address::normalize_host;
 use tf_base::{Problem, console, files};
 use tf_protocol::{
     Engine, HubIndex,
-    pins::{self, Action, Report},
+    pins::{self, Action, Report, Usage},
 };
 use tf_workspace::Checkout;
 
@@ -72,6 +72,15 @@ struct Hub {
     packages: BTreeSet<String>,
 }
 
+/// What keeps a `discover` tag from seeing all that the workspace needs.
+#[derive(Default)]
+struct Gaps {
+    /// These may be meant, as a missing directory is in a sparse checkout.
+    warnings: Vec<Problem>,
+    problems: Vec<Problem>,
+    has_unknown_version: bool,
+}
+
 pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     let engine = request.engine;
     for tag in request.tags.iter_mut().filter(|tag| !tag.registry.is_empty()) {
@@ -82,8 +91,8 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
             )
         })?;
     }
-    let (mut watch, mut warnings) = (Watched::default(), Vec::new());
-    let findings = survey(&mut request, &mut watch, &mut warnings)?;
+    let (mut watch, mut gaps) = (Watched::default(), Gaps::default());
+    let mut findings = survey(&mut request, &mut watch, &mut gaps)?;
     let purpose = match &request.lock_request {
         Some(dir) => Purpose::Lock(files::read_json(&dir.join(pins::ACTION_FILE))?),
         None if request.upgrade => Purpose::Upgrade,
@@ -91,13 +100,21 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     };
     let store = PinStore::open(engine, &request.workspace, request.facts, purpose)?;
     let known = store.known();
+    let usage = match &request.lock_request {
+        Some(dir) => files::read_json(&dir.join(pins::USAGE_FILE))?,
+        None => Usage::default(),
+    };
+    // Once `lock` has asked Bazel which tools are used, nothing is guessed.
+    if request.lock_request.is_some() || store.has_file() {
+        findings.build_files.clear();
+    }
     let mut network = Network::new(step, engine);
     network.is_patient = purpose != Purpose::Build;
 
     // All start before any is checked, so that their downloads share a round.
     let mut lookup = Lookup::new(&network, &known);
     lookup.add_engines(&request.releases, &request.checksums)?;
-    lookup.add_tools(&request.tools, findings)?;
+    lookup.add_tools(&request.tools, findings, &usage)?;
     let upgrade = matches!(purpose, Purpose::Upgrade | Purpose::Lock(Action::Upgrade));
     let mut resolved = modules::resolve(&network, &request.tags, &known, upgrade)?;
     let Lookup { releases, pins: release_pins, failures: failed_releases, is_pending, .. } = lookup;
@@ -105,19 +122,22 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         return Err(Stop::Pending);
     }
 
-    // The calls in a directory that was not found may be the ones that some pins belong to.
-    if let Ok(known) = &known
-        && !warnings.is_empty()
-    {
-        resolved.pins.fill_from(known);
+    resolved.pins.engines = release_pins;
+    // What could not be found or read may be what some pins belong to.
+    if let Ok(known) = &known {
+        let has_unloaded_targets = request.lock_request.is_some() && !usage.is_whole;
+        if !gaps.warnings.is_empty() || !gaps.problems.is_empty() || has_unloaded_targets {
+            resolved.pins.fill_from(known);
+        } else if gaps.has_unknown_version {
+            resolved.pins.fill_from(&Pins { engines: known.engines.clone(), ..Pins::default() });
+        }
     }
     // Only the last step comes this far, so each is printed once.
-    warnings.iter().for_each(console::warn);
+    gaps.warnings.iter().for_each(console::warn);
     watch.directories.merge(resolved.watched.directories);
     watch.files.extend(resolved.watched.files);
     watch.files.insert(store.path());
 
-    resolved.pins.engines = release_pins;
     let mut failures = resolved.failures;
     failures.transient.extend(failed_releases);
     let must_retry = !failures.transient.is_empty() || purpose != Purpose::Build;
@@ -128,6 +148,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         }
         Err(_) => Report::default(),
     };
+    report.problems.extend(gaps.problems);
     let facts = store.save(resolved.pins, &mut report)?;
     match &request.lock_request {
         Some(dir) => files::write_json(&dir.join(pins::report_file(engine)), &report)?,
@@ -181,16 +202,12 @@ fn report_of(Failures { permanent, transient }: Failures, purpose: Purpose) -> R
 
 /// Replaces each `discover` tag by the tags of its directories, and adds the releases that those
 /// ask for. Gives what the workspace has for the other tools.
-fn survey(
-    request: &mut Request,
-    watch: &mut Watched,
-    warnings: &mut Vec<Problem>,
-) -> StepResult<Findings> {
+fn survey(request: &mut Request, watch: &mut Watched, gaps: &mut Gaps) -> StepResult<Findings> {
     let (engine, mut findings) = (request.engine, Findings::default());
     request.releases.insert(request.version.clone());
     let sources = request.tags.iter().flat_map(|tag| tag.roots.iter().chain(&tag.lock));
     let named_dirs = sources.filter_map(SourcePath::workspace_dir).collect();
-    findings.add_directories(&request.workspace, &named_dirs, watch);
+    findings.add_directories(&request.workspace, &named_dirs, watch)?;
 
     for tag in std::mem::take(&mut request.tags) {
         let Some(written) = &tag.dirs else {
@@ -202,22 +219,26 @@ fn survey(
             written.iter().map(|dir| dirs::clean(&what, dir)).collect::<StepResult<_>>()?;
         let checkout =
             Checkout::scan_with(&request.workspace, &dirs, |dir| watch.directories.add(dir));
-        warnings.extend(dirs.iter().filter_map(|dir| dirs::warning(&what, &checkout, dir)));
-        warnings.extend(checkout.unreadable_units());
+        gaps.warnings.extend(dirs.iter().filter_map(|dir| dirs::warning(&what, &checkout, dir)));
+        gaps.warnings.extend(checkout.unreadable_units());
+        gaps.problems.extend(checkout.problems());
         for discovered in tag.discover(&checkout, &dirs, engine) {
             let dir = &discovered.package;
-            // `generate` reports a file that names no release.
-            if discovered.engine == Some(engine)
-                && let Ok(version) = checkout.engine_version(dir, engine, request.has_toolchain_tag)
-            {
-                request.releases.extend(version);
+            if discovered.engine == Some(engine) {
+                match checkout.engine_version(dir, engine, request.has_toolchain_tag) {
+                    Ok(version) => request.releases.extend(version),
+                    // `generate` reports it, unless the module has a version of its own.
+                    Err(_) => gaps.has_unknown_version = true,
+                }
             }
             let checked_on = checkout.directories[dir].directives.check_engines.iter();
             let own = checked_on.filter(|(other, _)| *other == engine);
             request.releases.extend(own.filter_map(|(_, version)| version.clone()));
             request.tags.push(discovered);
         }
+        checkout.check_git()?;
         findings.add_checkout(&checkout);
+        checkout.listed.into_iter().for_each(|dir| watch.directories.add(dir));
         watch.files.extend(checkout.read);
     }
     for file in request.tools.values().flat_map(|tag| &tag.configs) {

@@ -75,6 +75,11 @@ pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merge
                 let (file, theirs) = users_own_loads(&arguments, &symbols)?;
                 loads.entry(file).or_default().extend(theirs);
                 head += &statement.above;
+                // The loads are written anew, so their comments move above them.
+                for comment in starlark::comments(&format!("{}{}", statement.code, statement.after))
+                {
+                    head += &format!("#{}\n", comment.text);
+                }
                 continue;
             }
             _ if statement.is_kept() => {}
@@ -103,7 +108,14 @@ pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merge
                     target
                 });
                 let apart = statement.above.rsplit_once("\n\n").map_or("", |(apart, _)| apart);
-                statement = Piece { above: apart.to_owned(), ..Piece::default() };
+                // A directive holds for the directory, and so outlasts the target beside it.
+                let mut above = apart.to_owned();
+                for line in statement.above[apart.len()..].lines().chain([&*statement.after]) {
+                    if line.contains("gazelle:") {
+                        above += &format!("\n{line}\n");
+                    }
+                }
+                statement = Piece { above, ..Piece::default() };
             }
             _ => {}
         }
@@ -295,7 +307,7 @@ fn call_text(
             name.to_owned(),
         )
     });
-    let function = directives.mapped_kinds.get(&rule.kind).map_or(&rule.kind, |(mapped, _)| mapped);
+    let function = directives.function_for(&rule.kind);
     starlark::block(&format!("{function}("), &arguments, ")", 0)
 }
 

@@ -208,7 +208,7 @@ fn hidden_files(checkout: &Checkout, target: &str) -> Vec<String> {
         return Vec::new();
     }
     let dir = if on_disk.is_dir() { target } else { path::split(target).0 };
-    let inside = Checkout::scan(&checkout.top, &[dir.to_owned()]);
+    let inside = checkout.scan_also(dir);
     let files =
         globs::files_below(&inside, dir, |_| false).into_iter().map(|name| path::child(dir, &name));
     files

@@ -21,12 +21,7 @@ pub struct Environment {
 }
 
 /// `None` if the root has no environments, and so gets one plain binary.
-pub fn of_root(
-    scan: &Scan,
-    dir: &str,
-    problems: &mut Vec<Problem>,
-    warnings: &mut Vec<Problem>,
-) -> Option<Vec<Environment>> {
+pub fn of_root(scan: &Scan, dir: &str, problems: &mut Vec<Problem>) -> Option<Vec<Environment>> {
     let (checkout, directives) = (&scan.checkout, &scan.checkout.directories[dir].directives);
     let (names, place) = directives.environments.as_ref()?;
     let by_workspace =
@@ -40,6 +35,19 @@ pub fn of_root(
             |file: &String| path::join(dir, file).is_some_and(|file| has_file(checkout, &file));
         files().map(|file| fill(file, name)).find(|file| !exists(file))
     };
+
+    // An environment whose files cannot be seen is not gone.
+    if let Some(unreadable) =
+        files().find_map(|file| unreadable_on_way(checkout, dir, &fill(file, ENV)))
+    {
+        problems.push(
+            problem!(
+                "the environments of //{dir} are unknown, because //{unreadable} cannot be read"
+            )
+            .at(place.clone()),
+        );
+        return Some(Vec::new());
+    }
 
     let names: BTreeSet<String> = match (names, files().find(|file| file.contains(ENV))) {
         (EnvironmentNames::Listed(names), _) => names.iter().cloned().collect(),
@@ -88,18 +96,50 @@ pub fn of_root(
         .chain(&template.backend_config_files)
         .any(|text| text.contains(ENV))
         || !scan.modules[dir].source.early_variables().is_empty();
-    if environments.len() > 1 && !has_own_state {
-        warnings.push(
+    let shares_state = |environment: &&Environment| !is_set_apart(scan, dir, &environment.name);
+    if !has_own_state && environments.iter().filter(shares_state).count() > 1 {
+        problems.push(
             problem!("these environments differ only in their variables, so they share one state and would undo each other")
                 .at(place.clone())
-                .fix(format!("add workspace={ENV} or a backend_config_file to gazelle:tf_environment, unless you give each binary a backend_config yourself")),
+                .fix(format!("add workspace={ENV} or a backend_config_file to gazelle:tf_environment, or give each binary a backend_config yourself")),
         );
     }
     Some(environments)
 }
 
+/// Whether the user's own attribute or macro may give an environment a state of its own.
+fn is_set_apart(scan: &Scan, dir: &str, name: &str) -> bool {
+    let directory = &scan.checkout.directories[dir];
+    if directory
+        .directives
+        .mapped_kinds
+        .contains_key(&format!("{}_binary", scan.modules[dir].engine))
+    {
+        return true;
+    }
+    directory.statements().iter().any(|statement| {
+        let attributes = ["backend_config", "backend_config_files", "env", "workspace"];
+        statement.name().is_some_and(|own| own == name || own == format!("{name}.run"))
+            && attributes.iter().any(|attribute| statement.argument(attribute).is_some())
+    })
+}
+
 fn directory_name(dir: &str) -> &str {
     if dir.is_empty() { "root" } else { path::split(dir).1 }
+}
+
+/// A directory that could not be read, and that may hold a file of the template.
+fn unreadable_on_way<'a>(checkout: &'a Checkout, dir: &str, template: &str) -> Option<&'a str> {
+    let whole = path::join(dir, template)?;
+    let wanted = Vec::from_iter(path::split(&whole).0.split('/'));
+    checkout.unreadable_directories().find(|unreadable| {
+        let parts = Vec::from_iter(unreadable.split('/'));
+        parts.len() <= wanted.len()
+            && parts
+                .iter()
+                .zip(&wanted)
+                .all(|(part, wanted)| part == wanted || wanted.contains(ENV))
+    })
 }
 
 fn has_file(checkout: &Checkout, file: &str) -> bool {

@@ -54,10 +54,11 @@ struct StaleRule {
 pub fn describe(scan: &Scan) -> Result<i32> {
     let directories = &scan.checkout.directories;
     // A bad directive would put the wrong targets into every directory below it.
-    Problem::check(
-        directories.values().flat_map(|directory| directory.problems.clone()).collect(),
-    )?;
+    Problem::check(scan.checkout.problems())?;
     let targets = Targets::of(scan, &Units::default(), Writer::Gazelle);
+    scan.checkout.check_git()?;
+    let unknown_versions = BTreeSet::from_iter(targets.unknown_versions.values().cloned());
+    Problem::check(Vec::from_iter(unknown_versions))?;
     let has_units = directories.keys().any(|dir| scan.checkout.declared_unit(dir).is_some());
     let mut packages = BTreeMap::new();
     for (dir, rules) in &targets.packages.rules {

@@ -62,6 +62,7 @@ impl Scan {
         let tags = discover::read_tags(top)?;
         let named = tags.discovers.iter().flat_map(|tag| tag.dirs.iter().cloned());
         let checkout = Checkout::scan(top, &Vec::from_iter(named.chain([String::new()])));
+        checkout.check_git()?;
         let mut scan = Self { checkout, modules: BTreeMap::new(), tags };
         let engines: BTreeMap<_, _> = (scan.checkout.directories.keys())
             .filter_map(|dir| {

@@ -23,6 +23,8 @@ pub struct Targets<'a> {
     pub scan: &'a Scan,
     pub packages: Packages<'a>,
     pub problems: Vec<Problem>,
+    /// The directories whose targets would run on another release than a version file asks for, and why.
+    pub unknown_versions: BTreeMap<String, Problem>,
     pub warnings: Vec<Problem>,
     /// The directories of which it is unknown what they need, so that their BUILD files must stay as they are.
     pub unsure: BTreeSet<String>,
@@ -46,11 +48,11 @@ fn is_unsure(scan: &Scan, units: &Units, dir: &str) -> bool {
 
 impl<'a> Targets<'a> {
     pub fn of(scan: &'a Scan, units: &Units, writer: Writer) -> Self {
-        let directories = scan.checkout.directories.values();
         let mut targets = Self {
             scan,
             packages: Packages::of(scan, writer),
-            problems: directories.flat_map(|directory| directory.problems.clone()).collect(),
+            problems: scan.checkout.problems(),
+            unknown_versions: BTreeMap::new(),
             warnings: hints::unknown_directives(scan),
             unsure: scan
                 .checkout
@@ -121,7 +123,7 @@ impl<'a> Targets<'a> {
         let mut environments = None;
         if scan.modules[dir].is_root {
             let mut problems = Vec::new();
-            environments = environments::of_root(scan, dir, &mut problems, &mut self.warnings);
+            environments = environments::of_root(scan, dir, &mut problems);
             if !problems.is_empty() && environments.as_ref().is_none_or(Vec::is_empty) {
                 self.unsure.insert(dir.to_owned());
             }
@@ -261,17 +263,38 @@ impl<'a> Targets<'a> {
     /// `None` leaves the attribute to the user.
     pub fn engine_version(&mut self, dir: &str, engine: Engine) -> Option<Value> {
         let tags = &self.scan.tags;
+        let old = self.existing_module(dir).and_then(|module| module.argument("engine_version"));
         match self.scan.checkout.engine_version(dir, engine, tags.toolchains.contains(&engine)) {
             Ok(Some(version)) => {
                 self.require_release(dir, engine, &version);
-                return Some(Value::Text(version));
+                Some(Value::Text(version))
             }
-            Ok(None) => {}
-            Err(warning) => self.warnings.push(warning),
+            // One that no tag names came from a file that is gone, or that a toolchain tag now beats.
+            Ok(None) if tags.strings.contains(&starlark::unquote(old.as_ref()?)?) => None,
+            Ok(None) => Some(Value::Absent),
+            Err(problem) => {
+                if !self.has_own_version(dir) {
+                    self.unknown_versions.insert(dir.to_owned(), problem);
+                }
+                None
+            }
         }
-        // One that no tag names came from a file that is gone, or that a toolchain tag now beats.
-        let old = starlark::unquote(&self.existing_module(dir)?.argument("engine_version")?)?;
-        if tags.strings.contains(&old) { None } else { Some(Value::Absent) }
+    }
+
+    /// Whether the user has chosen a release for the module or the unit, and not an earlier version file.
+    fn has_own_version(&self, dir: &str) -> bool {
+        let is_own = |argument: &Piece| match argument.as_keyword() {
+            Some(("engine_version", code)) => {
+                let is_declared = |version: String| self.scan.tags.strings.contains(&version);
+                argument.is_kept() || starlark::unquote(code).is_none_or(is_declared)
+            }
+            _ => false,
+        };
+        let statements = self.scan.checkout.directories[dir].statements();
+        statements
+            .iter()
+            .filter_map(Piece::as_call)
+            .any(|(_, arguments)| arguments.iter().any(is_own))
     }
 
     /// `discover` declares a release only in the extension that has the tag.

@@ -12,7 +12,7 @@ use crate::{
 };
 use std::collections::BTreeSet;
 use tf_address::path;
-use tf_base::{Problem, Result, console, files, problem};
+use tf_base::{Problem, Result, console, files, problem, text};
 use tf_protocol::{
     Engine,
     names::{IGNORE_PATTERNS_FILE, TERRAGRUNT_CACHE},
@@ -24,8 +24,9 @@ type Change = (String, Option<String>);
 
 pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -> Result<i32> {
     let directories = &scan.checkout.directories;
-    let Targets { mut packages, mut problems, mut warnings, unsure, .. } =
+    let Targets { mut packages, mut problems, mut warnings, unsure, unknown_versions, .. } =
         Targets::of(scan, units, Writer::Generate);
+    problems.extend(BTreeSet::from_iter(unknown_versions.values().cloned()));
     let has_targets = packages.rules.values().any(|rules| !rules.is_empty());
     if has_targets {
         packages.rules.entry(String::new()).or_default();
@@ -43,16 +44,16 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
                 .fix(format!("add **/BUILD.bazel to the archive's excludes, or narrow the fileset's pattern. To accept the change, create an empty {file}"))
         });
         if directory.build_file.is_none() {
-            warnings.extend(deployed.clone().filter(|_| dir.is_empty()));
             warnings.extend(ignored_by_git(scan, dir));
         }
         match &directory.build_file {
+            _ if unknown_versions.contains_key(dir) => {}
             Some(_) if unsure.contains(dir) => {}
             Some((name, _)) if !can_edit(directory) => {
                 problems.extend(advice(&path::child(dir, name), rules, directory))
             }
             Some((_, text)) if rules.is_empty() && build_file::split_at_header(text).is_none() => {}
-            None if deployed.is_some() && !dir.is_empty() => problems.extend(deployed),
+            None if deployed.is_some() => problems.extend(deployed),
             _ => match update(dir, directory, rules, has_targets) {
                 Ok(change) => changes.extend(change),
                 Err(problem) => problems.push(problem),
@@ -67,17 +68,22 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
     }
 
     if !units.evaluated.is_empty() {
-        changes.extend(ignore_terragrunts_copies(scan)?);
+        match ignore_terragrunts_copies(scan) {
+            Ok(change) => changes.extend(change),
+            Err(problem) => problems.push(problem),
+        }
     }
+    scan.checkout.check_git()?;
+    let changes = encode(scan, changes, &mut problems)?;
 
     warnings.iter().collect::<BTreeSet<_>>().into_iter().for_each(console::warn);
     if !is_check {
         hints::of(scan).iter().for_each(console::note);
     }
-    for (file, text) in &changes {
-        match text {
+    for (file, content) in &changes {
+        match content {
             _ if is_check => console::print(format_args!("out of date: {file}")),
-            Some(text) => files::replace(&scan.checkout.top.join(file), text.as_bytes())?,
+            Some(content) => files::replace(&scan.checkout.top.join(file), content)?,
             None => fs_err::remove_file(scan.checkout.top.join(file))?,
         }
     }
@@ -101,6 +107,25 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
     Ok(0)
 }
 
+/// Gives each new text the line ends of its file. A file that would lose a byte is left out.
+fn encode(
+    scan: &Scan,
+    changes: Vec<Change>,
+    problems: &mut Vec<Problem>,
+) -> Result<Vec<(String, Option<Vec<u8>>)>> {
+    let mut encoded = Vec::new();
+    for (file, new) in changes {
+        let old = files::read_if_present(&scan.checkout.top.join(&file))?.unwrap_or_default();
+        // Bazel refuses a byte order mark.
+        let old = text::without_bom(&old);
+        match new.map(|new| text::encode_like(&file, old, &new)).transpose() {
+            Ok(content) => encoded.push((file, content)),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    Ok(encoded)
+}
+
 /// Terragrunt, when people run it themselves, copies BUILD files along with the rest.
 fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
     const FILE: &str = "REPO.bazel";
@@ -110,10 +135,8 @@ fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
     }
     // Bazel allows one such call.
     if old.contains("ignore_directories") {
-        console::warn(format_args!(
-            "add \"**/{TERRAGRUNT_CACHE}\" to ignore_directories in {FILE}, or //... takes in Terragrunt's copies"
-        ));
-        return Ok(None);
+        return Err(problem!("//... would take in Terragrunt's copies of the BUILD files")
+            .fix(format!("add \"**/{TERRAGRUNT_CACHE}\" to ignore_directories in {FILE}")));
     }
     // buildifier asks a new file for a doc string.
     let start =

@@ -1,15 +1,17 @@
 //! How `//terraform:lock` has the extensions write or check the files of pins.
 //!
-//! It puts an [`Action`] in a temporary directory, and names that directory in [`VARIABLE`] for one
+//! It puts an [`Action`] and the [`Usage`] in a temporary directory, and names that in [`VARIABLE`] for one
 //! Bazel command. Each engine's extension then leaves a [`Report`] there.
 
 use crate::Engine;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use tf_base::Problem;
 
 /// `terraform/private/extension/extension.bzl` reads it.
 pub const VARIABLE: &str = "RULES_TERRAFORM_PINS_REQUEST";
 pub const ACTION_FILE: &str = "action.json";
+pub const USAGE_FILE: &str = "usage.json";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +22,15 @@ pub enum Action {
     Upgrade,
     /// Changes nothing, and reports what `Write` would change.
     Check,
+}
+
+/// Which of our rules the workspace uses, and so which tools. An extension cannot ask Bazel that.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Usage {
+    /// Such as `terraform_policy`.
+    pub rules: BTreeSet<String>,
+    /// False if more may be in use.
+    pub is_whole: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

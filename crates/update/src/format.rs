@@ -82,9 +82,14 @@ pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
     let workspace = launch.require_workspace()?;
     let bazel = Bazel::find(launch, flags.bazel.as_deref())?;
     let mut worst = 0;
-    for (version, mut names) in files_by_version(&bazel, request, &flags.patterns)? {
-        // What is not in the checkout is generated.
-        names.retain(|name| workspace.join(name).is_file());
+    for (version, declared) in files_by_version(&bazel, request, &flags.patterns)? {
+        let mut names = BTreeSet::new();
+        for name in declared {
+            // What is not in the checkout is generated.
+            if files::is_file(&workspace.join(&name))? {
+                names.insert(name);
+            }
+        }
         let engine = match &flags.terraform {
             Some(engine) => launch.program(engine),
             None if version.is_empty() => launch.runfiles.path(&request.engine)?,

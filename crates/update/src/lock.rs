@@ -168,10 +168,11 @@ impl LockJob {
             return Ok(Updated { changes: Vec::new(), is_written: false });
         }
         let empty = || {
-            Lock::parse(
-                name,
-                render(self.engines.keys().next().copied().unwrap_or(Engine::Terraform), []).into(),
-            )
+            let engine = self.engines.keys().next().copied().unwrap_or(Engine::Terraform);
+            // A lock that is rebuilt keeps its line ends.
+            let had_crlf = original.iter().any(|bytes| bytes.contains(&b'\r'));
+            let line_end = if had_crlf { "\r\n" } else { "\n" };
+            Lock::parse(name, render(engine, []).replace('\n', line_end).into())
         };
         let (mut lock, previous, damage) = match original
             .clone()

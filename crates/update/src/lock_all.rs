@@ -5,6 +5,7 @@ use crate::{
     checksums::Fetchers,
     lock::{self, LockJob, Updated},
     pins::PinsRequest,
+    targets::Targets,
 };
 use serde::Deserialize;
 use std::{
@@ -13,8 +14,12 @@ use std::{
 };
 use tf_address::path;
 use tf_base::{Label, Result, console, problem};
-use tf_protocol::{Engine, names::LOCK_FILE, pins::Action};
-use tf_workspace::{Bazel, Checkout, Launch, union_of_patterns};
+use tf_protocol::{
+    Engine,
+    names::LOCK_FILE,
+    pins::{Action, Usage},
+};
+use tf_workspace::{Bazel, Checkout, Launch};
 
 const LABEL: &str = "@rules_terraform//terraform:lock";
 
@@ -46,41 +51,46 @@ pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> 
             "all targets share the pins of remote modules, so only -upgrade with no pattern moves them",
         );
     }
-    let pins = PinsRequest::new(if flags.each.check {
+    let action = if flags.each.check {
         Action::Check
     } else if moves_modules {
         Action::Upgrade
     } else {
         Action::Write
-    })?;
+    };
+    // Should the query lead to an extension, that must not record anything yet.
+    let only_looking = PinsRequest::new(Action::Check, &Usage::default())?;
+    let targets = Targets::of_workspace(&only_looking.attach_to(&bazel))?;
+    let pins = PinsRequest::new(action, &targets.usage)?;
     let are_pins_well = pins.carry_out(&bazel, &request.extensions)?;
     if flags.each.check {
         // An ordinary command would record a missing pin as a fact.
         bazel = pins.attach_to(&bazel);
     }
-    update_locks(launch, &bazel, &flags)?;
+    update_locks(launch, &bazel, &targets, &flags)?;
     Ok(i32::from(!are_pins_well))
 }
 
 /// Updates the lock of one updater, for all the modules that share it.
 pub fn update_with_others(launch: &Launch, updater: &Label, each: &lock::Flags) -> Result<i32> {
     let flags = Flags { each: each.clone(), bazel: None, patterns: vec![updater.to_string()] };
-    update_locks(launch, &Bazel::find(launch, None)?, &flags)?;
+    let bazel = Bazel::find(launch, None)?;
+    update_locks(launch, &bazel, &Targets::of_workspace(&bazel)?, &flags)?;
     Ok(0)
 }
 
-fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
+fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags) -> Result<()> {
     let workspace = launch.require_workspace()?;
-    let updaters = |patterns: &[String]| {
-        let expression = format!(
-            "kind('^(terraform|tofu)_providers_lock rule', {})",
-            union_of_patterns(patterns)?
-        );
-        bazel.query_labels(&expression)
-    };
     // All are built, because one outside the patterns may share a lock with one inside.
-    let all = updaters(&["//...".to_owned()])?;
-    let chosen = if flags.patterns.is_empty() { all.clone() } else { updaters(&flags.patterns)? };
+    let all = &targets.updaters;
+    let chosen = targets.updaters_among(bazel, &flags.patterns)?;
+    let some_are_missed = || {
+        problem!("the locks of the targets that cannot be loaded were passed over")
+            .fix("mend the errors above")
+    };
+    if chosen.is_empty() && !targets.usage.is_whole {
+        return Err(some_are_missed());
+    }
     let generate = "bazel run @rules_terraform//terraform:generate";
     if chosen.is_empty() && flags.patterns.is_empty() {
         flags.each.check_names(&[])?;
@@ -93,9 +103,9 @@ fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
         return Err(problem!("there is no lock updater among these targets").fix(generate));
     }
     // A broken module fails only its own lock.
-    let own_jobs = read_jobs(launch, bazel, &bazel.build_what_it_can(&all)?)?;
+    let own_jobs = read_jobs(launch, bazel, &bazel.build_what_it_can(all)?)?;
     let built: BTreeSet<_> = own_jobs.keys().cloned().collect();
-    if flags.each.prune && built != all {
+    if flags.each.prune && (built != *all || !targets.usage.is_whole) {
         return Err(problem!("-prune needs to know what every module requires")
             .fix("mend the errors above first"));
     }
@@ -130,6 +140,9 @@ fn update_locks(launch: &Launch, bazel: &Bazel, flags: &Flags) -> Result<()> {
     if failed > 0 {
         let state = if flags.each.check { "failed the check" } else { "could not be updated" };
         return Err(problem!("locks that {state}: {failed}").fix("see the errors above"));
+    }
+    if !targets.usage.is_whole {
+        return Err(some_are_missed());
     }
     Ok(())
 }
@@ -229,6 +242,7 @@ fn set_ignored_aside(workspace: &Path, jobs: &mut Vec<LockJob>) -> Result<usize>
         ignored.extend(line.clone().map(|line| (job.name.clone(), line)));
         line.is_none()
     });
+    checkout.check_git()?;
     if let Some((first, line)) = ignored.first() {
         let problem = match ignored.len() {
             1 => problem!("git ignores {first}, so CI would never see it"),

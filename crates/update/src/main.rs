@@ -6,6 +6,7 @@ mod format;
 mod lock;
 mod lock_all;
 mod pins;
+mod targets;
 
 use clap::Parser;
 use serde::Deserialize;

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 use tf_base::{Label, Result, console, files, problem};
 use tf_protocol::{
     Engine,
-    pins::{self, Action, Report},
+    pins::{self, Action, Report, Usage},
 };
 use tf_workspace::{Bazel, union_of_patterns};
 
@@ -13,9 +13,10 @@ use tf_workspace::{Bazel, union_of_patterns};
 pub struct PinsRequest(TempDir);
 
 impl PinsRequest {
-    pub fn new(action: Action) -> Result<Self> {
+    pub fn new(action: Action, usage: &Usage) -> Result<Self> {
         let dir = tempfile::tempdir()?;
         files::write_json(&dir.path().join(pins::ACTION_FILE), &action)?;
+        files::write_json(&dir.path().join(pins::USAGE_FILE), usage)?;
         Ok(Self(dir))
     }
 
@@ -28,7 +29,7 @@ impl PinsRequest {
     /// from a repository of each.
     pub fn carry_out(&self, bazel: &Bazel, extensions: &BTreeMap<Engine, Label>) -> Result<bool> {
         let labels: Vec<_> = extensions.values().map(Label::to_string).collect();
-        self.attach_to(bazel).query_labels(&union_of_patterns(&labels)?)?;
+        self.attach_to(bazel).output("query", &["--keep_going", &union_of_patterns(&labels)?])?;
         let mut is_well = true;
         for &engine in extensions.keys() {
             let file = self.0.path().join(pins::report_file(engine));

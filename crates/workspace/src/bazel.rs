@@ -101,16 +101,10 @@ impl Bazel {
     pub fn output(&self, command: &str, arguments: &[&str]) -> Result<String> {
         let output = self.command(command).args(arguments).output();
         let output = output.with_context(|| format!("cannot start {}", self.program.display()))?;
-        if !matches!(output.status.code(), Some(0 | EXIT_PARTIAL_RESULT)) {
+        if !output.status.success() {
             return Err(problem!("bazel {command} failed").fix("see its message above"));
         }
         Ok(String::from_utf8(output.stdout)?)
-    }
-
-    /// The targets that a query finds, in all the packages that can be loaded.
-    pub fn query_labels(&self, expression: &str) -> Result<BTreeSet<Label>> {
-        let listing = self.output("query", &["--keep_going", "--output=label", expression])?;
-        Ok(listing.lines().map(Label::new).collect())
     }
 
     /// Builds as many of the targets as it can, and gives those.

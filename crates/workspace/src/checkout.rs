@@ -4,13 +4,14 @@
 use crate::{
     ConfiguredTool, Directives, Git,
     starlark::{self, Piece},
-    version_files::{self, NamedVersion},
+    version_files::NamedVersion,
 };
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use std::{
     cell::OnceCell,
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    rc::Rc,
 };
 use tf_address::path;
 use tf_base::{Context, Place, Problem, Result, files, text};
@@ -28,8 +29,11 @@ pub struct Checkout {
     pub directories: BTreeMap<String, Directory>,
     /// The files that were read.
     pub read: Vec<PathBuf>,
+    /// The hidden directories that were listed for another tool's settings.
+    pub listed: Vec<PathBuf>,
     /// The files that git tracks although a `.gitignore` lists them, and the directories above them.
-    tracked: OnceCell<BTreeSet<String>>,
+    /// Git is asked only once a `.gitignore` matches something.
+    tracked: Rc<OnceCell<Result<BTreeSet<String>>>>,
 }
 
 #[derive(Default)]
@@ -46,7 +50,7 @@ pub struct Directory {
     pub has_lock: bool,
     /// The path and text of its own configuration for each tool.
     pub tool_configs: BTreeMap<ConfiguredTool, (String, String)>,
-    pub(crate) versions: BTreeMap<Engine, NamedVersion>,
+    pub(crate) versions: BTreeMap<Engine, Result<NamedVersion>>,
     pub problems: Vec<Problem>,
     is_unreadable: bool,
     ignore: Option<Gitignore>,
@@ -60,20 +64,31 @@ impl Checkout {
     }
 
     /// Like `scan`, and calls `before_listing` with each directory that it is about to list.
-    pub fn scan_with(
+    pub fn scan_with(top: &Path, within: &[String], before_listing: impl FnMut(PathBuf)) -> Self {
+        Self::scan_sharing(top, within, Rc::default(), before_listing)
+    }
+
+    /// Scans one more directory, such as a hidden one. [`Self::check_git`] covers that scan too.
+    pub fn scan_also(&self, dir: &str) -> Self {
+        Self::scan_sharing(&self.top, &[dir.to_owned()], Rc::clone(&self.tracked), |_| {})
+    }
+
+    fn scan_sharing(
         top: &Path,
         within: &[String],
+        tracked: Rc<OnceCell<Result<BTreeSet<String>>>>,
         mut before_listing: impl FnMut(PathBuf),
     ) -> Self {
         let mut checkout = Self {
             top: top.to_owned(),
             directories: BTreeMap::new(),
             read: Vec::new(),
-            tracked: OnceCell::new(),
+            listed: Vec::new(),
+            tracked,
         };
         // Nobody can watch what git tracks, but `generate` changes this file when that matters.
         checkout.read.push(top.join(IGNORE_PATTERNS_FILE));
-        let bazel_ignore = match checkout.text(".bazelignore") {
+        let bazel_ignore = match checkout.strict_text(".bazelignore") {
             Ok(text) => text,
             Err(problem) => {
                 checkout.add_unreadable(String::new(), problem);
@@ -139,6 +154,13 @@ impl Checkout {
         Problem::check(unreadable.flat_map(|directory| directory.problems.clone()).collect())
     }
 
+    pub fn unreadable_directories(&self) -> impl Iterator<Item = &str> {
+        self.directories
+            .iter()
+            .filter(|(_, directory)| directory.is_unreadable)
+            .map(|(dir, _)| &**dir)
+    }
+
     /// The line of a `.gitignore` that makes git ignore this file, or a directory above it.
     pub fn ignored_by(&self, file: &str) -> Option<Place> {
         let mut parts = path::ancestors(file).filter(|part| !part.is_empty());
@@ -146,13 +168,27 @@ impl Checkout {
         if self.is_tracked(file) { None } else { Some(line) }
     }
 
+    /// Fails if git was needed and has failed. Call it before acting on the scan, or on `ignored_by`.
+    pub fn check_git(&self) -> Result<()> {
+        match self.tracked.get() {
+            Some(Err(failure)) => {
+                Err(failure.clone().context("cannot tell which files git tracks"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// All that is wrong with the directories and their directives.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.directories.values().flat_map(|directory| directory.problems.clone()).collect()
+    }
+
     fn is_tracked(&self, entry: &str) -> bool {
         let tracked = self.tracked.get_or_init(|| {
-            // Outside a repository nothing is tracked.
-            let files = Git::tracked_but_listed(&self.top).unwrap_or_default();
-            files.iter().flat_map(|file| path::ancestors(file)).map(str::to_owned).collect()
+            let files = Git::tracked_but_listed(&self.top)?;
+            Ok(files.iter().flat_map(|file| path::ancestors(file)).map(str::to_owned).collect())
         });
-        tracked.contains(entry)
+        tracked.as_ref().is_ok_and(|tracked| tracked.contains(entry))
     }
 
     fn matching_line(&self, entry: &str, is_dir: bool) -> Option<Place> {
@@ -175,10 +211,15 @@ impl Checkout {
     fn visit(&mut self, dir: &str, within: &[String]) -> Result<Vec<String>> {
         let is_named = |subdir: &str| within.iter().any(|named| path::contains(subdir, named));
         let (mut names, mut subdirs, mut links) = (Vec::new(), Vec::new(), Vec::new());
+        // By name, with the hidden ones and the links.
+        let mut all_subdirs = Vec::new();
         for entry in fs_err::read_dir(self.top.join(dir))? {
             let entry = entry?;
             let (name, kind) =
                 (entry.file_name().to_string_lossy().into_owned(), entry.file_type()?);
+            if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
+                all_subdirs.push(name.clone());
+            }
             if kind.is_dir()
                 && (!name.starts_with('.') || is_named(&path::child(dir, &name)))
                 && name != WORKSPACES_DIR
@@ -201,13 +242,16 @@ impl Checkout {
         let mut directory =
             Directory { directives: inherited.unwrap_or_default(), links, ..Directory::default() };
         if let Some(name) = BUILD_FILES.into_iter().find(|name| has(name)) {
-            let text = self.text(&path::child(dir, name))?;
+            let text = self.strict_text(&path::child(dir, name))?;
             directory.problems = directory.directives.read(&path::child(dir, name), &text);
             directory.build_file = Some((name.to_owned(), text));
         }
         if has(".gitignore") {
-            directory.ignore_lines =
-                self.text(&path::child(dir, ".gitignore"))?.lines().map(str::to_owned).collect();
+            directory.ignore_lines = self
+                .strict_text(&path::child(dir, ".gitignore"))?
+                .lines()
+                .map(str::to_owned)
+                .collect();
             let mut builder = GitignoreBuilder::new("");
             // Git skips a line that it cannot read, too.
             directory.ignore_lines.iter().for_each(|line| drop(builder.add_line(None, line)));
@@ -229,7 +273,7 @@ impl Checkout {
         names.retain(|name| counts(&path::child(dir, name), false));
         names.sort();
         subdirs.retain(|subdir| is_named(subdir) || counts(subdir, true));
-        self.read_settings(dir, &names)?;
+        self.read_settings(dir, &names, &all_subdirs)?;
         self.directories.entry(dir.to_owned()).or_default().files = names;
         Ok(subdirs)
     }
@@ -240,20 +284,11 @@ impl Checkout {
     }
 
     /// Reads the files of other tools that hold for `dir` and all below it.
-    fn read_settings(&mut self, dir: &str, names: &[String]) -> Result<()> {
+    fn read_settings(&mut self, dir: &str, names: &[String], subdirs: &[String]) -> Result<()> {
         let has = |wanted: &str| names.iter().any(|name| name == wanted);
-        let (mut versions, mut tool_configs) = (BTreeMap::new(), BTreeMap::new());
-        for engine in Engine::ALL {
-            // The later one wins.
-            for name in [version_files::SHARED_FILE, engine.dialect().version_file] {
-                if has(name) {
-                    let file = path::child(dir, name);
-                    let version = version_files::read(engine, &file, &self.text(&file)?);
-                    versions.extend(version.map(|version| (engine, version)));
-                }
-            }
-        }
-        let has_config_dir = self.top.join(dir).join(".config").is_dir();
+        let versions = self.read_versions(dir, names, subdirs)?;
+        let mut tool_configs = BTreeMap::new();
+        let has_config_dir = subdirs.iter().any(|name| name == ".config");
         for tool in ConfiguredTool::ALL {
             let found = tool.find_config(dir, |file| {
                 let is_beside = path::split(file).0 == dir;
@@ -283,14 +318,23 @@ impl Checkout {
         directory.is_unreadable = true;
     }
 
-    /// A file that does not exist is empty. One that cannot be read is an error. A wrong encoding is
-    /// not, because that would fail all below the directory, and even the updater that mends a lock.
-    fn text(&mut self, file: &str) -> Result<String> {
+    /// A file that does not exist is empty. One that cannot be read is an error.
+    pub(crate) fn content(&mut self, file: &str) -> Result<Vec<u8>> {
         self.read.push(self.top.join(file));
         let content = files::read_if_present(&self.top.join(file))
             .with_context(|| format!("cannot read {file}"))
             .fix("make it a readable file")?;
-        Ok(text::decode(&content.unwrap_or_default()))
+        Ok(content.unwrap_or_default())
+    }
+
+    /// For a file whose own reader reports a wrong encoding, and then fails only what needs the file.
+    fn text(&mut self, file: &str) -> Result<String> {
+        Ok(text::decode(&self.content(file)?))
+    }
+
+    /// For a file that decides what counts in its directory and below.
+    fn strict_text(&mut self, file: &str) -> Result<String> {
+        text::decode_file(&self.content(file)?).with_context(|| format!("cannot read {file}"))
     }
 }
 
@@ -301,9 +345,11 @@ impl Directory {
         text.and_then(|text| starlark::split(text, '\n')).unwrap_or_default()
     }
 
-    /// Whether its BUILD file calls `rule`, if only in a comprehension.
+    /// Whether its BUILD file calls `rule` or the macro that stands for it, if only in a comprehension.
     pub fn calls(&self, rule: &str) -> bool {
-        self.statements().iter().any(|statement| statement.code.contains(&format!("{rule}(")))
+        let calls = [rule, self.directives.function_for(rule)].map(|name| format!("{name}("));
+        let has_call = |statement: &Piece| calls.iter().any(|call| statement.code.contains(call));
+        self.statements().iter().any(has_call)
     }
 
     /// The engine that the files call for. One that only stands in for a file of the other engine says

@@ -1,12 +1,26 @@
 //! The `# gazelle:` comments of a BUILD file. All but `exclude` hold for everything below it.
 
-use crate::version_files;
+use crate::{starlark, version_files};
 use std::collections::BTreeMap;
 use tf_address::path;
-use tf_base::{Place, Problem, Result};
+use tf_base::{Place, Problem, Result, problem};
 use tf_protocol::Engine;
 
 const CHECKS: [&str; 5] = ["docs", "fmt", "lint", "test", "validate"];
+
+const OWN_NAMES: [&str; 8] = [
+    "tf_check_engines",
+    "tf_default_visibility",
+    "tf_deps_hub",
+    "tf_engine",
+    "tf_environment",
+    "tf_environments",
+    "tf_kind",
+    "tf_skip_checks",
+];
+
+/// Gazelle's own directives that we follow too.
+const SHARED_NAMES: [&str; 2] = ["exclude", "map_kind"];
 
 #[derive(Clone, Default)]
 pub struct Directives {
@@ -93,25 +107,62 @@ impl Directives {
     pub fn excludes(&self, dir: &str) -> bool {
         self.excluded.iter().any(|excluded| path::contains(excluded, dir))
     }
+
+    /// The macro that `map_kind` puts in the place of `rule`, or else the rule itself.
+    pub fn function_for<'a>(&'a self, rule: &'a str) -> &'a str {
+        self.mapped_kinds.get(rule).map_or(rule, |(mapped, _)| mapped)
+    }
+
     /// Applies the directives of the BUILD file `file`, and gives the problems with them.
     pub(crate) fn read(&mut self, file: &str, text: &str) -> Vec<Problem> {
         let mut problems = Vec::new();
-        for (line, number) in text.lines().zip(1..) {
-            let directive = line
-                .strip_prefix('#')
-                .and_then(|comment| comment.trim_start().strip_prefix("gazelle:"));
-            let place = || Place { file: file.to_owned(), line: number };
-            let words: Vec<_> = directive.unwrap_or("").split_whitespace().collect();
+        for comment in starlark::comments(text) {
+            let Some(directive) = comment.text.trim_start().strip_prefix("gazelle:") else {
+                continue;
+            };
+            let words: Vec<_> = directive.split_whitespace().collect();
+            let place = Place { file: file.to_owned(), line: comment.line };
             if let [name, values @ ..] = &words[..]
-                && let Err(expected) = self.apply(place(), name, values)
+                && let Err(problem) = self.read_one(&place, name, values, comment.is_in_brackets)
             {
-                let problem =
-                    Problem::new(format!("gazelle:{name} cannot be {:?}", values.join(" ")));
                 self.has_errors = true;
-                problems.push(problem.at(place()).fix(format!("write {expected}")));
+                problems.push(problem.at(place));
             }
         }
         problems
+    }
+
+    fn read_one(
+        &mut self,
+        place: &Place,
+        name: &str,
+        values: &[&str],
+        is_in_brackets: bool,
+    ) -> Result<()> {
+        if !OWN_NAMES.contains(&name) && !SHARED_NAMES.contains(&name) {
+            let distance = |own: &&str| strsim::damerau_levenshtein(name, own);
+            if let Some(meant) = OWN_NAMES.into_iter().min_by_key(distance)
+                && distance(&meant) <= 2
+            {
+                return Err(problem!("gazelle:{name} is misspelt").fix(format!("write {meant}")));
+            }
+            if name.starts_with("tf_") {
+                self.unknown.push((name.to_owned(), place.clone()));
+            }
+            return Ok(());
+        }
+        // Gazelle does not look there, and `generate` may rewrite the list around it.
+        if is_in_brackets {
+            return Err(problem!("gazelle:{name} stands inside brackets")
+                .fix("move it to a line of its own between two statements"));
+        }
+        if values.iter().any(|value| value.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(problem!("gazelle:{name} is not UTF-8").fix("save the file as UTF-8"));
+        }
+        self.apply(place.clone(), name, values).map_err(|expected| {
+            problem!("gazelle:{name} cannot be {:?}", values.join(" "))
+                .fix(format!("write {expected}"))
+        })
     }
 
     fn apply(&mut self, place: Place, name: &str, values: &[&str]) -> Result<(), &'static str> {
@@ -172,7 +223,6 @@ impl Directives {
             ("exclude", [_, ..]) => {
                 self.excluded.extend(path::join(path::split(&place.file).0, &values.join(" ")))
             }
-            _ if name.starts_with("tf_") => self.unknown.push((name.to_owned(), place)),
             _ => {}
         }
         Ok(())

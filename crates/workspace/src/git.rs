@@ -2,10 +2,11 @@
 
 use std::{
     collections::BTreeMap,
+    env, io,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
-use tf_base::{Context, Result, console, os, problem};
+use tf_base::{Context, Problem, Result, console, files, os, problem};
 
 /// All paths count from the top of the repository, which may lie above the workspace.
 pub struct Git {
@@ -23,16 +24,40 @@ pub enum FileChange {
 
 impl Git {
     pub fn find(workspace: &Path) -> Result<Self> {
-        let inside = Self { top: workspace.to_owned(), workspace: String::new() };
-        let answer = inside
-            .text(&["rev-parse", "--show-toplevel", "--show-prefix"])
-            .fix("run this in a git checkout")?;
-        let (top, prefix) = answer.split_once('\n').unwrap_or((&answer, ""));
-        Ok(Self { top: top.into(), workspace: prefix.trim_end_matches('/').to_owned() })
+        Self::find_if_any(workspace)?.ok_or_else(|| {
+            problem!("{} is in no git repository", workspace.display())
+                .fix("run this in a git checkout")
+        })
     }
 
-    pub fn head(&self) -> Result<String> {
-        self.text(&["rev-parse", "--verify", "HEAD"])
+    /// `None` if the workspace is in no repository. One that git cannot read is an error.
+    pub fn find_if_any(workspace: &Path) -> Result<Option<Self>> {
+        let nearest = nearest_git_entry(workspace)?;
+        if nearest.is_none() && env::var_os("GIT_DIR").is_none() {
+            return Ok(None);
+        }
+        let inside = Self { top: workspace.to_owned(), workspace: String::new() };
+        let failure = match inside.text(&["rev-parse", "--show-toplevel", "--show-prefix"]) {
+            Ok(answer) => {
+                let (top, prefix) = answer.split_once('\n').unwrap_or((&answer, ""));
+                let workspace = prefix.trim_end_matches('/').to_owned();
+                return Ok(Some(Self { top: top.into(), workspace }));
+            }
+            Err(failure) => failure,
+        };
+        // Git says this of a damaged repository, and also if a ceiling or a mount point ends its search.
+        if let Some(entry) = nearest
+            && failure.text().contains("not a git repository (or any")
+            && inside.text(&["rev-parse", "--resolve-git-dir", &entry.to_string_lossy()]).is_ok()
+        {
+            return Ok(None);
+        }
+        Err(failure)
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        self.text_if_any(&["rev-parse", "--verify", "--quiet", "HEAD"])
     }
 
     /// Whether anything differs from the commit, except in `apart`.
@@ -65,17 +90,14 @@ impl Git {
             }
             command
         };
-        let Ok(commit) = self.text(&[
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            "--end-of-options",
-            &format!("{revision}^{{commit}}"),
-        ]) else {
+        let name = format!("{revision}^{{commit}}");
+        let Some(commit) =
+            self.text_if_any(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])?
+        else {
             return Err(problem!("this clone has no commit {revision:?}")
                 .fix(format!("check the name, or run {}", fetch())));
         };
-        self.text(&["merge-base", &commit, "HEAD"]).map_err(|_| {
+        self.text_if_any(&["merge-base", &commit, "HEAD"])?.ok_or_else(|| {
             if is_shallow() {
                 return problem!("this clone is too shallow to tell where it has left {revision}")
                     .fix(fetch());
@@ -94,7 +116,7 @@ impl Git {
             self.top.join(self.text(&["rev-parse", "--git-path", "index"])?),
             scratch.path().join("index"),
         );
-        if index.exists() {
+        if files::is_file(&index)? {
             fs_err::copy(&index, &copy)?;
             os::set_modified(&copy, fs_err::metadata(&index)?.modified()?)?;
         }
@@ -145,6 +167,9 @@ impl Git {
 
     /// The files of `workspace` that git tracks although a `.gitignore` lists them, by their paths there.
     pub fn tracked_but_listed(workspace: &Path) -> Result<Vec<String>> {
+        if Self::find_if_any(workspace)?.is_none() {
+            return Ok(Vec::new());
+        }
         let inside = Self { top: workspace.to_owned(), workspace: String::new() };
         inside.list(&["--cached", "--ignored", "--exclude-per-directory=.gitignore"])
     }
@@ -194,6 +219,16 @@ impl Git {
         Ok(String::from_utf8_lossy(&stdout).trim_end_matches('\n').to_owned())
     }
 
+    /// For a command that says "there is none" with the exit code 1.
+    fn text_if_any(&self, arguments: &[&str]) -> Result<Option<String>> {
+        let output = output_of(&mut self.command(arguments))?;
+        match output.status.code() {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),
+            Some(1) if output.stderr.is_empty() => Ok(None),
+            _ => Err(failure_of(&output)),
+        }
+    }
+
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         // Each of these would write into `.git`, or run a program of the user's.
@@ -207,18 +242,39 @@ impl Git {
             .args(arguments)
             .current_dir(&self.top)
             .env("GIT_OPTIONAL_LOCKS", "0")
+            // We read one of its messages, so they must not be translated.
+            .env("LANGUAGE", "en")
             .stdin(Stdio::null());
         command
     }
 }
 
-fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
-    let Output { status, stdout, stderr } =
-        command.output().context("cannot start git").fix("install it")?;
-    if !status.success() {
-        return Err(problem!("git failed: {}", String::from_utf8_lossy(&stderr).trim()));
+/// The `.git` of `dir` or of the nearest directory above it. An empty directory does not count.
+fn nearest_git_entry(dir: &Path) -> Result<Option<PathBuf>> {
+    for entry in fs_err::canonicalize(dir)?.ancestors().map(|above| above.join(".git")) {
+        let is_there = match fs_err::read_dir(&entry) {
+            Ok(mut content) => content.next().is_some(),
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        };
+        if is_there {
+            return Ok(Some(entry));
+        }
     }
-    Ok(stdout)
+    Ok(None)
+}
+
+fn output_of(command: &mut Command) -> Result<Output> {
+    command.output().context("cannot start git").fix("install it")
+}
+
+fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
+    let output = output_of(command)?;
+    if output.status.success() { Ok(output.stdout) } else { Err(failure_of(&output)) }
+}
+
+fn failure_of(output: &Output) -> Problem {
+    problem!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())
+        .fix("make `git status` work in the workspace")
 }
 
 fn entries(listing: &[u8]) -> Vec<String> {

@@ -8,6 +8,7 @@ mod file_sets;
 mod git;
 mod launch;
 mod locks;
+mod mise;
 mod runfiles;
 mod test_homes;
 mod tool_configs;

@@ -82,11 +82,7 @@ pub fn split(text: &str, separator: char) -> Option<Vec<Piece>> {
             '#' if is_same_line && !has_code => pieces.last_mut()?.after = token.to_owned(),
             '\n' if is_same_line && !has_code => is_same_line = false,
             '#' | '\n' if !has_code => piece.above += token,
-            // An indented line goes on with the statement above it.
-            _ if next == separator
-                && depth == 0
-                && !(next == '\n' && rest.starts_with([' ', '\t'])) =>
-            {
+            _ if next == separator && depth == 0 && !(next == '\n' && goes_on(rest)) => {
                 piece.code.truncate(piece.code.trim_end().len());
                 pieces.push(std::mem::take(&mut piece));
                 is_same_line = separator != '\n';
@@ -102,6 +98,40 @@ pub fn split(text: &str, separator: char) -> Option<Vec<Piece>> {
     piece.code.truncate(piece.code.trim_end().len());
     pieces.extend((!piece.code.is_empty() || !piece.above.trim().is_empty()).then_some(piece));
     (depth == 0).then_some(pieces)
+}
+
+/// Whether the first line of `rest` is indented code, which belongs to the statement above it.
+fn goes_on(rest: &str) -> bool {
+    let code = rest.trim_start_matches([' ', '\t']);
+    code.len() < rest.len() && !code.is_empty() && !code.starts_with(['#', '\n'])
+}
+
+pub struct Comment<'a> {
+    /// What follows the `#`.
+    pub text: &'a str,
+    pub line: usize,
+    pub is_in_brackets: bool,
+}
+
+/// Every comment, wherever it stands. It also works on a file that does not parse.
+pub fn comments(text: &str) -> Vec<Comment<'_>> {
+    let (mut found, mut rest, mut line, mut depth) = (Vec::new(), text, 1, 0_usize);
+    while let Some(next) = rest.chars().next() {
+        let mut length = next.len_utf8();
+        match next {
+            '#' => {
+                length = rest.find('\n').unwrap_or(rest.len());
+                found.push(Comment { text: &rest[1..length], line, is_in_brackets: depth > 0 });
+            }
+            '"' | '\'' => length = string_length(rest).unwrap_or(1),
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        line += rest[..length].matches('\n').count();
+        rest = &rest[length..];
+    }
+    found
 }
 
 fn string_length(text: &str) -> Option<usize> {

@@ -1,9 +1,12 @@
 //! The Terragrunt units that BUILD files declare. The extension must not ask Terragrunt, which may run
 //! commands and need credentials, so it takes a unit's source from the text of its target.
 
-use crate::{Checkout, starlark};
+use crate::{
+    Checkout, Directory,
+    starlark::{self, Piece},
+};
 use tf_address::path;
-use tf_base::{Place, Problem};
+use tf_base::{Place, Problem, problem};
 use tf_protocol::{Engine, names::UNIT_FILE};
 
 pub const UNIT_RULE: &str = "terragrunt_binary";
@@ -14,15 +17,36 @@ pub struct DeclaredUnit {
     pub source: String,
 }
 
-impl Checkout {
-    pub fn declared_unit(&self, dir: &str) -> Option<DeclaredUnit> {
-        let directory = self.directories.get(dir)?;
-        if !directory.files.iter().any(|name| name.starts_with(UNIT_FILE)) {
+impl Directory {
+    fn unit_call(&self) -> Option<Piece> {
+        if !self.files.iter().any(|name| name.starts_with(UNIT_FILE)) {
             return None;
         }
-        let call = directory.statements().into_iter().find(|statement| {
-            statement.as_call().is_some_and(|(function, _)| function == UNIT_RULE)
+        let functions = [UNIT_RULE, self.directives.function_for(UNIT_RULE)];
+        self.statements().into_iter().find(|statement| {
+            statement.as_call().is_some_and(|(function, _)| functions.contains(&function))
+        })
+    }
+
+    /// Why it is unknown what the unit here needs, if that is so.
+    fn unit_problem(&self, text: &str) -> Option<Problem> {
+        if text.contains(self.directives.function_for(UNIT_RULE))
+            && starlark::split(text, '\n').is_none()
+        {
+            let problem = Problem::new("the unit is left out, because this file does not parse");
+            return Some(problem.fix("close each bracket and each string"));
+        }
+        let call = self.unit_call()?;
+        let name = ["source", "engine"].into_iter().find(|name| {
+            call.argument(name).is_some_and(|code| starlark::unquote(&code).is_none())
         })?;
+        Some(problem!("the unit's {name} cannot be read").fix("write it as a plain string"))
+    }
+}
+
+impl Checkout {
+    pub fn declared_unit(&self, dir: &str) -> Option<DeclaredUnit> {
+        let call = self.directories.get(dir)?.unit_call()?;
         let argument = |name: &str| starlark::unquote(&call.argument(name)?);
         let engine = argument("engine").and_then(|name| Engine::named(&name));
         Some(DeclaredUnit {
@@ -31,18 +55,14 @@ impl Checkout {
         })
     }
 
-    /// A problem for each BUILD file that may declare a unit, but does not parse.
+    /// A problem for each BUILD file that may declare a unit, but does not tell its source and engine.
     pub fn unreadable_units(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
         for (dir, directory) in &self.directories {
             if let Some((name, text)) = &directory.build_file
-                && text.contains(UNIT_RULE)
-                && starlark::split(text, '\n').is_none()
+                && let Some(problem) = directory.unit_problem(text)
             {
-                let problem =
-                    Problem::new("the unit is left out, because this file does not parse");
-                let place = Place { file: path::child(dir, name), line: 1 };
-                problems.push(problem.at(place).fix("close each bracket and each string"));
+                problems.push(problem.at(Place { file: path::child(dir, name), line: 1 }));
             }
         }
         problems
@@ -72,6 +92,19 @@ mod tests {
         assert!(unit.engine == Engine::Tofu && unit.source == "../b");
         assert!(checkout.unreadable_units().is_empty());
         assert!(scan("'\'\'\nterragrunt_binary()\n'\'\'").declared_unit("").is_none());
+    }
+
+    #[test]
+    fn a_macro_that_stands_for_the_rule_declares_a_unit() {
+        let checkout =
+            scan("# gazelle:map_kind terragrunt_binary unit //:unit.bzl\nunit(source = '../b')");
+        assert_eq!(checkout.declared_unit("").unwrap().source, "../b");
+    }
+
+    #[test]
+    fn a_source_that_is_computed_is_reported() {
+        let problems = scan("terragrunt_binary(source = BASE + '/b')").unreadable_units();
+        assert!(problems[0].to_string().contains("the unit's source cannot be read"));
     }
 
     #[test]

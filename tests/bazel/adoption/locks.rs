@@ -150,3 +150,32 @@ fn a_repository_that_ignores_its_locks_is_told_once_and_can_share_one() {
         .passes()
         .says("3 tests pass");
 }
+
+#[test]
+fn a_build_file_that_cannot_be_loaded_fails_the_command_and_loses_nothing() {
+    let context = &BazelContext::new("terraform");
+    context.tags(DISCOVER);
+    lock(context, "").passes().says("no target updates a provider lock");
+    for name in ["kept", "mine", "added"] {
+        context.publish(&format!("acme/{name}"), "1.0.0");
+    }
+    context.write(".terraform.lock.hcl", "");
+    context.write("a/main.tf", &format!("{BACKEND}{}", requiring(&[("acme/kept", "1.0.0")])));
+    context.write("b/main.tf", &format!("{BACKEND}{}", requiring(&[("acme/mine", "1.0.0")])));
+    generate(context, "").passes();
+    lock(context, "").passes();
+    lock(context, "//typo/...").fails().says("a pattern names no target");
+    let before = context.read(".terraform.lock.hcl");
+
+    context.write("a/BUILD.bazel", "broken(");
+    lock(context, "-check").fails().says("not all targets can be loaded").says("a/BUILD.bazel");
+    lock(context, "-prune").fails().says("-prune needs to know what every module requires");
+    assert_eq!(context.read(".terraform.lock.hcl"), before);
+    context.bazel("run @rules_terraform//terraform:format -- -check").fails();
+
+    let both = requiring(&[("acme/mine", "1.0.0"), ("acme/added", "1.0.0")]);
+    context.write("b/main.tf", &format!("{BACKEND}{both}"));
+    lock(context, "").fails().says("written: 1");
+    let after = context.read(".terraform.lock.hcl");
+    assert!(after.contains("acme/kept") && after.contains("acme/added"), "{after}");
+}

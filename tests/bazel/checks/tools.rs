@@ -151,3 +151,60 @@ fn the_manuals_check_runs_trivy_and_a_rule_reads_the_provider() {
     context.add_targets("app", "listing(name = 'list', target = ':app')");
     context.bazel("build //app:list").passes().says("app [\"bucket/main.tf\", \"app/main.tf\"]");
 }
+
+#[test]
+fn the_tools_that_macros_use_are_pinned_and_a_replaced_release_does_not_run() {
+    let context = &BazelContext::new("terraform");
+    let lock = |flags| context.bazel(&format!("run @rules_terraform//terraform:lock -- {flags}"));
+    let [.., version] = ["conftest", "terraform-docs", "tflint", "terragrunt"]
+        .map(|tool| context.remote.publish_tool(&TOOLBOX, tool).unwrap());
+    let publish_terragrunt = |word: &str| {
+        // With the path of this case's home in it, Bazel's cache cannot have it.
+        let script = format!("#!/bin/sh\necho {word} {}\n", context.home.path().display());
+        let base = format!("/github.com/gruntwork-io/terragrunt/releases/download/v{version}");
+        let name = format!("terragrunt_{}", testkit::host_platform());
+        let sums = format!("{}  {name}\n", archive::sha256(script.as_bytes()));
+        context.remote.serve(&format!("{base}/SHA256SUMS"), Response::bytes(sums));
+        context.remote.serve(&format!("{base}/{name}"), Response::bytes(script));
+    };
+    publish_terragrunt("original");
+    context.tags(DISCOVER);
+    context.write("app/main.tf", "");
+    context.write("app/rules.rego", "package main\n");
+    context
+        .package("app", "# terraform_policy(\nterraform_module(name = 'app', srcs = ['main.tf'])");
+    lock("").passes();
+    assert!(!context.read("terraform_pins.json").contains("conftest"));
+
+    context.write(
+        "app/all.bzl",
+        "load('@rules_terraform//terraform:defs.bzl', 'terraform_docs_test', 'terraform_lint_test', 'terraform_policy')\n\
+         load('@rules_terraform//terragrunt:defs.bzl', 'terragrunt_binary')\n\
+         def everything():\n    terraform_policy(name = 'policy', srcs = ['rules.rego'])\n    \
+         terraform_lint_test(name = 'lint', target = ':app')\n    \
+         terraform_docs_test(name = 'docs', target = ':app')\n    terragrunt_binary(name = 'unit')\n",
+    );
+    let targets = "load(':all.bzl', 'everything')\nterraform_module(name = 'app', srcs = ['main.tf'])\neverything()";
+    context.package("app", targets);
+    let unpinned = lock("-check");
+    for tool in ["conftest", "terraform-docs", "terragrunt", "tflint"] {
+        unpinned.fails().says(&format!("missing: checksums {tool} "));
+    }
+    lock("").passes();
+    lock("-check").passes();
+    let pins = context.read("terraform_pins.json");
+
+    context.package("app", "broken(");
+    lock("").fails();
+    assert_eq!(context.read("terraform_pins.json"), pins);
+    context.package("app", targets);
+
+    let terragrunt = || context.bazel("run @rules_terraform//terraform:terragrunt");
+    publish_terragrunt("replaced");
+    terragrunt().fails().says("cannot download terragrunt");
+    publish_terragrunt("original");
+    terragrunt().passes().says("original");
+
+    context.package("app", "");
+    lock("-check").fails().says("unused:  checksums conftest");
+}

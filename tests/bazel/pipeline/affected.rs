@@ -244,3 +244,18 @@ fn a_root_that_has_no_target_is_not_passed_over_in_silence() {
         .fails()
         .says("or one of //app:run, //db:run");
 }
+
+#[test]
+fn what_cannot_be_loaded_or_asked_never_passes_for_no_change() {
+    let context = write_repository();
+    let sound = context.read("net/BUILD.bazel");
+    context.write("net/BUILD.bazel", "broken(");
+    assert_eq!(context.bazel(&format!("{AFFECTED} //dns/...")).passes().stdout, "//dns:run\n");
+
+    commit_all(&context);
+    context.write("net/BUILD.bazel", &sound);
+    context.bazel(AFFECTED).fails().says("not all of the merge base can be loaded");
+
+    context.write(".git/index", "damaged");
+    context.bazel(AFFECTED).fails().says("git failed");
+}

@@ -156,13 +156,13 @@ fn an_environment_that_cannot_work_is_reported() {
     snapshot!(context, generate(context, ""), @r#"
     exit code: 1
     --- stderr
-    rules_terraform: warning: one_state/BUILD.bazel:1: these environments differ only in their variables, so they share one state and would undo each other
-      fix: add workspace={env} or a backend_config_file to gazelle:tf_environment, unless you give each binary a backend_config yourself
     rules_terraform: roots: 4, libraries: 0, files changed: 4
     error: missing/BUILD.bazel:1: //missing gets no binary for prod, because prod.tfvars does not exist there, or git ignores it
       fix: add the file, or give //missing a tf_environments directive of its own. With auto, each root gets those that it has
     error: no_files/BUILD.bazel:1: gazelle:tf_environments auto finds environments by their files, but none is named
       fix: list the names, or add a line such as # gazelle:tf_environment var_file={env}.tfvars
+    error: one_state/BUILD.bazel:1: these environments differ only in their variables, so they share one state and would undo each other
+      fix: add workspace={env} or a backend_config_file to gazelle:tf_environment, or give each binary a backend_config yourself
     error: typos/BUILD.bazel:1: gazelle:tf_environments cannot be "a/b"
       fix: write auto, or names of letters, digits, _, - and ., with spaces between them
     error: typos/BUILD.bazel:2: gazelle:tf_environment cannot be "varfile={env}"
@@ -260,7 +260,7 @@ fn a_directive_may_stand_above_the_header_and_a_mistake_in_one_removes_nothing()
     );
 
     context.edit("BUILD.bazel", "tf_environment ", "tf_enviroment ");
-    generate(context, "").fails().says("BUILD.bazel:2: gazelle:tf_enviroment is no directive");
+    generate(context, "").fails().says("BUILD.bazel:2: gazelle:tf_enviroment is misspelt");
     assert_eq!(context.read("app/BUILD.bazel"), build);
     context.edit("BUILD.bazel", "tf_enviroment ", "tf_environment ");
     context.edit("BUILD.bazel", "auto", "dev,prod");

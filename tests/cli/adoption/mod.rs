@@ -1,6 +1,7 @@
 //! The generator: from a repository with no BUILD file to one that Bazel can build.
 
 mod environments;
+mod failures;
 mod first_run;
 mod harmless;
 mod regeneration;

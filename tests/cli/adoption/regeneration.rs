@@ -28,7 +28,8 @@ fn a_users_own_targets_and_attributes_survive_and_stale_targets_go(context: &Cli
     rules_terraform: app/BUILD.bazel loses "//a" from :app, the target :[ENGINE]; a `# keep` comment keeps what is yours
     rules_terraform: roots: 0, libraries: 3, files changed: 2
     "#);
-    let text = context.read(build);
+    let text = context.read(build).replace("\r\n", "\n");
+    context.write(build, &text);
     for kept in [
         &context.expand(own),
         "\"//extra:module\",  # keep",

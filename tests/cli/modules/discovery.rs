@@ -109,3 +109,34 @@ fn an_entry_behind_a_link_gets_a_warning_with_its_real_path() {
       fix: the link leads out of the workspace, so move the directory in, or use a deps tag
     "#);
 }
+
+#[test]
+fn a_failure_of_git_is_an_error_and_hides_no_directory() {
+    let context = &CliContext::new("terraform");
+    context.write(".gitignore", "vendor/\n");
+    context.write("vendor/main.tf", "");
+    for line in ["init --quiet", "add --force vendor"] {
+        Outcome::of(&mut context.command("git", line)).passes();
+    }
+    assert_eq!(discover(context, &["."]).0, ["vendor"]);
+    context.write(".git/index", "damaged");
+    let failed = try_job(context, "resolve", &discover_request(context, &["."])).unwrap_err();
+    failed.says("cannot tell which files git tracks").says("index");
+}
+
+#[test]
+fn a_directory_that_cannot_be_read_fails_lock_and_loses_no_pin() {
+    let context = &CliContext::new("terraform");
+    support::remote_modules::publish(context, "acme/a/null", "1.0.0", "");
+    context.write("app/main.tf", &call("a", "acme/a/null", ""));
+    let lock =
+        |action| super::pins_file::lock_with(context, action, discover_request(context, &["."]));
+    lock("write");
+    let pins = context.read("terraform_pins.json");
+    assert!(pins.contains("acme/a/null"));
+    fs_err::write(context.path("app/.gitignore"), b"\xff\xfea\0").unwrap();
+    for action in ["write", "check"] {
+        assert!(lock(action).contains("error: cannot read app/.gitignore"));
+        assert_eq!(context.read("terraform_pins.json"), pins);
+    }
+}

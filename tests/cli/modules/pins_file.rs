@@ -17,6 +17,7 @@ const FILE: &str = "$E_pins.json";
 pub fn lock_with(context: &CliContext, action: &str, mut request: Value) -> String {
     let dir = tempfile::tempdir().unwrap();
     fs_err::write(dir.path().join("action.json"), json!(action).to_string()).unwrap();
+    fs_err::write(dir.path().join("usage.json"), r#"{"rules": [], "is_whole": true}"#).unwrap();
     request["lock_request"] = json!(dir.path());
     resolve(context, &request);
     let report = fs_err::read(dir.path().join(context.expand("$E.json"))).unwrap();
@@ -154,8 +155,25 @@ fn a_build_never_writes_it_and_holds_new_pins_as_facts() {
     assert!(context.read(FILE).contains("acme/b/null ~> 1.0 (version)\": \"1.0.0\""));
 
     context.remove(FILE);
+    context.failed_build("//app:run").says(&context.expand("$E_pins.json is gone"));
+    lock(context, "write");
+    assert!(context.read(FILE).contains("acme/b/null ~> 1.0 (version)\": \"1.1.0\""));
     context.build("//app:run");
-    snapshot!(context, context.take_fetch_messages(), @r"rules_terraform: warning: [ENGINE]_pins.json is gone, so what it pinned is chosen afresh. If you did not mean that, restore it");
+}
+
+#[test]
+fn the_file_keeps_its_byte_order_mark_and_its_line_ends() {
+    let context = &CliContext::new("terraform");
+    release(context, "a", "1.0.0");
+    release(context, "b", "1.0.0");
+    write_app(context, &uses("a"));
+    lock(context, "write");
+    context.write(FILE, &format!("\u{feff}{}", context.read(FILE).replace('\n', "\r\n")));
+    write_app(context, &(uses("a") + &uses("b")));
+    lock(context, "write");
+    let pins = context.read(FILE);
+    assert!(pins.starts_with('\u{feff}') && pins.contains("acme/b/null"), "{pins}");
+    assert_eq!(pins.matches("\r\n").count(), pins.matches('\n').count());
 }
 
 #[test]

@@ -53,6 +53,22 @@ impl Run {
     }
 }
 
+#[test]
+fn a_failure_of_git_stops_the_run_and_a_missing_commit_does_not() {
+    let context = &CliContext::new("terraform");
+    context.root("app", "output \"a\" { value = 1 }", Module::new());
+    context.build("//app:run");
+    let plan =
+        |dir: &str| context.run("//app:run", &format!("RULES_TERRAFORM_EVIDENCE={dir} plan"));
+    Outcome::of(&mut context.command("git", "init --quiet")).passes();
+    plan("first").passes();
+    let meta = Run::only(context, "first/app/run").json("driver_meta.json");
+    assert_eq!(meta["commit"], Value::Null);
+
+    context.write(".git/index", "damaged");
+    plan("second").fails().says("evidence cannot name the commit").never_says("a = 1");
+}
+
 const SECRETS: &str = r#"
 variable "from_inputs" { sensitive = true }
 variable "from_flag" { sensitive = true }

@@ -10,7 +10,7 @@ use super::{
     file::{self, Entries, file_name},
 };
 use std::path::{Path, PathBuf};
-use tf_base::{Place, Problem, Result, files, problem};
+use tf_base::{Place, Problem, Result, files, problem, text};
 use tf_protocol::{
     Engine,
     pins::{Action, Report},
@@ -46,7 +46,17 @@ impl PinStore {
         let mut store = Self { engine, purpose, workspace, facts, file: None };
         let text = files::read_text_if_present(&store.path()).transpose();
         store.file = text.map(|text| store.read(&text?));
+        // Only a command that is meant to choose versions may do so afresh.
+        if store.file.is_none() && store.facts.has_file && purpose == Purpose::Build {
+            let remedy =
+                format!("restore it. To choose all versions afresh: {}", store.lock_command());
+            store.file = Some(Err(problem!("{} is gone", file_name(engine)).fix(remedy)));
+        }
         Ok(store)
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.file.is_some()
     }
 
     pub fn path(&self) -> PathBuf {
@@ -121,11 +131,13 @@ impl PinStore {
 
     fn write(&self, file: Option<&Merged>, wanted: &Entries, report: &mut Report) -> Result<()> {
         let name = file_name(self.engine);
-        if file.is_none()
-            && let Some(place) = Checkout::scan(&self.workspace, &[]).ignored_by(&name)
-        {
-            let problem = problem!("git ignores {name}, so CI would never see it").at(place);
-            return Err(problem.fix(format!("add the line !{name} after that one")));
+        if file.is_none() {
+            let checkout = Checkout::scan(&self.workspace, &[]);
+            if let Some(place) = checkout.ignored_by(&name) {
+                checkout.check_git()?;
+                let problem = problem!("git ignores {name}, so CI would never see it").at(place);
+                return Err(problem.fix(format!("add the line !{name} after that one")));
+            }
         }
         let is_current = |file: &Merged| {
             file.conflict.is_none() && file::entries(self.engine, &file.pins) == *wanted
@@ -134,7 +146,8 @@ impl PinStore {
             report.notes.push(format!("{name} is up to date"));
             return Ok(());
         }
-        files::replace(&self.path(), file::render(wanted).as_bytes())?;
+        let old = files::read_if_present(&self.path())?.unwrap_or_default();
+        files::replace(&self.path(), &text::encode_like(&name, &old, &file::render(wanted))?)?;
         report.notes.extend(file.iter().flat_map(|file| file.choices.clone()));
         report.notes.push(format!("wrote {name}; commit it"));
         Ok(())

@@ -1,4 +1,4 @@
-//! The tools' configuration files in the workspace, and the BUILD files that show which tools are used.
+//! The tools' configuration files in the workspace, and the BUILD files that hint at which tools are used.
 
 use crate::{hubs::SourcePath, modules::Watched};
 use serde::Serialize;
@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 use tf_address::path;
-use tf_base::{Result, files, text};
+use tf_base::{Context, Result, files, text};
 use tf_workspace::{Checkout, ConfiguredTool};
 
 #[derive(Default)]
@@ -38,17 +38,23 @@ impl Findings {
     }
 
     /// Looks in the directories that `deps` tags name, and in those above them.
-    pub fn add_directories(&mut self, top: &Path, dirs: &BTreeSet<&str>, watch: &mut Watched) {
-        // A file that cannot be read is missed by a check that names it, and concerns nothing else.
+    pub fn add_directories(
+        &mut self,
+        top: &Path,
+        dirs: &BTreeSet<&str>,
+        watch: &mut Watched,
+    ) -> Result<()> {
         let mut read = |file: &str| {
             watch.files.insert(top.join(file));
-            Some(text::decode(&fs_err::read(top.join(file)).ok()?))
+            let content = files::read_if_present(&top.join(file)).transpose()?;
+            Some(content.map(|content| text::decode(&content)))
         };
         let above: BTreeSet<_> = dirs.iter().flat_map(|dir| path::ancestors(dir)).collect();
         for dir in above.into_iter().chain([""]) {
             for tool in ConfiguredTool::ALL {
                 if let Some((file, text)) = tool.find_config(dir, &mut read) {
-                    self.add(tool, &file, Some(dir), text);
+                    // Without this one, a check would pass on the configuration above it.
+                    self.add(tool, &file, Some(dir), text.fix("make it a readable file")?);
                 }
             }
         }
@@ -56,10 +62,12 @@ impl Findings {
         if !self.configs.is_empty() {
             for dir in dirs {
                 let names = ["BUILD.bazel", "BUILD"];
-                self.build_files
-                    .extend(names.iter().find_map(|name| read(&path::child(dir, name))));
+                let text = names.iter().find_map(|name| read(&path::child(dir, name)));
+                // Bazel reports one that cannot be read.
+                self.build_files.extend(text.and_then(Result::ok));
             }
         }
+        Ok(())
     }
 
     pub fn add_lint_config(&mut self, file: &SourcePath, watch: &mut Watched) -> Result<()> {

@@ -11,9 +11,13 @@ use crate::{
     unpack::{Budget, read_zip},
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, io::Read, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+    path::Path,
+};
 use tf_address::{SafeUrl, Version, path};
-use tf_base::{Problem, Result, files, problem, text};
+use tf_base::{Problem, Result, console, files, problem, text};
 use tf_config::LintPlugin;
 use tf_lockfile::hash;
 use tf_protocol::Engine;
@@ -35,7 +39,9 @@ pub struct Tool {
     pub default_version: String,
     /// By version. They come from the vendor's own list, or are left out.
     pub checksums: BTreeMap<String, Checksums>,
-    /// A BUILD file with one of these texts uses the tool.
+    /// The kinds of target that run the tool, without the engine's name.
+    pub rules: Vec<String>,
+    /// Texts in a BUILD file that suggest such a target. They count only until `lock` has run.
     pub used_by: Vec<String>,
 }
 
@@ -74,6 +80,10 @@ pub fn table() -> Result<BTreeMap<String, Tool>> {
 }
 
 impl Tool {
+    pub fn is_run_by(&self, engine: Engine, rules: &BTreeSet<String>) -> bool {
+        self.rules.iter().any(|rule| rules.contains(&format!("{engine}_{rule}")))
+    }
+
     pub fn site(&self) -> Site {
         Site {
             url: github_releases(&self.repository),
@@ -187,8 +197,16 @@ impl Spec {
 pub fn install(step: &Step, Request { platform, spec }: Request) -> StepResult<Filled> {
     let what = format!("{} {} for {platform}", spec.name, spec.version);
     let reproducible = spec.checksums.contains_key(&platform);
-    match unpack(&Network::new(step, spec.engine), spec, &platform, &what) {
-        Ok(executable) => Ok(Filled { files: vec![executable], reproducible, ..Filled::default() }),
+    let (engine, has_pin) = (spec.engine, !spec.checksums.is_empty());
+    match unpack(&Network::new(step, engine), spec, &platform, &what) {
+        Ok(executable) => {
+            if !has_pin {
+                console::note(format_args!(
+                    "{what} has no pin yet; add it with: bazel run @rules_terraform//{engine}:lock"
+                ));
+            }
+            Ok(Filled { files: vec![executable], reproducible, ..Filled::default() })
+        }
         Err(Stop::Pending) => Err(Stop::Pending),
         Err(Stop::Permanent(problem) | Stop::Transient(problem)) => {
             files::write_json(Path::new("problem.json"), &problem)?;

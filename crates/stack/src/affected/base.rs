@@ -6,7 +6,7 @@
 use super::{ReleaseFiles, Universe, changes::Changes, targets::Targets};
 use std::path::{Path, PathBuf};
 use tf_address::path;
-use tf_base::{Result, console, files, os};
+use tf_base::{Problem, Result, console, files, os, problem};
 use tf_workspace::{Bazel, FileChange};
 
 /// If the base cannot be loaded at all, this gives no targets, so that every binary counts as new.
@@ -34,24 +34,22 @@ pub fn targets(
     let answer = Targets::query(&second, universe, with_all, releases);
     second.shut_down();
     let targets = answer.unwrap_or_else(|problem| Targets::unloaded(problem.to_string()));
-    // A pattern that names a new directory finds nothing there, which hides nothing.
-    let is_serious = |line: &&str| {
-        line.starts_with("ERROR")
-            && ![
-                "no targets found beneath",
-                "no such package",
-                "no such target",
-                "Evaluation of query",
-            ]
-            .iter()
-            .any(|words| line.contains(words))
-    };
-    if let Some(line) = targets.errors.iter().flat_map(|errors| errors.lines()).find(is_serious) {
-        console::warn(format_args!(
-            "not all of the merge base can be loaded, so a removed root may go unnoticed\n  {line}"
-        ));
-    }
     Ok((targets, guard))
+}
+
+/// Why the base's targets may lack a root, if they may.
+pub fn gap_in(targets: &Targets) -> Option<Problem> {
+    // A pattern that names a new directory finds nothing there, which hides nothing.
+    let harmless =
+        ["no targets found beneath", "no such package", "no such target", "Evaluation of query"];
+    let is_serious = |line: &&str| {
+        line.starts_with("ERROR") && !harmless.iter().any(|words| line.contains(words))
+    };
+    let line = targets.errors.iter().flat_map(|errors| errors.lines()).find(is_serious)?;
+    Some(
+        problem!("not all of the merge base can be loaded, so a removed root or a changed state address would go unnoticed\n  {line}")
+            .fix("compare with a commit that loads, or name the roots yourself"),
+    )
 }
 
 /// The base's files can be read for as long as this lives.

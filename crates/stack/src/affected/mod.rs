@@ -147,6 +147,7 @@ pub fn analyse(
     };
 
     let then = base.as_ref().map(|(targets, _)| targets);
+    let gap_in_base = then.and_then(base::gap_in).inspect(console::error);
 
     let roots: Vec<_> = now.binaries().map(|label| Declared::read(&now, label)).collect();
     let files: Vec<_> = roots.iter().map(|root| reader.read(root)).collect();
@@ -157,6 +158,9 @@ pub fn analyse(
             .extend(then.iter().flat_map(|then| inputs::differences(root, &now, then, &changes)));
         reasons
             .extend(root.inputs.unloaded.iter().map(|label| format!("{label} cannot be loaded")));
+        if now.may_lack_upstreams && !files.reads.is_empty() {
+            reasons.push("it may read the state of a root that cannot be loaded".to_owned());
+        }
         if !reasons.is_empty() {
             affected.insert(root.label.clone(), reasons);
         }
@@ -172,7 +176,7 @@ pub fn analyse(
         orphaned: Vec::new(),
         without_target: Vec::new(),
         states: states.collect(),
-        is_whole: now.errors.is_none(),
+        is_whole: now.errors.is_none() && gap_in_base.is_none(),
     };
     if universe.is_everything() {
         let modules = roots.iter().flat_map(|root| &root.inputs.modules);

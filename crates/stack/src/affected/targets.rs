@@ -33,6 +33,8 @@ pub struct Targets {
     pub releases: BTreeMap<Engine, Value>,
     /// Bazel's errors, if some targets could not be loaded.
     pub errors: Option<String>,
+    /// Whether any binary may be an upstream, and not all of them could be loaded.
+    pub may_lack_upstreams: bool,
 }
 
 pub enum Target {
@@ -85,7 +87,9 @@ impl Targets {
         let mut targets = Self { asked_for, errors: listing.errors, ..Self::default() };
 
         if with_all {
-            binaries = format!("{binaries} + {}", Universe::patterns(&[]).binaries()?);
+            let all = Universe::patterns(&[]).binaries()?;
+            targets.may_lack_upstreams = bazel.query(&all, &["--output=label"])?.errors.is_some();
+            binaries = format!("{binaries} + {all}");
         }
         // The BUILD and .bzl files are there to show which other repositories play a part.
         let release_files = union_of_patterns(&Vec::from_iter(releases.values().cloned()))?;
