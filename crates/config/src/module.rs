@@ -305,7 +305,12 @@ impl BackendBlock {
 }
 
 fn declared_with(declarations: &BTreeMap<String, Attributes>, flags: &[&str]) -> BTreeSet<String> {
-    let is_true = |flag| Scope::constant(flag).is_ok_and(|value| value == true || value == "true");
+    // The engines also take "1" for true. A value that is not known to be false may hide a secret.
+    let is_true = |flag| {
+        !Scope::constant(flag).is_ok_and(|value| {
+            value == false || value == "false" || value == "0" || value.is_null()
+        })
+    };
     let found = declarations
         .iter()
         .filter(|(_, arguments)| flags.iter().filter_map(|name| arguments.get(*name)).any(is_true));

@@ -200,3 +200,16 @@ fn an_absolute_path_serves_a_file_read_and_nothing_else() {
             .reaches();
     assert_eq!(reads.iter().flat_map(|read| &read.path).collect::<Vec<_>>(), [".", "././x"]);
 }
+
+#[test]
+fn a_variable_is_sensitive_unless_its_flag_is_known_to_be_false() {
+    let text = r#"
+variable "a" { sensitive = "1" }
+variable "b" { sensitive = [for x in [true] : x][0] }
+variable "c" { sensitive = false }
+variable "d" { sensitive = "0" }
+variable "e" {}
+"#;
+    let loader = Loader::new(Engine::Terraform, MemoryTree::from_iter([("main.tf", text)]));
+    assert_eq!(Vec::from_iter(loader.module("").sensitive_variables()), ["a", "b"]);
+}

@@ -71,6 +71,17 @@ fn copy_base(changes: &Changes, tree: &Path) -> Result<PathBuf> {
     files::remove(tree)?;
     let top = make_surroundings(&git.top, tree)?;
     git.export(&changes.base, &top)?;
+    // If Bazel's links were committed, the second server would look for packages behind them.
+    if top.join(&git.workspace).is_dir() {
+        for entry in fs_err::read_dir(top.join(&git.workspace))? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with("bazel-")
+                && entry.path().read_link().is_ok_and(|target| target.is_absolute())
+            {
+                fs_err::remove_file(entry.path())?;
+            }
+        }
+    }
 
     // Git does not know what these were, so they are taken to have been as they are.
     let unchanged_submodules =
