@@ -125,8 +125,8 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     resolved.pins.engines = release_pins;
     // What could not be found or read may be what some pins belong to.
     if let Ok(known) = &known {
-        let has_unloaded_targets = request.lock_request.is_some() && !usage.is_whole;
-        if !gaps.warnings.is_empty() || !gaps.problems.is_empty() || has_unloaded_targets {
+        let has_unseen_targets = request.lock_request.is_some() && !usage.is_whole;
+        if !gaps.warnings.is_empty() || !gaps.problems.is_empty() || has_unseen_targets {
             resolved.pins.fill_from(known);
         } else if gaps.has_unknown_version {
             resolved.pins.fill_from(&Pins { engines: known.engines.clone(), ..Pins::default() });

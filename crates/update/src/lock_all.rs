@@ -60,7 +60,8 @@ pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> 
     };
     // Should the query lead to an extension, that must not record anything yet.
     let only_looking = PinsRequest::new(Action::Check, &Usage::default())?;
-    let targets = Targets::of_workspace(&only_looking.attach_to(&bazel))?;
+    let targets =
+        Targets::of_workspace(&launch.require_workspace()?, &only_looking.attach_to(&bazel))?;
     let pins = PinsRequest::new(action, &targets.usage)?;
     let are_pins_well = pins.carry_out(&bazel, &request.extensions)?;
     if flags.each.check {
@@ -75,7 +76,8 @@ pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> 
 pub fn update_with_others(launch: &Launch, updater: &Label, each: &lock::Flags) -> Result<i32> {
     let flags = Flags { each: each.clone(), bazel: None, patterns: vec![updater.to_string()] };
     let bazel = Bazel::find(launch, None)?;
-    update_locks(launch, &bazel, &Targets::of_workspace(&bazel)?, &flags)?;
+    let targets = Targets::of_workspace(&launch.require_workspace()?, &bazel)?;
+    update_locks(launch, &bazel, &targets, &flags)?;
     Ok(0)
 }
 
@@ -88,7 +90,7 @@ fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags
         problem!("the locks of the targets that cannot be loaded were passed over")
             .fix("mend the errors above")
     };
-    if chosen.is_empty() && !targets.usage.is_whole {
+    if chosen.is_empty() && !targets.are_all_loaded {
         return Err(some_are_missed());
     }
     let generate = "bazel run @rules_terraform//terraform:generate";
@@ -107,7 +109,7 @@ fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags
     let built: BTreeSet<_> = own_jobs.keys().cloned().collect();
     if flags.each.prune && (built != *all || !targets.usage.is_whole) {
         return Err(problem!("-prune needs to know what every module requires")
-            .fix("mend the errors above first"));
+            .fix("mend any errors above first, and run it in a checkout that is not sparse"));
     }
 
     let mut jobs = merge_jobs(own_jobs, &chosen);
@@ -141,7 +143,7 @@ fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags
         let state = if flags.each.check { "failed the check" } else { "could not be updated" };
         return Err(problem!("locks that {state}: {failed}").fix("see the errors above"));
     }
-    if !targets.usage.is_whole {
+    if !targets.are_all_loaded {
         return Err(some_are_missed());
     }
     Ok(())

@@ -1,22 +1,24 @@
 //! What `//terraform:lock` asks Bazel about the workspace's targets.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 use tf_base::{Label, Result, console, problem};
 use tf_protocol::pins::Usage;
-use tf_workspace::{Bazel, union_of_patterns};
+use tf_workspace::{Bazel, Git, union_of_patterns};
 
-/// A plan check may lie in another repository.
+/// A plan check may lie in another repository, or be an alias or a wrapper of one that does.
 const OUR_TARGETS: &str =
-    "kind('^(terraform|tofu)_.* rule', //... + deps(labels(plan_checks, //...)))";
+    "kind('^(terraform|tofu)_.* rule', //... + deps(labels(plan_checks, //...), 1))";
 
 pub struct Targets {
     pub updaters: BTreeSet<Label>,
     pub usage: Usage,
+    /// Whether every package in the checkout could be loaded.
+    pub are_all_loaded: bool,
 }
 
 impl Targets {
     /// Gives what it finds in the packages that can be loaded, and reports the others.
-    pub fn of_workspace(bazel: &Bazel) -> Result<Self> {
+    pub fn of_workspace(workspace: &Path, bazel: &Bazel) -> Result<Self> {
         let answer = bazel.query(OUR_TARGETS, &["--output=label_kind", "--noimplicit_deps"])?;
         // Bazel also complains of a workspace that has no package yet.
         let errors = answer.errors.filter(|errors| !is_only_about_no_packages(errors));
@@ -25,8 +27,13 @@ impl Targets {
                 "some locks and tools may be missed, because not all targets can be loaded\n{errors}"
             ));
         }
-        let usage = Usage { rules: BTreeSet::new(), is_whole: errors.is_none() };
-        let mut targets = Self { updaters: BTreeSet::new(), usage };
+        let is_sparse = match Git::find_if_any(workspace)? {
+            Some(git) => git.is_sparse()?,
+            None => false,
+        };
+        let are_all_loaded = errors.is_none();
+        let usage = Usage { rules: BTreeSet::new(), is_whole: are_all_loaded && !is_sparse };
+        let mut targets = Self { updaters: BTreeSet::new(), usage, are_all_loaded };
         for (rule, label) in answer.stdout.lines().filter_map(|line| line.split_once(" rule ")) {
             let label = Label::from_canonical(label);
             if rule.ends_with("_providers_lock") && label.is_in_workspace() {
@@ -49,7 +56,7 @@ impl Targets {
         let answer = bazel.query(&expression, &["--output=label"])?;
         // If all packages can be loaded, it is a pattern that is wrong.
         if let Some(errors) = answer.errors
-            && self.usage.is_whole
+            && self.are_all_loaded
         {
             return Err(problem!("a pattern names no target\n{errors}").fix("correct it"));
         }

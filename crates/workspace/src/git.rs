@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
+use tf_address::path;
 use tf_base::{Context, Problem, Result, console, files, os, problem};
 
 /// All paths count from the top of the repository, which may lie above the workspace.
@@ -158,6 +159,14 @@ impl Git {
             let entries = listing.iter().filter(|entry| entry.starts_with(mode));
             entries.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect()
         }))
+    }
+
+    /// Whether a sparse checkout leaves out some of the workspace's files.
+    pub fn is_sparse(&self) -> Result<bool> {
+        let listing = self.list(&["-t"])?;
+        let mut skipped = listing.iter().filter_map(|entry| entry.strip_prefix("S "));
+        Ok(skipped
+            .any(|name| path::contains(&self.workspace, name) && !self.top.join(name).exists()))
     }
 
     /// The ignored files. A directory that is ignored as a whole is one entry.

@@ -179,3 +179,35 @@ fn a_build_file_that_cannot_be_loaded_fails_the_command_and_loses_nothing() {
     let after = context.read(".terraform.lock.hcl");
     assert!(after.contains("acme/kept") && after.contains("acme/added"), "{after}");
 }
+
+#[test]
+fn a_policy_of_another_repository_is_pinned_and_a_sparse_checkout_loses_no_pin() {
+    let context = &BazelContext::new("terraform");
+    context.remote.publish_tool(&support::TOOLBOX, "conftest").unwrap();
+    let shared = "use_repo_rule('@bazel_tools//tools/build_defs/repo:local.bzl', 'local_repository')(name = 'shared', path = 'shared')";
+    context.tags(shared);
+    context.write(".bazelignore", "shared\n");
+    context.write(".gitignore", "/bazel-*\n");
+    context.write("shared/REPO.bazel", "");
+    context.write("shared/rules.rego", "package main\n");
+    context.package("shared", "terraform_policy(name = 'policy', srcs = ['rules.rego'])");
+    context.root("a", "", "");
+    context.root("b", "", "");
+    context.edit(
+        "a/BUILD.bazel",
+        "name = 'run',",
+        "name = 'run', plan_checks = ['@shared//:policy'],",
+    );
+    lock(context, "").passes();
+    let pins = context.read("terraform_pins.json");
+    assert!(pins.contains("checksums conftest"), "{pins}");
+
+    let commit = "-c user.name=test -c user.email=test@example.com commit --quiet --message all";
+    for line in ["init --quiet", "add --all", commit, "sparse-checkout set b shared"] {
+        support::Outcome::of(&mut context.command("git", line)).passes();
+    }
+    assert!(!context.path("a").exists());
+    lock(context, "").passes();
+    lock(context, "-prune").fails().says("a checkout that is not sparse");
+    assert_eq!(context.read("terraform_pins.json"), pins);
+}
