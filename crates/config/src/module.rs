@@ -48,8 +48,8 @@ pub struct Module {
     pub runs_commands_in_plans: bool,
     /// Calls of functions that read files, and strings with `../` that are no module's source.
     pub(crate) path_uses: Vec<Expr>,
-    /// Calls of functions that may take a name out of a path.
-    pub(crate) path_splits: Vec<Expr>,
+    /// Calls of functions that make an absolute path, or may take a name out of one.
+    pub(crate) path_calls: Vec<Expr>,
     pub(crate) archives: Vec<Archive>,
     /// The `filename` of each `local_file` and `local_sensitive_file` resource.
     pub(crate) written_files: Vec<Expr>,
@@ -105,7 +105,7 @@ impl Module {
                     module.note_required_versions(&file.body, file_names::is_override(name));
                     module.has_provider_blocks |= file.body.blocks_of("provider").next().is_some();
                     module.path_uses.extend(file.path_uses);
-                    module.path_splits.extend(file.path_splits);
+                    module.path_calls.extend(file.path_calls);
                     module.runs_commands_in_plans |= file.runs_commands_in_plans;
                     module.uses_absolute_path |= file.uses_absolute_path;
                     module.runs_commands |= file.runs_commands;

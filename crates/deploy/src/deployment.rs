@@ -156,7 +156,7 @@ impl<'a> Deployment<'a> {
 }
 
 /// A stage as `plan` would have it, in which no engine is to run. The caller must close it.
-pub fn stage_to_inspect(root: &Root, work_dir: &str, starts_programs: bool) -> Result<Stage> {
+pub fn stage_to_inspect(root: &Root, work_dir: &str, needs_copy: bool) -> Result<Stage> {
     let mut plan = Invocation::parse(&["plan".to_owned()], &root.env)?;
-    Ok(checkout::fill_stage(root, work_dir, &mut plan, starts_programs)?.0)
+    Ok(checkout::fill_stage(root, work_dir, &mut plan, needs_copy)?.0)
 }

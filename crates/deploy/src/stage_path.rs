@@ -80,8 +80,10 @@ impl Deployment<'_> {
         let is_apply = command.command() == EngineCommand::Apply
             && command.applied_plan().is_none()
             && !command.destroys();
-        if is_apply && !self.stage.has_usual_path() && self.root.manifest.uses_absolute_path {
-            return Err(problem!("the configuration uses path.cwd or abspath(), so applying it in this stage could replace resources for no reason").fix(REMEDY));
+        let has_path = self.root.manifest.uses_absolute_path
+            || !inputs_with_path(&self.runner.env, &self.stage.top).is_empty();
+        if is_apply && !self.stage.has_usual_path() && has_path {
+            return Err(problem!("the configuration uses an absolute path such as path.cwd, so applying it in this stage could replace resources for no reason").fix(REMEDY));
         }
         Ok(())
     }

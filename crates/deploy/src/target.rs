@@ -1,6 +1,6 @@
 //! One run of one target: its root, the driver that runs it, and what the run learns as it goes.
 
-use crate::{Deployment, Driver, Entered, Recorder, Root, Runner, Venue, checkout};
+use crate::{Deployment, Driver, Entered, Recorder, Root, Runner, Venue, checkout, hcp};
 use tf_base::{Problem, Result};
 use tf_engine::{EngineCommand, Invocation};
 use tf_secrets::Secrets;
@@ -73,10 +73,11 @@ impl<'a> Target<'a> {
         let Self { root, secrets, recorder, masks_output, driver, made_root } = self;
         *made_root = None;
         let mut runner = Runner::start(root, secrets, recorder, *masks_output)?;
-        let starts_programs =
-            driver.is_a_program() || tf_root::starts_programs(&root.manifest, &command);
+        let needs_copy = driver.is_a_program()
+            || tf_root::starts_programs(&root.manifest, &command)
+            || hcp::needs_real_files(root, &command);
         let (mut stage, mirrored) =
-            checkout::fill_stage(root, &driver.work_dir(root), &mut command, starts_programs)?;
+            checkout::fill_stage(root, &driver.work_dir(root), &mut command, needs_copy)?;
         checkout::configure_git(&stage, &mut runner.env);
         let entered = mirrored
             .check(&stage, root, &command)

@@ -25,6 +25,8 @@ pub struct NamedPaths {
     pub climbs_far: bool,
     /// Whether a name is taken out of the absolute path of the workspace, or of a directory above it.
     pub takes_names: bool,
+    /// Whether `abspath` is seen to give the top of the workspace itself.
+    pub has_absolute_top: bool,
     /// Each name that follows a `../` in any string.
     pub names_above: BTreeSet<String>,
 }
@@ -51,6 +53,8 @@ impl NamedPaths {
                 .named_directories()
                 .iter()
                 .any(|dir| !dir.as_deref().is_some_and(is_in_workspace));
+            named.has_absolute_top |=
+                scope.absolute_paths().iter().any(|path| in_stage(path).as_deref() == Some(""));
             for archived in scope.archived_directories() {
                 match archived {
                     ArchivedDir::Known(dir) if is_relative(&dir) => {
@@ -113,19 +117,6 @@ impl NamedPaths {
             |read: &Read| path::join(root, &read.start().0).is_none_or(|dir| dir.is_empty());
         [&self.archived, &self.above_archived].iter().any(|dirs| dirs.contains(""))
             || self.reads.iter().any(|read| read.pattern.is_some() && starts_at_top(read))
-    }
-
-    /// Whether the configuration is seen to name this stage path, something in it or something around it.
-    pub fn names(&self, root: &str, stage_path: &str) -> bool {
-        let Self { reads, others, directories, read_directories, .. } = self;
-        let read = reads.iter().filter_map(|read| path::join(root, &read.path));
-        let mut named =
-            others.iter().chain(directories).chain(read_directories).cloned().chain(read);
-        // `${path.module}/..` is a way to reach the rest of the checkout, and names no part of it.
-        named.any(|named| {
-            path::contains(stage_path, &named)
-                || (path::contains(&named, stage_path) && !path::contains(&named, root))
-        })
     }
 }
 

@@ -73,12 +73,12 @@ impl Stage {
         for path in changes.iter().map(|change| &change.path).chain(hidden.iter()) {
             // A process may have put a link where a directory was, and that may lead anywhere.
             let dir = path.parent().unwrap_or(path);
-            if dir.starts_with(&self.layout.base)
+            if dir.starts_with(self.repository_top())
                 && dir.canonicalize().is_ok_and(|real| real == dir)
             {
                 files::remove(path)?;
             }
         }
-        spare::give_back(&self.slot.dir, &checkout.repository, &self.layout.base)
+        spare::give_back(&self.slot.dir, &checkout.repository, self.repository_top())
     }
 }

@@ -4,9 +4,8 @@
 //! since. Such a version is kept aside first. So is any file of the run's that the checkout refuses.
 
 use crate::{
-    Stage, WrittenFiles, fill, git, new_run_id,
+    Stage, WrittenFiles, fill, git, new_run_id, slot,
     snapshot::{Change, Stamp},
-    whole_copy,
 };
 use std::{
     io,
@@ -174,7 +173,10 @@ impl<'a> Delivery<'a> {
             Some(Stamp::Directory { .. }) => return Ok(os::create_private_dir(to)?),
             Some(Stamp::Link { .. }) => {
                 let written = fs_err::read_link(from)?;
-                if whole_copy::leads_to_neighbour(&written) {
+                // A program has copied or moved one of our own links, to the user's file or to our memory.
+                let is_ours = written.iter().any(|part| part == slot::SCRATCH)
+                    || os::is_path_in_memory(&written);
+                if is_ours {
                     return Ok(());
                 }
                 // A link into the stage would lead nowhere once that is gone.

@@ -19,14 +19,14 @@ pub(crate) fn on_two_threads<T: Sync>(
     parallel::map(&[first, second], 2, |half| half.iter().try_for_each(&work)).into_iter().collect()
 }
 
-/// Goes through a tree on several threads. `visit` gives what it has found in one directory, and the
+/// Goes through trees on several threads. `visit` gives what it has found in one directory, and the
 /// directories to visit next.
-pub(crate) fn visit_tree<D: Send + Sync, T: Send>(
-    top: D,
+pub(crate) fn visit_trees<D: Send + Sync, T: Send>(
+    tops: Vec<D>,
     visit: impl Fn(&D) -> Result<(T, Vec<D>)> + Sync,
 ) -> Result<Vec<T>> {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).min(8);
-    let (mut level, mut found) = (vec![top], Vec::new());
+    let (mut level, mut found) = (tops, Vec::new());
     while !level.is_empty() {
         for visited in parallel::map(&std::mem::take(&mut level), threads, &visit) {
             let (result, below) = visited?;

@@ -116,22 +116,28 @@ pub(crate) fn name_in(slot: &Path, top: &Path, staged: &Path) -> String {
     path::relative(&from_slot(top), &from_slot(staged))
 }
 
+/// All that lies in the directory of `original`, and has no name that a slot needs for itself.
+pub(crate) fn neighbours_of(original: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut found = match original.parent().map(fs_err::read_dir) {
+        None => Vec::new(),
+        Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
+            vec![original.to_owned()]
+        }
+        Some(entries) => entries?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,
+    };
+    found.retain(|path| !path.file_name().is_some_and(slot::is_reserved));
+    Ok(found)
+}
+
 /// Gives `staged` the neighbours that `original` has.
 fn link_beside(staged: &Path, original: &Path) -> Result<()> {
-    let Some(parent) = original.parent() else { return Ok(()) };
-    let neighbours = match fs_err::read_dir(parent) {
-        Ok(entries) => entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?,
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => vec![original.to_owned()],
-        Err(error) => return Err(error.into()),
-    };
-    for neighbour in neighbours {
-        let name = neighbour.file_name().unwrap_or_default();
-        if !slot::is_reserved(name) && Some(name) != staged.file_name() {
-            let target = if neighbour == original { staged } else { &neighbour };
-            // A link within the slot is a relative one, so that a copy of it leads nowhere.
-            let target =
-                staged.parent().and_then(|dir| target.strip_prefix(dir).ok()).unwrap_or(target);
-            fill::link(target, &staged.with_file_name(name))?;
+    for neighbour in neighbours_of(original)? {
+        let link = staged.with_file_name(neighbour.file_name().unwrap_or_default());
+        let target = if neighbour == original { staged } else { &neighbour };
+        // A link within the slot is a relative one, so that a copy of it leads nowhere.
+        let within = staged.parent().and_then(|dir| target.strip_prefix(dir).ok());
+        if link != staged {
+            fill::link(within.unwrap_or(target), &link)?;
         }
     }
     Ok(())

@@ -47,14 +47,21 @@ pub(crate) fn note_claims(slot: &Path, paths: &[PathBuf]) -> Result<()> {
     Ok(file.write_all(text.as_bytes())?)
 }
 
-/// Copies all such files into a new run of `kept`. `now` is what the slot holds.
-pub(crate) fn rescue(slot: &Path, top: &Path, now: &Snapshot, kept: &RescueDir) -> Result<()> {
+/// Copies all such files into a new run of `kept`. `now` is what the slot holds, and `started` is when
+/// the run had filled it.
+pub(crate) fn rescue(
+    slot: &Path,
+    top: &Path,
+    now: &Snapshot,
+    started: SystemTime,
+    kept: &RescueDir,
+) -> Result<()> {
     let claims = files::read_if_present(&slot.join(CLAIMS_FILE))?.unwrap_or_default();
     let claims = String::from_utf8_lossy(&claims);
     let claims = Vec::from_iter(claims.split_terminator('\0').map(|name| slot.join(name)));
 
-    // Nothing is staged beside the top but links.
-    let mut found = BTreeSet::from_iter(now.files(|_, _| true));
+    // What is written beside the top counts in every run.
+    let mut found = BTreeSet::from_iter(now.files(|_, changed| changed > started));
     found.retain(|file| !file.starts_with(top) && !file.starts_with(slot.join(layout::TREE)));
     for (dir, since) in watches(slot)? {
         let is_new = |name: &str, changed| {

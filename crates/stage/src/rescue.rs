@@ -208,7 +208,7 @@ impl StageRecord {
             now.files(|name, changed| names::is_named_like_state(name) || changed > started);
         let has_state = self.rescue_state(&top, files, runs)?;
         let kept = RescueDir { dir: runs.to_owned(), ..self.rescue_dir.clone() };
-        precious::rescue(slot, &top, &now, &kept)?;
+        precious::rescue(slot, &top, &now, started, &kept)?;
         Ok(has_state)
     }
 

@@ -82,7 +82,7 @@ impl Snapshot {
     }
 
     fn take_without(top: &Path, is_left_out: &(dyn Fn(&Path) -> bool + Sync)) -> Result<Self> {
-        let listings = fill::visit_tree(top.to_owned(), |dir| {
+        let listings = fill::visit_trees(vec![top.to_owned()], |dir| {
             let mut listing = match list(dir) {
                 Ok(listing) => listing,
                 Err(error) if is_out_of_sight(&error) => return Ok((None, Vec::new())),

@@ -18,7 +18,7 @@ use std::{
     time::SystemTime,
 };
 use tf_address::path;
-use tf_base::{Problem, Result, console, files, os};
+use tf_base::{Problem, Result, console, digest, files, os};
 
 pub struct StageOptions<'a> {
     /// Names the target, and says where its state goes if any is left in the stage.
@@ -159,6 +159,26 @@ impl Stage {
     /// Links the checkout's neighbours beside the top of the stage, for paths that climb out of it.
     pub fn link_neighbours(&self) -> Result<()> {
         self.layout.link_neighbours()
+    }
+
+    /// The text for a link at `link` that leads to the user's `original`, but only from there. `cp -r`
+    /// copies a link's text, so a program that trims its copy cannot reach the original through it.
+    pub fn safe_link_to(&self, original: &Path, link: &Path) -> Result<PathBuf> {
+        let way_out = self.scratch(&digest::fingerprint(&[&original.to_string_lossy()]));
+        if !way_out.is_symlink() {
+            fill::link(original, &way_out)?;
+        }
+        let dir = link.parent().unwrap_or(link);
+        Ok(path::relative(&files::slashed(dir), &files::slashed(&way_out)).into())
+    }
+
+    /// For a reader that takes a link's text from its own directory, and not from the link's.
+    pub fn make_fixed_path_absolute(&self) -> Result<()> {
+        if self.fixed_top() != self.top {
+            fs_err::remove_file(self.fixed_top())?;
+            fill::link(&self.top, self.fixed_top())?;
+        }
+        Ok(())
     }
 
     /// Has what is written below `stage_path` delivered to `source`, another directory of the checkout.

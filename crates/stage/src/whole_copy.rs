@@ -20,9 +20,6 @@ use std::{
 };
 use tf_base::{Result, files, os, os::FileIdentity};
 
-/// In the scratch directory, this leads to the directory that holds the user's repository.
-const NEIGHBOURS: &str = "neighbours";
-
 /// Paths are `/`-separated. They count from the top of the workspace, and may start with `../`.
 pub trait CopyRules: Sync {
     /// `inherited` is the treatment of the directory that holds the entry. Under [`Treatment::Copy`],
@@ -71,19 +68,18 @@ struct Copier<'a> {
 }
 
 impl Stage {
-    /// The stage must be empty, and have been created with native names.
+    /// The stage must be empty. It needs native names if the workspace lies below the top of git.
     pub fn copy_repository(&mut self, rules: &dyn CopyRules) -> Result<()> {
         let layout = &self.layout;
-        let (Some(checkout), Some(above)) = (&layout.checkout, layout.original_of(&layout.base))
-        else {
-            return Ok(());
-        };
-        spare::take(&layout.slot, &checkout.repository, &layout.base)?;
-        fill::link(&above, &self.scratch(NEIGHBOURS))?;
+        let Some(checkout) = &layout.checkout else { return Ok(()) };
+        let (from, to) = (checkout.repository.clone(), self.repository_top().to_owned());
+        fs_err::create_dir_all(&layout.base)?;
+        spare::take(&layout.slot, &from, &to)?;
+        let mut dirs = self.add_neighbours(&from, rules)?;
+        dirs.push(Entry { from, to, treatment: Treatment::Copy });
 
         let copier = Copier { rules, slot: &layout.slot, top: &layout.top, base: &layout.base };
-        let base = Entry { from: above, to: layout.base.clone(), treatment: Treatment::Copy };
-        let found = fill::visit_tree(base, |dir| copier.update_directory(dir))?;
+        let found = fill::visit_trees(dirs, |dir| copier.update_directory(dir))?;
         let mut copies = git::Copies::with_capacity(found.iter().map(|is| is.copies.len()).sum());
         copies.extend(found.iter().flat_map(|found| found.copies.iter().copied()));
         for index in found.iter().flat_map(|found| &found.indexes) {
@@ -94,11 +90,31 @@ impl Stage {
         self.is_whole_copy = true;
         self.hide(found.into_iter().flat_map(|found| found.differing).collect())
     }
-}
 
-/// Whether a link with this text is one of ours, to a neighbour of the repository.
-pub(crate) fn leads_to_neighbour(written: &Path) -> bool {
-    written.components().any(|part| part.as_os_str() == slot::SCRATCH)
+    /// Links what lies beside the repository. Gives the directories that are to be copied instead.
+    fn add_neighbours(&self, repository: &Path, rules: &dyn CopyRules) -> Result<Vec<Entry>> {
+        let Some(parent) = repository.parent() else { return Ok(Vec::new()) };
+        let (own, mut copied) = (self.repository_top(), Vec::new());
+        let way_out = self.safe_link_to(parent, own)?;
+        for from in layout::neighbours_of(repository)? {
+            let name = from.file_name().unwrap_or_default();
+            let to = own.with_file_name(name);
+            let is_copied = rules.copies_neighbour(&name.to_string_lossy())
+                && from.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+                && !self.slot.dir.starts_with(&from);
+            if to == own {
+                continue;
+            } else if from == repository {
+                fill::link(Path::new(own.file_name().unwrap_or_default()), &to)?;
+            } else if is_copied {
+                fs_err::create_dir(&to)?;
+                copied.push(Entry { from, to, treatment: Treatment::Copy });
+            } else {
+                fill::link(&way_out.join(name), &to)?;
+            }
+        }
+        Ok(copied)
+    }
 }
 
 impl Copier<'_> {
@@ -106,7 +122,7 @@ impl Copier<'_> {
     fn update_directory(&self, dir: &Entry) -> Result<(Found, Vec<Entry>)> {
         let mut copies = list(&dir.to)?;
         let (mut found, mut below) = (Found::default(), Vec::new());
-        let originals = match self.list_originals(dir) {
+        let originals = match list(&dir.from) {
             Ok(originals) => originals,
             // Something else has removed it since its parent was listed.
             Err(error) if files::is_absence(&error) => HashMap::new(),
@@ -127,7 +143,7 @@ impl Copier<'_> {
         };
         let has_special_files = self.rules.has_special_files(&name_of(&dir.to));
         let is_gits = git::is_inside(dir.to.strip_prefix(self.base)?);
-        let is_plain = !has_special_files && !is_gits && dir.to != self.base;
+        let is_plain = !has_special_files && !is_gits;
         let identities =
             |original: &Metadata, copy: &Metadata| os::identity(original).zip(os::identity(copy));
         for (name, original) in originals {
@@ -163,17 +179,6 @@ impl Copier<'_> {
             files::remove(&dir.to.join(name))?;
         }
         Ok((found, below))
-    }
-
-    fn list_originals(&self, dir: &Entry) -> io::Result<HashMap<OsString, Metadata>> {
-        let towards_top = self.top.strip_prefix(&dir.to).ok().and_then(|way| way.iter().next());
-        match (list(&dir.from), towards_top) {
-            // A directory above the workspace can be entered, even if it cannot be listed.
-            (Err(error), Some(name)) if error.kind() == io::ErrorKind::PermissionDenied => {
-                Ok([(name.to_owned(), fs_err::metadata(dir.from.join(name))?)].into())
-            }
-            (listed, _) => listed,
-        }
     }
 
     fn update(
@@ -226,15 +231,6 @@ impl Copier<'_> {
         }
         // The stages themselves may lie in the checkout.
         let holds_stage = self.slot.starts_with(from);
-        if to.parent() == Some(self.base) {
-            let name = to.file_name().unwrap_or_default();
-            let is_copied = original.is_dir()
-                && !holds_stage
-                && self.rules.copies_neighbour(&name.to_string_lossy());
-            // This link works only where it is. So a copy of it leads nowhere, and not to the user's files.
-            let link = Path::new("..").join(slot::SCRATCH).join(NEIGHBOURS).join(name);
-            return Ok(if is_copied { None } else { Some(link) });
-        }
         let is_linked = if original.is_symlink() {
             let depth = to.strip_prefix(self.base)?.components().count() - 1;
             let written = fs_err::read_link(from)?;

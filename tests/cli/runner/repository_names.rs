@@ -1,6 +1,6 @@
 //! Values that count from the top of the repository, and state that holds the stage's fixed path.
 
-use super::{APP, BACKEND};
+use super::{APP, BACKEND, provisioner};
 use support::{Outcome, fixture::*};
 
 with_both_engines!(a_name_that_is_taken_from_an_absolute_path_is_the_native_one);
@@ -44,5 +44,17 @@ fn a_path_in_state_stays_as_it_is_when_the_root_changes() {
         context.app(&format!("{BACKEND}{stored}{more}\n"), &["local"], Module::new());
         context.build_and_run(APP, "plan -detailed-exitcode -out=saved").exits(0);
         context.run(APP, "apply saved").passes().never_says("was made in");
+    }
+}
+
+#[test]
+fn a_program_can_copy_the_top_by_its_absolute_path() {
+    for (dir, top) in [("", "path.cwd"), ("app", "abspath(\"..\")")] {
+        let context = CliContext::new("terraform");
+        let command = format!("cp -r ${{{top}}} ~/copy && rm ~/copy/service/main.py");
+        context.root(dir, &format!("{BACKEND}{}", provisioner(&command)), Module::new());
+        context.write("service/main.py", "mine");
+        context.build_and_run(&format!("//{dir}:run"), "apply -auto-approve").passes();
+        assert_eq!(context.read("service/main.py"), "mine");
     }
 }

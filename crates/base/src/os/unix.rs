@@ -164,6 +164,11 @@ pub fn path_in_memory(content: &[u8]) -> Option<PathBuf> {
     Some(process.join("fd").join(reader.into_raw_fd().to_string()))
 }
 
+/// Whether [`path_in_memory`] may have given this path.
+pub fn is_path_in_memory(path: &Path) -> bool {
+    path.starts_with("/proc") && path.parent().is_some_and(|dir| dir.ends_with("fd"))
+}
+
 /// Whether another process holds the kind of lock that the engines take on local state.
 pub fn is_locked(path: &Path) -> io::Result<bool> {
     let file = fs_err::File::open(path)?;

@@ -35,6 +35,10 @@ pub fn last_change(metadata: &Metadata) -> io::Result<std::time::SystemTime> {
     metadata.modified()
 }
 
+pub fn is_path_in_memory(_: &Path) -> bool {
+    false
+}
+
 pub fn identity(_: &Metadata) -> Option<super::FileIdentity> {
     None
 }

@@ -50,12 +50,13 @@ impl Scope {
     /// `None` stands for all of a path's.
     pub fn named_directories(&self) -> Vec<Option<String>> {
         let mut found = Vec::new();
-        for split in self.module.path_splits.iter().filter_map(|expr| expr.parse(true).ok()) {
+        for split in self.module.path_calls.iter().filter_map(|expr| expr.parse(true).ok()) {
             let Expression::FuncCall(call) = &split else { continue };
             let mut paths = call.args.iter().filter_map(|argument| self.absolute_path(argument, 0));
             let Some(path) = paths.next() else { continue };
             let replaced = call.args.get(1).and_then(|argument| self.known_text(argument));
             match call.name.name.as_str() {
+                "abspath" => {}
                 "basename" => found.push(Some(path)),
                 // This only gives Windows the usual slashes.
                 "replace" if replaced.as_deref() == Some("\\") => {}
@@ -63,6 +64,12 @@ impl Scope {
             }
         }
         found
+    }
+
+    /// The ways from the root module to the paths that `abspath` is seen to give.
+    pub fn absolute_paths(&self) -> Vec<String> {
+        let calls = self.module.path_calls.iter().filter(|call| call.text().starts_with("abspath"));
+        calls.filter_map(|call| self.absolute_path(&call.parse(true).ok()?, 0)).collect()
     }
 
     /// The way from the root module, if the expression is an absolute path that starts with its own.

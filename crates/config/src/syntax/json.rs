@@ -21,10 +21,10 @@ pub(super) fn outline(source: &Rc<Source>, schema: Schema) -> Result<File, Probl
     })?;
     let mut reader = Reader { source, schema, path_uses: Vec::new() };
     let body = reader.body("", top)?;
-    let (path_splits, path_uses) = super::splits_and_uses(reader.path_uses);
+    let (path_calls, path_uses) = super::calls_and_uses(reader.path_uses);
     Ok(File {
         body,
-        path_splits,
+        path_calls,
         path_uses,
         uses_absolute_path: source.uses_absolute_path(),
         uses_workspace: source.uses_workspace(),
@@ -94,7 +94,7 @@ impl Reader<'_> {
     }
 
     fn find_path_uses(&mut self, value: &Expr) {
-        if !["file"].iter().chain(&super::PATH_SPLITTERS).any(|name| value.text().contains(name)) {
+        if !["file"].iter().chain(&super::PATH_FUNCTIONS).any(|name| value.text().contains(name)) {
             return;
         }
         let mut pending = Vec::from_iter(serde_json::from_str::<Value>(value.text()));

@@ -15,16 +15,16 @@ use tf_base::{Place, Problem, Result};
 
 pub type Attributes = BTreeMap<String, Expr>;
 
-/// The functions with which a configuration takes a name out of a path.
-pub(crate) const PATH_SPLITTERS: [&str; 6] =
-    ["basename", "regex", "regexall", "replace", "split", "trimprefix"];
+/// The functions with which a configuration makes an absolute path, or takes a name out of one.
+pub(crate) const PATH_FUNCTIONS: [&str; 7] =
+    ["abspath", "basename", "regex", "regexall", "replace", "split", "trimprefix"];
 
 pub struct File {
     pub body: Body,
     /// Every call of a function that reads files, and every string with `../` in it.
     pub path_uses: Vec<Expr>,
-    /// Every call of one of [`PATH_SPLITTERS`].
-    pub path_splits: Vec<Expr>,
+    /// Every call of one of [`PATH_FUNCTIONS`].
+    pub path_calls: Vec<Expr>,
     pub uses_absolute_path: bool,
     pub runs_commands: bool,
     pub runs_commands_in_plans: bool,
@@ -108,10 +108,10 @@ pub fn parse_attributes(name: &str, bytes: Vec<u8>) -> Result<Attributes> {
     Ok(File::parse(name, bytes, |_, _| None)?.body.flattened())
 }
 
-/// Divides what the scanner has found into a file's `path_splits` and its `path_uses`.
-fn splits_and_uses(found: impl IntoIterator<Item = Expr>) -> (Vec<Expr>, Vec<Expr>) {
-    let is_split = |expr: &Expr| {
-        expr.text().split_once('(').is_some_and(|(name, _)| PATH_SPLITTERS.contains(&name))
+/// Divides what the scanner has found into a file's `path_calls` and its `path_uses`.
+fn calls_and_uses(found: impl IntoIterator<Item = Expr>) -> (Vec<Expr>, Vec<Expr>) {
+    let is_call = |expr: &Expr| {
+        expr.text().split_once('(').is_some_and(|(name, _)| PATH_FUNCTIONS.contains(&name))
     };
-    found.into_iter().partition(is_split)
+    found.into_iter().partition(is_call)
 }

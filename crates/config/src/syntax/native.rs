@@ -16,10 +16,10 @@ pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
     let body = read_body(source, &mut scanner)
         .map_err(|(at, what)| syntax_error(source.place(at), &what))?;
     let found = scanner.path_uses.into_iter().map(|span| source.expr(span));
-    let (path_splits, path_uses) = super::splits_and_uses(found);
+    let (path_calls, path_uses) = super::calls_and_uses(found);
     Ok(File {
         body,
-        path_splits,
+        path_calls,
         path_uses,
         uses_absolute_path: source.uses_absolute_path(),
         uses_workspace: source.uses_workspace(),

@@ -1,7 +1,7 @@
 //! Finds where an expression ends without parsing it. Nesting lives on the heap, so no input can
 //! overflow the stack.
 
-use super::PATH_SPLITTERS;
+use super::PATH_FUNCTIONS;
 use std::ops::Range;
 use tf_base::Result;
 
@@ -172,14 +172,14 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// At a `(`, where the name before it starts if that function reads files or may take a path apart.
+    /// At a `(`, where the name before it starts if that function reads files or works on a path.
     fn path_function(&self) -> Option<usize> {
         let before = &self.text.as_bytes()[..self.at];
         let start =
             before.iter().rposition(|&byte| !IN_NAME[usize::from(byte)]).map_or(0, |at| at + 1);
         let name = self.text.get(start..self.at)?.trim_start_matches('-');
         let is_wanted =
-            name.starts_with("file") || name == "templatefile" || PATH_SPLITTERS.contains(&name);
+            name.starts_with("file") || name == "templatefile" || PATH_FUNCTIONS.contains(&name);
         is_wanted.then_some(self.at - name.len())
     }
 

@@ -27,12 +27,12 @@ const OWN_FILES: [&str; 8] = [
 /// A larger file is not searched for the neighbours that it names.
 const LARGEST_SCRIPT: u64 = 64 << 10;
 
-/// Also makes the paths in `command` hold in the stage.
+/// `needs_copy` asks for a whole copy. This also makes the paths in `command` hold in the stage.
 pub(crate) fn fill_stage(
     root: &Root,
     work_dir: &str,
     command: &mut Invocation,
-    starts_programs: bool,
+    needs_copy: bool,
 ) -> Result<(Stage, Mirrored)> {
     let (manifest, is_run) = (&root.manifest, root.purpose == Purpose::Run);
     if is_run {
@@ -52,15 +52,19 @@ pub(crate) fn fill_stage(
     if checkout.is_some() && ((evaluates && manifest.names_paths) || manifest.uses_absolute_path) {
         named = NamedPaths::find(&root.all_scopes(&root.model(command)), &manifest.root);
     }
-    named.takes_names &=
+    let has_other_names =
         checkout.as_ref().is_some_and(|is| is.native_path() != Path::new(&*top_name));
     // Only the native path has room above it.
-    named.takes_names |= named.climbs_far;
+    named.takes_names = (named.takes_names && has_other_names) || named.climbs_far;
     // A mirror has a real directory in place of that link, and `../` would lead elsewhere.
     let climbs_from_link = |checkout: &SourceCheckout| {
         named.climbs && DiskTree(checkout.top.clone()).real_dir(&manifest.root) != manifest.root
     };
-    let is_whole = root.checkout.as_ref().is_some_and(|is| starts_programs || climbs_from_link(is));
+    let is_whole = root.checkout.as_ref().is_some_and(|is| needs_copy || climbs_from_link(is));
+    // With native names, a program that is handed the absolute path of the top would meet a link.
+    let is_top_handed_on = named.has_absolute_top && work_dir == manifest.root;
+    let is_below_top_of_git = checkout.as_ref().is_some_and(|is| is.workspace != is.repository);
+    let git_needs_names = is_below_top_of_git || (has_other_names && !is_top_handed_on);
 
     let options = StageOptions {
         rescue_dir: root.rescue_dir(),
@@ -68,8 +72,8 @@ pub(crate) fn fill_stage(
         top_name: &top_name,
         work_dir,
         checkout,
-        has_native_names: is_whole || named.takes_names,
-        keeps_files: is_run && (command.applies() || (is_whole && starts_programs)),
+        has_native_names: named.takes_names || (is_whole && git_needs_names),
+        keeps_files: is_run && (command.applies() || (is_whole && needs_copy)),
     };
     let mut undeclared_tests = Vec::new();
     let stage = Stage::create(options, |stage| {

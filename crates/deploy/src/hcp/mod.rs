@@ -9,12 +9,16 @@ mod workspaces;
 pub(crate) use runs::{form_of, plan, warn_of_unknown_plan, warning_if_abandoned};
 pub(crate) use workspaces::run_before_first_workspace;
 
-use crate::Deployment;
+use crate::{Deployment, Root};
 use tf_base::Result;
+use tf_engine::Invocation;
 
 /// Whether the engine may send a directory of the stage to the server.
 pub(crate) fn may_upload(deployment: &Deployment) -> bool {
-    let (root, command) = (deployment.root, &deployment.invocation);
+    starts_upload(deployment.root, &deployment.invocation)
+}
+
+fn starts_upload(root: &Root, command: &Invocation) -> bool {
     let is_forced_local = root.env.get("TF_FORCE_LOCAL_BACKEND").is_some();
     command.has("cloud-run")
         || (root.manifest.backend_traits().may_run_remotely
@@ -22,12 +26,16 @@ pub(crate) fn may_upload(deployment: &Deployment) -> bool {
             && !is_forced_local)
 }
 
+/// Whether the stage has to be fit for an upload. A plan that was made locally must be applied among
+/// the same files.
+pub(crate) fn needs_real_files(root: &Root, command: &Invocation) -> bool {
+    starts_upload(root, command)
+        || (root.manifest.backend_traits().may_run_remotely && command.applied_plan().is_some())
+}
+
 /// Makes the stage safe to upload.
 pub(crate) fn prepare(deployment: &Deployment) -> Result<()> {
-    // A plan that was made locally must be applied among the same files.
-    let applies_saved_plan = deployment.root.manifest.backend_traits().may_run_remotely
-        && deployment.invocation.applied_plan().is_some();
-    if may_upload(deployment) || applies_saved_plan {
+    if needs_real_files(deployment.root, &deployment.invocation) {
         deployment.stage.rearrange(|| upload::prepare(deployment))?;
     }
     Ok(())

@@ -7,12 +7,10 @@ use testkit::{Hcp, HcpWorkspace};
 
 with_both_engines!(
     every_top_gets_what_the_native_cli_sends,
-    a_large_checkout_is_left_out_and_not_sent_unfiltered,
+    a_root_that_uses_an_absolute_path_is_sent_whole,
     a_root_at_the_top_sends_nothing_of_ours_from_above,
     an_ignored_file_is_not_sent_under_another_name
 );
-
-const ROOT: &str = "//envs/app:run";
 
 type Upload = BTreeMap<String, String>;
 
@@ -89,29 +87,17 @@ fn every_top_gets_what_the_native_cli_sends(context: &CliContext) {
     assert!(whole.1.contains_key("docs/README.md") && !whole.1.contains_key("secrets/key"));
 }
 
-fn a_large_checkout_is_left_out_and_not_sent_unfiltered(context: &CliContext) {
+/// The engine then knows the top of the stage by a link.
+fn a_root_that_uses_an_absolute_path_is_sent_whole(context: &CliContext) {
     let hcp = start(context);
-    hcp.add("app", HcpWorkspace { working_directory: "envs/app".to_owned(), ..remote_workspace() });
-    let main = "output \"o\" { value = fileset(\"../../config\", \"**\") }\n";
-    context.root("envs/app", &(named(CLOUD, "app") + main), Module::new());
+    let main = named(CLOUD, "app") + "locals { here = path.cwd }\n";
     context.write("config/deep/a.yaml", "");
-    context.write("vendor/0", "");
-    for number in 1..=20_000 {
-        fs_err::hard_link(
-            context.path("vendor/0"),
-            context.workspace.join(format!("vendor/{number}")),
-        )
-        .unwrap();
+    context.write("secrets/key", "");
+    context.write(".terraformignore", "/secrets/\n");
+    for dir in ["envs/app", ""] {
+        context.root(dir, &main, Module::new());
+        assert_eq!(left_out(&uploads(context, &hcp, dir, dir)), [""; 0]);
     }
-    context
-        .build_and_run(ROOT, "plan")
-        .passes()
-        .says("deep/a.yaml")
-        .says("a remote run does not get vendor");
-    assert_eq!(
-        Vec::from_iter(last_run(&hcp).uploaded().unwrap().into_keys()),
-        ["config/deep/a.yaml", "envs/app/main.tf"]
-    );
 }
 
 fn a_root_at_the_top_sends_nothing_of_ours_from_above(context: &CliContext) {

@@ -7,11 +7,11 @@ use std::{collections::BTreeMap, path::Path};
 use tf_address::path;
 use tf_base::{Result, files, os};
 
-/// A declared file that lies behind a link is staged as a copy. This makes it a link again, and puts
-/// the copy where the link leads. Gives the stage paths of those places.
-pub(super) fn restore_links(deployment: &Deployment) -> Result<Vec<String>> {
+/// In a test's stage, a declared file that lies behind a link is a copy. This makes it a link again,
+/// and puts the copy where the link leads.
+pub(super) fn restore_links(deployment: &Deployment) -> Result<()> {
     let (stage, manifest) = (&deployment.stage, &deployment.root.manifest);
-    let Some(checkout) = deployment.root.launch.workspace() else { return Ok(Vec::new()) };
+    let Some(checkout) = deployment.root.launch.workspace() else { return Ok(()) };
     let checkout = fs_err::canonicalize(checkout)?;
 
     let mut behind_links: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
@@ -22,7 +22,6 @@ pub(super) fn restore_links(deployment: &Deployment) -> Result<Vec<String>> {
             behind_links.entry(link).or_default().push(name);
         }
     }
-    let mut targets = Vec::new();
     for (link, names) in behind_links {
         // The engine must find a module where the manifest has it.
         let holds_module =
@@ -34,14 +33,11 @@ pub(super) fn restore_links(deployment: &Deployment) -> Result<Vec<String>> {
                 files::copy(&stage.top.join(name), &stage.private_path(&real)?)?;
             }
         }
-        // This leaves no link on the way, so that the target is uploaded even from a large directory.
-        stage.private_path(&target)?;
         let staged = stage.private_path(link)?;
         files::remove(&staged)?;
         os::symlink(Path::new(&path::relative(path::split(link).0, &target)), &staged)?;
-        targets.push(target);
     }
-    Ok(targets)
+    Ok(())
 }
 
 /// `None` if the link leads out of the checkout.

@@ -42,8 +42,10 @@ pub(super) fn prepare(deployment: &Deployment) -> Result<()> {
     if manifest.calls.is_empty() {
         files::remove(&stage.work_dir.join(MODULES_DIR))?;
     }
-    let link_targets = declared::restore_links(deployment)?;
-    let mut hidden = links::make_safe(deployment, &link_targets)?;
+    if !stage.is_whole_copy() {
+        declared::restore_links(deployment)?;
+    }
+    let mut hidden = links::to_hide(deployment)?;
     remove_where_a_rule_would_show(deployment, &mut hidden)?;
     hidden.extend(declared::strays_of_moved_modules(deployment)?);
     let mut needed = &deployment.variable_files[..];
@@ -76,6 +78,7 @@ pub(super) fn prepare(deployment: &Deployment) -> Result<()> {
         file.write(&stage.top.join(stage_path))?;
     }
     if stage.fixed_top() != stage.top {
+        stage.make_fixed_path_absolute()?;
         guard_directory_above(deployment, stage.fixed_top(), &hidden)?;
     }
     guard_directory_above(deployment, &stage.top, &hidden)
