@@ -46,6 +46,15 @@ pub fn auto_variables(names: &[String]) -> Vec<&str> {
     found.into_iter().map(|(_, name)| name).collect()
 }
 
+/// `name` with a prefix that makes it sort after all of `others`. The engines load variable files and
+/// override files in that order, and the last one wins.
+pub fn sorting_last(name: &str, others: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let last = others.into_iter().max_by(|a, b| a.as_ref().cmp(b.as_ref()));
+    // `~` comes after all that is usual in a name, but not after another `~` or a letter outside ASCII.
+    let start = last.iter().flat_map(|last| last.as_ref().chars()).take_while(|c| *c >= '~');
+    format!("{}~{name}", String::from_iter(start))
+}
+
 /// Whether the engine would take this file for a test, if it lay in a root module or its `tests`.
 pub fn is_test(engine: Engine, name: &str) -> bool {
     engine.dialect().test_suffixes.iter().any(|suffix| name.ends_with(suffix))
@@ -96,6 +105,15 @@ mod tests {
             configuration(Engine::Tofu, &names),
             ["#e.tf", "a.tf.json", "a.tofu", "b.tofu.json"]
         );
+    }
+
+    #[test]
+    fn an_added_file_sorts_after_any_other() {
+        assert_eq!(sorting_last("0.tf", names("a.tf z.tf")), "~0.tf");
+        for other in ["~0.tf", "~~x.tf", "~é.tf", "équipe.tf", "设置.tf", "😀.tf", "\u{10ffff}"]
+        {
+            assert!(*sorting_last("0.tf", ["z.tf", other]) > *other, "{other}");
+        }
     }
 
     #[test]

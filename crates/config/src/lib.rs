@@ -8,6 +8,7 @@
 mod eval;
 mod lint_config;
 mod loader;
+mod marks;
 mod module;
 mod package;
 mod providers;
@@ -25,6 +26,7 @@ pub use eval::{
 };
 pub use lint_config::{LintConfig, LintPlugin};
 pub use loader::Loader;
+pub use marks::{MarkedAttribute, ModuleTree, marked_attributes};
 pub use module::{BackendBlock, Call, Module};
 pub use package::{PackageFile, PackageTree, expand_subdir, write_package};
 pub use syntax::{Attributes, Expr, read_attributes};

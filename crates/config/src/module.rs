@@ -17,6 +17,9 @@ pub struct Module {
     /// The names of the files that the engine loads.
     pub files: Vec<String>,
     pub calls: Vec<Call>,
+    /// Each resource and call as state names it, such as `aws_vpc.main` or `module.db`. Also the names
+    /// that `moved` blocks say they have had.
+    pub names_in_state: BTreeSet<String>,
     pub requirements: Vec<Requirement>,
     pub backend: Option<BackendBlock>,
     /// Each variable's arguments.
@@ -217,6 +220,7 @@ impl Module {
 
     fn describe(&mut self, body: Body) {
         for block in body.blocks {
+            self.names_in_state.extend(name_in_state(&block));
             match block.kind.as_str() {
                 "locals" => self.locals.extend(block.body.attributes),
                 "variable" => {
@@ -304,6 +308,15 @@ impl BackendBlock {
     }
 }
 
+fn name_in_state(block: &Block) -> Option<String> {
+    match block.kind.as_str() {
+        "resource" => Some(block.labels.join(".")),
+        "module" => Some(format!("module.{}", block.label())),
+        "moved" => Some(block.get("from")?.reference().get(..2)?.join(".")),
+        _ => None,
+    }
+}
+
 fn declared_with(declarations: &BTreeMap<String, Attributes>, flags: &[&str]) -> BTreeSet<String> {
     // The engines also take "1" for true. A value that is not known to be false may hide a secret.
     let is_true = |flag| {
@@ -322,9 +335,8 @@ fn schema(parent: &str, key: &str) -> Option<usize> {
         ("", "resource" | "data" | "ephemeral" | "action") | ("check", "data") => Some(2),
         ("", "module" | "provider" | "variable" | "output" | "check")
         | ("terraform", "backend") => Some(1),
-        ("", "locals" | "terraform" | "import") | ("terraform", "required_providers" | "cloud") => {
-            Some(0)
-        }
+        ("", "locals" | "terraform" | "import" | "moved")
+        | ("terraform", "required_providers" | "cloud") => Some(0),
         _ => None,
     }
 }

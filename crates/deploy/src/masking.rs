@@ -27,6 +27,10 @@ impl Root<'_> {
         secrets.add_command(command, &self.manifest.sensitive_variables);
         secrets.add_variables(&model.scope);
         self.all_scopes(&model).iter().for_each(|scope| secrets.add_called_module(scope));
+        match self.module_tree() {
+            Ok(modules) => secrets.watch_attributes(tf_config::marked_attributes(&modules)),
+            Err(_) => secrets.mark_incomplete(),
+        }
         let named = command.values("backend-config").filter(|value| !value.contains('='));
         let in_files = named.map(|file| self.read_settings(file));
         for settings in in_files.chain([model.backend.map(|backend| backend.known())]) {

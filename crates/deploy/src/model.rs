@@ -1,19 +1,19 @@
 //! The root as the engine will see it, read from the runfiles and without a stage.
 
 use crate::{
-    Root,
+    Purpose, Root,
     file_arguments::{self, InputFile},
 };
 use std::{io, rc::Rc};
 use tf_address::path;
 use tf_base::Result;
 use tf_config::{
-    Attributes, DiskTree, Found, Loader, Module, PackageTree, Reference, Resolver, Scope, Tree,
-    read_attributes,
+    Attributes, DiskTree, Found, Loader, Module, ModuleTree, PackageTree, Reference, Resolver,
+    Scope, Tree, read_attributes,
 };
 use tf_engine::Invocation;
 use tf_protocol::{RunfilesKey, member::VariableFile};
-use tf_root::{RootModel, RootSettings, WithAdded};
+use tf_root::{AddedFile, RootModel, RootSettings, TargetVariables, WithAdded};
 
 impl Root<'_> {
     /// What can be known of the root before the engine runs `command`.
@@ -50,6 +50,29 @@ impl Root<'_> {
         }
     }
 
+    /// Fails if a variable file leads `command` to another state than the target has chosen.
+    pub fn check_backend_choice(&self, command: &Invocation) -> Result<()> {
+        if self.manifest.early_variables.is_empty() || self.purpose == Purpose::Check {
+            return Ok(());
+        }
+        let var_files = self.settings.var_files.len();
+        let rest = self.variable_files.iter().skip(var_files);
+        let local = rest.take_while(|file| self.settings.local_var_files.contains(&file.name));
+        let target = TargetVariables {
+            hub_vars: &self.manifest.vars,
+            env: &self.environment.env,
+            var_files,
+            local_var_files: local.count(),
+        };
+        let read = |file: &str| self.read_input_file(file);
+        self.model(command).check_backend_choice(&target, &self.files(), &read, command)
+    }
+
+    /// The files that give the engine the target's variables, weakest first.
+    pub(crate) fn added_files(&self) -> Vec<AddedFile> {
+        self.model_settings().added_files(&self.files())
+    }
+
     pub fn module(&self) -> Rc<Module> {
         let read = || Loader::new(self.manifest.engine, self.files()).module(&self.manifest.root);
         self.module.get_or_init(read).clone()
@@ -75,6 +98,16 @@ impl Root<'_> {
         }
     }
 
+    /// The root module and each module below it.
+    pub(crate) fn module_tree(&self) -> Result<ModuleTree> {
+        let calls = Calls { root: self, declared: Loader::new(self.manifest.engine, self.files()) };
+        let mut tree = ModuleTree::from([(Vec::new(), self.module())]);
+        for (key, call) in &self.manifest.calls {
+            tree.insert(key.split('.').map(str::to_owned).collect(), calls.module_in(&call.dir)?);
+        }
+        Ok(tree)
+    }
+
     pub(crate) fn calls(&self) -> impl Resolver<Dir = ()> {
         Calls { root: self, declared: Loader::new(self.manifest.engine, self.files()) }
     }
@@ -92,27 +125,25 @@ struct Calls<'a, T> {
     declared: Loader<T>,
 }
 
+impl<T: Tree> Calls<'_, T> {
+    /// `dir` is a stage path.
+    fn module_in(&self, dir: &str) -> Result<Rc<Module>> {
+        let manifest = &self.root.manifest;
+        let package = manifest.packages.iter().find(|package| path::contains(&package.dir, dir));
+        let Some(package) = package else { return Ok(self.declared.module(dir)) };
+        let archive = self.root.launch.runfiles.path(&package.archive)?;
+        let tree = PackageTree::open(&archive, &package.dir)?;
+        Ok(Loader::new(manifest.engine, tree).module(path::below(&package.dir, dir).unwrap_or("")))
+    }
+}
+
 impl<T: Tree> Resolver for Calls<'_, T> {
     type Dir = ();
 
     fn resolve(&mut self, (): &(), reference: &Reference) -> Result<Option<Found<()>>> {
         let manifest = &self.root.manifest;
         let Some(call) = manifest.calls.get(&reference.key) else { return Ok(None) };
-        let module = match manifest
-            .packages
-            .iter()
-            .find(|package| path::contains(&package.dir, &call.dir))
-        {
-            Some(package) => {
-                let tree = PackageTree::open(
-                    &self.root.launch.runfiles.path(&package.archive)?,
-                    &package.dir,
-                )?;
-                Loader::new(manifest.engine, tree)
-                    .module(path::below(&package.dir, &call.dir).unwrap_or(""))
-            }
-            None => self.declared.module(&call.dir),
-        };
+        let module = self.module_in(&call.dir)?;
         Ok(Some(Found { dir: (), module, path: path::relative(&manifest.root, &call.dir) }))
     }
 }

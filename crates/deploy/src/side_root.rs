@@ -1,7 +1,7 @@
 //! A second root beside the deployment's own, with another backend. In it the engine can read some other
 //! state, or make a plan that touches none, and the real root's state is out of its reach.
 
-use crate::{Deployment, Streams, backend::NO_DOWNLOADS};
+use crate::{Deployment, Streams, backend::NO_DOWNLOADS, variables::last_file_in};
 use serde_json::json;
 use std::path::PathBuf;
 use tf_base::{Problem, Result, console, files, os, problem};
@@ -13,9 +13,6 @@ use tf_protocol::names::{
 };
 use tf_stage::Captured;
 
-/// It must be the last of the module's override files.
-const BACKEND_FILE: &str = "~~backend_override.tf.json";
-
 pub(crate) struct SideRoot<'d, 'a> {
     deployment: &'d mut Deployment<'a>,
     pub dir: PathBuf,
@@ -25,8 +22,20 @@ pub(crate) struct SideRoot<'d, 'a> {
 }
 
 impl<'a> Deployment<'a> {
-    /// The state of another root, as this one reads it. Says so if that fails.
+    /// Like [`Self::read_other_state`], to learn its secrets. Says what follows if that fails.
     pub(crate) fn pull_other_state(&mut self, source: &StateSource) -> Option<State> {
+        let state = self.read_other_state(source);
+        if state.is_err() && !self.is_interrupted() {
+            console::note(format_args!(
+                "every output of a remote state in a {} backend is masked, because that state cannot be asked which are sensitive",
+                source.backend
+            ));
+        }
+        state.ok()
+    }
+
+    /// The state of another root, as this one reads it.
+    pub fn read_other_state(&mut self, source: &StateSource) -> Result<State> {
         let pull = |side: &mut SideRoot| {
             let printed =
                 side.run(Invocation::internal(EngineCommand::StatePull), &EngineEnv::default())?;
@@ -42,17 +51,11 @@ impl<'a> Deployment<'a> {
             }
         };
         let source = &source.seen_from(&self.stage.work_dir).with_selected_workspace();
-        let mut state = self.in_side_root(source, false, pull);
+        let state = self.in_side_root(source, false, pull);
         if state.is_err() && self.root.has_encryption() {
-            state = self.in_side_root(source, true, pull);
+            return self.in_side_root(source, true, pull);
         }
-        if state.is_err() && !self.is_interrupted() {
-            console::note(format_args!(
-                "every output of a remote state in a {} backend is masked, because that state cannot be asked which are sensitive",
-                source.backend
-            ));
-        }
-        state.ok()
+        state
     }
 
     pub(crate) fn in_side_root<T>(
@@ -83,7 +86,8 @@ impl SideRoot<'_, '_> {
 
     fn initialise(&mut self, source: &StateSource) -> Result<()> {
         let backend = json!({"terraform": {"backend": {&source.backend: source.config}}});
-        files::write_secret(&self.dir.join(BACKEND_FILE), backend.to_string().as_bytes())?;
+        let name = last_file_in(&self.deployment.stage.work_dir, "backend_override.tf.json")?;
+        files::write_secret(&self.dir.join(name), backend.to_string().as_bytes())?;
         files::write_secret(&self.dir.join(BACKEND_RECORD), BLANK_BACKEND_RECORD)?;
         // `init` makes a missing workspace that the variable names, but not one that this file names.
         let selection = self.dir.join(SELECTED_WORKSPACE_FILE);

@@ -2,7 +2,7 @@
 
 use crate::{Purpose, Root, Target};
 use std::collections::BTreeMap;
-use tf_base::{Label, Problem, Result, console, problem};
+use tf_base::{Label, Problem, Result, problem};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_member::{Members, exposure};
 use tf_protocol::{
@@ -70,9 +70,7 @@ impl<'a> Root<'a> {
                 }
                 Some(found) => {
                     if found.absence == Some(Absence::MayBeNull) {
-                        console::warn(format_args!(
-                            "var.{name} is null, because the state of {binary} lacks the output {output:?}. If that output is new, apply {binary} first"
-                        ));
+                        problems.extend(self.members().require_null(source).err());
                     }
                     self.settings.inputs.insert(name.clone(), found.value.clone());
                 }

@@ -6,9 +6,13 @@
 //! `cloud` block, because in a remote run a workspace's variables beat files, and flags beat those.
 
 use crate::{Deployment, Root, saved_plan::SavedPlan};
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, problem};
+use tf_config::{DiskTree, Scope, Tree, file_names, syntax};
 use tf_engine::{Argument, EngineCommand, Invocation};
 use tf_protocol::member::VariableFile;
 
@@ -20,6 +24,11 @@ enum Form {
     Files,
     Flags,
     Both,
+}
+
+/// `name` with a prefix that makes the engine load it after every file that `dir` has now.
+pub(crate) fn last_file_in(dir: &Path, name: &str) -> Result<String> {
+    Ok(file_names::sorting_last(name, DiskTree(dir.to_owned()).list("")?))
 }
 
 impl Deployment<'_> {
@@ -51,14 +60,17 @@ impl Deployment<'_> {
         Ok(())
     }
 
-    fn needs_every_variable(&self) -> bool {
+    fn evaluates_configuration(&self) -> bool {
         let command = self.invocation.command();
-        let evaluates = command.acts_on_configuration()
+        command.acts_on_configuration()
             || matches!(
                 command,
                 EngineCommand::Console | EngineCommand::Test | EngineCommand::Query
-            );
-        (evaluates && !self.leaves_out_variable_flags())
+            )
+    }
+
+    fn needs_every_variable(&self) -> bool {
+        (self.evaluates_configuration() && !self.leaves_out_variable_flags())
             || !self.root.manifest.early_variables.is_empty()
     }
 
@@ -73,28 +85,36 @@ impl Deployment<'_> {
             if plan.had_variable_flags() {
                 return Ok(Form::Flags);
             }
-            // OpenTofu refuses a file whose value a `-var` has overridden in the plan.
+            // OpenTofu refuses a file whose value was overridden in the plan. A `-var` may have done
+            // that to ours, and ours to the module's own or to the environment.
             let needs_files = backend.may_run_remotely
                 || manifest.has_ephemeral_variables
                 || root.opens_plan_with_variables()
                 || !manifest.early_variables.is_empty()
-                || self.collected_variable_file().is_some();
+                || self.collected_variable_file().is_some()
+                || (manifest.engine.dialect().state_needs_variables
+                    && root.model(&self.invocation).overrides_weaker_values(&root.files())?);
             return Ok(if needs_files { Form::Files } else { Form::None });
         }
         let is_for_remote_run =
             backend.takes_run_variables && self.invocation.may_start_remote_run();
         let collected = self.collected_variable_file();
-        // Not every step that reaches state takes flags, and `backend "remote"` refuses them.
-        let needs_files = !manifest.early_variables.is_empty()
-            || (backend.may_run_remotely && !backend.takes_run_variables);
-        if !needs_files {
+        let has_early_variables = !manifest.early_variables.is_empty();
+        // `backend "remote"` refuses flags, and so does an older OpenTofu beside the plan that it needs them for.
+        let refuses_flags = (backend.may_run_remotely && !backend.takes_run_variables)
+            || (has_early_variables
+                && root.opens_plan_with_variables()
+                && !root.applies_with_variables());
+        // Not every command that reaches state takes flags, but each one that could collect our files does.
+        let would_be_collected = collected.is_some() && self.evaluates_configuration();
+        if !refuses_flags && (!has_early_variables || would_be_collected) {
             return Ok(if is_for_remote_run || collected.is_some() {
                 Form::Flags
             } else {
                 Form::Files
             });
         }
-        if let Some(name) = collected {
+        if let Some(name) = collected.filter(|_| would_be_collected) {
             console::note(
                 problem!("an archive or a fileset of the module's directory may take in {name}, which holds the target's variables")
                     .fix("exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own"),
@@ -117,7 +137,8 @@ impl Deployment<'_> {
         if has_flags && self.root.opens_plan_with_variables() && !self.root.applies_with_variables()
         {
             let values = serde_json::to_vec(&self.read_plan(plan)?.variable_values())?;
-            let name = path::child(&self.root.manifest.root, "~~plan.auto.tfvars.json");
+            let file = last_file_in(&self.stage.work_dir, "plan.auto.tfvars.json")?;
+            let name = path::child(&self.root.manifest.root, &file);
             files::write_secret(&self.stage.own_path(&name)?, &values)?;
         }
         Ok(())
@@ -130,7 +151,7 @@ impl Deployment<'_> {
     /// The name of a variable file of ours that an archive or a `fileset` is seen to take in.
     fn collected_variable_file(&self) -> Option<String> {
         let dir = &self.root.manifest.root;
-        let mut names = self.root.model_settings().added_files().into_iter().map(|file| file.name);
+        let mut names = self.root.added_files().into_iter().map(|file| file.name);
         names.find(|name| self.mirrored.named.would_collect(dir, &path::child(dir, name)))
     }
 }
@@ -150,17 +171,34 @@ impl Root<'_> {
                 || self.env.get("TF_ENCRYPTION").is_some())
     }
 
-    /// Checks the inputs, and writes the target's variable files into `dir`. Gives them weakest first.
+    /// Checks that nothing overrides the target's choices, and writes the target's variable files into `dir`. Gives them weakest first.
     pub fn write_variables(&self, dir: &Path, command: &Invocation) -> Result<Vec<PathBuf>> {
         if !self.settings.inputs.is_empty() {
             self.model(command).check_inputs(&self.files())?;
         }
+        self.check_backend_choice(command)?;
         let mut written = Vec::new();
-        for file in self.model_settings().added_files() {
+        for file in self.added_files() {
             files::write_secret(&dir.join(&file.name), &file.content)?;
             written.push(dir.join(file.name));
         }
         Ok(written)
+    }
+
+    /// What `files` give the root's variables, except the sensitive and the ephemeral ones.
+    pub fn plain_values_in(&self, files: &[VariableFile]) -> serde_json::Value {
+        let (module, mut values) = (self.module(), BTreeMap::new());
+        let sensitive = module.sensitive_variables();
+        for file in files {
+            // A file that cannot be read sets nothing here, and fails any plan.
+            let attributes = syntax::parse_attributes(&file.name, file.content.clone());
+            for (name, expr) in attributes.unwrap_or_default() {
+                if module.variables.contains_key(&name) && !sensitive.contains(&name) {
+                    values.insert(name, Scope::constant(&expr).unwrap_or(expr.text().into()));
+                }
+            }
+        }
+        values.into_iter().collect()
     }
 
     /// One that is missing is only noted, because many commands can do without it.

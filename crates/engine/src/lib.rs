@@ -22,6 +22,8 @@ pub use env::{EngineEnv, RUNNING_PROVIDERS};
 pub use ignore_file::IgnoreFile;
 pub use plan::{EXIT_HAS_CHANGES, Plan, printed_overview};
 pub use remote_read::{RemoteRead, StateSource};
-pub use state::{State, find_json, find_last_resort_state, parse_outputs};
+pub use state::{
+    InstanceValues, State, find_json, find_last_resort_state, parse_outputs, without_type,
+};
 pub use state_address::{BackendAddress, BackendSettings, LocalPaths, ShownAddress};
 pub use test_report::TestReport;

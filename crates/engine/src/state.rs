@@ -66,6 +66,10 @@ pub struct StoredOutput {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Resource {
+    /// The address of its module's instance. It is empty for the root module.
+    module: String,
+    mode: String,
+    name: String,
     #[serde(rename = "type")]
     kind: String,
     instances: Vec<Instance>,
@@ -85,7 +89,42 @@ struct PathStep {
     value: Value,
 }
 
+/// What a state or a plan has of one instance of a resource.
+pub struct InstanceValues<'a> {
+    /// Its address without any keys, such as `module.db.data.local_file.key`.
+    pub resource: String,
+    pub values: &'a Value,
+}
+
+impl<'a> InstanceValues<'a> {
+    pub(crate) fn new(address: &str, values: &'a Value) -> Self {
+        let (mut resource, mut characters) = (String::new(), address.chars());
+        let (mut is_in_key, mut is_in_quotes) = (false, false);
+        while let Some(character) = characters.next() {
+            match character {
+                '\\' => drop(characters.next()),
+                '"' => is_in_quotes = !is_in_quotes,
+                '[' | ']' if !is_in_quotes => is_in_key = character == '[',
+                _ if !is_in_key => resource.push(character),
+                _ => {}
+            }
+        }
+        Self { resource, values }
+    }
+}
+
 impl State {
+    pub fn instances(&self) -> Vec<InstanceValues<'_>> {
+        let mut found = Vec::new();
+        for Resource { module, mode, kind, name, instances } in &self.resources {
+            let mode = if mode == "data" { "data." } else { "" };
+            let address = format!("{module}.{mode}{kind}.{name}");
+            let address = address.trim_start_matches('.');
+            found.extend(instances.iter().map(|one| InstanceValues::new(address, &one.attributes)));
+        }
+        found
+    }
+
     pub fn has_resources(&self) -> bool {
         !self.resources.is_empty()
     }
@@ -107,7 +146,7 @@ impl State {
         let readers = self.resources.iter().filter(|resource| resource.kind == RemoteRead::TYPE);
         let instances = readers.flat_map(|resource| &resource.instances);
         instances
-            .map(|instance| RemoteRead::new(|name| unwrapped(&instance.attributes[name])))
+            .map(|instance| RemoteRead::new(|name| without_type(&instance.attributes[name])))
             .collect()
     }
 
@@ -127,15 +166,15 @@ impl State {
 
 impl PathStep {
     fn follow<'a>(&self, from: &'a Value) -> &'a Value {
-        match unwrapped(&self.value) {
-            Value::String(name) => unwrapped(&from[name]),
-            index => unwrapped(&from[index.as_u64().map_or(usize::MAX, |index| index as usize)]),
+        match without_type(&self.value) {
+            Value::String(name) => without_type(&from[name]),
+            index => without_type(&from[index.as_u64().map_or(usize::MAX, |index| index as usize)]),
         }
     }
 }
 
 /// State stores a value together with its type wherever the schema leaves that type open.
-fn unwrapped(value: &Value) -> &Value {
+pub fn without_type(value: &Value) -> &Value {
     let is_wrapped = value.as_object().is_some_and(|members| members.keys().eq(["type", "value"]));
     if is_wrapped { &value["value"] } else { value }
 }

@@ -37,6 +37,24 @@ impl Members<'_> {
         }
         Ok(upstream)
     }
+
+    /// For an output that state lacks. It is either null or newer than the last apply, and a plan tells which.
+    pub fn require_null(&self, source: &OutputOf) -> Result<()> {
+        let OutputOf { binary, output, executable } = source;
+        let answer = self.ask(&[executable], |_| Task::FindChangingOutputs)?.pop();
+        let run = format!("bazel run {} --", binary.shell_word());
+        match answer.map(|answer| answer.result) {
+            Some(Ok(Some(Report::ChangingOutputs(names)))) if !names.contains(output) => Ok(()),
+            Some(Ok(Some(Report::ChangingOutputs(_)))) => {
+                Err(problem!("the output {output:?} of {binary} has not been applied yet")
+                    .fix(format!("{run} apply")))
+            }
+            _ => Err(problem!(
+                "the state of {binary} lacks the output {output:?}, and no plan could tell whether that is null or new"
+            )
+            .fix(format!("see why with {run} plan, or give that output a value other than null"))),
+        }
+    }
 }
 
 /// The engine would print a sensitive output that reaches a plain variable.

@@ -49,6 +49,10 @@ pub enum Task {
     /// Like `ReadOutputs`, but an output that holds any secret counts as sensitive.
     ShowOutputs,
     ReadStateVersion,
+    /// Tell which outputs an apply would change. This makes a plan that neither refreshes nor locks.
+    FindChangingOutputs,
+    /// Tell whether a state other than the root's own has resources.
+    InspectState(OtherState),
     Change(Change),
     /// Tell what a plan would be made from now. What lies in these directories is no part of that.
     RecordBasis {
@@ -64,6 +68,18 @@ pub enum Task {
         command: String,
         verdict: Verdict,
     },
+}
+
+/// All that it takes to read a state that no root has any more.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OtherState {
+    /// That of its [`StateAddress`].
+    pub identity: String,
+    /// The backend's type.
+    pub backend: String,
+    /// The backend's settings, as JSON. They may hold credentials.
+    pub config: String,
+    pub workspace: String,
 }
 
 /// How a run ended. Evidence stores these names.
@@ -184,6 +200,9 @@ pub enum Report {
     StateVersion(StateVersion),
     /// Its own apply has changed the state to this version, and then failed.
     LeftState(StateVersion),
+    ChangingOutputs(BTreeSet<String>),
+    /// Of the state that it was asked to inspect.
+    HasResources(bool),
     Basis(Basis),
     /// Each is one line for the user.
     Differences(Vec<String>),
@@ -197,6 +216,8 @@ pub enum Report {
 pub struct Description {
     /// `None` if state goes with the run.
     pub state: Result<Option<StateAddress>, Problem>,
+    /// Present if a variable file leads to another state than the target has chosen.
+    pub overridden_state: Option<Problem>,
     /// Whether each is sensitive.
     pub variables: BTreeMap<String, bool>,
     /// Whether each is sensitive.
@@ -274,7 +295,7 @@ pub struct OutputValue {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Absence {
-    /// A plan has shown that it stays so.
+    /// A plan or the configuration shows that it stays so.
     IsNull,
     /// It may also be newer than the last apply.
     MayBeNull,

@@ -53,3 +53,5 @@ pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
 
 /// The name of the module call that stands for a Terragrunt unit's source.
 pub const UNIT_SOURCE_CALL: &str = "terragrunt_source";
+
+pub const NEW_STATE_VARIABLE: &str = "RULES_TERRAFORM_NEW_STATE";

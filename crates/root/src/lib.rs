@@ -4,6 +4,7 @@
 //! [`describe`] is a function of its arguments. A run gives it the files that Bazel has built, and
 //! `affected` those of a checkout, so the two cannot disagree. Each answer may be "unknown, because".
 
+mod backend_choice;
 mod calls;
 mod declared;
 mod links;
@@ -15,6 +16,7 @@ mod state_address;
 mod state_reads;
 mod variables;
 
+pub use backend_choice::TargetVariables;
 pub use declared::{missing_links, source_of, undeclared_configuration};
 pub use links::follow_links;
 pub use model::{RootModel, RootSettings, describe};

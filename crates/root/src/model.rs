@@ -47,7 +47,7 @@ pub struct RootModel {
     /// The backend's settings, merged as `init` will merge them.
     pub backend: Result<BackendSettings>,
     pub(crate) env: EngineEnv,
-    assignments: Rc<Assignments>,
+    pub(crate) assignments: Rc<Assignments>,
 }
 
 /// `module` is the root module among `files`, and `command` is what the engine is to run.
@@ -96,7 +96,7 @@ fn assignments(
     let from_environment = module.variables.keys().filter_map(|name| {
         Some((name.clone(), settings.environment.get(&format!("TF_VAR_{name}"))?.clone()))
     });
-    let tree = WithAdded { tree: files, dir: &settings.dir, added: settings.added_files() };
+    let tree = WithAdded { tree: files, dir: &settings.dir, added: settings.added_files(files) };
     let mut assignments = Assignments::load(&from_environment.collect(), &tree, &settings.dir);
     for problem in settings.variable_files.iter().filter_map(|file| file.as_ref().err()) {
         assignments.add_file(Err(problem.clone()));

@@ -1,12 +1,13 @@
 //! Where a root keeps its state, in a form that tells whether two roots share it.
 
 use crate::{RootModel, RootSettings, model::ReadFlagFile};
+use serde_json::json;
 use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, files, problem};
 use tf_config::{Attributes, Expr, Scope, syntax};
 use tf_engine::{BackendAddress, BackendSettings, EngineCommand, EngineEnv, Invocation};
-use tf_protocol::member::StateAddress;
+use tf_protocol::member::{OtherState, StateAddress};
 
 impl RootModel {
     /// `None` if each run starts from empty state.
@@ -33,6 +34,41 @@ impl RootModel {
         let shown =
             format!("the lasting local state of {}, workspace {workspace}", self.settings.module);
         Ok(Some(StateAddress { identity: shown.clone(), shown }))
+    }
+
+    /// How another root's binary can read this root's state. `None` if that cannot be worked out.
+    pub fn state_for_others(&self) -> Option<OtherState> {
+        let (identity, workspace) = (self.state().ok()??.identity, self.workspace());
+        let (backend, settings) = match &self.module().backend {
+            Some(block) => (block.kind.clone(), self.backend.clone().ok()?),
+            None => ("local".to_owned(), BackendSettings::default()),
+        };
+        if let Some(paths) = settings.address(&backend, &self.env).ok()?.local_paths() {
+            // The root's directory may be gone, so the path must not lead through it.
+            let (dir, checkout) = (&self.settings.source_dir, self.settings.checkout.as_deref()?);
+            let file = checkout.join(local_file(dir, Some(checkout), &paths.file_of(&workspace)));
+            let config = json!({ "path": files::slashed(&file) }).to_string();
+            return Some(OtherState { identity, backend, config, workspace: "default".to_owned() });
+        }
+        let mut config = json!({});
+        for (name, value) in settings.known().as_object()? {
+            match name.split_once('.') {
+                Some((block, name)) if config[block].is_null() || config[block].is_object() => {
+                    config[block][name] = value.clone()
+                }
+                _ => config[name] = value.clone(),
+            }
+        }
+        Some(OtherState { identity, backend, config: config.to_string(), workspace })
+    }
+
+    /// Whether the settings lead to that state from here too. Some of an address may come from the environment.
+    pub fn can_reach(&self, state: &OtherState) -> bool {
+        let config: serde_json::Value = serde_json::from_str(&state.config).unwrap_or_default();
+        let settings = BackendSettings::from_record(&json!({"backend": {"config": config}}));
+        settings.address(&state.backend, &self.env).is_ok_and(|address| {
+            self.settings.locate(&address, &state.workspace).identity == state.identity
+        })
     }
 
     /// The backend's address, whichever workspace is used. `None` if the module has no backend.

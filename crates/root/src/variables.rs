@@ -9,12 +9,13 @@
 //! 5. `-var` and `-var-file` in `TF_CLI_ARGS`, and then on the command line.
 //!
 //! `inputs` and `inputs_from` come between 2 and 5, and it is an error if 3 or 4 sets one of them.
+//! `backend_choice.rs` has a similar rule for the variables by which a target chooses its state.
 
 use crate::{RootModel, RootSettings};
 use std::io;
 use tf_address::path;
 use tf_base::{Problem, Result, problem, text};
-use tf_config::{Tree, file_names, read_attributes, syntax};
+use tf_config::{Attributes, Tree, file_names, read_attributes, syntax};
 
 pub const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
 
@@ -28,8 +29,8 @@ pub struct AddedFile {
 }
 
 impl RootSettings {
-    /// The files that give the engine the target's variables, weakest first.
-    pub fn added_files(&self) -> Vec<AddedFile> {
+    /// The files that give the engine the target's variables, weakest first. `files` has the module's own.
+    pub fn added_files(&self, files: &dyn Tree) -> Vec<AddedFile> {
         let mut added = Vec::new();
         if !self.inputs.is_empty() {
             let inputs = self.inputs.iter();
@@ -41,12 +42,17 @@ impl RootSettings {
                 content: format!("{{{}}}\n", members.join(", ")).into(),
             });
         }
+        // If the directory cannot be listed, loading the module says so.
+        let names = files.list(&self.dir).unwrap_or_default();
+        let own = file_names::auto_variables(&names);
         for (index, file) in self.variable_files.iter().flatten().enumerate() {
-            // The engine loads these in the order of their names, and `~` sorts after every letter.
             let stem = path::split(&file.name).1.split('.').next().unwrap_or("");
             let ending = if file.name.ends_with(".json") { ".json" } else { "" };
             added.push(AddedFile {
-                name: format!("~{index:03}-{stem}.auto.tfvars{ending}"),
+                name: file_names::sorting_last(
+                    &format!("{index:03}-{stem}.auto.tfvars{ending}"),
+                    &own,
+                ),
                 origin: file.name.clone(),
                 content: text::without_bom(&file.content).to_vec(),
             });
@@ -56,6 +62,22 @@ impl RootSettings {
 }
 
 impl RootModel {
+    /// Whether the target's inputs or files set a variable that the environment or the module's files set too.
+    pub fn overrides_weaker_values(&self, files: &dyn Tree) -> Result<bool> {
+        let (dir, mut own) = (&self.settings.dir, Attributes::new());
+        for name in file_names::auto_variables(&files.list(dir)?) {
+            // The engine says so if a file that it needs cannot be read.
+            own.extend(read_attributes(files, &path::child(dir, name)).unwrap_or_default());
+        }
+        let given = self.settings.variable_files.iter().flatten();
+        let given =
+            given.flat_map(|file| syntax::parse_attributes(&file.name, file.content.clone()));
+        let mut names =
+            given.flatten().map(|(name, _)| name).chain(self.settings.inputs.keys().cloned());
+        let is_in_environment = |name: &str| self.env.get(&format!("TF_VAR_{name}")).is_some();
+        Ok(names.any(|name| own.contains_key(&name) || is_in_environment(&name)))
+    }
+
     /// An input may choose the backend, so nothing may override it unnoticed.
     pub fn check_inputs(&self, files: &dyn Tree) -> Result<()> {
         let RootSettings { inputs, module, dir, variable_files, .. } = &self.settings;

@@ -1,5 +1,6 @@
 //! Finds secrets in text, however an engine has wrapped, indented or coloured it.
 
+use crate::words::Words;
 use std::{
     collections::{BTreeSet, HashSet},
     ops::{Bound, Range},
@@ -8,7 +9,7 @@ use tf_base::{digest, text};
 
 const MASK: &str = "(redacted)";
 
-/// Masking `1` or `on` everywhere would leave no plan readable.
+/// Masking `1` or `on` everywhere would leave no plan readable. A shorter secret is looked for as a word.
 pub(crate) const SHORTEST: usize = 4;
 
 /// A longer secret is looked for in pieces. That bounds the work at each place in a text, and also
@@ -24,6 +25,7 @@ pub(crate) struct Finder {
     starts: HashSet<Vec<u8>>,
     /// The digests of the secrets so far. A run meets each many times, and a large one takes long to add.
     digests: HashSet<String>,
+    pub words: Words,
 }
 
 /// A text without its white space, the engines' margin and colours.
@@ -68,7 +70,7 @@ impl Finder {
 
     /// Where the secrets are in `text`.
     pub fn spans(&self, text: &str) -> Vec<Range<usize>> {
-        let mut spans = Vec::new();
+        let mut spans = self.words.spans(text);
         if self.pieces.is_empty() {
             return spans;
         }

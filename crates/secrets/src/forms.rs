@@ -9,6 +9,18 @@ use serde_json::Value;
 
 const LONGEST_WORD: usize = 10;
 
+/// The engines' own text has these whatever the secrets are, so masking them there would hide nothing.
+const WORDS_OF_A_PLAN: [&str; 20] = [
+    "add", "and", "apply", "change", "create", "data", "delete", "destroy", "false", "for",
+    "import", "module", "not", "null", "plan", "read", "replace", "the", "true", "update",
+];
+
+/// As keys these tell nothing, and a plan is hard to read without them.
+const USUAL_ATTRIBUTES: [&str; 12] = [
+    "host", "id", "key", "name", "password", "port", "region", "token", "type", "user", "username",
+    "value",
+];
+
 /// Parts of the names of settings and environment variables that hold credentials.
 const CREDENTIAL_NAMES: [&str; 11] = [
     "token",
@@ -50,29 +62,92 @@ impl Finder {
         }
     }
 
-    /// Adds every string and number in a value.
+    /// Adds every string, number and key in a value.
     pub fn add_value(&mut self, value: &Value) {
         match value {
-            Value::String(text) => self.add(text),
-            Value::Number(number) => self.add(&number.to_string()),
+            Value::String(text) => self.add_of_any_length(text),
+            // A plan is full of counts and line numbers.
+            Value::Number(number) if number.to_string().len() < SHORTEST - 1 => {}
+            Value::Number(number) => self.add_of_any_length(&number.to_string()),
             Value::Array(items) => items.iter().for_each(|item| self.add_part(item)),
-            Value::Object(members) => members.values().for_each(|member| self.add_part(member)),
+            Value::Object(members) => {
+                for (key, member) in members {
+                    self.add_key(key);
+                    self.add_part(member);
+                }
+            }
             Value::Null | Value::Bool(_) => {}
         }
     }
 
-    /// A sensitive object also holds words such as `postgres`, which a plan must be free to use.
+    pub fn add_of_any_length(&mut self, text: &str) {
+        if text.split_whitespace().map(str::len).sum::<usize>() < SHORTEST {
+            self.add_word(text.trim());
+        } else {
+            self.add(text);
+        }
+    }
+
+    /// A sensitive object also holds words such as `postgres`, which are part of many a name in a plan.
     fn add_part(&mut self, value: &Value) {
         match value.as_str() {
             Some(word)
                 if word.len() <= LONGEST_WORD
                     && word.bytes().all(|byte| byte.is_ascii_lowercase()) =>
             {
-                if word.len() >= SHORTEST {
-                    self.add_form(&format!("\"{word}\""));
-                }
+                self.add_word(word)
             }
             _ => self.add_value(value),
+        }
+    }
+
+    fn add_key(&mut self, key: &str) {
+        if is_plain_name(key) {
+            return;
+        }
+        if key.len() <= LONGEST_WORD && key.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            self.add_word(key);
+        } else {
+            self.add_of_any_length(key);
+        }
+    }
+
+    /// Adds the keys that [`Self::add_value`] leaves out. That matters for a value that has lost its mark,
+    /// since the engine then prints all of it.
+    pub fn add_plain_keys(&mut self, value: &Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.add_plain_keys(item)),
+            Value::Object(members) => {
+                for (key, member) in members {
+                    if is_plain_name(key) && !USUAL_ATTRIBUTES.contains(&key.as_str()) {
+                        self.add_word(key);
+                    }
+                    self.add_plain_keys(member);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_word(&mut self, word: &str) {
+        if word.len() < SHORTEST - 1 || WORDS_OF_A_PLAN.contains(&word) {
+            return self.add_quoted(word);
+        }
+        self.words.add(word);
+        // A shorter one would be found by chance in many a hash.
+        for encoded in
+            base64_forms(word.as_bytes()).iter().filter(|encoded| encoded.len() > SHORTEST)
+        {
+            self.add_form(encoded);
+        }
+    }
+
+    fn add_quoted(&mut self, text: &str) {
+        let quoted = Value::from(text).to_string();
+        if quoted.len() >= SHORTEST {
+            self.add_form(&quoted);
+        } else if !text.is_empty() {
+            self.words.add(&quoted);
         }
     }
 
@@ -106,7 +181,9 @@ impl Finder {
             let name = name.to_lowercase();
             let is_address = ["secret_suffix", "workspace_key_prefix"].contains(&name.as_str());
             // Such as `ARM_USE_AZUREAD_AUTH=true`.
-            let is_switch = matches!(value.as_str(), Some("true" | "false"));
+            let is_switch = value
+                .as_str()
+                .is_some_and(|text| matches!(text, "true" | "false") || text.len() < SHORTEST);
             if !is_address && !is_switch && CREDENTIAL_NAMES.iter().any(|part| name.contains(part))
             {
                 self.add_value(value);
@@ -154,6 +231,11 @@ impl Finder {
             }
         }
     }
+}
+
+/// Such a key looks just like the name of an attribute.
+fn is_plain_name(key: &str) -> bool {
+    key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
 }
 
 fn decoded(text: &str) -> Option<Value> {
@@ -262,11 +344,22 @@ mod tests {
     }
 
     #[test]
-    fn a_plain_word_in_a_sensitive_object_is_masked_only_as_a_value() {
+    fn short_values_and_keys_are_masked_where_they_stand_alone() {
         let mut secrets = Finder::default();
-        secrets.add_value(&json!({"on_delete": "destroy", "password": "hunter22"}));
-        let clean = secrets.redact("1 to destroy: \"destroy\" hunter22");
-        assert_eq!(clean, "1 to destroy: (redacted) (redacted)");
+        secrets.add_value(&json!({
+            "on_delete": "destroy", "password": "swordfish", "pin": 739, "code": "x!9", "side": "b",
+            "count": 1, "ann@acme.test": true, "Acme": true,
+        }));
+        for (text, expected) in [
+            ("1 to destroy: \"destroy\"", "1 to destroy: _"),
+            ("pw=swordfish a\\nswordfish u%3Aswordfish", "pw=_ a\\n_ u%3A_"),
+            ("\u{1b}[1mswordfish\u{1b}[0m c3dvcmRmaXNo", "\u{1b}[1m_\u{1b}[0m _"),
+            ("swordfishes 17390 Acmes", "swordfishes 17390 Acmes"),
+            ("é 739, x!9; b \"b\"", "é _, _; b _"),
+            ("ann@acme.test Acme password", "_ _ password"),
+        ] {
+            assert_eq!(secrets.redact(text).replace("(redacted)", "_"), expected);
+        }
     }
 
     #[test]

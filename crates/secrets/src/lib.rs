@@ -3,27 +3,37 @@
 //! A run has one [`Secrets`], and tells it all that it comes to know. A stack's screen, summaries,
 //! evidence and the output of plan checks are all masked by that one.
 
+mod attributes;
 mod finder;
 mod forms;
 mod mistyped;
 mod quoted_lines;
 mod remote_reads;
 mod sources;
+mod words;
 
 use finder::Finder;
 use remote_reads::RemoteReads;
 use serde_json::Value;
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+use tf_config::MarkedAttribute;
 
 #[derive(Clone, Default)]
 pub struct Secrets {
     known: Finder,
+    /// The keys such as `prod` of another root's secrets. They are masked, but make no plain output secret.
+    plain_keys: Finder,
     remote_reads: RemoteReads,
     is_incomplete: bool,
     /// Whether a sensitive variable has no value, so that the engine may ask for one.
     has_unset_variable: bool,
     /// The sensitive outputs that only an apply can tell, each with its value before.
     awaited: BTreeMap<String, Value>,
+    /// These are secret although no plan or state marks them.
+    marked_attributes: BTreeSet<MarkedAttribute>,
 }
 
 impl Secrets {
@@ -38,7 +48,7 @@ impl Secrets {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        finder::mask(text, self.spans(text))
+        finder::mask(text, [self.spans(text), self.plain_keys.spans(text)].concat())
     }
 
     /// The secrets that stand in a value, which is given as JSON.
@@ -57,7 +67,7 @@ impl Secrets {
                     }
                     continue;
                 }
-                // A plain word is a secret only between quotes.
+                // Some words are secrets only between quotes.
                 Value::String(text) => format!("\"{text}\""),
                 other => other.to_string(),
             };

@@ -35,6 +35,7 @@ impl Secrets {
         for value in read.outputs.values() {
             finder.add_value(value);
             finder.add_decoded(value);
+            finder.add_plain_keys(value);
         }
         self.remote_reads.seen.push(read.clone());
         self.remote_reads.unsettled.push((read, finder));
@@ -59,6 +60,7 @@ impl Secrets {
                 if !self.is_harmless(value, name, state.as_deref(), pull) {
                     self.known.add_value(value);
                     self.known.add_decoded(value);
+                    self.plain_keys.add_plain_keys(value);
                 }
             }
         }
@@ -76,6 +78,7 @@ impl Secrets {
         state.sensitive_values().into_iter().for_each(|value| self.known.add_value(value));
         for output in state.outputs.values().filter(|output| output.sensitive) {
             self.known.add_decoded(&output.value);
+            self.plain_keys.add_plain_keys(&output.value);
         }
         // That root may have read a secret in turn, and put it into a plain output.
         for mut read in state.remote_reads() {

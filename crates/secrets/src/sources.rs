@@ -57,12 +57,13 @@ impl Secrets {
                 self.known.add_json(&output.value);
                 self.known.add_decoded(&serde_json::from_str(&output.value).unwrap_or_default());
             }
-            output.secrets.iter().for_each(|secret| self.known.add(secret));
+            output.secrets.iter().for_each(|secret| self.known.add_of_any_length(secret));
         }
     }
 
     pub fn add_state(&mut self, state: &State) {
         state.sensitive_values().into_iter().for_each(|value| self.known.add_value(value));
+        self.add_marked_attributes_of(&state.instances());
         state.remote_reads().into_iter().for_each(|read| self.add_remote_read(read));
     }
 
@@ -70,6 +71,7 @@ impl Secrets {
         for value in plan.sensitive_values(sensitive_variables) {
             self.known.add_value(value);
         }
+        self.add_marked_attributes_of(&plan.instances());
         plan.remote_reads().into_iter().for_each(|read| self.add_remote_read(read));
         self.awaited.extend(plan.awaited_secrets().map(|(name, old)| (name.clone(), old.clone())));
     }

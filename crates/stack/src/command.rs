@@ -3,6 +3,7 @@
 use crate::{
     affected::{self, Analysis, ReleaseFiles, Universe},
     graph::{Graph, RootId},
+    new_state,
     options::{Command, Options},
     preflight::{self, Unknown},
     review::{
@@ -198,6 +199,17 @@ fn prepare(
     }
     if let Some(review) = review {
         review.refuse_differences(members, graph, selected, options)?;
+        for root in &mut graph.roots {
+            root.left_states = review.left_states(&root.label);
+        }
+    } else if let Some(analysis) = analysis
+        && options.command != Command::Output
+        && !options.destroys()
+    {
+        for root in &mut graph.roots {
+            root.left_states = analysis.left_states.get(&root.label).cloned().unwrap_or_default();
+        }
+        new_state::forget_empty_states(members, graph, selected)?;
     }
     match &options.out {
         Some(dir) => making::record_bases(

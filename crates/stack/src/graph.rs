@@ -1,5 +1,6 @@
 //! The roots of a stack, and which must come before which.
 
+use crate::new_state::LeftState;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, Result, problem};
@@ -29,6 +30,8 @@ pub struct Root {
     pub after: Vec<Label>,
     /// Whether Bazel has failed to build it, so that nothing more is known of it.
     pub is_unbuilt: bool,
+    /// Known with `-affected`, and from a review that was made with it.
+    pub left_states: Vec<LeftState>,
     /// This and the rest is what the root says of itself.
     pub state: Option<StateAddress>,
     pub optional_variables: BTreeSet<String>,

@@ -47,6 +47,8 @@ pub enum Outcome {
     /// Its state has changed since the review, and not provably by the review's own apply.
     Stale,
     SharesState,
+    /// It would start from an empty state while it has left another behind, and nobody has confirmed that.
+    LeavesState,
     Failed,
     Interrupted,
     NotStarted,
@@ -61,6 +63,7 @@ impl Outcome {
                 | Self::Vetoed
                 | Self::Stale
                 | Self::SharesState
+                | Self::LeavesState
                 | Self::Failed
                 | Self::Interrupted
                 | Self::NotStarted

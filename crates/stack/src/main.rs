@@ -4,6 +4,7 @@ mod affected;
 mod command;
 mod graph;
 mod jobs;
+mod new_state;
 mod options;
 mod preflight;
 mod review;

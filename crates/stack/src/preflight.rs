@@ -35,6 +35,9 @@ pub fn check(
     let mut problems = Vec::new();
     for (&id, description) in descriptions.iter().filter(|(id, _)| selected.contains(id)) {
         problems.extend(check_inputs(graph, &descriptions, id));
+        if let Some(problem) = &description.overridden_state {
+            problems.push(Problem::new(graph.roots[id].label.as_str()).caused_by(problem.clone()));
+        }
         if let (Err(why), Unknown::Fails) = (&description.state, unknown) {
             let label = &graph.roots[id].label;
             problems.push(

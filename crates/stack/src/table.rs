@@ -33,6 +33,7 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
         Outcome::Left => "needs approval",
         Outcome::Stale => "stale plan",
         Outcome::SharesState => "shares its state address",
+        Outcome::LeavesState => "state left behind",
         Outcome::Failed => "failed",
         Outcome::Interrupted => "interrupted",
         Outcome::NotStarted => "not started",
@@ -44,7 +45,11 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
 pub fn verdict(graph: &Graph, outcome: &Outcome) -> Verdict {
     let status = match outcome {
         Outcome::Waiting(_) => Status::Waiting,
-        Outcome::Declined | Outcome::Vetoed | Outcome::Left | Outcome::Stale => Status::NotApplied,
+        Outcome::Declined
+        | Outcome::Vetoed
+        | Outcome::Left
+        | Outcome::Stale
+        | Outcome::LeavesState => Status::NotApplied,
         Outcome::Interrupted => Status::Interrupted,
         Outcome::SharesState => Status::Error,
         _ => Status::Skipped,
@@ -82,7 +87,8 @@ fn row(graph: &Graph, job: &Job) -> Option<[String; 7]> {
     let outcome =
         job.outcome.as_ref().filter(|outcome| job.is_asked_for || **outcome == Outcome::Failed)?;
     // How far a failed apply got is the next plan's to tell.
-    let is_counted = !outcome.is_failure() || matches!(outcome, Outcome::Vetoed | Outcome::Stale);
+    let is_counted = !outcome.is_failure()
+        || matches!(outcome, Outcome::Vetoed | Outcome::Stale | Outcome::LeavesState);
     let overview =
         job.planned.as_ref().and_then(|planned| planned.overview.as_ref()).filter(|_| is_counted);
     let counts = overview.map(|overview| overview.counts);

@@ -214,6 +214,8 @@ fn add_generated_files(rendered: &Rendered, files: &mut Files) {
     }
     if let Some(state) = &rendered.remote_state {
         let blocks: Value = json!({"terraform": {"backend": {&state.backend: state.config}}});
-        files.insert("~remote_state_override.tf.json".to_owned(), blocks.to_string().into());
+        let name =
+            tf_config::file_names::sorting_last("remote_state_override.tf.json", files.keys());
+        files.insert(name, blocks.to_string().into());
     }
 }

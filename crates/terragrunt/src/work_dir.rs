@@ -83,7 +83,8 @@ pub(crate) fn read_sources(root: &Root, unit: &Unit, stage: &Stage) -> Result<Fi
 /// `init` is for a directory that holds only the backend. That beats any block of the module's own.
 pub(crate) fn add_backend(files: &mut Files, init: &Call) -> Result<()> {
     for (name, content) in read_files(&init.asked.dir)? {
-        files.insert(format!("~{}", name.replacen('.', "_override.", 1)), content);
+        let name = file_names::sorting_last(&name.replacen('.', "_override.", 1), files.keys());
+        files.insert(name, content);
     }
     Ok(())
 }

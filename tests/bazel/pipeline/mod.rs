@@ -2,6 +2,7 @@
 
 mod affected;
 mod incomplete_reviews;
+mod new_state;
 mod workflows;
 
 use support::{Outcome, TestContext};

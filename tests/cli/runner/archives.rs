@@ -92,16 +92,31 @@ fn the_targets_variables_are_no_files_of_the_module(context: &CliContext) {
 }
 
 #[test]
-fn variables_that_must_be_files_of_the_module_are_pointed_out() {
+fn variables_of_the_backend_are_no_files_of_the_module_either() {
     let context = CliContext::new("tofu");
     let main = "variable \"env\" {}\nterraform {\nbackend \"http\" { address = \"$URL/state/${var.env}\" }\n}\n\
-                output \"o\" { value = fileset(path.module, \"*.json\") }\n";
-    context.root("app", main, Module::new());
+                resource \"terraform_data\" \"a\" { input = join(\",\", fileset(path.module, \"*.json\")) }\n\
+                output \"o\" { value = terraform_data.a.input }\n";
+    context.root("app", main, Module::new().data("policy.json"));
+    context.write("app/policy.json", "{}");
     context.declare(APP, Binary::new(":module").input("env", "prod"));
-    snapshot!(context, context.build_and_run(APP, "plan").passes().stderr, @r"
-    rules_terraform: an archive or a fileset of the module's directory may take in inputs.auto.tfvars.json, which holds the target's variables
-      fix: exclude *.auto.tfvars and *.auto.tfvars.json from it, or move its files to a directory of their own
-    ");
+    context.declare("//:all", Stack::new([APP]));
+    [APP, "//:all"].iter().for_each(|label| context.build(label));
+    for (target, line) in [
+        (APP, "plan -out=saved"),
+        (APP, "apply saved"),
+        (APP, "state list"),
+        (APP, "destroy -auto-approve"),
+        ("//:all", "plan -out=review"),
+        ("//:all", "apply review"),
+        ("//:all", "apply -auto-approve"),
+    ] {
+        context.run(target, line).passes().never_says("inputs.auto");
+    }
+    let ours = context.run(APP, "output -raw o");
+    context.native("app", "init -var env=prod").passes();
+    context.native("app", "plan -detailed-exitcode -var env=prod").passes();
+    assert_eq!(ours.passes().stdout, "policy.json");
 }
 
 fn every_command_works_when_the_module_lists_its_own_directory(context: &CliContext) {

@@ -4,6 +4,7 @@ use super::{APP, RESOURCE, build_app};
 use support::fixture::*;
 
 with_both_engines!(
+    the_targets_files_beat_an_auto_loaded_file_of_any_name,
     inputs_files_and_variables_reach_the_engine_as_they_are,
     a_partial_backend_is_completed_from_the_target_or_the_environment
 );
@@ -102,4 +103,22 @@ fn inputs_reach_the_early_evaluation_of_a_backend() {
     context.build_and_run("//app:prod", "apply -auto-approve").passes().says("/state/prod,");
     context.run("//app:prod", "state list").passes().says("null_resource.a");
     context.run(APP, "apply -auto-approve -var env=flag").passes().says("/state/flag,");
+}
+
+fn the_targets_files_beat_an_auto_loaded_file_of_any_name(context: &CliContext) {
+    let main =
+        "variable \"a\" {}\nvariable \"b\" {}\noutput \"o\" { value = \"${var.a} ${var.b}\" }\n";
+    context.root("app", main, Module::new());
+    context.write("app/prod.tfvars", "a = \"target\"");
+    context.declare(APP, Binary::new(":module").var_file("prod.tfvars"));
+    context.build(APP);
+    context.run(APP, "TF_VAR_a=weaker TF_VAR_b=b plan -out=saved").passes();
+    context.run(APP, "TF_VAR_a=weaker TF_VAR_b=b apply saved").passes().says("target b");
+    context.remove("app/terraform.tfstate");
+    for name in ["~000-prod", "~~x", "équipe", "设置", "😀"] {
+        context.write(&format!("app/{name}.auto.tfvars"), &format!("a = 1\nb = \"{name}\""));
+        let native = context.native("app", "plan -var-file=prod.tfvars").passes().after("+ o = ");
+        assert_eq!(context.run(APP, "plan -out=saved").passes().after("+ o = "), native);
+    }
+    context.run(APP, "apply saved").passes().says("target 😀").never_says("differ");
 }

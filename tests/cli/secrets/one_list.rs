@@ -9,6 +9,8 @@ with_both_engines!(
     a_secret_that_an_apply_makes_is_masked,
     a_quoted_line_is_masked_as_it_is_spelled,
     a_mark_that_only_the_source_has_counts,
+    a_computed_value_that_only_a_called_module_marks_is_masked,
+    keys_and_short_words_of_a_sensitive_value_are_masked,
 );
 
 fn a_failing_plan_quotes_no_secret(context: &CliContext) {
@@ -151,4 +153,54 @@ fn a_mark_that_only_the_source_has_counts(context: &CliContext) {
         natively(context, "app", "plan").exits(code).says(printed);
         masked(context, STACK, "plan").exits(code).shows("(redacted)");
     }
+}
+
+fn a_computed_value_that_only_a_called_module_marks_is_masked(context: &CliContext) {
+    let child = r#"
+        variable "given" { sensitive = true }
+        resource "terraform_data" "made" { input = title("hunter-made") }
+        resource "terraform_data" "user" {
+          provisioner "local-exec" { command = "echo south ${terraform_data.made.output}" }
+        }
+        output "key" {
+          value     = terraform_data.made.output
+          sensitive = true
+        }"#;
+    let main = r#"
+        data "local_file" "key" { filename = "key.txt" }
+        locals { key = data.local_file.key.content }
+        resource "terraform_data" "a" { input = "north ${local.key} ${data.local_file.key.filename}" }
+        module "child" {
+          source   = "./child"
+          for_each = toset(["a]\"b"])
+          given    = local.key
+        }"#;
+    context.write("app/child/main.tf", child);
+    context.write("app/key.txt", "Hunter-22");
+    context.app(&(backend("app") + main), &["local"], Module::new().data("child/main.tf"));
+    build_stack(context, &["app"]);
+    natively(context, "app", "plan").passes().says("north Hunter-22");
+    let ours = masked(context, STACK, "plan");
+    ours.outcome.passes();
+    ours.hides("Hunter-22").shows("north (redacted) key.txt");
+    let ours = masked(context, STACK, "apply -auto-approve");
+    ours.outcome.passes();
+    ours.hides("Hunter-22").hides("south Hunter").shows("south (redacted)");
+}
+
+fn keys_and_short_words_of_a_sensitive_value_are_masked(context: &CliContext) {
+    let upstream = r#"output "db" {
+        value     = { password = "swordfish", pin = "x7q", tokens = tomap({ "Hunter-key" = 1, acme = 2 }) }
+        sensitive = true
+    }"#;
+    root(context, "net", upstream);
+    natively(context, "net", "apply -auto-approve").passes();
+    let main = r#"resource "terraform_data" "a" {
+        input = ["north ${local.up.db.password} ${local.up.db.pin}", local.up.db.tokens]
+    }"#;
+    root(context, "app", &(super::remote_states::reading_root("net") + main));
+    build_stack(context, &["app"]);
+    natively(context, "app", "plan").passes().says("north swordfish x7q").says("Hunter-key");
+    let ours = masked(context, STACK, "plan");
+    ours.exits(0).shows("north (redacted) (redacted)").shows("1 to add").hides("acme");
 }

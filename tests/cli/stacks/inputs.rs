@@ -172,3 +172,23 @@ fn an_output_that_is_null_arrives_as_null(context: &CliContext) {
     stack(context, "apply -auto-approve").passes().says("app(null)");
     stack(context, "plan -detailed-exitcode").exits(0);
 }
+
+#[test]
+fn an_output_that_is_new_does_not_pass_for_null() {
+    let context = &CliContext::new("terraform");
+    root(context, "net", &[]);
+    context.edit("net/main.tf", "terraform_data.a.output", "terraform_data.a.triggers_replace");
+    root(context, "app", &["net"]);
+    context.edit("app/main.tf", "${var.net}", "${jsonencode(var.net)}");
+    context.edit("app/main.tf", "\"net\" {}", "\"net\" { default = 1 }");
+    context.build_and_run("//net:run", "apply -auto-approve").passes();
+    context.build_and_run(APP, "plan").passes().says("app(null)").never_says("warning");
+
+    context.edit("net/main.tf", "terraform_data.a.triggers_replace", "terraform_data.a.id");
+    build_stack(context, &["app", "net"]);
+    context.build_and_run(APP, "apply -auto-approve").fails().says("has not been applied yet");
+    stack(context, "apply -auto-approve -only=//app:run").fails().says("has not been applied yet");
+    append(context, "net", "variable \"unset\" {}");
+    context.build_and_run(APP, "apply -auto-approve").fails().says("null or new");
+    assert_eq!(take_events(context), ["create net"]);
+}

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod answers;
+mod backend_choice;
 mod checked_binaries;
 mod empty_plans;
 mod evidence;

@@ -225,10 +225,39 @@ fn a_review_may_lie_among_a_modules_data() {
     stack(context, "plan -out=a/review").passes();
     // A glob would now find it.
     context.declare("//a:module", Module::new().data("review/review.json"));
-    context.write("late.tfvars", "");
-    context
-        .build_and_run(STACK, "apply a/review -var-file=late.tfvars")
-        .passes()
-        .says("-var-file does not change a saved plan");
+    context.build_and_run(STACK, "apply a/review").passes();
+    assert_eq!(take_events(context), ["create a"]);
+}
+
+#[test]
+fn variable_files_that_a_saved_plan_would_ignore_are_refused() {
+    let context = &CliContext::new("terraform");
+    root(context, "a", &[]);
+    append(context, "a", "variable \"size\" { default = 0 }");
+    build_stack(context, &["a"]);
+    context.write("one.tfvars", "size = 1\n");
+    context.write("same.json", "\u{feff}{\"size\": 1, \"of_another_root\": 2}\r\n");
+    context.write("two.tfvars", "size = 2\n");
+    stack(context, "plan -out=review").passes();
+    stack(context, "apply review -var-file=one.tfvars").fails().says("planned without -var-file");
+
+    stack(context, "plan -out=review -var-file=one.tfvars").passes();
+    stack(context, "apply review -var-file=two.tfvars").fails().says("the values in -var-file");
+    assert_eq!(take_events(context), [""; 0]);
+    stack(context, "apply review -var-file=same.json").passes();
+    assert_eq!(take_events(context), ["create a"]);
+}
+
+#[test]
+fn progress_is_kept_when_the_review_cannot_be_written() {
+    let context = &CliContext::new("terraform");
+    root(context, "a", &[]);
+    build_stack(context, &["a"]);
+    stack(context, "plan -out=review").passes();
+    // Unlike a mode, this stops a superuser too.
+    let in_the_way = context.path("review/progress.json/file");
+    context.write("a.create", &format!("mkdir -p '{}'", in_the_way.display()));
+    stack(context, "apply review").passes().never_says("cannot be noted");
+    stack(context, "apply review").passes().says("applied before");
     assert_eq!(take_events(context), ["create a"]);
 }

@@ -90,6 +90,16 @@ impl Assignments {
 }
 
 impl Assignment {
+    /// Whether both are known to give the variable with this declaration the same value.
+    pub fn agrees_with(&self, other: &Self, declaration: &Attributes) -> bool {
+        let value_of = |assignment: &Self| {
+            let value = assignment.value("", has_complex_type(declaration)).ok()?;
+            // The environment has only text, where a file may have a number or a bool.
+            Some(to_string(value.clone()).map_or(value, Value::String))
+        };
+        value_of(self).is_some_and(|value| Some(value) == value_of(other))
+    }
+
     pub(super) fn value(&self, name: &str, is_complex: bool) -> Result<Value> {
         match self {
             Self::File(value) => Scope::constant(value),

@@ -33,7 +33,8 @@ impl Connected<'_, '_> {
         if !audience.has_terminal() {
             let details = approved.plan().and_then(|made| made.details.as_ref());
             let has_changes = approved.plan().is_none_or(MadePlan::has_changes);
-            let makes_secrets = details.map_or(has_changes, Plan::makes_secrets);
+            let secrets = &self.deployment.runner.secrets;
+            let makes_secrets = details.map_or(has_changes, |plan| secrets.awaits_secrets_of(plan));
             return self.apply_masked(&command, makes_secrets, is_destroy, audience);
         }
         let mut streams = Streams::of_user(recorder);

@@ -16,7 +16,7 @@ use tf_protocol::{
     member::Basis,
     names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
 };
-use tf_root::{INPUTS_FILE, source_of};
+use tf_root::source_of;
 use tf_stage::{Snapshot, Stage, WrittenFiles};
 use tf_workspace::Git;
 
@@ -312,11 +312,9 @@ fn settings_of(root: &Root) -> Result<BTreeMap<String, String>> {
 /// Whether a staged file is neither ours nor the engine's.
 fn is_users(root: &Root, stage_path: &str) -> bool {
     let (dir, name) = path::split(stage_path);
-    let gives_variables = (name == INPUTS_FILE && !root.settings.inputs.is_empty())
-        || (name.starts_with('~')
-            && name.contains(".auto.tfvars")
-            && !root.variable_files.is_empty());
-    let is_added = dir == root.manifest.root && gives_variables;
+    let is_added = dir == root.manifest.root
+        && name.contains(".auto.tfvars")
+        && root.added_files().iter().any(|file| file.name == name);
     !is_added
         && !stage_path.split('/').any(|part| {
             matches!(part, ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE | TERRAGRUNT_CACHE)

@@ -112,7 +112,7 @@ fn make_key_plan(deployment: &mut Deployment, plan: &Path, key: &str) -> Result<
             &json!({"variable": {KEY_VARIABLE: {}}}),
         )?;
         files::write_secret(
-            &side.dir.join("~~key.auto.tfvars.json"),
+            &side.dir.join(crate::variables::last_file_in(&side.dir, "key.auto.tfvars.json")?),
             variables.to_string().as_bytes(),
         )?;
         let file = side.dir.join("~~key.tfplan");

@@ -85,6 +85,7 @@ struct StateModule {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StateResource {
+    address: String,
     mode: String,
     #[serde(rename = "type")]
     kind: String,

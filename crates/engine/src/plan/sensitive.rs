@@ -1,7 +1,7 @@
 //! What a plan tells about secrets.
 
 use super::Plan;
-use crate::RemoteRead;
+use crate::{InstanceValues, RemoteRead};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,6 +25,25 @@ impl Plan {
         let outputs = state.outputs.values().filter(|output| output.sensitive);
         values.extend(outputs.map(|output| &output.value));
         values
+    }
+
+    /// Each instance as it was, as it is and as it will be.
+    pub fn instances(&self) -> Vec<InstanceValues<'_>> {
+        let now = self.prior_state.values.root_module.all_resources().into_iter();
+        let mut found =
+            Vec::from_iter(now.map(|one| InstanceValues::new(&one.address, &one.values)));
+        for resource in self.resource_changes.iter().chain(&self.resource_drift) {
+            for values in [&resource.change.before, &resource.change.after] {
+                found.push(InstanceValues::new(&resource.address, values));
+            }
+        }
+        found
+    }
+
+    /// Each instance that changes, with `true` for the parts that only the apply can tell.
+    pub fn unknown_values(&self) -> Vec<InstanceValues<'_>> {
+        let changes = self.resource_changes.iter();
+        changes.map(|one| InstanceValues::new(&one.address, &one.change.after_unknown)).collect()
     }
 
     /// What each `terraform_remote_state` has read for this plan.

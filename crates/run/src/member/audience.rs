@@ -98,7 +98,7 @@ fn assume_the_most(connected: &mut Connected, made: &MadePlan) -> Result<Planned
     Ok(Planned {
         has_changes: true,
         changing_outputs: module.outputs.keys().cloned().chain(in_state).collect(),
-        has_empty_state: overview.as_ref().is_some_and(|overview| overview.counts.added > 0)
+        has_empty_state: overview.as_ref().is_none_or(|overview| overview.counts.added > 0)
             && connected.pull_state()?.is_none_or(|state| !state.has_resources()),
         overview,
         ..Planned::default()

@@ -40,6 +40,7 @@ fn report(
     send(&Report::Described(Description {
         commands_without_dependencies: described.clone().unwrap_or_default(),
         state: described.and_then(|_| model.state_with(&backend, &model.workspace())),
+        overridden_state: root.check_backend_choice(command).err(),
         dependencies: root
             .settings
             .dependencies

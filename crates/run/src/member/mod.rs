@@ -4,6 +4,7 @@ mod audience;
 mod change;
 mod description;
 mod outputs;
+mod stack_variables;
 
 use serde::de::DeserializeOwned;
 use std::fmt::Display;
@@ -16,7 +17,7 @@ use tf_deploy::{Purpose, Root, Target, basis};
 use tf_engine::Invocation;
 use tf_protocol::{
     RootRequest,
-    member::{Report, Request, Task},
+    member::{Report, Request, Task, VariableFile},
 };
 use tf_workspace::Launch;
 
@@ -34,7 +35,7 @@ fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> 
     };
     launch.adopt_runfiles_of(&origin);
     let mut root = Root::open(&launch, root_request, Purpose::Run)?;
-    root.variable_files.extend(variable_files);
+    root.variable_files.extend_from_slice(&variable_files);
     if uses_checkout {
         root.use_checkout()?;
     }
@@ -43,7 +44,7 @@ fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> 
         Task::Change(change) if change.destroy => "destroy",
         Task::Change(_) => "apply",
         Task::RecordSkipped { command, .. } => command,
-        Task::RecordBasis { .. } | Task::CompareBasis { .. } => "plan",
+        Task::RecordBasis { .. } | Task::CompareBasis { .. } | Task::FindChangingOutputs => "plan",
         _ => "output",
     };
     // What the user would have typed for this root alone, with the `TF_CLI_ARGS` that go with it.
@@ -51,7 +52,7 @@ fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> 
     let mut target = tf_terragrunt::target_of(root);
     target.masks_output = true;
     let outcome = tf_evidence::around(&mut target, &typed, run_id.as_deref(), |target| {
-        do_task(target, &typed, task)
+        do_task(target, &typed, task, &variable_files)
     });
     // An error of ours may quote the engine.
     outcome.map_err(|problem| {
@@ -60,20 +61,32 @@ fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> 
     })
 }
 
-fn do_task(target: &mut Target, typed: &Invocation, task: Task) -> Result<i32> {
+fn do_task(
+    target: &mut Target,
+    typed: &Invocation,
+    task: Task,
+    stack_files: &[VariableFile],
+) -> Result<i32> {
     match task {
         Task::Describe => description::describe(target, typed),
         Task::Locate => description::locate(target, typed),
         Task::ReadOutputs { finds_secrets } => outputs::read(target, typed, finds_secrets),
         Task::ShowOutputs => outputs::show(target, typed),
         Task::ReadStateVersion => outputs::read_state_version(target, typed),
+        Task::FindChangingOutputs => outputs::find_changing(target, typed),
+        Task::InspectState(state) => outputs::inspect_state(target, typed, state),
         Task::Change(change) => change::run(target, typed, &change),
         Task::RecordBasis { ignored } => {
-            send(&Report::Basis(basis::of_root(target, typed, &ignored)?));
+            let mut basis = basis::of_root(target, typed, &ignored)?;
+            stack_variables::record(&mut basis, target.current_root(), stack_files);
+            send(&Report::Basis(basis));
             Ok(0)
         }
-        Task::CompareBasis { planned, ignored } => {
-            send(&Report::Differences(basis::differences(&planned, target, typed, &ignored)?));
+        Task::CompareBasis { mut planned, ignored } => {
+            let recorded = stack_variables::take_record(&mut planned);
+            let mut lines = basis::differences(&planned, target, typed, &ignored)?;
+            lines.extend(stack_variables::difference(recorded, target.current_root(), stack_files));
+            send(&Report::Differences(lines));
             Ok(0)
         }
         Task::RecordSkipped { verdict, .. } => {

@@ -1,10 +1,11 @@
 //! Tells what a root's state holds.
 
 use super::send;
+use std::collections::BTreeSet;
 use tf_base::{Result, problem};
 use tf_deploy::{Connected, Mode, Target};
-use tf_engine::Invocation;
-use tf_protocol::member::{Absence, OutputValue, Outputs, Report};
+use tf_engine::{Invocation, StateSource};
+use tf_protocol::member::{Absence, OtherState, OutputValue, Outputs, Report};
 
 /// For the roots that take them.
 pub fn read(target: &mut Target, command: &Invocation, finds_secrets: bool) -> Result<i32> {
@@ -39,6 +40,40 @@ pub fn read_state_version(target: &mut Target, command: &Invocation) -> Result<i
     report(target, command, |connected| connected.state_version().map(Report::StateVersion))
 }
 
+pub fn find_changing(target: &mut Target, typed: &Invocation) -> Result<i32> {
+    let flags = ["-input=false", "-refresh=false", "-lock=false", "-detailed-exitcode"];
+    let command = typed.clone().with_words(&flags);
+    target.take_upstream_outputs(&command)?;
+    let changing = target.deploy(Mode::Stack, command, |deployment| {
+        let mut connected = deployment.connect()?;
+        let mut made = connected.plan(false)?;
+        connected.read(&mut made, false)?;
+        match &made.details {
+            // Its error is not passed on, since the secrets in its state have not been read.
+            _ if !made.has_succeeded() => Err(problem!("its plan has failed")),
+            Some(plan) => Ok(plan.changing_outputs()),
+            None if !made.has_changes() => Ok(BTreeSet::new()),
+            None => Err(problem!("the details of its plan are not known")),
+        }
+    })?;
+    send(&Report::ChangingOutputs(changing));
+    Ok(0)
+}
+
+/// The root's own backend is left alone, since it may not exist yet.
+pub fn inspect_state(target: &mut Target, command: &Invocation, state: OtherState) -> Result<i32> {
+    let has_resources = target.deploy(Mode::ReadState, command.clone(), |deployment| {
+        if !deployment.root.model(command).can_reach(&state) {
+            return Err(problem!("those settings lead to another state from here"));
+        }
+        let OtherState { backend, config, workspace, .. } = state;
+        let source = StateSource { backend, config: serde_json::from_str(&config)?, workspace };
+        Ok(deployment.read_other_state(&source)?.has_resources())
+    })?;
+    send(&Report::HasResources(has_resources));
+    Ok(0)
+}
+
 fn report(
     target: &mut Target,
     command: &Invocation,
@@ -68,8 +103,13 @@ fn add_absent_outputs(connected: &mut Connected, outputs: &mut Outputs) -> Resul
         && (!outputs.is_empty()
             || connected.pull_state()?.is_some_and(|state| state.has_resources()))
     {
-        outputs
-            .extend(absent.into_iter().map(|name| (name, OutputValue::absent(Absence::MayBeNull))));
+        let scope = connected.deployment.root.model(&connected.deployment.invocation).scope;
+        for name in absent {
+            let value = module.outputs[&name].get("value").map(|value| scope.evaluate(value));
+            let is_null = matches!(value, Some(Ok(value)) if value.is_null());
+            let absence = if is_null { Absence::IsNull } else { Absence::MayBeNull };
+            outputs.insert(name, OutputValue::absent(absence));
+        }
     }
     Ok(())
 }

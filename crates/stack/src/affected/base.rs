@@ -9,6 +9,11 @@ use tf_address::path;
 use tf_base::{Problem, Result, console, files, os, problem};
 use tf_workspace::{Bazel, FileChange};
 
+pub struct Base {
+    pub targets: Targets,
+    _guard: Guard,
+}
+
 /// If the base cannot be loaded at all, this gives no targets, so that every binary counts as new.
 pub fn targets(
     bazel: &Bazel,
@@ -17,7 +22,7 @@ pub fn targets(
     universe: &Universe,
     with_all: bool,
     releases: &ReleaseFiles,
-) -> Result<(Targets, Guard)> {
+) -> Result<Base> {
     console::note("the targets may have changed, so the merge base is loaded too");
     let home = PathBuf::from(bazel.output("info", &["output_base"])?.trim_end())
         .join("rules_terraform_base");
@@ -28,13 +33,13 @@ pub fn targets(
 
     let copy = copy_base(changes, &guard.tree)?.join(&changes.git.workspace);
     if !copy.join("MODULE.bazel").exists() {
-        return Ok((Targets::default(), guard));
+        return Ok(Base { targets: Targets::default(), _guard: guard });
     }
     let second = bazel.in_copy(workspace, &copy, home.join("output"))?;
     let answer = Targets::query(&second, universe, with_all, releases);
     second.shut_down();
     let targets = answer.unwrap_or_else(|problem| Targets::unloaded(problem.to_string()));
-    Ok((targets, guard))
+    Ok(Base { targets, _guard: guard })
 }
 
 /// Why the base's targets may lack a root, if they may.
@@ -53,7 +58,7 @@ pub fn gap_in(targets: &Targets) -> Option<Problem> {
 }
 
 /// The base's files can be read for as long as this lives.
-pub struct Guard {
+struct Guard {
     tree: PathBuf,
     _turn: fs_err::File,
 }

@@ -8,10 +8,14 @@ mod base;
 mod changes;
 mod declared;
 mod inputs;
+mod left_states;
 mod root_files;
 mod targets;
 
-use crate::options::{hide_exclusions, restore_exclusions};
+use crate::{
+    new_state::LeftState,
+    options::{hide_exclusions, restore_exclusions},
+};
 use changes::Changes;
 use clap::Parser;
 use declared::Declared;
@@ -54,6 +58,8 @@ pub struct Analysis {
     /// Each with its reasons.
     pub affected: BTreeMap<Label, Vec<String>>,
     pub orphaned: Vec<Orphan>,
+    /// For each affected root, the states that it may have had at the base and that no root has now.
+    pub left_states: BTreeMap<Label, Vec<LeftState>>,
     /// The directories that have changed and look like roots, but that no binary plans.
     pub without_target: Vec<String>,
     /// Of every binary in the working tree, where it is known.
@@ -141,12 +147,14 @@ pub fn analyse(
         ));
     }
     let base = if changes.may_change_targets(&now) {
+        // A root may have been moved here from anywhere.
+        let with_all = with_all || (!universe.is_everything() && changes.deletes_configuration());
         Some(base::targets(bazel, &workspace, &changes, universe, with_all, releases)?)
     } else {
         None
     };
 
-    let then = base.as_ref().map(|(targets, _)| targets);
+    let then = base.as_ref().map(|base| &base.targets);
     let gap_in_base = then.and_then(base::gap_in).inspect(console::error);
 
     let roots: Vec<_> = now.binaries().map(|label| Declared::read(&now, label)).collect();
@@ -174,6 +182,7 @@ pub fn analyse(
         base: changes.base.clone(),
         affected,
         orphaned: Vec::new(),
+        left_states: BTreeMap::new(),
         without_target: Vec::new(),
         states: states.collect(),
         is_whole: now.errors.is_none() && gap_in_base.is_none(),
@@ -192,9 +201,20 @@ pub fn analyse(
         }
     }
     let old_reader = Reader::new(&workspace, changes.base_tree());
-    let old_states = analysis.find_orphans(bazel, &now, then.unwrap_or(&now), &old_reader)?;
+    let then = then.unwrap_or(&now);
+    let gone = &BTreeSet::from_iter(then.binaries().cloned()) - &now.binaries().cloned().collect();
+    let removed = targets::those_that_do_not_exist(bazel, gone, &workspace)?;
+    let old_states = analysis.find_orphans(&removed, then, &old_reader);
     analysis.add_downstream(&roots, &files, old_states);
     analysis.affected.retain(|label, _| now.asked_for.contains(label));
+    let before = left_states::Before {
+        changes: &changes,
+        targets: then,
+        reader: &old_reader,
+        removed: &removed,
+        is_whole: gap_in_base.is_none(),
+    };
+    analysis.left_states = before.left_states(&analysis, &roots, &files);
     if changes.has_other_files_than_configuration() {
         let left_out = roots.iter().zip(&files).filter(|(root, _)| {
             now.asked_for.contains(&root.label) && !analysis.affected.contains_key(&root.label)
@@ -228,14 +248,10 @@ impl Analysis {
     /// Gives the identity of each state that a root has left, with that root.
     fn find_orphans(
         &mut self,
-        bazel: &Bazel,
-        now: &Targets,
+        removed: &BTreeSet<Label>,
         then: &Targets,
         reader: &Reader,
-    ) -> Result<BTreeMap<String, Label>> {
-        let gone: BTreeSet<_> =
-            then.asked_for.iter().filter(|label| !now.asked_for.contains(label)).cloned().collect();
-        let removed = targets::those_that_do_not_exist(bazel, gone, reader.workspace)?;
+    ) -> BTreeMap<String, Label> {
         let mut left = BTreeMap::new();
         for label in then
             .asked_for
@@ -272,7 +288,7 @@ impl Analysis {
                 new_state: new.map(|new| new.shown.clone()),
             });
         }
-        Ok(left)
+        left
     }
 
     /// `changed_states` starts with the states that their roots have left.

@@ -17,7 +17,7 @@ use tf_config::{
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
     Engine,
-    member::{StateAddress, StateRead, VariableFile},
+    member::{OtherState, StateAddress, StateRead, VariableFile},
     names::UNIT_FILE,
 };
 use tf_root::{RootModel, RootSettings};
@@ -27,6 +27,10 @@ const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
 pub struct RootFiles {
     /// `None` if the root keeps no state.
     pub state: Result<Option<StateAddress>>,
+    /// How another root's binary can read that state, if that is known.
+    pub state_for_others: Option<OtherState>,
+    /// What state calls its resources and module calls. `None` if it may have any.
+    pub names_in_state: Option<BTreeSet<String>>,
     pub reads: Vec<StateRead>,
     /// Where the engine works. For a Terragrunt unit, that is the original of Terragrunt's copy.
     pub work_dir: String,
@@ -72,6 +76,8 @@ impl<'a> Reader<'a> {
         else {
             return RootFiles {
                 state: Err(problem!("its module is not in the workspace")),
+                state_for_others: None,
+                names_in_state: None,
                 reads: Vec::new(),
                 work_dir: String::new(),
                 named: Vec::new(),
@@ -114,7 +120,37 @@ impl<'a> Reader<'a> {
         let reaches = scopes.iter().flat_map(|scope| scope.reaches());
         let unknown_reads =
             reaches.filter(|reach| reach.path.is_none()).map(|reach| reach.place).collect();
-        RootFiles { state, reads: model.state_reads(&scopes), work_dir, named, unknown_reads }
+        RootFiles {
+            state_for_others: model.state_for_others().filter(|_| state.is_ok()),
+            state,
+            names_in_state: self.names_in_state(root.engine, module, [dir, &work_dir]),
+            reads: model.state_reads(&scopes),
+            work_dir,
+            named,
+            unknown_reads,
+        }
+    }
+
+    /// The two `dirs` differ for a unit whose source lies in the workspace.
+    fn names_in_state(
+        &self,
+        engine: Engine,
+        module: &Module,
+        dirs: [&str; 2],
+    ) -> Option<BTreeSet<String>> {
+        let layers = dirs.map(|dir| self.loaders[&engine].module(dir));
+        if module.has_generated_sources || layers.iter().any(|layer| !layer.problems.is_empty()) {
+            return None;
+        }
+        let mut names =
+            BTreeSet::from_iter(layers.iter().flat_map(|layer| layer.names_in_state.clone()));
+        // A remote source is not read, so its address without the version stands for all that it has.
+        if let Some(source) = module.unit_source.as_deref().filter(|_| dirs[0] == dirs[1]) {
+            names.extend(
+                source.split('?').next().filter(|name| !name.is_empty()).map(str::to_owned),
+            );
+        }
+        Some(names)
     }
 
     /// The paths that a template, a script or a file of settings names in turn.

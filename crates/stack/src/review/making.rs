@@ -62,6 +62,7 @@ pub fn finish(
             basis: bases.remove(&root.label),
             used_outputs: used_outputs.remove(&root.label).unwrap_or_default(),
             state: states.remove(&root.label),
+            left_states: graph.roots[graph.id(&root.label)].left_states.clone(),
         };
         roots.insert(root.label.clone(), record);
     }

@@ -10,6 +10,7 @@ pub use staleness::NewPlan;
 use crate::{
     graph::{Graph, RootId},
     jobs::UsedOutputs,
+    new_state::LeftState,
     options::Options,
 };
 use staleness::ReviewedState;
@@ -81,13 +82,25 @@ impl Review {
             .fix("give the same files again"));
         }
         if !has_variable_files && !options.var_file.is_empty() {
-            console::warn("-var-file does not change a saved plan, and these were made without it");
+            return Err(problem!(
+                "the review was planned without -var-file, which cannot change a saved plan"
+            )
+            .fix("leave the flag out, or plan again with it"));
         }
         Ok(())
     }
 
     pub fn labels(&self) -> BTreeSet<Label> {
         self.store.record.roots.keys().cloned().collect()
+    }
+
+    pub fn left_states(&self, label: &Label) -> Vec<LeftState> {
+        self.store.record.roots.get(label).map(|root| root.left_states.clone()).unwrap_or_default()
+    }
+
+    /// The version of the root's state when the review was made.
+    pub fn state_of(&self, label: &Label) -> Option<&StateVersion> {
+        self.store.record.roots.get(label)?.state.as_ref()
     }
 
     pub fn of(&self, label: &Label) -> Reviewed {
@@ -197,7 +210,7 @@ impl Review {
 
     /// Whether a plan that was made just now may be applied once it is approved.
     pub fn admit(&mut self, label: &Label, plan: &NewPlan) -> bool {
-        let then = match self.store.record.roots.get(label).and_then(|root| root.state.as_ref()) {
+        let then = match self.state_of(label) {
             Some(state) => ReviewedState::Known(state),
             None if self.store.notes_states => ReviewedState::Unreadable,
             None => ReviewedState::NotNoted,

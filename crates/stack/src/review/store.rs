@@ -2,9 +2,10 @@
 //!
 //! Beside the plans and the summary, `review.json` says what each root was planned from. It is written
 //! last, so a directory that has it is whole. `progress.json` says how far applying has come.
+//! If the directory cannot be written, that file is kept in the user's own directory of state.
 
 use super::summary::RootStatus;
-use crate::jobs::UsedOutputs;
+use crate::{jobs::UsedOutputs, new_state::LeftState};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
@@ -12,7 +13,7 @@ use std::{
     fs::TryLockError,
     path::{Path, PathBuf},
 };
-use tf_base::{Context, Label, Result, digest, files, json, problem, text};
+use tf_base::{Context, Label, Result, digest, files, json, os, problem, text};
 use tf_protocol::member::{Basis, StateVersion};
 
 pub const RECORD_FORMAT: u32 = 1;
@@ -47,6 +48,9 @@ pub struct RootRecord {
     pub used_outputs: UsedOutputs,
     /// Absent if its state could not be read, and in older reviews.
     pub state: Option<StateVersion>,
+    /// Only `-affected` finds any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_states: Vec<LeftState>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,8 +147,20 @@ impl Store {
     pub fn save_progress(&self) -> Result<()> {
         let (review, roots) = (self.record.id.clone(), self.progress.clone());
         let content = serde_json::to_vec(&ProgressFile { format: PROGRESS_FORMAT, review, roots })?;
-        files::replace(&self.dir.join(PROGRESS_FILE), &content)
+        let saved = files::replace(&self.dir.join(PROGRESS_FILE), &content);
+        let Some(spare) = spare_progress_file(&self.record.id) else { return saved };
+        if saved.is_err() {
+            return files::replace(&spare, &content);
+        }
+        // It would pass for the newer one.
+        Ok(files::remove(&spare)?)
     }
+}
+
+fn spare_progress_file(id: &str) -> Option<PathBuf> {
+    // The id is read from a file, and so may not be fit for a name.
+    let name = format!("{}.json", digest::fingerprint(&[id]));
+    Some(os::user_state_dir()?.join("rules_terraform").join("progress").join(name))
 }
 
 /// `None` if there is no review.
@@ -188,10 +204,11 @@ fn require_whole_summary(dir: &Path) -> Result<()> {
 
 /// A new review may have been copied over an older one, so progress counts only if it is this one's.
 fn read_progress(dir: &Path, id: &str, is_id_stored: bool) -> Result<BTreeMap<Label, Progress>> {
-    let Some(content) = files::read_if_present(&dir.join(PROGRESS_FILE))? else {
-        return Ok(BTreeMap::new());
-    };
-    let name = format!("{PROGRESS_FILE} in {}", dir.display());
+    let spare = spare_progress_file(id).filter(|file| file.is_file());
+    let file = spare.unwrap_or(dir.join(PROGRESS_FILE));
+    let Some(content) = files::read_if_present(&file)? else { return Ok(BTreeMap::new()) };
+    let (name, dir) = (file.file_name().unwrap_or_default(), file.parent().unwrap_or(dir));
+    let name = format!("{} in {}", name.display(), dir.display());
     let value: Value = json::read_numbered(&name, &content, PROGRESS_FORMAT)?;
     if value.get("format").is_some() {
         let file: ProgressFile = json::from_numbered(&name, value, PROGRESS_FORMAT)?;

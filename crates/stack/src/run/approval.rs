@@ -3,18 +3,19 @@
 use super::{Run, events};
 use crate::{
     jobs::{JobId, Outcome},
-    preflight,
+    new_state, preflight,
     review::store,
     table,
 };
 use std::time::Instant;
 use tf_base::{console::Stream, problem};
-use tf_protocol::member::{Approval, ApprovalKind};
+use tf_protocol::member::{Approval, ApprovalKind, Planned};
 
 impl Run<'_> {
     pub(super) fn consider_plan(&mut self, id: JobId) {
         let job = &self.jobs.all[id];
         let (root, planned) = (job.root, job.planned.clone().unwrap_or_default());
+        let has_saved_plan = self.running.get(&id).is_some_and(|job| job.has_saved_plan);
         // The engine may have resolved an address that the files alone do not tell.
         if planned.state.is_some() {
             self.states[root].clone_from(&planned.state);
@@ -38,11 +39,7 @@ impl Run<'_> {
             self.refuse(id, Outcome::Interrupted);
         } else if planned.is_vetoed() {
             self.refuse(id, Outcome::Vetoed);
-        } else if self.running.get(&id).is_some_and(|job| job.has_saved_plan) {
-            let how =
-                if planned.has_changes { ApprovalKind::SavedPlan } else { ApprovalKind::NoChanges };
-            self.approve(id, how);
-        } else if !self.is_covered_by_review(id, &planned) {
+        } else if !has_saved_plan && !self.is_covered_by_review(id, &planned) {
             // Not even `-auto-approve` meant this plan.
             self.refuse(id, Outcome::Stale);
             self.screen.error(
@@ -53,19 +50,45 @@ impl Run<'_> {
         } else if !planned.has_changes {
             // The engine may still write state, as it does to take up a new encryption key.
             self.approve(id, ApprovalKind::NoChanges);
+        } else if self.leaves_state_behind(id, &planned) {
+            self.have_new_state_confirmed(id);
+        } else if has_saved_plan {
+            self.approve(id, ApprovalKind::SavedPlan);
         } else if self.options.auto_approve {
             self.approve(id, ApprovalKind::AutoApprove);
         } else if self.review.is_some() && !self.options.can_ask() {
             self.refuse(id, Outcome::Left);
         } else {
-            self.running.entry(id).and_modify(|job| {
-                (job.step, job.is_waiting_since) =
-                    ("awaiting approval of".to_owned(), Some(Instant::now()))
-            });
-            self.asking.push_back(id);
-            if self.asking.len() == 1 {
-                self.ask();
-            }
+            self.queue_question(id);
+        }
+    }
+
+    /// Whether the plan would create again what another state holds, and the user has not said that it may.
+    fn leaves_state_behind(&self, id: JobId, planned: &Planned) -> bool {
+        let root = &self.graph.roots[self.jobs.all[id].root];
+        new_state::may_create_again(planned, &root.left_states)
+            && !new_state::is_confirmed(&root.label)
+            // The state has been moved since the review. The engine refuses the plan, and a new one is made.
+            && !self.has_outdated_plan(id)
+    }
+
+    fn have_new_state_confirmed(&mut self, id: JobId) {
+        if !self.options.auto_approve && (self.review.is_none() || self.options.can_ask()) {
+            return self.queue_question(id);
+        }
+        self.refuse(id, Outcome::LeavesState);
+        let root = &self.graph.roots[self.jobs.all[id].root];
+        self.screen.error(self.label(id), &new_state::refusal(&root.label, &root.left_states));
+    }
+
+    fn queue_question(&mut self, id: JobId) {
+        self.running.entry(id).and_modify(|job| {
+            (job.step, job.is_waiting_since) =
+                ("awaiting approval of".to_owned(), Some(Instant::now()))
+        });
+        self.asking.push_back(id);
+        if self.asking.len() == 1 {
+            self.ask();
         }
     }
 
@@ -90,7 +113,10 @@ impl Run<'_> {
             self.states[job.root].as_ref().map_or("goes with the run", |state| &state.shown);
         let mut question =
             format!("\nApply this plan to {}? {size}\n  State: {state}\n", self.label(id));
-        if planned.has_empty_state {
+        if self.leaves_state_behind(id, &planned) {
+            let notice = new_state::notice(&self.graph.roots[job.root].left_states);
+            question += &format!("  Take care: {notice}.\n");
+        } else if planned.has_empty_state {
             question += &format!("  This state is empty. {}\n", table::IF_STATE_IS_EMPTY);
         }
         if planned.is_made_again {

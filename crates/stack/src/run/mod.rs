@@ -317,7 +317,11 @@ impl<'a> Run<'a> {
             }
             Report::StateVersion(version) => self.jobs.all[id].state_version = Some(version),
             Report::LeftState(version) => self.note_state_left_by_failure(id, version),
-            Report::Described(_) | Report::Basis(_) | Report::Differences(_) => {}
+            Report::Described(_)
+            | Report::ChangingOutputs(_)
+            | Report::HasResources(_)
+            | Report::Basis(_)
+            | Report::Differences(_) => {}
         }
     }
 

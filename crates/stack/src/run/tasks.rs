@@ -71,6 +71,15 @@ impl Run<'_> {
         })
     }
 
+    /// Whether its plan is a saved one, and its state has been written since.
+    pub(super) fn has_outdated_plan(&self, id: JobId) -> bool {
+        let then = self.review.as_ref().and_then(|review| review.state_of(self.root_label(id)));
+        let (Some(then), Some(now)) = (then, &self.jobs.all[id].state_version) else {
+            return false;
+        };
+        then.serial != now.serial && self.running.get(&id).is_some_and(|job| job.has_saved_plan)
+    }
+
     pub(super) fn note_state_left_by_failure(&mut self, id: JobId, state: StateVersion) {
         let label = self.root_label(id);
         if let Some(review) = &mut self.review {

@@ -6,6 +6,7 @@ use crate::{
     affected::{Analysis, Orphan},
     graph::Graph,
     jobs::{Job, Jobs, Outcome},
+    new_state,
     options::Options,
     review::store,
     table,
@@ -158,6 +159,10 @@ impl RootSummary {
         };
 
         let mut warnings = [&root.warnings[..], &planned.failed_checks].concat();
+        if new_state::may_create_again(&planned, &root.left_states) {
+            let notice = new_state::notice(&root.left_states);
+            warnings.push(format!("It is applied only if somebody confirms it, because {notice}"));
+        }
         let mut plan = None;
         if let Some(dir) = plans.filter(|_| has_plan) {
             match store::digest_of_plan(dir, &root.label)? {
