@@ -2,7 +2,7 @@
 //!
 //! Ours are written as auto-loaded files and not passed as flags, so that they reach every command,
 //! OpenTofu's early evaluation included. Only where the configuration would take them for its own
-//! files, as an archive of the root module does, are they passed with `-var-file`. So they are for a
+//! files, as an archive of the root module or a program may, are they passed with `-var-file`. So they are for a
 //! `cloud` block, because in a remote run a workspace's variables beat files, and flags beat those.
 
 use crate::{Deployment, Root, saved_plan::SavedPlan};
@@ -107,6 +107,9 @@ impl Deployment<'_> {
                 && !root.applies_with_variables());
         // Not every command that reaches state takes flags, but each one that could collect our files does.
         let would_be_collected = collected.is_some() && self.evaluates_configuration();
+        if !refuses_flags && self.evaluates_configuration() && self.program_may_collect_files() {
+            return Ok(Form::Flags);
+        }
         if !refuses_flags && (!has_early_variables || would_be_collected) {
             return Ok(if is_for_remote_run || collected.is_some() {
                 Form::Flags
@@ -146,6 +149,17 @@ impl Deployment<'_> {
 
     fn leaves_out_variable_flags(&self) -> bool {
         self.invocation.applied_plan().is_some() && !self.root.applies_with_variables()
+    }
+
+    /// Whether a program might pack the module's directory. One that names our file, and a driver's hook
+    /// that starts the engine, count on finding it there.
+    fn program_may_collect_files(&self) -> bool {
+        let (root, manifest) = (self.root, &self.root.manifest);
+        (manifest.runs_commands || tf_root::providers_start_programs(manifest))
+            && !self.driver.is_a_program()
+            && root.has_checkout()
+            && !root.added_files().is_empty()
+            && !root.texts_nearby().iter().any(|text| text.contains(tf_root::INPUTS_FILE))
     }
 
     /// The name of a variable file of ours that an archive or a `fileset` is seen to take in.

@@ -3,9 +3,9 @@
 
 use super::{Mirrored, SourceCheckout, rules::Rules};
 use crate::{Purpose, Root, file_arguments, install};
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 use tf_address::path;
-use tf_base::{Result, files, text};
+use tf_base::{Result, files};
 use tf_config::{DiskTree, Tree, file_names};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::names;
@@ -23,9 +23,6 @@ const OWN_FILES: [&str; 8] = [
     names::WORKSPACES_DIR,
     names::ERRORED_STATE_FILE,
 ];
-
-/// A larger file is not searched for the neighbours that it names.
-const LARGEST_SCRIPT: u64 = 64 << 10;
 
 /// `needs_copy` asks for a whole copy. This also makes the paths in `command` hold in the stage.
 pub(crate) fn fill_stage(
@@ -83,7 +80,9 @@ pub(crate) fn fill_stage(
                 // An archive, a `fileset` or a driver that takes in the top would follow them.
                 rules.has_bazels_links =
                     work_dir == manifest.root && !named.takes_in_top(&manifest.root);
-                rules.names_above.extend(names_above_in_scripts(root, checkout));
+                for text in root.texts_nearby() {
+                    rules.names_above.extend(tf_root::names_above(&text).map(str::to_owned));
+                }
                 fill_as_copy(stage, root, checkout, &rules)?;
             }
             Some((checkout, rules)) => fill_as_mirror(stage, root, checkout, &rules)?,
@@ -175,21 +174,4 @@ fn fill_moved_modules(
         }
     }
     Ok(())
-}
-
-/// The names that follow a `../` in the declared files, and in the others of the root's directory.
-fn names_above_in_scripts(root: &Root, checkout: &SourceCheckout) -> BTreeSet<String> {
-    let (dir, mut found) = (&root.manifest.root, BTreeSet::new());
-    let beside = DiskTree(checkout.top.clone()).list(dir).unwrap_or_default();
-    let beside = beside.iter().map(|name| path::child(dir, name));
-    for name in BTreeSet::from_iter(beside.chain(root.manifest.files.keys().cloned())) {
-        let file = checkout.top.join(name);
-        // This only improves on a link, so a file that cannot be read is passed over.
-        if file.metadata().is_ok_and(|is| is.is_file() && is.len() <= LARGEST_SCRIPT)
-            && let Ok(content) = fs_err::read(file)
-        {
-            found.extend(tf_root::names_above(&text::decode(&content)).map(str::to_owned));
-        }
-    }
-    found
 }

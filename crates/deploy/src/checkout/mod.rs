@@ -8,13 +8,15 @@ pub use fill::configure_git;
 pub(crate) use fill::fill_stage;
 
 use crate::Root;
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 use tf_address::path;
-use tf_base::{Context, Result};
+use tf_base::{Context, Result, text};
 use tf_config::{DiskTree, Tree, file_names};
 use tf_engine::Invocation;
 use tf_root::{AddedFile, NamedPaths, Patterns};
 use tf_stage::Stage;
+
+const LARGEST_SCRIPT: u64 = 64 << 10;
 
 /// What a run knows of its checkout before anything is staged.
 #[derive(Clone)]
@@ -51,6 +53,26 @@ impl Root<'_> {
         }
         self.checkout = Some(SourceCheckout { top, excluded });
         Ok(())
+    }
+
+    /// The text of each small file that is declared, or lies in the root's directory. Its scripts are
+    /// most likely among them. This gives only hints, so a file that cannot be read is passed over.
+    pub(crate) fn texts_nearby(&self) -> Vec<String> {
+        let (Some(checkout), dir) = (&self.checkout, &self.manifest.root) else {
+            return Vec::new();
+        };
+        let beside = DiskTree(checkout.top.clone()).list(dir).unwrap_or_default();
+        let beside = beside.iter().map(|name| path::child(dir, name));
+        let mut texts = Vec::new();
+        for name in BTreeSet::from_iter(beside.chain(self.manifest.files.keys().cloned())) {
+            let file = checkout.top.join(name);
+            if file.metadata().is_ok_and(|is| is.is_file() && is.len() <= LARGEST_SCRIPT)
+                && let Ok(content) = fs_err::read(file)
+            {
+                texts.push(text::decode(&content).to_string());
+            }
+        }
+        texts
     }
 }
 

@@ -31,12 +31,13 @@ const NEW: [&str; 7] = [
     "ignored/cache",
 ];
 
-const STEPS: [&str; 37] = [
+const STEPS: [&str; 38] = [
     // Copying, trimming and packing.
     r#"cp -r @DIR "$OUT/copy" && rm -rf "$OUT/copy/tests"/* && for f in "$OUT/copy"/*; do [ -d "$f" ] || echo trimmed > "$f"; done"#,
     r#"cp -r "$TOP" "$OUT/all" && find "$OUT/all" -name '*.py' -delete && rm -rf "$OUT/all/.git/" "$OUT/all"/*/service/* "$OUT/all"/service/*"#,
     r#"cp -a @DIR @NEW && rm -rf @NEW/tests"#,
     r#"tar -cf - -C @DIR --sort=name --mtime=@0 --owner=0 --group=0 . | sha256sum"#,
+    "ls -A | grep -v -e tfstate -e drafts",
     r#"find @DIR -printf '%y %m %P\n' | sort"#,
     r#"cp -r ../../beside "$OUT/beside" && rm -r "$OUT/beside/src"/* && ls ../../beside/src"#,
     // Writing, moving and deleting.
