@@ -133,8 +133,7 @@ def _attrs(engine):
             providers = [[ModuleTreeInfo], [ProviderGroupInfo], [ProviderPackageInfo]],
         ),
         "disposable_state": attr.bool(
-            doc = "With no backend, whether each run starts from empty state. If not, state is kept in `bazel-out`.",
-            default = True,
+            doc = "Whether each run starts from empty state. If not, state lies where the native CLI keeps it. A backend overrides this.",
         ),
         "engine_version": attr.string(
             doc = "The release of the engine for all that runs or checks this module. Empty means the default.",

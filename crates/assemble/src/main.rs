@@ -10,7 +10,7 @@ use clap::Parser;
 use layout::Layout;
 use request::{Request, SourceFile};
 use std::{collections::BTreeMap, path::PathBuf};
-use tf_base::{Problem, Result, console, digest, files};
+use tf_base::{Result, console, digest, files};
 use tf_lockfile::hash;
 use tf_protocol::{Backend, Installed, Manifest, ProviderOutcome, ProviderRecord};
 
@@ -59,8 +59,9 @@ fn assemble(request: &Request) -> Result<Manifest> {
             .collect(),
         registry: root.registry.clone(),
         backend_host: layout.backend_host.clone(),
-        backend: backend(request, &layout)?,
-        disposable_state: root.disposable_state,
+        backend: (layout.module.backend.as_ref())
+            .map(|block| Backend { kind: block.kind.clone(), place: block.place.clone() }),
+        disposable_state: root.disposable_state && layout.module.backend.is_none(),
         variables: layout.module.variables.keys().cloned().collect(),
         sensitive_variables: layout.module.sensitive_variables(),
         early_variables: layout.module.early_variables(),
@@ -89,18 +90,6 @@ fn assemble(request: &Request) -> Result<Manifest> {
         root: layout.root,
         unit,
     })
-}
-
-fn backend(request: &Request, layout: &Layout) -> Result<Option<Backend>> {
-    let Some(block) = &layout.module.backend else { return Ok(None) };
-    if !request.root.disposable_state {
-        let message = format!(
-            "{} sets disposable_state = False, but its state belongs to this backend",
-            request.root.label
-        );
-        return Err(Problem::new(message).at(block.place.clone()).fix("remove disposable_state"));
-    }
-    Ok(Some(Backend { kind: block.kind.clone(), place: block.place.clone() }))
 }
 
 fn hash_provider(platform: &str, paths: &[PathBuf]) -> Result<ProviderRecord> {

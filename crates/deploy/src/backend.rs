@@ -26,7 +26,8 @@ pub(crate) struct StateLocation {
     pub checkout: Option<PathBuf>,
 }
 
-/// What stands in the place of an address for a module with no backend. Saved plans store it.
+/// What stands in the place of an address for a module with no backend. Saved plans store it, whether or
+/// not the state is disposable.
 pub(crate) const NO_BACKEND: &str = "none (disposable local state)";
 
 /// The build has installed all modules and providers, so `init` is to download none.

@@ -1,18 +1,24 @@
 //! A stage that can reach its state.
 
 use crate::{
-    Deployment, Mode, Purpose, StateNow, Streams,
+    Deployment, Mode, StateNow, Streams,
     backend::StateLocation,
     change::{MadePlan, Terminal},
-    hcp, unused_state,
+    errored_state, hcp,
 };
-use tf_base::{Result, console};
+use std::path::PathBuf;
+use tf_base::{
+    Result,
+    console::{self, Stream},
+};
 use tf_engine::{EngineCommand, Invocation};
 use tf_stage::Captured;
 
 pub struct Connected<'d, 'a> {
     pub deployment: &'d mut Deployment<'a>,
     pub(crate) location: StateLocation,
+    /// The file that holds the state, if that is local and outlasts the run.
+    pub(crate) state_file: Option<PathBuf>,
     /// The plan that the command applies, until it is taken for that.
     pub(crate) saved_plan: Option<MadePlan>,
     /// Whether the state is read before and after the command, for its outputs and secrets.
@@ -44,7 +50,7 @@ impl<'a> Deployment<'a> {
     }
 
     /// Configures the backend, or restores the saved plan that names one. If the deployment's command
-    /// writes state, this also says where.
+    /// plans or writes state, this also says where.
     pub fn connect(&mut self) -> Result<Connected<'_, 'a>> {
         let command = self.invocation.clone();
         let mut follows_state = self.mode == Mode::Stack
@@ -69,16 +75,18 @@ impl<'a> Deployment<'a> {
         };
         let link = self.link_state(&location, false)?;
         self.announce_state(&location, link.as_ref());
-        if self.root.purpose == Purpose::Run
-            && command.command().acts_on_configuration()
-            && !command.has("state")
-        {
-            self.warn_of_unused_state(link.as_ref())?;
-        }
         if saved_plan.is_none() {
             self.keep_path_of_state();
         }
-        Ok(Connected { deployment: self, location, saved_plan, follows_state, state: None })
+        let state_file = link.map(|link| link.real);
+        Ok(Connected {
+            deployment: self,
+            location,
+            state_file,
+            saved_plan,
+            follows_state,
+            state: None,
+        })
     }
 
     fn needs_backend(&self) -> bool {
@@ -106,12 +114,15 @@ impl Connected<'_, '_> {
         if !command.command().writes_state() {
             return Ok(self.deployment.run(command, streams)?.code);
         }
+        if command.command().acts_on_configuration() {
+            console::write(Stream::Stderr, &self.unused_states()?.warnings());
+        }
         let Written { printed, kept, .. } = self.write_state(command, streams)?;
         kept?;
         match command.command() {
             _ if printed.code != 0 => {}
             EngineCommand::StatePush => {
-                unused_state::mark_pushed(self.deployment.stage.rescue_dir(), command)?;
+                errored_state::mark_pushed(self.deployment.stage.rescue_dir(), command)?;
             }
             EngineCommand::WorkspaceNew => console::note(
                 "the selection ends with this run: set TF_WORKSPACE to use the new workspace",
@@ -134,7 +145,7 @@ impl Connected<'_, '_> {
 
         // Even after an interrupt, we have to ask the engine which secrets have come to exist.
         runner.process.is_cleaning_up = true;
-        let kept = link.map_or(Ok(()), |link| link.finish(command));
+        let kept = link.map_or(Ok(()), |link| link.move_backups());
         let earlier = self.state.take();
         let state = self.follows_state.then(|| self.read_state());
         let printed = printed?;

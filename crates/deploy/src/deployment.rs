@@ -4,9 +4,8 @@ use crate::{
     Driver, Mode, Purpose, Root, Runner, Streams,
     backend::StateLocation,
     checkout::{self, Mirrored},
-    hcp,
+    errored_state, hcp,
     local_state::LockInfo,
-    unused_state,
 };
 use tf_base::{Problem, Result, problem};
 use tf_engine::{EngineEnv, Invocation};
@@ -68,7 +67,7 @@ impl<'a> Deployment<'a> {
     pub(crate) fn prepare(&mut self) -> Result<()> {
         match self.root.purpose {
             Purpose::Run => {
-                unused_state::remind_of_errored(self.stage.rescue_dir(), &self.invocation);
+                errored_state::remind(self.root, &self.invocation);
             }
             Purpose::Check => self.use_empty_home()?,
             Purpose::PlanTest => {}

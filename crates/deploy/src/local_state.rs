@@ -5,27 +5,28 @@
 //! checkout or output base. A test may not write outside its sandbox, so it gets a copy.
 
 use crate::{
-    Deployment, Purpose,
+    Deployment, OlderState, Purpose,
     backend::{NO_BACKEND, StateLocation},
-    unused_state,
 };
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Context, Result, console, files, os};
-use tf_engine::{EngineCommand, Invocation, LocalPaths, ShownAddress};
+use tf_engine::{EngineCommand, LocalPaths, ShownAddress};
 use tf_protocol::names::WORKSPACES_DIR;
+use tf_workspace::ignore_state_in_git;
 
 /// The local state file of the current workspace.
 pub(crate) struct StateLink {
     staged: PathBuf,
-    real: PathBuf,
-    is_in_bazel_out: bool,
+    pub real: PathBuf,
 }
 
 /// The file beside local state in which the engine notes who holds the lock.
 pub(crate) struct LockInfo {
     file: PathBuf,
     state: PathBuf,
+    /// A native run would then copy an empty state file over its own state, so none may stay.
+    is_copied_natively: bool,
 }
 
 impl LockInfo {
@@ -33,6 +34,10 @@ impl LockInfo {
     pub fn remove_if_stale(&self) {
         if !os::is_locked(&self.state).unwrap_or(false) {
             let _ = fs_err::remove_file(&self.file);
+            let is_empty = self.state.symlink_metadata().is_ok_and(|state| state.len() == 0);
+            if is_empty && self.is_copied_natively {
+                let _ = fs_err::remove_file(&self.state);
+            }
         }
     }
 }
@@ -47,21 +52,44 @@ impl Deployment<'_> {
     ) -> Result<Option<StateLink>> {
         let Some(paths) = &location.local else { return Ok(None) };
         if self.root.purpose != Purpose::Run {
-            return self.copy_state(&paths.file_of(&self.workspace())).map(|()| None);
+            return self.copy_state(paths).map(|()| None);
         }
-        let home = self.root.local_state_home()?;
-        home.map(|home| self.link_files(paths, &home, writes)).transpose()
+        let Some(home) = self.root.local_state_home()? else { return Ok(None) };
+        let dir = self.gather_state(paths, &home)?;
+        self.link_files(paths, &dir, writes).map(Some)
     }
 
-    /// Says which state the deployment's command is about to write, if it writes any.
+    /// Brings older state into `home`, and gives the directory whose state the command is to use.
+    fn gather_state(&self, paths: &LocalPaths, home: &Path) -> Result<PathBuf> {
+        // With that flag the user can look into each of two states.
+        if self.invocation.has("state") {
+            return Ok(home.to_owned());
+        }
+        let (older, workspace) = (OlderState::of(self.root, home, paths), self.workspace());
+        // Once there is state in `home`, native runs start from that. Merely to look must not change them.
+        if !self.invocation.command().writes_state() && older.is_only_in_copies()? {
+            return older.current_dir(&workspace);
+        }
+        older.take_up(&workspace)?;
+        Ok(home.to_owned())
+    }
+
+    /// Says which state the deployment's command is about to plan from or to write, if it does either.
     pub(crate) fn announce_state(&mut self, location: &StateLocation, link: Option<&StateLink>) {
         let address = match (self.invocation.values("state").last(), link) {
             (Some(file), _) if location.local.is_some() => Some(ShownAddress::of_local_file(file)),
             (_, Some(link)) => Some(ShownAddress::of_local_file(link.real.display())),
             (_, None) => location.address.clone(),
         };
-        if self.invocation.command().writes_state() {
-            let shown = address.as_ref().map_or(NO_BACKEND.to_owned(), ShownAddress::to_string);
+        let command = self.invocation.command();
+        if self.root.purpose == Purpose::Run
+            && (command.writes_state() || command == EngineCommand::Plan)
+        {
+            let shown = match &address {
+                Some(address) => address.to_string(),
+                None if self.root.manifest.disposable_state => NO_BACKEND.to_owned(),
+                None => "none (with no checkout, state is disposable)".to_owned(),
+            };
             let (label, command) = (&self.root.label, self.invocation.name());
             let workspace = self.state_workspace();
             console::note(format_args!(
@@ -71,20 +99,21 @@ impl Deployment<'_> {
         self.runner.recorder.state_address = address;
     }
 
-    /// Points out state that this run will not see, as after a backend has been added.
-    pub(crate) fn warn_of_unused_state(&self, link: Option<&StateLink>) -> Result<()> {
-        unused_state::warn_of_local_state(self.root, link.map(|link| &*link.real));
-        unused_state::warn_of_native_selection(self.root, &self.state_workspace())
-    }
-
     fn link_files(&mut self, paths: &LocalPaths, home: &Path, writes: bool) -> Result<StateLink> {
         let (work_dir, workspace) = (self.stage.work_dir.clone(), self.workspace());
-        let is_in_bazel_out = self.root.manifest.backend.is_none();
-        if writes && is_in_bazel_out {
-            os::create_private_dir(home)?;
-        }
+        let file = paths.file_of(&workspace);
+        let link = StateLink { staged: work_dir.join(&file), real: home.join(&file) };
         if writes && workspace != "default" {
             fs_err::create_dir_all(home.join(&paths.workspace_dir))?;
+        }
+        if writes || link.real.try_exists()? {
+            ignore_state_in_git(&link.real);
+        }
+        // A state among the module's files has been read so far, and the link is about to replace it.
+        let is_among_files = self.stage_path_of(&file).is_some()
+            && link.staged.symlink_metadata().is_ok_and(|staged| staged.is_file());
+        if writes && is_among_files && !link.real.try_exists()? {
+            files::replace_with_mode(&link.real, &fs_err::read(&link.staged)?, Some(0o600))?;
         }
 
         // A command that only reads must not leave empty files behind, so it links only what exists.
@@ -99,18 +128,21 @@ impl Deployment<'_> {
         if is_linked && !takes_lock && !home.join(&paths.path).try_exists()? {
             fs_err::OpenOptions::new().append(true).create(true).open(home.join(&paths.path))?;
         }
-        if is_linked && takes_lock {
-            // A run that waits for the lock gives up unless it can read who holds it.
+        if is_linked {
             let (dir, name) = path::split(&paths.path);
             let info =
                 path::child(dir, &format!(".{}.lock.info", name.strip_prefix('.').unwrap_or(name)));
-            self.link_file(home, &info, true)?;
-            self.lock_info =
-                Some(LockInfo { file: home.join(info), state: home.join(&paths.path) });
+            if takes_lock {
+                // A run that waits for the lock gives up unless it can read who holds it.
+                self.link_file(home, &info, true)?;
+            }
+            self.lock_info = Some(LockInfo {
+                file: home.join(info),
+                state: home.join(&paths.path),
+                is_copied_natively: self.root.is_copied_natively,
+            });
         }
-
-        let file = paths.file_of(&workspace);
-        Ok(StateLink { staged: work_dir.join(&file), real: home.join(&file), is_in_bazel_out })
+        Ok(link)
     }
 
     /// Links `name`, which counts from the module's directory, and tells whether it did.
@@ -125,19 +157,21 @@ impl Deployment<'_> {
         files::remove(&staged)?;
         files::create_parent(&real)?;
         os::symlink(&real, &staged)
-            .context("lasting local state needs symbolic links")
-            .fix("allow them, or use another backend")?;
+            .context("local state needs symbolic links")
+            .fix("allow them, or use a remote backend")?;
         Ok(true)
     }
 
-    fn copy_state(&mut self, file: &str) -> Result<()> {
-        let file = self.without_stage(file);
+    fn copy_state(&mut self, paths: &LocalPaths) -> Result<()> {
+        let file = self.without_stage(&paths.file_of(&self.workspace()));
         // The engine reads any other path where it is.
         if let Some(stage_path) = self.stage_path_of(&file)
             && let Some(home) = self.root.local_state_home()?
-            && home.join(&file).try_exists()?
         {
-            self.stage.add_state_copy(&home.join(&file), &stage_path)?;
+            let dir = OlderState::of(self.root, &home, paths).current_dir(&self.workspace())?;
+            if dir.join(&file).try_exists()? {
+                self.stage.add_state_copy(&dir.join(&file), &stage_path)?;
+            }
         }
         Ok(())
     }
@@ -204,20 +238,8 @@ pub(crate) fn flags_for_absolute_paths(
 }
 
 impl StateLink {
-    /// Moves out of the stage what `command` has left beside the link.
-    pub fn finish(self, command: &Invocation) -> Result<()> {
-        self.move_backups()?;
-        if self.is_in_bazel_out && !command.has("state") && files::has_content(&self.real) {
-            console::note(format_args!(
-                "the state is in {}\n  `bazel clean` deletes it: copy it first, or move it to a backend",
-                self.real.display()
-            ));
-        }
-        Ok(())
-    }
-
     /// The engine puts backups beside the link. Those of the `state` commands have the time in their names.
-    fn move_backups(&self) -> Result<()> {
+    pub fn move_backups(&self) -> Result<()> {
         let staged_dir = self.staged.with_file_name("");
         if !staged_dir.try_exists()? {
             return Ok(());

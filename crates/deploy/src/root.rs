@@ -7,6 +7,7 @@ use tf_config::Module;
 use tf_engine::EngineEnv;
 use tf_protocol::{
     Backend, Environment, Manifest, RootRequest, RunfilesKey, Settings, member::VariableFile,
+    names::OTHER_REPOSITORIES_STATE_DIR,
 };
 use tf_root::{AddedFile, Patterns};
 use tf_stage::RescueDir;
@@ -42,6 +43,10 @@ pub struct Root<'a> {
     pub dir: String,
     /// The `TF_CLI_ARGS` variables that named a pipe. Other roots need the same copy of it.
     pub piped_variables: EngineEnv,
+    /// Whether the driver's program, when the user runs it, starts the engine in a copy of the directory.
+    pub is_copied_natively: bool,
+    /// Those of its copies that exist. Each may hold state.
+    pub native_copies: Vec<PathBuf>,
     /// The files that the engine loads from the root module, although they are not declared.
     pub(crate) undeclared_files: Vec<AddedFile>,
     /// Those of `local_var_files` that are not there.
@@ -71,6 +76,8 @@ impl<'a> Root<'a> {
             writes: Patterns::of_writes(&writes, &manifest.root, &root.label)?,
             dir: manifest.root.clone(),
             piped_variables: EngineEnv::default(),
+            is_copied_natively: false,
+            native_copies: Vec::new(),
             undeclared_files: Vec::new(),
             missing_variable_files: Vec::new(),
             checkout: None,
@@ -122,13 +129,13 @@ impl<'a> Root<'a> {
         if self.manifest.disposable_state {
             return Ok(None);
         }
-        match self.state_dir_in_bazel_out() {
-            Some(dir) => Ok(Some(dir)),
-            None => {
-                Err(problem!("this module keeps its state in bazel-out, which cannot be found")
-                    .fix("start it with bazel run"))
-            }
-        }
+        Ok(self.home_without_backend())
+    }
+
+    /// Where lasting state lies if the module has no backend. `None` if there is no checkout.
+    pub fn home_without_backend(&self) -> Option<PathBuf> {
+        let others = self.launch.workspace()?.join(OTHER_REPOSITORIES_STATE_DIR);
+        Some(self.source_dir().unwrap_or_else(|_| others.join(self.manifest.label.to_directory())))
     }
 
     /// Where state goes that a run leaves in its stage.
@@ -159,8 +166,8 @@ impl<'a> Root<'a> {
         base.join("kept").join(format!("{name}-{}", &fingerprint[..8]))
     }
 
-    /// Where a module with `disposable_state = False` keeps its state.
-    pub fn state_dir_in_bazel_out(&self) -> Option<PathBuf> {
+    /// Where releases up to 8c1a7e4 kept lasting state.
+    pub(crate) fn state_dir_in_bazel_out(&self) -> Option<PathBuf> {
         let dir = self.launch.bazel_out()?.join("rules_terraform");
         Some(dir.join(self.manifest.label.to_directory()))
     }

@@ -46,7 +46,7 @@ pub fn parse_outputs(json: &str) -> serde_json::Result<Outputs> {
 pub struct State {
     /// Required, so that other JSON does not pass for empty state.
     #[serde(rename = "version")]
-    _version: u32,
+    format: u32,
     pub serial: Option<u64>,
     #[serde(default)]
     lineage: String,
@@ -127,6 +127,16 @@ impl State {
 
     pub fn has_resources(&self) -> bool {
         !self.resources.is_empty()
+    }
+
+    /// Whether it stands for anything that an apply has made. A data source is only read.
+    pub fn has_managed_resources(&self) -> bool {
+        self.resources.iter().any(|resource| resource.mode != "data")
+    }
+
+    /// The engines convert an older file when they read it, and we do not.
+    pub fn has_known_format(&self) -> bool {
+        self.format == 4
     }
 
     pub fn is_empty(&self) -> bool {

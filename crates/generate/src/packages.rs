@@ -19,6 +19,8 @@ pub struct Packages<'a> {
     scan: &'a Scan,
     writer: Writer,
     pub excludes: Excludes,
+    /// The files of local backends whose names do not tell that they are state.
+    states: Vec<String>,
     pub collectors: Collectors,
     /// Every directory that has a BUILD file or is to get one, with its targets.
     pub rules: BTreeMap<String, Vec<Rule>>,
@@ -44,7 +46,9 @@ impl<'a> Packages<'a> {
                 rules.insert(dir.clone(), Vec::new());
             }
         }
-        Self { scan, writer, excludes: Excludes::of(&scan.checkout), collectors, rules, abandoned }
+        let (excludes, states) = (Excludes::of(&scan.checkout), scan.local_states());
+        let states = states.into_iter().filter(|file| excludes.is_declared(file)).collect();
+        Self { scan, writer, excludes, states, collectors, rules, abandoned }
     }
 
     /// At the top, `**` would follow Bazel's own links.
@@ -79,18 +83,27 @@ impl<'a> Packages<'a> {
         let found = globs::files_below(checkout, &path::child(package, inside), is_package)
             .into_iter()
             .map(|file| path::child(inside, &file));
-        let wanted = found.filter(|file| self.excludes.is_declared(file) && is_wanted(file));
+        let wanted = found
+            .filter(|file| !self.is_state(&path::child(package, file)))
+            .filter(|file| self.excludes.is_declared(file) && is_wanted(file));
         let (secret, matched): (Vec<_>, Vec<_>) = wanted
             .partition(|file| Excludes::is_linked_to_secret(checkout, &path::child(package, file)));
         let mut excludes =
             self.excludes.own(checkout, package, &globs::dirs_below(checkout, package, is_package));
         excludes.extend(secret);
+        let own_states = self.states.iter().filter_map(|file| path::below(package, file));
+        excludes.extend(own_states.flat_map(|file| [file.to_owned(), format!("{file}.*backup")]));
         Files {
             listed: self.excludes.wrongly_dropped(&excludes, &matched).cloned().collect(),
             glob: Some(glob),
             excludes,
             matched,
         }
+    }
+
+    fn is_state(&self, file: &str) -> bool {
+        let mut rests = self.states.iter().filter_map(|state| file.strip_prefix(state));
+        rests.any(|rest| rest.is_empty() || (rest.starts_with('.') && rest.ends_with("backup")))
     }
 
     fn owner<'p>(&self, needed: &'p str) -> Option<&'p str> {

@@ -102,6 +102,15 @@ impl Scan {
         }
     }
 
+    /// The file that each local backend names, whether or not it exists yet.
+    pub fn local_states(&self) -> Vec<String> {
+        let state_of = |(dir, module): (&String, &ModuleDir)| {
+            let backend = module.source.backend.as_ref().filter(|block| block.kind == "local")?;
+            path::join(dir, backend.settings.get("path")?.plain_string()?)
+        };
+        self.modules.iter().filter_map(state_of).collect()
+    }
+
     /// The label of the hub package that `discover` gives a directory.
     pub fn discovered_hub(&self, dir: &str) -> Option<String> {
         self.discover(dir).map(|tag| {

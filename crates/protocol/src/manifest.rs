@@ -49,6 +49,7 @@ pub struct Manifest {
     /// Empty in the manifests of targets that must work without a lock.
     pub installed: Installed,
     pub backend: Option<Backend>,
+    /// Whether each run starts from empty state. It never does with a backend.
     pub disposable_state: bool,
     /// The hub's values for `source` and `version` expressions.
     pub vars: BTreeMap<String, String>,

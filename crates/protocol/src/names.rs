@@ -37,6 +37,9 @@ pub const WORKSPACES_DIR: &str = "terraform.tfstate.d";
 pub const STATE_BACKUP_FILE: &str = "terraform.tfstate.backup";
 pub const STATE_LOCK_FILE: &str = ".terraform.tfstate.lock.info";
 
+/// From the top of the workspace. It holds the local state of modules that have no directory there.
+pub const OTHER_REPOSITORIES_STATE_DIR: &str = ".rules_terraform/state";
+
 /// Where an engine writes the new state when its backend refuses it.
 pub const ERRORED_STATE_FILE: &str = "errored.tfstate";
 

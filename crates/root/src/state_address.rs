@@ -6,8 +6,13 @@ use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, files, problem};
 use tf_config::{Attributes, Expr, Scope, syntax};
-use tf_engine::{BackendAddress, BackendSettings, EngineCommand, EngineEnv, Invocation};
-use tf_protocol::member::{OtherState, StateAddress};
+use tf_engine::{
+    BackendAddress, BackendSettings, EngineCommand, EngineEnv, Invocation, LocalPaths,
+};
+use tf_protocol::{
+    member::{OtherState, StateAddress},
+    names::OTHER_REPOSITORIES_STATE_DIR,
+};
 
 impl RootModel {
     /// `None` if each run starts from empty state.
@@ -31,9 +36,14 @@ impl RootModel {
         if !self.settings.has_lasting_state {
             return Ok(None);
         }
-        let shown =
-            format!("the lasting local state of {}, workspace {workspace}", self.settings.module);
-        Ok(Some(StateAddress { identity: shown.clone(), shown }))
+        let RootSettings { module, source_dir, .. } = &self.settings;
+        let mut home = source_dir.clone();
+        if !module.is_in_workspace() {
+            home =
+                path::child(OTHER_REPOSITORIES_STATE_DIR, &files::slashed(&module.to_directory()));
+        }
+        let file = path::child(&home, &LocalPaths::default().file_of(workspace));
+        Ok(Some(BackendAddress::of_local_file(file).of_workspace(workspace)))
     }
 
     /// How another root's binary can read this root's state. `None` if that cannot be worked out.

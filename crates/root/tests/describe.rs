@@ -153,7 +153,7 @@ fn a_root_with_no_backend_has_an_address_only_if_its_state_lasts() {
     assert_eq!(case.state(), "none");
     case.settings.has_lasting_state = true;
     case.set("TF_WORKSPACE", "prod");
-    assert_eq!(case.state(), "the lasting local state of //app:module, workspace prod");
+    assert_eq!(case.state(), "local path=app/terraform.tfstate.d/prod/terraform.tfstate");
 }
 
 #[test]

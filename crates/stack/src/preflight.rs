@@ -223,7 +223,7 @@ fn check_inputs(graph: &Graph, descriptions: &Descriptions, id: RootId) -> Vec<P
             (Some(false), Some(true)) => exposure(label, name, source),
             _ if matches!(from.state, Ok(None)) => {
                 Problem::new(format!("{label} takes an output of {binary}, which keeps no state"))
-                    .fix("give that module a backend, or set disposable_state = False on it")
+                    .fix("remove disposable_state from that module")
             }
             _ => return None,
         })

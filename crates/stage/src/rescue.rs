@@ -111,11 +111,6 @@ impl KeptState {
         &self.record.workspace
     }
 
-    /// Has it offered for another workspace than the one that it was made in.
-    pub fn offer_for(&mut self, workspace: &str) {
-        workspace.clone_into(&mut self.record.workspace);
-    }
-
     pub fn push_command(&self) -> String {
         self.record.command(&format!("state push {}", console::shell_path(&self.file)))
     }

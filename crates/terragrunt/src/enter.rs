@@ -10,10 +10,11 @@ use crate::{
     render,
     work_dir::{self, Files},
 };
+use std::path::{Path, PathBuf};
 use tf_base::{Problem, Result, files, problem};
-use tf_deploy::{Entered, Mode, Purpose, Root, Runner, change, install, unused_state};
+use tf_deploy::{Entered, Mode, Purpose, Root, Runner, change, install};
 use tf_engine::{
-    EngineCommand, EngineEnv, Invocation, LocalPaths,
+    EngineCommand, EngineEnv, Invocation,
     terragrunt::{self, Rendered},
 };
 use tf_protocol::{
@@ -22,6 +23,9 @@ use tf_protocol::{
     names::{TERRAGRUNT_CACHE, UNIT_FILE},
 };
 use tf_stage::Stage;
+
+/// Terragrunt writes this where it has put the unit's own files.
+const COPIED_FILES_LIST: &str = ".terragrunt-module-manifest";
 
 /// A unit as it is declared, and what it is entered for.
 pub(crate) struct Entering<'e, 'a> {
@@ -116,12 +120,6 @@ impl<'a> Entering<'_, 'a> {
         work_dir::install_modules(root, unit, stage)?;
         let added = variables_for_init(root, &terragrunt, &init)?;
         let made = self.adopt(stage, runner, work_dir::read_files(&stage.work_dir)?, &added)?;
-        if root.has_checkout()
-            && self.command.command().acts_on_configuration()
-            && !self.command.has("state")
-        {
-            warn_of_state_in_cache(&made);
-        }
         runner.recorder.add_driver(NAME, &stage.work_dir);
         let running = UnitRunner {
             terragrunt,
@@ -171,20 +169,32 @@ impl<'a> Entering<'_, 'a> {
         install::providers_and_lock(self.root, stage)?;
         runner.env.extend(added);
         stage.note_state_copies(&stage.top.join(self.unit.copy_dir()))?;
-        Ok(work_dir::root_of_copy(self.root, self.unit, stage, files, added))
+        let mut root = work_dir::root_of_copy(self.root, self.unit, stage, files, added);
+        root.is_copied_natively = true;
+        root.native_copies = native_copies(self.root, self.unit)?;
+        Ok(root)
     }
 }
 
-/// Natively, local state lies in Terragrunt's copy of the unit. No run of ours uses that copy.
-fn warn_of_state_in_cache(root: &Root) {
-    let Ok(dir) = root.source_dir() else { return };
-    let file = LocalPaths::default().file_of(&root.env.workspace());
-    let entries = walkdir::WalkDir::new(dir.join(TERRAGRUNT_CACHE)).into_iter();
-    for entry in entries.filter_entry(|entry| entry.file_name() != ".terraform").flatten() {
-        if entry.path().ends_with(&file) {
-            unused_state::warn_unless_used(root, entry.path(), None, "");
+/// The directories in which native Terragrunt has run the unit's engine. No run of ours works in them.
+fn native_copies(root: &Root, unit: &Unit) -> Result<Vec<PathBuf>> {
+    let cache = root.source_dir().map(|dir| dir.join(TERRAGRUNT_CACHE));
+    let Some(cache) = cache.ok().filter(|cache| cache.is_dir()) else { return Ok(Vec::new()) };
+    let is_visible_dir = |entry: &walkdir::DirEntry| {
+        entry.file_type().is_dir() && !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    let mut copies = Vec::new();
+    let entries = walkdir::WalkDir::new(cache).min_depth(1).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(is_visible_dir) {
+        let entry = entry?;
+        // A copy lies two levels down. Its module may have been another one when the unit last ran.
+        let is_module = entry.depth() == 2 + Path::new(&unit.subdir).components().count()
+            && entry.path().ends_with(&unit.subdir);
+        if is_module || entry.path().join(COPIED_FILES_LIST).exists() {
+            copies.push(entry.into_path());
         }
     }
+    Ok(copies)
 }
 
 fn wait_for_init(
@@ -193,7 +203,7 @@ fn wait_for_init(
     runner: &mut Runner,
     said: &mut Vec<u8>,
 ) -> Result<Call> {
-    let config = |dir: &std::path::Path| fs_err::read(dir.join(UNIT_FILE)).ok();
+    let config = |dir: &Path| fs_err::read(dir.join(UNIT_FILE)).ok();
     loop {
         match terragrunt.next(&mut runner.process, said)? {
             Event::Called(call) if call.is_from_hook() => {

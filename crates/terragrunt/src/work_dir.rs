@@ -118,8 +118,7 @@ pub(crate) fn root_of_copy<'a>(
         .backend
         .as_ref()
         .map(|block| Backend { kind: block.kind.clone(), place: block.place.clone() });
-    // Natively a unit with no backend keeps its state too, in Terragrunt's cache.
-    manifest.disposable_state = manifest.backend.is_some();
+    manifest.disposable_state &= manifest.backend.is_none();
     manifest.variables = module.variables.keys().cloned().collect();
     manifest.sensitive_variables = module.sensitive_variables();
     manifest.early_variables = module.early_variables();

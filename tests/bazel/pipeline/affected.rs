@@ -50,7 +50,7 @@ fn write_repository() -> BazelContext {
     );
     context.write(
         "macro/BUILD.bazel",
-        "load('@rules_terraform//terraform:defs.bzl', 'terraform_module')\nload(':root.bzl', 'root')\nterraform_module(name = 'module', srcs = ['main.tf'])\nroot()\n",
+        "load('@rules_terraform//terraform:defs.bzl', 'terraform_module')\nload(':root.bzl', 'root')\nterraform_module(name = 'module', srcs = ['main.tf'], disposable_state = True)\nroot()\n",
     );
     context
         .package("", "$E_stack(name = 'infra', binaries = ['//db:run', '//net:run', '//old:run'])");

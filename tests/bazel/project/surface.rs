@@ -42,6 +42,9 @@ fn every_released_symbol_attribute_and_label_exists() {
     for kind in KINDS_OF_NAME {
         missing.extend(released::surface(kind).iter().map(|rest| format!("{kind} {rest}")));
     }
+    // The changelog tells of this new default.
+    current
+        .extend(ENGINES.map(|engine| format!("optional {engine}_module disposable_state = True")));
     missing.retain(|line| !current.contains(line));
     assert!(missing.is_empty(), "the release has these, and users may rely on them: {missing:#?}");
 }

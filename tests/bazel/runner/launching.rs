@@ -52,12 +52,31 @@ fn odd_names_links_and_modes_survive_a_run_and_a_test() {
         .bazel(&format!("run '//{dir}:run' -- apply -auto-approve"))
         .passes()
         .says("the script ran");
-    assert!(
-        context.path(&format!("bazel-out/rules_terraform/{dir}/module/terraform.tfstate")).exists()
-    );
+    assert!(context.path(&format!("{dir}/terraform.tfstate")).exists());
     // The test finds that state from inside its sandbox, where providers' sockets need a short path.
     let long = context.path(&"t".repeat(150));
     context.test(&format!("--test_env=TMPDIR={} '//{dir}:plan'", long.display())).passes();
+}
+
+#[test]
+fn the_state_of_another_repositorys_module_lasts_in_the_workspace() {
+    let context = BazelContext::new("terraform");
+    context.tags("bazel_dep(name = 'library')\nlocal_path_override(module_name = 'library', path = 'library')");
+    context.write(
+        "library/MODULE.bazel",
+        "module(name = 'library')\nbazel_dep(name = 'rules_terraform')\n",
+    );
+    context.write("library/app/main.tf", "resource \"terraform_data\" \"a\" {}\n");
+    context.package(
+        "library/app",
+        "$E_module(name = 'app', srcs = ['main.tf'], visibility = ['//visibility:public'])",
+    );
+    context.package("live", "$E_binary(name = 'run', root = '@library//app')");
+
+    context.bazel("run //live:run -- apply -auto-approve").passes().says("1 added");
+    context.bazel("run //live:run -- plan -detailed-exitcode").exits(0);
+    let state = context.read(".rules_terraform/state/library+/app/app/terraform.tfstate");
+    assert!(state.contains("terraform_data"));
 }
 
 #[test]

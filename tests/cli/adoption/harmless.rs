@@ -172,3 +172,18 @@ fn an_ordinary_directory_gets_25_lines_and_no_ignore_pattern() {
     generate(context, "").passes();
     assert!(!context.read("envs/app/BUILD.bazel").contains("skip"));
 }
+
+#[test]
+fn local_state_is_never_declared_whatever_its_name() {
+    let context = &CliContext::new("terraform");
+    write_discover_tag(context);
+    context.write("app/main.tf", "terraform {\n  backend \"local\" { path = \"s/app.json\" }\n}\n");
+    generate(context, "").passes();
+    let before = context.read("terraform_ignored.bzl");
+    assert!(before.contains("\"s/app.json\"") && before.contains("\"s/app.json.*backup\""));
+
+    for name in ["s/app.json", "s/app.json.backup", "terraform.tfstate"] {
+        context.write(&format!("app/{name}"), "{}");
+    }
+    generate(context, "-check").passes();
+}

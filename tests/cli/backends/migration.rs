@@ -25,7 +25,8 @@ fn apply_both(context: &CliContext, backend: &str, setting: &str, values: [&str;
             label,
             Binary::new(":module").backend_config(setting, value).input("env", label),
         );
-        context.build_and_run(label, "apply -auto-approve").passes();
+        let apply = format!("RULES_TERRAFORM_NEW_STATE={label} apply -auto-approve");
+        context.build_and_run(label, &apply).passes();
     }
 }
 

@@ -21,7 +21,7 @@ fn changed_files_are_named_by_their_workspace_paths(context: &CliContext) {
     context.root(
         "app",
         &format!("{MAIN}module \"c\" {{ source = \"./child\" }}\n"),
-        Module::new().dep("//shared/child:module"),
+        Module::new().disposable_state().dep("//shared/child:module"),
     );
     let scripts = ["shared/child/declared.sh", "app/undeclared.sh", "scripts/shared.sh"];
     for file in scripts.iter().chain(&["app/gone.txt", "app/old.plan", "README.md"]) {

@@ -94,7 +94,7 @@ fn a_plan_sees_lasting_local_state(context: &CliContext) {
     );
     for (dir, backend, module) in [
         ("absolute", absolute.as_str(), Module::new()),
-        ("lasting", "", Module::new().lasting_state()),
+        ("lasting", "", Module::new()),
         ("local", "terraform {\n backend \"local\" {}\n}\n", Module::new()),
     ] {
         context.root(dir, &format!("{backend}resource \"terraform_data\" \"a\" {{}}\n"), module);

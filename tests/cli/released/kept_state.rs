@@ -42,6 +42,7 @@ fn state_that_a_backend_refused_is_reported_until_it_is_pushed() {
     rules_terraform: the backend still lacks the state of an earlier run
       push it: bazel run //refused:run -- state push [HOME]/.local/state/rules_terraform/kept/checkout-[DIGEST]/refused/run/[RUN]/errored.tfstate
       or, if it is no longer needed: rm [HOME]/.local/state/rules_terraform/kept/checkout-[DIGEST]/refused/run/[RUN]/errored.tfstate
+    rules_terraform: //refused:run plan: backend http address=[URL]/state/app, workspace default
     ");
 
     let state = PathBuf::from(planned.after("no longer needed: rm "));
@@ -61,12 +62,18 @@ fn the_stage_of_a_killed_run_is_rescued_and_removed() {
     states.retain(|name| name.ends_with("/prod/terraform.tfstate"));
     let state = fs_err::read(stages.join(&states[0])).unwrap();
 
-    copy_root(context, "killed", Module::new().data("sample.tfstate"), Binary::new(":module"));
+    copy_root(
+        context,
+        "killed",
+        Module::new().data("sample.tfstate").disposable_state(),
+        Binary::new(":module"),
+    );
     let planned = context.build_and_run("//killed:run", "plan");
     snapshot!(context, masked(context, &planned.passes().stderr), @"
     rules_terraform: the next run starts without this run's state, which is kept in [HOME]/.local/state/rules_terraform/kept/checkout-[DIGEST]/killed/run/[RUN]/terraform.tfstate.d/prod/terraform.tfstate
       to go on with it: TF_WORKSPACE=prod bazel run //killed:run -- plan -state=[HOME]/.local/state/rules_terraform/kept/checkout-[DIGEST]/killed/run/[RUN]/terraform.tfstate.d/prod/terraform.tfstate
     rules_terraform: that state is from an earlier run, which was killed or could not save it
+    rules_terraform: //killed:run plan: backend none (disposable local state), workspace default
     ");
     assert_eq!(fs_err::read(planned.after("which is kept in ")).unwrap(), state);
     assert_eq!(files_below(&stages), [""; 0]);

@@ -35,7 +35,7 @@ fn the_stage_has_the_same_path(context: &CliContext) {
             &format!("./{dir}/child/main.tf"),
             "output \"path\" { value = abspath(path.module) }",
         );
-        context.root(dir, main, Module::new().data("child"));
+        context.root(dir, main, Module::new().data("child").disposable_state());
         let applied = context
             .build_and_run(&format!("//{dir}:run"), &format!("{variables} apply -auto-approve"));
         let state = fs_err::read(applied.passes().after("which is kept in ")).unwrap();
@@ -52,11 +52,9 @@ fn local_state_is_in_the_same_place(context: &CliContext) {
     let output = "output \"a\" { value = 1 }\n";
     let backend = "terraform {\n  backend \"local\" {}\n}\n";
     context.root("envs/local", &format!("{backend}{output}"), Module::new());
-    context.root("envs/lasting", output, Module::new().lasting_state());
-    for (label, dir) in [
-        ("//envs/local:run", "envs/local"),
-        ("//envs/lasting:run", "bazel-out/rules_terraform/envs/lasting/module"),
-    ] {
+    context.root("envs/lasting", output, Module::new());
+    for (label, dir) in [("//envs/local:run", "envs/local"), ("//envs/lasting:run", "envs/lasting")]
+    {
         context.build(label);
         for (workspace, file) in [
             ("default", "terraform.tfstate"),
@@ -67,7 +65,7 @@ fn local_state_is_in_the_same_place(context: &CliContext) {
         }
     }
 
-    context.root("envs/disposable", output, Module::new());
+    context.root("envs/disposable", output, Module::new().disposable_state());
     context.build_and_run("//envs/disposable:run", "apply -auto-approve").passes();
     let digest = released::checkout_digest(context);
     let runs = format!(".local/state/rules_terraform/kept/checkout-{digest}/envs/disposable/run");

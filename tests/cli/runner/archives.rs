@@ -68,7 +68,7 @@ fn the_targets_variables_are_no_files_of_the_module(context: &CliContext) {
             "{collector}variable \"x\" {{}}\nvariable \"y\" {{}}\nvariable \"z\" {{}}\n\
              output \"o\" {{ value = \"${{local.seen}} ${{var.x}} ${{var.y}} ${{var.z}}\" }}\n"
         );
-        context.app(&main, &["archive"], Module::new().data("policy.json"));
+        context.app(&main, &["archive"], Module::new().disposable_state().data("policy.json"));
         context.write("app/policy.json", "{}");
         context.write("vars/prod.tfvars", "y = \"file\"\nz = \"file\"\n");
         context.declare(

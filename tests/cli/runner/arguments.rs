@@ -158,6 +158,8 @@ fn tf_cli_args_are_split_by_the_engine() {
         let native =
             Outcome::of(native.current_dir(context.path("app")).env("TF_CLI_ARGS_plan", text));
         let ours = Outcome::of(context.binary(APP, "plan -no-color").env("TF_CLI_ARGS_plan", text));
-        assert_eq!((ours.stdout, ours.stderr), (native.stdout, native.stderr), "{text}");
+        let lines = ours.stderr.split_inclusive('\n');
+        let of_engine: String = lines.filter(|line| !line.contains("plan: backend")).collect();
+        assert_eq!((ours.stdout, of_engine), (native.stdout, native.stderr), "{text}");
     }
 }

@@ -16,11 +16,7 @@ fn inputs_files_and_variables_reach_the_engine_as_they_are(context: &CliContext)
     context.write("app/z.auto.tfvars", "first = \"module\"");
     context.write("vars/a.tfvars", "\u{feff}first = \"a\"\r\nsecond = \"a\"\r\n");
     context.write("vars/b.json", "{\"second\": \"b\"}");
-    context.root(
-        "app",
-        &main,
-        Module::new().data("z.auto.tfvars").data("zz.auto.tfvars").lasting_state(),
-    );
+    context.root("app", &main, Module::new().data("z.auto.tfvars").data("zz.auto.tfvars"));
     let binary = Binary::new(":module")
         .workspace("prod")
         .env("TF_VAR_from_env", "$(literal)")

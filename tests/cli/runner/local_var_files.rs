@@ -11,7 +11,7 @@ const MAIN: &str = r#"
 "#;
 
 fn each_root_reads_its_own_when_it_runs(context: &CliContext) {
-    context.root("app", MAIN, Module::new());
+    context.root("app", MAIN, Module::new().disposable_state());
     context.write("app/shared.tfvars", "size = 1\npassword = \"weakest\"\n");
     for name in ["dev", "prod"] {
         let binary = Binary::new(":module").var_file("shared.tfvars");

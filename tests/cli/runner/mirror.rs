@@ -31,7 +31,7 @@ fn a_run_that_is_killed_leaves_the_checkout_as_it_was() {
         "echo changed > notes.txt; rm -r cache; echo new > new.txt; touch {0}; while [ -e {0} ]; do sleep 0.1; done",
         marker.display()
     );
-    context.root("app", &provisioner(&command), Module::new());
+    context.root("app", &provisioner(&command), Module::new().disposable_state());
     let foreign = r#"{"version": 4, "serial": 1, "lineage": "foreign", "resources": []}"#;
     for state in ["app/old.tfstate", "app/nested/terraform.tfstate", "other/errored.tfstate"] {
         context.write(state, foreign);

@@ -15,7 +15,9 @@ mod saved_plans;
 mod signals;
 mod stage_path;
 mod state;
+mod state_in_git;
 mod undeclared;
+mod unused_state;
 mod whole_copy;
 mod writes;
 

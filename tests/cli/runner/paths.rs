@@ -100,7 +100,7 @@ fn concurrent_runs_leave_each_other_alone(context: &CliContext) {
         &format!(
             "variable \"n\" {{}}\nresource \"null_resource\" \"a\" {{\n provisioner \"local-exec\" {{ command = \"{command}\" }}\n}}\n"
         ),
-        Module::new(),
+        Module::new().disposable_state(),
     );
     fs_err::create_dir(meeting).unwrap();
     let start = |n| {

@@ -81,7 +81,7 @@ fn a_directory_that_cannot_be_read_loses_nothing_else() {
         return;
     }
     let command = "echo only > key; mkdir database; chmod 000 database notes";
-    context.root("app", &provisioner(command), Module::new());
+    context.root("app", &provisioner(command), Module::new().disposable_state());
     context.write("app/notes/mine", "");
     context.build(APP);
     // In a namespace of its own, not even root may read everything.

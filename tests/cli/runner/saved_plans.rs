@@ -32,8 +32,8 @@ fn a_plan_applies_in_another_checkout_with_the_files_it_wrote(context: &CliConte
     let remote = context.expand(BACKEND);
     let roots = [
         ("remote", remote.as_str(), Module::new()),
-        ("bare", "", Module::new()),
-        ("lasting", "", Module::new().lasting_state()),
+        ("bare", "", Module::new().disposable_state()),
+        ("lasting", "", Module::new()),
         ("local", "terraform {\n backend \"local\" {}\n}\n", Module::new()),
     ];
     for (name, backend, module) in roots {
@@ -54,9 +54,7 @@ fn a_plan_applies_in_another_checkout_with_the_files_it_wrote(context: &CliConte
             .says(&format!("//{name}:run apply: backend"));
     }
     assert!(context.remote.state("app").unwrap().contains("null_resource"));
-    for state in
-        ["local/terraform.tfstate", "bazel-out/rules_terraform/lasting/module/terraform.tfstate"]
-    {
+    for state in ["local/terraform.tfstate", "lasting/terraform.tfstate"] {
         assert!(second.path(state).exists() && !context.path(state).exists(), "{state}");
     }
     second.run("//remote:run", "apply remote.plan").exits(1).says("Saved plan is stale");
@@ -144,7 +142,10 @@ fn an_encrypted_plan_has_a_side_file() {
     }
     "#;
     build_app(&context, &format!("{encryption}{RESOURCE}"), Module::new());
-    snapshot!(context, context.run(APP, "plan -out=one").passes().stderr, @r"rules_terraform: the plan is encrypted, so keep [WORKSPACE]/one.rules_terraform beside it");
+    snapshot!(context, context.run(APP, "plan -out=one").passes().stderr, @r"
+    rules_terraform: //app:run plan: backend local path=[WORKSPACE]/app/terraform.tfstate, workspace default
+    rules_terraform: the plan is encrypted, so keep [WORKSPACE]/one.rules_terraform beside it
+    ");
     context.run(APP, "plan -out=two").passes();
     fs_err::rename(context.path("one.rules_terraform"), context.path("aside")).unwrap();
     snapshot!(context, context.run(APP, "apply one"), @r"

@@ -71,7 +71,7 @@ fn a_killed_run_is_rescued_by_the_next(context: &CliContext) {
     let main = slow_module(context)
         .replace("touch ", "echo saved > early.tfstate; touch ")
         .replace("done; true", "done; rm early.tfstate");
-    build_app(context, &main, Module::new());
+    build_app(context, &main, Module::new().disposable_state());
     // Only the runner dies, so the engine goes on in its stage, which no other run may touch.
     let mut child = start_apply(context);
 
@@ -92,6 +92,7 @@ fn a_killed_run_is_rescued_by_the_next(context: &CliContext) {
     rules_terraform: the next run starts without this run's state, which is kept in [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/terraform.tfstate
       to go on with it: bazel run //app:run -- plan -state=[HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/terraform.tfstate
     rules_terraform: that state is from an earlier run, which was killed or could not save it
+    rules_terraform: //app:run plan: backend none (disposable local state), workspace default
     ");
     context.follow_advice(&next.after("to go on with it: ")).passes().says("No changes");
     assert!(left_behind(context).iter().all(|file| file.contains("/kept/")));

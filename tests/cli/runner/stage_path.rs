@@ -21,7 +21,10 @@ fn a_plan_made_at_another_path_is_never_applied_into_a_replacement(context: &Cli
     let mut console = Terminal::start(context.binary(APP, "console"));
     wait_until("the console", || console.shows("> "));
     let planned = context.run(APP, "plan -out=unusual");
-    snapshot!(context, planned.passes().says("must be replaced").stderr, @r"rules_terraform: warning: the target's usual stage is not free, so this run uses [HOME]/.local/state/rules_terraform/stages/run-[ID].1/workspace, and a value made from path.cwd or abspath() shows as changed");
+    snapshot!(context, planned.passes().says("must be replaced").stderr, @r"
+    rules_terraform: warning: the target's usual stage is not free, so this run uses [HOME]/.local/state/rules_terraform/stages/run-[ID].1/workspace, and a value made from path.cwd or abspath() shows as changed
+    rules_terraform: //app:run plan: backend http address=[URL]/state/app, workspace default
+    ");
     context.run(APP, "apply -auto-approve").exits(1).says("could replace resources for no reason");
     context.run("//:all", "apply -auto-approve").exits(1).says("not the target's usual stage");
     console.answer("> ", "exit\r");

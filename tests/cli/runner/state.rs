@@ -8,6 +8,7 @@ use testkit::Response;
 
 with_both_engines!(
     disposable_state_is_kept_aside_and_can_be_taken_up,
+    with_no_backend_state_is_shared_with_the_native_cli,
     lasting_state_serves_every_workspace,
     a_local_backends_paths_count_from_the_sources,
     state_that_the_backend_refused_is_kept_until_it_is_pushed,
@@ -16,7 +17,11 @@ with_both_engines!(
 fn disposable_state_is_kept_aside_and_can_be_taken_up(context: &CliContext) {
     let failing = "resource \"null_resource\" \"b\" {\n count = terraform.workspace == \"bad\" ? 1 : 0\n provisioner \"local-exec\" { command = \"exit 1\" }\n}\n";
     context.write("app/fixture.tfstate", "{\"version\": 4}");
-    build_app(context, &format!("{RESOURCE}{failing}"), Module::new().data("fixture.tfstate"));
+    build_app(
+        context,
+        &format!("{RESOURCE}{failing}"),
+        Module::new().data("fixture.tfstate").disposable_state(),
+    );
     // Each of these gets as far as the engine, and changes no state.
     for (line, code, message) in [
         ("plan", 0, "1 to add"),
@@ -65,19 +70,52 @@ fn disposable_state_is_kept_aside_and_can_be_taken_up(context: &CliContext) {
     context.run(APP, "plan").passes().says("which is kept in").says("from an earlier run");
 }
 
+fn with_no_backend_state_is_shared_with_the_native_cli(context: &CliContext) {
+    context.root("app", "resource \"terraform_data\" \"a\" {}\n", Module::new());
+    context.native("app", "apply -auto-approve").passes();
+    snapshot!(context, context.build_and_run(APP, "plan -detailed-exitcode").exits(0).stderr, @"rules_terraform: //app:run plan: backend local path=[WORKSPACE]/app/terraform.tfstate, workspace default");
+    context.run(APP, "destroy -auto-approve").passes().says("1 destroyed");
+    context.native("app", "plan -detailed-exitcode").exits(2);
+    context.run(APP, "TF_WORKSPACE=prod apply -auto-approve").passes();
+    context.native("app", "TF_WORKSPACE=prod plan -detailed-exitcode").exits(0);
+
+    // The block changes nothing, and it beats the attribute.
+    context.write("app/backend.tf", "terraform {\n backend \"local\" {}\n}\n");
+    context.declare("//app:module", Module::new().disposable_state());
+    context.build_and_run(APP, "TF_WORKSPACE=prod plan -detailed-exitcode").exits(0);
+}
+
+#[test]
+fn state_under_any_name_is_no_change_to_a_review() {
+    let context = &CliContext::new("terraform");
+    let main = "terraform {\n backend \"local\" { path = \"own.json\" }\n}\nresource \"terraform_data\" \"a\" { input = timestamp() }\n";
+    context.root("app", main, Module::new());
+    context.declare("//:all", Stack::new([APP]));
+    context.build_and_run("//:all", "apply -auto-approve").passes();
+    context.run("//:all", "plan -out=review").passes();
+    context.write("app/own.json", &(context.read("app/own.json") + "\n"));
+    context.run("//:all", "apply review").passes().never_says("differ");
+}
+
+#[test]
+fn two_binaries_of_one_module_have_one_state() {
+    let context = &CliContext::new("terraform");
+    context.root("app", "resource \"terraform_data\" \"a\" {}\n", Module::new());
+    context.declare("//app:again", Binary::new(":module"));
+    context.declare("//:all", Stack::new([APP, "//app:again"]));
+    context.build_and_run("//:all", "plan").fails().says("local path=app/terraform.tfstate");
+}
+
 fn lasting_state_serves_every_workspace(context: &CliContext) {
-    build_app(context, RESOURCE, Module::new().lasting_state());
-    let home = context.path("bazel-out/rules_terraform/app/module");
+    build_app(context, RESOURCE, Module::new());
+    let home = context.path("app");
+    let sources = files_below(&home);
     context.run(APP, "plan").passes();
-    assert_eq!(files_below(&home), [""; 0]);
+    assert_eq!(files_below(&home), sources);
     for workspace in ["default", "prod"] {
         let run = |line: &str| context.run(APP, &format!("TF_WORKSPACE={workspace} {line}"));
-        run("apply -auto-approve")
-            .passes()
-            .says("1 added")
-            .says("bazel-out/rules_terraform/app/module/")
-            .says("`bazel clean` deletes it");
-        run("plan -detailed-exitcode").exits(0).never_says("bazel clean");
+        run("apply -auto-approve").passes().says("1 added");
+        run("plan -detailed-exitcode").exits(0);
         run("apply -auto-approve -replace=null_resource.a").passes();
     }
     context.run(APP, "workspace list").passes().says("prod");
@@ -144,6 +182,7 @@ fn state_that_the_backend_refused_is_kept_until_it_is_pushed(context: &CliContex
     rules_terraform: the backend still lacks the state of an earlier run
       push it: bazel run //app:run -- state push [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/errored.tfstate
       or, if it is no longer needed: rm [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/app/run/[RUN ID]/errored.tfstate
+    rules_terraform: //app:run plan: backend http address=[URL]/state/app, workspace default
     ");
     context.follow_advice(&failed.after("push it before you apply again: ")).fails();
     context.run(APP, "plan").says("still lacks");
@@ -154,37 +193,13 @@ fn state_that_the_backend_refused_is_kept_until_it_is_pushed(context: &CliContex
 
     refuse_writes();
     context.run(APP, "destroy -auto-approve").exits(1);
+    // The backend's state is not empty, but it is out of date. Nothing confirms that.
+    context
+        .run(APP, "RULES_TERRAFORM_NEW_STATE=//app:run apply -auto-approve")
+        .fails()
+        .says("nothing is applied, because the backend of //app:run lacks the state");
     fs_err::remove_file(context.run(APP, "plan").after("no longer needed: rm ")).unwrap();
     context.run(APP, "plan").never_says("still lacks");
-}
-
-#[test]
-fn state_and_workspaces_that_a_run_will_not_use_are_pointed_out() {
-    let context = CliContext::new("terraform");
-    build_app(&context, RESOURCE, Module::new().lasting_state());
-    context.run(APP, "apply -auto-approve").passes().never_says("warning");
-    context.write("app/main.tf", &format!("{BACKEND}{RESOURCE}"));
-    context.declare("//app:module", Module::new().dep("@deps"));
-    let planned = context.build_and_run(APP, "plan");
-    snapshot!(context, planned.passes().stderr, @r"
-    rules_terraform: warning: this run does not use the state in [SCRATCH]/output_base/execroot/_main/bazel-out/rules_terraform/app/module/terraform.tfstate
-      to go on with it, run bazel run //app:run -- state push [SCRATCH]/output_base/execroot/_main/bazel-out/rules_terraform/app/module/terraform.tfstate, and then remove it
-    ");
-    let advice = planned.after("to go on with it, run ");
-    context.follow_advice(advice.trim_end_matches(", and then remove it")).passes();
-    context.run(APP, "plan -detailed-exitcode").exits(0);
-
-    context.write("app/main.tf", RESOURCE);
-    context.write("app/terraform.tfstate", "{}");
-    context.write("app/.terraform/environment", "prod");
-    snapshot!(context, context.build_and_run(APP, "plan").passes().stderr, @r#"
-    rules_terraform: warning: this run does not use the state in [WORKSPACE]/app/terraform.tfstate
-      to share it with the native CLI, declare backend "local" {} in the module
-    rules_terraform: warning: this run does not use the state in [SCRATCH]/output_base/execroot/_main/bazel-out/rules_terraform/app/module/terraform.tfstate
-      to go on with it, set disposable_state = False
-    rules_terraform: warning: the native CLI has "prod" selected here, but this run uses "default"
-      set TF_WORKSPACE to choose
-    "#);
 }
 
 #[test]

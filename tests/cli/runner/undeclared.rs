@@ -43,7 +43,10 @@ fn an_undeclared_variable_file_is_used_but_overrides_no_input(context: &CliConte
     context.write("app/z.auto.tfvars", "size = \"excluded\"");
     let planned = context.build_and_run(APP, "plan");
     planned.passes().says("size = \"weakest\"");
-    snapshot!(context, planned.stderr, @r"rules_terraform: app/terraform.tfvars is used but not declared: add it to the data of //app:module, unless it holds secrets");
+    snapshot!(context, planned.stderr, @r"
+    rules_terraform: app/terraform.tfvars is used but not declared: add it to the data of //app:module, unless it holds secrets
+    rules_terraform: //app:run plan: backend local path=[WORKSPACE]/app/terraform.tfstate, workspace default
+    ");
 
     context.write("app/b.auto.tfvars", "size = \"declared\"");
     context.write("app/a.auto.tfvars", "size = \"early\"");
@@ -80,10 +83,13 @@ fn a_file_that_a_function_reads_is_used_with_advice_unless_it_is_excluded() {
         context.write(&format!("teams/{file}"), "");
     }
     context.write("app/BUILD.bazel", "");
-    assert_eq!(context.build_and_run(APP, "plan").passes().says("1 to add").stderr, "");
+    snapshot!(context, context.build_and_run(APP, "plan").passes().says("1 to add").stderr, @"rules_terraform: //app:run plan: backend local path=[WORKSPACE]/app/terraform.tfstate, workspace default");
 
     let by_flag = context.run(APP, "plan -var env=prod");
-    snapshot!(context, by_flag.passes().says("2 to add").stderr, @r"rules_terraform: lib/main.tf:3 reads teams/prod/a.yml and 1 more, which are not declared: add them to the data of //app:module");
+    snapshot!(context, by_flag.passes().says("2 to add").stderr, @r"
+    rules_terraform: lib/main.tf:3 reads teams/prod/a.yml and 1 more, which are not declared: add them to the data of //app:module
+    rules_terraform: //app:run plan: backend local path=[WORKSPACE]/app/terraform.tfstate, workspace default
+    ");
     assert_eq!(context.run(APP, "TF_VAR_env=prod plan").passes().stderr, by_flag.stderr);
 
     fs_err::remove_file(context.output_base().join("DO_NOT_BUILD_HERE")).unwrap();

@@ -54,7 +54,8 @@ fn workspaces_local_paths_and_lasting_state_count_and_no_provider_is_fetched() {
             Module::new(),
         );
     }
-    for (dir, module) in [("lasting", Module::new().lasting_state()), ("disposable", Module::new())]
+    for (dir, module) in
+        [("lasting", Module::new()), ("disposable", Module::new().disposable_state())]
     {
         context.root(dir, "", module);
         context.declare(&format!("//{dir}:again"), Binary::new(":module"));
@@ -77,7 +78,7 @@ fn workspaces_local_paths_and_lasting_state_count_and_no_provider_is_fetched() {
     snapshot!(context, context.test(STACK_TEST, ""), @r"
     exit code: 1
     --- stderr
-    error: //lasting:run and //lasting:again keep their state in the same place (the lasting local state of //lasting:module, workspace default), so each would destroy what another made
+    error: //lasting:run and //lasting:again keep their state in the same place (local path=lasting/terraform.tfstate), so each would destroy what another made
       fix: give each its own address, in its backend block or backend_config, or its own workspace
     error: //s3:b and //s3:d keep their state in the same place (s3 bucket=b key=k, workspace prod), so each would destroy what another made
       fix: give each its own address, in its backend block or backend_config, or its own workspace

@@ -81,6 +81,7 @@ fn a_dependent_says_that_its_upstream_has_unpushed_state() {
     //net:run | rules_terraform: the backend still lacks the state of an earlier run
     //net:run |   push it: bazel run //net:run -- state push [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/net/run/[RUN ID]/errored.tfstate
     //net:run |   or, if it is no longer needed: rm [HOME]/.local/state/rules_terraform/kept/checkout-[ID]/net/run/[RUN ID]/errored.tfstate
+    rules_terraform: //app:run plan: backend http address=[URL]/state/app, workspace default
     ");
     stack(&context, "plan").says("the backend still lacks the state of an earlier run");
 }

@@ -127,11 +127,12 @@ fn inputs_that_do_not_fit_are_found_before_anything_runs() {
 
     context.write("net/main.tf", &sound);
     context.edit("net/main.tf", &backend("net"), "");
+    context.declare("//net:module", Module::new().disposable_state());
     snapshot!(context, apply(), @r"
     exit code: 1
     --- stderr
     error: //app:run takes an output of //net:run, which keeps no state
-      fix: give that module a backend, or set disposable_state = False on it
+      fix: remove disposable_state from that module
     ");
 
     context.write("net/main.tf", &sound);

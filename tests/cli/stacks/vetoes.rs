@@ -25,6 +25,7 @@ fn a_veto_stops_every_way_to_apply(context: &CliContext) {
     );
     let planned = context.run(APP, "plan -out=saved -detailed-exitcode");
     snapshot!(context, planned.exits(2).stderr, @r"
+    rules_terraform: //app:run plan: backend http address=[URL]/state/app, workspace default
     rules_terraform: the check //app:check.sh vetoes this plan
       no to //app:run
     ");
@@ -125,8 +126,7 @@ fn the_first_checked_apply_keeps_its_local_state(context: &CliContext) {
         ("other", "", "prod"),
     ] {
         let main = format!("terraform {{\n{backend}\n}}\nresource \"terraform_data\" \"a\" {{}}\n");
-        let module = if backend.is_empty() { Module::new().lasting_state() } else { Module::new() };
-        context.root(dir, &main, module);
+        context.root(dir, &main, Module::new());
         context.write_script(&format!("{dir}/check.sh"), "true");
         let label = format!("//{dir}:run");
         context.declare(&label, binary(&[]).plan_check("check.sh").workspace(workspace));

@@ -5,6 +5,7 @@ pub mod generating;
 mod guarantees;
 mod repository;
 mod runs;
+mod state;
 mod two_steps;
 
 use support::{Outcome, fixture::*};

@@ -73,19 +73,13 @@ fn a_unit_with_no_source_and_no_backend_keeps_its_state(context: &CliContext) {
     context.write("live/app/main.tf", ECHO);
     context.declare("//live/app:unit", Module::new().unit("", &[]));
     context.declare(APP, Binary::new(":unit"));
-    context.build_and_run(APP, "apply -auto-approve").passes().says("the state is in");
+    context.build_and_run(APP, "apply -auto-approve").passes();
+    assert!(context.read("live/app/terraform.tfstate").contains("mine"));
     assert_eq!(context.run(APP, "output -raw text").passes().stdout, "mine");
     context.run(APP, "state list").passes().says("terraform_data.a");
     context.run(APP, "init").passes();
     context.declare(STACK, Stack::new([APP]));
     context.build_and_run(STACK, "TF_VAR_text=new apply -auto-approve").passes().says("1 changed");
-
-    context.native_terragrunt("live/app", "apply -auto-approve").passes();
-    context
-        .run(APP, "plan")
-        .passes()
-        .says("this run does not use the state in")
-        .says(".terragrunt-cache");
 }
 
 #[test]

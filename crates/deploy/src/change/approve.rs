@@ -1,7 +1,7 @@
 //! The third step. There are two ways to get an [`ApprovedPlan`], and both are in this file.
 
 use super::{Audience, CheckedPlan, MadePlan, is_in_two_steps};
-use crate::{Connected, Deployment};
+use crate::{Connected, Deployment, unused_state::UnusedStates};
 use tf_base::Result;
 use tf_protocol::member::{Approval, ApprovalKind};
 
@@ -34,10 +34,14 @@ impl Connected<'_, '_> {
         &mut self,
         checked: CheckedPlan,
         audience: &dyn Audience,
+        unused: &UnusedStates,
     ) -> Result<Option<ApprovedPlan>> {
         match audience.decide(self, &checked)? {
             Approval::Apply(how) => {
                 checked.refuse_if_vetoed()?;
+                if how != ApprovalKind::Prompt {
+                    unused.refuse_unasked_apply()?;
+                }
                 Ok(Some(ApprovedPlan(Some((checked, how)))))
             }
             Approval::Refuse(verdict) => {

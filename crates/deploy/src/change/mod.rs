@@ -14,7 +14,7 @@ pub use check::CheckedPlan;
 pub use plan::{MadePlan, PlanForm};
 pub(crate) use terminal::Terminal;
 
-use crate::{Connected, Mode, Root, StateNow, hcp};
+use crate::{Connected, Mode, Root, StateNow, hcp, unused_state::UnusedStates};
 use approve::ApprovedPlan;
 use tf_base::{Result, console::Stream};
 use tf_engine::Invocation;
@@ -67,13 +67,20 @@ pub fn is_in_two_steps(root: &Root, mode: Mode, command: &Invocation) -> bool {
 impl Connected<'_, '_> {
     /// Carries out the deployment's `plan`, `apply`, `destroy` or `refresh`.
     pub fn carry_out(&mut self, audience: &dyn Audience) -> Result<Ending> {
+        let (unused, typed) = (self.unused_states()?, &self.deployment.invocation);
+        if typed.applies() && terminal::given_approval(typed).is_some() {
+            unused.refuse_unasked_apply()?;
+        }
+        if let Some(text) = Some(unused.warnings()).filter(|text| !text.is_empty()) {
+            audience.tell(Report::Output { stream: Stream::Stderr, text });
+        }
         if let Some(approved) = ApprovedPlan::left_to_engine(self.deployment, audience) {
             return self.apply(approved, audience);
         }
         audience.tell(Report::Step("planning".to_owned()));
         let made = self.plan(audience.has_terminal())?;
         let mut warning = hcp::warning_if_abandoned(&made);
-        let ending = self.check_and_apply(made, audience, &mut warning);
+        let ending = self.check_and_apply(made, audience, &unused, &mut warning);
         if let Some(text) = warning
             && matches!(ending, Err(_) | Ok(Ending::NotApplied(_)))
         {
@@ -87,6 +94,7 @@ impl Connected<'_, '_> {
         &mut self,
         mut made: MadePlan,
         audience: &dyn Audience,
+        unused: &UnusedStates,
         warning: &mut Option<String>,
     ) -> Result<Ending> {
         audience.tell(Report::Step("reading the plan".to_owned()));
@@ -109,7 +117,7 @@ impl Connected<'_, '_> {
         if !self.deployment.invocation.applies() {
             return Ok(Ending::NotApplied(code));
         }
-        match self.approve(checked, audience)? {
+        match self.approve(checked, audience, unused)? {
             Some(approved) => self.apply(approved, audience),
             None => Ok(Ending::NotApplied(0)),
         }

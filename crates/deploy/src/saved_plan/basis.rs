@@ -11,7 +11,7 @@ use std::{
 };
 use tf_address::path;
 use tf_base::{Problem, Result, console, digest, problem};
-use tf_engine::{Invocation, ShownAddress};
+use tf_engine::{EngineCommand, Invocation, ShownAddress};
 use tf_protocol::{
     member::Basis,
     names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
@@ -85,12 +85,23 @@ pub fn differences(
         changes(&with_files_of(basis, &staged, root), root, stage)
     })?;
     let now = address_or_unknown(target, typed);
-    if now != basis.address {
+    if !is_same_address(basis, now.as_deref(), target.current_root()) {
         let [then, now] =
             [&basis.address, &now].map(|address| address.as_deref().unwrap_or("no backend"));
         lines.push(format!("the state address, which was {then} and is {now}"));
     }
     Ok(lines)
+}
+
+/// Releases up to 8c1a7e4 gave a module with no backend no address, or named it by its label. Its state
+/// has moved since, and the engine refuses a plan that was not made from it.
+fn is_same_address(basis: &Basis, now: Option<&str>, root: &Root) -> bool {
+    let then = basis.address.as_deref();
+    let had_no_backend = then.is_none_or(|then| {
+        let (module, workspace) = (&root.manifest.label, root.env.workspace());
+        then == format!("the lasting local state of {module}, workspace {workspace}")
+    });
+    then == now || (had_no_backend && now.is_some() && root.manifest.backend.is_none())
 }
 
 /// Stands for the digest of a file that was not there.
@@ -150,7 +161,7 @@ pub(super) fn warn_of_changes(basis: &Basis, deployment: &mut Deployment) -> Res
         );
     }
     match current_address(deployment) {
-        Ok(now) if now == basis.address => {}
+        Ok(now) if is_same_address(basis, now.as_deref(), deployment.root) => {}
         Ok(now) => warn_of_address(basis.address.as_deref(), now.as_deref()),
         Err(_) => console::warn(
             "the target's state address cannot be worked out here, so it was not compared with the plan's",
@@ -176,6 +187,11 @@ fn digests(
     };
     // What runs have written follows from the other files.
     let written = WrittenFiles::of_checkout(&checkout);
+    let own_state = own_state_file(root);
+    let is_own_state = |name: &str| {
+        let rest = own_state.as_ref().and_then(|state| name.strip_prefix(state));
+        rest.is_some_and(|rest| rest.is_empty() || rest.ends_with(".backup"))
+    };
     let names = staged.names_in(|_| true);
     let names = names.iter().map(String::as_str).filter(|name| !is_named_like_state(name));
     for name in
@@ -183,6 +199,7 @@ fn digests(
     {
         let source = source_of(&root.manifest, name);
         let is_ignored = name.contains(".tfplan")
+            || is_own_state(name)
             || written.contains(&checkout.join(&source))
             || root.settings.local_var_files.contains(&source)
             || ignored.iter().any(|ignored| checkout.join(&source).starts_with(ignored));
@@ -190,6 +207,14 @@ fn digests(
         files.insert(name.to_owned(), digest.unwrap_or_default());
     }
     Ok(files)
+}
+
+/// The stage path of the local backend's file, which may have any name.
+fn own_state_file(root: &Root) -> Option<String> {
+    root.manifest.backend.as_ref().filter(|backend| backend.is_local())?;
+    let address =
+        root.model(&Invocation::internal(EngineCommand::Plan)).backend_address().ok()??;
+    path::join(&root.manifest.root, &address.local_paths()?.path)
 }
 
 /// By workspace path, and no more of them than anyone would read.

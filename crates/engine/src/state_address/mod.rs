@@ -40,7 +40,7 @@ pub struct ShownAddress {
 /// The paths of the local backend. They count from the module's directory unless they are absolute.
 ///
 /// Saved plans store this, so its fields must keep their names.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LocalPaths {
     pub path: String,
     pub workspace_dir: String,

@@ -1,10 +1,12 @@
 //! In-place `init` is the one command that can move state. This decides, before the engine starts,
 //! whether it may.
 
-use super::owner::{self, Owner};
 use std::path::{Path, PathBuf};
 use tf_base::{Result, console, files, os, problem};
-use tf_deploy::{Deployment, Mode, Root, Target};
+use tf_deploy::{
+    Deployment, Mode, Root, Target,
+    owner::{self, Owner},
+};
 use tf_engine::{Argument, BackendAddress, BackendSettings, EngineCommand, Invocation};
 use tf_protocol::names::{BACKEND_RECORD, STATE_FILE, WORKSPACES_DIR};
 use tf_stage::new_run_id;

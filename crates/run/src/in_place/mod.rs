@@ -3,20 +3,23 @@
 
 mod lock;
 mod migration;
-mod owner;
 mod providers;
 
 use lock::{KeptLock, LockChange};
-use owner::Owner;
 use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, console, files, problem};
-use tf_deploy::{Root, Target, backend, install, unused_state};
-use tf_engine::{Argument, BackendSettings, Invocation};
+use tf_deploy::{
+    OlderState, Root, Target, backend, install,
+    owner::{self, Owner},
+    unused_state,
+};
+use tf_engine::{Argument, BackendSettings, Invocation, LocalPaths};
 use tf_protocol::{
     Manifest,
     names::{LOCK_FILE, MODULES_DIR},
 };
+use tf_workspace::ignore_state_in_git;
 
 pub fn init(target: &mut Target, mut invocation: Invocation) -> Result<i32> {
     let root = &target.root.clone();
@@ -44,6 +47,10 @@ pub fn init(target: &mut Target, mut invocation: Invocation) -> Result<i32> {
         ["backend", "cloud"].iter().all(|flag| !invocation.has(flag) || invocation.is_on(flag));
     let mut address = None;
     if configures_backend {
+        // The engine migrates only the state that it finds in the directory.
+        if !root.manifest.disposable_state {
+            OlderState::of(root, &dir, &LocalPaths::default()).take_up(&root.env.workspace())?;
+        }
         let mut typed = invocation.clone();
         for file in typed.arguments_mut().iter_mut().filter_map(Argument::input_file) {
             *file = dir.join(&*file).to_string_lossy().into_owned();
@@ -70,19 +77,41 @@ pub fn init(target: &mut Target, mut invocation: Invocation) -> Result<i32> {
         && (code == 0 || owner::backend_fingerprint(&dir)? != backend_before)
     {
         Owner::record(&dir, &root.label, &address)?;
+        protect_local_states(root, &dir)?;
         warn_of_unused_state(root, &dir)?;
     }
     warn_of_differences(root, &dir);
     Ok(code)
 }
 
-/// The engine migrates only the state that it finds in the directory, and not what our runs have kept.
+/// Such as one that a run with disposable state has kept aside, of which the engine knows nothing.
 fn warn_of_unused_state(root: &Root, dir: &Path) -> Result<()> {
     if let Some(backend) = &root.manifest.backend {
         let settings = BackendSettings::from_record(&owner::backend_record(dir)?);
         let paths = settings.address(&backend.kind, &root.env)?.local_paths();
         let in_use = paths.map(|paths| dir.join(paths.file_of(&root.env.workspace())));
-        unused_state::warn_of_local_state(root, in_use.as_deref());
+        unused_state::warn_of_local_states(root, in_use.as_deref())?;
+    }
+    Ok(())
+}
+
+/// A migration writes local state, or leaves a backup of it.
+fn protect_local_states(root: &Root, dir: &Path) -> Result<()> {
+    let record = owner::backend_record(dir)?;
+    let kind = record["backend"]["type"].as_str().unwrap_or("local");
+    let own = BackendSettings::from_record(&record).address(kind, &root.env)?.local_paths();
+    for paths in own.into_iter().chain([LocalPaths::default()]) {
+        let mut workspaces = vec!["default".to_owned()];
+        if dir.join(&paths.workspace_dir).is_dir() {
+            for entry in fs_err::read_dir(dir.join(&paths.workspace_dir))? {
+                workspaces.push(entry?.file_name().to_string_lossy().into_owned());
+            }
+        }
+        for state in workspaces.iter().map(|workspace| dir.join(paths.file_of(workspace))) {
+            if state.exists() || files::with_suffix(&state, ".backup").exists() {
+                ignore_state_in_git(&state);
+            }
+        }
     }
     Ok(())
 }
@@ -150,7 +179,6 @@ fn warn_of_differences(root: &Root, dir: &Path) {
         (!settings.local_var_files.is_empty(), "the target's local_var_files"),
         (!settings.plan_checks.is_empty(), "the target's plan_checks"),
         (!manifest.vars.is_empty(), "the hub's vars"),
-        (!manifest.disposable_state, "the state kept in bazel-out"),
     ] {
         if is_set {
             unseen.push(what.to_owned());

@@ -83,6 +83,7 @@ fn require_nothing_to_destroy(connected: &mut Connected, why: Problem) -> Result
     if connected.has_resources()? {
         return Err(why);
     }
+    connected.unused_states()?.refuse_unasked_apply()?;
     send(&Report::NothingToDestroy);
     Ok(0)
 }

@@ -102,7 +102,7 @@ impl Module {
             has_lasting_state: rule
                 .attributes
                 .get("disposable_state")
-                .is_some_and(|flag| flag["booleanValue"] == false),
+                .is_none_or(|flag| flag["booleanValue"] != true),
             has_generated_sources: sources.contains(&None),
             unit_source: rule.is("unit").then(|| rule.text("source").unwrap_or("").to_owned()),
         })

@@ -42,7 +42,7 @@ fn a_saved_run_shows_and_applies_in_another_checkout(context: &CliContext) {
     context.run(APP, "plan").passes().says("1 to add");
     assert!(last_run(&hcp).is_speculative);
     let planned = context.run(APP, "plan -out=p");
-    assert_eq!(planned.passes().stderr, "");
+    snapshot!(context, planned.passes().stderr, @"rules_terraform: //app:run plan: backend cloud hostname=hcp.test organization=acme workspaces.name=app, workspace app");
     assert!(last_run(&hcp).is_confirmable() && !context.path("p.rules_terraform").exists());
     context.run(APP, "show p").passes().says("1 to add");
     context.run(APP, "show -json p").passes().says("\"resource_changes\"");
@@ -93,6 +93,7 @@ fn the_targets_variables_beat_the_workspaces_or_it_says_so(context: &CliContext)
     snapshot!(context, planned.stderr, @r#"
     rules_terraform: if the workspace runs remotely, its own variables beat the target's inputs and var_files, because backend "remote" takes no -var-file
       fix: set no variable in both places, or change to a cloud block
+    rules_terraform: //app:run plan: backend remote hostname=hcp.test organization=acme workspaces.name=app, workspace default
     "#);
     let uploaded = Vec::from_iter(last_run(&hcp).uploaded().unwrap().into_keys());
     assert_eq!(uploaded, ["inputs.auto.tfvars.json", "main.tf", "~000-prod.auto.tfvars"]);
