@@ -11,6 +11,7 @@ mod checkout;
 mod connected;
 mod deployment;
 mod driver;
+mod earlier_names;
 mod errored_state;
 mod file_arguments;
 mod hcp;

@@ -150,13 +150,15 @@ impl Deployment<'_> {
         let real = home.join(name);
         let Some(stage_path) = self.stage_path_of(name) else { return Ok(false) };
         if !even_if_absent && !real.try_exists()? {
+            // The engine may yet make it in the stage, and git must not take it in.
+            self.stage.hide(vec![self.stage.top.join(stage_path)])?;
             return Ok(false);
         }
         // Through a link to a directory of the checkout, this would remove the real state.
         let staged = self.stage.own_path(&stage_path)?;
         files::remove(&staged)?;
         files::create_parent(&real)?;
-        os::symlink(&real, &staged)
+        os::symlink(&self.stage.safe_link_to(&real, &staged)?, &staged)
             .context("local state needs symbolic links")
             .fix("allow them, or use a remote backend")?;
         Ok(true)

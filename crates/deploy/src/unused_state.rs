@@ -8,6 +8,7 @@ use crate::{
     owner::{self, Owner},
     state_file::StateFile,
 };
+use serde_json::json;
 use std::path::Path;
 use tf_base::{Label, Problem, Result, console, files, problem};
 use tf_engine::{BackendSettings, LocalPaths, State, StateSource};
@@ -31,6 +32,8 @@ struct RemoteState {
     source: StateSource,
     place: String,
     remedy: String,
+    /// Whether nothing says that it exists. It then counts only if it can be read.
+    is_guessed: bool,
 }
 
 pub struct UnusedStates {
@@ -105,6 +108,7 @@ impl Connected<'_, '_> {
         for dir in root.source_dir().iter().chain(&root.native_copies) {
             self.add_native_state(dir, &mut found, &mut remote)?;
         }
+        self.add_states_of_earlier_names(&mut found, &mut remote)?;
         if found.is_empty() && remote.is_empty() {
             return Ok(unused);
         }
@@ -133,10 +137,11 @@ impl Connected<'_, '_> {
 
     /// `None` if it has no resources.
     fn look_into(&mut self, remote: RemoteState) -> Option<LeftBehind> {
-        let RemoteState { source, place, remedy } = remote;
+        let RemoteState { source, place, remedy, is_guessed } = remote;
         match self.deployment.read_other_state(&source) {
             Ok(state) if !state.has_managed_resources() => None,
             Ok(state) => Some(LeftBehind { place, remedy, version: Some(state.version()) }),
+            Err(_) if is_guessed => None,
             Err(_) => {
                 let place = format!("{place}, which cannot be read");
                 Some(LeftBehind { place, remedy, version: None })
@@ -189,7 +194,43 @@ impl Connected<'_, '_> {
         config.retain(|_, value| !value.is_null());
         let place = address.of_workspace(&workspace).shown;
         let source = StateSource { backend: kind, config, workspace };
-        remote.push(RemoteState { source, place, remedy });
+        remote.push(RemoteState { source, place, remedy, is_guessed: false });
+        Ok(())
+    }
+
+    fn add_states_of_earlier_names(
+        &mut self,
+        found: &mut Vec<LeftBehind>,
+        remote: &mut Vec<RemoteState>,
+    ) -> Result<()> {
+        // A saved plan brings its own backend, so the target's may be out of reach.
+        if !self.deployment.may_use_repository_names() || self.deployment.init_backend().is_err() {
+            return Ok(());
+        }
+        let (deployment, root) = (&*self.deployment, self.deployment.root);
+        let Some(backend) = &root.manifest.backend else { return Ok(()) };
+        let mut own =
+            deployment.backend_settings()?.known().as_object().cloned().unwrap_or_default();
+        own.retain(|_, value| !value.is_null());
+        for config in deployment.settings_with_earlier_names(&own) {
+            let (kind, workspace) = (backend.kind.clone(), deployment.state_workspace());
+            let settings = BackendSettings::from_record(&json!({"backend": {"config": config}}));
+            let address = settings.address(&kind, &root.env)?;
+            if let Some(paths) = address.local_paths() {
+                let file = root.source_dir()?.join(paths.file_of(&workspace));
+                let (state, remedy) =
+                    (unused_file(&file, None)?, remedy_for_file(root, &file, true));
+                found.extend(state.map(|state| LeftBehind::of_file(state, remedy)));
+                continue;
+            }
+            let remedy = "to move it here: write that address out in the backend, run state pull, change it back and run state push";
+            remote.push(RemoteState {
+                place: address.of_workspace(&workspace).shown,
+                source: StateSource { backend: kind, config, workspace },
+                remedy: remedy.to_owned(),
+                is_guessed: true,
+            });
+        }
         Ok(())
     }
 

@@ -116,3 +116,21 @@ fn a_repository_that_a_command_clones_anew_each_time_is_whole() {
     context.run(APP, "destroy -auto-approve").passes();
     assert!(!context.path("app/clone").exists());
 }
+
+#[test]
+fn trimming_a_copy_of_the_root_never_reaches_its_state() {
+    let context = CliContext::new("terraform");
+    let command =
+        "cp -r . ~/copy; rm -rf ~/copy/terraform.tfstate.d/*; truncate -s 0 ~/copy/*; true";
+    context.root("app", &provisioner(command), Module::new());
+    context.build(APP);
+    for workspace in ["default", "dev", "prod"] {
+        context.run(APP, &format!("TF_WORKSPACE={workspace} apply -auto-approve")).passes();
+        fs_err::remove_dir_all(context.home.path().join("copy")).unwrap();
+    }
+    for workspace in ["default", "dev", "prod"] {
+        context
+            .native("app", &format!("TF_WORKSPACE={workspace} plan -detailed-exitcode"))
+            .exits(0);
+    }
+}

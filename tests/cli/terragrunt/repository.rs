@@ -68,3 +68,40 @@ fn a_hook_commits_its_one_file_and_trims_only_its_copy() {
     assert_eq!(git(&context, "status --porcelain"), "");
     assert_eq!(fs_err::read_to_string(applied.after("has written ")).unwrap(), "only\n");
 }
+
+#[test]
+fn state_under_the_stages_name_is_not_left_behind_unasked() {
+    for (workspace, value, earlier, native) in [
+        ("ws", "${basename(get_repo_root())}/app", "workspace/app", "ws/app"),
+        ("ws/infra", "${get_path_from_repo_root()}", "workspace/live/app", "infra/live/app"),
+    ] {
+        let context = in_repository(workspace);
+        let use_key = |key: &str| {
+            let config = format!("config = {{ address = \"$URL/state/{key}\" }}");
+            let generate = "generate = { path = \"backend.tf\", if_exists = \"overwrite\" }";
+            context.write(
+                "root.hcl",
+                &format!("remote_state {{\nbackend = \"http\"\n{generate}\n{config}\n}}\n"),
+            );
+            context.build(APP);
+        };
+        write_unit(&context, "app", "", "", &[]);
+        use_key(earlier);
+        context.run(APP, "apply -auto-approve").passes();
+        let state = context.run(APP, "state pull").passes().stdout.clone();
+
+        use_key(value);
+        context.run(APP, "plan -out=saved").passes().says(&format!("/state/{native}, workspace"));
+        for line in ["apply -auto-approve", "apply saved"] {
+            context
+                .run(APP, line)
+                .exits(1)
+                .says("leave this one behind")
+                .says(&format!("/state/{earlier}"));
+        }
+        context.write("moving", &state);
+        context.run(APP, "state push moving").passes();
+        context.run(APP, "apply -auto-approve").passes().says("0 added");
+        context.native_terragrunt("live/app", "plan -detailed-exitcode").exits(0);
+    }
+}
