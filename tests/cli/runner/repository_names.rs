@@ -58,3 +58,11 @@ fn a_program_can_copy_the_top_by_its_absolute_path() {
         assert_eq!(context.read("service/main.py"), "mine");
     }
 }
+
+#[test]
+fn a_neighbour_that_has_the_stages_name_is_seen() {
+    let context = CliContext::new("terraform");
+    context.write("../workspace/notes", "beside");
+    context.root("app", "output \"o\" { value = file(\"../../workspace/notes\") }", Module::new());
+    context.build_and_run(APP, "plan").passes().says("\"beside\"");
+}

@@ -62,6 +62,8 @@ pub(crate) fn fill_stage(
     let is_top_handed_on = named.has_absolute_top && work_dir == manifest.root;
     let is_below_top_of_git = checkout.as_ref().is_some_and(|is| is.workspace != is.repository);
     let git_needs_names = is_below_top_of_git || (has_other_names && !is_top_handed_on);
+    let would_hide_neighbour = has_other_names
+        && checkout.as_ref().is_some_and(|is| is.workspace.with_file_name(&*top_name).exists());
 
     let options = StageOptions {
         rescue_dir: root.rescue_dir(),
@@ -69,7 +71,9 @@ pub(crate) fn fill_stage(
         top_name: &top_name,
         work_dir,
         checkout,
-        has_native_names: named.takes_names || (is_whole && git_needs_names),
+        has_native_names: named.takes_names
+            || would_hide_neighbour
+            || (is_whole && git_needs_names),
         keeps_files: is_run && (command.applies() || (is_whole && needs_copy)),
     };
     let mut undeclared_tests = Vec::new();
