@@ -145,7 +145,7 @@ impl Connected<'_, '_> {
 
         // Even after an interrupt, we have to ask the engine which secrets have come to exist.
         runner.process.is_cleaning_up = true;
-        let kept = link.map_or(Ok(()), |link| link.move_backups());
+        let kept = link.map_or(Ok(()), |link| link.finish());
         let earlier = self.state.take();
         let state = self.follows_state.then(|| self.read_state());
         let printed = printed?;

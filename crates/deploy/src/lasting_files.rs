@@ -59,11 +59,13 @@ impl Deployment<'_> {
     }
 }
 
-/// State is rescued by the stage.
+/// State is rescued by the stage, or is a hard link to the real one.
 fn is_engines_own(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let others = [names::LOCK_FILE, names::SELECTED_WORKSPACE_FILE, ".terraform/plugin_path"];
-    names::is_named_like_state(&name) || others.iter().any(|own| file.ends_with(own))
+    names::is_named_like_state(&name)
+        || file.metadata().is_ok_and(|metadata| os::has_other_names(&metadata))
+        || others.iter().any(|own| file.ends_with(own))
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

@@ -19,6 +19,8 @@ use tf_workspace::ignore_state_in_git;
 pub(crate) struct StateLink {
     staged: PathBuf,
     pub real: PathBuf,
+    /// Another link, for programs, if the engine reaches the state by its absolute path.
+    second: Option<PathBuf>,
 }
 
 /// The file beside local state in which the engine notes who holds the lock.
@@ -102,7 +104,8 @@ impl Deployment<'_> {
     fn link_files(&mut self, paths: &LocalPaths, home: &Path, writes: bool) -> Result<StateLink> {
         let (work_dir, workspace) = (self.stage.work_dir.clone(), self.workspace());
         let file = paths.file_of(&workspace);
-        let link = StateLink { staged: work_dir.join(&file), real: home.join(&file) };
+        let mut link =
+            StateLink { staged: work_dir.join(&file), real: home.join(&file), second: None };
         if writes && workspace != "default" {
             fs_err::create_dir_all(home.join(&paths.workspace_dir))?;
         }
@@ -142,7 +145,24 @@ impl Deployment<'_> {
                 is_copied_natively: self.root.is_copied_natively,
             });
         }
+        if writes && self.invocation.applies() {
+            link.second = self.share_in_own_place(&link)?;
+        }
         Ok(link)
+    }
+
+    /// A program may also look for the state where it lies in the checkout, and not beside the engine.
+    fn share_in_own_place(&self, link: &StateLink) -> Result<Option<PathBuf>> {
+        let place = self.stage.stage_path_of(&link.real);
+        let Some(place) = place.filter(|_| link.staged == link.real) else { return Ok(None) };
+        files::create_parent(&link.real)?;
+        fs_err::OpenOptions::new().append(true).create(true).open(&link.real)?;
+        let staged = self.stage.own_path(&place)?;
+        files::remove(&staged)?;
+        if !self.stage.share(&link.real, &staged)? {
+            os::symlink(&self.stage.safe_link_to(&link.real, &staged)?, &staged)?;
+        }
+        Ok(Some(staged))
     }
 
     /// Links `name`, which counts from the module's directory, and tells whether it did.
@@ -158,6 +178,15 @@ impl Deployment<'_> {
         let staged = self.stage.own_path(&stage_path)?;
         files::remove(&staged)?;
         files::create_parent(&real)?;
+        // A program may back the state up, or commit it. The engine writes the file in place.
+        if self.stage.is_whole_copy() && !name.ends_with(".lock.info") {
+            if even_if_absent {
+                fs_err::OpenOptions::new().append(true).create(true).open(&real)?;
+            }
+            if self.stage.share(&real, &staged)? {
+                return Ok(true);
+            }
+        }
         os::symlink(&self.stage.safe_link_to(&real, &staged)?, &staged)
             .context("local state needs symbolic links")
             .fix("allow them, or use a remote backend")?;
@@ -240,8 +269,14 @@ pub(crate) fn flags_for_absolute_paths(
 }
 
 impl StateLink {
+    /// For when a command that writes has ended. A driver must not find the second link, and copy it.
+    pub fn finish(&self) -> Result<()> {
+        self.move_backups()?;
+        Ok(self.second.iter().try_for_each(|link| files::remove(link))?)
+    }
+
     /// The engine puts backups beside the link. Those of the `state` commands have the time in their names.
-    pub fn move_backups(&self) -> Result<()> {
+    fn move_backups(&self) -> Result<()> {
         let staged_dir = self.staged.with_file_name("");
         if !staged_dir.try_exists()? {
             return Ok(());

@@ -5,7 +5,7 @@
 
 use crate::{
     Stage, WrittenFiles, fill, git, new_run_id, slot,
-    snapshot::{Change, Stamp},
+    snapshot::{Change, Stamp, may_be_shared},
 };
 use std::{
     io,
@@ -71,11 +71,10 @@ impl<'a> Delivery<'a> {
         self.repeat(&plain);
         if let Some(repository) = &self.stage.repository
             && has_every_commit
-            && (has_new_index || repository.is_linked())
+            && has_new_index
         {
             let outcome =
-                repository.deliver_linked_head().and_then(|()| repository.deliver_index());
-            let outcome = outcome.context("git's index in the checkout is out of date");
+                repository.deliver_index().context("git's index in the checkout is out of date");
             self.problems.extend(outcome.fix("see git status").err());
         }
     }
@@ -96,7 +95,7 @@ impl<'a> Delivery<'a> {
         let moves =
             moves.filter_map(|(dir, source)| Some((staged.strip_prefix(dir).ok()?, source)));
         match moves.min_by_key(|(rest, _)| rest.components().count()) {
-            Some((rest, source)) => self.stage.original_of(&source.join(rest)),
+            Some((rest, source)) => Some(source.components().chain(rest.components()).collect()),
             None => self.stage.original_of(staged),
         }
     }
@@ -213,8 +212,16 @@ impl<'a> Delivery<'a> {
     /// Whether the stage started with a copy of the file as it is now.
     fn was_seen(&self, change: &Change, file: &Path) -> Result<bool> {
         match fs_err::metadata(file) {
-            Ok(metadata) => Ok(change.before.is_some_and(Stamp::is_file)
-                && os::last_change(&metadata)? <= self.stage.created),
+            Ok(metadata) => Ok(match change.before {
+                // Making a hard link counts as a change.
+                Some(Stamp::File { size, modified, .. })
+                    if may_be_shared(file.file_name().unwrap_or_default(), size) =>
+                {
+                    (metadata.len(), metadata.modified()?) == (size, modified)
+                }
+                Some(Stamp::File { .. }) => os::last_change(&metadata)? <= self.stage.created,
+                _ => false,
+            }),
             Err(error) if files::is_absence(&error) => Ok(change.before.is_none()),
             Err(error) => Err(error.into()),
         }
@@ -253,8 +260,12 @@ impl<'a> Delivery<'a> {
     /// Tells whether each branch is now where the run has left it.
     fn deliver_to_git(&mut self, mut items: Vec<Item>) -> bool {
         items.retain(|item| !self.is_index(item) && !git::is_lock(&item.to));
+        // Even `git status` writes a submodule's index anew.
+        items.retain(|Item { change, to, .. }| {
+            !(git::is_index(&change.path) && git::have_same_entries(&change.path, to))
+        });
         let (mut objects, others): (Vec<_>, Vec<_>) =
-            items.into_iter().partition(|item| git::is_object(&item.to));
+            items.into_iter().partition(|item| git::is_object(&item.change.path));
         objects.retain(|Item { change, to, .. }| match change.now {
             Some(_) => !to.exists(),
             // Unless the whole repository is gone, a new commit of the user's may still need it.
@@ -266,13 +277,13 @@ impl<'a> Delivery<'a> {
             others.into_iter().partition(|item| self.is_contested(item));
         let mut has_every_commit = true;
         for Item { change, to, .. } in &contested {
-            if git::is_branch(to) {
+            if git::is_branch(&change.path) {
                 has_every_commit = false;
                 let commit = fs_err::read_to_string(&change.path).unwrap_or_default();
                 let problem =
                     problem!("both this run and something else have moved {}", to.display());
                 self.problems.push(problem.fix(format!(
-                    "the run's commits are in the repository. To take them: git merge {}",
+                    "the checkout has the run's files, so commit them again. The run's own commit is {}",
                     commit.trim()
                 )));
             }

@@ -3,23 +3,29 @@
 //! Users' state may hold `<slot>/workspace`, so that path must always lead to the top of the workspace.
 //! Usually the files lie right there. But git and Terragrunt tell the name of the repository, and the
 //! workspace's place in it, from where the files really are. For them, the files lie in
-//! `<slot>/.rules_terraform-tree/<repository>/<place>`, and `<slot>/workspace` is a link.
+//! `<slot>/.rules_terraform-tree/_/_/_/_/<repository>/<place>`, and `<slot>/workspace` is a link.
 
-use crate::{fill, slot};
+use crate::{fill, git, slot};
 use std::{
     io,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 use tf_address::path;
 use tf_base::{Result, files};
 
 pub(crate) const TREE: &str = ".rules_terraform-tree";
 
+/// Stands for the directories above the repository, so that a relative path can climb through them.
+/// Their real names would make a stored path differ between checkouts.
+const ABOVE_REPOSITORY: &str = "_/_/_/_";
+
 /// The user's own files. Neither path has a link in it.
 #[derive(Clone)]
 pub struct Checkout {
     pub workspace: PathBuf,
     /// The top of the git repository that holds the workspace, or else the workspace again.
+    pub git_top: PathBuf,
+    /// The same, unless that is a submodule. Then the repository that has its `.git`.
     pub repository: PathBuf,
 }
 
@@ -29,10 +35,16 @@ impl Checkout {
         // A home directory under git holds a user's settings, and all their projects only by accident.
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
         let holds_home = |dir: &Path| home.as_ref().is_some_and(|home| home.starts_with(dir));
-        let repository = (workspace.ancestors())
+        let git_top = (workspace.ancestors())
             .find(|dir| dir.join(".git").exists())
-            .filter(|dir| dir.parent().is_some() && !holds_home(dir));
-        Ok(Self { repository: repository.unwrap_or(&workspace).to_owned(), workspace })
+            .filter(|dir| dir.parent().is_some() && !holds_home(dir))
+            .unwrap_or(&workspace);
+        let own_dir = git::own_dir(git_top)?.unwrap_or_default();
+        let repository = (git_top.ancestors())
+            .find(|dir| own_dir.starts_with(dir.join(".git/modules")) && !holds_home(dir))
+            .unwrap_or(git_top);
+        let (git_top, repository) = (git_top.to_owned(), repository.to_owned());
+        Ok(Self { workspace, git_top, repository })
     }
 
     /// The way from the directory that holds the repository down to the workspace.
@@ -56,16 +68,30 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new(slot: &Path, top_name: &str, checkout: Option<Checkout>, is_native: bool) -> Self {
         let (slot, fixed_top) = (slot.to_owned(), slot.join(top_name));
-        // A workspace at the top of the file system has no name to keep.
-        let named = checkout.as_ref().filter(|checkout| checkout.workspace.parent().is_some());
-        let (base, top) = match named {
-            Some(checkout) if is_native => {
-                (slot.join(TREE), slot.join(TREE).join(checkout.native_path()))
-            }
-            _ if is_native => (slot.join(TREE), slot.join(TREE).join(top_name)),
+        let (base, top) = match &checkout {
+            Some(checkout) if is_native => (slot.join(TREE), native_top(&slot, checkout)),
             _ => (slot.clone(), fixed_top.clone()),
         };
         Self { slot, fixed_top, top, base, checkout }
+    }
+
+    /// The path in the stage of a directory that holds the workspace. `None` if the stage has no room for it.
+    pub fn staged_above(&self, original: &Path) -> Option<&Path> {
+        let depth = self.checkout.as_ref()?.workspace.strip_prefix(original).ok()?.iter().count();
+        self.top
+            .ancestors()
+            .nth(depth)
+            .filter(|dir| dir.starts_with(&self.base) && *dir != self.base)
+    }
+
+    /// The links that make both paths of the top lead to the checkout, each with its target.
+    pub fn links_to_checkout(&self) -> Vec<(PathBuf, PathBuf)> {
+        // Inside the checkout, they would lead round in a circle.
+        let checkout = self.checkout.as_ref().filter(|is| !self.slot.starts_with(&is.repository));
+        let Some(Checkout { workspace, repository, .. }) = checkout else { return Vec::new() };
+        let name = repository.file_name().unwrap_or_default();
+        let native = self.slot.join(TREE).join(ABOVE_REPOSITORY).join(name);
+        vec![(self.fixed_top.clone(), workspace.clone()), (native, repository.clone())]
     }
 
     /// From the top of the workspace. It starts with `../` if it lies outside.
@@ -85,7 +111,7 @@ impl Layout {
         })
     }
 
-    /// Links what lies beside the workspace, and beside each directory above it up to the repository,
+    /// Links what lies beside the workspace, and beside each directory above it that the stage has,
     /// for paths that climb out of it.
     pub fn link_neighbours(&self) -> Result<()> {
         let Some(checkout) = &self.checkout else { return Ok(()) };
@@ -105,6 +131,13 @@ impl Layout {
         }
         Ok(())
     }
+}
+
+fn native_top(slot: &Path, checkout: &Checkout) -> PathBuf {
+    // A workspace at the top of the file system has no name.
+    let names =
+        checkout.native_path().components().filter(|part| matches!(part, Component::Normal(_)));
+    slot.join(TREE).join(ABOVE_REPOSITORY).components().chain(names).collect()
 }
 
 /// As [`Layout::name_of`], also for the slot of an earlier run.

@@ -29,8 +29,8 @@ struct Watch {
     since: Option<SystemTime>,
 }
 
-pub(crate) fn watch(slot: &Path, dir: &Path) -> Result<()> {
-    let watch = Watch { dir: dir.strip_prefix(slot)?.to_owned(), since: Some(SystemTime::now()) };
+pub(crate) fn watch(slot: &Path, dir: &Path, since: SystemTime) -> Result<()> {
+    let watch = Watch { dir: dir.strip_prefix(slot)?.to_owned(), since: Some(since) };
     let name = format!("{WATCH_FILE}-{}", digest::fingerprint(&[&dir.to_string_lossy()]));
     let unfinished = slot.join(".owner.tmp");
     files::write_json(&unfinished, &watch)?;

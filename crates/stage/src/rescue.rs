@@ -132,7 +132,9 @@ impl RunRecord {
 
     fn announce(&self, file: &Path) {
         let (shown, name) = (file.display(), file.file_name().unwrap_or_default());
-        if name == names::ERRORED_STATE_FILE {
+        if file.iter().any(|part| part == "outside-root") {
+            console::note(format_args!("another root's state from this run is kept in {shown}"));
+        } else if name == names::ERRORED_STATE_FILE {
             let command = self.command(&format!("state push {}", console::shell_path(file)));
             console::note(format_args!(
                 "the backend did not take the new state. Its only copy is {shown}\n  push it before you apply again: {command}"
@@ -241,8 +243,10 @@ impl StageRecord {
         for file in files {
             let name = path::relative(&files::slashed(top), &files::slashed(&file));
             let file_name = path::split(&name).1;
+            let is_users_own = file.metadata().is_ok_and(|metadata| os::has_other_names(&metadata));
             // The engine creates an empty file merely to lock it.
             if files::has_content(&file)
+                && !is_users_own
                 && !file_name.ends_with(".lock.info")
                 && !file.ends_with(names::BACKEND_RECORD)
                 && (names::is_named_like_state(file_name) || starts_like_state(&file)?)

@@ -5,6 +5,7 @@ use std::{
     fs::{File, TryLockError},
     io,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 use tf_base::{Label, Result, console, digest, files, os, problem};
 
@@ -12,6 +13,11 @@ const LOCK: &str = ".lock";
 
 /// Held by the runner alone, whereas the engine and whatever it starts inherit the other lock.
 const RUNNER_LOCK: &str = ".runner";
+
+const CHILDREN_LOCK: &str = ".owner.children";
+
+/// How long a process may take to end after the engine, and not count as living on.
+const TIME_TO_END: Duration = Duration::from_millis(300);
 
 pub(crate) const SCRATCH: &str = ".rules_terraform";
 
@@ -23,6 +29,8 @@ pub(crate) struct Slot {
     pub is_usual: bool,
     lock: File,
     runner_lock: Option<File>,
+    /// Only this run's processes inherit it, and no other run ever asks for it.
+    children_lock: Option<File>,
 }
 
 /// What has become of a slot's last run.
@@ -112,7 +120,7 @@ impl Slot {
                 && other_number > Some(number)
                 && let Some(abandoned) = take(&other)?
             {
-                abandoned.release();
+                abandoned.release(&[]);
             }
         }
         Ok(slot)
@@ -151,12 +159,48 @@ impl Slot {
             return Err(io::ErrorKind::NotFound.into());
         }
         os::share_with_children(&lock);
-        Ok(Some(Self { dir, is_usual: true, lock, runner_lock: None }))
+        Ok(Some(Self { dir, is_usual: true, lock, runner_lock: None, children_lock: None }))
     }
 
-    pub fn release(self) {
-        if let Err(error) = empty(&self.dir).and_then(|()| fs_err::remove_file(self.dir.join(LOCK)))
-        {
+    /// From now on, [`Self::has_living_process`] knows of each process that is started.
+    pub fn follow_processes(&mut self) -> io::Result<()> {
+        let lock = fs_err::File::create(self.dir.join(CHILDREN_LOCK))?.into_file();
+        lock.lock()?;
+        os::share_with_children(&lock);
+        self.children_lock = Some(lock);
+        Ok(())
+    }
+
+    /// Whether a process that the run has started lives on. This can be asked only once.
+    pub fn has_living_process(&mut self) -> io::Result<bool> {
+        if self.children_lock.take().is_none() {
+            return Ok(false);
+        }
+        let (lock, asked) = (fs_err::File::open(self.dir.join(CHILDREN_LOCK))?, Instant::now());
+        while lock.file().try_lock().is_err() {
+            if asked.elapsed() > TIME_TO_END {
+                return Ok(true);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(false)
+    }
+
+    /// Frees the slot's path, and leaves what it holds under a number that no run asks for. A later run
+    /// finds it there, as it finds the slot of one that was killed.
+    pub fn move_aside(self) -> io::Result<PathBuf> {
+        let mut names = (1000..).map(|number: u32| self.dir.with_extension(number.to_string()));
+        let aside = names.find(|dir| !dir.exists()).unwrap_or_default();
+        fs_err::rename(&self.dir, &aside).map(|()| aside)
+    }
+
+    /// Empties the slot, except for these links. Each comes with its target.
+    pub fn release(self, links: &[(PathBuf, PathBuf)]) {
+        let add_link = |(link, target): &(PathBuf, PathBuf)| {
+            files::create_parent(link).and_then(|()| os::symlink(target, link))
+        };
+        let emptied = empty(&self.dir).and_then(|()| links.iter().try_for_each(add_link));
+        if let Err(error) = emptied.and_then(|()| fs_err::remove_file(self.dir.join(LOCK))) {
             console::note(format_args!("the stage could not be removed: {error}"));
         }
         drop((self.lock, self.runner_lock));
@@ -221,11 +265,11 @@ mod tests {
                 assert!(in_use.lock().unwrap().insert(slot.dir.clone()));
                 fs_err::write(slot.dir.join("file"), "").unwrap();
                 in_use.lock().unwrap().remove(&slot.dir);
-                slot.release();
+                slot.release(&[]);
             }
         };
         std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(run_often))));
-        claim(&home).release();
+        claim(&home).release(&[]);
         assert!(!home.exists());
     }
 

@@ -6,16 +6,22 @@
 use crate::{fill, slot};
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::Metadata,
     io,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 use tf_base::{Result, files, os};
+use tf_protocol::names;
 
-/// A file of this size or more may be a hard link to its original.
-pub(crate) const LARGE_FILE: u64 = 16 << 20;
+const LARGE_FILE: u64 = 16 << 20;
+
+/// Whether a file may be a hard link to its original. A large one is not worth copying, and state has to
+/// stay one file with one lock, whoever writes it.
+pub(crate) fn may_be_shared(name: &OsStr, size: u64) -> bool {
+    size >= LARGE_FILE || name.to_str().is_some_and(names::is_named_like_state)
+}
 
 /// Enough of an entry to tell that it has changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +33,7 @@ pub(crate) enum Stamp {
 
 impl Stamp {
     /// `None` for a pipe, a socket or a device.
-    fn of(metadata: &Metadata) -> io::Result<Option<Self>> {
+    fn of(name: &OsStr, metadata: &Metadata) -> io::Result<Option<Self>> {
         let (size, mode) = (metadata.len(), os::mode(metadata));
         Ok(if metadata.is_dir() {
             Some(Self::Directory { mode })
@@ -36,7 +42,8 @@ impl Stamp {
         } else if metadata.is_file() {
             let modified = metadata.modified()?;
             // Each new hard link, which another run may make, moves the time of the last change.
-            let changed = if size < LARGE_FILE { os::last_change(metadata)? } else { modified };
+            let changed =
+                if may_be_shared(name, size) { modified } else { os::last_change(metadata)? };
             Some(Self::File { size, mode, modified, changed })
         } else {
             None
@@ -103,7 +110,7 @@ impl Snapshot {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
         let Some(listing) = self.dirs.get_mut(parent) else { return Ok(()) };
         let stamp = match fs_err::symlink_metadata(path) {
-            Ok(metadata) => Stamp::of(&metadata)?,
+            Ok(metadata) => Stamp::of(name, &metadata)?,
             Err(error) if files::is_absence(&error) => None,
             Err(error) => return Err(error.into()),
         };
@@ -211,8 +218,9 @@ fn list(dir: &Path) -> io::Result<Listing> {
     let mut found = Vec::new();
     for entry in fs_err::read_dir(dir)? {
         let entry = entry?;
+        let name = entry.file_name();
         match entry.metadata() {
-            Ok(metadata) => found.extend(Stamp::of(&metadata)?.map(|is| (entry.file_name(), is))),
+            Ok(metadata) => found.extend(Stamp::of(&name, &metadata)?.map(|is| (name, is))),
             // Something has removed it since it was listed.
             Err(error) if files::is_absence(&error) => {}
             Err(error) => return Err(error),

@@ -35,6 +35,9 @@ pub struct StageOptions<'a> {
     pub has_native_names: bool,
     /// Whether what is written in the workspace must outlast the stage. State always does.
     pub keeps_files: bool,
+    /// Whether the run may write the stage's path into files or outputs. That path then leads to the
+    /// checkout once the run has ended.
+    pub may_tell_path: bool,
 }
 
 pub struct Stage {
@@ -48,7 +51,9 @@ pub struct Stage {
     /// A moment before anything was copied into it.
     pub(crate) created: SystemTime,
     pub(crate) keeps_files: bool,
-    pub(crate) is_whole_copy: bool,
+    pub(crate) may_tell_path: bool,
+    /// In a whole copy, each directory that has been copied, and its copy.
+    pub(crate) copied: Vec<(PathBuf, PathBuf)>,
     /// Whether it may hold the only copy of a file, even after it has been closed.
     pub(crate) must_stay: bool,
     /// Present in a whole copy of a git repository.
@@ -59,7 +64,7 @@ pub struct Stage {
     pub(crate) claimed: RefCell<BTreeSet<PathBuf>>,
     /// What we have made differ from the checkout.
     pub(crate) hidden: RefCell<BTreeSet<PathBuf>>,
-    /// Each directory that stands for another one of the checkout, and the stage's path for that.
+    /// Each directory that stands for one of the user's that lies elsewhere, and that one.
     pub(crate) moved: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -92,7 +97,8 @@ impl Stage {
             top,
             created: SystemTime::now(),
             keeps_files: options.keeps_files,
-            is_whole_copy: false,
+            may_tell_path: options.may_tell_path,
+            copied: Vec::new(),
             must_stay: false,
             repository: None,
             baseline: RefCell::default(),
@@ -104,7 +110,7 @@ impl Stage {
         match scratch.and_then(|()| fill(&mut stage)).and_then(|()| stage.start_watching()) {
             Ok(()) => Ok(stage),
             Err(problem) => {
-                stage.slot.release();
+                stage.slot.release(&[]);
                 Err(problem.context("cannot stage the module"))
             }
         }
@@ -116,7 +122,7 @@ impl Stage {
         self.record.note_staged_state(&self.top, &baseline)?;
         self.baseline.replace(baseline);
         self.record.save(&self.slot.dir)?;
-        if self.keeps_files { precious::watch(&self.slot.dir, &self.layout.base) } else { Ok(()) }
+        if self.keeps_files { self.watch(&self.layout.base) } else { Ok(()) }
     }
 
     /// Whether it has the path that a run of the target normally gets.
@@ -142,13 +148,13 @@ impl Stage {
     /// The directory that stands for the top of the git repository, if the stage has native names.
     /// Otherwise the top.
     pub fn repository_top(&self) -> &Path {
-        let mut dirs = self.top.ancestors();
-        dirs.find(|dir| dir.parent() == Some(&self.layout.base)).unwrap_or(&self.top)
+        let checkout = self.layout.checkout.as_ref();
+        checkout.and_then(|is| self.layout.staged_above(&is.repository)).unwrap_or(&self.top)
     }
 
     /// Whether no link stands for a part of the workspace.
     pub fn is_whole_copy(&self) -> bool {
-        self.is_whole_copy
+        !self.copied.is_empty()
     }
 
     /// The name and the value of a setting that each git in the stage needs.
@@ -183,7 +189,8 @@ impl Stage {
 
     /// Has what is written below `stage_path` delivered to `source`, another directory of the checkout.
     pub fn note_moved(&mut self, stage_path: &str, source: &str) {
-        self.moved.push((self.top.join(stage_path), self.top.join(source)));
+        let original = self.original_of(&self.top.join(source));
+        self.moved.extend(original.map(|original| (self.top.join(stage_path), original)));
     }
 
     /// The path at which to write `stage_path` so that the write cannot reach the checkout before the
@@ -192,6 +199,10 @@ impl Stage {
         let (parent, name) = path::split(stage_path);
         let mut dir = self.top.clone();
         for part in parent.split('/').filter(|part| !part.is_empty()) {
+            if part == ".." {
+                dir.pop();
+                continue;
+            }
             dir.push(part);
             if !dir.is_symlink() {
                 continue;
@@ -234,6 +245,28 @@ impl Stage {
     pub fn hide(&self, mut paths: Vec<PathBuf>) -> Result<()> {
         paths.retain(|path| self.hidden.borrow_mut().insert(path.clone()));
         self.repository.as_ref().map_or(Ok(()), |repository| repository.hide(&paths))
+    }
+
+    /// Makes `staged` the very file that `original` is, also to git, and tells whether it could. That
+    /// takes a whole copy on the same disk.
+    pub fn share(&self, original: &Path, staged: &Path) -> Result<bool> {
+        if !self.is_whole_copy()
+            || fs_err::hard_link(files::behind_links(original), staged).is_err()
+        {
+            return Ok(false);
+        }
+        if self.hidden.borrow_mut().remove(staged)
+            && let Some(repository) = &self.repository
+        {
+            repository.show(staged)?;
+        }
+        Ok(true)
+    }
+
+    /// The stage path of one of the user's files, if a whole copy has a place for it. It may start with `../`.
+    pub fn stage_path_of(&self, original: &Path) -> Option<String> {
+        let (repository, copy) = self.copied.first()?;
+        Some(self.layout.name_of(&copy.join(original.strip_prefix(repository).ok()?)))
     }
 
     /// Does `work`, whose changes to the stage are ours and no process's.
@@ -284,7 +317,7 @@ impl Stage {
     /// From now on, the next run rescues what is written below `dir` if this one is killed, although
     /// that directory is ours.
     pub fn watch(&self, dir: &Path) -> Result<()> {
-        precious::watch(&self.slot.dir, dir)
+        precious::watch(&self.slot.dir, dir, SystemTime::now())
     }
 }
 

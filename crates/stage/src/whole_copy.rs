@@ -7,17 +7,20 @@
 use crate::{
     Stage, Treatment, fill,
     git::{self, Repository},
-    layout, slot,
-    snapshot::LARGE_FILE,
+    layout::{self, Layout},
+    slot,
+    snapshot::may_be_shared,
     spare,
 };
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ffi::OsString,
     fs::Metadata,
     io,
     path::{Component, Path, PathBuf},
+    sync::LazyLock,
 };
+use tf_address::path;
 use tf_base::{Result, files, os, os::FileIdentity};
 
 /// Paths are `/`-separated. They count from the top of the workspace, and may start with `../`.
@@ -62,62 +65,100 @@ struct Found {
 
 struct Copier<'a> {
     rules: &'a dyn CopyRules,
-    slot: &'a Path,
-    top: &'a Path,
-    base: &'a Path,
+    layout: &'a Layout,
+    /// A link to the top of the file system, through which our other links lead.
+    way_out: PathBuf,
+    /// The files that git's index knows as they are. A hard link would make it doubt them.
+    tracked: LazyLock<HashSet<FileIdentity>, Box<dyn FnOnce() -> HashSet<FileIdentity> + Send>>,
 }
 
 impl Stage {
     /// The stage must be empty. It needs native names if the workspace lies below the top of git.
     pub fn copy_repository(&mut self, rules: &dyn CopyRules) -> Result<()> {
-        let layout = &self.layout;
-        let Some(checkout) = &layout.checkout else { return Ok(()) };
-        let (from, to) = (checkout.repository.clone(), self.repository_top().to_owned());
-        fs_err::create_dir_all(&layout.base)?;
-        spare::take(&layout.slot, &from, &to)?;
-        let mut dirs = self.add_neighbours(&from, rules)?;
-        dirs.push(Entry { from, to, treatment: Treatment::Copy });
+        let Some(checkout) = self.layout.checkout.clone() else { return Ok(()) };
+        self.copied.push((checkout.repository.clone(), self.repository_top().to_owned()));
+        let outside = git::OutsideDir::of(&checkout, &self.slot.dir)?;
+        if let Some(outside) = &outside {
+            self.copied.push((outside.original.clone(), outside.copy.clone()));
+            self.moved.push((outside.copy.clone(), outside.original.clone()));
+        }
+        let index = git::own_dir(&checkout.git_top)?.unwrap_or_default().join("index");
+        let copier = Copier {
+            rules,
+            layout: &self.layout,
+            way_out: self.scratch("outside"),
+            tracked: LazyLock::new(Box::new(move || git::files_known_to(&index))),
+        };
+        fill::link(
+            checkout.repository.ancestors().last().unwrap_or(Path::new("/")),
+            &copier.way_out,
+        )?;
 
-        let copier = Copier { rules, slot: &layout.slot, top: &layout.top, base: &layout.base };
+        let mut dirs = Vec::new();
+        for (from, to) in self.copied.clone() {
+            files::create_parent(&to)?;
+            spare::take(&self.slot.dir, &from, &to)?;
+            dirs.push(Entry { from, to, treatment: Treatment::Copy });
+        }
+        let above = self.repository_top().ancestors().take_while(|dir| *dir != self.layout.base);
+        for (staged, original) in above.zip(checkout.repository.ancestors()) {
+            dirs.extend(copier.add_neighbours(staged, original)?);
+        }
         let found = fill::visit_trees(dirs, |dir| copier.update_directory(dir))?;
+        drop(copier);
+
         let mut copies = git::Copies::with_capacity(found.iter().map(|is| is.copies.len()).sum());
         copies.extend(found.iter().flat_map(|found| found.copies.iter().copied()));
         for index in found.iter().flat_map(|found| &found.indexes) {
             git::copy_index(&index.from, &index.to, &copies)?;
         }
-        let (top, scratch) = (self.repository_top(), self.scratch("git"));
-        self.repository = Repository::open(top, &checkout.repository, &scratch, &copies)?;
-        self.is_whole_copy = true;
-        self.hide(found.into_iter().flat_map(|found| found.differing).collect())
-    }
-
-    /// Links what lies beside the repository. Gives the directories that are to be copied instead.
-    fn add_neighbours(&self, repository: &Path, rules: &dyn CopyRules) -> Result<Vec<Entry>> {
-        let Some(parent) = repository.parent() else { return Ok(Vec::new()) };
-        let (own, mut copied) = (self.repository_top(), Vec::new());
-        let way_out = self.safe_link_to(parent, own)?;
-        for from in layout::neighbours_of(repository)? {
-            let name = from.file_name().unwrap_or_default();
-            let to = own.with_file_name(name);
-            let is_copied = rules.copies_neighbour(&name.to_string_lossy())
-                && from.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
-                && !self.slot.dir.starts_with(&from);
-            if to == own {
-                continue;
-            } else if from == repository {
-                fill::link(Path::new(own.file_name().unwrap_or_default()), &to)?;
-            } else if is_copied {
-                fs_err::create_dir(&to)?;
-                copied.push(Entry { from, to, treatment: Treatment::Copy });
-            } else {
-                fill::link(&way_out.join(name), &to)?;
-            }
+        let git_top = self.layout.staged_above(&checkout.git_top).unwrap_or(&self.top).to_owned();
+        if let Some(outside) = outside {
+            outside.point_at_copy(&git_top)?;
         }
-        Ok(copied)
+        self.repository = Repository::open(&git_top, &checkout.git_top, &self.scratch("git"))?;
+        self.hide(found.into_iter().flat_map(|found| found.differing).collect())?;
+        Ok(self.slot.follow_processes()?)
     }
 }
 
 impl Copier<'_> {
+    /// Links beside `staged` what lies beside `original`. Gives the directories to copy instead.
+    fn add_neighbours(&self, staged: &Path, original: &Path) -> Result<Vec<Entry>> {
+        let is_repository =
+            self.layout.checkout.as_ref().is_some_and(|is| is.repository == original);
+        let mut copied = Vec::new();
+        for from in layout::neighbours_of(original)? {
+            let name = from.file_name().unwrap_or_default();
+            let to = staged.with_file_name(name);
+            let is_copied = is_repository
+                && self.rules.copies_neighbour(&name.to_string_lossy())
+                && from.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+                && !self.layout.slot.starts_with(&from);
+            // Git would take the stage for that repository's work tree, with most of its files gone.
+            if to == staged || name == ".git" {
+                continue;
+            }
+            if from == original {
+                fill::link(Path::new(staged.file_name().unwrap_or_default()), &to)?;
+            } else if is_copied {
+                fs_err::create_dir(&to)?;
+                copied.push(Entry { from, to, treatment: Treatment::Copy });
+            } else {
+                fill::link(&self.safe_link(&from, &to), &to)?;
+            }
+        }
+        Ok(copied)
+    }
+
+    /// As [`Stage::safe_link_to`].
+    fn safe_link(&self, original: &Path, link: &Path) -> PathBuf {
+        let dir = files::slashed(link.parent().unwrap_or(link));
+        let names = original.components().filter(|part| matches!(part, Component::Normal(_)));
+        let way_out = PathBuf::from(path::relative(&dir, &files::slashed(&self.way_out)));
+        way_out.components().chain(names).collect()
+    }
+
     /// Also gives the directories below.
     fn update_directory(&self, dir: &Entry) -> Result<(Found, Vec<Entry>)> {
         let mut copies = list(&dir.to)?;
@@ -129,26 +170,25 @@ impl Copier<'_> {
             // Through a link, the process meets the same refusal if it ever looks there.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 files::remove(&dir.to)?;
-                fill::link(&dir.from, &dir.to)?;
+                fill::link(&self.safe_link(&dir.from, &dir.to), &dir.to)?;
                 return Ok((Found { differing: vec![dir.to.clone()], ..found }, below));
             }
             Err(error) => return Err(error.into()),
         };
         let name_of = |path: &Path| {
-            if path == self.top {
-                String::new()
-            } else {
-                layout::name_in(self.slot, self.top, path)
-            }
+            if path == self.layout.top { String::new() } else { self.layout.name_of(path) }
         };
         let has_special_files = self.rules.has_special_files(&name_of(&dir.to));
-        let is_gits = git::is_inside(dir.to.strip_prefix(self.base)?);
+        let is_gits = git::is_inside(dir.to.strip_prefix(&self.layout.slot)?);
         let is_plain = !has_special_files && !is_gits;
         let identities =
             |original: &Metadata, copy: &Metadata| os::identity(original).zip(os::identity(copy));
         for (name, original) in originals {
             let copy = copies.remove(&name);
-            if let Some(copy) = copy.as_ref().filter(|copy| is_plain && is_current(copy, &original))
+            if let Some(copy) = &copy
+                && is_plain
+                && !may_be_shared(&name, original.len())
+                && has_same_content(copy, &original)
             {
                 found.copies.extend(identities(&original, copy));
                 continue;
@@ -192,8 +232,8 @@ impl Copier<'_> {
             files::remove(to)?;
             return Ok(Outcome::Differs);
         }
-        if let Some(target) = self.link_instead(entry, original)? {
-            update_link(&target, to, copy)?;
+        if self.must_be_linked(entry, original)? {
+            update_link(&self.safe_link(from, to), to, copy)?;
             return Ok(Outcome::Differs);
         }
         if original.is_symlink() {
@@ -212,73 +252,77 @@ impl Copier<'_> {
             }
             return Ok(Outcome::Directory);
         }
-        match update_file(entry, original, copy) {
+        match self.update_file(entry, original, copy) {
             Ok(()) => Ok(Outcome::Copied),
             Err(error) if files::is_absence(&error) && !from.exists() => Ok(Outcome::Copied),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 files::remove(to)?;
-                fill::link(from, to).map(|()| Outcome::Differs)
+                fill::link(&self.safe_link(from, to), to).map(|()| Outcome::Differs)
             }
             Err(error) => Err(error.into()),
         }
     }
 
-    /// The text of the link that has to stand for an entry which is not copied.
-    fn link_instead(&self, entry: &Entry, original: &Metadata) -> Result<Option<PathBuf>> {
-        let Entry { from, to, treatment } = entry;
-        if self.top.starts_with(to) {
-            return Ok(None);
+    fn must_be_linked(&self, entry: &Entry, original: &Metadata) -> Result<bool> {
+        let (Entry { from, to, treatment }, Layout { slot, top, base, .. }) = (entry, self.layout);
+        if top.starts_with(to) {
+            return Ok(false);
         }
-        // The stages themselves may lie in the checkout.
-        let holds_stage = self.slot.starts_with(from);
-        let is_linked = if original.is_symlink() {
-            let depth = to.strip_prefix(self.base)?.components().count() - 1;
+        if original.is_symlink() {
+            let depth = to.strip_prefix(base)?.components().count() - 1;
             let written = fs_err::read_link(from)?;
-            written.components().take_while(|part| *part == Component::ParentDir).count() > depth
-        } else {
-            // A socket or a pipe cannot be copied.
-            *treatment == Treatment::Link
-                || holds_stage
-                || !(original.is_file() || original.is_dir())
-        };
-        Ok(is_linked.then(|| from.clone()))
+            return Ok(
+                written.components().take_while(|is| *is == Component::ParentDir).count() > depth
+            );
+        }
+        // The stages themselves may lie in the checkout, and a socket or a pipe cannot be copied.
+        Ok(*treatment == Treatment::Link
+            || slot.starts_with(from)
+            || !(original.is_file() || original.is_dir()))
+    }
+
+    fn update_file(
+        &self,
+        file: &Entry,
+        original: &Metadata,
+        copy: Option<&Metadata>,
+    ) -> io::Result<()> {
+        let (Entry { from, to, treatment }, name) =
+            (file, file.from.file_name().unwrap_or_default());
+        let size_to_save = if *treatment == Treatment::Copy { original.len() } else { 0 };
+        let is_shared = may_be_shared(name, size_to_save)
+            && !os::identity(original).is_some_and(|identity| self.tracked.contains(&identity));
+        // To a program a hard link is the file itself. It cannot lead to another disk.
+        if is_shared {
+            if copy.is_some_and(Metadata::is_file) && same_file::is_same_file(from, to)? {
+                return Ok(());
+            }
+            let shared = files::with_suffix(to, slot::SCRATCH);
+            if fs_err::hard_link(from, &shared).is_ok() {
+                files::remove(to)?;
+                return fs_err::rename(shared, to);
+            }
+        }
+        if copy.is_some_and(|copy| has_same_content(copy, original)) {
+            return Ok(());
+        }
+        if copy.is_some() {
+            files::remove(to)?;
+        }
+        fill::copy_with_time(from, to, original)
     }
 }
 
-/// Whether a small file was copied after its original last changed, and has been left alone since.
-fn is_current(copy: &Metadata, original: &Metadata) -> bool {
-    original.len() < LARGE_FILE && has_same_content(copy, original)
-}
-
+/// Whether a file was copied after its original last changed, and has been left alone since.
 fn has_same_content(copy: &Metadata, original: &Metadata) -> bool {
     let summary = |file: &Metadata| Some((file.len(), os::mode(file), file.modified().ok()?));
     let is_newer = matches!((os::last_change(copy), os::last_change(original)),
         (Ok(copied), Ok(changed)) if copied > changed);
-    copy.is_file() && original.is_file() && is_newer && summary(copy) == summary(original)
-}
-
-fn update_file(file: &Entry, original: &Metadata, copy: Option<&Metadata>) -> io::Result<()> {
-    let Entry { from, to, treatment } = file;
-    let is_large = original.len() >= LARGE_FILE;
-    // To a program a hard link is the file itself. It cannot lead to another disk.
-    if is_large && *treatment == Treatment::Copy {
-        if copy.is_some_and(Metadata::is_file) && same_file::is_same_file(from, to)? {
-            return Ok(());
-        }
-        let shared = files::with_suffix(to, slot::SCRATCH);
-        if fs_err::hard_link(from, &shared).is_ok() {
-            files::remove(to)?;
-            return fs_err::rename(shared, to);
-        }
-    }
-    let is_own_copy = |copy: &&Metadata| !(is_large && os::has_other_names(copy));
-    if copy.filter(is_own_copy).is_some_and(|copy| has_same_content(copy, original)) {
-        return Ok(());
-    }
-    if copy.is_some() {
-        files::remove(to)?;
-    }
-    fill::copy_with_time(from, to, original)
+    copy.is_file()
+        && original.is_file()
+        && !os::has_other_names(copy)
+        && is_newer
+        && summary(copy) == summary(original)
 }
 
 fn update_link(target: &Path, link: &Path, copy: Option<&Metadata>) -> Result<()> {

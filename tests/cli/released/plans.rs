@@ -41,6 +41,7 @@ fn a_plan_shows_and_applies(context: &CliContext) {
     snapshot!(context, applied.stderr, @"
     rules_terraform: the plan was made in /tmp/released/rules_terraform/stages/run-[ID].0/workspace, so a value made from path.cwd or abspath() differs in this run
     rules_terraform: //planned:run apply: backend local path=[WORKSPACE]/planned/terraform.tfstate, workspace default
+    rules_terraform: this run has written planned/out/tool
     ");
     assert!(context.read("planned/terraform.tfstate").contains("frozen in net-1"));
 }

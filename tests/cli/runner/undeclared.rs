@@ -101,19 +101,23 @@ fn a_file_that_a_function_reads_is_used_with_advice_unless_it_is_excluded() {
 #[test]
 fn a_read_of_bazels_outputs_is_the_native_one_and_one_far_above_is_refused() {
     let mut context = CliContext::new("terraform");
-    context.move_workspace("far/near/ws");
+    context.move_workspace("a/b/c/d/e/f/ws");
     context.root("app", "output \"o\" { value = file(\"../bazel-bin/x\") }", Module::new());
     context.build(APP);
     context.write("bazel-bin/x", "built");
     context.run(APP, "plan").passes().says("\"built\"");
 
-    context.root("app", "output \"o\" { value = fileexists(\"../../../x\") }", Module::new());
+    context.root(
+        "app",
+        "output \"o\" { value = fileexists(\"../../../../../../../x\") }",
+        Module::new(),
+    );
     context.build_and_run(APP, "plan").passes();
-    context.write("../../x", "");
+    context.write("../../../../../../x", "");
     snapshot!(context, context.run(APP, "plan"), @r"
     exit code: 1
     --- stderr
-    error: app/main.tf:1: natively this reads app/../../../x, which a run cannot see
+    error: app/main.tf:1: natively this reads app/../../../../../../../x, which a run cannot see
       fix: give its absolute path. If a Bazel target makes it, add that target to the data of //app:module
     ");
 }

@@ -77,7 +77,7 @@ fn a_commit_in_the_checkout_during_a_run_that_commits_loses_neither() {
     context.root("app", &format!("{BACKEND}{}", provisioner(&command)), Module::new());
     commit_all(&context);
     let applied = context.build_and_run(APP, "apply -auto-approve");
-    let commit = applied.exits(1).says("both this run and something else").after("git merge ");
+    let commit = applied.exits(1).says("both this run and something else").after("own commit is ");
     assert_eq!(git(&context, "log --format=%s"), "theirs\nfirst\n");
     assert_eq!(git(&context, &format!("log --format=%s {commit}")), "ours\nfirst\n");
     assert_eq!(context.read("app/made"), "new\n");
@@ -133,4 +133,114 @@ fn trimming_a_copy_of_the_root_never_reaches_its_state() {
             .native("app", &format!("TF_WORKSPACE={workspace} plan -detailed-exitcode"))
             .exits(0);
     }
+}
+
+#[test]
+fn trimming_a_copy_of_another_root_never_reaches_its_caches() {
+    let context = CliContext::new("terraform");
+    let command =
+        "cp -r ../svc ~/copy; rm -rf ~/copy/.terragrunt-cache/* ~/copy/.terraform/providers/*";
+    context.root("app", &provisioner(command), Module::new());
+    let files = ["svc/.terragrunt-cache/a/b/terraform.tfstate", "svc/.terraform/providers/one"];
+    files.iter().for_each(|file| context.write(file, "precious"));
+    context.build_and_run(APP, "apply -auto-approve").passes();
+    assert_eq!(files.map(|file| context.read(file)), ["precious"; 2]);
+}
+
+#[test]
+fn a_program_finds_each_local_state_as_the_live_file() {
+    let context = CliContext::new("terraform");
+    let other = context.path("other/terraform.tfstate");
+    let command = format!(
+        "echo second >> {}; cat ../other/terraform.tfstate; cp -a terraform.tfstate saved.json; git commit -am state",
+        other.display()
+    );
+    context.root("app", &provisioner("true"), Module::new());
+    context.build_and_run(APP, "apply -auto-approve").passes();
+    context.root("app", &provisioner(&command), Module::new());
+    commit_all(&context);
+    context.write("other/terraform.tfstate", "first ");
+    context.run(APP, "destroy -auto-approve").passes();
+
+    context.build_and_run(APP, "apply -auto-approve").passes().says("first second");
+    assert!(!context.path("app/saved.json").is_symlink());
+    assert!(context.read("app/saved.json").contains("lineage"));
+    assert_eq!(git(&context, "show --name-only --format=%s"), "state\n\napp/terraform.tfstate\n");
+    assert_eq!(left_behind(&context), [""; 0]);
+}
+
+#[test]
+fn a_path_that_a_run_has_written_down_leads_to_the_checkout_afterwards() {
+    let context = CliContext::new("terraform");
+    context.root("app", &provisioner("echo only > key; echo $PWD/key > ../where"), Module::new());
+    context.build(APP);
+    for line in ["apply -auto-approve", "plan", "destroy -auto-approve"] {
+        context.run(APP, line).passes();
+        assert_eq!(fs_err::read_to_string(context.read("where").trim()).unwrap(), "only\n");
+    }
+}
+
+#[test]
+fn what_a_process_writes_after_the_run_is_kept_by_the_next() {
+    let context = CliContext::new("terraform");
+    let job = "while [ ! -e ~/go ]; do sleep 0.1; done; echo token > result; touch ~/done";
+    context.root(
+        "app",
+        &provisioner(&format!("nohup sh -c '{job}' >/dev/null 2>&1 &")),
+        Module::new(),
+    );
+    context.build_and_run(APP, "apply -auto-approve").passes().says("lives on in");
+    context.run(APP, "plan").passes().never_says("not free").never_says("is kept");
+    fs_err::write(context.home.path().join("go"), "").unwrap();
+    support::wait_until("the process", || context.home.path().join("done").exists());
+    let kept = context.run(APP, "plan").passes().after("and is kept in ");
+    assert_eq!(support::files_below(kept.as_ref()), ["app/result"]);
+}
+
+#[test]
+fn git_changes_branches_in_a_linked_worktree_and_pulls_into_a_sparse_one() {
+    let context = CliContext::new("terraform");
+    let command = "git checkout -b other && git checkout work && git merge main";
+    context.root("app", &format!("{BACKEND}{}", provisioner(command)), Module::new());
+    context.write("web/page", "old");
+    commit_all(&context);
+    git(&context, "worktree add -b work ../work");
+    git(&context, "-C ../work sparse-checkout set app");
+    context.write("web/page", "new");
+    git(&context, "commit -am second");
+    context.build(APP);
+    let mut apply = context.binary(APP, "apply -auto-approve");
+    Outcome::of(apply.env("BUILD_WORKSPACE_DIRECTORY", context.path("../work"))).passes();
+    assert_eq!(git(&context, "-C ../work status --porcelain --branch"), "## work\n");
+    assert_eq!(git(&context, "-C ../work log --format=%s"), "second\nfirst\n");
+}
+
+#[test]
+fn a_path_climbs_out_of_the_repository_as_it_does_natively() {
+    let mut context = CliContext::new("terraform");
+    context.move_workspace("a/b/c/ws");
+    context.root(
+        "app",
+        &provisioner("up=..; cp $up/$up/$up/$up/given $up/$up/$up/made"),
+        Module::new(),
+    );
+    context.write("../../../given", "far");
+    context.build_and_run(APP, "apply -auto-approve").passes();
+    assert_eq!(context.read("../../made"), "far");
+}
+
+#[test]
+fn a_run_that_only_asks_git_leaves_large_files_and_submodules_as_git_knows_them() {
+    let context = CliContext::new("terraform");
+    context.root("app", &provisioner("git status; git describe --always --dirty"), Module::new());
+    fs_err::File::create(context.path("large")).unwrap().set_len(17 << 20).unwrap();
+    commit_all(&context);
+    git(&context, "clone . ../library");
+    git(&context, "-c protocol.file.allow=always submodule add ../library");
+    git(&context, "commit -m second");
+    // Git goes by whole seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    git(&context, "status");
+    context.build_and_run(APP, "apply -auto-approve").passes().never_says("this run has");
+    git(&context, "diff-index --quiet HEAD");
 }

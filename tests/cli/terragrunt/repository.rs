@@ -105,3 +105,28 @@ fn state_under_the_stages_name_is_not_left_behind_unasked() {
         context.native_terragrunt("live/app", "plan -detailed-exitcode").exits(0);
     }
 }
+
+#[test]
+fn a_hook_finds_the_state_that_the_apply_has_just_written() {
+    for file in ["${get_repo_root()}/state/app.json", "${get_terragrunt_dir()}/terraform.tfstate"] {
+        let context = in_repository("ws");
+        context.edit(
+            "root.hcl",
+            "${get_parent_terragrunt_dir()}/state/${path_relative_to_include()}.tfstate",
+            file,
+        );
+        write_unit(
+            &context,
+            "app",
+            &hook("after", "apply", &format!("cp {file} ~/backup")),
+            "",
+            &[],
+        );
+        context.build(APP);
+        for text in ["one", "two"] {
+            context.run(APP, &format!("apply -auto-approve -var text={text}")).passes();
+            let backup = fs_err::read_to_string(context.home.path().join("backup")).unwrap();
+            assert!(backup.contains(&format!("\"{text}\"")), "{file}");
+        }
+    }
+}

@@ -45,7 +45,7 @@ pub fn identity(_: &Metadata) -> Option<super::FileIdentity> {
 
 /// The standard library cannot tell here.
 pub fn has_other_names(_: &Metadata) -> bool {
-    true
+    false
 }
 
 /// Needs Developer Mode or the right to create links.

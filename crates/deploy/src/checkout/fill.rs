@@ -74,6 +74,11 @@ pub(crate) fn fill_stage(
         has_native_names: named.takes_names
             || would_hide_neighbour
             || (is_whole && git_needs_names),
+        may_tell_path: is_run
+            && (manifest.uses_absolute_path
+                || manifest.runs_commands
+                || tf_root::providers_start_programs(manifest)
+                || work_dir != manifest.root),
         keeps_files: is_run && (command.applies() || (is_whole && needs_copy)),
     };
     let mut undeclared_tests = Vec::new();
@@ -107,6 +112,16 @@ pub(crate) fn fill_stage(
 /// Gives the programs of a run the setting that git needs in this stage, after any of the user's.
 pub fn configure_git(stage: &Stage, env: &mut EngineEnv) {
     let Some((key, value)) = stage.git_setting() else { return };
+    // With these, git would look past the copy at the repository itself.
+    let repository = stage.original_of(stage.repository_top()).unwrap_or_default();
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        let is_own = |path: String| {
+            Path::new(&path).is_relative() || Path::new(&path).starts_with(&repository)
+        };
+        if env.get(name).is_some_and(is_own) {
+            env.remove(name);
+        }
+    }
     let count = env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0_usize);
     env.set(&format!("GIT_CONFIG_KEY_{count}"), key);
     env.set(&format!("GIT_CONFIG_VALUE_{count}"), value);

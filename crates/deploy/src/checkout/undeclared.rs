@@ -78,7 +78,7 @@ fn out_of_reach(
         checkout.excluded.covers(&source_of(&root.manifest, &stage_path))
             || stage_path.split('/').any(|part| part == ".terraform")
     });
-    // Two levels above the repository, a path leads among our own files and the stages of other runs.
+    // Far above the repository, a path leads among our own files and the stages of other runs.
     let is_far_above =
         path::join(&path::child(&stage.path_of_top(), &root.manifest.root), &start).is_none();
     if is_meant_to_differ || !native.exists() || (staged.exists() && !is_far_above) {

@@ -6,7 +6,7 @@
 //! `git help format-index` describes the file.
 
 use sha1::{Digest, Sha1};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use tf_base::{digest, os::FileIdentity};
 
 const HEADER: usize = 12;
@@ -26,10 +26,9 @@ pub(crate) fn fit_to_copies(index: &mut [u8], copies: &Copies) {
     for hash_length in [SHA1, SHA256] {
         let Some(starts) = entry_starts(index, hash_length) else { continue };
         for start in starts {
-            let at = |position: usize| number_at(index, start + 4 * position).unwrap_or(0);
-            let original =
-                FileIdentity { changed: [at(0), at(1)], inode: at(5), owner: [at(7), at(8)] };
-            let Some(FileIdentity { changed, inode, owner }) = copies.get(&original) else {
+            let Some(FileIdentity { changed, inode, owner }) =
+                copies.get(&identity_at(index, start))
+            else {
                 continue;
             };
             for (position, number) in
@@ -46,6 +45,17 @@ pub(crate) fn fit_to_copies(index: &mut [u8], copies: &Copies) {
         }
         return;
     }
+}
+
+/// The files as the index has seen them.
+pub(super) fn identities(index: &[u8]) -> HashSet<FileIdentity> {
+    let starts = entry_starts(index, SHA1).or_else(|| entry_starts(index, SHA256));
+    starts.into_iter().flatten().map(|start| identity_at(index, start)).collect()
+}
+
+fn identity_at(index: &[u8], start: usize) -> FileIdentity {
+    let at = |position: usize| number_at(index, start + 4 * position).unwrap_or(0);
+    FileIdentity { changed: [at(0), at(1)], inode: at(5), owner: [at(7), at(8)] }
 }
 
 /// `None` unless this is an index whose objects have names of that length.

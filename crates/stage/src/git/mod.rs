@@ -4,18 +4,19 @@
 //! the stage has files of ours that git must not see, git's settings may depend on the repository's
 //! path, and the index must not take our marks home.
 
+mod dirs;
 mod index;
 
+pub(crate) use dirs::*;
 pub(crate) use index::Copies;
 
 use std::{
-    collections::BTreeSet,
-    ffi::OsStr,
+    collections::{BTreeSet, HashSet},
     io::{Read, Seek, Write},
     path::{Path, PathBuf},
     process::Command,
 };
-use tf_base::{Result, files, os, problem};
+use tf_base::{Result, files, os, os::FileIdentity, problem};
 
 /// Nothing is to watch the copy, or to go on tidying it when the run has ended.
 const SETTINGS: &str = "[core]
@@ -38,37 +39,24 @@ pub(crate) struct Repository {
     git_dir: PathBuf,
     /// Holds our settings, what is hidden, and the index as the run found it.
     scratch: PathBuf,
-    /// For a linked worktree or a submodule: its own `HEAD`, and what that held at the start.
-    linked_head: Option<(PathBuf, Vec<u8>)>,
 }
 
-/// Whether the path lies in a `.git`.
-pub(crate) fn is_inside(path: &Path) -> bool {
-    path.iter().any(|part| part == ".git")
+/// The files that an index knows as they are. If it cannot be read, there are only more hard links.
+pub(crate) fn files_known_to(index: &Path) -> HashSet<FileIdentity> {
+    index::identities(&fs_err::read(index).unwrap_or_default())
 }
 
-/// Whether a file in a `.git` only says that some git is at work there.
-pub(crate) fn is_lock(path: &Path) -> bool {
-    path.extension() == Some(OsStr::new("lock"))
+/// Whether two indexes differ only in what they know of the files' times.
+pub(crate) fn have_same_entries(index: &Path, other: &Path) -> bool {
+    let entries = |index: &Path| entries_of(index.parent()?, index).ok();
+    entries(index).is_some_and(|own| Some(own) == entries(other))
 }
 
-/// Whether the path lies among a repository's objects, whose content follows from their names.
-pub(crate) fn is_object(path: &Path) -> bool {
-    let in_git_dir = path.iter().skip_while(|part| *part != ".git");
-    in_git_dir.take_while(|part| *part != "refs").any(|part| part == "objects")
-}
-
-/// Whether a file in a `.git` says at which commit a branch, or the checkout itself, stands.
-pub(crate) fn is_branch(path: &Path) -> bool {
-    let path = files::slashed(path);
-    path.ends_with("/.git/HEAD") || path.contains("/.git/refs/heads/")
-}
-
-/// Whether a file in a `.git` is an index.
-pub(crate) fn is_index(path: &Path) -> bool {
-    path.ends_with("index")
-        && path.with_file_name("HEAD").is_file()
-        && path.with_file_name("config").is_file()
+/// Each has a letter for its marks, a space, and what `update-index --index-info` takes.
+fn entries_of(git_dir: &Path, index: &Path) -> Result<Vec<u8>> {
+    let mut command = git_command(git_dir);
+    command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", git_dir).env("GIT_INDEX_FILE", index);
+    run(command.args(["ls-files", "-z", "-t", "--stage"]), b"")
 }
 
 /// Its time is kept, because git goes by that to tell which entries it can trust.
@@ -86,27 +74,22 @@ pub(crate) fn copy_index(from: &Path, to: &Path, copies: &Copies) -> Result<()> 
 
 impl Repository {
     /// `None` if there is no repository, or no git to ask about it.
-    pub fn open(
-        top: &Path,
-        original: &Path,
-        scratch: &Path,
-        copies: &Copies,
-    ) -> Result<Option<Self>> {
-        let (top, original, scratch) = (top.to_owned(), original.to_owned(), scratch.to_owned());
-        let mut repository =
-            Self { git_dir: top.join(".git"), top, original, scratch, linked_head: None };
-        if !repository.git_dir.exists() {
-            return Ok(None);
-        }
-        fs_err::create_dir(&repository.scratch)?;
-        if repository.git_dir.is_file() || repository.git_dir.is_symlink() {
-            repository.separate_linked_dir(copies)?;
-        }
+    pub fn open(top: &Path, original: &Path, scratch: &Path) -> Result<Option<Self>> {
+        let Some(git_dir) = own_dir(top)? else { return Ok(None) };
         // Where git cannot work for us, it cannot for any other program either.
-        let asked = git(&repository.top, &["rev-parse", "--git-dir"], b"");
-        if asked.is_err() {
+        if git(top, &["rev-parse", "--git-dir"], b"").is_err() {
             return Ok(None);
         }
+        if Some(&git_dir) == own_dir(original)?.as_ref() {
+            return Err(problem!(
+                "{} names its repository by an absolute path",
+                original.join(".git").display()
+            )
+            .fix("make the path in that file a relative one"));
+        }
+        let (top, original, scratch) = (top.to_owned(), original.to_owned(), scratch.to_owned());
+        let repository = Self { top, original, git_dir, scratch };
+        fs_err::create_dir(&repository.scratch)?;
         repository.write_settings()?;
         if repository.index().exists() {
             // Git replaces its index, and never changes it in place.
@@ -136,15 +119,9 @@ impl Repository {
         if names.is_empty() {
             return Ok(());
         }
-        let mut ignored =
-            fs_err::OpenOptions::new().append(true).open(self.scratch.join("ignore"))?;
+        self.ignore(names.iter().copied())?;
         let mut tracked = Vec::new();
         for batch in Vec::from_iter(names.iter().map(|name| files::slashed(name))).chunks(200) {
-            for name in batch {
-                let escape =
-                    |c: char| if "*?[\\ ".contains(c) { format!("\\{c}") } else { c.into() };
-                writeln!(ignored, "/{}", name.chars().map(escape).collect::<String>())?;
-            }
             let mut arguments = vec!["--literal-pathspecs", "ls-files", "-z", "--stage", "--"];
             arguments.extend(batch.iter().map(String::as_str));
             for entry in records(&git(&self.top, &arguments, b"")?) {
@@ -161,81 +138,51 @@ impl Repository {
         Ok(())
     }
 
+    /// Undoes [`Self::hide`] for one file.
+    pub fn show(&self, path: &Path) -> Result<()> {
+        let Ok(name) = path.strip_prefix(&self.top) else { return Ok(()) };
+        let file = self.scratch.join("ignore");
+        let lines = String::from_utf8_lossy(&fs_err::read(&file)?).replace(&ignore_line(name), "");
+        fs_err::write(file, lines)?;
+        let name = files::slashed(name);
+        let tracked = git(&self.top, &["--literal-pathspecs", "ls-files", "-z", "--", &name], b"")?;
+        git(&self.top, &["update-index", "--no-assume-unchanged", "-z", "--stdin"], &tracked)
+            .map(drop)
+    }
+
+    fn ignore<'a>(&self, names: impl Iterator<Item = &'a Path>) -> Result<()> {
+        let mut file = fs_err::OpenOptions::new().append(true).open(self.scratch.join("ignore"))?;
+        Ok(file.write_all(names.map(ignore_line).collect::<String>().as_bytes())?)
+    }
+
     /// Repeats in the user's index what the run has changed in the copy's. Their objects must be there.
     pub fn deliver_index(&self) -> Result<()> {
-        let list = |index: &Path| {
-            let mut command = git_command(&self.top);
-            run(command.env("GIT_INDEX_FILE", index).args(["ls-files", "-z", "--stage"]), b"")
-        };
-        let (before, now) = (list(&self.scratch.join("index"))?, list(&self.index())?);
-        let (before, now) =
-            (BTreeSet::from_iter(records(&before)), BTreeSet::from_iter(records(&now)));
+        let before = entries_of(&self.git_dir, &self.scratch.join("index"))?;
+        let now = entries_of(&self.git_dir, &self.index())?;
+        if before == now {
+            return Ok(());
+        }
+        let [before, now] = [&before, &now].map(|entries| BTreeSet::from_iter(records(entries)));
         let changed: BTreeSet<_> =
             before.symmetric_difference(&now).map(|entry| split_entry(entry).1).collect();
-        let mut updates = Vec::new();
-        for entry in before.iter().filter(|entry| changed.contains(split_entry(entry).1)) {
+        let is_changed = |entry: &&&[u8]| changed.contains(split_entry(entry).1);
+        let (mut updates, mut outside_sparse_checkout) = (Vec::new(), Vec::new());
+        for entry in before.iter().filter(is_changed) {
             // An entry with the mode 0 removes the path.
-            let after_mode = entry.iter().position(|byte| *byte == b' ').unwrap_or(0);
-            updates.extend([b"0", &entry[after_mode..], b"\0"].concat());
+            updates.extend([b"0", &entry["H 100644".len()..], b"\0"].concat());
         }
-        for entry in now.iter().filter(|entry| changed.contains(split_entry(entry).1)) {
-            updates.extend([entry, &b"\0"[..]].concat());
-        }
-        if !updates.is_empty() {
-            git(&self.original, &["update-index", "-z", "--index-info"], &updates)?;
-            git(&self.original, &["update-index", "-q", "--unmerged", "--refresh"], b"")?;
-        }
-        Ok(())
-    }
-
-    /// Does for a linked worktree what delivering `.git` does for any other.
-    pub fn deliver_linked_head(&self) -> Result<()> {
-        let Some((original, before)) = &self.linked_head else { return Ok(()) };
-        let now = fs_err::read(self.git_dir.join("HEAD"))?;
-        if now != *before && fs_err::read(original)? != *before {
-            let now = String::from_utf8_lossy(&now);
-            return Err(problem!("both this run and something else have moved git's HEAD")
-                .fix(format!("the run left it at {}. Check that out if you want it", now.trim())));
-        }
-        if now != *before { files::replace(original, &now) } else { Ok(()) }
-    }
-
-    /// Whether the index lies where no snapshot of the stage shows its changes.
-    pub fn is_linked(&self) -> bool {
-        self.linked_head.is_some()
-    }
-
-    /// A linked worktree has its `HEAD` and index elsewhere. The copy gets its own, and shares the rest.
-    fn separate_linked_dir(&mut self, copies: &Copies) -> Result<()> {
-        let pointer = self.original.join(".git");
-        let own = if pointer.is_dir() {
-            pointer
-        } else {
-            let text = fs_err::read_to_string(pointer)?;
-            self.original.join(text.trim_start_matches("gitdir:").trim())
-        };
-        let Some(head) = files::read_if_present(&own.join("HEAD"))? else { return Ok(()) };
-        let common = files::read_text_if_present(&own.join("commondir"))?;
-        let common = fs_err::canonicalize(own.join(common.unwrap_or_default().trim()))?;
-
-        self.git_dir = self.scratch.join("dir");
-        fs_err::create_dir_all(self.git_dir.join("info"))?;
-        for entry in fs_err::read_dir(&own)? {
-            let (entry, dir) = (entry?, &self.git_dir);
-            if entry.file_type()?.is_file() && !is_lock(&entry.path()) {
-                let to = dir.join(entry.file_name());
-                crate::fill::copy_with_time(&entry.path(), &to, &entry.metadata()?)?;
+        for entry in now.iter().filter(is_changed) {
+            updates.extend([&entry["H ".len()..], b"\0"].concat());
+            if entry.starts_with(b"S ") {
+                outside_sparse_checkout.extend([split_entry(entry).1, b"\0"].concat());
             }
         }
-        copy_index(&own.join("index"), &self.index(), copies)?;
-        if let Some(patterns) = files::read_if_present(&own.join("info/sparse-checkout"))? {
-            fs_err::write(self.git_dir.join("info/sparse-checkout"), patterns)?;
-        }
-        fs_err::write(self.git_dir.join("commondir"), common.as_os_str().as_encoded_bytes())?;
-        let pointer = format!("gitdir: {}\n", files::slashed(&self.git_dir));
-        files::write(&self.top.join(".git"), pointer.as_bytes(), false)?;
-        self.linked_head = Some((own.join("HEAD"), head));
-        Ok(())
+        let update = |flags: &[&str], input| {
+            git(&self.original, &[&["update-index"], flags].concat(), input)
+        };
+        update(&["-z", "--index-info"], &updates)?;
+        update(&["--skip-worktree", "-z", "--stdin"], &outside_sparse_checkout)?;
+        update(&["-q", "--unmerged", "--refresh"], b"").map(drop)
     }
 
     fn write_settings(&self) -> Result<()> {
@@ -266,6 +213,12 @@ impl Repository {
         add("core.excludesFile", &files::slashed(&ignore))?;
         Ok(fs_err::OpenOptions::new().append(true).open(&file)?.write_all(SETTINGS.as_bytes())?)
     }
+}
+
+/// The pattern that matches just this path.
+fn ignore_line(name: &Path) -> String {
+    let escape = |c: char| if "*?[\\ ".contains(c) { format!("\\{c}") } else { c.into() };
+    format!("\n/{}\n", files::slashed(name).chars().map(escape).collect::<String>())
 }
 
 /// Each key and value, weakest first, apart from those that include other files.
