@@ -12,6 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_base::{Context, Problem, Result, console, digest, files, os, problem};
+use tf_protocol::names;
 
 const MOST_NAMES_SHOWN: usize = 10;
 
@@ -117,7 +118,9 @@ impl<'a> Delivery<'a> {
                 let kept = self.held_back.len();
                 self.hold_back(item.change);
                 self.problems.push(match self.held_back.split_off(kept).pop() {
-                    Some(kept) => problem.fix(format!("copy it there from {}", kept.display())),
+                    Some(kept) => {
+                        problem.fix(format!("the run's version is kept in {}", kept.display()))
+                    }
                     None => problem,
                 });
             }
@@ -188,6 +191,7 @@ impl<'a> Delivery<'a> {
             }
             Some(Stamp::File { mode, modified, .. }) => {
                 if !has_same_content(from, to)? {
+                    self.refuse_second_state(change, to)?;
                     self.keep_if_unseen(change, to)?;
                     replace(from, to)?;
                 } else if os::mode(&fs_err::metadata(to)?) == mode {
@@ -225,6 +229,18 @@ impl<'a> Delivery<'a> {
             Err(error) if files::is_absence(&error) => Ok(change.before.is_none()),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Each of the two may be the only record of some resources, so somebody has to look.
+    fn refuse_second_state(&self, change: &Change, file: &Path) -> Result<()> {
+        let is_state = file.ends_with(names::STATE_FILE);
+        if is_state && files::has_content(file) && !self.was_seen(change, file)? {
+            return Err(problem!(
+                "both this run and something else have written the state {}",
+                file.display()
+            ));
+        }
+        Ok(())
     }
 
     fn keep_if_unseen(&mut self, change: &Change, file: &Path) -> Result<()> {

@@ -244,3 +244,18 @@ fn a_run_that_only_asks_git_leaves_large_files_and_submodules_as_git_knows_them(
     context.build_and_run(APP, "apply -auto-approve").passes().never_says("this run has");
     git(&context, "diff-index --quiet HEAD");
 }
+
+#[test]
+fn a_state_that_appears_during_the_run_is_not_replaced() {
+    let context = CliContext::new("terraform");
+    let file = context.path("other/terraform.tfstate");
+    let command =
+        format!("echo theirs > {}; echo ours > ../other/terraform.tfstate", file.display());
+    context.root("app", &provisioner(&command), Module::new());
+    context.write("other/main.tf", "");
+    let kept = context.build_and_run(APP, "apply -auto-approve").exits(1).after("is kept in ");
+    assert_eq!(
+        [file, kept.into()].map(|file| fs_err::read_to_string(file).unwrap()),
+        ["theirs\n", "ours\n"]
+    );
+}

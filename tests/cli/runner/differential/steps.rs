@@ -35,7 +35,7 @@ const STEPS: [&str; 38] = [
     // Copying, trimming and packing.
     r#"cp -r @DIR "$OUT/copy" && rm -rf "$OUT/copy/tests"/* && for f in "$OUT/copy"/*; do [ -d "$f" ] || echo trimmed > "$f"; done"#,
     r#"cp -r "$TOP" "$OUT/all" && find "$OUT/all" -name '*.py' -delete && rm -rf "$OUT/all/.git/" "$OUT/all"/*/service/* "$OUT/all"/service/*"#,
-    r#"cp -a @DIR @NEW && rm -rf @NEW/tests"#,
+    r#"cp -a @DIR ../dist && rm -rf ../dist/tests"#,
     r#"tar -cf - -C @DIR --sort=name --mtime=@0 --owner=0 --group=0 . | sha256sum"#,
     "ls -A | grep -v -e tfstate -e drafts",
     r#"find @DIR -printf '%y %m %P\n' | sort"#,
