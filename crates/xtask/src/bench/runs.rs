@@ -75,7 +75,7 @@ fn programs(bench: &Bench, site: &Site, report: &mut Report) -> Result<()> {
     for line in [
         "init",
         "add --all",
-        "-c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit --message all",
+        "-c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit --quiet --message all",
     ] {
         testkit::run(Command::new("git").current_dir(site.path("")).args(line.split(' ')))?;
     }
