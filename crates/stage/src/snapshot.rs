@@ -3,14 +3,15 @@
 //! No link is followed, since many lead into the checkout. The process runs as we do. So what we may
 //! not look at, such as a directory that a container has made, counts as unchanged.
 
-use crate::{fill, slot};
+use crate::{fill, git, slot};
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
     fs::Metadata,
     io,
     path::{Path, PathBuf},
-    time::SystemTime,
+    sync::Mutex,
+    time::{SystemTime, UNIX_EPOCH},
 };
 use tf_base::{Result, files, os};
 use tf_protocol::names;
@@ -31,9 +32,13 @@ pub(crate) enum Stamp {
     Link { changed: SystemTime },
 }
 
+/// Only the name of one of git's objects tells it from another.
+const LOOSE_OBJECT: Stamp =
+    Stamp::File { size: 0, mode: 0o444, modified: UNIX_EPOCH, changed: UNIX_EPOCH };
+
 impl Stamp {
     /// `None` for a pipe, a socket or a device.
-    fn of(name: &OsStr, metadata: &Metadata) -> io::Result<Option<Self>> {
+    pub fn of(name: &OsStr, metadata: &Metadata) -> io::Result<Option<Self>> {
         let (size, mode) = (metadata.len(), os::mode(metadata));
         Ok(if metadata.is_dir() {
             Some(Self::Directory { mode })
@@ -65,32 +70,46 @@ pub(crate) struct Change {
     pub now: Option<Stamp>,
 }
 
-type Listing = BTreeMap<OsString, Stamp>;
+pub(crate) type Listing = BTreeMap<OsString, Stamp>;
+
+/// By each directory's whole path.
+pub(crate) type Listings = BTreeMap<PathBuf, Listing>;
 
 #[derive(Default)]
 pub struct Snapshot {
     top: PathBuf,
-    /// Each directory that could be read, by its whole path.
-    dirs: BTreeMap<PathBuf, Listing>,
+    /// Each directory that could be read.
+    dirs: Listings,
 }
 
 impl Snapshot {
     /// It is empty if there is no such directory.
     pub fn take(top: &Path) -> Result<Self> {
-        Self::take_without(top, &|_| false)
+        Self::take_without(top, &|_| false, Listings::new())
     }
 
     /// All of a slot, except the files in which we keep our own records.
     pub(crate) fn of_slot(slot: &Path) -> Result<Self> {
+        Self::of_slot_with(slot, Listings::new())
+    }
+
+    /// The same, but the directories in `known` are not read again.
+    pub(crate) fn of_slot_with(slot: &Path, known: Listings) -> Result<Self> {
         let is_record = |path: &Path| {
             path.parent() == Some(slot) && path.file_name().is_some_and(slot::is_record)
         };
-        Self::take_without(slot, &is_record)
+        Self::take_without(slot, &is_record, known)
     }
 
-    fn take_without(top: &Path, is_left_out: &(dyn Fn(&Path) -> bool + Sync)) -> Result<Self> {
+    fn take_without(
+        top: &Path,
+        is_left_out: &(dyn Fn(&Path) -> bool + Sync),
+        known: Listings,
+    ) -> Result<Self> {
+        let known = Mutex::new(known);
         let listings = fill::visit_trees(vec![top.to_owned()], |dir| {
-            let mut listing = match list(dir) {
+            let known = known.lock().ok().and_then(|mut known| known.remove(dir));
+            let mut listing = match known.map_or_else(|| list(dir), Ok) {
                 Ok(listing) => listing,
                 Err(error) if is_out_of_sight(&error) => return Ok((None, Vec::new())),
                 Err(error) => return Err(error.into()),
@@ -215,10 +234,14 @@ impl Snapshot {
 }
 
 fn list(dir: &Path) -> io::Result<Listing> {
-    let mut found = Vec::new();
+    let (mut found, holds_objects) = (Vec::new(), git::holds_loose_objects(dir));
     for entry in fs_err::read_dir(dir)? {
         let entry = entry?;
         let name = entry.file_name();
+        if holds_objects && entry.file_type()?.is_file() {
+            found.push((name, LOOSE_OBJECT));
+            continue;
+        }
         match entry.metadata() {
             Ok(metadata) => found.extend(Stamp::of(&name, &metadata)?.map(|is| (name, is))),
             // Something has removed it since it was listed.

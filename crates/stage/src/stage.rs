@@ -10,12 +10,13 @@ use crate::{
     precious,
     rescue::StageRecord,
     slot::{self, Leftover, Slot},
+    snapshot::Listings,
 };
 use std::{
     cell::RefCell,
     collections::BTreeSet,
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 use tf_address::path;
 use tf_base::{Problem, Result, console, digest, files, os};
@@ -56,6 +57,8 @@ pub struct Stage {
     pub(crate) copied: Vec<(PathBuf, PathBuf)>,
     /// Whether it may hold the only copy of a file, even after it has been closed.
     pub(crate) must_stay: bool,
+    /// The directories that were read while the stage was filled, and need not be for [`Self::baseline`].
+    pub(crate) listed: Listings,
     /// Present in a whole copy of a git repository.
     pub(crate) repository: Option<Repository>,
     /// The stage as it would be if no process had run. All that differs from it is delivered.
@@ -99,6 +102,7 @@ impl Stage {
             keeps_files: options.keeps_files,
             may_tell_path: options.may_tell_path,
             copied: Vec::new(),
+            listed: Listings::new(),
             must_stay: false,
             repository: None,
             baseline: RefCell::default(),
@@ -118,7 +122,13 @@ impl Stage {
 
     fn start_watching(&mut self) -> Result<()> {
         self.layout.link_fixed_path()?;
-        let baseline = Snapshot::of_slot(&self.slot.dir)?;
+        // We only ever replace a file, and that shows in its directory. The clock of a disk is a coarse one.
+        let long_ago = self.created - Duration::from_millis(50);
+        let mut listed = std::mem::take(&mut self.listed);
+        listed.retain(|dir, _| {
+            dir.metadata().and_then(|dir| os::last_change(&dir)).is_ok_and(|time| time < long_ago)
+        });
+        let baseline = Snapshot::of_slot_with(&self.slot.dir, listed)?;
         self.record.note_staged_state(&self.top, &baseline)?;
         self.baseline.replace(baseline);
         self.record.save(&self.slot.dir)?;

@@ -9,7 +9,7 @@ use crate::{
     git::{self, Repository},
     layout::{self, Layout},
     slot,
-    snapshot::may_be_shared,
+    snapshot::{Listing, Stamp, may_be_shared},
     spare,
 };
 use std::{
@@ -61,6 +61,8 @@ struct Found {
     copies: Vec<(FileIdentity, FileIdentity)>,
     /// Git's indexes, which can be copied only once all else is.
     indexes: Vec<Entry>,
+    /// The directory and what it holds, if it has only files that were all up to date.
+    unchanged: Option<(PathBuf, Listing)>,
 }
 
 struct Copier<'a> {
@@ -104,7 +106,7 @@ impl Stage {
         for (staged, original) in above.zip(checkout.repository.ancestors()) {
             dirs.extend(copier.add_neighbours(staged, original)?);
         }
-        let found = fill::visit_trees(dirs, |dir| copier.update_directory(dir))?;
+        let mut found = fill::visit_trees(dirs, |dir| copier.update_directory(dir))?;
         drop(copier);
 
         let mut copies = git::Copies::with_capacity(found.iter().map(|is| is.copies.len()).sum());
@@ -117,6 +119,7 @@ impl Stage {
             outside.point_at_copy(&git_top)?;
         }
         self.repository = Repository::open(&git_top, &checkout.git_top, &self.scratch("git"))?;
+        self.listed = found.iter_mut().filter_map(|found| found.unchanged.take()).collect();
         self.hide(found.into_iter().flat_map(|found| found.differing).collect())?;
         Ok(self.slot.follow_processes()?)
     }
@@ -161,6 +164,9 @@ impl Copier<'_> {
 
     /// Also gives the directories below.
     fn update_directory(&self, dir: &Entry) -> Result<(Found, Vec<Entry>)> {
+        if git::holds_loose_objects(&dir.to) && update_objects(dir).is_ok() {
+            return Ok(Default::default());
+        }
         let mut copies = list(&dir.to)?;
         let (mut found, mut below) = (Found::default(), Vec::new());
         let originals = match list(&dir.from) {
@@ -183,6 +189,7 @@ impl Copier<'_> {
         let is_plain = !has_special_files && !is_gits;
         let identities =
             |original: &Metadata, copy: &Metadata| os::identity(original).zip(os::identity(copy));
+        let (count, mut unchanged) = (originals.len(), Vec::new());
         for (name, original) in originals {
             let copy = copies.remove(&name);
             if let Some(copy) = &copy
@@ -191,6 +198,7 @@ impl Copier<'_> {
                 && has_same_content(copy, &original)
             {
                 found.copies.extend(identities(&original, copy));
+                unchanged.extend(Stamp::of(&name, copy)?.map(|stamp| (name, stamp)));
                 continue;
             }
             let (from, to) = (dir.from.join(&name), dir.to.join(&name));
@@ -217,6 +225,9 @@ impl Copier<'_> {
         }
         for name in copies.keys() {
             files::remove(&dir.to.join(name))?;
+        }
+        if unchanged.len() == count {
+            found.unchanged = Some((dir.to.clone(), unchanged.into_iter().collect()));
         }
         Ok((found, below))
     }
@@ -323,6 +334,18 @@ fn has_same_content(copy: &Metadata, original: &Metadata) -> bool {
         && !os::has_other_names(copy)
         && is_newer
         && summary(copy) == summary(original)
+}
+
+/// The quick way for a directory of git's objects. If it fails, the usual way deals with the reason.
+fn update_objects(dir: &Entry) -> io::Result<()> {
+    let names = |dir: &Path| -> io::Result<HashSet<OsString>> {
+        fs_err::read_dir(dir)?.map(|entry| Ok(entry?.file_name())).collect()
+    };
+    let (originals, copies) = (names(&dir.from)?, names(&dir.to)?);
+    for name in originals.difference(&copies) {
+        fs_err::copy(dir.from.join(name), dir.to.join(name))?;
+    }
+    copies.difference(&originals).try_for_each(|name| files::remove(&dir.to.join(name)))
 }
 
 fn update_link(target: &Path, link: &Path, copy: Option<&Metadata>) -> Result<()> {

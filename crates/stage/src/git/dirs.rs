@@ -58,6 +58,12 @@ pub(crate) fn is_object(path: &Path) -> bool {
     in_git_dir.take_while(|part| *part != "refs").any(|part| part == "objects")
 }
 
+/// Whether the directory holds loose objects. There may be very many, and their names say all about them.
+pub(crate) fn holds_loose_objects(dir: &Path) -> bool {
+    dir.file_name().is_some_and(|name| name.len() == 2)
+        && dir.parent().is_some_and(|parent| parent.ends_with("objects") && is_object(parent))
+}
+
 /// Whether a file in a `.git` says at which commit a branch, or the checkout itself, stands.
 pub(crate) fn is_branch(path: &Path) -> bool {
     let path = files::slashed(path);

@@ -60,7 +60,12 @@ fn staging(bench: &Bench, site: &Site, report: &mut Report) -> Result<()> {
         site.write(&format!("app/node_modules/{}/{number}.js", number % 500), &"x".repeat(2000))?;
     }
     let [time] = bench.medians("undeclared", |_| Ok([plan_seconds(site, "app")?]))?;
-    report.at_most("The same, when the module holds 10,000 undeclared files", time, 1.0, "s");
+    report.at_most(
+        "The runner's time on `plan`, when the module holds 10,000 undeclared files",
+        time,
+        1.0,
+        "s",
+    );
     Ok(())
 }
 
@@ -87,7 +92,7 @@ fn programs(bench: &Bench, site: &Site, report: &mut Report) -> Result<()> {
     );
     let [time] = bench
         .medians("programs", |_| Ok([median((0..5).map(|_| apply()).collect::<Result<_>>()?)]))?;
-    report.at_most("The same on a repeated run", time, 1.0, "s");
+    report.at_most("That time on a repeated run", time, 1.0, "s");
     Ok(fs_err::remove_dir_all(site.path(".git"))?)
 }
 
