@@ -14,7 +14,7 @@ const KEY_SETTINGS: [&str; 6] =
 impl Deployment<'_> {
     pub(crate) fn may_use_repository_names(&self) -> bool {
         let asks_for_top = |text: &String| text.contains("repo_root") || text.contains("rev-parse");
-        self.mirrored.named.takes_names
+        self.mirrored.configuration_needs_names
             || (self.driver.is_a_program() && self.declared.texts_nearby().iter().any(asks_for_top))
     }
 

@@ -14,7 +14,7 @@ const REMEDY: &str = "end the other run of this target, or free some space in th
 impl Deployment<'_> {
     /// Goes by the configuration alone. A path may be hidden in state, as in `md5(path.cwd)`.
     pub(crate) fn choose_path(&mut self) {
-        if self.root.manifest.uses_absolute_path && !self.mirrored.named.takes_names {
+        if self.root.manifest.uses_absolute_path && !self.mirrored.configuration_needs_names {
             self.use_fixed_path();
         }
     }

@@ -1,12 +1,16 @@
 //! Makes a root's stage. It has the declared files, and the rest of the checkout in one of two forms: a
 //! mirror of copies and links, which is quick, or a whole copy, which no program can tell from the checkout.
 
-use super::{Mirrored, SourceCheckout, rules::Rules};
+use super::{
+    Mirrored, SourceCheckout,
+    rules::Rules,
+    shape::{self, Shape},
+};
 use crate::{Purpose, Root, file_arguments, install};
 use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, files};
-use tf_config::{DiskTree, Tree, file_names};
+use tf_config::{DiskTree, file_names};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::names;
 use tf_root::NamedPaths;
@@ -35,13 +39,6 @@ pub(crate) fn fill_stage(
     if is_run {
         file_arguments::resolve_for_stage(command, root)?;
     }
-    // A root at the top of the workspace can see the name of its directory. Natively that is the
-    // checkout's name.
-    let workspace = root.launch.workspace();
-    let top_name = match workspace.as_deref().and_then(Path::file_name) {
-        Some(name) if is_run && manifest.root.is_empty() => name.to_string_lossy(),
-        _ => "workspace".into(),
-    };
     let checkout = root.checkout.as_ref().map(|found| Checkout::find(&found.top)).transpose()?;
     let evaluates =
         command.command().acts_on_configuration() || command.command() == EngineCommand::Console;
@@ -49,36 +46,22 @@ pub(crate) fn fill_stage(
     if checkout.is_some() && ((evaluates && manifest.names_paths) || manifest.uses_absolute_path) {
         named = NamedPaths::find(&root.all_scopes(&root.model(command)), &manifest.root);
     }
-    let has_other_names =
-        checkout.as_ref().is_some_and(|is| is.native_path() != Path::new(&*top_name));
-    // Only the native path has room above it.
-    named.takes_names = (named.takes_names && has_other_names) || named.climbs_far;
-    // A mirror has a real directory in place of that link, and `../` would lead elsewhere.
-    let climbs_from_link = |checkout: &SourceCheckout| {
-        named.climbs && DiskTree(checkout.top.clone()).real_dir(&manifest.root) != manifest.root
-    };
-    let is_whole = root.checkout.as_ref().is_some_and(|is| needs_copy || climbs_from_link(is));
-    // With native names, a program that is handed the absolute path of the top would meet a link.
-    let is_top_handed_on = named.has_absolute_top && work_dir == manifest.root;
-    let is_below_top_of_git = checkout.as_ref().is_some_and(|is| is.workspace != is.repository);
-    let git_needs_names = is_below_top_of_git || (has_other_names && !is_top_handed_on);
-    let would_hide_neighbour = has_other_names
-        && checkout.as_ref().is_some_and(|is| is.workspace.with_file_name(&*top_name).exists());
+    let has_driver = work_dir != manifest.root;
+    let shape = checkout.as_ref().map(|is| Shape::of(root, is, &named, needs_copy, has_driver));
+    let Shape { is_whole, has_native_names, configuration_needs_names } = shape.unwrap_or_default();
 
     let options = StageOptions {
         rescue_dir: root.rescue_dir(),
         survives_restart: is_run,
-        top_name: &top_name,
+        top_name: &shape::top_name(root),
         work_dir,
         checkout,
-        has_native_names: named.takes_names
-            || would_hide_neighbour
-            || (is_whole && git_needs_names),
+        has_native_names,
         may_tell_path: is_run
             && (manifest.uses_absolute_path
                 || manifest.runs_commands
                 || tf_root::providers_start_programs(manifest)
-                || work_dir != manifest.root),
+                || has_driver),
         keeps_files: is_run && (command.applies() || (is_whole && needs_copy)),
     };
     let mut undeclared_tests = Vec::new();
@@ -87,8 +70,7 @@ pub(crate) fn fill_stage(
         match rules {
             Some((checkout, mut rules)) if is_whole => {
                 // An archive, a `fileset` or a driver that takes in the top would follow them.
-                rules.has_bazels_links =
-                    work_dir == manifest.root && !named.takes_in_top(&manifest.root);
+                rules.has_bazels_links = !has_driver && !named.takes_in_top(&manifest.root);
                 for text in root.texts_nearby() {
                     rules.names_above.extend(tf_root::names_above(&text).map(str::to_owned));
                 }
@@ -103,10 +85,10 @@ pub(crate) fn fill_stage(
             undeclared_tests.extend(tests.iter().map(|name| path::child(&manifest.root, name)));
             undeclared_tests.retain(|name| !manifest.files.contains_key(name));
         }
-        if work_dir == manifest.root { install::providers_and_lock(root, stage) } else { Ok(()) }
+        if has_driver { Ok(()) } else { install::providers_and_lock(root, stage) }
     })?;
 
-    Ok((stage, Mirrored { named, undeclared_tests }))
+    Ok((stage, Mirrored { named, undeclared_tests, configuration_needs_names }))
 }
 
 /// Gives the programs of a run the setting that git needs in this stage, after any of the user's.

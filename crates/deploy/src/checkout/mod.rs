@@ -2,6 +2,7 @@
 
 mod fill;
 mod rules;
+mod shape;
 mod undeclared;
 
 pub use fill::configure_git;
@@ -82,6 +83,8 @@ pub(crate) struct Mirrored {
     pub named: NamedPaths,
     /// The stage paths of the test files that were staged, although they are not declared.
     pub undeclared_tests: Vec<String>,
+    /// As in [`shape::Shape`].
+    pub configuration_needs_names: bool,
 }
 
 impl Mirrored {
