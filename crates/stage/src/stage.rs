@@ -292,6 +292,15 @@ impl Stage {
         Problem::of_both(outcome, self.take_as_given(changed))
     }
 
+    /// Removes a file, as if the stage had never had a copy of it.
+    pub fn forget(&self, file: &Path) -> Result<()> {
+        if file.is_file() && !file.is_symlink() {
+            fs_err::remove_file(file)?;
+            self.baseline.borrow_mut().refresh(file)?;
+        }
+        Ok(())
+    }
+
     fn take_as_given(&self, paths: Vec<PathBuf>) -> Result<()> {
         paths.iter().try_for_each(|path| self.baseline.borrow_mut().refresh(path))?;
         self.hide(paths)

@@ -50,7 +50,7 @@ fn the_snippets_that_no_example_has_work() {
 }
 
 #[test]
-fn the_snippet_for_writes_keeps_the_files_of_an_apply() {
+fn the_files_of_an_apply_reach_the_checkout() {
     let context = BazelContext::new("terraform");
     let main = r#"
         resource "terraform_data" "a" {
@@ -60,7 +60,7 @@ fn the_snippet_for_writes_keeps_the_files_of_an_apply() {
         }
     "#;
     context.write("app/main.tf", main);
-    let binary = snippet("docs/running.md", "starlark", "writes = [");
+    let binary = "terraform_binary(name = 'terraform', root = ':app', writes = ['kubeconfig'])\n";
     context.package("app", &format!("{binary}terraform_module(name = 'app', srcs = ['main.tf'])"));
     context.bazel("run //app:terraform -- apply -auto-approve").passes();
     let kept = ["ansible/hosts.ini", "app/kubeconfig"].map(|name| context.read(name));

@@ -207,7 +207,7 @@ fn every_released_variable_has_its_effect() {
     publish(context, "surface/m/null", "1.0.0", "# 1");
     context.hub("deps", "root = '//app:main.tf'");
     let main = call("m", "surface/m/null", "") + "resource \"terraform_data\" \"a\" {}\n";
-    context.root("app", &main, "deps = ['@deps']");
+    context.root("app", &main, "deps = ['@deps'], disposable_state = True");
     context.write_script("app/check.sh", "echo checking $RULES_TERRAFORM_TARGET; exit 1");
     context.add_targets(
         "app",

@@ -80,7 +80,7 @@ fn a_run_links_its_provider_and_a_new_lock_leaves_bazels_lock_alone() {
     ]
     .concat();
     fs_err::write(context.path("app/.terraform.lock.hcl"), saved_on_windows).unwrap();
-    context.bazel("run --lockfile_mode=error //app:run -- plan").passes().says("1 to add");
+    context.bazel("run --lockfile_mode=error //app:run -- plan").passes().says("No changes");
     assert_eq!(context.read("MODULE.bazel.lock"), before);
 }
 

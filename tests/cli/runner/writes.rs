@@ -249,3 +249,14 @@ fn what_runs_have_written_makes_no_review_stale() {
     context.run("//:all", "apply review -jobs=1 -auto-approve").passes().never_says("differ");
     assert!(context.path("app/dev.txt").exists() && context.path("app/prod.txt").exists());
 }
+
+#[test]
+fn an_edit_after_a_saved_plan_has_written_the_file_is_kept_aside() {
+    let context = CliContext::new("terraform");
+    let main = "data \"local_command\" \"a\" {\ncommand = \"sh\"\narguments = [\"-c\", \"echo planned > notes\"]\n}\n";
+    context.app(&format!("{BACKEND}{main}{}", provisioner("true")), &["local"], Module::new());
+    context.build_and_run(APP, "plan -out=saved").passes();
+    context.write("app/notes", "my own words");
+    context.run(APP, "apply saved").passes().says("that it had no copy of");
+    assert_eq!(kept(&context, "replaced/app/notes").unwrap(), "my own words");
+}

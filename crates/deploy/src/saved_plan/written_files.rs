@@ -12,7 +12,7 @@ use std::{
 };
 use tf_base::{Context, Result, files, os, problem, random};
 use tf_engine::{EngineCommand, EngineEnv, Invocation, Plan, StateSource, find_json};
-use tf_stage::Stage;
+use tf_stage::{Stage, WrittenFiles};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 const FILES: &str = "rules_terraform/files/";
@@ -68,6 +68,8 @@ pub(super) fn restore(mut zip: Archive, deployment: &mut Deployment) -> Result<(
             .map_err(|_| problem!("the side file of the plan is damaged"))?;
         zip = ZipArchive::new(Cursor::new(opened.to_vec()))?;
     }
+    let of_runs =
+        WrittenFiles::of_checkout(&deployment.root.launch.workspace().unwrap_or_default());
     for index in 0..zip.len() {
         let entry = zip.by_index(index)?;
         let Some(name) = entry.name()?.strip_prefix(FILES).map(str::to_owned) else { continue };
@@ -76,6 +78,10 @@ pub(super) fn restore(mut zip: Archive, deployment: &mut Deployment) -> Result<(
         }
         let (path, mode) =
             (deployment.stage.private_path(&name)?, entry.unix_mode().unwrap_or(0o644));
+        // The user may have changed it since the plan. Their version is then kept aside before it is replaced.
+        if deployment.stage.original_of(&path).is_some_and(|file| !of_runs.contains(&file)) {
+            deployment.stage.forget(&path)?;
+        }
         files::write(&path, entry, false)?;
         os::set_mode(&path, mode & 0o777)?;
     }
