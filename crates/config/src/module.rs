@@ -1,9 +1,13 @@
 use crate::{
     Attributes, Expr, Scope, Tree, file_names,
     providers::DeclaredProviders,
-    syntax::{Block, Body, File},
+    syntax::{self, Block, Body, File, Source},
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 use tf_address::path;
 use tf_base::{Place, Problem, Result};
 use tf_protocol::{Engine, Requirement};
@@ -62,6 +66,9 @@ pub struct Module {
     pub(crate) tfe_provider: Option<Attributes>,
     /// The text of all files, if there are `state_readers`. Their uses lie in parts that are not kept.
     pub(crate) text: String,
+    /// The text of each file that could be read, with whether it is an override.
+    sources: Vec<(Rc<Source>, bool)>,
+    whole_body: OnceCell<Body>,
 }
 
 /// An `archive_file` that packs a directory.
@@ -107,6 +114,7 @@ impl Module {
                 Ok(file) => {
                     module.note_required_versions(&file.body, file_names::is_override(name));
                     module.has_provider_blocks |= file.body.blocks_of("provider").next().is_some();
+                    module.sources.push((file.source, file_names::is_override(name)));
                     module.path_uses.extend(file.path_uses);
                     module.path_calls.extend(file.path_calls);
                     module.runs_commands_in_plans |= file.runs_commands_in_plans;
@@ -133,6 +141,19 @@ impl Module {
         let sources: BTreeSet<_> = module.calls.iter().map(|call| call.source.text()).collect();
         module.path_uses.retain(|expr| !sources.contains(expr.text()));
         module
+    }
+
+    /// Every block with all of its attributes. Few callers need these, so they are read on demand.
+    pub fn whole_body(&self) -> &Body {
+        self.whole_body.get_or_init(|| {
+            let mut body = Body::default();
+            for (source, is_override) in &self.sources {
+                // Each has been read once without a problem.
+                let file = syntax::whole_body(source, schema).unwrap_or_default();
+                Self::add(&mut body, file, *is_override);
+            }
+            body
+        })
     }
 
     pub fn reads_state(&self) -> bool {

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, io, path::PathBuf};
+use std::{collections::BTreeMap, io, path::PathBuf, rc::Rc};
 use tf_address::path;
 use tf_base::files;
 
@@ -21,6 +21,24 @@ pub trait Tree {
 }
 
 impl<T: Tree + ?Sized> Tree for &T {
+    fn list(&self, dir: &str) -> io::Result<Vec<String>> {
+        (**self).list(dir)
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        (**self).read(path)
+    }
+
+    fn describe(&self, path: &str) -> String {
+        (**self).describe(path)
+    }
+
+    fn real_dir(&self, dir: &str) -> String {
+        (**self).real_dir(dir)
+    }
+}
+
+impl<T: Tree + ?Sized> Tree for Rc<T> {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
         (**self).list(dir)
     }

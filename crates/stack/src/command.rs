@@ -1,7 +1,7 @@
 //! One command of a stack, from choosing its roots to its exit code.
 
 use crate::{
-    affected::{self, Analysis, ReleaseFiles, Universe},
+    affected::{self, Analysis},
     graph::{Graph, RootId},
     new_state,
     options::{Command, Options},
@@ -22,6 +22,7 @@ use tf_base::{
 };
 use tf_engine::EngineEnv;
 use tf_member::{Members, PipedInputs};
+use tf_repo::{ReleaseFiles, Universe};
 use tf_workspace::{Bazel, Launch};
 
 /// `listed` is the stack's label and its roots, unless it is the one that nobody has to list.

@@ -20,6 +20,7 @@ use tf_base::{
     console::{self, Stream},
 };
 use tf_member::Members;
+use tf_repo::ReleaseFiles;
 use tf_workspace::Launch;
 
 #[derive(Deserialize)]
@@ -28,14 +29,14 @@ enum Request {
     Run {
         label: Label,
         roots: Graph,
-        releases: affected::ReleaseFiles,
+        releases: ReleaseFiles,
     },
     /// `//terraform:stack`
     RunUnlisted {
-        releases: affected::ReleaseFiles,
+        releases: ReleaseFiles,
     },
     Affected {
-        releases: affected::ReleaseFiles,
+        releases: ReleaseFiles,
     },
     Test(Graph),
 }

@@ -1,10 +1,7 @@
 //! The roots of `//terraform:stack`. No target depends on them, so their visibility does not matter:
 //! Bazel builds each by itself, and each says what comes before it.
 
-use crate::{
-    affected::Universe,
-    graph::{Graph, Root},
-};
+use crate::graph::{Graph, Root};
 use serde::Deserialize;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,6 +10,7 @@ use std::{
 use tf_base::{Label, Result, console, problem};
 use tf_member::Members;
 use tf_protocol::{RootRequest, RunfilesKey};
+use tf_repo::Universe;
 use tf_workspace::Bazel;
 
 #[derive(Deserialize)]

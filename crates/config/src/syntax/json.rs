@@ -23,6 +23,7 @@ pub(super) fn outline(source: &Rc<Source>, schema: Schema) -> Result<File, Probl
     let body = reader.body("", top)?;
     let (path_calls, path_uses) = super::calls_and_uses(reader.path_uses);
     Ok(File {
+        source: Rc::clone(source),
         body,
         path_calls,
         path_uses,

@@ -9,8 +9,9 @@ pub use json::Schema;
 pub use source::Expr;
 
 use crate::Tree;
-use source::Source;
-use std::collections::BTreeMap;
+pub(crate) use source::Source;
+
+use std::{collections::BTreeMap, rc::Rc};
 use tf_base::{Place, Problem, Result};
 
 pub type Attributes = BTreeMap<String, Expr>;
@@ -20,6 +21,7 @@ pub(crate) const PATH_FUNCTIONS: [&str; 7] =
     ["abspath", "basename", "regex", "regexall", "replace", "split", "trimprefix"];
 
 pub struct File {
+    pub(crate) source: Rc<Source>,
     pub body: Body,
     /// Every call of a function that reads files, and every string with `../` in it.
     pub path_uses: Vec<Expr>,
@@ -95,6 +97,15 @@ impl File {
         let bytes =
             tree.read(path).map_err(|why| Problem::new(format!("cannot read {name}: {why}")))?;
         Self::parse(&name, bytes, schema)
+    }
+}
+
+/// All blocks and attributes of a file, also those that a [`File`] passes over.
+pub(crate) fn whole_body(source: &Rc<Source>, schema: Schema) -> Result<Body> {
+    if source.is_json {
+        Ok(json::outline(source, schema)?.body)
+    } else {
+        native::whole_body(source)
     }
 }
 

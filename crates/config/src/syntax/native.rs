@@ -11,13 +11,23 @@ use tf_base::{Problem, Result};
 /// Nothing that we read lies deeper, and a shallow tree is safe to clone and drop recursively.
 const KEPT_DEPTH: usize = 4;
 
+/// The same where every attribute is wanted. Dynamic blocks take two levels each.
+const WHOLE_DEPTH: usize = 64;
+
+/// Unlike [`outline`], this keeps all that lies in resources.
+pub(super) fn whole_body(source: &Rc<Source>) -> Result<Body> {
+    read_body(source, &mut Scanner::new(&source.text), true)
+        .map_err(|(at, what)| syntax_error(source.place(at), &what))
+}
+
 pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
     let mut scanner = Scanner::new(&source.text);
-    let body = read_body(source, &mut scanner)
+    let body = read_body(source, &mut scanner, false)
         .map_err(|(at, what)| syntax_error(source.place(at), &what))?;
     let found = scanner.path_uses.into_iter().map(|span| source.expr(span));
     let (path_calls, path_uses) = super::calls_and_uses(found);
     Ok(File {
+        source: Rc::clone(source),
         body,
         path_calls,
         path_uses,
@@ -28,7 +38,12 @@ pub(super) fn outline(source: &Rc<Source>) -> Result<File, Problem> {
     })
 }
 
-fn read_body<'a>(source: &'a Rc<Source>, scanner: &mut Scanner<'a>) -> Result<Body, Flaw> {
+fn read_body<'a>(
+    source: &'a Rc<Source>,
+    scanner: &mut Scanner<'a>,
+    keeps_all: bool,
+) -> Result<Body, Flaw> {
+    let kept_depth = if keeps_all { WHOLE_DEPTH } else { KEPT_DEPTH };
     let mut top = Body::default();
     let mut open: Vec<Block> = Vec::new();
     // Where each open block starts. The innermost may be ones that are not kept.
@@ -52,7 +67,9 @@ fn read_body<'a>(source: &'a Rc<Source>, scanner: &mut Scanner<'a>) -> Result<Bo
             }
             Some(_) => {
                 read_words(source, scanner, &mut words)?;
-                let is_kept = |name: &str| open.len() == starts.len() && is_needed(&open, name);
+                let is_kept = |name: &str| {
+                    open.len() == starts.len() && (keeps_all || is_needed(&open, name))
+                };
                 match (&words[..], scanner.peek()) {
                     ([name], Some(b'=')) => {
                         scanner.at += 1;
@@ -70,7 +87,7 @@ fn read_body<'a>(source: &'a Rc<Source>, scanner: &mut Scanner<'a>) -> Result<Bo
                     }
                     ([kind, labels @ ..], Some(b'{')) => {
                         scanner.at += 1;
-                        if is_kept(kind) && open.len() < KEPT_DEPTH {
+                        if is_kept(kind) && open.len() < kept_depth {
                             open.push(Block {
                                 kind: kind.as_ref().to_owned(),
                                 labels: labels

@@ -8,7 +8,7 @@ use std::{cell::OnceCell, ops::Range, rc::Rc};
 use tf_base::{Place, Problem, Result, text};
 
 /// A file's text, the same however it was saved.
-pub(super) struct Source {
+pub(crate) struct Source {
     name: String,
     pub text: String,
     pub is_json: bool,

@@ -3,10 +3,11 @@
 //! The copy and that server's output base lie inside the user's own output base. The second is kept,
 //! so that the next command need not fetch its repositories again.
 
-use super::{ReleaseFiles, Universe, changes::Changes, targets::Targets};
+use super::changes::Changes;
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, os, problem};
+use tf_repo::{ReleaseFiles, Targets, Universe};
 use tf_workspace::{Bazel, FileChange};
 
 pub struct Base {

@@ -1,28 +1,21 @@
 //! The files that differ from the merge base, and which binaries they concern.
 
-use super::{
-    declared::Declared,
-    root_files::{NamedPath, RootFiles},
-    targets::Targets,
-};
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 use tf_address::path;
 use tf_base::{Result, files, text};
 use tf_config::{DiskTree, Tree, file_names};
 use tf_protocol::names::{LOCK_FILE, UNIT_FILE, is_named_like_state};
+use tf_repo::{Declared, FileReads, NamedPath, RootFiles};
 use tf_root::Patterns;
 use tf_workspace::{FileChange, Git};
 
 const BAZELS_LOCK: &str = "MODULE.bazel.lock";
 const MOST_FILES_NAMED: usize = 20;
-
-/// Repositories that read nothing of the workspace's except what is covered here.
-const HARMLESS_REPOSITORIES: [&str; 5] =
-    ["bazel_skylib", "bazel_tools", "platforms", "+terraform+", "+tofu+"];
 
 /// Unless it says otherwise, a path counts from the top of the git repository.
 pub struct Changes {
@@ -37,9 +30,8 @@ pub struct Changes {
 }
 
 /// The workspace, as it is or as it was at the base.
-#[derive(Clone, Copy)]
-pub struct Snapshot<'a> {
-    changes: &'a Changes,
+struct Snapshot {
+    changes: Rc<Changes>,
     is_base: bool,
 }
 
@@ -76,52 +68,17 @@ impl Changes {
         Ok(Self { git, base, workspace: workspace.to_owned(), files, ways, submodules })
     }
 
-    pub fn working_tree(&self) -> Snapshot<'_> {
-        Snapshot { changes: self, is_base: false }
+    pub fn working_tree(self: &Rc<Self>) -> Rc<dyn Tree> {
+        Rc::new(Snapshot { changes: self.clone(), is_base: false })
     }
 
-    pub fn base_tree(&self) -> Snapshot<'_> {
-        Snapshot { changes: self, is_base: true }
+    pub fn base_tree(self: &Rc<Self>) -> Rc<dyn Tree> {
+        Rc::new(Snapshot { changes: self.clone(), is_base: true })
     }
 
     /// `file` counts from the top of the workspace.
     pub fn has(&self, file: &str) -> bool {
         self.files.contains_key(&path::child(&self.git.workspace, file))
-    }
-
-    /// Whether Bazel could see other targets at the base than `now`.
-    pub fn may_change_targets(&self, now: &Targets) -> bool {
-        let packages: BTreeSet<_> = now
-            .labels()
-            .filter(|label| label.is_in_workspace())
-            .map(|label| path::child(&self.git.workspace, label.package()))
-            .collect();
-        // Another repository's rule may read any file of the workspace.
-        let is_harmless = |name: &str| {
-            name.is_empty()
-                || name.starts_with("rules_terraform")
-                || HARMLESS_REPOSITORIES.iter().any(|start| name.starts_with(start))
-        };
-        let has_other_repositories = !now.labels().all(|label| is_harmless(label.repository()));
-
-        self.files.iter().any(|(name, change)| {
-            let file_name = path::split(name).1;
-            let is_edited_configuration = file_names::is_configuration(file_name)
-                || file_name.contains(".tfvars")
-                || file_name == LOCK_FILE;
-            // A glob sees a file come or go, and a macro may make a binary of each.
-            let is_seen_by_globs = match change {
-                FileChange::Deleted => true,
-                FileChange::Added => {
-                    self.package_of(name).is_some_and(|package| packages.contains(package))
-                }
-                FileChange::Modified => false,
-            };
-            is_bazels(file_name)
-                || is_seen_by_globs
-                || self.git.top.join(name).is_dir()
-                || (has_other_repositories && !is_edited_configuration)
-        })
     }
 
     /// The directories of the workspace that have changed configuration, but no BUILD file.
@@ -175,7 +132,12 @@ impl Changes {
     }
 
     /// One reason for each changed file that the binary declares, has in a module's directory, or names.
-    pub fn among_files_of(&self, root: &Declared, files: &RootFiles) -> Vec<String> {
+    pub fn among_files_of(
+        &self,
+        root: &Declared,
+        files: &RootFiles,
+        reads: &FileReads,
+    ) -> Vec<String> {
         let in_repository = |file: &str| path::child(&self.git.workspace, file);
         let mut found = BTreeSet::new();
         for file in
@@ -215,7 +177,7 @@ impl Changes {
         }
 
         let work_dir = in_repository(&files.work_dir);
-        for named in &files.named {
+        for named in &reads.named {
             found.extend(
                 self.reached_by(named, &work_dir)
                     .filter(|(way, _)| !excluded.covers(way))
@@ -286,17 +248,10 @@ impl Changes {
         }
         reasons
     }
-
-    fn package_of<'a>(&self, file: &'a str) -> Option<&'a str> {
-        let packages = path::ancestors(path::split(file).0).filter(|dir| {
-            ["BUILD", "BUILD.bazel"].iter().any(|name| self.git.top.join(dir).join(name).is_file())
-        });
-        packages.max_by_key(|dir| dir.len())
-    }
 }
 
 /// Whether a file of this name tells Bazel or our extensions what targets there are.
-fn is_bazels(name: &str) -> bool {
+pub fn is_bazels(name: &str) -> bool {
     let endings = [".bazel", ".bzl", "bazelrc", "_pins.json"];
     let names = ["BUILD", "WORKSPACE", BAZELS_LOCK, ".bazelignore", ".bazelversion", ".gitignore"];
     names.contains(&name) || endings.iter().any(|ending| name.ends_with(ending))
@@ -312,14 +267,14 @@ fn target_of(top: &Path, link: &str) -> Option<String> {
     }
 }
 
-impl Snapshot<'_> {
+impl Snapshot {
     fn disk(&self) -> DiskTree {
         DiskTree(self.changes.workspace.clone())
     }
 }
 
 /// The base is the working tree with its changes undone.
-impl Tree for Snapshot<'_> {
+impl Tree for Snapshot {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
         let mut names = BTreeSet::from_iter(self.disk().list(dir)?);
         if self.is_base {
@@ -338,7 +293,7 @@ impl Tree for Snapshot<'_> {
     }
 
     fn read(&self, file: &str) -> io::Result<Vec<u8>> {
-        let Changes { git, base, ways, .. } = self.changes;
+        let Changes { git, base, ways, .. } = &*self.changes;
         match ways.get(&path::child(&git.workspace, file)).filter(|_| self.is_base) {
             Some(changed) => {
                 git.read(base, changed).map_err(|problem| io::Error::other(problem.text()))

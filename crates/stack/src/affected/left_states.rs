@@ -3,13 +3,7 @@
 //! A root that keeps its label is compared with itself at the base. One that is moved or renamed looks
 //! like a removed root and a new one, and is known by the names of its resources.
 
-use super::{
-    Analysis,
-    changes::Changes,
-    declared::Declared,
-    root_files::{Reader, RootFiles},
-    targets::Targets,
-};
+use super::{Analysis, changes::Changes};
 use crate::new_state::LeftState;
 use serde_json::Value;
 use std::{
@@ -18,12 +12,13 @@ use std::{
 };
 use tf_base::{Label, files};
 use tf_protocol::member::OtherState;
+use tf_repo::{Declared, Reader, RootFiles, Targets};
 
 /// The merge base.
 pub struct Before<'a> {
     pub changes: &'a Changes,
     pub targets: &'a Targets,
-    pub reader: &'a Reader<'a>,
+    pub reader: &'a Reader,
     /// Its binaries that no longer exist.
     pub removed: &'a BTreeSet<Label>,
     /// False if a package that cannot be loaded may hide a binary.
@@ -88,7 +83,7 @@ impl Before<'_> {
     fn is_changed_file(&self, state: &OtherState) -> bool {
         let config: Value = serde_json::from_str(&state.config).unwrap_or_default();
         let file = Path::new(config["path"].as_str().unwrap_or(""));
-        file.strip_prefix(self.reader.workspace)
+        file.strip_prefix(&self.reader.workspace)
             .is_ok_and(|file| self.changes.has(&files::slashed(file)))
     }
 }

@@ -5,12 +5,10 @@
 //! If the targets may differ, a second server is asked about a copy of the base.
 
 mod base;
+mod changed_targets;
 mod changes;
-mod declared;
-mod inputs;
+mod differences;
 mod left_states;
-mod root_files;
-mod targets;
 
 use crate::{
     new_state::LeftState,
@@ -18,40 +16,27 @@ use crate::{
 };
 use changes::Changes;
 use clap::Parser;
-use declared::Declared;
-use root_files::{Reader, RootFiles};
 use serde::Serialize;
 use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
+    rc::Rc,
 };
-use targets::Targets;
 use tf_base::{
     Label, Place, Result,
     console::{self, Stream},
     problem,
 };
-use tf_protocol::{
-    Engine,
-    member::{StateAddress, StateRead},
-};
-use tf_workspace::{Bazel, Launch, union_of_patterns};
+use tf_protocol::member::{StateAddress, StateRead};
+use tf_repo::{Declared, Reader, ReleaseFiles, RootFiles, Targets, Universe};
+use tf_workspace::{Bazel, Launch};
 
 /// Of what `-json` prints.
 const FORMAT: u32 = 1;
 
 /// Stands for the identity of a state whose address cannot be worked out, as a Terragrunt unit's cannot.
 const UNKNOWN_STATE: &str = "";
-
-/// For each engine, the file in which its extension says which releases it has.
-pub type ReleaseFiles = BTreeMap<Engine, String>;
-
-/// The binaries to look at.
-pub enum Universe {
-    Patterns(Vec<String>),
-    Stack(Label),
-}
 
 pub struct Analysis {
     base: String,
@@ -132,7 +117,7 @@ pub fn analyse(
     releases: &ReleaseFiles,
 ) -> Result<Analysis> {
     let workspace = launch.require_workspace()?;
-    let changes = Changes::since(&workspace, revision)?;
+    let changes = Rc::new(Changes::since(&workspace, revision)?);
     let reader = Reader::new(&workspace, changes.working_tree());
     let mut now = Targets::query(bazel, universe, false, releases)?;
     // No target says whose state a root reads, so that may be any.
@@ -161,9 +146,10 @@ pub fn analyse(
     let files: Vec<_> = roots.iter().map(|root| reader.read(root)).collect();
     let mut affected = BTreeMap::new();
     for (root, files) in roots.iter().zip(&files) {
-        let mut reasons = changes.among_files_of(root, files);
-        reasons
-            .extend(then.iter().flat_map(|then| inputs::differences(root, &now, then, &changes)));
+        let mut reasons = changes.among_files_of(root, files, &reader.file_reads(files));
+        reasons.extend(
+            then.iter().flat_map(|then| differences::differences(root, &now, then, &changes)),
+        );
         reasons
             .extend(root.inputs.unloaded.iter().map(|label| format!("{label} cannot be loaded")));
         if now.may_lack_upstreams && !files.reads.is_empty() {
@@ -203,7 +189,7 @@ pub fn analyse(
     let old_reader = Reader::new(&workspace, changes.base_tree());
     let then = then.unwrap_or(&now);
     let gone = &BTreeSet::from_iter(then.binaries().cloned()) - &now.binaries().cloned().collect();
-    let removed = targets::those_that_do_not_exist(bazel, gone, &workspace)?;
+    let removed = tf_repo::those_that_do_not_exist(bazel, gone, &workspace)?;
     let old_states = analysis.find_orphans(&removed, then, &old_reader);
     analysis.add_downstream(&roots, &files, old_states);
     analysis.affected.retain(|label, _| now.asked_for.contains(label));
@@ -219,7 +205,9 @@ pub fn analyse(
         let left_out = roots.iter().zip(&files).filter(|(root, _)| {
             now.asked_for.contains(&root.label) && !analysis.affected.contains_key(&root.label)
         });
-        warn_of_unknown_reads(left_out.flat_map(|(_, files)| &files.unknown_reads).collect());
+        warn_of_unknown_reads(
+            left_out.flat_map(|(_, files)| reader.file_reads(files).unknown).collect(),
+        );
     }
     for orphan in
         analysis.orphaned.iter().filter(|orphan| orphan.state.is_some() || orphan.is_removed)
@@ -229,7 +217,7 @@ pub fn analyse(
     Ok(analysis)
 }
 
-fn warn_of_unknown_reads(places: Vec<&Place>) {
+fn warn_of_unknown_reads(places: Vec<Place>) {
     let places = BTreeSet::from_iter(places.iter().map(ToString::to_string));
     if let Some(first) = places.first() {
         let more = if places.len() > 1 {
@@ -374,27 +362,5 @@ impl Orphan {
             ),
         };
         format!("{} {what}. {consequence}", quote(self.label.as_str()))
-    }
-}
-
-impl Universe {
-    /// With none, or with only exclusions, the whole workspace is meant.
-    pub fn patterns(given: &[String]) -> Self {
-        let starts_with_all = given.first().is_none_or(|first| first.starts_with('-'));
-        let all = if starts_with_all { Some("//...".to_owned()) } else { None };
-        Self::Patterns(all.into_iter().chain(given.iter().cloned()).collect())
-    }
-
-    fn is_everything(&self) -> bool {
-        matches!(self, Self::Patterns(patterns) if patterns == &["//..."])
-    }
-
-    /// The query for them.
-    pub fn binaries(&self) -> Result<String> {
-        let targets = match self {
-            Self::Patterns(patterns) => union_of_patterns(patterns)?,
-            Self::Stack(label) => format!("deps({})", union_of_patterns(&[label.to_string()])?),
-        };
-        Ok(format!("kind('^(terraform|tofu)_binary rule', {targets})"))
     }
 }

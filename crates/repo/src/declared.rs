@@ -1,9 +1,6 @@
 //! What the BUILD files say of one binary.
 
-use super::{
-    inputs::Inputs,
-    targets::{Rule, Target, Targets},
-};
+use crate::{Inputs, Rule, Target, Targets};
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::Label;

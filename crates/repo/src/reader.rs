@@ -1,18 +1,15 @@
 //! What a binary's configuration says, read straight from the checkout or from the base.
 
-use super::{
-    changes::Snapshot,
-    declared::{Declared, Module},
-};
+use crate::{Declared, Module};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
+    rc::Rc,
 };
 use tf_address::{ModuleSource, path};
-use tf_base::{Place, Problem, Result, problem, text};
+use tf_base::{Problem, Result, problem};
 use tf_config::{
-    ArchivedDir, Found, Inputs, Loader, Reference, Resolver, Scope, Tests, Tree, Walk,
-    read_attributes, unit,
+    Found, Inputs, Loader, Reference, Resolver, Scope, Tests, Tree, Walk, read_attributes, unit,
 };
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
@@ -21,8 +18,6 @@ use tf_protocol::{
     names::UNIT_FILE,
 };
 use tf_root::{RootModel, RootSettings};
-
-const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
 
 pub struct RootFiles {
     /// `None` if the root keeps no state.
@@ -34,34 +29,24 @@ pub struct RootFiles {
     pub reads: Vec<StateRead>,
     /// Where the engine works. For a Terragrunt unit, that is the original of Terragrunt's copy.
     pub work_dir: String,
-    /// Paths from `work_dir` that it is seen to name, declared or not. One may be a directory.
-    pub named: Vec<NamedPath>,
-    /// Where it reads a file of whose path nothing is known.
-    pub unknown_reads: Vec<Place>,
-}
-
-pub struct NamedPath {
-    pub path: String,
-    /// The pattern of a `fileset`.
-    pub pattern: Option<String>,
-    /// Whether a function or an archive reads it. Otherwise it is only a string that looks like a path.
-    pub is_read: bool,
+    /// The root module, and each call below it.
+    pub scopes: Vec<Rc<Scope>>,
+    /// Why a part of its configuration could not be read. That part may read any state and any file.
+    pub gaps: Vec<Problem>,
 }
 
 /// Reads each module once, however many roots call it.
-pub struct Reader<'a> {
-    pub workspace: &'a Path,
-    tree: Snapshot<'a>,
-    loaders: BTreeMap<Engine, Loader<Snapshot<'a>>>,
+pub struct Reader {
+    pub workspace: PathBuf,
+    /// The workspace's files, as they are or as they were.
+    pub tree: Rc<dyn Tree>,
+    loaders: BTreeMap<Engine, Loader<Rc<dyn Tree>>>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(workspace: &'a Path, tree: Snapshot<'a>) -> Self {
-        Self {
-            workspace,
-            tree,
-            loaders: Engine::ALL.map(|engine| (engine, Loader::new(engine, tree))).into(),
-        }
+impl Reader {
+    pub fn new(workspace: &Path, tree: Rc<dyn Tree>) -> Self {
+        let loaders = Engine::ALL.map(|engine| (engine, Loader::new(engine, tree.clone())));
+        Self { workspace: workspace.to_owned(), tree, loaders: loaders.into() }
     }
 
     /// Whether somebody would plan this directory.
@@ -80,8 +65,8 @@ impl<'a> Reader<'a> {
                 names_in_state: None,
                 reads: Vec::new(),
                 work_dir: String::new(),
-                named: Vec::new(),
-                unknown_reads: Vec::new(),
+                scopes: Vec::new(),
+                gaps: Vec::new(),
             };
         };
         let (model, loader) = (self.model(root, module, dir), &self.loaders[&root.engine]);
@@ -115,19 +100,14 @@ impl<'a> Reader<'a> {
             (None, Some(problem)) => Err(problem.clone()),
             _ => model.state(),
         };
-        let mut named: Vec<_> = scopes.iter().flat_map(|scope| named_paths(scope)).collect();
-        named.extend(self.named_inside(&work_dir, &named));
-        let reaches = scopes.iter().flat_map(|scope| scope.reaches());
-        let unknown_reads =
-            reaches.filter(|reach| reach.path.is_none()).map(|reach| reach.place).collect();
         RootFiles {
             state_for_others: model.state_for_others().filter(|_| state.is_ok()),
             state,
             names_in_state: self.names_in_state(root.engine, module, [dir, &work_dir]),
             reads: model.state_reads(&scopes),
             work_dir,
-            named,
-            unknown_reads,
+            scopes,
+            gaps: Vec::new(),
         }
     }
 
@@ -153,27 +133,6 @@ impl<'a> Reader<'a> {
         Some(names)
     }
 
-    /// The paths that a template, a script or a file of settings names in turn.
-    fn named_inside(&self, dir: &str, named: &[NamedPath]) -> Vec<NamedPath> {
-        let mut found = Vec::new();
-        for file in
-            BTreeSet::from_iter(named.iter().filter_map(|named| path::join(dir, &named.path)))
-        {
-            let size = fs_err::metadata(self.workspace.join(&file)).map_or(0, |file| file.len());
-            if (1..LARGEST_SEARCHED_FILE).contains(&size)
-                && let Ok(content) = self.tree.read(&file)
-            {
-                let text = text::decode(&content);
-                found.extend(tf_root::paths_in_command(&text).map(|word| NamedPath {
-                    path: word.to_owned(),
-                    pattern: None,
-                    is_read: false,
-                }));
-            }
-        }
-        found
-    }
-
     /// The root as a `plan` of its binary would find it.
     fn model(&self, root: &Declared, module: &Module, dir: &str) -> RootModel {
         let mut env = EngineEnv::default();
@@ -192,7 +151,7 @@ impl<'a> Reader<'a> {
             module: module.label.clone(),
             dir: dir.to_owned(),
             source_dir: dir.to_owned(),
-            checkout: Some(self.workspace.to_owned()),
+            checkout: Some(self.workspace.clone()),
             environment: env.variables(),
             inputs: root.variables.clone(),
             awaited_inputs: root.variables_from_outputs.iter().cloned().collect(),
@@ -229,41 +188,19 @@ fn not_a_source() -> Problem {
     problem!("one of its files of settings is not a source file of the workspace")
 }
 
-fn named_paths(scope: &Scope) -> Vec<NamedPath> {
-    let mut named = Vec::new();
-    for reach in scope.reaches() {
-        let Some(text) = reach.path else { continue };
-        if !reach.is_read {
-            let words = tf_root::paths_in_command(&text);
-            named.extend(words.map(|word| NamedPath {
-                path: word.to_owned(),
-                pattern: None,
-                is_read: false,
-            }));
-        }
-        named.push(NamedPath { path: text, pattern: reach.pattern, is_read: reach.is_read });
-    }
-    for archived in scope.archived_directories() {
-        if let ArchivedDir::Known(path) | ArchivedDir::SkipsLinksBelow(Some(path)) = archived {
-            named.push(NamedPath { path, pattern: None, is_read: true });
-        }
-    }
-    named
-}
-
-struct LocalCalls<'a, 'b> {
-    loader: &'a Loader<Snapshot<'b>>,
+struct LocalCalls<'a> {
+    loader: &'a Loader<Rc<dyn Tree>>,
     root: &'a Declared,
     dir: &'a str,
 }
 
-impl LocalCalls<'_, '_> {
+impl LocalCalls<'_> {
     fn enter(&self, dir: String) -> Found<String> {
         Found { module: self.loader.module(&dir), path: path::relative(self.dir, &dir), dir }
     }
 }
 
-impl Resolver for LocalCalls<'_, '_> {
+impl Resolver for LocalCalls<'_> {
     type Dir = String;
 
     fn resolve(&mut self, caller: &String, reference: &Reference) -> Result<Option<Found<String>>> {

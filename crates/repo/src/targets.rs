@@ -1,6 +1,6 @@
 //! What `bazel query` says of some binaries, and of all that they depend on.
 
-use super::{ReleaseFiles, Universe};
+use crate::Universe;
 use serde::Deserialize;
 use serde_json::Value;
 use std::{
@@ -23,6 +23,9 @@ const IDLE_ATTRIBUTES: [&str; 9] = [
     "testonly",
     "visibility",
 ];
+
+/// For each engine, the file in which its extension says which releases it has.
+pub type ReleaseFiles = BTreeMap<Engine, String>;
 
 #[derive(Default)]
 pub struct Targets {

@@ -1,24 +1,20 @@
-//! The targets and files that one binary is made from, and how they differ from those at the base.
+//! The targets and files that one binary is made from.
 
-use super::{
-    changes::Changes,
-    declared::{Declared, Module},
-    targets::{Rule, Target, Targets},
-};
+use crate::{Module, Target, Targets};
 use std::collections::BTreeSet;
-use tf_base::{Label, digest, files};
+use tf_base::{Label, files};
 use tf_protocol::HubIndex;
 
 #[derive(Default)]
 pub struct Inputs {
     /// The binary itself, and every rule that goes into it.
-    rules: BTreeSet<Label>,
+    pub rules: BTreeSet<Label>,
     /// Paths in the workspace, among them its lock.
     pub files: BTreeSet<String>,
     /// The source files of other repositories.
-    foreign_files: BTreeSet<Label>,
+    pub foreign_files: BTreeSet<Label>,
     /// The files in which hubs list their remote modules.
-    indexes: BTreeSet<Label>,
+    pub indexes: BTreeSet<Label>,
     /// The root module and its local children.
     pub modules: Vec<Module>,
     /// The binaries that come before it.
@@ -79,7 +75,11 @@ impl Inputs {
     }
 
     /// A digest of the remote modules that these modules reach, whatever else their hubs hold.
-    fn remote_modules(&self, targets: &Targets, root: Option<&Module>) -> Option<BTreeSet<String>> {
+    pub fn remote_modules(
+        &self,
+        targets: &Targets,
+        root: Option<&Module>,
+    ) -> Option<BTreeSet<String>> {
         let mut indexes = Vec::new();
         for label in &self.indexes {
             let Target::Source(file) = targets.get(label)? else { return None };
@@ -101,88 +101,4 @@ impl Inputs {
         }
         Some(parts)
     }
-}
-
-/// One reason for each way in which the binary differs from that at the base, besides the content of
-/// the workspace's files.
-pub fn differences(
-    root: &Declared,
-    now: &Targets,
-    then: &Targets,
-    changes: &Changes,
-) -> Vec<String> {
-    if then.rule(&root.label).is_none() {
-        return vec![
-            if then.errors.is_some() {
-                "it is new, or could not be loaded at the base"
-            } else {
-                "it is new"
-            }
-            .to_owned(),
-        ];
-    }
-    let (old, inputs) = (Declared::read(then, &root.label), &root.inputs);
-    let mut reasons = Vec::new();
-    // A rule that comes or goes shows in the attributes of the one that names it.
-    for label in inputs.rules.intersection(&old.inputs.rules) {
-        let (Some(new), Some(old)) = (now.rule(label), then.rule(label)) else { continue };
-        let mut names = changed_attributes(new, old);
-        if new.is("module") && root.module.as_ref().is_some_and(|module| module.label != *label) {
-            names.retain(|name| *name != "engine_version");
-        }
-        if !names.is_empty() {
-            reasons.push(format!("{label} has changed ({})", names.join(", ")));
-        }
-    }
-    let content = |targets: &Targets, label: &Label| match targets.get(label)? {
-        Target::Source(file) => digest::of_file(file).ok(),
-        _ => None,
-    };
-    // A hub holds a copy of the lock, whose original gives the better reason.
-    let is_changed_lock =
-        |label: &&Label| label.name().strip_prefix(".locks/").is_some_and(|lock| changes.has(lock));
-    for label in inputs.foreign_files.iter().filter(|label| !is_changed_lock(label)) {
-        if content(now, label) != content(then, label) {
-            reasons.push(format!("{label} has changed"));
-        }
-    }
-    let modules = inputs.remote_modules(now, root.module.as_ref());
-    if modules.is_none() || modules != old.inputs.remote_modules(then, old.module.as_ref()) {
-        reasons.push("its remote modules, or its hub's vars, have changed".to_owned());
-    }
-    let [version, old_version] = [now, then]
-        .map(|targets| targets.releases.get(&root.engine).map(|releases| &releases["default"]));
-    if !root.has_engine_version && (version.is_none() || version != old_version) {
-        reasons.push(format!("the version of {} has changed", root.engine));
-    }
-    // Flags reach a binary only through a `select`, or through a rule that is not ours.
-    let is_plain = |rule: &Rule| {
-        ["alias", "filegroup"].contains(&&*rule.kind)
-            || ["binary", "module", "output", "policy"].iter().any(|name| rule.is(name))
-    };
-    if changes.has_new_flags()
-        && inputs
-            .rules
-            .iter()
-            .any(|label| label.is_in_workspace() && !now.rule(label).is_some_and(is_plain))
-    {
-        reasons.push(
-            "Bazel's flags have changed, and it has an input that may depend on them".to_owned(),
-        );
-    }
-    reasons
-}
-
-fn changed_attributes<'a>(new: &'a Rule, old: &'a Rule) -> Vec<&'a str> {
-    let names: BTreeSet<_> = new.attributes.keys().chain(old.attributes.keys()).collect();
-    let changed =
-        names.into_iter().filter(|name| new.attributes.get(*name) != old.attributes.get(*name));
-    let mut names: Vec<_> = changed
-        .map(|name| if name.starts_with('$') { "its rule" } else { name.as_str() })
-        .collect();
-    if new.kind != old.kind {
-        names.insert(0, "its rule");
-    }
-    names.dedup();
-    names
 }

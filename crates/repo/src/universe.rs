@@ -1,0 +1,32 @@
+//! Which binaries a command is about.
+
+use tf_base::{Label, Result};
+use tf_workspace::union_of_patterns;
+
+/// The binaries to look at.
+pub enum Universe {
+    Patterns(Vec<String>),
+    Stack(Label),
+}
+
+impl Universe {
+    /// With none, or with only exclusions, the whole workspace is meant.
+    pub fn patterns(given: &[String]) -> Self {
+        let starts_with_all = given.first().is_none_or(|first| first.starts_with('-'));
+        let all = if starts_with_all { Some("//...".to_owned()) } else { None };
+        Self::Patterns(all.into_iter().chain(given.iter().cloned()).collect())
+    }
+
+    pub fn is_everything(&self) -> bool {
+        matches!(self, Self::Patterns(patterns) if patterns == &["//..."])
+    }
+
+    /// The query for them.
+    pub fn binaries(&self) -> Result<String> {
+        let targets = match self {
+            Self::Patterns(patterns) => union_of_patterns(patterns)?,
+            Self::Stack(label) => format!("deps({})", union_of_patterns(&[label.to_string()])?),
+        };
+        Ok(format!("kind('^(terraform|tofu)_binary rule', {targets})"))
+    }
+}
