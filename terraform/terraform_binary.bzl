@@ -1,14 +1,15 @@
 """Exports `terraform_binary`."""
 
 load("//terraform/private:binary.bzl", _terraform_binary = "terraform_binary")
-load("//terraform/private:settings.bzl", "encode_inputs")
+load("//terraform/private:settings.bzl", "encode_inputs", "encode_reads")
 
-def terraform_binary(name, inputs = {}, **kwargs):
+def terraform_binary(name, inputs = {}, reads = [], **kwargs):
     """Runs Terraform on a root module.
 
     Args:
         name: The target's name.
         inputs: Values for the root's variables, of any type that JSON has.
+        reads: The binaries of all the states that its reads can mean, where their addresses cannot be worked out.
         **kwargs: The other attributes of the rule.
     """
-    _terraform_binary(name = name, inputs = encode_inputs(inputs), **kwargs)
+    _terraform_binary(name = name, inputs = encode_inputs(inputs), reads = encode_reads(reads), **kwargs)

@@ -17,9 +17,11 @@ def _binary_rule(engine):
         label = label_text(ctx.label)
         root = json.encode({
             "after": fields["settings"]["after"],
+            "dependencies": [binary[BinaryInfo].label for binary in ctx.attr.dependencies],
             "executable": key(declared.executable),
             "inputs_from": fields["settings"]["inputs_from"],
             "label": label,
+            "reads": ctx.attr.reads,
         })
         upstreams = [output[OutputInfo].binary for output in ctx.attr.inputs_from.values()] + [binary[BinaryInfo] for binary in ctx.attr.after + ctx.attr.dependencies]
         sources = ctx.runfiles([subject.manifest] + settings_files(ctx), transitive_files = ctx.attr.root[0][ModuleTreeInfo].files)
@@ -36,6 +38,7 @@ def _binary_rule(engine):
         doc = "Runs {} on a fresh copy of a root module, with the arguments given after `--`.".format(engine.title),
         implementation = _impl,
         attrs = ENGINE_VERSION_ATTR | ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
+            "reads": attr.string_list(doc = "The binaries of all the states that its reads can mean, where their addresses cannot be worked out. A stack runs them first, and fails a plan that reads another root's."),
             "root": module_attr(engine, "The module to run.", mandatory = True),
             "writes": attr.string_list(doc = "Patterns, from the module's directory, of files that the root writes itself. A run does not ask for them to be declared."),
         },

@@ -15,6 +15,7 @@ def _setting_impl(ctx):
     return [SettingInfo(value = ctx.build_setting_value)]
 
 string_setting = rule(implementation = _setting_impl, build_setting = config.string())
+string_flag = rule(implementation = _setting_impl, build_setting = config.string(flag = True))
 bool_flag = rule(implementation = _setting_impl, build_setting = config.bool(flag = True))
 
 fetch_only_modules = transition(

@@ -2,7 +2,7 @@
 
 load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
 load(":engines.bzl", "ENGINES", "release_files")
-load(":fetch_scope.bzl", "bool_flag")
+load(":fetch_scope.bzl", "FETCH_SCOPE", "bool_flag")
 load(":terragrunt.bzl", "terragrunt_cli", "terragrunt_of")
 load(":toolchains.bzl", "current_terraform_toolchain", "current_tofu_toolchain")
 load(":updaters.bzl", "terraform_formatter", "tofu_formatter", "workspace_tool")
@@ -37,7 +37,7 @@ def public_targets(engine):
     workspace_tool(name = "lock", helper = "update", request = json.encode({"lock_all": {"extensions": extensions}}))
 
     workspace_tool(name = "affected", helper = "stack", request = json.encode({"affected": {"releases": release_files()}}))
-    workspace_tool(name = "stack", helper = "stack", request = json.encode({"run_unlisted": {"releases": release_files()}}))
+    workspace_tool(name = "stack", helper = "stack", request = json.encode({"run_unlisted": {"fetch_scope": str(Label(FETCH_SCOPE)), "releases": release_files()}}))
 
     files = native.glob(["*.bzl"])
     native.exports_files(files)

@@ -31,6 +31,12 @@ def encode_inputs(inputs):
         stop("inputs is a {}".format(type(inputs)), "give a dict, and declare one target for each set of values")
     return {name: json.encode(value) for name, value in inputs.items()}
 
+def encode_reads(reads):
+    """Spells each label in full. They stay text, because reads may go round in a cycle and dependencies may not."""
+    if type(reads) != "list":
+        stop("reads is a {}".format(type(reads)), "give a list of all the binaries that it can mean")
+    return [label_text(native.package_relative_label(binary)) for binary in reads]
+
 def environment(ctx):
     """The request's part for `ENVIRONMENT_ATTRS`.
 

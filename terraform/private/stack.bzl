@@ -46,7 +46,7 @@ def _stack_impl(ctx):
 
 def stack_rule():
     return rule(
-        doc = "Runs `plan`, `apply`, `destroy` or `output` on many roots in order, or prints their `graph`.",
+        doc = "Runs `plan`, `apply`, `destroy` or `output` on many roots in order, or prints their `graph`, or makes the `check` of its test.",
         implementation = _stack_impl,
         attrs = {
             "binaries": attr.label_list(
@@ -65,7 +65,7 @@ def _stack_test_impl(ctx):
 
 def stack_test_rule():
     return rule(
-        doc = "Fails, offline, if two roots of a stack share a state address, or an `inputs_from` does not fit.",
+        doc = "Fails, offline, if two roots of a stack share a state address, or one uses an output that the other does not declare.",
         implementation = _stack_test_impl,
         attrs = {
             "stack": attr.label(doc = "The stack to check.", providers = [StackInfo], cfg = fetch_only_modules, mandatory = True),

@@ -137,7 +137,7 @@ fn declare_with_the_rules(context: &BazelContext) {
             test_directories = ['e2e'],
             deps = ['//child:module', '//vendor:module', '@deps'])
         $E_binary(name = 'run', root = ':module')
-        $E_binary(name = 'everything', root = ':module', writes = ['out/*'], VERSION, ENVIRONMENT, SETTINGS)
+        $E_binary(name = 'everything', root = ':module', writes = ['out/*'], reads = [':run'], VERSION, ENVIRONMENT, SETTINGS)
         $E_validate_test(name = 'validate', target = ':module', env_inherit = ['B'], VERSION, ENVIRONMENT)
         $E_policy(name = 'policy', srcs = ['a.rego'], data = ['a.yaml'], namespaces = ['main'])
         $E_fmt_test(name = 'fmt', target = ':module', include_data = True, VERSION)
@@ -209,7 +209,7 @@ fn declare_with_the_fixture(context: &CliContext) {
     let module = module.exclude("scratch*.tf");
     let module = module.dep("//child:module").dep("//vendor:module").dep("@deps");
     context.root("app", &context.read("app/main.tf"), module);
-    let binary = Binary::new(":module").writes("out/*").engine_version(version);
+    let binary = Binary::new(":module").writes("out/*").reads(":run").engine_version(version);
     context.declare("//app:everything", settings(environment(binary)));
     let validate = ValidateTest::new(":module").engine_version(version);
     context.declare("//app:validate", environment(validate).env_inherit("B"));

@@ -65,7 +65,7 @@ pub fn is_configuration(name: &str) -> bool {
     Engine::ALL.into_iter().any(|engine| engine.reads(name))
 }
 
-pub(crate) fn is_override(name: &str) -> bool {
+pub fn is_override(name: &str) -> bool {
     let name = name.strip_suffix(".json").unwrap_or(name);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     stem == "override" || stem.ends_with("_override")

@@ -27,7 +27,7 @@ pub use eval::{
 pub use lint_config::{LintConfig, LintPlugin};
 pub use loader::Loader;
 pub use marks::{MarkedAttribute, ModuleTree, marked_attributes};
-pub use module::{BackendBlock, Call, Module};
+pub use module::{BackendBlock, Call, Module, STATE_READERS};
 pub use package::{PackageFile, PackageTree, expand_subdir, write_package};
 pub use syntax::{Attributes, Expr, read_attributes};
 pub use test_file::Tests;

@@ -13,7 +13,7 @@ use tf_base::{Place, Problem, Result};
 use tf_protocol::{Engine, Requirement};
 
 /// The data sources that read another root's state.
-pub(crate) const STATE_READERS: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
+pub const STATE_READERS: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
 
 /// What we need to know of one directory of configuration.
 #[derive(Default)]

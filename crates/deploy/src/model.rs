@@ -6,7 +6,7 @@ use crate::{
 };
 use std::{io, rc::Rc};
 use tf_address::path;
-use tf_base::Result;
+use tf_base::{Problem, Result};
 use tf_config::{
     Attributes, DiskTree, Found, Loader, Module, ModuleTree, PackageTree, Reference, Resolver,
     Scope, Tree, read_attributes,
@@ -81,6 +81,11 @@ impl Root<'_> {
     /// The root module and each call below it, with the variables of `model`.
     pub fn all_scopes(&self, model: &RootModel) -> Vec<Rc<Scope>> {
         model.all_scopes(&mut self.calls(), ())
+    }
+
+    /// The same, with why each part that is missing there could not be read.
+    pub fn walk_calls(&self, model: &RootModel) -> (Vec<Rc<Scope>>, Vec<Problem>) {
+        model.walk_calls(&mut self.calls(), ())
     }
 
     /// Whether the engine may encrypt the root's state and plans.

@@ -66,7 +66,7 @@ impl<'a> Root<'a> {
                         )),
                 ),
                 Some(found) if found.sensitive && !self.manifest.sensitive_variables.contains(name) => {
-                    problems.push(exposure(&self.manifest.label, name, source));
+                    problems.push(exposure(&self.manifest.label, name, &source.binary, &source.output));
                 }
                 Some(found) => {
                     if found.absence == Some(Absence::MayBeNull) {

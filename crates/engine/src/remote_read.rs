@@ -24,6 +24,22 @@ pub struct StateSource {
 }
 
 impl StateSource {
+    /// `None` unless `kind` is a data source that reads a state. `attribute` gives each of its attributes, or
+    /// null. A `tfe_outputs` gets the backend `tfe`.
+    pub(crate) fn read_by<'a>(kind: &str, attribute: impl Fn(&str) -> &'a Value) -> Option<Self> {
+        if kind != "tfe_outputs" {
+            return (kind == RemoteRead::TYPE).then(|| RemoteRead::new(attribute).source);
+        }
+        let organization = Some(attribute("organization")).filter(|name| !name.is_null());
+        Some(Self {
+            backend: "tfe".to_owned(),
+            config: Map::from_iter(
+                organization.map(|name| ("organization".to_owned(), name.clone())),
+            ),
+            workspace: attribute("workspace").as_str().unwrap_or_default().to_owned(),
+        })
+    }
+
     /// The state that a root in `dir` would read, named so that it is the same from any directory.
     pub fn seen_from(&self, dir: &Path) -> Self {
         let mut source = self.clone();

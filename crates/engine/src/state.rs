@@ -1,6 +1,6 @@
 //! What `output -json` and `state pull` print.
 
-use crate::RemoteRead;
+use crate::{RemoteRead, StateSource};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::collections::BTreeMap;
@@ -158,6 +158,17 @@ impl State {
         instances
             .map(|instance| RemoteRead::new(|name| without_type(&instance.attributes[name])))
             .collect()
+    }
+
+    /// The states that its data sources had read when it was written.
+    pub fn states_read(&self) -> Vec<StateSource> {
+        let mut sources = Vec::new();
+        for Resource { kind, instances, .. } in &self.resources {
+            sources.extend(instances.iter().filter_map(|instance| {
+                StateSource::read_by(kind, |name| without_type(&instance.attributes[name]))
+            }));
+        }
+        sources
     }
 
     /// The values of the outputs and attributes that are marked as sensitive.

@@ -58,11 +58,7 @@ impl Members<'_> {
 }
 
 /// The engine would print a sensitive output that reaches a plain variable.
-pub fn exposure(
-    label: &Label,
-    variable: &str,
-    OutputOf { binary, output, .. }: &OutputOf,
-) -> Problem {
+pub fn exposure(label: &Label, variable: &str, binary: &Label, output: &str) -> Problem {
     problem!("the output {output:?} of {binary} is sensitive, but var.{variable} of {label} is not")
         .fix("add sensitive = true to that variable, so that plans hide its value")
 }

@@ -49,6 +49,8 @@ pub enum Task {
     /// Like `ReadOutputs`, but an output that holds any secret counts as sensitive.
     ShowOutputs,
     ReadStateVersion,
+    /// Tell which states the root had read when its own was last written.
+    FindStatesRead,
     /// Tell which outputs an apply would change. This makes a plan that neither refreshes nor locks.
     FindChangingOutputs,
     /// Tell whether a state other than the root's own has resources.
@@ -201,6 +203,7 @@ pub enum Report {
     /// Its own apply has changed the state to this version, and then failed.
     LeftState(StateVersion),
     ChangingOutputs(BTreeSet<String>),
+    StatesRead(StatesRead),
     /// Of the state that it was asked to inspect.
     HasResources(bool),
     Basis(Basis),
@@ -212,12 +215,15 @@ pub enum Report {
     Failed(Problem),
 }
 
-#[derive(Serialize, Deserialize)]
+/// What a root's files and settings say about it.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Description {
     /// `None` if state goes with the run.
     pub state: Result<Option<StateAddress>, Problem>,
     /// Present if a variable file leads to another state than the target has chosen.
     pub overridden_state: Option<Problem>,
+    /// False if a file of the root module is not known, so that it may declare more than is listed here.
+    pub is_whole: bool,
     /// Whether each is sensitive.
     pub variables: BTreeMap<String, bool>,
     /// Whether each is sensitive.
@@ -225,19 +231,79 @@ pub struct Description {
     /// The variables that have a default.
     pub optional_variables: BTreeSet<String>,
     pub reads: Vec<StateRead>,
-    /// The binaries of which it may use any output.
-    pub dependencies: Vec<Label>,
-    /// The commands from which a Terragrunt unit excludes those, and the roots that it comes after.
+    /// The commands from which a Terragrunt unit excludes the roots that it comes after.
     pub commands_without_dependencies: Vec<String>,
 }
 
-/// One `terraform_remote_state` or `tfe_outputs`.
+impl Description {
+    /// Of a root that may keep its state anywhere, and read any other.
+    pub fn unknown(why: Problem) -> Self {
+        Self {
+            state: Err(why.clone()),
+            overridden_state: None,
+            is_whole: false,
+            variables: BTreeMap::new(),
+            outputs: BTreeMap::new(),
+            optional_variables: BTreeSet::new(),
+            reads: vec![StateRead::hidden_by(why)],
+            commands_without_dependencies: Vec::new(),
+        }
+    }
+}
+
+/// One instance of a `terraform_remote_state` or a `tfe_outputs`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StateRead {
-    pub place: Place,
+    /// Absent for a read that may lie in configuration which we cannot see.
+    pub place: Option<Place>,
     pub state: Result<StateAddress, Problem>,
-    /// `None` if it may use any.
-    pub outputs: Option<BTreeSet<String>>,
+    pub outputs: OutputNames,
+    /// The outputs without which a plan fails, each with a place that uses it.
+    pub required: BTreeMap<String, Place>,
+}
+
+impl StateRead {
+    /// Stands for whatever a part of the configuration reads that cannot be seen.
+    pub fn hidden_by(why: Problem) -> Self {
+        Self { place: None, state: Err(why), outputs: OutputNames::Any, required: BTreeMap::new() }
+    }
+}
+
+/// The outputs of one root that another may use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum OutputNames {
+    Only(BTreeSet<String>),
+    Any,
+}
+
+impl Default for OutputNames {
+    fn default() -> Self {
+        Self::Only(BTreeSet::new())
+    }
+}
+
+impl OutputNames {
+    pub fn contains(&self, name: &str) -> bool {
+        match self {
+            Self::Only(names) => names.contains(name),
+            Self::Any => true,
+        }
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        match (&mut *self, more) {
+            (Self::Only(names), Self::Only(more)) => names.extend(more.iter().cloned()),
+            _ => *self = Self::Any,
+        }
+    }
+}
+
+/// The states that the engine has really read, for a plan or for an apply.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StatesRead {
+    pub addresses: Vec<StateAddress>,
+    /// Whether there may be more, as when only the apply can tell an address.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -266,6 +332,7 @@ pub struct Planned {
     pub has_empty_state: bool,
     /// Whether the backend cannot save a plan, so that applying makes a new one.
     pub is_made_again: bool,
+    pub states_read: StatesRead,
 }
 
 impl Planned {

@@ -1,7 +1,7 @@
 //! The targets and files that one binary is made from.
 
 use crate::{Module, Target, Targets};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use tf_base::{Label, files};
 use tf_protocol::HubIndex;
 
@@ -15,6 +15,8 @@ pub struct Inputs {
     pub foreign_files: BTreeSet<Label>,
     /// The files in which hubs list their remote modules.
     pub indexes: BTreeSet<Label>,
+    /// The hubs themselves, with the nearest first.
+    pub(crate) hubs: Vec<Label>,
     /// The root module and its local children.
     pub modules: Vec<Module>,
     /// The binaries that come before it.
@@ -26,8 +28,8 @@ impl Inputs {
     pub fn of(targets: &Targets, binary: &Label, root: Option<&Module>) -> Self {
         let (mut inputs, mut seen) = (Self::default(), BTreeSet::new());
         // The flag is off below a child module, whose lock and providers do not count.
-        let mut pending = vec![(binary.clone(), true)];
-        while let Some((label, has_providers)) = pending.pop() {
+        let mut pending = VecDeque::from([(binary.clone(), true)]);
+        while let Some((label, has_providers)) = pending.pop_front() {
             if !seen.insert((label.clone(), has_providers)) {
                 continue;
             }
@@ -36,7 +38,7 @@ impl Inputs {
                     inputs.unloaded.insert(label);
                 }
                 Some(Target::Other) => {}
-                Some(Target::Generated(rule)) => pending.push((rule.clone(), has_providers)),
+                Some(Target::Generated(rule)) => pending.push_back((rule.clone(), has_providers)),
                 Some(Target::Source(_)) if label.is_in_workspace() => {
                     inputs.files.insert(label.file_path());
                 }
@@ -48,6 +50,7 @@ impl Inputs {
                 }
                 Some(Target::Rule(rule)) if rule.is_hub() => {
                     inputs.indexes.extend(rule.label("index"));
+                    inputs.hubs.push(label);
                     if has_providers {
                         inputs.files.extend(
                             rule.text("lock_name")

@@ -1,16 +1,35 @@
 //! One model of a repository's roots: what the BUILD files declare, what the configuration says, and
 //! how the roots depend on each other. Making it fetches no provider and builds no root.
+//!
+//! [`Targets`] is Bazel's answer to a query, and [`Declared`] one binary of it. A [`Reader`] reads that
+//! binary's configuration, and a [`Survey`] has done so for all. A [`Repository`] holds what the roots say,
+//! and finds the edges between them.
 
+mod calls;
+mod checks;
 mod declared;
+mod downstream;
+mod edges;
 mod file_reads;
 mod inputs;
+mod modules;
+mod order;
+mod query;
 mod reader;
+mod repository;
+mod survey;
 mod targets;
 mod universe;
 
+pub use checks::MissingOutput;
 pub use declared::{Declared, Module};
+pub use edges::{Doubt, Reads};
 pub use file_reads::{FileReads, NamedPath};
 pub use inputs::Inputs;
+pub use order::Order;
+pub use query::{ReleaseFiles, those_that_do_not_exist};
 pub use reader::{Reader, RootFiles};
-pub use targets::{ReleaseFiles, Rule, Target, Targets, those_that_do_not_exist};
+pub use repository::{Repository, Root, RootId, TakenOutput, Upstreams};
+pub use survey::{Subject, Survey};
+pub use targets::{Rule, Target, Targets};
 pub use universe::Universe;

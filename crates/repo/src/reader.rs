@@ -1,32 +1,33 @@
 //! What a binary's configuration says, read straight from the checkout or from the base.
 
-use crate::{Declared, Module};
+use crate::{
+    Declared, Module, Targets,
+    calls::{Calls, Dir},
+    declared::File,
+    modules::AllModules,
+};
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::{Path, PathBuf},
     rc::Rc,
 };
-use tf_address::{ModuleSource, path};
-use tf_base::{Problem, Result, problem};
-use tf_config::{
-    Found, Inputs, Loader, Reference, Resolver, Scope, Tests, Tree, Walk, read_attributes, unit,
-};
+use tf_address::path;
+use tf_base::{Problem, Result, problem, text};
+use tf_config::{DiskTree, Found, Inputs, Scope, Tests, Tree, Walk, read_attributes, unit};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
     Engine,
-    member::{OtherState, StateAddress, StateRead, VariableFile},
+    member::{Description, OtherState, StateRead, VariableFile},
     names::UNIT_FILE,
 };
 use tf_root::{RootModel, RootSettings};
 
 pub struct RootFiles {
-    /// `None` if the root keeps no state.
-    pub state: Result<Option<StateAddress>>,
+    pub description: Description,
     /// How another root's binary can read that state, if that is known.
     pub state_for_others: Option<OtherState>,
     /// What state calls its resources and module calls. `None` if it may have any.
     pub names_in_state: Option<BTreeSet<String>>,
-    pub reads: Vec<StateRead>,
     /// Where the engine works. For a Terragrunt unit, that is the original of Terragrunt's copy.
     pub work_dir: String,
     /// The root module, and each call below it.
@@ -40,178 +41,204 @@ pub struct Reader {
     pub workspace: PathBuf,
     /// The workspace's files, as they are or as they were.
     pub tree: Rc<dyn Tree>,
-    loaders: BTreeMap<Engine, Loader<Rc<dyn Tree>>>,
+    /// What each root is run in, before its target adds to it.
+    pub env: EngineEnv,
+    /// Those that a stack gives to every root.
+    pub variable_files: Vec<VariableFile>,
+    modules: AllModules,
 }
 
 impl Reader {
-    pub fn new(workspace: &Path, tree: Rc<dyn Tree>) -> Self {
-        let loaders = Engine::ALL.map(|engine| (engine, Loader::new(engine, tree.clone())));
-        Self { workspace: workspace.to_owned(), tree, loaders: loaders.into() }
+    pub fn new(workspace: &Path, tree: Rc<dyn Tree>, targets: &Targets) -> Self {
+        Self {
+            workspace: workspace.to_owned(),
+            modules: AllModules::new(targets.clone(), tree.clone()),
+            tree,
+            env: EngineEnv::default(),
+            variable_files: Vec::new(),
+        }
     }
 
     /// Whether somebody would plan this directory.
     pub fn is_root(&self, dir: &str) -> bool {
+        let has_backend = |engine| self.modules.in_workspace(engine).module(dir).backend.is_some();
         self.workspace.join(dir).join(UNIT_FILE).exists()
-            || self.loaders.values().any(|loader| loader.module(dir).backend.is_some())
+            || Engine::ALL.into_iter().any(has_backend)
     }
 
     pub fn read(&self, root: &Declared) -> RootFiles {
-        let Some((module, dir)) =
-            root.module.as_ref().and_then(|module| Some((module, module.dir.as_deref()?)))
-        else {
+        let Some(module) = &root.module else {
+            let why = problem!("its module cannot be loaded");
             return RootFiles {
-                state: Err(problem!("its module is not in the workspace")),
+                description: Description::unknown(why.clone()),
                 state_for_others: None,
                 names_in_state: None,
-                reads: Vec::new(),
                 work_dir: String::new(),
                 scopes: Vec::new(),
-                gaps: Vec::new(),
+                gaps: vec![why],
             };
         };
-        let (model, loader) = (self.model(root, module, dir), &self.loaders[&root.engine]);
-
-        let local_source =
-            module.unit_source.as_ref().and_then(|source| unit::local_directories(source, dir));
-        let work_dir = local_source.map_or(dir.to_owned(), |(_, module_dir)| module_dir);
-        let mut calls = LocalCalls { loader, root, dir: &work_dir };
-        let scopes = if module.unit_source.is_none() {
-            model.all_scopes(&mut calls, work_dir.clone())
-        } else {
-            let workspace = model.workspace();
-            let mut walk = Walk::every_call(root.engine.registry(), &workspace);
-            // Terragrunt lays the unit's own files over its source. Only it knows the variables, and any
-            // of them may replace a default.
-            let layers = if work_dir == dir { vec![dir] } else { vec![&work_dir, dir] };
-            for layer in layers {
-                let start = Found { module: loader.module(layer), ..calls.enter(work_dir.clone()) };
-                walk.run(&mut calls, &start, Inputs::Unknown, &Tests::default());
-            }
-            walk.scopes
+        let local_source = module
+            .unit_source
+            .as_ref()
+            .and_then(|source| unit::local_directories(source, &module.path));
+        let work_dir = local_source.map_or(module.path.clone(), |(_, dir)| dir);
+        let mut calls = Calls {
+            all: &self.modules,
+            root,
+            work_dir: &work_dir,
+            unit_source: None,
+            gaps: Vec::new(),
         };
+        let own = calls.declared(module, ".".to_owned());
+        // Any file that is missing might have a backend, or override one.
+        let own_gap = calls.gaps.first().cloned();
+        let model = self.model(root, module, &own);
 
-        let state = match (&model.module().backend, model.module().problems.first()) {
-            _ if module.unit_source.is_some() => {
-                Err(problem!("only Terragrunt can tell where it keeps its state"))
-            }
-            (None, _) if module.has_generated_sources => {
-                Err(problem!("its backend may be in a generated file"))
-            }
-            (None, Some(problem)) => Err(problem.clone()),
-            _ => model.state(),
+        let (scopes, mut gaps) = match &module.unit_source {
+            Some(source) => walk_unit(&mut calls, &own, source, &model),
+            None => model.walk_calls(&mut calls, own.clone()),
         };
+        gaps.append(&mut calls.gaps);
+        let mut description = model.description(&scopes, &gaps);
+        let unknown_state = match module.unit_source {
+            Some(_) => Some(problem!("only Terragrunt can tell where it keeps its state")),
+            None => own_gap.or(root.left_to_build.clone()).or(hidden_backend(&model)),
+        };
+        if let Some(why) = unknown_state {
+            (description.state, description.is_whole) = (Err(why), false);
+        }
+        if !description.reads.is_empty() {
+            description.reads.extend(root.left_to_build.clone().map(StateRead::hidden_by));
+        }
+        if module.unit_source.is_some() {
+            description.reads.extend(self.read_that_a_unit_generates(root));
+        }
         RootFiles {
-            state_for_others: model.state_for_others().filter(|_| state.is_ok()),
-            state,
-            names_in_state: self.names_in_state(root.engine, module, [dir, &work_dir]),
-            reads: model.state_reads(&scopes),
+            state_for_others: model.state_for_others().filter(|_| description.state.is_ok()),
+            names_in_state: names_in_state(module, [Some(&own), calls.unit_source.as_ref()]),
+            description,
             work_dir,
             scopes,
-            gaps: Vec::new(),
+            gaps,
         }
     }
 
-    /// The two `dirs` differ for a unit whose source lies in the workspace.
-    fn names_in_state(
-        &self,
-        engine: Engine,
-        module: &Module,
-        dirs: [&str; 2],
-    ) -> Option<BTreeSet<String>> {
-        let layers = dirs.map(|dir| self.loaders[&engine].module(dir));
-        if module.has_generated_sources || layers.iter().any(|layer| !layer.problems.is_empty()) {
-            return None;
-        }
-        let mut names =
-            BTreeSet::from_iter(layers.iter().flat_map(|layer| layer.names_in_state.clone()));
-        // A remote source is not read, so its address without the version stands for all that it has.
-        if let Some(source) = module.unit_source.as_deref().filter(|_| dirs[0] == dirs[1]) {
-            names.extend(
-                source.split('?').next().filter(|name| !name.is_empty()).map(str::to_owned),
-            );
-        }
-        Some(names)
+    /// Only Terragrunt can evaluate a `generate` block, so its files are searched for the words.
+    fn read_that_a_unit_generates(&self, root: &Declared) -> Option<StateRead> {
+        let mut candidates = root.inputs.files.iter().filter(|file| {
+            let (dir, name) = path::split(file);
+            let is_in_module = root.inputs.modules.iter().any(|module| module.path == dir);
+            !is_in_module || !tf_config::file_names::is_configuration(name)
+        });
+        let file = candidates.find(|file| {
+            let text = text::decode(&self.tree.read(file).unwrap_or_default());
+            tf_config::STATE_READERS.iter().any(|name| text.contains(name))
+        })?;
+        Some(StateRead::hidden_by(problem!("only Terragrunt can tell what {file} generates")))
     }
 
     /// The root as a `plan` of its binary would find it.
-    fn model(&self, root: &Declared, module: &Module, dir: &str) -> RootModel {
-        let mut env = EngineEnv::default();
+    fn model(&self, root: &Declared, module: &Module, own: &Dir) -> RootModel {
+        let mut env = self.env.clone();
+        for index in root.inputs.hubs.iter().filter_map(|hub| self.modules.index(hub)) {
+            for (name, value) in &index.vars {
+                if env.get(&format!("TF_VAR_{name}")).is_none() {
+                    env.set(&format!("TF_VAR_{name}"), value);
+                }
+            }
+        }
         root.workspace.iter().for_each(|name| env.set("TF_WORKSPACE", name));
         root.env.iter().for_each(|(name, value)| env.set(name, value));
         let plan = Invocation::parse(&["plan".to_owned()], &env);
 
         let mut variable_files =
-            Vec::from_iter(root.var_files.iter().map(|file| self.settings_file(file.as_deref())));
+            Vec::from_iter(root.var_files.iter().map(|file| self.settings_file(file)));
         let local = root.local_var_files.iter().filter(|file| self.workspace.join(file).exists());
-        variable_files.extend(local.map(|file| self.settings_file(Some(file))));
-        // A `TF_CLI_ARGS` that cannot be read might set anything, as such a file might.
-        variable_files.extend(plan.clone().err().map(Err));
+        variable_files
+            .extend(local.map(|file| self.settings_file(&File::InWorkspace(file.clone()))));
+        variable_files.extend(self.variable_files.iter().cloned().map(Ok));
+        // Either of these might set anything, as a file that cannot be read might.
+        variable_files.extend(plan.clone().err().or(root.left_to_build.clone()).map(Err));
         let settings = RootSettings {
             engine: root.engine,
             module: module.label.clone(),
-            dir: dir.to_owned(),
-            source_dir: dir.to_owned(),
+            dir: own.path.clone(),
+            source_dir: own.path.clone(),
             checkout: Some(self.workspace.clone()),
             environment: env.variables(),
             inputs: root.variables.clone(),
-            awaited_inputs: root.variables_from_outputs.iter().cloned().collect(),
+            awaited_inputs: root.upstreams.inputs_from.keys().cloned().collect(),
             variable_files,
             backend_config_files: root
                 .backend_config_files
                 .iter()
-                .map(|file| self.settings_file(file.as_deref()))
+                .map(|file| self.settings_file(file))
                 .collect(),
             backend_config: root.backend_config.clone(),
             has_lasting_state: module.has_lasting_state,
         };
-        let read_flag_file = |file: &str| {
-            let file = path::join(dir, file).filter(|_| Path::new(file).is_relative());
-            read_attributes(&self.tree, &file.ok_or_else(not_a_source)?)
+        let tree = own.tree.tree();
+        let read_flag_file = |file: &str| match path::join(&own.path, file) {
+            _ if Path::new(file).is_absolute() => read_attributes(&DiskTree::default(), file),
+            Some(file) => read_attributes(tree, &file),
+            None => Err(problem!("{file} lies outside the workspace")),
         };
         let plan = plan.unwrap_or_else(|_| Invocation::internal(EngineCommand::Plan));
-        tf_root::describe(
-            settings,
-            self.loaders[&root.engine].module(dir),
-            &self.tree,
-            &read_flag_file,
-            &plan,
-        )
+        tf_root::describe(settings, own.tree.module(&own.path), tree, &read_flag_file, &plan)
     }
 
-    fn settings_file(&self, file: Option<&str>) -> Result<VariableFile> {
-        let name = file.ok_or_else(not_a_source)?;
-        Ok(VariableFile { name: name.to_owned(), content: self.tree.read(name)? })
-    }
-}
-
-fn not_a_source() -> Problem {
-    problem!("one of its files of settings is not a source file of the workspace")
-}
-
-struct LocalCalls<'a> {
-    loader: &'a Loader<Rc<dyn Tree>>,
-    root: &'a Declared,
-    dir: &'a str,
-}
-
-impl LocalCalls<'_> {
-    fn enter(&self, dir: String) -> Found<String> {
-        Found { module: self.loader.module(&dir), path: path::relative(self.dir, &dir), dir }
+    fn settings_file(&self, file: &File) -> Result<VariableFile> {
+        let (name, content) = match file {
+            File::InWorkspace(name) => (name, self.tree.read(name)?),
+            File::Elsewhere(name, real) => (name, fs_err::read(real)?),
+            File::Unbuilt(label) => {
+                return Err(problem!("{label}, which has some of its settings, has not been built"));
+            }
+        };
+        Ok(VariableFile { name: name.clone(), content })
     }
 }
 
-impl Resolver for LocalCalls<'_> {
-    type Dir = String;
-
-    fn resolve(&mut self, caller: &String, reference: &Reference) -> Result<Option<Found<String>>> {
-        let ModuleSource::Local(written) = &reference.parsed else { return Ok(None) };
-        let found =
-            path::join(caller, written).map(|dir| self.enter(self.loader.tree().real_dir(&dir)));
-        if found.as_ref().is_some_and(|found| !found.module.files.is_empty()) {
-            return Ok(found);
-        }
-        // The build matches such a call with a dep that lies elsewhere.
-        let mut dirs = self.root.inputs.modules.iter().filter_map(|module| module.dir.as_ref());
-        Ok(dirs.find(|dir| path::ends_like_source(dir, written)).map(|dir| self.enter(dir.clone())))
+/// Terragrunt lays the unit's own files over its source. Only it knows the variables, and any of them may
+/// replace a default.
+fn walk_unit(
+    calls: &mut Calls,
+    own: &Dir,
+    source: &str,
+    model: &RootModel,
+) -> (Vec<Rc<Scope>>, Vec<Problem>) {
+    let workspace = model.workspace();
+    let mut walk = Walk::every_call(model.settings.engine.registry(), &workspace);
+    let start = Found { module: own.tree.unit(&own.path, source), ..own.enter() };
+    walk.run(calls, &start, Inputs::Unknown, &Tests::default());
+    if let Some(dir) = calls.unit_source.clone() {
+        let start = Dir { from_root: ".".to_owned(), ..dir }.enter();
+        walk.run(calls, &start, Inputs::Unknown, &Tests::default());
     }
+    (walk.scopes, walk.problems)
+}
+
+/// Why the backend may lie in a file that cannot be read, or be overridden there.
+fn hidden_backend(model: &RootModel) -> Option<Problem> {
+    let module = model.module();
+    let may_hide = |problem: &&Problem| {
+        let file = problem.place().map(|place| path::split(&place.file).1);
+        module.backend.is_none() || file.is_none_or(tf_config::file_names::is_override)
+    };
+    module.problems.iter().find(may_hide).cloned()
+}
+
+/// `layers` are the module's own directory, and the source of a unit.
+fn names_in_state(module: &Module, layers: [Option<&Dir>; 2]) -> Option<BTreeSet<String>> {
+    let lacks_source =
+        module.unit_source.as_ref().is_some_and(|source| !source.is_empty()) && layers[1].is_none();
+    let layers = Vec::from_iter(layers.into_iter().flatten().map(|dir| dir.enter().module));
+    if lacks_source
+        || module.files.iter().any(|file| matches!(file, File::Unbuilt(_)))
+        || layers.iter().any(|layer| !layer.problems.is_empty())
+    {
+        return None;
+    }
+    Some(layers.iter().flat_map(|layer| layer.names_in_state.clone()).collect())
 }

@@ -1,15 +1,14 @@
-//! What `bazel query` says of some binaries, and of all that they depend on.
+//! What `bazel query` says of all binaries, and of all that they depend on.
 
-use crate::Universe;
 use serde::Deserialize;
 use serde_json::Value;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    path::{Path, PathBuf},
+    path::PathBuf,
+    rc::Rc,
 };
-use tf_base::{Context, Label, Result, files};
+use tf_base::{Context, Label, Result};
 use tf_protocol::Engine;
-use tf_workspace::{Bazel, union_of_patterns};
 
 /// These change nothing that a target makes.
 const IDLE_ATTRIBUTES: [&str; 9] = [
@@ -24,20 +23,21 @@ const IDLE_ATTRIBUTES: [&str; 9] = [
     "visibility",
 ];
 
-/// For each engine, the file in which its extension says which releases it has.
-pub type ReleaseFiles = BTreeMap<Engine, String>;
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Targets {
-    all: HashMap<Label, Target>,
-    /// The binaries of the universe. The others in `all` are their upstreams.
+    all: HashMap<Label, Rc<Target>>,
+    /// The binaries that the command is about.
     pub asked_for: BTreeSet<Label>,
+    /// Those that only a wildcard names, and that it leaves out because they are tagged `manual`.
+    pub manual: BTreeSet<Label>,
     /// What each engine's extension says of its releases.
     pub releases: BTreeMap<Engine, Value>,
-    /// Bazel's errors, if some targets could not be loaded.
+    /// Bazel's errors, if a binary that the command is about may be missing.
     pub errors: Option<String>,
-    /// Whether any binary may be an upstream, and not all of them could be loaded.
-    pub may_lack_upstreams: bool,
+    /// Whether a package anywhere in the workspace cannot be loaded.
+    pub may_lack_roots: bool,
+    /// For each generated target that has been built, where its files lie, by their paths in their repository.
+    pub(crate) built: BTreeMap<Label, BTreeMap<String, PathBuf>>,
 }
 
 pub enum Target {
@@ -48,11 +48,15 @@ pub enum Target {
     Other,
 }
 
+#[derive(Default)]
 pub struct Rule {
     pub kind: String,
-    /// Each as Bazel describes it, which for a `select` is every branch at once.
+    /// Each as Bazel describes it.
     pub attributes: BTreeMap<String, Value>,
     pub inputs: Vec<Label>,
+    /// The files that it is known to make before it is analysed.
+    pub outputs: Vec<Label>,
+    pub is_manual: bool,
 }
 
 /// One line of `--output=streamed_jsonproto`.
@@ -73,49 +77,22 @@ struct Entry {
     rule_class: String,
     attribute: Vec<Value>,
     rule_input: Vec<String>,
+    rule_output: Vec<String>,
     generating_rule: String,
 }
 
 impl Targets {
-    /// With `with_all`, any binary of the workspace may be an upstream.
-    pub fn query(
-        bazel: &Bazel,
-        universe: &Universe,
-        with_all: bool,
-        releases: &ReleaseFiles,
-    ) -> Result<Self> {
-        let mut binaries = universe.binaries()?;
-        let listing = bazel.query(&binaries, &["--output=label"])?;
-        let asked_for = listing.stdout.lines().map(Label::from_canonical).collect();
-        let mut targets = Self { asked_for, errors: listing.errors, ..Self::default() };
+    /// `printed` is the answer to a query.
+    pub(crate) fn add_answer(&mut self, printed: &str) -> Result<()> {
+        for line in printed.lines() {
+            self.add(serde_json::from_str(line).context("cannot read what bazel query prints")?);
+        }
+        Ok(())
+    }
 
-        if with_all {
-            let all = Universe::patterns(&[]).binaries()?;
-            targets.may_lack_upstreams = bazel.query(&all, &["--output=label"])?.errors.is_some();
-            binaries = format!("{binaries} + {all}");
-        }
-        // The BUILD and .bzl files are there to show which other repositories play a part.
-        let release_files = union_of_patterns(&Vec::from_iter(releases.values().cloned()))?;
-        let expression =
-            format!("let all = deps({binaries}) in $all + buildfiles($all) + ({release_files})");
-        let flags = [
-            "--output=streamed_jsonproto",
-            "--noproto:default_values",
-            "--nonodep_deps",
-            "--implicit_deps",
-            "--tool_deps",
-            "--norelative_locations",
-        ];
-        // What cannot be loaded here is missing from the answer, and the binaries that need it say so.
-        for line in bazel.query(&expression, &flags)?.stdout.lines() {
-            targets.add(serde_json::from_str(line).context("cannot read what bazel query prints")?);
-        }
-        for (engine, label) in releases {
-            if let Some(Target::Source(file)) = targets.all.get(&Label::from_canonical(label)) {
-                targets.releases.insert(*engine, files::read_json(file)?);
-            }
-        }
-        Ok(targets)
+    /// `packages` are directories of the workspace.
+    pub(crate) fn forget_packages(&mut self, packages: &BTreeSet<String>) {
+        self.all.retain(|label, _| !label.is_in_workspace() || !packages.contains(label.package()));
     }
 
     pub fn unloaded(errors: String) -> Self {
@@ -124,16 +101,7 @@ impl Targets {
 
     fn add(&mut self, line: Line) {
         let (name, target) = match line {
-            Line { rule: Some(rule), .. } => {
-                let named = rule.attribute.into_iter().map(|attribute| {
-                    (attribute["name"].as_str().unwrap_or("").to_owned(), attribute)
-                });
-                let attributes =
-                    named.filter(|(name, _)| !IDLE_ATTRIBUTES.contains(&name.as_str())).collect();
-                let inputs =
-                    rule.rule_input.iter().map(|label| Label::from_canonical(label)).collect();
-                (rule.name, Target::Rule(Rule { kind: rule.rule_class, attributes, inputs }))
-            }
+            Line { rule: Some(rule), .. } => (rule.name.clone(), Target::Rule(Rule::from(rule))),
             // A location ends in a line and a column.
             Line { source_file: Some(file), .. } => (
                 file.name,
@@ -145,11 +113,11 @@ impl Targets {
             Line { package_group: Some(group), .. } => (group.name, Target::Other),
             _ => return,
         };
-        self.all.entry(Label::from_canonical(&name)).or_insert(target);
+        self.all.entry(Label::from_canonical(&name)).or_insert_with(|| Rc::new(target));
     }
 
     pub fn get(&self, label: &Label) -> Option<&Target> {
-        self.all.get(label)
+        self.all.get(label).map(Rc::as_ref)
     }
 
     pub fn rule(&self, label: &Label) -> Option<&Rule> {
@@ -160,11 +128,29 @@ impl Targets {
         self.all.keys()
     }
 
-    /// Those of the universe, and their upstreams.
+    /// In order.
     pub fn binaries(&self) -> impl Iterator<Item = &Label> {
-        let upstreams =
+        let loaded =
             self.labels().filter(|label| self.rule(label).is_some_and(|rule| rule.is("binary")));
-        BTreeSet::from_iter(upstreams.chain(&self.asked_for)).into_iter()
+        BTreeSet::from_iter(loaded.chain(&self.asked_for)).into_iter()
+    }
+}
+
+impl From<Entry> for Rule {
+    fn from(entry: Entry) -> Self {
+        let labels =
+            |texts: &[String]| texts.iter().map(|text| Label::from_canonical(text)).collect();
+        let name_of = |attribute: &Value| attribute["name"].as_str().unwrap_or("").to_owned();
+        let mut rule = Self {
+            kind: entry.rule_class,
+            attributes: entry.attribute.into_iter().map(|one| (name_of(&one), one)).collect(),
+            inputs: labels(&entry.rule_input),
+            outputs: labels(&entry.rule_output),
+            is_manual: false,
+        };
+        rule.is_manual = rule.texts("tags").iter().any(|tag| tag == "manual");
+        rule.attributes.retain(|name, _| !IDLE_ATTRIBUTES.contains(&name.as_str()));
+        rule
     }
 }
 
@@ -179,8 +165,15 @@ impl Rule {
         self.kind == "_hub"
     }
 
+    /// Whether a `select` gives the attribute its value. The methods below give all branches at once.
+    pub fn is_selected(&self, attribute: &str) -> bool {
+        self.attributes.get(attribute).is_some_and(|value| value.get("selectorList").is_some())
+    }
+
     pub fn text(&self, attribute: &str) -> Option<&str> {
-        self.attributes.get(attribute)?["stringValue"].as_str().filter(|text| !text.is_empty())
+        let mut texts =
+            self.branches(attribute).filter_map(|branch| branch["stringValue"].as_str());
+        texts.find(|text| !text.is_empty())
     }
 
     pub fn label(&self, attribute: &str) -> Option<Label> {
@@ -197,52 +190,29 @@ impl Rule {
         self.texts(attribute).iter().map(|label| Label::from_canonical(label)).collect()
     }
 
-    /// A dict whose values are strings or labels.
+    /// A dict of strings or labels.
     pub fn dict(&self, attribute: &str) -> BTreeMap<String, String> {
         let entries = self
             .items(attribute, "stringDictValue")
-            .chain(self.items(attribute, "labelDictUnaryValue"));
+            .chain(self.items(attribute, "labelDictUnaryValue"))
+            .chain(self.items(attribute, "labelKeyedStringDictValue"));
         let [key, value] = ["key", "value"]
             .map(|field| move |entry: &Value| entry[field].as_str().unwrap_or("").to_owned());
         entries.map(|entry| (key(entry), value(entry))).collect()
     }
 
-    fn items(&self, attribute: &str, field: &str) -> impl Iterator<Item = &Value> {
-        self.attributes
-            .get(attribute)
-            .and_then(|attribute| attribute[field].as_array())
-            .into_iter()
-            .flatten()
+    fn items<'a>(&'a self, attribute: &str, field: &'a str) -> impl Iterator<Item = &'a Value> {
+        self.branches(attribute).flat_map(move |branch| items_of(&branch[field]))
+    }
+
+    /// An attribute with no `select` is its own only branch.
+    fn branches(&self, attribute: &str) -> impl Iterator<Item = &Value> {
+        let value = self.attributes.get(attribute).unwrap_or(&Value::Null);
+        let selects = items_of(&value["selectorList"]["elements"]).iter();
+        selects.flat_map(|select| items_of(&select["entries"])).chain([value])
     }
 }
 
-/// A binary that has left the universe may only have been taken off a stack's list, or lie in a
-/// package that is broken for now.
-pub fn those_that_do_not_exist(
-    bazel: &Bazel,
-    mut labels: BTreeSet<Label>,
-    workspace: &Path,
-) -> Result<BTreeSet<Label>> {
-    let has_package = |label: &&Label| {
-        ["BUILD", "BUILD.bazel"]
-            .iter()
-            .any(|name| workspace.join(label.package()).join(name).is_file())
-    };
-    let packages: BTreeSet<_> =
-        labels.iter().filter(has_package).map(|label| label.package().to_owned()).collect();
-    if packages.is_empty() {
-        return Ok(labels);
-    }
-    let patterns = Vec::from_iter(packages.iter().map(|package| format!("//{package}:all")));
-    let answer = bazel.query(&Universe::Patterns(patterns).binaries()?, &["--output=label"])?;
-    for label in answer.stdout.lines() {
-        labels.remove(&Label::from_canonical(label));
-    }
-    if let Some(errors) = answer.errors {
-        labels.retain(|label| {
-            !packages.contains(label.package())
-                || !errors.contains(&format!("//{}:all", label.package()))
-        });
-    }
-    Ok(labels)
+fn items_of(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }

@@ -21,6 +21,20 @@ impl Universe {
         matches!(self, Self::Patterns(patterns) if patterns == &["//..."])
     }
 
+    /// Only the binaries that are named one by one, if any may be.
+    pub(crate) fn without_wildcards(&self) -> Option<Self> {
+        let patterns = match self {
+            Self::Patterns(patterns) => patterns,
+            Self::Stack(label) => return Some(Self::Stack(label.clone())),
+        };
+        let is_wildcard = |pattern: &str| {
+            ["...", ":all", ":*", ":all-targets"].iter().any(|ending| pattern.ends_with(ending))
+        };
+        let named =
+            patterns.iter().filter(|pattern| !pattern.starts_with('-') && !is_wildcard(pattern));
+        Some(Vec::from_iter(named.cloned())).filter(|named| !named.is_empty()).map(Self::Patterns)
+    }
+
     /// The query for them.
     pub fn binaries(&self) -> Result<String> {
         let targets = match self {

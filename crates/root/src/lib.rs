@@ -7,6 +7,7 @@
 mod backend_choice;
 mod calls;
 mod declared;
+mod description;
 mod links;
 mod model;
 mod named_paths;

@@ -4,7 +4,7 @@ use std::{
     path::PathBuf,
     rc::Rc,
 };
-use tf_base::{Label, Result};
+use tf_base::{Label, Problem, Result};
 use tf_config::{
     Assignment, Assignments, Attributes, Found, Inputs, Module, Resolver, Scope, Tests, Tree, Walk,
 };
@@ -77,11 +77,20 @@ impl RootModel {
     /// The root module, and then each call below it that `calls` can find. `start` is where `calls` has
     /// the root module. A call that cannot be evaluated is passed over.
     pub fn all_scopes<R: Resolver>(&self, calls: &mut R, start: R::Dir) -> Vec<Rc<Scope>> {
+        self.walk_calls(calls, start).0
+    }
+
+    /// The same, with why each part that is missing there could not be read.
+    pub fn walk_calls<R: Resolver>(
+        &self,
+        calls: &mut R,
+        start: R::Dir,
+    ) -> (Vec<Rc<Scope>>, Vec<Problem>) {
         let start = Found { dir: start, module: self.module().clone(), path: ".".to_owned() };
         let workspace = self.workspace();
         let mut walk = Walk::every_call(self.settings.engine.registry(), &workspace);
         walk.run(calls, &start, Inputs::Root(self.assignments.clone()), &Tests::default());
-        walk.scopes
+        (walk.scopes, walk.problems)
     }
 }
 

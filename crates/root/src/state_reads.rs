@@ -5,17 +5,35 @@ use std::rc::Rc;
 use tf_base::{Result, problem};
 use tf_config::{ReadSettings, Scope, SeenRead};
 use tf_engine::{BackendSettings, StateSource};
-use tf_protocol::member::{StateAddress, StateRead};
+use tf_protocol::member::{OutputNames, StateAddress, StateRead, StatesRead};
 
 impl RootModel {
     /// `scopes` are those of [`Self::all_scopes`].
     pub fn state_reads(&self, scopes: &[Rc<Scope>]) -> Vec<StateRead> {
         let locate = |SeenRead { place, settings, outputs }| StateRead {
-            place,
+            place: Some(place),
             state: settings.and_then(|settings| address_of(settings, self)),
-            outputs,
+            outputs: outputs.map_or(OutputNames::Any, OutputNames::Only),
+            required: Default::default(),
         };
         seen_reads(scopes).map(locate).collect()
+    }
+
+    /// The addresses of the states that the engine has read. `None` stands for one that it has not told.
+    pub fn locate_reads(&self, sources: Vec<Option<StateSource>>) -> StatesRead {
+        let mut read = StatesRead::default();
+        for source in sources {
+            match source.map(|source| {
+                address_of(
+                    self.scope.settings_of(source.backend, source.config, source.workspace),
+                    self,
+                )
+            }) {
+                Some(Ok(address)) => read.addresses.push(address),
+                _ => read.is_partial = true,
+            }
+        }
+        read
     }
 
     /// How each `terraform_remote_state` among `scopes` reaches its state, credentials included.

@@ -1,37 +1,35 @@
 //! One command of a stack, from choosing its roots to its exit code.
 
 use crate::{
-    affected::{self, Analysis},
+    affected::Analysis,
+    choice::{self, Choice, Stack},
+    destroying, diagram,
     graph::{Graph, RootId},
     new_state,
     options::{Command, Options},
-    preflight::{self, Unknown},
+    preflight,
     review::{
         Review,
         making::{self, Bases},
         store,
         summary::Summary,
     },
-    run, table, unlisted,
+    run, table,
 };
 use std::collections::BTreeSet;
 use tf_base::{
-    Label, Result,
+    Result,
     console::{self, Stream},
     problem,
 };
 use tf_engine::EngineEnv;
 use tf_member::{Members, PipedInputs};
-use tf_repo::{ReleaseFiles, Universe};
-use tf_workspace::{Bazel, Launch};
+use tf_repo::ReleaseFiles;
+use tf_workspace::Launch;
 
-/// `listed` is the stack's label and its roots, unless it is the one that nobody has to list.
-pub fn run(
-    launch: &Launch,
-    listed: Option<(Label, Graph)>,
-    releases: &ReleaseFiles,
-) -> Result<i32> {
-    let Some(mut options) = Options::read(launch, listed.is_none())? else { return Ok(0) };
+pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i32> {
+    let takes_patterns = matches!(stack, Stack::Unlisted { .. });
+    let Some(mut options) = Options::read(launch, takes_patterns)? else { return Ok(0) };
     let mut review =
         options.review.as_ref().map(|dir| Review::open(&launch.caller.join(dir))).transpose()?;
     if let Some(review) = &review {
@@ -49,10 +47,16 @@ pub fn run(
     let mut members = Members { env, variable_files, ..Members::of(launch) };
 
     let Choice { mut graph, mut selected, analysis, is_whole } =
-        choose(&mut members, listed, &options, review.as_ref(), releases)?;
+        choice::choose(&mut members, stack, &options, review.as_ref(), releases)?;
+    if options.command == Command::Check {
+        preflight::check_offline(&members, &mut graph, &selected)?;
+        return Ok(i32::from(!is_whole));
+    }
     if options.command == Command::Graph {
-        preflight::infer_order(&members, &mut graph, &selected)?;
-        console::write(Stream::Stdout, &graph.mermaid(&selected));
+        preflight::describe(&members, &mut graph).unwrap_or_else(console::warn);
+        preflight::tell_of_doubts(&graph, selected.iter().copied());
+        let draw = if options.json { diagram::json } else { diagram::mermaid };
+        console::write(Stream::Stdout, &draw(&graph.repo, &selected));
         return Ok(i32::from(!is_whole));
     }
     if !is_whole && options.applies() {
@@ -89,6 +93,10 @@ pub fn run(
     };
 
     let jobs = run::all(&members, &graph, &selected, &options, review.as_mut())?;
+    for (id, warning) in jobs.cycle_warnings(&graph) {
+        console::warn(format_args!("{}: {warning}", graph.roots[id].label));
+        graph.roots[id].warnings.push(warning);
+    }
     if options.command == Command::Output {
         console::write(Stream::Stdout, &table::outputs(&graph, &jobs, options.json));
     }
@@ -105,82 +113,6 @@ pub fn run(
     Ok(if is_whole { table::exit_code(&jobs, options.detailed_exitcode) } else { 1 })
 }
 
-struct Choice {
-    graph: Graph,
-    selected: BTreeSet<RootId>,
-    /// Present with `-affected`.
-    analysis: Option<Analysis>,
-    /// False if a package that cannot be loaded may hide a root.
-    is_whole: bool,
-}
-
-fn choose(
-    members: &mut Members,
-    listed: Option<(Label, Graph)>,
-    options: &Options,
-    review: Option<&Review>,
-    releases: &ReleaseFiles,
-) -> Result<Choice> {
-    let launch = members.launch;
-    let bazel = || Bazel::find(launch, options.bazel.as_deref());
-    let universe = match &listed {
-        Some((label, _)) => Universe::Stack(label.clone()),
-        None => Universe::patterns(&options.patterns),
-    };
-    let mut analysis = None;
-    if let Some(revision) = &options.affected {
-        analysis = Some(affected::analyse(launch, &bazel()?, revision, &universe, releases)?);
-    }
-    let mut is_whole = analysis.as_ref().is_none_or(|analysis| analysis.is_whole);
-    let wanted: Option<BTreeSet<Label>> = match (review, &analysis) {
-        (Some(review), _) => Some(review.labels()),
-        (None, Some(analysis)) => Some(analysis.affected.keys().cloned().collect()),
-        (None, None) => None,
-    };
-
-    let is_idle = |pattern: &&String| wanted.iter().flatten().all(|label| !label.matches(pattern));
-    if review.is_some()
-        && let Some(pattern) = options.only.iter().find(is_idle)
-    {
-        return Err(
-            problem!("-only={pattern} matches no root of the review").fix("see its summary")
-        );
-    }
-
-    let graph = match listed {
-        Some((_, graph)) => graph,
-        None => {
-            let labels = match &wanted {
-                Some(labels) => labels.clone(),
-                None => {
-                    let found = unlisted::find(&bazel()?, &universe, &mut is_whole)?;
-                    crate::graph::require_matches(&options.only, &Vec::from_iter(&found))?;
-                    found
-                }
-            };
-            unlisted::build(members, &bazel()?, labels, &options.only)?
-        }
-    };
-    // With `-affected`, a root that `-only` names may well be one that has not been built.
-    let only = if wanted.is_some() { &[][..] } else { &options.only };
-    let mut selected = graph.select(only)?;
-    if let Some(wanted) = &wanted {
-        if review.is_some()
-            && let Some(label) =
-                wanted.iter().find(|label| options.includes(label) && !graph.lists(label))
-        {
-            return Err(problem!(
-                "the review has a plan for {label}, which is no root of this stack"
-            )
-            .fix("apply it with the stack that has planned it"));
-        }
-        selected.retain(|&id| {
-            wanted.contains(&graph.roots[id].label) && options.includes(&graph.roots[id].label)
-        });
-    }
-    Ok(Choice { graph, selected, analysis, is_whole })
-}
-
 /// All that is checked before any root starts. With `-out`, it gives what each root is planned from.
 fn prepare(
     members: &Members,
@@ -191,12 +123,13 @@ fn prepare(
     analysis: Option<&Analysis>,
 ) -> Result<Bases> {
     if options.command != Command::Output {
-        // A root that is not affected has not been built, but a copy of it may still share its state.
-        graph.other_states = analysis.map(|analysis| analysis.states.clone()).unwrap_or_default();
-        preflight::check(members, graph, selected, Unknown::IsResolved)?;
+        preflight::check_before_run(members, graph, selected, options)?;
         let destroys = options.applies() && options.destroys();
         let command = if destroys { "destroy".to_owned() } else { options.name() };
         preflight::leave_out_excluded(graph, selected, &command);
+        if options.destroys() {
+            destroying::prepare(members, graph, selected)?;
+        }
     }
     if let Some(review) = review {
         review.refuse_differences(members, graph, selected, options)?;

@@ -1,7 +1,10 @@
 //! Runs many roots in order, by starting their binaries, and finds the roots that a change affects.
 
 mod affected;
+mod choice;
 mod command;
+mod destroying;
+mod diagram;
 mod graph;
 mod jobs;
 mod new_state;
@@ -13,12 +16,10 @@ mod screen;
 mod table;
 mod unlisted;
 
-use graph::Graph;
+use choice::Stack;
+use graph::{Graph, ListedRoot};
 use serde::Deserialize;
-use tf_base::{
-    Label, Result,
-    console::{self, Stream},
-};
+use tf_base::{Label, Result, console};
 use tf_member::Members;
 use tf_repo::ReleaseFiles;
 use tf_workspace::Launch;
@@ -28,17 +29,18 @@ use tf_workspace::Launch;
 enum Request {
     Run {
         label: Label,
-        roots: Graph,
+        roots: Vec<ListedRoot>,
         releases: ReleaseFiles,
     },
     /// `//terraform:stack`
     RunUnlisted {
+        fetch_scope: String,
         releases: ReleaseFiles,
     },
     Affected {
         releases: ReleaseFiles,
     },
-    Test(Graph),
+    Test(Vec<ListedRoot>),
 }
 
 fn main() {
@@ -46,22 +48,20 @@ fn main() {
         let launch = Launch::find()?;
         match launch.request()? {
             Request::Run { label, roots, releases } => {
-                command::run(&launch, Some((label, roots)), &releases)
+                command::run(&launch, &Stack::Listed { label, roots }, &releases)
             }
-            Request::RunUnlisted { releases } => command::run(&launch, None, &releases),
+            Request::RunUnlisted { fetch_scope, releases } => {
+                command::run(&launch, &Stack::Unlisted { fetch_scope }, &releases)
+            }
             Request::Affected { releases } => affected::print(&launch, &releases),
-            Request::Test(graph) => test(&launch, graph),
+            Request::Test(roots) => test(&launch, &roots),
         }
     })
 }
 
-fn test(launch: &Launch, mut graph: Graph) -> Result<i32> {
+fn test(launch: &Launch, roots: &[ListedRoot]) -> Result<i32> {
     let members = Members { uses_checkout: false, ..Members::of(launch) };
-    let selected = graph.select(&[])?;
-    preflight::check(&members, &mut graph, &selected, preflight::Unknown::Fails)?;
-    for root in &graph.roots {
-        let shown = root.state.as_ref().map_or("keeps no state", |state| &state.shown);
-        console::write(Stream::Stdout, &format!("{}: {shown}\n", root.label));
-    }
+    let listed = (0..roots.len()).filter(|&id| roots[id].is_listed).collect();
+    preflight::check_offline(&members, &mut Graph::of_listed(roots, None), &listed)?;
     Ok(0)
 }

@@ -47,13 +47,16 @@ pub fn forget_empty_states(
     selected: &BTreeSet<RootId>,
 ) -> Result<()> {
     let mut asked = Vec::new();
-    for &id in selected.iter().filter(|&&id| !graph.roots[id].is_unbuilt) {
-        let readable = graph.roots[id].left_states.iter().filter_map(|left| left.access.clone());
-        asked.extend(readable.map(|state| (id, state)));
+    let (built, executables) = graph.built(selected.iter().copied());
+    let mut asked_of = Vec::new();
+    for (id, executable) in built.into_iter().zip(executables) {
+        for state in graph.roots[id].left_states.iter().filter_map(|left| left.access.clone()) {
+            asked.push((id, state));
+            asked_of.push(executable);
+        }
     }
-    let executables = Vec::from_iter(asked.iter().map(|(id, _)| &graph.roots[*id].executable));
     let answers =
-        members.ask(&executables, |position| Task::InspectState(asked[position].1.clone()))?;
+        members.ask(&asked_of, |position| Task::InspectState(asked[position].1.clone()))?;
     for ((id, state), answer) in asked.iter().zip(answers) {
         if matches!(answer.result, Ok(Some(Report::HasResources(false)))) {
             graph.roots[*id].left_states.retain(|left| {

@@ -21,6 +21,8 @@ pub enum Command {
     Output,
     /// Print the order as a Mermaid diagram
     Graph,
+    /// Fail if roots share a state, or if one reads an output that is not declared. It needs no credentials
+    Check,
 }
 
 /// Runs the roots of a stack in order. Flags may have one dash.
@@ -62,7 +64,7 @@ pub struct Options {
     /// Make plan write its summary to this .md or .json file; may be repeated
     #[arg(long, value_name = "FILE")]
     pub summary: Vec<PathBuf>,
-    /// Make output print one JSON object
+    /// Make output or graph print one JSON object
     #[arg(long)]
     pub json: bool,
     /// Give every root this variable file; may be repeated
@@ -128,7 +130,7 @@ impl Options {
                         "give a flag that concerns one root to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags"
                     }
                     _ => {
-                        "a stack takes plan, apply, destroy, output or graph, and the flags that -help lists"
+                        "a stack takes plan, apply, destroy, output, graph or check, and the flags that -help lists"
                     }
                 };
                 Err(Problem::new(cause).fix(remedy))
@@ -168,7 +170,12 @@ impl Options {
             ("summary", !self.summary.is_empty(), is_plan, "plan"),
             ("destroy", self.destroy, is_plan, "plan"),
             ("auto-approve", self.auto_approve, self.applies(), "apply and destroy"),
-            ("json", self.json, self.command == Command::Output, "output"),
+            (
+                "json",
+                self.json,
+                matches!(self.command, Command::Output | Command::Graph),
+                "output and graph",
+            ),
         ] {
             if is_given && !fits {
                 return Err(problem!("-{flag} is only for {commands}").fix("leave it out"));

@@ -1,45 +1,55 @@
-//! What can be found wrong with a stack from its files alone.
+//! What can be found wrong with a stack before any root is planned.
 
-use crate::graph::{Graph, RootId};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::{
+    graph::{Graph, RootId},
+    options::Options,
+};
+use std::collections::BTreeSet;
 use tf_base::{
-    Label, Problem, Result,
+    Problem, Result,
     console::{self, Stream},
     problem,
 };
 use tf_member::{Members, exposure};
-use tf_protocol::{
-    OutputOf,
-    member::{Description, Report, StateAddress, StateRead, Task},
-};
+use tf_protocol::member::{Report, Task};
+use tf_repo::Repository;
 
-/// What becomes of a root whose state address only the engine can work out.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Unknown {
-    Fails,
-    /// The engine is asked. The address is compared again once the root has been planned.
-    IsResolved,
+/// Has each root that is built say what the survey may not know. No engine runs.
+pub fn describe(members: &Members, graph: &mut Graph) -> Result<()> {
+    let (ids, executables) = graph.built(graph.repo.ids());
+    let (mut descriptions, mut problems) = (Vec::new(), Vec::new());
+    for (id, answer) in ids.into_iter().zip(members.ask(&executables, |_| Task::Describe)?) {
+        let cause = match answer.result {
+            Ok(Some(Report::Described(description))) => {
+                descriptions.push((id, description));
+                continue;
+            }
+            Ok(_) => problem!("it did not describe itself"),
+            Err(problem) => problem,
+        };
+        console::write(Stream::Stderr, &answer.messages);
+        problems.push(Problem::new(graph.roots[id].label.as_str()).caused_by(cause));
+    }
+    graph.repo.update(descriptions);
+    Problem::check(problems)
 }
 
-/// Also tells each root of the graph its state address, and the roots whose state it reads.
-pub fn check(
+/// The stack's test, and its command `check`. It prints each root's state address.
+pub fn check_offline(
     members: &Members,
     graph: &mut Graph,
     selected: &BTreeSet<RootId>,
-    unknown: Unknown,
 ) -> Result<()> {
-    let mut descriptions = describe(members, graph)?;
-    if unknown == Unknown::IsResolved {
-        resolve(members, graph, &mut descriptions)?;
-    }
-    let mut problems = Vec::new();
-    for (&id, description) in descriptions.iter().filter(|(id, _)| selected.contains(id)) {
-        problems.extend(check_inputs(graph, &descriptions, id));
-        if let Some(problem) = &description.overridden_state {
-            problems.push(Problem::new(graph.roots[id].label.as_str()).caused_by(problem.clone()));
-        }
-        if let (Err(why), Unknown::Fails) = (&description.state, unknown) {
-            let label = &graph.roots[id].label;
+    describe(members, graph)?;
+    let (repo, mut problems) = (&graph.repo, faults(graph, selected));
+    for &id in selected {
+        let (label, description) = (repo.label(id), &repo.roots()[id].description);
+        let unread = description.reads.iter().find(|read| read.place.is_none());
+        if let Some(cause) =
+            graph.roots[id].fault.as_ref().or(unread.and_then(|read| read.state.as_ref().err()))
+        {
+            problems.push(cause.clone().context(format!("{label} cannot be checked")));
+        } else if let Err(why) = &description.state {
             problems.push(
                 why.clone()
                     .context(format!("where {label} keeps its state cannot be known offline"))
@@ -47,31 +57,64 @@ pub fn check(
             );
         }
     }
-    complete(graph, &descriptions, selected);
-    let states: Vec<_> = graph.roots.iter().map(|root| root.state.clone()).collect();
-    problems.extend(shared_states(graph, &states, selected));
-    Problem::check(problems)
+    for missing in repo.missing_outputs() {
+        let is_reported = missing.place.is_none() && selected.contains(&missing.reader);
+        if !is_reported
+            && (selected.contains(&missing.reader) || selected.contains(&missing.writer))
+        {
+            problems.push(missing.problem(repo));
+        }
+    }
+    Problem::check(problems)?;
+    tell_of_doubts(graph, selected.iter().copied());
+    for root in selected.iter().map(|&id| &repo.roots()[id]) {
+        let shown = root.state().map_or("keeps no state", |state| &state.shown);
+        console::write(Stream::Stdout, &format!("{}: {shown}\n", root.label));
+    }
+    Ok(())
 }
 
-/// Only what it takes to draw the graph. No engine runs.
-pub fn infer_order(
+/// Fails for what concerns the whole run. A missing output concerns only the two roots, and is noted in the graph.
+pub fn check_before_run(
     members: &Members,
     graph: &mut Graph,
     selected: &BTreeSet<RootId>,
+    options: &Options,
 ) -> Result<()> {
-    let descriptions = describe(members, graph)?;
-    complete(graph, &descriptions, selected);
+    describe(members, graph)?;
+    locate(members, graph)?;
+    Problem::check(faults(graph, selected))?;
+    if options.destroys() || options.engine.refresh_only {
+        return Ok(());
+    }
+    for missing in graph.repo.missing_outputs() {
+        let problem = missing.problem(&graph.repo);
+        if selected.contains(&missing.reader) {
+            let fault = &mut graph.roots[missing.reader].fault;
+            *fault =
+                Some(fault.take().map_or(problem.clone(), |earlier| earlier.and(problem.clone())));
+        }
+        graph.roots[missing.writer].owed_outputs.entry(missing.output).or_insert(problem);
+    }
     Ok(())
+}
+
+pub fn tell_of_doubts(graph: &Graph, ids: impl Iterator<Item = RootId>) {
+    for id in ids {
+        for doubt in &graph.repo.reads(id).doubts {
+            console::note(format_args!("{}: {doubt}", graph.roots[id].label));
+        }
+    }
 }
 
 /// Does what `exclude_dependencies` in a Terragrunt unit asks for.
 pub fn leave_out_excluded(graph: &Graph, selected: &mut BTreeSet<RootId>, command: &str) {
     for id in selected.clone() {
-        let unit = &graph.roots[id];
-        if !unit.commands_without_dependencies.iter().any(|name| name == command) {
+        let unit = &graph.repo.roots()[id];
+        if !unit.description.commands_without_dependencies.iter().any(|name| name == command) {
             continue;
         }
-        for upstream in graph.upstreams(id) {
+        for upstream in graph.repo.upstreams(id) {
             if selected.remove(&upstream) {
                 console::warn(format_args!(
                     "{} is left out, because {} excludes its dependencies",
@@ -82,83 +125,14 @@ pub fn leave_out_excluded(graph: &Graph, selected: &mut BTreeSet<RootId>, comman
     }
 }
 
-/// A root that could not be built has none.
-type Descriptions = BTreeMap<RootId, Description>;
-
-fn describe(members: &Members, graph: &Graph) -> Result<Descriptions> {
-    let built: Vec<_> = (0..graph.roots.len()).filter(|&id| !graph.roots[id].is_unbuilt).collect();
-    let executables: Vec<_> = built.iter().map(|&id| &graph.roots[id].executable).collect();
-    let mut descriptions = Descriptions::new();
-    for (id, answer) in built.into_iter().zip(members.ask(&executables, |_| Task::Describe)?) {
-        let cause = match answer.result {
-            Ok(Some(Report::Described(description))) => {
-                descriptions.insert(id, description);
-                continue;
-            }
-            Ok(_) => problem!("it did not describe itself"),
-            Err(problem) => problem,
-        };
-        console::write(Stream::Stderr, &answer.messages);
-        return Err(Problem::new(graph.roots[id].label.as_str()).caused_by(cause));
-    }
-    Ok(descriptions)
-}
-
-/// Adds to the graph what the roots have said, and warns of each read that gives no order.
-fn complete(graph: &mut Graph, descriptions: &Descriptions, selected: &BTreeSet<RootId>) {
-    let mut writers = BTreeMap::new();
-    for (&id, description) in descriptions {
-        graph.roots[id].optional_variables.clone_from(&description.optional_variables);
-        graph.roots[id]
-            .commands_without_dependencies
-            .clone_from(&description.commands_without_dependencies);
-        if let Ok(Some(state)) = &description.state {
-            graph.roots[id].state = Some(state.clone());
-            writers.insert(&state.identity, id);
-        }
-    }
-    for (&reader, description) in descriptions {
-        for dependency in &description.dependencies {
-            graph.add_read(reader, graph.id(dependency), None);
-        }
-        let mut warnings = BTreeSet::new();
-        for StateRead { place, state, outputs } in &description.reads {
-            let why = match state.as_ref().map(|state| writers.get(&state.identity)) {
-                Err(cause) => {
-                    format!("a state whose address cannot be worked out, because {}", cause.text())
-                }
-                Ok(Some(&writer))
-                    if writer != reader && !graph.add_read(reader, writer, outputs.as_ref()) =>
-                {
-                    format!(
-                        "the state of {}, which in turn depends on this root",
-                        graph.roots[writer].label
-                    )
-                }
-                Ok(_) => continue,
-            };
-            warnings.insert(format!("{place} reads {why}. So this root does not wait for it, and its plan may be out of date"));
-        }
-        if selected.contains(&reader) {
-            for warning in &warnings {
-                console::warn(format_args!("{}: {warning}", graph.roots[reader].label));
-            }
-        }
-        graph.roots[reader].warnings = warnings.into_iter().collect();
-    }
-}
-
-/// Asks of every root that is not selected too, since a selected one might take over its state.
-fn resolve(members: &Members, graph: &Graph, descriptions: &mut Descriptions) -> Result<()> {
-    let unknown: Vec<_> = descriptions
-        .iter()
-        .filter(|(_, description)| description.state.is_err())
-        .map(|(&id, _)| id)
-        .collect();
-    let executables: Vec<_> = unknown.iter().map(|&id| &graph.roots[id].executable).collect();
-    for (id, answer) in unknown.into_iter().zip(members.ask(&executables, |_| Task::Locate)?) {
+/// Asks the engine for each address that only it can work out. That is compared again once the root has been
+/// planned. A root that is not selected is asked too, since a selected one might take over its state.
+fn locate(members: &Members, graph: &mut Graph) -> Result<()> {
+    let unknown = graph.repo.ids().filter(|&id| graph.repo.roots()[id].description.state.is_err());
+    let ((ids, executables), mut descriptions) = (graph.built(unknown), Vec::new());
+    for (id, answer) in ids.into_iter().zip(members.ask(&executables, |_| Task::Locate)?) {
         match answer.result {
-            Ok(Some(Report::Described(description))) => drop(descriptions.insert(id, description)),
+            Ok(Some(Report::Described(description))) => descriptions.push((id, description)),
             // Its backend may be one that this very run creates.
             _ => {
                 let label = &graph.roots[id].label;
@@ -172,61 +146,46 @@ fn resolve(members: &Members, graph: &Graph, descriptions: &mut Descriptions) ->
             }
         }
     }
+    graph.repo.update(descriptions);
     Ok(())
 }
 
-/// One problem for each address that a root in `concerned` shares with another.
-pub fn shared_states(
-    graph: &Graph,
-    states: &[Option<StateAddress>],
-    concerned: &BTreeSet<RootId>,
-) -> Vec<Problem> {
-    let own = graph
-        .roots
-        .iter()
-        .zip(states)
-        .filter_map(|(root, state)| Some((&root.label, state.as_ref()?)));
-    let others = graph.other_states.iter().filter(|(label, _)| !graph.holds(label));
-    let mut users: BTreeMap<&str, (&str, Vec<&Label>)> = BTreeMap::new();
-    for (label, StateAddress { identity, shown }) in own.chain(others) {
-        users.entry(identity).or_insert((shown, Vec::new())).1.push(label);
+fn faults(graph: &Graph, selected: &BTreeSet<RootId>) -> Vec<Problem> {
+    let (repo, mut problems) = (&graph.repo, Vec::new());
+    let missing = repo.missing_outputs();
+    for &id in selected {
+        let taken =
+            missing.iter().filter(|missing| missing.reader == id && missing.place.is_none());
+        problems.extend(taken.map(|missing| missing.problem(repo)));
+        problems.extend(faults_of_inputs(repo, id));
+        problems.extend(repo.mistyped_reads(id));
+        if let Some(problem) = &repo.roots()[id].description.overridden_state {
+            problems.push(Problem::new(repo.label(id).as_str()).caused_by(problem.clone()));
+        }
     }
-    let is_concerned = |label: &&Label| graph.holds(label) && concerned.contains(&graph.id(label));
-    let shared = users
-        .into_values()
-        .filter(|(_, labels)| labels.len() > 1 && labels.iter().any(is_concerned));
-    let problem = |(shown, labels): (&str, Vec<&Label>)| {
-        let labels: Vec<_> = labels.iter().map(|label| label.as_str()).collect();
-        Problem::new(format!("{} keep their state in the same place ({shown}), so each would destroy what another made", labels.join(" and ")))
-            .fix("give each its own address, in its backend block or backend_config, or its own workspace")
-    };
-    shared.map(problem).collect()
+    problems.extend(repo.shared_states(&graph.states(), selected));
+    problems
 }
 
-fn check_inputs(graph: &Graph, descriptions: &Descriptions, id: RootId) -> Vec<Problem> {
-    let label = &graph.roots[id].label;
-    let check = |(name, source): (&String, &OutputOf)| {
-        let (binary, from) = (&source.binary, descriptions.get(&graph.id(&source.binary))?);
-        Some(match (descriptions[&id].variables.get(name), from.outputs.get(&source.output)) {
-            (None, _) => Problem::new(format!("{label} has no variable {name:?}"))
-                .fix("declare it, or remove it from inputs_from"),
-            (_, None) => {
-                let declared: Vec<_> =
-                    from.outputs.keys().map(|name| console::shell_word(name)).collect();
-                Problem::new(format!(
-                    "{label} takes the output {:?} of {binary}, which declares [{}]",
-                    source.output,
-                    declared.join(", ")
-                ))
-                .fix("declare it, or correct the output target")
+fn faults_of_inputs(repo: &Repository, id: RootId) -> Vec<Problem> {
+    let (root, mut problems) = (&repo.roots()[id], Vec::new());
+    for (name, taken) in &root.upstreams.inputs_from {
+        let (label, source) = (&root.label, &repo.roots()[repo.id(&taken.binary)]);
+        match (root.description.variables.get(name), source.description.outputs.get(&taken.output))
+        {
+            (None, _) if root.description.is_whole => problems.push(
+                problem!("{label} has no variable {name:?}")
+                    .fix("declare it, or remove it from inputs_from"),
+            ),
+            (Some(false), Some(true)) => {
+                problems.push(exposure(label, name, &taken.binary, &taken.output))
             }
-            (Some(false), Some(true)) => exposure(label, name, source),
-            _ if matches!(from.state, Ok(None)) => {
-                Problem::new(format!("{label} takes an output of {binary}, which keeps no state"))
-                    .fix("remove disposable_state from that module")
-            }
-            _ => return None,
-        })
-    };
-    graph.roots[id].inputs_from.iter().filter_map(check).collect()
+            (_, Some(_)) if !source.may_keep_state() => problems.push(
+                problem!("{label} takes an output of {}, which keeps no state", source.label)
+                    .fix("remove disposable_state from that module"),
+            ),
+            _ => {}
+        }
+    }
+    problems
 }

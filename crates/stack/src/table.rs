@@ -31,6 +31,7 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
         Outcome::Vetoed => "vetoed",
         Outcome::AppliedBefore => "applied before",
         Outcome::Left => "needs approval",
+        Outcome::Unsettled => "out of date",
         Outcome::Stale => "stale plan",
         Outcome::SharesState => "shares its state address",
         Outcome::LeavesState => "state left behind",
@@ -48,10 +49,11 @@ pub fn verdict(graph: &Graph, outcome: &Outcome) -> Verdict {
         Outcome::Declined
         | Outcome::Vetoed
         | Outcome::Left
+        | Outcome::Unsettled
         | Outcome::Stale
         | Outcome::LeavesState => Status::NotApplied,
         Outcome::Interrupted => Status::Interrupted,
-        Outcome::SharesState => Status::Error,
+        Outcome::SharesState | Outcome::Failed => Status::Error,
         _ => Status::Skipped,
     };
     Verdict { status, reason: describe(graph, outcome) }
@@ -79,6 +81,9 @@ pub fn table(graph: &Graph, jobs: &Jobs) -> String {
     }
     if jobs.all.iter().any(|job| job.outcome == Some(Outcome::Left)) {
         table += "\n\nA root that needs approval had no plan in the review. Plan again, or apply again on a terminal or with -auto-approve.";
+    }
+    if jobs.all.iter().any(|job| job.outcome == Some(Outcome::Unsettled)) {
+        table += "\n\nA root that is out of date reads states in a cycle, and still has changes after a second round. Apply again, or break the cycle.";
     }
     table
 }
@@ -143,7 +148,7 @@ pub fn exit_code(jobs: &Jobs, is_detailed: bool) -> i32 {
     let outcomes = || jobs.all.iter().filter_map(|job| job.outcome.as_ref());
     if outcomes().any(Outcome::is_failure) {
         1
-    } else if outcomes().any(|outcome| *outcome == Outcome::Left)
+    } else if outcomes().any(|outcome| matches!(outcome, Outcome::Left | Outcome::Unsettled))
         || (is_detailed
             && outcomes().any(|outcome| matches!(outcome, Outcome::Planned | Outcome::Waiting(_))))
     {

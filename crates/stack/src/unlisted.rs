@@ -1,75 +1,74 @@
-//! The roots of `//terraform:stack`. No target depends on them, so their visibility does not matter:
-//! Bazel builds each by itself, and each says what comes before it.
+//! Builds the roots of `//terraform:stack`. No target depends on them, so their visibility does not matter.
 
-use crate::graph::{Graph, Root};
-use serde::Deserialize;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
-use tf_base::{Label, Result, console, problem};
+use crate::graph::{Graph, RootId};
+use std::collections::BTreeSet;
+use tf_base::{Label, Result, problem};
 use tf_member::Members;
-use tf_protocol::{RootRequest, RunfilesKey};
-use tf_repo::Universe;
+use tf_protocol::RunfilesKey;
+use tf_repo::Survey;
 use tf_workspace::Bazel;
 
-#[derive(Deserialize)]
-struct BinaryRequest {
-    root: RootRequest,
-}
-
-/// Clears `is_whole` if a package cannot be loaded.
-pub fn find(bazel: &Bazel, universe: &Universe, is_whole: &mut bool) -> Result<BTreeSet<Label>> {
-    let answer = bazel.query(&universe.binaries()?, &["--output=label"])?;
-    let labels: BTreeSet<_> = answer.stdout.lines().map(Label::from_canonical).collect();
-    if let Some(errors) = answer.errors {
-        console::error(&problem!(
-            "some roots may be missing, because not all targets can be loaded\n{errors}"
-        ));
-        *is_whole = false;
-    } else if labels.is_empty() {
-        return Err(problem!("there is no terraform_binary or tofu_binary among these targets")
-            .fix("name all that is in a directory as //dir/..., or run bazel run @rules_terraform//terraform:generate"));
-    }
-    Ok(labels)
-}
-
-/// Builds the roots that `only` leaves, and their upstreams. One that cannot be built stays in the graph.
+/// Builds the selected roots, and those whose outputs they take. One that cannot be built keeps its edges.
 pub fn build(
     members: &mut Members,
     bazel: &Bazel,
-    mut listed: BTreeSet<Label>,
-    only: &[String],
-) -> Result<Graph> {
-    listed.retain(|label| only.is_empty() || only.iter().any(|pattern| label.matches(pattern)));
-    let mut roots = BTreeMap::new();
-    let mut pending = listed.clone();
-    while !pending.is_empty() {
-        let built = bazel.build_what_it_can(&pending)?;
-        let outputs = bazel.output("info", &["bazel-bin"])?;
-        for label in std::mem::take(&mut pending) {
-            let mut root = Root::new(label.clone(), listed.contains(&label));
-            root.is_unbuilt = !built.contains(&label);
-            if !root.is_unbuilt {
-                let program = executable_of(Path::new(outputs.trim_end()), &label)?;
-                let BinaryRequest { root: request } = members.launch.other(&program).request()?;
-                root.executable = RunfilesKey::new(label.as_str());
-                (root.inputs_from, root.after) =
-                    (request.settings.inputs_from, request.settings.after);
-                members.built.insert(root.executable.clone(), program);
-            }
-            pending.extend(root.declared_upstreams().cloned());
-            roots.insert(label, root);
-        }
-        pending.retain(|label| !roots.contains_key(label));
-    }
-    Ok(Vec::from_iter(roots.into_values()).into())
+    graph: &mut Graph,
+    selected: &BTreeSet<RootId>,
+) -> Result<()> {
+    let sources = selected.iter().flat_map(|&id| graph.repo.sources(id));
+    build_with(members, [bazel, bazel], graph, &sources.chain(selected.iter().copied()).collect())
 }
 
-fn executable_of(outputs: &Path, label: &Label) -> Result<PathBuf> {
-    let mut dir = fs_err::canonicalize(outputs)?;
-    if !label.is_in_workspace() {
-        dir = dir.join("external").join(label.repository());
+/// Builds the roots of which the survey cannot tell enough, so that they can describe themselves. No provider
+/// is fetched for them. `fetch_scope` is the label of the setting for that.
+///
+/// Terragrunt takes a while for each unit. So unless `wants_all_states`, units are asked only if that may give an edge.
+pub fn build_to_describe(
+    members: &mut Members,
+    bazel: &Bazel,
+    graph: &mut Graph,
+    survey: &Survey,
+    fetch_scope: &str,
+    wants_all_states: bool,
+) -> Result<()> {
+    let wants_units =
+        wants_all_states || graph.repo.ids().any(|id| !graph.repo.reads(id).doubts.is_empty());
+    let mut asked = BTreeSet::new();
+    for root in &survey.roots {
+        let is_unit = root.module.as_ref().is_some_and(|module| module.unit_source.is_some());
+        if root.left_to_build.is_some() || (is_unit && wants_units) {
+            asked.insert(graph.repo.id(&root.label));
+        }
     }
-    Ok(dir.join(label.file_path() + std::env::consts::EXE_SUFFIX))
+    // What is built this way cannot plan, so it must not take the place of what `bazel-bin` has.
+    let apart = bazel
+        .with_flags(&["--platform_suffix=described", "--experimental_convenience_symlinks=ignore"]);
+    let builder = apart.with_flags(&[&format!("--{fetch_scope}=modules")]);
+    build_with(members, [&builder, &apart], graph, &asked)
+}
+
+/// `finder` tells where `builder` has put the executables. That command takes none of our own flags.
+fn build_with(
+    members: &mut Members,
+    [builder, finder]: [&Bazel; 2],
+    graph: &mut Graph,
+    ids: &BTreeSet<RootId>,
+) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let labels: BTreeSet<Label> = ids.iter().map(|&id| graph.roots[id].label.clone()).collect();
+    let mut programs = finder.executables(&builder.build_what_it_can(&labels)?)?;
+    for &id in ids {
+        let root = &mut graph.roots[id];
+        match programs.remove(&root.label) {
+            Some(program) => {
+                let key = RunfilesKey::new(root.label.as_str());
+                members.built.insert(key.clone(), program);
+                root.executable = Some(key);
+            }
+            None => root.fault = Some(problem!("it cannot be built").fix("see Bazel's messages")),
+        }
+    }
+    Ok(())
 }

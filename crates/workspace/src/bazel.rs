@@ -52,8 +52,13 @@ impl Bazel {
 
     /// The same Bazel, with a variable set for extensions and repository rules.
     pub fn with_variable(&self, name: &str, value: &str) -> Self {
+        self.with_flags(&[&format!("--repo_env={name}={value}")])
+    }
+
+    /// The same Bazel, with more flags for each command.
+    pub fn with_flags(&self, flags: &[&str]) -> Self {
         let mut bazel = self.clone();
-        bazel.flags.push(format!("--repo_env={name}={value}"));
+        bazel.flags.extend(flags.iter().map(|flag| (*flag).to_owned()));
         bazel
     }
 
@@ -135,9 +140,44 @@ impl Bazel {
         Ok(built)
     }
 
+    /// Where the files of targets lie once they are built, by their paths in their repository.
+    pub fn files_of(
+        &self,
+        labels: &BTreeSet<Label>,
+    ) -> Result<BTreeMap<Label, BTreeMap<String, PathBuf>>> {
+        const DESCRIPTION: &str = "--starlark:expr=json.encode([str(target.label), {file.short_path: file.path for file in target.files.to_list()}])";
+        let patterns = Vec::from_iter(labels.iter().map(Label::to_string));
+        let file = tempfile::NamedTempFile::new()?;
+        fs_err::write(file.path(), union_of_patterns(&patterns)?)?;
+        let query = format!("--query_file={}", file.path().display());
+        let flags = [
+            &query,
+            "--output=starlark",
+            DESCRIPTION,
+            "--ui_event_filters=-info",
+            "--noshow_progress",
+        ];
+        let printed = self.output("cquery", &flags)?;
+        let top = PathBuf::from(self.output("info", &["execution_root"])?.trim_end());
+        let mut found = BTreeMap::new();
+        for line in printed.lines() {
+            let (label, paths): (String, BTreeMap<String, String>) = serde_json::from_str(line)?;
+            let files = paths.into_iter().map(|(short, whole)| {
+                // A file of another repository has `../<repository>/` before its path.
+                let inside = short.strip_prefix("../").and_then(|rest| rest.split_once('/'));
+                (inside.map_or(short.as_str(), |(_, inside)| inside).to_owned(), top.join(whole))
+            });
+            found.insert(Label::from_canonical(&label), files.collect());
+        }
+        Ok(found)
+    }
+
     /// Where the executables of targets lie once they are built.
     pub fn executables(&self, labels: &BTreeSet<Label>) -> Result<BTreeMap<Label, PathBuf>> {
-        let outputs = PathBuf::from(self.output("info", &["bazel-bin"])?.trim_end());
+        if labels.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let outputs = fs_err::canonicalize(self.output("info", &["bazel-bin"])?.trim_end())?;
         let executable = |label: &Label| {
             let dir = match label.repository() {
                 "" => outputs.clone(),

@@ -55,6 +55,30 @@ impl Scope {
         reads
     }
 
+    /// For a read that an engine has made for this root module. It does not tell how `tfe` was configured.
+    pub fn settings_of(
+        &self,
+        kind: String,
+        told: serde_json::Map<String, serde_json::Value>,
+        workspace: String,
+    ) -> ReadSettings {
+        let mut config = if kind == "tfe" { self.tfe_settings() } else { BTreeMap::new() };
+        config.extend(told.into_iter().map(|(name, value)| (name, Ok(value))));
+        ReadSettings { kind, config, workspace }
+    }
+
+    fn tfe_settings(&self) -> BTreeMap<String, Result<serde_json::Value>> {
+        let mut config = BTreeMap::new();
+        for name in ["hostname", "organization"] {
+            if let Some(expr) =
+                self.module.tfe_provider.as_ref().and_then(|provider| provider.get(name))
+            {
+                config.insert(name.to_owned(), self.evaluate(expr));
+            }
+        }
+        config
+    }
+
     fn instances(&self, block: &Block) -> Result<Vec<Instance>> {
         if let Some(count) = block.get("count") {
             let count = to_number(self.evaluate(count)?)?;
@@ -108,14 +132,7 @@ impl Scope {
             });
         }
 
-        let mut config = BTreeMap::new();
-        for name in ["hostname", "organization"] {
-            if let Some(expr) =
-                root.module.tfe_provider.as_ref().and_then(|provider| provider.get(name))
-            {
-                config.insert(name.to_owned(), root.evaluate(expr));
-            }
-        }
+        let mut config = root.tfe_settings();
         if let Some(organization) = text("organization")? {
             config.insert("organization".to_owned(), Ok(organization.into()));
         }

@@ -5,7 +5,7 @@ mod sensitive;
 
 pub use overview::printed_overview;
 
-use crate::state::StoredOutput;
+use crate::{StateSource, state::StoredOutput};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::collections::{BTreeMap, BTreeSet};
@@ -216,6 +216,27 @@ impl Plan {
         lines
     }
 
+    /// The states that it has read, and those that its apply will read. `None` stands for one that only
+    /// the apply can tell.
+    pub fn states_read(&self) -> Vec<Option<StateSource>> {
+        let mut sources = Vec::new();
+        for resource in self.prior_state.values.root_module.all_resources() {
+            let source = StateSource::read_by(&resource.kind, |name| &resource.values[name]);
+            sources.extend(source.map(Some));
+        }
+        for Resource { kind, change, .. } in &self.resource_changes {
+            if change.actions == ["read"]
+                && let Some(source) = StateSource::read_by(kind, |name| &change.after[name])
+            {
+                let is_known = ["backend", "config", "organization", "workspace"]
+                    .iter()
+                    .all(|name| !has_unknown(&change.after_unknown[name]));
+                sources.push(is_known.then_some(source));
+            }
+        }
+        sources
+    }
+
     pub fn changing_outputs(&self) -> BTreeSet<String> {
         let changing = self.output_changes.iter().filter(|(_, change)| !change.is_no_op());
         changing.map(|(name, _)| name.clone()).collect()
@@ -225,6 +246,15 @@ impl Plan {
 impl Change {
     fn is_no_op(&self) -> bool {
         self.actions == ["no-op"]
+    }
+}
+
+/// `marks` has `true` for each part of a value that only the apply can tell.
+fn has_unknown(marks: &Value) -> bool {
+    match marks {
+        Value::Array(items) => items.iter().any(has_unknown),
+        Value::Object(members) => members.values().any(has_unknown),
+        mark => *mark == true,
     }
 }
 

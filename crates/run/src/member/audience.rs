@@ -7,9 +7,13 @@ use tf_deploy::{
     change::{Audience, CheckedPlan, MadePlan, PlanForm},
 };
 use tf_engine::{Plan, printed, printed_overview};
-use tf_protocol::member::{Approval, Change, Goal, Planned, Report, Status, Verdict};
+use tf_protocol::member::{Approval, Change, Goal, Planned, Report, StatesRead, Status, Verdict};
 
-pub struct Stack<'a>(pub &'a Change);
+pub struct Stack<'a> {
+    pub change: &'a Change,
+    /// Whether the root reads other states. Only its plan can confirm which.
+    pub reads_state: bool,
+}
 
 impl Audience for Stack<'_> {
     fn has_terminal(&self) -> bool {
@@ -17,7 +21,7 @@ impl Audience for Stack<'_> {
     }
 
     fn wants_every_plan(&self) -> bool {
-        self.0.is_summarised
+        self.change.is_summarised || self.reads_state
     }
 
     fn tell(&self, report: Report) {
@@ -25,7 +29,7 @@ impl Audience for Stack<'_> {
     }
 
     fn see(&self, connected: &mut Connected, plan: &CheckedPlan) -> Result<()> {
-        let (Self(change), made) = (self, plan.made());
+        let (change, made) = (self.change, plan.made());
         let has_changes = self.has_changes(connected, made);
         let mut planned = match &made.details {
             Some(details) => describe(connected, details, has_changes),
@@ -41,6 +45,10 @@ impl Audience for Stack<'_> {
         let model = deployment.root.model(&deployment.invocation);
         planned.state =
             model.state_with(&deployment.backend_settings()?, &deployment.state_workspace())?;
+        planned.states_read = match &made.details {
+            Some(details) => model.locate_reads(details.states_read()),
+            None => StatesRead { addresses: Vec::new(), is_partial: self.reads_state },
+        };
         planned.has_empty_state &= planned.state.is_some();
         if made.form == PlanForm::Speculative {
             planned.is_made_again = change.goal.applies();
@@ -62,11 +70,11 @@ impl Audience for Stack<'_> {
 
 impl Stack<'_> {
     fn has_changes(&self, connected: &Connected, made: &MadePlan) -> bool {
-        if let Goal::ApplySaved { has_changes, .. } = self.0.goal {
+        if let Goal::ApplySaved { has_changes, .. } = self.change.goal {
             return has_changes;
         }
         let is_only_bookkeeping = connected.deployment.invocation.is_on("refresh-only")
-            && !self.0.goal.applies()
+            && !self.change.goal.applies()
             && printed::finds_no_drift(&made.printed.stdout);
         made.has_changes() && !is_only_bookkeeping
     }

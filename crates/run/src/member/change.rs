@@ -41,11 +41,9 @@ pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i
 
 fn carry_out(connected: &mut Connected, change: &Change) -> Result<i32> {
     let before = connected.read_state()?;
-    send_outputs(connected, &before, change);
-    if let Some(version) = &before.version {
-        send(&Report::StateVersion(version.clone()));
-    }
-    match connected.carry_out(&Stack(change))? {
+    send_state(connected, &before, change);
+    let reads_state = connected.deployment.root.manifest.reads_state;
+    match connected.carry_out(&Stack { change, reads_state })? {
         Ending::NotApplied(0 | EXIT_HAS_CHANGES) => Ok(0),
         Ending::NotApplied(_) | Ending::LockedOut => Ok(1),
         Ending::Stale => {
@@ -54,7 +52,7 @@ fn carry_out(connected: &mut Connected, change: &Change) -> Result<i32> {
         }
         Ending::Applied { code: 0, state } => {
             if let Some(after) = state.transpose()? {
-                send_outputs(connected, &after, change);
+                send_state(connected, &after, change);
             }
             Ok(0)
         }
@@ -69,12 +67,15 @@ fn carry_out(connected: &mut Connected, change: &Change) -> Result<i32> {
     }
 }
 
-fn send_outputs(connected: &mut Connected, state: &StateNow, change: &Change) {
+fn send_state(connected: &mut Connected, state: &StateNow, change: &Change) {
     let mut outputs = state.outputs.clone();
     if change.gives_outputs {
         connected.deployment.find_secrets_in(&mut outputs);
     }
     send(&Report::Outputs(outputs));
+    if let Some(version) = &state.version {
+        send(&Report::StateVersion(version.clone()));
+    }
 }
 
 /// A destroy removes dependents before their upstreams. So if an upstream's outputs are gone, an earlier

@@ -33,28 +33,17 @@ fn report(
     resolved: Option<BackendSettings>,
     described: Result<Vec<String>>,
 ) -> Result<i32> {
-    let (model, module) = (root.model(command), root.module());
+    let model = root.model(command);
     let backend = resolved.map_or_else(|| model.backend.clone(), Ok)?;
-    let scopes = if root.manifest.reads_state { root.all_scopes(&model) } else { Vec::new() };
-    let (variables, outputs) = (module.sensitive_variables(), module.sensitive_outputs());
+    let (scopes, gaps) =
+        if root.manifest.reads_state { root.walk_calls(&model) } else { Default::default() };
+    let description = model.description(&scopes, &gaps);
     send(&Report::Described(Description {
         commands_without_dependencies: described.clone().unwrap_or_default(),
+        is_whole: description.is_whole && described.is_ok(),
         state: described.and_then(|_| model.state_with(&backend, &model.workspace())),
         overridden_state: root.check_backend_choice(command).err(),
-        dependencies: root
-            .settings
-            .dependencies
-            .iter()
-            .map(|source| source.binary.clone())
-            .collect(),
-        optional_variables: module.optional_variables(),
-        reads: model.state_reads(&scopes),
-        variables: module
-            .variables
-            .keys()
-            .map(|name| (name.clone(), variables.contains(name)))
-            .collect(),
-        outputs: module.outputs.keys().map(|name| (name.clone(), outputs.contains(name))).collect(),
+        ..description
     }));
     Ok(0)
 }

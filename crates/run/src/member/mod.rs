@@ -73,6 +73,7 @@ fn do_task(
         Task::ReadOutputs { finds_secrets } => outputs::read(target, typed, finds_secrets),
         Task::ShowOutputs => outputs::show(target, typed),
         Task::ReadStateVersion => outputs::read_state_version(target, typed),
+        Task::FindStatesRead => outputs::find_states_read(target, typed),
         Task::FindChangingOutputs => outputs::find_changing(target, typed),
         Task::InspectState(state) => outputs::inspect_state(target, typed, state),
         Task::Change(change) => change::run(target, typed, &change),

@@ -4,7 +4,7 @@ use super::send;
 use std::collections::BTreeSet;
 use tf_base::{Result, problem};
 use tf_deploy::{Connected, Mode, Target};
-use tf_engine::{Invocation, StateSource};
+use tf_engine::{Invocation, State, StateSource};
 use tf_protocol::member::{Absence, OtherState, OutputValue, Outputs, Report};
 
 /// For the roots that take them.
@@ -38,6 +38,18 @@ pub fn show(target: &mut Target, command: &Invocation) -> Result<i32> {
 
 pub fn read_state_version(target: &mut Target, command: &Invocation) -> Result<i32> {
     report(target, command, |connected| connected.state_version().map(Report::StateVersion))
+}
+
+pub fn find_states_read(target: &mut Target, command: &Invocation) -> Result<i32> {
+    report(target, command, |connected| {
+        let state = connected.pull_state()?;
+        if state.as_ref().is_some_and(|state| !state.has_known_format()) {
+            return Err(problem!("its state is of an older format"));
+        }
+        let sources = state.iter().flat_map(State::states_read).map(Some).collect();
+        let model = connected.deployment.root.model(&connected.deployment.invocation);
+        Ok(Report::StatesRead(model.locate_reads(sources)))
+    })
 }
 
 pub fn find_changing(target: &mut Target, typed: &Invocation) -> Result<i32> {

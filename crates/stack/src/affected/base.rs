@@ -3,27 +3,29 @@
 //! The copy and that server's output base lie inside the user's own output base. The second is kept,
 //! so that the next command need not fetch its repositories again.
 
-use super::changes::Changes;
-use std::path::{Path, PathBuf};
+use super::{changed_targets::BUILD_FILES, changes::Changes};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, os, problem};
-use tf_repo::{ReleaseFiles, Targets, Universe};
-use tf_workspace::{Bazel, FileChange};
+use tf_repo::{Subject, Targets};
+use tf_workspace::FileChange;
 
 pub struct Base {
     pub targets: Targets,
     _guard: Guard,
 }
 
-/// If the base cannot be loaded at all, this gives no targets, so that every binary counts as new.
-pub fn targets(
-    bazel: &Bazel,
-    workspace: &Path,
-    changes: &Changes,
-    universe: &Universe,
-    with_all: bool,
-    releases: &ReleaseFiles,
-) -> Result<Base> {
+/// `None` if the change cannot alter the targets. If the base cannot be loaded at all, this gives no targets,
+/// so that every binary counts as new.
+pub fn targets(subject: &Subject, changes: &Changes, now: &Targets) -> Result<Option<Base>> {
+    let Subject { bazel, workspace, universe, releases, .. } = *subject;
+    let packages = changes.changed_packages(now);
+    if packages.as_ref().is_some_and(BTreeSet::is_empty) {
+        return Ok(None);
+    }
     console::note("the targets may have changed, so the merge base is loaded too");
     let home = PathBuf::from(bazel.output("info", &["output_base"])?.trim_end())
         .join("rules_terraform_base");
@@ -34,13 +36,22 @@ pub fn targets(
 
     let copy = copy_base(changes, &guard.tree)?.join(&changes.git.workspace);
     if !copy.join("MODULE.bazel").exists() {
-        return Ok(Base { targets: Targets::default(), _guard: guard });
+        return Ok(Some(Base { targets: Targets::default(), _guard: guard }));
     }
     let second = bazel.in_copy(workspace, &copy, home.join("output"))?;
-    let answer = Targets::query(&second, universe, with_all, releases);
+    let answer = match &packages {
+        Some(packages) => {
+            let exists = |package: &&String| {
+                BUILD_FILES.iter().any(|name| copy.join(package).join(name).is_file())
+            };
+            let present = Vec::from_iter(packages.iter().filter(exists));
+            now.with_packages_of([bazel, &second], packages, &present, universe)
+        }
+        None => Targets::query(&second, universe, releases),
+    };
     second.shut_down();
     let targets = answer.unwrap_or_else(|problem| Targets::unloaded(problem.to_string()));
-    Ok(Base { targets, _guard: guard })
+    Ok(Some(Base { targets, _guard: guard }))
 }
 
 /// Why the base's targets may lack a root, if they may.

@@ -104,15 +104,6 @@ impl Changes {
         })
     }
 
-    /// Whether a root may have been moved or removed.
-    pub fn deletes_configuration(&self) -> bool {
-        self.files.iter().any(|(name, change)| {
-            let name = path::split(name).1;
-            *change == FileChange::Deleted
-                && (file_names::is_configuration(name) || name == UNIT_FILE)
-        })
-    }
-
     /// Whether a bazelrc differs in more than its comments.
     pub fn has_new_flags(&self) -> bool {
         let flags = |content: Option<Vec<u8>>| {

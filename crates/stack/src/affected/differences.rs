@@ -23,6 +23,12 @@ pub fn differences(
             .to_owned(),
         ];
     }
+    if now.asked_for.contains(&root.label)
+        && !then.asked_for.contains(&root.label)
+        && !then.manual.contains(&root.label)
+    {
+        return vec!["it is new".to_owned()];
+    }
     let (old, inputs) = (Declared::read(then, &root.label), &root.inputs);
     let mut reasons = Vec::new();
     // A rule that comes or goes shows in the attributes of the one that names it.

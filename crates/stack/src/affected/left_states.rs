@@ -67,7 +67,7 @@ impl Before<'_> {
         old: &RootFiles,
         in_use: &BTreeSet<&str>,
     ) -> Option<LeftState> {
-        match &old.state {
+        match &old.description.state {
             Ok(Some(state)) if !in_use.contains(&*state.identity) => Some(LeftState {
                 root: label.clone(),
                 address: Some(state.shown.clone()),

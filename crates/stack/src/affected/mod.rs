@@ -9,6 +9,9 @@ mod changed_targets;
 mod changes;
 mod differences;
 mod left_states;
+mod orphans;
+
+pub use orphans::Orphan;
 
 use crate::{
     new_state::LeftState,
@@ -16,7 +19,7 @@ use crate::{
 };
 use changes::Changes;
 use clap::Parser;
-use serde::Serialize;
+use orphans::LeftAddresses;
 use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,24 +27,23 @@ use std::{
     rc::Rc,
 };
 use tf_base::{
-    Label, Place, Result,
+    Label, Place, Problem, Result,
     console::{self, Stream},
     problem,
 };
 use tf_protocol::member::{StateAddress, StateRead};
-use tf_repo::{Declared, Reader, ReleaseFiles, RootFiles, Targets, Universe};
+use tf_repo::{ReleaseFiles, Repository, Subject, Survey, Universe};
 use tf_workspace::{Bazel, Launch};
 
 /// Of what `-json` prints.
 const FORMAT: u32 = 1;
 
-/// Stands for the identity of a state whose address cannot be worked out, as a Terragrunt unit's cannot.
-const UNKNOWN_STATE: &str = "";
-
 pub struct Analysis {
     base: String,
     /// Each with its reasons.
     pub affected: BTreeMap<Label, Vec<String>>,
+    /// The same for those that a wildcard leaves out.
+    pub manual: BTreeMap<Label, Vec<String>>,
     pub orphaned: Vec<Orphan>,
     /// For each affected root, the states that it may have had at the base and that no root has now.
     pub left_states: BTreeMap<Label, Vec<LeftState>>,
@@ -51,18 +53,6 @@ pub struct Analysis {
     pub states: BTreeMap<Label, StateAddress>,
     /// False if a package that cannot be loaded may hide a binary.
     pub is_whole: bool,
-}
-
-/// A root that is gone, or whose state address has changed.
-#[derive(Clone, Serialize)]
-pub struct Orphan {
-    label: Label,
-    is_removed: bool,
-    /// Its address at the base. It is absent if it kept no state.
-    state: Option<String>,
-    new_state: Option<String>,
-    /// The root that has that address now, so that the state is not lost after all.
-    taken_over_by: Option<Label>,
 }
 
 /// Prints the binaries that differ from the merge base, and those downstream of them.
@@ -85,18 +75,27 @@ pub fn print(launch: &Launch, releases: &ReleaseFiles) -> Result<i32> {
     let mut flags = Flags::parse_from(hide_exclusions(launch.long_flags()));
     restore_exclusions(&mut flags.patterns);
     let bazel = Bazel::find(launch, flags.bazel.as_deref())?;
-    let analysis =
-        analyse(launch, &bazel, &flags.base, &Universe::patterns(&flags.patterns), releases)?;
+    let subject = Subject {
+        bazel: &bazel,
+        workspace: &launch.require_workspace()?,
+        universe: &Universe::patterns(&flags.patterns),
+        releases,
+        variable_files: &[],
+    };
+    let (analysis, _) = analyse(&subject, &flags.base)?;
+    note_manual(analysis.manual.keys());
     let text = if flags.json {
-        let affected = analysis
-            .affected
-            .iter()
-            .map(|(label, reasons)| json!({"label": label, "reasons": reasons}));
+        let with_reasons = |roots: &BTreeMap<Label, Vec<String>>| {
+            Vec::from_iter(
+                roots.iter().map(|(label, reasons)| json!({"label": label, "reasons": reasons})),
+            )
+        };
         let answer = json!({
             "format": FORMAT,
             "base": analysis.base,
             "is_complete": analysis.is_whole,
-            "affected": Vec::from_iter(affected),
+            "affected": with_reasons(&analysis.affected),
+            "manual": with_reasons(&analysis.manual),
             "orphaned": analysis.orphaned,
             "without_target": analysis.without_target,
         });
@@ -108,51 +107,47 @@ pub fn print(launch: &Launch, releases: &ReleaseFiles) -> Result<i32> {
     Ok(i32::from(!analysis.is_whole))
 }
 
-/// Also warns of orphaned state, and of all that it could not find out.
-pub fn analyse(
-    launch: &Launch,
-    bazel: &Bazel,
-    revision: &str,
-    universe: &Universe,
-    releases: &ReleaseFiles,
-) -> Result<Analysis> {
-    let workspace = launch.require_workspace()?;
-    let changes = Rc::new(Changes::since(&workspace, revision)?);
-    let reader = Reader::new(&workspace, changes.working_tree());
-    let mut now = Targets::query(bazel, universe, false, releases)?;
-    // No target says whose state a root reads, so that may be any.
-    let with_all = !universe.is_everything()
-        && now.binaries().any(|label| !reader.read(&Declared::read(&now, label)).reads.is_empty());
-    if with_all {
-        now = Targets::query(bazel, universe, true, releases)?;
-    }
-    if let Some(errors) = &now.errors {
-        console::error(&problem!(
-            "some roots may be missing, because not all targets can be loaded\n{errors}"
+pub fn missing_roots(errors: &str) -> Problem {
+    problem!("some roots may be missing, because not all targets can be loaded\n{errors}")
+}
+
+pub fn note_manual<'a>(labels: impl Iterator<Item = &'a Label>) {
+    let labels = Vec::from_iter(labels.map(Label::as_str));
+    if !labels.is_empty() {
+        console::note(format_args!(
+            "left out, because they are tagged manual: {}",
+            labels.join(", ")
         ));
     }
-    let base = if changes.may_change_targets(&now) {
-        // A root may have been moved here from anywhere.
-        let with_all = with_all || (!universe.is_everything() && changes.deletes_configuration());
-        Some(base::targets(bazel, &workspace, &changes, universe, with_all, releases)?)
-    } else {
-        None
-    };
+}
 
+/// Also warns of orphaned state, and of all that it could not find out.
+pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> {
+    let Subject { bazel, workspace, universe, .. } = *subject;
+    let changes = Rc::new(Changes::since(workspace, revision)?);
+    let survey = Survey::take(subject, changes.working_tree())?;
+    let Survey { targets: now, reader, roots, files } = &survey;
+    let repo = survey.repository();
+    if let Some(errors) = &now.errors {
+        console::error(&missing_roots(errors));
+    }
+    let base = base::targets(subject, &changes, now)?;
     let then = base.as_ref().map(|base| &base.targets);
     let gap_in_base = then.and_then(base::gap_in).inspect(console::error);
 
-    let roots: Vec<_> = now.binaries().map(|label| Declared::read(&now, label)).collect();
-    let files: Vec<_> = roots.iter().map(|root| reader.read(root)).collect();
     let mut affected = BTreeMap::new();
-    for (root, files) in roots.iter().zip(&files) {
+    for (root, files) in roots.iter().zip(files) {
         let mut reasons = changes.among_files_of(root, files, &reader.file_reads(files));
         reasons.extend(
-            then.iter().flat_map(|then| differences::differences(root, &now, then, &changes)),
+            then.iter().flat_map(|then| differences::differences(root, now, then, &changes)),
         );
         reasons
             .extend(root.inputs.unloaded.iter().map(|label| format!("{label} cannot be loaded")));
-        if now.may_lack_upstreams && !files.reads.is_empty() {
+        let is_unmatched = |read: &StateRead| {
+            read.state.as_ref().is_ok_and(|state| repo.owners(state).is_empty())
+                || read.state.is_err()
+        };
+        if now.may_lack_roots && files.description.reads.iter().any(is_unmatched) {
             reasons.push("it may read the state of a root that cannot be loaded".to_owned());
         }
         if !reasons.is_empty() {
@@ -160,13 +155,12 @@ pub fn analyse(
         }
     }
 
-    let states = roots
-        .iter()
-        .zip(&files)
-        .filter_map(|(root, files)| Some((root.label.clone(), files.state.clone().ok()??)));
+    let states =
+        repo.roots().iter().filter_map(|root| Some((root.label.clone(), root.state()?.clone())));
     let mut analysis = Analysis {
         base: changes.base.clone(),
         affected,
+        manual: BTreeMap::new(),
         orphaned: Vec::new(),
         left_states: BTreeMap::new(),
         without_target: Vec::new(),
@@ -186,13 +180,14 @@ pub fn analyse(
             }
         }
     }
-    let old_reader = Reader::new(&workspace, changes.base_tree());
-    let then = then.unwrap_or(&now);
+    let then = then.unwrap_or(now);
+    let old_reader = subject.reader(changes.base_tree(), then);
     let gone = &BTreeSet::from_iter(then.binaries().cloned()) - &now.binaries().cloned().collect();
-    let removed = tf_repo::those_that_do_not_exist(bazel, gone, &workspace)?;
+    let removed = tf_repo::those_that_do_not_exist(bazel, gone, workspace)?;
     let old_states = analysis.find_orphans(&removed, then, &old_reader);
-    analysis.add_downstream(&roots, &files, old_states);
-    analysis.affected.retain(|label, _| now.asked_for.contains(label));
+    analysis.add_downstream(&repo, &old_states);
+    analysis.manual = analysis.affected.clone();
+    analysis.manual.retain(|label, _| now.manual.contains(label));
     let before = left_states::Before {
         changes: &changes,
         targets: then,
@@ -200,21 +195,18 @@ pub fn analyse(
         removed: &removed,
         is_whole: gap_in_base.is_none(),
     };
-    analysis.left_states = before.left_states(&analysis, &roots, &files);
+    analysis.left_states = before.left_states(&analysis, roots, files);
+    analysis.affected.retain(|label, _| now.asked_for.contains(label));
     if changes.has_other_files_than_configuration() {
-        let left_out = roots.iter().zip(&files).filter(|(root, _)| {
+        let left_out = roots.iter().zip(files).filter(|(root, _)| {
             now.asked_for.contains(&root.label) && !analysis.affected.contains_key(&root.label)
         });
         warn_of_unknown_reads(
             left_out.flat_map(|(_, files)| reader.file_reads(files).unknown).collect(),
         );
     }
-    for orphan in
-        analysis.orphaned.iter().filter(|orphan| orphan.state.is_some() || orphan.is_removed)
-    {
-        console::warn(format_args!("{}", orphan.describe(str::to_owned)));
-    }
-    Ok(analysis)
+    analysis.orphaned.iter().for_each(Orphan::warn);
+    Ok((analysis, survey))
 }
 
 fn warn_of_unknown_reads(places: Vec<Place>) {
@@ -233,134 +225,22 @@ fn warn_of_unknown_reads(places: Vec<Place>) {
 }
 
 impl Analysis {
-    /// Gives the identity of each state that a root has left, with that root.
-    fn find_orphans(
-        &mut self,
-        removed: &BTreeSet<Label>,
-        then: &Targets,
-        reader: &Reader,
-    ) -> BTreeMap<String, Label> {
-        let mut left = BTreeMap::new();
-        for label in then
-            .asked_for
-            .iter()
-            .filter(|label| removed.contains(label) || self.affected.contains_key(label))
-        {
-            let (is_removed, new) = (removed.contains(label), self.states.get(label));
-            let old = match reader.read(&Declared::read(then, label)).state {
-                Ok(old) => old,
-                Err(cause) if is_removed => Some(StateAddress {
-                    identity: UNKNOWN_STATE.to_owned(),
-                    shown: format!("an unknown address ({})", cause.text()),
-                }),
-                Err(cause) => {
-                    console::warn(format_args!(
-                        "the state address of {label} may have changed unnoticed: {}",
-                        cause.text()
-                    ));
-                    left.insert(UNKNOWN_STATE.to_owned(), label.clone());
-                    continue;
-                }
-            };
-            let identity = old.as_ref().map(|old| &old.identity);
-            if !is_removed && (old.is_none() || identity == new.map(|new| &new.identity)) {
-                continue;
+    /// Adds the roots that read a state which has been left, and then all that depend on an affected one.
+    fn add_downstream(&mut self, repo: &Repository, left: &LeftAddresses) {
+        for root in repo.roots() {
+            let reasons = Vec::from_iter(
+                root.description
+                    .reads
+                    .iter()
+                    .filter_map(|read| orphans::why_read(repo, read, left)),
+            );
+            if !reasons.is_empty() {
+                self.affected.entry(root.label.clone()).or_insert(reasons);
             }
-            let heir = self.states.iter().find(|(_, state)| Some(&state.identity) == identity);
-            left.extend(identity.map(|identity| (identity.clone(), label.clone())));
-            self.orphaned.push(Orphan {
-                label: label.clone(),
-                is_removed,
-                taken_over_by: heir.map(|(label, _)| label.clone()),
-                state: old.map(|old| old.shown),
-                new_state: new.map(|new| new.shown.clone()),
-            });
         }
-        left
-    }
-
-    /// `changed_states` starts with the states that their roots have left.
-    fn add_downstream(
-        &mut self,
-        roots: &[Declared],
-        files: &[RootFiles],
-        mut changed_states: BTreeMap<String, Label>,
-    ) {
-        let owned = BTreeSet::from_iter(self.states.values().map(|state| state.identity.as_str()));
-        loop {
-            for (root, files) in
-                roots.iter().zip(files).filter(|(root, _)| self.affected.contains_key(&root.label))
-            {
-                let identity = match &files.state {
-                    Ok(Some(state)) => state.identity.as_str(),
-                    Ok(None) => continue,
-                    Err(_) => UNKNOWN_STATE,
-                };
-                changed_states.insert(identity.to_owned(), root.label.clone());
-            }
-            let mut found = Vec::new();
-            for (root, files) in
-                roots.iter().zip(files).filter(|(root, _)| !self.affected.contains_key(&root.label))
-            {
-                let upstreams =
-                    root.inputs.upstreams.iter().filter(|label| self.affected.contains_key(label));
-                let mut reasons: BTreeSet<_> =
-                    upstreams.map(|label| format!("it comes after {label}")).collect();
-                reasons.extend(
-                    files.reads.iter().filter_map(|read| why_read(read, &changed_states, &owned)),
-                );
-                if !reasons.is_empty() {
-                    found.push((root.label.clone(), Vec::from_iter(reasons)));
-                }
-            }
-            if found.is_empty() {
-                return;
-            }
-            self.affected.extend(found);
+        let changed = self.affected.keys().map(|label| repo.id(label)).collect();
+        for (id, reasons) in repo.downstream(&changed) {
+            self.affected.insert(repo.label(id).clone(), reasons);
         }
-    }
-}
-
-/// Why a read may give other outputs than before. `owned` are the states whose roots are known.
-fn why_read(
-    read: &StateRead,
-    changed_states: &BTreeMap<String, Label>,
-    owned: &BTreeSet<&str>,
-) -> Option<String> {
-    let Ok(state) = &read.state else {
-        if changed_states.is_empty() {
-            return None;
-        }
-        return Some(format!("{} reads a state whose address cannot be worked out", read.place));
-    };
-    if let Some(label) = changed_states.get(&state.identity) {
-        return Some(format!("it reads the state of {label}"));
-    }
-    if owned.contains(state.identity.as_str()) {
-        return None;
-    }
-    let label = changed_states.get(UNKNOWN_STATE)?;
-    Some(format!("{} may read the state of {label}, whose address is not known", read.place))
-}
-
-impl Orphan {
-    /// `quote` is for the labels and the addresses.
-    pub fn describe(&self, quote: fn(&str) -> String) -> String {
-        let what = match (&self.new_state, self.is_removed) {
-            (_, true) => "is removed".to_owned(),
-            (Some(state), false) => format!("now keeps its state at {}", quote(state)),
-            (None, false) => "no longer has a known state address".to_owned(),
-        };
-        let consequence = match (&self.state, &self.taken_over_by) {
-            (None, _) => "It kept no state".to_owned(),
-            (Some(state), Some(heir)) => {
-                format!("{} takes over its state at {}", quote(heir.as_str()), quote(state))
-            }
-            (Some(state), None) => format!(
-                "Its state at {} is orphaned: nothing destroys or moves what is in it",
-                quote(state)
-            ),
-        };
-        format!("{} {what}. {consequence}", quote(self.label.as_str()))
     }
 }

@@ -28,15 +28,13 @@ pub fn record_bases(
     dir: &Path,
     options: &Options,
 ) -> Result<Bases> {
-    let roots: Vec<_> =
-        selected.iter().map(|&id| &graph.roots[id]).filter(|root| !root.is_unbuilt).collect();
+    let (ids, executables) = graph.built(selected.iter().copied());
     let ignored = written_by_stack(members, dir, options);
-    let executables: Vec<_> = roots.iter().map(|root| &root.executable).collect();
     let answers = members.ask(&executables, |_| Task::RecordBasis { ignored: ignored.clone() })?;
     let mut bases = Bases::new();
-    for (root, answer) in roots.into_iter().zip(answers) {
+    for (id, answer) in ids.into_iter().zip(answers) {
         if let Ok(Some(Report::Basis(basis))) = answer.result {
-            bases.insert(root.label.clone(), basis);
+            bases.insert(graph.roots[id].label.clone(), basis);
         }
     }
     Ok(bases)
@@ -52,17 +50,20 @@ pub fn finish(
     dir: &Path,
     options: &Options,
 ) -> Result<()> {
-    let (mut used_outputs, mut states) =
-        (jobs.all_used_outputs(graph), state_versions(members, graph, jobs)?);
+    let mut states = state_versions(members, graph, jobs)?;
     let mut roots = BTreeMap::new();
     for root in &summary.roots {
+        let id = graph.repo.id(&root.label);
+        let job = jobs.of_root(id);
         let record = RootRecord {
             status: root.status,
             plan_sha256: root.plan.as_ref().map(|plan| plan.sha256.clone()),
             basis: bases.remove(&root.label),
-            used_outputs: used_outputs.remove(&root.label).unwrap_or_default(),
+            used_outputs: job.map(|job| jobs.used_outputs(graph, job, None)).unwrap_or_default(),
+            reads: job
+                .map(|job| jobs.writers(job).map(|id| graph.roots[id].label.clone()).collect()),
             state: states.remove(&root.label),
-            left_states: graph.roots[graph.id(&root.label)].left_states.clone(),
+            left_states: graph.roots[id].left_states.clone(),
         };
         roots.insert(root.label.clone(), record);
     }
@@ -89,17 +90,16 @@ fn state_versions(
         let root = &graph.roots[job.root];
         versions.extend(job.state_version.clone().map(|version| (root.label.clone(), version)));
         let is_planned_later = matches!(job.outcome, Some(Outcome::Waiting(_) | Outcome::Excluded));
-        if is_planned_later && !root.is_unbuilt && !os::has_been_interrupted() {
-            unplanned.push(root);
+        if is_planned_later && !os::has_been_interrupted() {
+            unplanned.push(job.root);
         }
     }
-    let executables: Vec<_> = unplanned.iter().map(|root| &root.executable).collect();
-    for (root, answer) in
-        unplanned.iter().zip(members.ask(&executables, |_| Task::ReadStateVersion)?)
+    let (ids, executables) = graph.built(unplanned);
+    for (id, answer) in ids.into_iter().zip(members.ask(&executables, |_| Task::ReadStateVersion)?)
     {
         // One that cannot tell may have a backend that does not exist yet.
         if let Ok(Some(Report::StateVersion(version))) = answer.result {
-            versions.insert(root.label.clone(), version);
+            versions.insert(graph.roots[id].label.clone(), version);
         }
     }
     Ok(versions)

@@ -22,7 +22,7 @@ use store::{PLAN_AGAIN, Progress, Record, Store, plan_file};
 use summary::RootStatus;
 use tf_base::{Label, Problem, Result, console, problem};
 use tf_member::Members;
-use tf_protocol::member::{Report, StateVersion, Task};
+use tf_protocol::member::{OutputNames, Report, StateVersion, Task};
 
 /// A review that is being applied.
 pub struct Review {
@@ -52,7 +52,7 @@ fn written_by_stack(members: &Members, dir: &Path, options: &Options) -> Vec<Pat
 impl Review {
     pub fn open(dir: &Path) -> Result<Self> {
         let store = Store::open(dir)?;
-        // Only a root that has been built tells which states it reads, and so what must not go before it.
+        // Such a review would destroy some roots, and leave those under a broken one half way.
         let unknown = store.record.roots.iter().find(|(_, root)| root.basis.is_none());
         if let Some((label, _)) = unknown.filter(|_| store.record.destroy) {
             return Err(problem!(
@@ -109,6 +109,7 @@ impl Review {
             return Reviewed::Failed;
         };
         match root.status {
+            _ if self.is_outdated(label) => Reviewed::Unplanned,
             RootStatus::NoChanges | RootStatus::Changes | RootStatus::Vetoed
                 if root.plan_sha256.is_some() =>
             {
@@ -132,19 +133,19 @@ impl Review {
         selected: &BTreeSet<RootId>,
         options: &Options,
     ) -> Result<()> {
-        let (mut problems, mut compared) = (Vec::new(), Vec::new());
+        let (mut problems, mut compared, mut executables) = (Vec::new(), Vec::new(), Vec::new());
         for root in selected.iter().map(|&id| &graph.roots[id]) {
             let (label, record) = (&root.label, &self.store.record.roots[&root.label]);
             let Some(basis) = record.basis.as_ref().filter(|_| !self.is_applied(label)) else {
                 continue;
             };
-            if root.is_unbuilt {
+            let Some(executable) = &root.executable else {
                 problems.push(
                     problem!("{label} cannot be built")
                         .fix("check out the commit that was planned, or see Bazel's messages"),
                 );
                 continue;
-            }
+            };
             if let Reviewed::Saved { file, .. } = self.of(label)
                 && store::digest_of_plan(&self.store.dir, label)? != record.plan_sha256
             {
@@ -157,9 +158,9 @@ impl Review {
                 );
             }
             compared.push((root, basis));
+            executables.push(executable);
         }
 
-        let executables: Vec<_> = compared.iter().map(|(root, _)| &root.executable).collect();
         let ignored = written_by_stack(members, &self.store.dir, options);
         let answers = members.ask(&executables, |position| Task::CompareBasis {
             planned: compared[position].1.clone(),
@@ -185,20 +186,40 @@ impl Review {
         self.store.progress.get(label) == Some(&Progress::Applied)
     }
 
+    fn is_outdated(&self, label: &Label) -> bool {
+        matches!(self.store.progress.get(label), Some(Progress::Outdated(_)))
+    }
+
+    /// The roots of the review whose states the root's plan has read, if the review tells.
+    pub fn reads_of(&self, label: &Label) -> Option<&[Label]> {
+        self.store.record.roots.get(label)?.reads.as_deref()
+    }
+
     pub fn has_no_changes(&self, label: &Label) -> bool {
         self.store.record.roots.get(label).is_some_and(|root| root.status == RootStatus::NoChanges)
     }
 
     /// Fails if what the review shows of a root was worked out from outputs that are no more.
-    pub fn refuse_changed_outputs(&self, label: &Label, now: &UsedOutputs) -> Result<()> {
+    /// `now` gives the digests of the outputs that it uses, or of the given ones of each state that it reads.
+    pub fn refuse_changed_outputs(
+        &self,
+        label: &Label,
+        now: impl Fn(Option<&OutputNames>) -> UsedOutputs,
+    ) -> Result<()> {
         // A refresh waits for nothing, so it may itself have changed them.
         let is_due = matches!(self.of(label), Reviewed::Saved { .. } | Reviewed::Unchanged)
             && !self.is_applied(label)
             && !self.store.record.refresh_only;
         let then =
             self.store.record.roots.get(label).filter(|_| is_due).map(|root| &root.used_outputs);
+        let mut fitting = vec![now(None)];
+        if self.reads_of(label).is_none() {
+            // An older review has all outputs of a state where it could not tell which are used, and none
+            // where it did not see the read.
+            fitting.extend([now(Some(&OutputNames::Any)), now(Some(&OutputNames::default()))]);
+        }
         for (upstream, digest) in then.into_iter().flatten() {
-            if now.get(upstream).is_some_and(|now| now != digest) {
+            if fitting.iter().all(|now| now.get(upstream).is_some_and(|now| now != digest)) {
                 return Err(problem!(
                     "an output that it uses of {upstream} has changed since the review"
                 )
@@ -226,7 +247,16 @@ impl Review {
 
     /// `state` holds nobody's work but what was reviewed, and what we have applied of it.
     pub fn note_own_state(&mut self, label: &Label, state: StateVersion) {
-        self.note(label, Progress::Unfinished(Some(state)));
+        if self.is_outdated(label) {
+            self.note_outdated(label, Some(state));
+        } else {
+            self.note(label, Progress::Unfinished(Some(state)));
+        }
+    }
+
+    /// The root needs a new plan, and approval for that. `state` is as for [`Self::note_own_state`].
+    pub fn note_outdated(&mut self, label: &Label, state: Option<StateVersion>) {
+        self.note(label, Progress::Outdated(state));
     }
 
     pub fn note_applied(&mut self, label: &Label) {

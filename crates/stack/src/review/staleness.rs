@@ -30,7 +30,7 @@ pub fn is_covered(
     progress: Option<&Progress>,
 ) -> bool {
     // Progress that an earlier release has noted lacks the lineage.
-    let is_as_we_left_it = matches!(progress, Some(Progress::Unfinished(Some(left)))
+    let is_as_we_left_it = matches!(progress, Some(Progress::Unfinished(Some(left)) | Progress::Outdated(Some(left)))
         if left.serial == plan.state.serial && (left.lineage.is_empty() || left.lineage == plan.state.lineage));
     let is_as_reviewed = match (reviewed, reviewed_state) {
         // The engine has refused that plan, which is why there is a new one.

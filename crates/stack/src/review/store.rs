@@ -46,6 +46,8 @@ pub struct RootRecord {
     /// Absent if the root could not be built or staged.
     pub basis: Option<Basis>,
     pub used_outputs: UsedOutputs,
+    /// The roots of the review whose states its plan has read. Absent in older reviews.
+    pub reads: Option<Vec<Label>>,
     /// Absent if its state could not be read, and in older reviews.
     pub state: Option<StateVersion>,
     /// Only `-affected` finds any.
@@ -58,6 +60,9 @@ pub struct RootRecord {
 pub enum Progress {
     /// With the last version of its state that is known to hold nobody else's work.
     Unfinished(Option<StateVersion>),
+    /// The same for a root whose plan is used up, and that needs a new one: a state that it reads has changed
+    /// since, or still may.
+    Outdated(Option<StateVersion>),
     Applied,
 }
 

@@ -3,12 +3,10 @@
 use super::{Run, events};
 use crate::{
     jobs::{JobId, Outcome},
-    new_state, preflight,
-    review::store,
-    table,
+    new_state, table,
 };
-use std::time::Instant;
-use tf_base::{console::Stream, problem};
+use std::{collections::BTreeSet, time::Instant};
+use tf_base::{Problem, console::Stream, problem};
 use tf_protocol::member::{Approval, ApprovalKind, Planned};
 
 impl Run<'_> {
@@ -20,19 +18,20 @@ impl Run<'_> {
         if planned.state.is_some() {
             self.states[root].clone_from(&planned.state);
         }
-        if let Some(problem) =
-            preflight::shared_states(self.graph, &self.states, &[root].into()).pop()
-        {
-            self.show_unshown(id);
-            self.screen.error(self.label(id), &problem);
-            self.refuse(id, Outcome::SharesState);
-            self.jobs.all[id].failure = Some(problem.to_string());
-            if let Some(dir) = self.out_dir()
-                && let Err(problem) = store::remove_plan(&dir, &self.graph.roots[root].label)
-            {
-                self.screen
-                    .error(self.label(id), &problem.fix("remove that plan, and do not apply it"));
-            }
+        let awaited = if has_saved_plan {
+            BTreeSet::new()
+        } else {
+            self.learn_reads(id, &planned.states_read)
+        };
+        if let Some(problem) = self.graph.repo.shared_states(&self.states, &[root].into()).pop() {
+            self.reject(id, Outcome::SharesState, &problem);
+        } else if let Some(problem) = self.broken_promise(id, &planned) {
+            self.reject(id, Outcome::Failed, &problem);
+        } else if !awaited.is_empty() {
+            self.running
+                .entry(id)
+                .and_modify(|job| (job.unshown, job.is_too_early_for) = (None, awaited.clone()));
+            self.refuse(id, Outcome::Waiting(awaited));
         } else if !self.options.applies() {
             self.show_unshown(id);
         } else if self.is_stopping {
@@ -50,6 +49,8 @@ impl Run<'_> {
         } else if !planned.has_changes {
             // The engine may still write state, as it does to take up a new encryption key.
             self.approve(id, ApprovalKind::NoChanges);
+        } else if self.jobs.is_last_round() {
+            self.refuse(id, Outcome::Unsettled);
         } else if self.leaves_state_behind(id, &planned) {
             self.have_new_state_confirmed(id);
         } else if has_saved_plan {
@@ -61,6 +62,14 @@ impl Run<'_> {
         } else {
             self.queue_question(id);
         }
+    }
+
+    /// Turns down a plan that must not be applied, now or from a review.
+    fn reject(&mut self, id: JobId, outcome: Outcome, problem: &Problem) {
+        self.refuse(id, outcome);
+        self.screen.error(self.label(id), problem);
+        self.jobs.all[id].failure = Some(problem.to_string());
+        self.remove_saved_plan(id);
     }
 
     /// Whether the plan would create again what another state holds, and the user has not said that it may.
@@ -118,6 +127,9 @@ impl Run<'_> {
             question += &format!("  Take care: {notice}.\n");
         } else if planned.has_empty_state {
             question += &format!("  This state is empty. {}\n", table::IF_STATE_IS_EMPTY);
+        }
+        for warning in &self.graph.roots[job.root].warnings {
+            question += &format!("  Take care: {warning}.\n");
         }
         if planned.is_made_again {
             question += "  The backend cannot save this plan, so a new one is made and applied.\n";

@@ -1,7 +1,9 @@
 //! Starts the members in order and relays what they say.
 
 mod approval;
+mod ending;
 mod events;
+mod reads;
 mod tasks;
 
 use crate::{
@@ -60,6 +62,8 @@ struct Running {
     /// Whether its plan is one that has been reviewed.
     has_saved_plan: bool,
     has_stale_plan: bool,
+    /// The roots because of which its plan is dropped.
+    is_too_early_for: BTreeSet<RootId>,
     is_excluded: bool,
     is_applying: bool,
     /// Whether it has reported the outputs that its state has now.
@@ -67,7 +71,7 @@ struct Running {
     has_reported_failure: bool,
     /// Its outcome, if the stack has turned its plan down.
     refusal: Option<Outcome>,
-    /// Its output so far, which has to come right before the question about it.
+    /// Its output so far. That has to come right before the question about it, and not at all if its plan is dropped.
     unshown: Option<Vec<(Stream, String)>>,
 }
 
@@ -97,9 +101,7 @@ pub fn all<'a>(
 ) -> Result<Jobs> {
     let (events, inbox) = mpsc::channel();
     let mut run = Run { review, ..Run::new(members, graph, selected, options, events.clone()) };
-    if options.destroys() {
-        warn_of_dependents(graph, selected);
-    }
+    run.learn_reads_of_saved_plans();
 
     os::Supervisor::start()?.watch(move |interrupt| drop(events.send(Event::Interrupt(interrupt))));
     loop {
@@ -108,23 +110,16 @@ pub fn all<'a>(
             continue;
         }
         if run.running.is_empty() {
+            if !run.is_stopping && run.jobs.go_on(graph) {
+                continue;
+            }
             run.skip_the_rest();
+            run.note_settled_in_review();
             return Ok(run.jobs);
         }
         run.show_progress();
         if let Ok(event) = inbox.recv_timeout(REDRAW) {
             run.handle(event);
-        }
-    }
-}
-
-fn warn_of_dependents(graph: &Graph, selected: &BTreeSet<RootId>) {
-    for id in (0..graph.roots.len()).filter(|id| !selected.contains(id)) {
-        if let Some(&upstream) = graph.upstreams(id).intersection(selected).next() {
-            console::warn(format_args!(
-                "{} depends on {}, and is not being destroyed",
-                graph.roots[id].label, graph.roots[upstream].label
-            ));
         }
     }
 }
@@ -151,7 +146,7 @@ impl<'a> Run<'a> {
             run_id: new_run_id(),
             jobs: Jobs::new(graph, selected, goal),
             review: None,
-            states: graph.roots.iter().map(|root| root.state.clone()).collect(),
+            states: graph.states(),
             running: BTreeMap::new(),
             asking: VecDeque::new(),
             is_stopping: false,
@@ -185,6 +180,7 @@ impl<'a> Run<'a> {
                 );
                 self.skip(id, outcome);
             }
+            Some(Next::Keep(id, outcome)) => self.jobs.all[id].outcome = Some(outcome),
             None => return false,
         }
         true
@@ -199,18 +195,24 @@ impl<'a> Run<'a> {
     }
 
     fn try_to_start(&mut self, id: JobId) -> Result<()> {
-        let (job, task) = (&self.jobs.all[id], self.task(id)?);
+        if self.jobs.is_repeated(id) {
+            self.announce_repeat(id);
+        }
+        let (task, run_id) = (self.task(id)?, self.evidence_id(id));
+        let job = &self.jobs.all[id];
         let change = if let Task::Change(change) = &task { Some(change) } else { None };
         let has_saved_plan =
             change.is_some_and(|change| matches!(change.goal, member::Goal::ApplySaved { .. }));
-        let may_ask = self.options.applies() && !self.options.auto_approve && !has_saved_plan;
-        // A second attempt leaves evidence of its own.
-        let run_id =
-            if job.is_planned_again { format!("{}-2", self.run_id) } else { self.run_id.clone() };
+        let may_ask = self.options.applies() && !self.options.auto_approve;
+        let holds_output = !has_saved_plan && (may_ask || self.jobs.is_in_doubt(id));
+        // A review's refresh has waited for nothing, and was approved like that.
+        let is_planned_already =
+            (has_saved_plan || change.is_none()) && !self.options.engine.refresh_only;
         let leaves_evidence = job.is_asked_for && !matches!(task, Task::ReadOutputs { .. });
         let step = if change.is_some() { "staging" } else { "reading" }.to_owned();
 
-        let executable = &self.graph.roots[job.root].executable;
+        let executable = self.graph.roots[job.root].executable.as_ref();
+        let executable = executable.ok_or_else(|| problem!("it has not been built"))?;
         let mut child =
             self.members.start(executable, task, Some(&*run_id).filter(|_| leaves_evidence))?;
         events::listen_to_member(id, &mut child, self.events.clone());
@@ -222,34 +224,39 @@ impl<'a> Run<'a> {
             step,
             has_saved_plan,
             has_stale_plan: false,
+            is_too_early_for: BTreeSet::new(),
             is_excluded: false,
             is_applying: false,
             has_current_outputs: false,
             has_reported_failure: false,
             refusal: None,
-            unshown: if may_ask { Some(Vec::new()) } else { None },
+            unshown: holds_output.then(Vec::new),
         };
         self.running.insert(id, running);
-        self.jobs.all[id].has_started = true;
+        self.jobs.start(id, is_planned_already);
         Ok(())
+    }
+
+    /// Each attempt leaves evidence of its own.
+    fn evidence_id(&self, id: JobId) -> String {
+        match self.jobs.all[id].attempts {
+            0 => self.run_id.clone(),
+            earlier => format!("{}-{}", self.run_id, earlier + 1),
+        }
     }
 
     /// Ends a job without running it. Its root still leaves evidence of that.
     fn skip(&mut self, id: JobId, outcome: Outcome) {
         let job = &self.jobs.all[id];
         if job.is_asked_for
-            && !self.graph.roots[job.root].is_unbuilt
+            && let Some(executable) = &self.graph.roots[job.root].executable
             && tf_member::evidence_dir().is_some()
         {
             let task = Task::RecordSkipped {
                 command: self.options.name(),
                 verdict: table::verdict(self.graph, &outcome),
             };
-            let member = self.members.start(
-                &self.graph.roots[job.root].executable,
-                task,
-                Some(&self.run_id),
-            );
+            let member = self.members.start(executable, task, Some(&self.evidence_id(id)));
             match member.and_then(|member| Ok(Answer::of(&member.wait_with_output()?))) {
                 Ok(answer) => self.screen.say(self.label(id), Stream::Stderr, &answer.text()),
                 Err(problem) => self.screen.error(self.label(id), &problem),
@@ -260,8 +267,12 @@ impl<'a> Run<'a> {
 
     fn skip_the_rest(&mut self) {
         for id in 0..self.jobs.all.len() {
-            if self.jobs.all[id].outcome.is_none() {
-                self.skip(id, Outcome::NotStarted);
+            if self.jobs.all[id].outcome.is_some() {
+                continue;
+            }
+            match self.jobs.standing_outcome(self.graph, id) {
+                Some(outcome) => self.jobs.all[id].outcome = Some(outcome),
+                None => self.skip(id, Outcome::NotStarted),
             }
         }
     }
@@ -295,6 +306,9 @@ impl<'a> Run<'a> {
             Report::Outputs(outputs) => {
                 if let Some(job) = self.running.get_mut(&id) {
                     job.has_current_outputs = true;
+                    if job.is_applying {
+                        self.jobs.note_applied(id, &outputs);
+                    }
                 }
                 self.jobs.all[id].outputs = Some(outputs);
             }
@@ -319,6 +333,7 @@ impl<'a> Run<'a> {
             Report::LeftState(version) => self.note_state_left_by_failure(id, version),
             Report::Described(_)
             | Report::ChangingOutputs(_)
+            | Report::StatesRead(_)
             | Report::HasResources(_)
             | Report::Basis(_)
             | Report::Differences(_) => {}
@@ -330,62 +345,6 @@ impl<'a> Run<'a> {
             Some(unshown) => unshown.push((stream, text)),
             None => self.screen.say(self.label(id), stream, &text),
         }
-    }
-
-    fn end(&mut self, id: JobId) {
-        self.show_unshown(id);
-        let Some(mut running) = self.running.remove(&id) else { return };
-        let has_succeeded = self.wait_for(id, &mut running).unwrap_or_else(|problem| {
-            self.screen.error(self.label(id), &problem);
-            self.jobs.all[id].failure = Some(problem.to_string());
-            false
-        });
-        let job = &mut self.jobs.all[id];
-        job.time = Some(job.time.unwrap_or_default() + running.working_time());
-        if has_succeeded && running.has_stale_plan {
-            // Only a new plan can tell whether that is because this one has been applied.
-            (job.is_planned_again, job.has_started, job.planned) = (true, false, None);
-            self.screen.say(
-                self.label(id),
-                Stream::Stderr,
-                "its state has changed since the plan was saved, so it is planned again, to see what is left to do",
-            );
-            return;
-        }
-        let outcome = running.refusal.unwrap_or(match (has_succeeded, &job.planned) {
-            (false, _) if self.is_stopping => Outcome::Interrupted,
-            (false, _) => Outcome::Failed,
-            (true, None) if running.is_excluded => Outcome::Excluded,
-            (true, None) => Outcome::Read,
-            (true, Some(planned)) if planned.is_vetoed() => Outcome::Vetoed,
-            (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
-            (true, Some(_)) if !running.is_applying => Outcome::Planned,
-            (true, Some(_)) if self.options.destroys() => Outcome::Destroyed,
-            (true, Some(_)) => Outcome::Applied,
-        });
-        self.jobs.all[id].outcome = Some(self.settle_in_review(id, outcome));
-    }
-
-    /// Tells whether the member did all that it was asked. Fails if it did not, and has not said why.
-    fn wait_for(&self, id: JobId, running: &mut Running) -> Result<bool> {
-        let (status, job) = (running.child.wait()?, &self.jobs.all[id]);
-        if os::exit_of(status).killed_by.is_some() && !self.is_stopping {
-            return Err(tf_member::cause_of_death(status));
-        }
-        if !status.success() || running.has_reported_failure {
-            return Ok(false);
-        }
-        let has_answered = match &job.planned {
-            Some(_) if !running.is_applying || running.has_stale_plan => true,
-            Some(_) => running.has_current_outputs,
-            None if running.is_excluded => true,
-            None => (job.only_reads || self.is_done_in_review(id)) && running.has_current_outputs,
-        };
-        if !has_answered {
-            return Err(problem!("it ended without reporting its result")
-                .fix("run that root's own binary to see its state"));
-        }
-        Ok(true)
     }
 
     fn show_progress(&self) {

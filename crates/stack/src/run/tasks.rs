@@ -11,18 +11,21 @@ use tf_protocol::member::{Change, Goal, Planned, StateVersion, Task};
 impl Run<'_> {
     pub(super) fn task(&self, id: JobId) -> Result<Task> {
         let (job, options) = (&self.jobs.all[id], self.options);
-        if self.graph.roots[job.root].is_unbuilt {
-            return Err(problem!("it cannot be built").fix("see Bazel's messages"));
+        let root = &self.graph.roots[job.root];
+        // A root that is built can give its outputs, whatever it lacks itself.
+        if let Some(fault) =
+            root.fault.as_ref().filter(|_| !job.only_reads || root.executable.is_none())
+        {
+            return Err(fault.clone());
         }
         let read_outputs = Task::ReadOutputs { finds_secrets: self.jobs.is_source(id) };
         if job.only_reads {
             return Ok(if job.is_asked_for { Task::ShowOutputs } else { read_outputs });
         }
         if let Some(review) = &self.review {
-            review.refuse_changed_outputs(
-                self.root_label(id),
-                &self.jobs.used_outputs(self.graph, id),
-            )?;
+            review.refuse_changed_outputs(self.root_label(id), |instead| {
+                self.jobs.used_outputs(self.graph, id, instead)
+            })?;
         }
         if self.is_done_in_review(id) {
             return Ok(read_outputs);
@@ -87,20 +90,40 @@ impl Run<'_> {
         }
     }
 
-    /// Notes that a job has ended, and gives its outcome in the review's terms.
-    pub(super) fn settle_in_review(&mut self, id: JobId, outcome: Outcome) -> Outcome {
+    /// Notes that a job has ended, and puts its outcome into the review's terms.
+    pub(super) fn settle_in_review(&mut self, id: JobId) {
         let label = self.root_label(id);
         let Some(review) = self.review.as_mut().filter(|_| !self.jobs.all[id].only_reads) else {
-            return outcome;
+            return;
         };
-        match outcome {
-            Outcome::Read if review.has_no_changes(label) => Outcome::Unchanged,
-            Outcome::Read => Outcome::AppliedBefore,
-            Outcome::Applied | Outcome::Destroyed | Outcome::Unchanged => {
-                review.note_applied(label);
-                outcome
+        let job = &mut self.jobs.all[id];
+        match job.outcome {
+            Some(Outcome::Read) if review.has_no_changes(label) => {
+                job.outcome = Some(Outcome::Unchanged)
             }
-            other => other,
+            Some(Outcome::Read) => job.outcome = Some(Outcome::AppliedBefore),
+            Some(Outcome::Destroyed) => review.note_applied(label),
+            Some(Outcome::Applied | Outcome::Unchanged) => {
+                let state = job.state_version.clone();
+                // If the run is killed before the rest of its cycle is done, the next must not pass it over.
+                if self.options.destroys() || self.jobs.is_settled(self.graph, id) {
+                    review.note_applied(label);
+                } else {
+                    review.note_outdated(label, state);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// For the roots that have ended before the rest of their cycle.
+    pub(super) fn note_settled_in_review(&mut self) {
+        let Some(review) = &mut self.review else { return };
+        for (id, job) in self.jobs.all.iter().enumerate() {
+            let label = &self.graph.roots[job.root].label;
+            if self.jobs.is_settled(self.graph, id) && !review.is_applied(label) {
+                review.note_applied(label);
+            }
         }
     }
 }

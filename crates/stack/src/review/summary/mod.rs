@@ -177,7 +177,10 @@ impl RootSummary {
             label: root.label.clone(),
             status,
             reason,
-            state: planned.state.or(root.state.clone()).map(|state| state.shown),
+            state: planned
+                .state
+                .or(graph.repo.roots()[job.root].state().cloned())
+                .map(|state| state.shown),
             empty_state: planned.has_empty_state,
             counts: planned.overview.as_ref().map(|overview| overview.counts),
             changes: planned.overview.unwrap_or_default().changes,

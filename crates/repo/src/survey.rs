@@ -1,0 +1,65 @@
+//! All binaries of a workspace, as Bazel and the checkout tell of them.
+
+use crate::{Declared, Reader, ReleaseFiles, Repository, Root, RootFiles, Targets, Universe};
+use std::{path::Path, rc::Rc};
+use tf_base::Result;
+use tf_config::Tree;
+use tf_protocol::member::VariableFile;
+use tf_workspace::Bazel;
+
+pub struct Survey {
+    pub targets: Targets,
+    pub reader: Reader,
+    /// In the order of their labels.
+    pub roots: Vec<Declared>,
+    /// For each of `roots`.
+    pub files: Vec<RootFiles>,
+}
+
+/// What a survey is taken of.
+pub struct Subject<'a> {
+    pub bazel: &'a Bazel,
+    pub workspace: &'a Path,
+    pub universe: &'a Universe,
+    pub releases: &'a ReleaseFiles,
+    /// Those that a stack gives to every root.
+    pub variable_files: &'a [VariableFile],
+}
+
+impl Subject<'_> {
+    /// `tree` has the workspace's files, and `targets` what Bazel says of it.
+    pub fn reader(&self, tree: Rc<dyn Tree>, targets: &Targets) -> Reader {
+        let mut reader = Reader::new(self.workspace, tree, targets);
+        reader.variable_files = self.variable_files.to_vec();
+        reader
+    }
+}
+
+impl Survey {
+    pub fn take(subject: &Subject, tree: Rc<dyn Tree>) -> Result<Self> {
+        let mut targets = Targets::query(subject.bazel, subject.universe, subject.releases)?;
+        let declare = |targets: &Targets| {
+            Vec::from_iter(targets.binaries().map(|label| Declared::read(targets, label)))
+        };
+        let mut roots = declare(&targets);
+        let generated = roots.iter().flat_map(Declared::unbuilt_files).collect();
+        if targets.build(subject.bazel, &generated)? {
+            roots = declare(&targets);
+        }
+        let reader = subject.reader(tree, &targets);
+        let files = roots.iter().map(|root| reader.read(root)).collect();
+        Ok(Self { targets, reader, roots, files })
+    }
+
+    /// A root has the same position there as here.
+    pub fn repository(&self) -> Repository {
+        Repository::new(self.described_roots().collect(), !self.targets.may_lack_roots)
+    }
+
+    pub fn described_roots(&self) -> impl Iterator<Item = Root> {
+        self.roots
+            .iter()
+            .zip(&self.files)
+            .map(|(root, files)| Root::new(root, files.description.clone()))
+    }
+}

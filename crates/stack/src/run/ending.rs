@@ -1,0 +1,85 @@
+//! What has become of a job whose member has ended.
+
+use super::{Run, Running};
+use crate::jobs::{JobId, Outcome};
+use tf_base::{Result, console::Stream, os, problem};
+
+impl Run<'_> {
+    pub(super) fn end(&mut self, id: JobId) {
+        self.show_unshown(id);
+        let Some(mut running) = self.running.remove(&id) else { return };
+        let has_succeeded = self.wait_for(id, &mut running).unwrap_or_else(|problem| {
+            self.screen.error(self.label(id), &problem);
+            self.jobs.all[id].failure = Some(problem.to_string());
+            false
+        });
+        let job = &mut self.jobs.all[id];
+        job.time = Some(job.time.unwrap_or_default() + running.working_time());
+        if has_succeeded && running.has_stale_plan {
+            // Only a new plan can tell whether that is because this one has been applied.
+            job.is_planned_again = true;
+            self.jobs.repeat(id);
+            self.screen.say(
+                self.label(id),
+                Stream::Stderr,
+                "its state has changed since the plan was saved, so it is planned again, to see what is left to do",
+            );
+            return;
+        }
+        if has_succeeded && !running.is_too_early_for.is_empty() {
+            return self.plan_again_later(id, &running.is_too_early_for);
+        }
+        let has_failed_to_plan = !has_succeeded && job.planned.is_none() && !running.has_saved_plan;
+        if has_failed_to_plan && !self.is_stopping && self.jobs.defer_failure(id) {
+            let text = "it may lack a state that is yet to be written. If so, it is planned again";
+            return self.screen.say(self.label(id), Stream::Stderr, text);
+        }
+        let job = &mut self.jobs.all[id];
+        let mut outcome = running.refusal.unwrap_or(match (has_succeeded, &job.planned) {
+            (false, _) if self.is_stopping => Outcome::Interrupted,
+            (false, _) => Outcome::Failed,
+            (true, None) if running.is_excluded => Outcome::Excluded,
+            (true, None) => Outcome::Read,
+            (true, Some(planned)) if planned.is_vetoed() => Outcome::Vetoed,
+            (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
+            (true, Some(_)) if !running.is_applying => Outcome::Planned,
+            (true, Some(_)) if self.options.destroys() => Outcome::Destroyed,
+            (true, Some(_)) => Outcome::Applied,
+        });
+        // The table shows all that has been applied, in whichever round.
+        if outcome == Outcome::Applied || (outcome == Outcome::Unchanged && job.applied.is_some()) {
+            let applied = job.applied.get_or_insert_default();
+            if let Some(overview) =
+                job.planned.as_mut().and_then(|planned| planned.overview.as_mut())
+            {
+                *applied += overview.counts;
+                overview.counts = *applied;
+            }
+            outcome = Outcome::Applied;
+        }
+        job.outcome = Some(outcome);
+        self.settle_in_review(id);
+    }
+
+    /// Tells whether the member did all that it was asked. Fails if it did not, and has not said why.
+    fn wait_for(&self, id: JobId, running: &mut Running) -> Result<bool> {
+        let (status, job) = (running.child.wait()?, &self.jobs.all[id]);
+        if os::exit_of(status).killed_by.is_some() && !self.is_stopping {
+            return Err(tf_member::cause_of_death(status));
+        }
+        if !status.success() || running.has_reported_failure {
+            return Ok(false);
+        }
+        let has_answered = match &job.planned {
+            Some(_) if !running.is_applying || running.has_stale_plan => true,
+            Some(_) => running.has_current_outputs,
+            None if running.is_excluded => true,
+            None => (job.only_reads || self.is_done_in_review(id)) && running.has_current_outputs,
+        };
+        if !has_answered {
+            return Err(problem!("it ended without reporting its result")
+                .fix("run that root's own binary to see its state"));
+        }
+        Ok(true)
+    }
+}
