@@ -193,7 +193,9 @@ impl Reader {
             File::InWorkspace(name) => (name, self.tree.read(name)?),
             File::Elsewhere(name, real) => (name, fs_err::read(real)?),
             File::Unbuilt(label) => {
-                return Err(problem!("{label}, which has some of its settings, has not been built"));
+                return Err(problem!(
+                    "{label}, which has some of its settings, has not been built"
+                ));
             }
         };
         Ok(VariableFile { name: name.clone(), content })

@@ -3,6 +3,7 @@
 mod affected;
 mod incomplete_reviews;
 mod new_state;
+mod order;
 mod workflows;
 
 use support::{Outcome, TestContext};

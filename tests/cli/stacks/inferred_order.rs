@@ -3,10 +3,7 @@
 use super::{STACK, append, build_stack, root, stack, summary, take_events};
 use support::fixture::*;
 
-with_both_engines!(
-    a_reader_follows_its_writer_and_waits_only_for_what_it_uses,
-    a_cycle_or_an_unknown_address_is_only_a_warning
-);
+with_both_engines!(a_reader_follows_its_writer_and_waits_only_for_what_it_uses);
 
 /// A data source that is called like the root whose state it reads.
 pub fn reading(name: &str) -> String {
@@ -62,29 +59,6 @@ fn a_reader_follows_its_writer_and_waits_only_for_what_it_uses(context: &CliCont
 
     stack(context, "destroy -auto-approve -jobs=1").passes();
     assert_eq!(take_events(context).last().unwrap(), "destroy net");
-}
-
-fn a_cycle_or_an_unknown_address_is_only_a_warning(context: &CliContext) {
-    for name in ["a", "b", "c"] {
-        root(context, name, &[]);
-    }
-    build_stack(context, &["a", "b", "c"]);
-    stack(context, "apply -auto-approve").passes();
-    append(context, "a", &reading("b"));
-    append(context, "b", &reading("a"));
-    append(
-        context,
-        "c",
-        &reading("a").replace("state/a", "state/${substr(terraform_data.a.id, 0, 0)}a"),
-    );
-    context
-        .build_and_run(STACK, "plan -summary=summary.md")
-        .passes()
-        .says("which in turn depends on this root")
-        .says("//c:run: c/main.tf:")
-        .says("reads a state whose address cannot be worked out");
-    assert!(context.read("summary.md").contains("cannot be worked out"));
-    context.test(super::STACK_TEST, "").passes();
 }
 
 #[test]

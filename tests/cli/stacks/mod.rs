@@ -4,6 +4,8 @@ mod addresses;
 mod answers;
 mod backend_choice;
 mod checked_binaries;
+mod contracts;
+mod cycles;
 mod empty_plans;
 mod evidence;
 mod failing_disk;
@@ -16,6 +18,7 @@ mod redaction;
 mod reviews;
 mod stale_reviews;
 mod summaries;
+mod unknown_reads;
 mod vetoes;
 
 use support::Outcome;
@@ -123,6 +126,23 @@ fn summary(outcome: &Outcome) -> String {
 
 fn read_json(context: &CliContext, name: &str) -> serde_json::Value {
     serde_json::from_str(&context.read(name)).unwrap()
+}
+
+/// The oracle for "no reader is stale": the native CLI finds nothing to do in any of these roots.
+fn assert_settled(context: &CliContext, names: &[&str]) {
+    for name in names {
+        context.write("native/main.tf", &context.read(&format!("{name}/main.tf")));
+        context.native("native", "init").passes();
+        context.native("native", "plan -detailed-exitcode").exits(0);
+        context.remove("native");
+    }
+}
+
+/// Writes `//<name>:run`, with no resource unless `rest` has one.
+fn plain_root(context: &CliContext, name: &str, rest: &str) {
+    context.write(&format!("{name}/main.tf"), &format!("{}{rest}\n", backend(name)));
+    context.declare(&format!("//{name}:module"), Module::new());
+    context.declare(&format!("//{name}:run"), Binary::new(":module"));
 }
 
 /// What has been created or destroyed since the last call.
