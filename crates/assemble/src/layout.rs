@@ -13,7 +13,7 @@ use tf_base::{Label, Problem, Result, problem};
 use tf_config::{
     Assignments, Found, Inputs, Loader, Module, Reference, Resolver, Walk, file_names,
 };
-use tf_protocol::{ModuleCall, ModulePackage, RequiredVersion, Requirement, SourceDir};
+use tf_protocol::{ModuleCall, ModulePackage, RequiredVersion, Requirement, SourceDir, Variant};
 
 #[derive(Default)]
 pub struct Layout {
@@ -34,7 +34,15 @@ pub struct Layout {
     pub runs_commands: bool,
     pub runs_commands_in_plans: bool,
     pub reads_state: bool,
-    pub failed_fetch: Option<Problem>,
+    /// The calls that could not be followed.
+    pub problems: Vec<Problem>,
+    /// Whether one of them asked for something that could not be fetched.
+    pub has_failed_fetch: bool,
+    /// Whether one of them needs a variable that has no value.
+    pub lacks_value: bool,
+    pub unused_deps: Vec<Problem>,
+    /// The other values with which the hubs say the root is run.
+    pub variants: BTreeSet<Variant>,
 }
 
 enum Dir<'a> {
@@ -60,7 +68,8 @@ struct Placer<'a> {
 }
 
 impl Layout {
-    pub fn of(request: &Request) -> Result<Self> {
+    /// Without a `variant`, the variables have the values that the module itself gives them.
+    pub fn of(request: &Request, variant: Option<&Variant>) -> Result<Self> {
         let engine = request.root.engine;
         let root = request
             .modules
@@ -75,9 +84,14 @@ impl Layout {
             root: root.dir().to_owned(),
             vars: remotes.vars(),
             backend_host: remotes.backend_host(),
+            variants: remotes.variants_of(root),
             ..Self::default()
         };
-        let inputs = Inputs::Root(Rc::new(Assignments::load(&layout.vars, &declared, root.dir())));
+        let mut assignments = Assignments::load(&layout.vars, &declared, root.dir());
+        if let Some(variant) = variant {
+            assignments.add_json(&variant.values);
+        }
+        let assignments = Rc::new(assignments);
 
         let mut placer = Placer {
             request,
@@ -92,16 +106,10 @@ impl Layout {
         }
         placer.layout.test_directories = root.test_directories()?;
         let tests = placer.loader.tests(root.dir(), &placer.layout.test_directories);
-        let mut walk = Walk::every_call(engine.registry(), "default");
+        let workspace = variant.map_or("default", |variant| &variant.workspace);
+        let mut walk = Walk::every_call(engine.registry(), workspace);
+        let inputs = Inputs::Root(Rc::clone(&assignments));
         let is_literal = walk.run(&mut placer, &start, inputs, &tests);
-        let walked = Problem::check(walk.problems);
-        if placer.remotes.has_met_failure && !request.root.install_providers {
-            placer.layout.failed_fetch = walked.err();
-        } else {
-            // A call that failed may be the very one that was meant to use a dep.
-            walked?;
-            Problem::check(placer.unused_deps())?;
-        }
 
         let settings = walk.scopes.iter().flat_map(|scope| &scope.module().required_versions);
         // The engine reports one that is no string.
@@ -114,6 +122,10 @@ impl Layout {
         Ok(Self {
             required_versions: required_versions.collect(),
             has_variable_calls: !is_literal,
+            has_failed_fetch: placer.remotes.has_met_failure,
+            lacks_value: assignments.lacks_asked_value(&start.module),
+            unused_deps: placer.unused_deps(),
+            problems: walk.problems,
             module: start.module,
             requirements: walk.requirements,
             names_paths: walk.scopes.iter().any(|scope| scope.module().names_paths()),
@@ -146,7 +158,17 @@ impl<'a> Resolver for Placer<'a> {
         caller: &Dir<'a>,
         reference: &Reference,
     ) -> Result<Option<Found<Dir<'a>>>, Problem> {
-        let mut version = None;
+        // A call that fails is listed too, so that a run can tell whether the failure is its own.
+        let mount =
+            path::child(&self.layout.root, &format!(".terraform/modules/{}", reference.key));
+        let mut call = ModuleCall {
+            source: reference.source.clone(),
+            constraint: reference.version.clone(),
+            is_external: false,
+            version: None,
+            dir: mount.clone(),
+        };
+        self.layout.calls.insert(reference.key.clone(), call.clone());
         let found = match (&reference.parsed, caller) {
             (ModuleSource::Local(path), Dir::Local { owner, source, stage }) => {
                 self.local(owner, source, stage, path, reference)?
@@ -161,24 +183,18 @@ impl<'a> Resolver for Placer<'a> {
                 self.remote(Rc::clone(package), dir)?
             }
             _ => {
-                let mount = path::child(
-                    &self.layout.root,
-                    &format!(".terraform/modules/{}", reference.key),
-                );
                 let (package, dir) = self.remotes.mount(reference, mount)?;
                 for (name, file) in package.declared_files() {
                     self.layout.add(path::child(&package.mount, name), file)?;
                 }
                 self.layout.packages.extend(package.archive());
-                version.clone_from(&package.version);
+                call.is_external = package.archive().is_none();
+                call.version.clone_from(&package.version);
                 self.remote(Rc::new(package), dir)?
             }
         };
-        let stage = path::join(&self.layout.root, &found.path).unwrap_or_default();
-        self.layout.calls.insert(
-            reference.key.clone(),
-            ModuleCall { source: reference.source.clone(), version, dir: stage },
-        );
+        call.dir = path::join(&self.layout.root, &found.path).unwrap_or_default();
+        self.layout.calls.insert(reference.key.clone(), call);
         Ok(Some(found))
     }
 }
@@ -388,7 +404,11 @@ mod tests {
             let module = json!({"label": label(dir), "dir": format!("_main/{dir}"), "files": files, "deps": deps, "exclude": []});
             request += &json!({ "module": module }).to_string();
         }
-        Layout::of(&Request::parse(&request).unwrap()).map_err(|error| error.to_string())
+        let layout = Layout::of(&Request::parse(&request).unwrap(), None).unwrap();
+        match layout.problems.iter().chain(&layout.unused_deps).next() {
+            Some(problem) => Err(problem.to_string()),
+            None => Ok(layout),
+        }
     }
 
     fn staged(layout: &Layout) -> Vec<String> {

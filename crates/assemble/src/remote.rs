@@ -1,14 +1,14 @@
 //! Finds the package behind a remote call: an external module if there is one, else a hub's.
 
-use crate::request::{DeclaredTree, ExternalModule, Hub, Request, SourceFile};
+use crate::request::{DeclaredTree, ExternalModule, Hub, LocalModule, Request, SourceFile};
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
 use tf_address::{ModuleConstraint, ModuleSource, Version, path};
 use tf_base::{Problem, Result, files};
 use tf_config::{Loader, Module, PackageTree, Reference, Tree, call_id};
-use tf_protocol::{HubIndex, ModulePackage, RunfilesKey};
+use tf_protocol::{HubIndex, ModulePackage, RunfilesKey, Variant};
 
 pub struct Remotes<'a> {
     request: &'a Request,
@@ -47,6 +47,11 @@ impl<'a> Remotes<'a> {
     /// The hubs' `vars`. Where two disagree, the one nearer to the root wins.
     pub fn vars(&self) -> BTreeMap<String, String> {
         self.hubs.iter().rev().flat_map(|(_, index)| index.vars.clone()).collect()
+    }
+
+    pub fn variants_of(&self, root: &LocalModule) -> BTreeSet<Variant> {
+        let hubs = self.hubs.iter().filter(|_| root.is_in_workspace());
+        hubs.filter_map(|(_, index)| index.variants.get(root.dir())).flatten().cloned().collect()
     }
 
     /// What `localterraform.com` stands for in the hub that is nearest to the root.

@@ -26,7 +26,7 @@ pub fn run(runfiles: &Runfiles, request: &Request) -> Result<i32> {
         None => Vec::new(),
     };
     let lock = Lock::parse(name, content).fix(&updater)?;
-    let needs = Needs::new(&manifest.requirements);
+    let needs = Needs::new(manifest.all_requirements());
     Problem::check(needs.drift(&lock, &updater))?;
     console::note(format_args!(
         "{name} covers the providers of {} ({})",

@@ -69,8 +69,8 @@ impl<'a> Walk<'a> {
     }
 
     /// Skips visits that could find nothing new, so that shared modules cost nothing extra.
-    pub fn distinct(default_host: &'a str) -> Self {
-        Self { settled: Some(HashSet::new()), ..Self::every_call(default_host, "default") }
+    pub fn distinct(default_host: &'a str, workspace: &'a str) -> Self {
+        Self { settled: Some(HashSet::new()), ..Self::every_call(default_host, workspace) }
     }
 
     /// Walks from `start`, and tells whether every `source` and `version` on the way was a literal.
@@ -284,23 +284,27 @@ mod tests {
 
     #[test]
     fn a_cycle_is_an_error_at_the_call_that_closes_it() {
-        let (_, problems) =
-            walk(Walk::distinct("h.test"), [calling(0, &["a"], 1), calling(1, &["b"], 0)]);
+        let (_, problems) = walk(
+            Walk::distinct("h.test", "default"),
+            [calling(0, &["a"], 1), calling(1, &["b"], 0)],
+        );
         assert!(problems[0].starts_with("m1/main.tf:1: module \"a.b\" is a cycle"), "{problems:?}");
     }
 
     #[test]
     fn diamonds_cost_nothing_extra_unless_every_call_is_wanted() {
         let diamonds = || (0..40).map(|level| calling(level, &["left", "right"], level + 1));
-        assert_eq!(walk(Walk::distinct("h.test"), diamonds()).0.len(), 80);
+        assert_eq!(walk(Walk::distinct("h.test", "default"), diamonds()).0.len(), 80);
         let (_, problems) = walk(Walk::every_call("h.test", "default"), diamonds());
         assert!(matches!(&problems[..], [only] if only.contains("more than 100000 module calls")));
     }
 
     #[test]
     fn depth_is_limited() {
-        let (_, problems) =
-            walk(Walk::distinct("h.test"), (0..500).map(|level| calling(level, &["a"], level + 1)));
+        let (_, problems) = walk(
+            Walk::distinct("h.test", "default"),
+            (0..500).map(|level| calling(level, &["a"], level + 1)),
+        );
         assert!(problems[0].contains("nested more than 64 deep"));
     }
 }

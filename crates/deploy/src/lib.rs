@@ -31,6 +31,7 @@ mod state_file;
 mod target;
 mod upstream;
 mod variables;
+mod variants;
 mod versions;
 
 pub mod backend;

@@ -32,6 +32,8 @@ pub struct Root<'a> {
     pub label: Label,
     pub engine_version: String,
     pub manifest: Manifest,
+    /// Its variants, one of which `choose_modules` may put in its place.
+    pub(crate) other_manifests: Vec<Manifest>,
     /// What the target's attributes add to the environment.
     pub environment: Environment,
     /// The whole environment of the engine.
@@ -62,7 +64,7 @@ pub struct Root<'a> {
 impl<'a> Root<'a> {
     pub fn open(launch: &'a Launch, request: RootRequest, purpose: Purpose) -> Result<Self> {
         let RootRequest { root, environment, settings, writes } = request;
-        let manifest = launch.runfiles.read_json::<Manifest>(&root.manifest)?.checked()?;
+        let mut manifest = launch.runfiles.read_json::<Manifest>(&root.manifest)?.checked()?;
         let env = match purpose {
             Purpose::Run => EngineEnv::for_run(&manifest, &environment, &launch.caller)?,
             Purpose::PlanTest | Purpose::Check => EngineEnv::for_check(&manifest, &environment)?,
@@ -82,6 +84,7 @@ impl<'a> Root<'a> {
             missing_variable_files: Vec::new(),
             checkout: None,
             module: OnceCell::new(),
+            other_manifests: std::mem::take(&mut manifest.variants),
             launch,
             purpose,
             label: root.label,
@@ -97,7 +100,8 @@ impl<'a> Root<'a> {
 
     /// The same target with another module, which a driver has put together from `files`.
     pub fn with_module(&self, manifest: Manifest, files: Vec<AddedFile>) -> Self {
-        Self { manifest, undeclared_files: files, module: OnceCell::new(), ..self.clone() }
+        let (module, other_manifests) = Default::default();
+        Self { manifest, undeclared_files: files, module, other_manifests, ..self.clone() }
     }
 
     pub fn has_checkout(&self) -> bool {

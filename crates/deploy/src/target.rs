@@ -30,7 +30,10 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn new(root: Root<'a>, driver: Box<dyn Driver>) -> Self {
+    pub fn new(mut root: Root<'a>, driver: Box<dyn Driver>) -> Self {
+        // A failure counts only once the command is known, since its flags may choose other modules.
+        let _ = root.choose_modules(&Invocation::internal(EngineCommand::Plan));
+        root.lend_values_to_check();
         let masks_output = !root.settings.plan_checks.is_empty();
         let (secrets, recorder) = Default::default();
         Self { root, secrets, recorder, masks_output, driver, made_root: None }
@@ -72,6 +75,7 @@ impl<'a> Target<'a> {
     ) -> Result<Entered<T>> {
         let Self { root, secrets, recorder, masks_output, driver, made_root } = self;
         *made_root = None;
+        root.choose_modules(&command)?;
         let mut runner = Runner::start(root, secrets, recorder, *masks_output)?;
         let needs_copy = driver.is_a_program()
             || tf_root::starts_programs(&root.manifest, &command)

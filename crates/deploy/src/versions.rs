@@ -19,7 +19,7 @@ impl Deployment<'_> {
             self.check_required_versions()?;
         }
         if evaluates && manifest.has_variable_calls {
-            self.root.model(&self.invocation).check_calls(manifest, self.root.calls())?;
+            self.root.check_modules(&self.invocation)?;
         }
         Ok(())
     }

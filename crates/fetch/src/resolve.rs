@@ -3,7 +3,7 @@
 use crate::{
     dirs,
     hubs::{HubProvider, Pool, SourcePath, Tag},
-    modules::{self, Failures, Watched},
+    modules::{self, Binaries, Failures, Watched},
     net::Network,
     pins::{Facts, PinStore, Pins, Purpose},
     releases::{Lookup, Releases, ToolTag},
@@ -104,8 +104,9 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         Some(dir) => files::read_json(&dir.join(pins::USAGE_FILE))?,
         None => Usage::default(),
     };
-    // Once `lock` has asked Bazel which tools are used, nothing is guessed.
-    if request.lock_request.is_some() || store.has_file() {
+    // Once `lock` has asked Bazel which tools and variables are used, nothing is guessed.
+    let may_guess = request.lock_request.is_none() && !store.has_file();
+    if !may_guess {
         findings.build_files.clear();
     }
     let mut network = Network::new(step, engine);
@@ -116,7 +117,8 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     lookup.add_engines(&request.releases, &request.checksums)?;
     lookup.add_tools(&request.tools, findings, &usage)?;
     let upgrade = matches!(purpose, Purpose::Upgrade | Purpose::Lock(Action::Upgrade));
-    let mut resolved = modules::resolve(&network, &request.tags, &known, upgrade)?;
+    let binaries = Binaries::new(&usage, &known, may_guess);
+    let mut resolved = modules::resolve(&network, &request.tags, &known, &binaries, upgrade)?;
     let Lookup { releases, pins: release_pins, failures: failed_releases, is_pending, .. } = lookup;
     if is_pending {
         return Err(Stop::Pending);

@@ -2,7 +2,7 @@
 
 use crate::names::BACKEND_HOST_ALIAS;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_address::{Platform, ProviderAddress};
 use tf_base::{Problem, Result};
 
@@ -45,9 +45,20 @@ pub struct HubIndex {
     /// which roots a change to a shared hub concerns.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub reached_from: BTreeMap<String, String>,
+    /// For each scanned directory of the workspace, the values with which its binaries choose modules.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variants: BTreeMap<String, BTreeSet<Variant>>,
     /// What `localterraform.com` stands for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend_host: Option<String>,
+}
+
+/// All that decides which modules one binary of a root calls. It holds no other variable.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Variant {
+    /// Each value is JSON.
+    pub values: BTreeMap<String, String>,
+    pub workspace: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

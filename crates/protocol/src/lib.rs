@@ -16,7 +16,8 @@ pub mod pins;
 
 pub use engine::{Dialect, Engine};
 pub use hub::{
-    Fetched, HubIndex, ProviderOutcome, ProviderRecord, address_in_registry, unknown_backend_host,
+    Fetched, HubIndex, ProviderOutcome, ProviderRecord, Variant, address_in_registry,
+    unknown_backend_host,
 };
 pub use key::RunfilesKey;
 pub use manifest::{

@@ -32,8 +32,14 @@ pub struct Manifest {
     pub reads_state: bool,
     /// Why a remote module is missing. Bazel lays each module out a second time, without providers,
     /// for updaters and offline tests. That action leaves the failure to whoever reads this, or a
-    /// build would print it twice.
-    pub failed_fetch: Option<Problem>,
+    /// build would print it twice. In one of `variants` it may be any problem.
+    pub failure: Option<Problem>,
+    /// The same root with other modules, which the variables of some of its binaries choose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<Manifest>,
+    /// The values that chose these modules, as `TF_VAR_` text. A check takes them if it has none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub chosen_by: BTreeMap<String, String>,
     pub requirements: Vec<Requirement>,
     pub required_versions: BTreeSet<RequiredVersion>,
     /// The directories of test files whose modules are installed, besides the usual ones.
@@ -107,10 +113,16 @@ impl Unit {
 impl Manifest {
     /// Every reader of a manifest must call this, since the rest of it may lack a module.
     pub fn checked(mut self) -> Result<Self> {
-        match self.failed_fetch.take() {
+        match self.failure.take() {
             Some(problem) => Err(problem),
             None => Ok(self),
         }
+    }
+
+    /// What one lock has to cover, whichever modules a binary chooses.
+    pub fn all_requirements(&self) -> impl Iterator<Item = &Requirement> {
+        let variants = self.variants.iter().filter(|variant| variant.failure.is_none());
+        [self].into_iter().chain(variants).flat_map(|manifest| &manifest.requirements)
     }
 
     pub fn backend_traits(&self) -> BackendTraits {
@@ -130,10 +142,15 @@ pub struct SourceDir {
     pub exclude: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModuleCall {
     /// As evaluated, but not normalised: the engines disagree on the normal form.
     pub source: SafeUrl,
+    /// The `version` of a registry module, as evaluated.
+    pub constraint: Option<String>,
+    /// Whether an external module supplies it, so that any constraint that allows its version gets it.
+    #[serde(default)]
+    pub is_external: bool,
     /// The chosen version of a registry module.
     pub version: Option<String>,
     /// The stage path of the module that it calls.

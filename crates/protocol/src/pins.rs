@@ -5,7 +5,7 @@
 
 use crate::Engine;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_base::Problem;
 
 /// `terraform/private/extension/extension.bzl` reads it.
@@ -24,13 +24,47 @@ pub enum Action {
     Check,
 }
 
-/// Which of our rules the workspace uses, and so which tools. An extension cannot ask Bazel that.
+/// What the workspace's targets use. An extension cannot ask Bazel that.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Usage {
-    /// Such as `terraform_policy`.
+    /// Such as `terraform_policy`. They tell which tools are needed.
     pub rules: BTreeSet<String>,
+    /// What binaries and plan tests give their roots, by the root's directory.
+    #[serde(default)]
+    pub variables: BTreeMap<String, BTreeSet<GivenVariables>>,
     /// False if more may be in use.
     pub is_whole: bool,
+}
+
+/// The attributes of one binary or plan test that can choose a module. The pins store this.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GivenVariables {
+    /// Its `TF_VAR_` variables, without that prefix.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Each value is JSON.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
+    /// Paths in the workspace, weakest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub var_files: Vec<String>,
+    /// Empty for the default.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub workspace: String,
+}
+
+impl GivenVariables {
+    /// Takes what counts from a target's `env`.
+    pub fn add_env(&mut self, env: BTreeMap<String, String>) {
+        for (name, value) in env {
+            if let Some(variable) = name.strip_prefix("TF_VAR_") {
+                self.env.insert(variable.to_owned(), value);
+            } else if name == "TF_WORKSPACE" {
+                self.workspace = value;
+            }
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

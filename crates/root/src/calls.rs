@@ -1,10 +1,19 @@
-//! The build has installed each module for the values that it could see, and a run may have others.
+//! The build has laid the root out for each set of values that it could see, and a run may have others.
 
 use crate::RootModel;
 use tf_address::{ModuleConstraint, Version};
 use tf_base::{Problem, Result, problem};
 use tf_config::{Found, Reference, Resolver};
-use tf_protocol::Manifest;
+use tf_protocol::{Manifest, ModuleCall};
+
+/// When an installed registry module will do for a call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum VersionMatch {
+    /// It was chosen for this very constraint, so it is what a fresh `init` would install.
+    SameConstraint,
+    /// The constraint allows it, which is all that the engine asks after `init`.
+    Allowed,
+}
 
 impl RootModel {
     /// Fails if a call wants another module than the one in `manifest`, which `installed` finds.
@@ -13,8 +22,9 @@ impl RootModel {
         &self,
         manifest: &Manifest,
         installed: impl Resolver<Dir = ()>,
+        versions: VersionMatch,
     ) -> Result<()> {
-        let mut calls = InstalledCalls { manifest, installed, problems: Vec::new() };
+        let mut calls = InstalledCalls { manifest, installed, versions, problems: Vec::new() };
         self.all_scopes(&mut calls, ());
         Problem::check(calls.problems)
     }
@@ -23,31 +33,52 @@ impl RootModel {
 struct InstalledCalls<'a, R> {
     manifest: &'a Manifest,
     installed: R,
+    versions: VersionMatch,
     problems: Vec<Problem>,
+}
+
+impl<R> InstalledCalls<'_, R> {
+    /// What the reference wants, if that is not what `call` has.
+    fn difference(&self, reference: &Reference, call: Option<&ModuleCall>) -> Option<String> {
+        let Some(call) = call.filter(|call| call.source == reference.source) else {
+            return Some(format!("the source {:?}", reference.source));
+        };
+        let wanted = reference.version.as_deref();
+        let needs_same = self.versions == VersionMatch::SameConstraint && !call.is_external;
+        if wanted == call.constraint.as_deref() || (!needs_same && allows(wanted, call)) {
+            return None;
+        }
+        Some(wanted.map_or("no version".to_owned(), |wanted| format!("version {wanted:?}")))
+    }
+}
+
+/// What we cannot judge is left to the engine.
+fn allows(constraint: Option<&str>, call: &ModuleCall) -> bool {
+    let (Some(constraint), Some(installed)) = (constraint, &call.version) else { return true };
+    match (ModuleConstraint::parse(constraint, true), Version::parse_lenient(installed)) {
+        (Ok(constraint), Ok(version)) => version.is_prerelease() || constraint.allows(&version),
+        _ => true,
+    }
 }
 
 impl<R: Resolver<Dir = ()>> Resolver for InstalledCalls<'_, R> {
     type Dir = ();
 
     fn resolve(&mut self, (): &(), reference: &Reference) -> Result<Option<Found<()>>> {
-        let Some(call) = self.manifest.calls.get(&reference.key) else { return Ok(None) };
-        let mut difference = None;
-        if call.source != reference.source {
-            difference = Some(format!("the source {:?}, but {:?}", reference.source, call.source));
-        } else if let (Some(wanted), Some(installed)) = (&reference.version, &call.version)
-            && let (Ok(constraint), Ok(version)) =
-                (ModuleConstraint::parse(wanted, true), Version::parse_lenient(installed))
-            && !version.is_prerelease()
-            && !constraint.allows(&version)
-        {
-            difference = Some(format!("version {wanted:?}, but {installed}"));
+        let call = self.manifest.calls.get(&reference.key);
+        // Terragrunt may generate calls that the build has never seen.
+        if call.is_none() && self.manifest.failure.is_none() {
+            return Ok(None);
         }
-        let Some(difference) = difference else { return self.installed.resolve(&(), reference) };
+        let Some(wanted) = self.difference(reference, call) else {
+            return self.installed.resolve(&(), reference);
+        };
         self.problems.push(
-            problem!("with this run's variables, module {:?} has {difference} was fetched", reference.key)
+            problem!("with this run's variables, module {:?} has {wanted}, which was not fetched", reference.key)
                 .at(reference.place.clone())
                 .fix(format!(
-                    "give the same values in the vars of the {0}.deps or {0}.discover tag. Binaries whose values differ need a tag and a module each",
+                    "set the value in a binary's inputs, env or workspace, or in a source file among its var_files. Then: bazel run @rules_terraform//{0}:lock\n\
+                     A {0}.discover tag, or the roots of a {0}.deps tag, must cover the root",
                     self.manifest.engine
                 )),
         );

@@ -18,6 +18,7 @@ mod state_reads;
 mod variables;
 
 pub use backend_choice::TargetVariables;
+pub use calls::VersionMatch;
 pub use declared::{missing_links, source_of, undeclared_configuration};
 pub use links::follow_links;
 pub use model::{RootModel, RootSettings, describe};

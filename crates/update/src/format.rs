@@ -1,5 +1,6 @@
 //! Formats the sources of every module target that some patterns name.
 
+use crate::rules;
 use serde::Deserialize;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -42,42 +43,6 @@ pub struct Flags {
     patterns: Vec<String>,
 }
 
-#[derive(Deserialize)]
-struct Target {
-    rule: Rule,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Rule {
-    name: Label,
-    rule_class: String,
-    attribute: Vec<Attribute>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Attribute {
-    name: String,
-    string_list_value: Vec<String>,
-    string_value: String,
-    boolean_value: bool,
-}
-
-impl Rule {
-    fn get(&self, name: &str) -> Option<&Attribute> {
-        self.attribute.iter().find(|attribute| attribute.name == name)
-    }
-
-    fn text(&self, name: &str) -> &str {
-        self.get(name).map_or("", |attribute| &attribute.string_value)
-    }
-
-    fn list(&self, name: &str) -> &[String] {
-        self.get(name).map_or(&[], |attribute| &attribute.string_list_value)
-    }
-}
-
 pub fn run(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
     let workspace = launch.require_workspace()?;
     let bazel = Bazel::find(launch, flags.bazel.as_deref())?;
@@ -118,13 +83,8 @@ fn files_by_version(
         union_of_patterns(patterns)?
     );
     let attributes = "--proto:output_rule_attrs=data,engine_version,include_data,srcs,tags,target";
-    let mut rules = Vec::new();
-    for line in
-        bazel.output("query", &["--output=streamed_jsonproto", attributes, &expression])?.lines()
-    {
-        let Target { rule } = serde_json::from_str(line).context("cannot read Bazel's answer")?;
-        rules.push(rule);
-    }
+    let answer = bazel.output("query", &[rules::OUTPUT, attributes, &expression])?;
+    let rules = rules::parse(&answer)?;
     let (tests, modules): (Vec<_>, Vec<_>) =
         rules.iter().partition(|rule| rule.rule_class.ends_with("_fmt_test"));
     let tests: BTreeMap<_, _> = tests.into_iter().map(|test| (test.text("target"), test)).collect();

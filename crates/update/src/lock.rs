@@ -103,7 +103,7 @@ impl Flags {
 
     pub fn check_names(&self, jobs: &[&LockJob]) -> Result<()> {
         let needs = Needs::new(
-            jobs.iter().flat_map(|job| &job.manifests).flat_map(|manifest| &manifest.requirements),
+            jobs.iter().flat_map(|job| &job.manifests).flat_map(Manifest::all_requirements),
         );
         for named in self.upgrade.iter().flatten().chain(&self.accept_hashes) {
             if !needs.0.keys().any(|address| is_named(address, named)) {
@@ -161,7 +161,13 @@ impl LockJob {
 
     pub fn run(&self, workspace: &Path, flags: &Flags, fetchers: &mut Fetchers) -> Result<Updated> {
         let (name, file) = (&self.name, workspace.join(&self.name));
-        let needs = Needs::new(self.manifests.iter().flat_map(|manifest| &manifest.requirements));
+        let needs = Needs::new(self.manifests.iter().flat_map(Manifest::all_requirements));
+        let mut variants = self.manifests.iter().flat_map(|manifest| &manifest.variants);
+        if flags.prune
+            && let Some(failure) = variants.find_map(|variant| variant.failure.clone())
+        {
+            return Err(failure.context("-prune needs to know what every module requires"));
+        }
         let original = files::read_if_present(&file)?;
         if flags.check {
             self.check(original.unwrap_or_default(), &needs, flags)?;

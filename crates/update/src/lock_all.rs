@@ -233,7 +233,7 @@ fn set_ignored_aside(workspace: &Path, jobs: &mut Vec<LockJob>) -> Result<usize>
     let checkout = Checkout::scan(workspace, &dirs);
     let (before, mut ignored) = (jobs.len(), Vec::new());
     jobs.retain(|job| {
-        if job.manifests.iter().all(|manifest| manifest.requirements.is_empty()) {
+        if job.manifests.iter().all(|manifest| manifest.all_requirements().next().is_none()) {
             return true;
         }
         if let Err(problem) = checkout.check_readable(&job.name) {

@@ -3,9 +3,11 @@
 mod change;
 mod checksums;
 mod format;
+mod given_variables;
 mod lock;
 mod lock_all;
 mod pins;
+mod rules;
 mod targets;
 
 use clap::Parser;

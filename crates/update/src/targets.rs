@@ -1,5 +1,6 @@
 //! What `//terraform:lock` asks Bazel about the workspace's targets.
 
+use crate::given_variables;
 use std::{collections::BTreeSet, path::Path};
 use tf_base::{Label, Result, console, problem};
 use tf_protocol::pins::Usage;
@@ -32,7 +33,11 @@ impl Targets {
             None => false,
         };
         let are_all_loaded = errors.is_none();
-        let usage = Usage { rules: BTreeSet::new(), is_whole: are_all_loaded && !is_sparse };
+        let usage = Usage {
+            rules: BTreeSet::new(),
+            variables: given_variables::by_root(bazel)?,
+            is_whole: are_all_loaded && !is_sparse,
+        };
         let mut targets = Self { updaters: BTreeSet::new(), usage, are_all_loaded };
         for (rule, label) in answer.stdout.lines().filter_map(|line| line.split_once(" rule ")) {
             let label = Label::from_canonical(label);

@@ -2,6 +2,7 @@
 //! All else about them is in `tests/cli/modules`.
 
 mod downloads;
+mod environments;
 mod facts;
 mod outages;
 mod pins_file;

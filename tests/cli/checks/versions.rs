@@ -1,9 +1,6 @@
 //! Versions that do not fit fail with their place and a remedy.
 
-use support::{
-    fixture::{Binary, CliContext, Hub, Module, NativeTest, WithSettings},
-    remote_modules::publish,
-};
+use support::fixture::{CliContext, Module, NativeTest};
 
 with_both_engines!(
     a_required_version_is_judged_as_the_engine_judges_it,
@@ -50,26 +47,4 @@ fn a_tests_module_needs_its_directory_named(context: &CliContext) {
     context.test("//app:test", "-test-directory=typo").fails().says("has no test files");
     context.declare("//app:module", Module::new().data("unit").test_directory("./unit/"));
     context.test("//app:test", "-test-directory=unit").passes().says("1 passed");
-}
-
-#[test]
-fn variables_that_change_a_modules_version_name_the_tags_vars() {
-    let context = &CliContext::new("tofu");
-    for version in ["1.0.0", "2.0.0"] {
-        publish(context, "acme/varying/null", version, "");
-    }
-    context.hub("deps", Hub::new().root("//app:main.tf"));
-    let main = "variable \"pin\" { default = \"1.0.0\" }\nmodule \"m\" {\n  source  = \"acme/varying/null\"\n  version = var.pin\n}\n";
-    context.root("app", main, Module::new().dep("@deps"));
-    context.write("app/prod.tfvars", "pin = \"2.0.0\"\n");
-    context.declare("//app:prod", Binary::new(":module").var_file("prod.tfvars"));
-    snapshot!(context, context.build_and_run("//app:prod", "plan"), @r#"
-    exit code: 1
-    --- stderr
-    error: app/main.tf:3: with this run's variables, module "m" has version "2.0.0", but 1.0.0 was fetched
-      fix: give the same values in the vars of the [ENGINE].deps or [ENGINE].discover tag. Binaries whose values differ need a tag and a module each
-    "#);
-    context.build_and_run("//app:run", "plan -var=pin=~>1.0").passes();
-    context.hub("deps", Hub::new().root("//app:main.tf").var("pin", "2.0.0"));
-    context.build_and_run("//app:prod", "plan").passes();
 }

@@ -50,7 +50,7 @@ fn values_come_from_where_the_engine_would_take_them(context: &CliContext) {
     context
         .run("//app:run", "TF_VAR_by_tag=A plan")
         .fails()
-        .says(r#"has the source "early/a/null", but "early/b/null" was fetched"#);
+        .says(r#"has the source "early/a/null", which was not fetched"#);
 
     context.write("app/z.auto.tfvars.json", "{\"by_file\": \"3.0.0\"}");
     plan(context).passes().says("two = \"a 3.0.0\"");
@@ -73,7 +73,8 @@ fn what_cannot_be_known_fails_its_own_root_with_place_and_remedy() {
     write_roots(context, &[&broken[..], &[("fine", String::new())]].concat());
     snapshot!(context, failures_of(context, broken.map(|(dir, _)| dir)), @r#"
     error: unset/main.tf:3: the source of module "m" is needed before the engine runs, but var.v has no value before the engine runs
-      fix: give it a default, set it in a *.auto.tfvars file listed in data, or add vars = {"v": "..."} to the deps tag
+      fix: give it a default, or set it in a *.auto.tfvars file listed in data, or add vars = {"v": "..."} to the deps tag.
+           If a binary sets it, run @rules_terraform//terraform:lock
 
     error: sensitive/main.tf:3: the source of module "m" is needed before the engine runs, but var.v is sensitive, and its value would be written to disk
       fix: keep secrets out of sources: use a credential helper, an SSH key or .netrc

@@ -3,6 +3,7 @@
 mod cli_config;
 mod constraints;
 mod discovery;
+mod environments;
 mod evaluation;
 mod facts;
 mod failures;

@@ -1,5 +1,5 @@
 use super::{Scope, Value, from_number, to_bool, to_number, to_string};
-use crate::{Attributes, Expr, Tree, file_names, read_attributes};
+use crate::{Attributes, Expr, Module, Tree, file_names, read_attributes, syntax};
 use hcl::edit::expr::Expression;
 use std::{
     cell::RefCell,
@@ -31,6 +31,8 @@ pub struct Assignments {
     pub(super) unreadable: Option<Problem>,
     /// Why the values of these variables are not known yet.
     unknown: BTreeMap<String, &'static str>,
+    /// The variables that evaluation has asked for so far.
+    asked: RefCell<BTreeSet<String>>,
 }
 
 #[derive(Clone)]
@@ -66,6 +68,14 @@ impl Assignments {
         self.unknown.insert(name.to_owned(), why);
     }
 
+    /// Sets each variable to a value in JSON.
+    pub fn add_json(&mut self, values: &BTreeMap<String, String>) {
+        let members =
+            values.iter().map(|(name, json)| format!("{}: {json}", serde_json::json!(name)));
+        let text = format!("{{{}}}", Vec::from_iter(members).join(", "));
+        self.add_file(syntax::parse_attributes("inputs.json", text.into_bytes()));
+    }
+
     /// Takes the outcome of reading a variable file.
     pub fn add_file(&mut self, file: Result<Attributes>) {
         match file {
@@ -78,7 +88,26 @@ impl Assignments {
         }
     }
 
+    /// The values given to those variables of `module` that evaluation has asked for so far.
+    pub fn asked_values(&self, module: &Module) -> BTreeMap<String, Value> {
+        let value = |name: String| {
+            let value = self.get(&name, has_complex_type(module.variables.get(&name)?))?.ok()?;
+            Some((name, value))
+        };
+        let asked = self.asked.borrow().clone();
+        asked.into_iter().filter_map(value).collect()
+    }
+
+    /// Whether evaluation has asked for a variable of `module` that has neither a value nor a default.
+    pub fn lacks_asked_value(&self, module: &Module) -> bool {
+        let has_default =
+            |name: &str| module.variables.get(name).is_some_and(|it| it.contains_key("default"));
+        let asked = self.asked.borrow();
+        asked.iter().any(|name| !self.values.contains_key(name) && !has_default(name))
+    }
+
     fn get(&self, name: &str, is_complex: bool) -> Option<Result<Value>> {
+        self.asked.borrow_mut().insert(name.to_owned());
         if let Some(problem) = &self.unreadable {
             return Some(Err(problem.clone()));
         }
@@ -175,8 +204,9 @@ impl Scope {
             (None, Some(default)) => Self::constant(default)?,
             (None, None) if matches!(self.inputs, Inputs::Root(_)) => {
                 return Err(problem("has no value before the engine runs").fix(format!(
-                    "give it a default, set it in a *.auto.tfvars file listed in data, or add \
-                     vars = {{\"{name}\": \"...\"}} to the deps tag"
+                    "give it a default, or set it in a *.auto.tfvars file listed in data, or add \
+                     vars = {{\"{name}\": \"...\"}} to the deps tag.\n\
+                     If a binary sets it, run @rules_terraform//terraform:lock"
                 )));
             }
             (None, None) => {

@@ -32,7 +32,9 @@ impl Root<'_> {
     pub fn use_checkout(&mut self) -> Result<()> {
         self.read_local_variable_files()?;
         let Some(top) = self.launch.workspace() else { return Ok(()) };
-        tf_root::follow_links(&mut self.manifest, &DiskTree(top.clone()));
+        for manifest in [&mut self.manifest].into_iter().chain(&mut self.other_manifests) {
+            tf_root::follow_links(manifest, &DiskTree(top.clone()));
+        }
         self.writes.add_real_paths(|path| DiskTree(top.clone()).real_dir(path))?;
 
         let excluded = Patterns::of_exclude(&self.manifest.sources)?;

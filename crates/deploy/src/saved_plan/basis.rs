@@ -13,6 +13,7 @@ use tf_address::path;
 use tf_base::{Problem, Result, console, digest, problem};
 use tf_engine::{EngineCommand, Invocation, ShownAddress};
 use tf_protocol::{
+    Manifest, SourceDir,
     member::Basis,
     names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
 };
@@ -326,12 +327,28 @@ fn settings_of(root: &Root) -> Result<BTreeMap<String, String>> {
             digest::hex_of_bytes(&root.launch.runfiles.read(key)?),
         );
     }
+    settings.extend(remote_modules(manifest));
+    Ok(settings)
+}
+
+const REMOTE_MODULE: &str = "the remote module ";
+
+fn remote_modules(manifest: &Manifest) -> BTreeMap<String, String> {
+    let mut modules = BTreeMap::new();
     // The name of a package's repository follows from its pin.
     for package in &manifest.packages {
-        let name = format!("the remote module {}", path::split(&package.dir).1);
-        settings.insert(name, digest::fingerprint(&[package.archive.as_str()]));
+        let name = format!("{REMOTE_MODULE}{}", path::split(&package.dir).1);
+        modules.insert(name, digest::fingerprint(&[package.archive.as_str()]));
     }
-    Ok(settings)
+    modules
+}
+
+/// Whether the plan was made with the modules that `manifest` has.
+pub(super) fn has_modules_of(basis: &Basis, manifest: &Manifest) -> bool {
+    let recorded = basis.settings.iter().filter(|(name, _)| name.starts_with(REMOTE_MODULE));
+    let has_local =
+        |module: &SourceDir| path::entries_below(&basis.files, &module.stage).next().is_some();
+    recorded.eq(&remote_modules(manifest)) && manifest.sources.iter().all(has_local)
 }
 
 /// Whether a staged file is neither ours nor the engine's.

@@ -21,7 +21,7 @@ use std::{
 };
 use tf_base::{Context, Label, Result, console, digest, files, json, os, problem};
 use tf_engine::{LocalPaths, ShownAddress, hcp::Bookmark};
-use tf_protocol::{OutputOf, Settings, member::Basis, names::SIDE_FILE_SUFFIX};
+use tf_protocol::{Manifest, OutputOf, Settings, member::Basis, names::SIDE_FILE_SUFFIX};
 use tf_stage::Snapshot;
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
@@ -194,6 +194,14 @@ impl SavedPlan {
         zip.start_file(RECORD, SimpleFileOptions::default())?;
         zip.write_all(&serde_json::to_vec(self)?)?;
         Ok(zip.finish()?.into_inner())
+    }
+
+    pub(crate) fn record_in(plan: &Path) -> Option<Self> {
+        Some(Self::read(plan, "").ok()?.record)
+    }
+
+    pub(crate) fn has_modules_of(&self, manifest: &Manifest) -> bool {
+        self.basis.as_ref().is_some_and(|basis| basis::has_modules_of(basis, manifest))
     }
 
     /// Refuses a plan made for anything else, which the engines would apply.

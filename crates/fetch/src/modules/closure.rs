@@ -7,8 +7,10 @@
 use super::{
     Spec,
     backend_host::BackendHosts,
+    binaries::{Binaries, Candidate},
     pinner::{Answer, Hosts, Pinner},
-    scan::{self, Sources, Watched},
+    roots::{ScannedBinary, ScannedRoot},
+    scan::{self, RootScan, Sources, Watched},
 };
 use crate::{
     hubs::Tag,
@@ -20,7 +22,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry};
 use tf_address::{Location, ModuleSource, Package, SafeUrl};
 use tf_base::{Problem, Result, console, digest, parallel};
 use tf_config::{Inputs, Loader, PackageTree, Reference, call_id};
-use tf_protocol::{Fetched, HubIndex};
+use tf_protocol::{Fetched, HubIndex, pins::GivenVariables};
 
 const CONCURRENT_LOOKUPS: usize = 16;
 
@@ -47,6 +49,8 @@ pub struct Failures {
 /// A remote call in the workspace.
 struct Origin {
     hub: usize,
+    /// The number of the scanned root that makes it.
+    root: usize,
     /// The directory whose scan found it, if that is in the workspace.
     dir: Option<String>,
     reference: Reference,
@@ -100,6 +104,8 @@ struct Pass {
     calls: BTreeMap<(ModuleKey, Option<usize>), Option<BTreeSet<RecordedCall>>>,
     /// The origins below which a package had to be read, and may pass on other arguments than before.
     read_afresh: HashSet<usize>,
+    /// The roots that reach a source which may hold a token.
+    private_roots: HashSet<usize>,
     must_repeat: bool,
     has_problems: bool,
     /// By the cause without its place.
@@ -111,33 +117,24 @@ pub fn resolve(
     network: &Network,
     tags: &[Tag],
     known: &Result<Pins>,
+    binaries: &Binaries,
     upgrade: bool,
 ) -> StepResult<Resolved> {
     let mut sources = Sources::new(network.engine);
-    let (mut origins, mut has_problems) = (Vec::new(), false);
-    let mut failures = Failures::default();
-    let mut links = vec![BTreeMap::new(); tags.len()];
+    let mut roots = Vec::new();
     let (mut hosts, mut all_hosts) =
         (vec![BackendHosts::default(); tags.len()], BackendHosts::default());
     for (hub, tag) in tags.iter().enumerate() {
-        for root in &tag.roots {
-            let scan = sources.scan(tag, root);
-            has_problems |= scan.has_problems || !scan.missing.is_empty();
-            failures.permanent.extend(scan.problems);
-            links[hub].extend(scan.links);
-            hosts[hub].extend(&scan.backend_hosts);
-            all_hosts.extend(&scan.backend_hosts);
-            origins.extend(scan.calls.into_iter().map(|reference| Origin {
-                hub,
-                dir: root.workspace_dir().map(str::to_owned),
-                reference,
-                is_live: false,
-            }));
+        for path in &tag.roots {
+            let plain = sources.scan(tag, path, &GivenVariables::default());
+            hosts[hub].extend(&plain.scan.backend_hosts);
+            all_hosts.extend(&plain.scan.backend_hosts);
+            roots.push(ScannedRoot { hub, path, plain, binaries: Vec::new() });
         }
     }
 
     let backend_hosts: Vec<_> = hosts.iter().map(|own| own.choose(&all_hosts)).collect();
-    let (answers, packages, pass) = Default::default();
+    let (origins, answers, packages, pass) = Default::default();
     let mut closure = Closure {
         pinner: Pinner { network, known, upgrade },
         tags,
@@ -147,16 +144,48 @@ pub fn resolve(
         packages,
         pass,
     };
-    closure.follow();
-    while closure.pass.must_repeat {
-        closure.follow();
+    for (number, root) in roots.iter().enumerate() {
+        closure.add_origins(number, root, &root.plain);
     }
-    if closure.pass.is_pending {
-        return Err(Stop::Pending);
+    closure.follow_to_the_end()?;
+
+    // Only now is it known which roots choose a module by a variable, since a remote module may do it.
+    let varying = closure.roots_with_varying_packages();
+    for (number, root) in roots.iter_mut().enumerate() {
+        if root.plain.scan.is_literal && !varying.contains(&number) {
+            continue;
+        }
+        let tag = &tags[root.hub];
+        for Candidate { given, needs_record } in sources.candidates(tag, root.path, binaries) {
+            let scan = sources.scan(tag, root.path, &given);
+            closure.add_origins(number, root, &scan);
+            root.binaries.push(ScannedBinary { scan, to_record: needs_record.then_some(given) });
+        }
+    }
+    if roots.iter().any(|root| !root.binaries.is_empty()) {
+        closure.follow_to_the_end()?;
     }
     closure.record_calls();
 
-    let Pass { mut indexes, repositories, mut pins, reached, .. } = closure.pass;
+    let Pass { mut indexes, repositories, mut pins, reached, private_roots, .. } = closure.pass;
+    let (mut failures, mut has_problems) = (Failures::default(), false);
+    for (number, root) in roots.iter().enumerate() {
+        let index = &mut indexes[root.hub];
+        has_problems |= root.binaries.iter().any(|binary| binary.scan.has_broken_file);
+        for RootScan { scan, .. } in root.scans() {
+            has_problems |= scan.has_problems || !scan.missing.is_empty();
+            failures.permanent.extend(scan.problems.clone());
+            index.links.extend(scan.links.clone());
+        }
+        let Some(dir) = root.path.workspace_dir() else { continue };
+        let (variants, records) = (root.variants(), root.records(private_roots.contains(&number)));
+        if !variants.is_empty() {
+            index.variants.insert(dir.to_owned(), variants);
+        }
+        if !records.is_empty() {
+            pins.variables.entry(dir.to_owned()).or_default().extend(records);
+        }
+    }
     for (hub, tag) in tags.iter().enumerate() {
         for dir in tag.roots.iter().filter_map(|root| root.workspace_dir()) {
             let answers = reached.get(&(hub, dir.to_owned())).into_iter().flatten();
@@ -164,8 +193,7 @@ pub fn resolve(
             indexes[hub].reached_from.insert(dir.to_owned(), digest);
         }
     }
-    for ((index, links), host) in indexes.iter_mut().zip(links).zip(&backend_hosts) {
-        index.links = links;
+    for (index, host) in indexes.iter_mut().zip(&backend_hosts) {
         index.backend_host.clone_from(host);
     }
     for failure in closure.pass.failures.into_values() {
@@ -188,6 +216,30 @@ pub fn resolve(
 }
 
 impl<'a> Closure<'a> {
+    fn add_origins(&mut self, number: usize, root: &ScannedRoot, scan: &RootScan) {
+        self.origins.extend(scan.scan.calls.iter().map(|reference| Origin {
+            hub: root.hub,
+            root: number,
+            dir: root.path.workspace_dir().map(str::to_owned),
+            reference: reference.clone(),
+            is_live: false,
+        }));
+    }
+
+    fn follow_to_the_end(&mut self) -> StepResult<()> {
+        self.follow();
+        while self.pass.must_repeat {
+            self.follow();
+        }
+        if self.pass.is_pending { Err(Stop::Pending) } else { Ok(()) }
+    }
+
+    /// The roots that reach a package whose calls depend on its arguments.
+    fn roots_with_varying_packages(&self) -> HashSet<usize> {
+        let origins = self.pass.calls.keys().filter_map(|(_, origin)| *origin);
+        origins.map(|origin| self.origins[origin].root).collect()
+    }
+
     fn follow(&mut self) {
         let indexes =
             self.tags.iter().map(|tag| HubIndex { vars: tag.vars.clone(), ..HubIndex::default() });
@@ -241,6 +293,9 @@ impl<'a> Closure<'a> {
                 Err(problem.clone())
             }
         };
+        if !source.is_public() {
+            self.pass.private_roots.insert(origin.root);
+        }
         let id = call_id(source, call.what.version.as_deref());
         if let Some(dir) = &origin.dir {
             let found = answer

@@ -2,16 +2,19 @@
 
 mod archive;
 mod backend_host;
+mod binaries;
 mod checksum;
 mod closure;
 mod git;
 mod github;
 mod location;
 mod pinner;
+mod roots;
 mod scan;
 mod source;
 
 pub use archive::read as read_archive;
+pub use binaries::Binaries;
 pub use closure::{Failures, resolve};
 pub use git::is_full_commit;
 pub use location::is_recordable;

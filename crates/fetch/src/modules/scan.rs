@@ -1,6 +1,9 @@
 //! Finds the remote calls of one module and of its local children.
 
-use super::backend_host::BackendHosts;
+use super::{
+    backend_host::BackendHosts,
+    binaries::{Binaries, Candidate},
+};
 use crate::{
     hubs::{SourcePath, Tag},
     listings::Listings,
@@ -17,8 +20,9 @@ use tf_address::{ModuleSource, path};
 use tf_base::{Problem, Result};
 use tf_config::{
     Assignments, DiskTree, Found, Inputs, Loader, Module, Reference, Resolver, Tests, Tree, Walk,
+    read_attributes,
 };
-use tf_protocol::Engine;
+use tf_protocol::{Engine, Variant, pins::GivenVariables};
 
 /// What the scan of the sources read, whether or not it exists.
 #[derive(Default, Serialize)]
@@ -41,11 +45,39 @@ pub struct Scan {
     /// As in `HubIndex::links`.
     pub links: BTreeMap<String, String>,
     pub backend_hosts: BackendHosts,
+    uses_workspace: bool,
+}
+
+/// The scan of a root with one set of values.
+pub struct RootScan {
+    pub scan: Scan,
+    /// Whether a variable file could not be read, so that some calls may be missing.
+    pub has_broken_file: bool,
+    module: Rc<Module>,
+    assignments: Rc<Assignments>,
+    workspace: String,
+}
+
+impl RootScan {
+    /// Whether a call needs a variable that has no value.
+    pub fn lacks_value(&self) -> bool {
+        self.assignments.lacks_asked_value(&self.module)
+    }
+
+    pub fn variant(&self) -> Variant {
+        let values = self.assignments.asked_values(&self.module).into_iter();
+        Variant {
+            values: values.map(|(name, value)| (name, value.to_string())).collect(),
+            workspace: if self.scan.uses_workspace { &self.workspace } else { "default" }
+                .to_owned(),
+        }
+    }
 }
 
 /// Finds the remote calls of the module in `dir` and of its local children.
 pub fn scan<T: Tree>(loader: &Loader<T>, dir: &str, inputs: Inputs, default_host: &str) -> Scan {
-    scan_with_tests(loader, dir, loader.module(dir), inputs, default_host, &Tests::default())
+    let walk = Walk::distinct(default_host, "default");
+    scan_with_tests(loader, dir, loader.module(dir), inputs, walk, &Tests::default())
 }
 
 fn scan_with_tests<T: Tree>(
@@ -53,16 +85,16 @@ fn scan_with_tests<T: Tree>(
     dir: &str,
     module: Rc<Module>,
     inputs: Inputs,
-    default_host: &str,
+    mut walk: Walk,
     tests: &Tests,
 ) -> Scan {
     let mut collector = Collector { loader, start: dir, scan: Scan::default() };
     let start = Found { module, path: ".".to_owned(), dir: dir.to_owned() };
 
-    let mut walk = Walk::distinct(default_host);
     let is_literal = walk.run(&mut collector, &start, inputs, tests);
     Scan {
         is_literal,
+        uses_workspace: walk.scopes.iter().any(|scope| scope.module().uses_workspace),
         backend_hosts: walk.scopes.first().map(|root| BackendHosts::of(root)).unwrap_or_default(),
         has_problems: !walk.problems.is_empty()
             || (start.module.files.is_empty() && tests.files.is_empty())
@@ -127,31 +159,63 @@ impl Sources {
         Self { engine, loaders: HashMap::new(), watched: Rc::default() }
     }
 
-    pub fn scan(&mut self, tag: &Tag, root: &SourcePath) -> Scan {
+    fn loader(&mut self, tag: &Tag, root: &SourcePath) -> &Loader<WatchedTree> {
         let engine = tag.engine.unwrap_or(self.engine);
-        let loader = self.loaders.entry((root.top.clone(), engine)).or_insert_with(|| {
+        self.loaders.entry((root.top.clone(), engine)).or_insert_with(|| {
             let tree = WatchedTree {
                 disk: DiskTree(root.top.clone()),
                 repository: root.repository.clone(),
                 watched: Rc::clone(&self.watched),
             };
             Loader::new(engine, tree)
-        });
-        let dir = path::split(&root.path).0;
-        let inputs = Inputs::Root(Rc::new(Assignments::load(&tag.vars, loader.tree(), dir)));
+        })
+    }
+
+    /// What the binaries of a root may give it. Only those of the workspace are known.
+    pub fn candidates(
+        &mut self,
+        tag: &Tag,
+        root: &SourcePath,
+        binaries: &Binaries,
+    ) -> Vec<Candidate> {
+        let Some(dir) = root.workspace_dir() else { return Vec::new() };
+        let tree = self.loader(tag, root).tree();
+        binaries.of_root(dir, tree, &|dir| tree.subdirs(dir))
+    }
+
+    pub fn scan(&mut self, tag: &Tag, root: &SourcePath, given: &GivenVariables) -> RootScan {
+        let registry = tag.registry(self.engine);
+        let (loader, dir) = (self.loader(tag, root), path::split(&root.path).0);
+        let environment = tag.vars.clone().into_iter().chain(given.env.clone()).collect();
+        let mut assignments = Assignments::load(&environment, loader.tree(), dir);
+        let mut has_broken_file = false;
+        for file in &given.var_files {
+            match read_attributes(loader.tree(), file) {
+                Ok(attributes) => assignments.add_file(Ok(attributes)),
+                // The engine reports it to the binaries that use it. One that is not there may be generated.
+                Err(_) => has_broken_file |= root.top.join(file).exists(),
+            }
+        }
+        if !given.inputs.is_empty() {
+            assignments.add_json(&given.inputs);
+        }
+        let assignments = Rc::new(assignments);
+
         let tests = loader.tests(dir, &tag.test_directories);
         let module = match &tag.unit_source {
             Some(source) => loader.unit(dir, source),
             None => loader.module(dir),
         };
-        let mut scan =
-            scan_with_tests(loader, dir, module, inputs, tag.registry(self.engine), &tests);
+        let workspace = if given.workspace.is_empty() { "default" } else { &given.workspace };
+        let (inputs, walk) =
+            (Inputs::Root(Rc::clone(&assignments)), Walk::distinct(registry, workspace));
+        let mut scan = scan_with_tests(loader, dir, Rc::clone(&module), inputs, walk, &tests);
         // The build may match such a call with a module elsewhere, which the tag then lists itself.
         let is_listed = |written: &str| {
             tag.roots.iter().any(|root| path::ends_like_source(path::split(&root.path).0, written))
         };
         scan.missing.retain(|written| !is_listed(written));
-        scan
+        RootScan { scan, module, assignments, workspace: workspace.to_owned(), has_broken_file }
     }
 
     pub fn into_watched(self) -> Watched {
@@ -163,6 +227,15 @@ struct WatchedTree {
     disk: DiskTree,
     repository: String,
     watched: Rc<RefCell<Watched>>,
+}
+
+impl WatchedTree {
+    /// Without links, which may lead out of the workspace. `list` watches the directory.
+    fn subdirs(&self, dir: &str) -> Vec<String> {
+        let entries = fs_err::read_dir(self.disk.0.join(dir)).into_iter().flatten().flatten();
+        let subdirs = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        subdirs.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    }
 }
 
 impl Tree for WatchedTree {

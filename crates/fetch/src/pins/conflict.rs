@@ -38,6 +38,9 @@ pub fn read(engine: Engine, text: &str) -> Result<Merged> {
                 ));
             }
             first.fill_from(&pins);
+            for (dir, given) in pins.variables {
+                first.variables.entry(dir).or_default().extend(given);
+            }
             pins = first;
         }
         by_key.insert(key, pins);
@@ -48,6 +51,7 @@ pub fn read(engine: Engine, text: &str) -> Result<Merged> {
         pins.engines.extend(one.engines);
         pins.versions.extend(one.versions);
         pins.packages.extend(one.packages);
+        pins.variables.extend(one.variables);
     }
     Ok(Merged { pins, conflict, choices })
 }

@@ -47,6 +47,9 @@ pub fn entries(engine: Engine, pins: &Pins) -> Entries {
         record.url = record.url.filter(|url| is_recordable(url));
         entries.insert(format!("dependency {key}"), json!(record));
     }
+    for (dir, given) in &pins.variables {
+        entries.insert(format!("environments of //{dir}"), json!(given));
+    }
     entries
 }
 
@@ -102,6 +105,8 @@ fn read_entry(engine: Engine, key: &str, value: Value) -> Result<Pins> {
         } else {
             pins.packages.insert(key.to_owned(), read_package(value)?);
         }
+    } else if let Some(dir) = key.strip_prefix("environments of //") {
+        pins.variables.insert(dir.to_owned(), serde_json::from_value(value)?);
     } else {
         return Err(Problem::new(format!("{key:?} is no kind of pin")));
     }

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::SafeUrl;
 use tf_base::digest;
+use tf_protocol::pins::GivenVariables;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pins {
@@ -29,6 +30,9 @@ pub struct Pins {
     /// By registry address and version, git remote and ref, or URL.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub packages: BTreeMap<String, PackageRecord>,
+    /// By a root's directory, those of its binaries that choose modules and that only `lock` can see.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, BTreeSet<GivenVariables>>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -96,6 +100,7 @@ impl Pins {
     pub fn fill_from(&mut self, weaker: &Self) {
         fill(&mut self.engines, &weaker.engines);
         fill(&mut self.versions, &weaker.versions);
+        fill(&mut self.variables, &weaker.variables);
         fill(&mut self.packages, &weaker.packages);
         for (key, record) in &mut self.packages {
             if let Some(other) =
@@ -111,6 +116,7 @@ impl Pins {
     pub fn subtract(&mut self, other: &Self) {
         self.engines.retain(|version, _| !other.engines.contains_key(version));
         self.versions.retain(|key, _| !other.versions.contains_key(key));
+        self.variables.retain(|dir, _| !other.variables.contains_key(dir));
         self.packages.retain(|key, record| {
             other
                 .packages

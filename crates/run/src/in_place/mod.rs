@@ -22,6 +22,7 @@ use tf_protocol::{
 use tf_workspace::ignore_state_in_git;
 
 pub fn init(target: &mut Target, mut invocation: Invocation) -> Result<i32> {
+    target.root.choose_modules(&invocation)?;
     let root = &target.root.clone();
     refuse_flags(&root.manifest, &invocation)?;
     if std::env::var_os("TF_DATA_DIR").is_some_and(|dir| !dir.is_empty()) {
