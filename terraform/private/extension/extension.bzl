@@ -155,9 +155,6 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     version = toolchain_version or default_version
     tags = _hub_tags(ctx, engine)
 
-    # Bazel does not notice by itself that facts have changed, as they do with `git pull`.
-    ctx.watch(workspace.get_child("MODULE.bazel.lock"))
-
     # The helper inherits this, and it can decide what localterraform.com stands for.
     ctx.getenv("TF_CLOUD_HOSTNAME")
     request = {
@@ -177,9 +174,15 @@ def _extension_impl(ctx, engine, default_version, shipped_checksums):
     if "error" in reply or reply["done"]["must_retry"]:
         retry_extension_next_time(ctx)
     plan = result_of(reply)
+
+    # For each file that is new to it, Bazel checks the last evaluation's inputs again, in order, until one
+    # differs. New files show in the listings, so those come first, and nothing large may come before them.
     watch_listings(ctx, workspace, workspace_note.dirname.dirname, engine, plan["watch"]["directories"])
     for file in plan["watch"]["files"]:
         ctx.watch(file)
+
+    # Bazel does not notice by itself that facts have changed, as they do with `git pull`.
+    ctx.watch(workspace.get_child("MODULE.bazel.lock"))
 
     _declare_releases(engine, version, plan)
     for name, spec in plan["providers"].items():

@@ -1,7 +1,7 @@
 """Drives `tf-fetch`, which decides everything, and does its downloads with Bazel's downloader."""
 
 load("//terraform/private:problems.bzl", "stop")
-load(":helpers.bzl", "executable_name")
+load(":helpers.bzl", "FETCH_STAMP", "executable_name")
 
 SCRATCH = "scratch"
 
@@ -44,7 +44,7 @@ def try_fetch(ctx, workspace, job, request, progress):
         A dict with the job's result under `done`, or a message under `error`.
     """
     helper = ctx.path(Label("@rules_terraform_helpers//:" + executable_name(ctx, "tf-fetch")))
-    ctx.watch(helper)
+    ctx.watch(helper.dirname.get_child(FETCH_STAMP))
 
     # Extensions and repository rules both work two levels below the output base.
     notes = str(ctx.path(".").dirname.dirname.get_child("rules_terraform_notes"))

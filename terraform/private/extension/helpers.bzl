@@ -13,6 +13,9 @@ helpers_toolchain(
 {binaries})
 """
 
+# Changes whenever `tf-fetch` does. Bazel hashes a watched file anew at each check, so it watches this one.
+FETCH_STAMP = "tf-fetch.stamp"
+
 def executable_name(ctx, name):
     return name + (".exe" if ctx.os.name.startswith("windows") else "")
 
@@ -88,6 +91,8 @@ def _helpers_repository_impl(ctx):
         # No toolchain names it, but `bazel fetch --all` and `bazel vendor` still ask for it.
         ctx.file("BUILD.bazel")
         return
+    program = ctx.read(names["fetch"], watch = "no")
+    ctx.file(FETCH_STAMP, "{} {}\n".format(len(program), hash(program)), executable = False)
     ctx.file("BUILD.bazel", _BUILD.format(
         toolchains = repr(str(Label("//terraform/private:toolchains.bzl"))),
         binaries = "".join(["    {} = {},\n".format(helper, repr(name)) for helper, name in names.items()]),

@@ -101,3 +101,18 @@ fn an_edit_resolves_by_itself_and_an_outage_is_not_remembered() {
         json!({"registry.opentofu.org/edit/m/null 3.0.0": "3.0.0"})
     );
 }
+
+/// Bazel checks these inputs again for each new file, and stops at the first that differs.
+#[test]
+fn the_extension_watches_nothing_large_before_its_listings() {
+    let context = &BazelContext::new("tofu");
+    write_app(context, "");
+    context.bazel("query @deps").passes();
+    let base = context.server().home.join("output_base");
+    let lock = context.read(base.join("MODULE.bazel.lock").to_str().unwrap());
+    let start = lock.find("//tofu:extensions.bzl%tofu").unwrap();
+    let before = &lock[start..start + lock[start..].find("//token ").unwrap()];
+    let files = before.split("\"FILE:").skip(1).filter_map(|input| input.split_once(' '));
+    let names = Vec::from_iter(files.filter_map(|(file, _)| file.rsplit('/').next()));
+    assert_eq!(names, ["root.txt", "tf-fetch.stamp"]);
+}

@@ -6,8 +6,10 @@ use super::{
     site::{self, MIB, Site},
 };
 use anyhow::{Context, Result};
+use std::ops::Range;
 
 const GENERATE: &str = "external/rules_terraform+/terraform/generate";
+const DISCOVER: &str = "terraform.discover(name = 'tf')\nuse_repo(terraform, 'tf')";
 
 pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let (few, many) = (roots(bench, 100)?, roots(bench, 1000)?);
@@ -21,6 +23,12 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         "s",
     );
     report.note("The same after an edit to a BUILD file", many.affected[1], "s");
+    report.at_most(
+        "Bytes that Bazel reads for 900 new roots, by their size",
+        new_roots(bench)?,
+        10.0,
+        "×",
+    );
     growth(report, "`generate` on ten times the roots", few.generate, many.generate);
     report.at_most(
         "Building ten times the roots: growth of time",
@@ -61,17 +69,15 @@ struct Roots {
     requests: f64,
 }
 
-/// Each root has four files, a lock and a call of a shared module.
-fn roots(bench: &Bench, count: usize) -> Result<Roots> {
-    let site = Site::new(bench, "terraform.discover(name = 'tf')\nuse_repo(terraform, 'tf')")?;
+/// Each root has four files, a lock and a call of a shared module. Gives their directories.
+fn write_roots(bench: &Bench, site: &Site, numbers: Range<usize>) -> Result<Vec<String>> {
     let null = bench
         .toolbox
         .providers
         .iter()
         .find(|provider| provider.name() == "null")
         .context("no null provider")?;
-    let dirs: Vec<_> =
-        (0..count).map(|number| format!("team{}/root{number}", number / 20)).collect();
+    let dirs: Vec<_> = numbers.map(|number| format!("team{}/root{number}", number / 20)).collect();
     site.write("shared/main.tf", "variable \"name\" {}\nresource \"null_resource\" \"a\" {}\n")?;
     site.write("shared/.terraform.lock.hcl", &null.lock_entry("registry.terraform.io"))?;
     for dir in &dirs {
@@ -88,6 +94,31 @@ fn roots(bench: &Bench, count: usize) -> Result<Roots> {
             site.write(&format!("{dir}/{name}"), text)?;
         }
     }
+    Ok(dirs)
+}
+
+/// What a running server reads in the first command after 100 roots have become 1,000, by the size of the new ones.
+fn new_roots(bench: &Bench) -> Result<f64> {
+    let site = Site::new(bench, DISCOVER)?;
+    let line = "query @tf//team0/root0";
+    write_roots(bench, &site, 0..100)?;
+    // It takes the server a few commands to settle, since the first ones write files that it watches.
+    (0..3).try_for_each(|_| site.bazel(line).map(drop))?;
+    let pid = fs_err::read_to_string(site.output_base().join("server/server.pid.txt"))?;
+    let read = || -> Result<f64> {
+        let figures = fs_err::read_to_string(format!("/proc/{}/io", pid.trim()))?;
+        let bytes = figures.lines().find_map(|line| line.strip_prefix("rchar: "));
+        Ok(bytes.context("no count of the bytes read")?.parse::<f64>()? / MIB)
+    };
+    let added = write_roots(bench, &site, 100..1000)?;
+    let before = read()?;
+    site.bazel(line)?;
+    Ok((read()? - before) / added.iter().map(|dir| site::size(&site.path(dir))).sum::<f64>())
+}
+
+fn roots(bench: &Bench, count: usize) -> Result<Roots> {
+    let site = Site::new(bench, DISCOVER)?;
+    let dirs = write_roots(bench, &site, 0..count)?;
     let one_target = "build //team0/root0:terraform";
     site.bazel("run @rules_terraform//terraform:generate")?;
     site.bazel(one_target)?;
