@@ -1,27 +1,12 @@
 //! Decides which targets each directory needs, and writes BUILD files or tells Gazelle.
 
-mod build_file;
-mod collected;
-mod data;
-mod environments;
-mod gazelle;
-mod generated;
-mod globs;
-mod hints;
-mod ignored_file;
-mod layouts;
-mod packages;
+mod decide;
 mod rule;
 mod scan;
-mod targets;
-mod terragrunt;
-mod unit_rules;
-mod units;
-mod usual_checks;
 mod write;
 
 use clap::Parser;
-use scan::Scan;
+use scan::{modules::Scan, terragrunt, units::Units};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use tf_base::{
@@ -31,7 +16,7 @@ use tf_base::{
 };
 use tf_protocol::Engine;
 use tf_workspace::{Bazel, Launch};
-use units::Units;
+use write::gazelle;
 
 #[derive(Deserialize)]
 struct Request {
@@ -83,7 +68,7 @@ fn generate(launch: &Launch) -> Result<i32> {
     {
         scan.leave_to_terragrunt(&dir);
     }
-    write::build_files(&scan, &units, request.engine_name, flags.check)
+    write::workspace::build_files(&scan, &units, request.engine_name, flags.check)
 }
 
 fn find_terragrunt(launch: &Launch, request: &Request, flags: &Flags) -> Result<PathBuf> {

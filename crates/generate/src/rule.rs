@@ -1,7 +1,40 @@
-//! A target that is to be written.
+//! A target that is to be written, and the names that all three steps share.
 
 use std::collections::{BTreeMap, BTreeSet};
+use tf_address::path;
 use tf_protocol::Engine;
+use tf_workspace::{Directives, UNIT_RULE};
+
+pub const EXPORT_PREFIX: &str = "tf_files";
+pub const PUBLIC: &str = "//visibility:public";
+
+/// Marks the binary of an environment, so that it can be removed with that environment.
+pub const ENVIRONMENT_TAG: &str = "tf_environment";
+
+pub const CHECKS_RULE: &str = "terragrunt_checks";
+pub const UNIT_NAME: &str = "terragrunt";
+
+/// The rules that we write, without the engine's name before them.
+pub const RULES: [&str; 11] = [
+    "checks",
+    "docs",
+    "docs_test",
+    "lint_test",
+    "module",
+    "binary",
+    "validate_test",
+    "fmt_test",
+    "test",
+    "providers_lock_test",
+    "providers_lock",
+];
+
+/// The two write a list of files differently, and each removes only what it could have written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writer {
+    Generate,
+    Gazelle,
+}
 
 #[derive(Clone, Default)]
 pub struct Rule {
@@ -78,4 +111,37 @@ impl Value {
     pub fn flag(is_set: bool) -> Self {
         if is_set { Self::True } else { Self::Absent }
     }
+}
+
+/// The rule that a function is, or stands for by a `map_kind` directive.
+pub fn unmapped_kind<'a>(function: &'a str, directives: &'a Directives) -> &'a str {
+    let mapping = directives.mapped_kinds.iter().find(|(_, (mapped, _))| mapped == function);
+    mapping.map_or(function, |(kind, _)| kind)
+}
+
+/// Which of our rules a function is or stands for, whatever the engine.
+pub fn role_of(function: &str, directives: &Directives) -> Option<&'static str> {
+    let kind = unmapped_kind(function, directives);
+    if kind == "filegroup" {
+        return Some("filegroup");
+    }
+    if let Some(role) = [UNIT_RULE, CHECKS_RULE].into_iter().find(|rule| *rule == kind) {
+        return Some(role);
+    }
+    let without_engine = Engine::ALL
+        .into_iter()
+        .find_map(|engine| kind.strip_prefix(engine.name())?.strip_prefix('_'));
+    RULES.into_iter().find(|rule| Some(*rule) == without_engine)
+}
+
+pub fn label(package: &str, name: &str) -> String {
+    if path::split(package).1 == name {
+        format!("//{package}")
+    } else {
+        format!("//{package}:{name}")
+    }
+}
+
+pub fn is_package_name(dir: &str) -> bool {
+    dir.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b':' && byte != b'\\')
 }

@@ -21,6 +21,8 @@ mod survey;
 mod targets;
 mod universe;
 
+pub mod directories;
+
 pub use checks::MissingOutput;
 pub use declared::{Declared, Module};
 pub use edges::{Doubt, Reads};

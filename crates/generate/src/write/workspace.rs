@@ -1,14 +1,18 @@
 //! `//terraform:generate`: writes the BUILD files that are ours, and says what the others lack.
 
+use super::{
+    build_file::{self, Merged},
+    ignored_file,
+};
 use crate::{
-    build_file::{self, HEADER, Merged},
-    generated::Writer,
-    hints, ignored_file,
-    packages::{Packages, can_edit},
-    rule::Rule,
-    scan::Scan,
-    targets::Targets,
-    units::Units,
+    decide::{packages::Packages, targets::Targets},
+    rule::{Rule, Writer},
+    scan::{
+        existing::{HEADER, can_edit, split_at_header},
+        hints,
+        modules::Scan,
+        units::Units,
+    },
 };
 use std::collections::BTreeSet;
 use tf_address::path;
@@ -52,7 +56,7 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
             Some((name, _)) if !can_edit(directory) => {
                 problems.extend(advice(&path::child(dir, name), rules, directory))
             }
-            Some((_, text)) if rules.is_empty() && build_file::split_at_header(text).is_none() => {}
+            Some((_, text)) if rules.is_empty() && split_at_header(text).is_none() => {}
             None if deployed.is_some() => problems.extend(deployed),
             _ => match update(dir, directory, rules, has_targets) {
                 Ok(change) => changes.extend(change),

@@ -1,19 +1,17 @@
 //! Which directories are Bazel packages, and how one gets at the files of another.
 
+use super::{collected::Collectors, globs::Excludes};
 use crate::{
-    build_file::{HEADER, is_only_comments, split_at_header},
-    collected::Collectors,
-    generated::{Writer, is_generated},
-    globs::{self, Excludes},
-    rule::{Files, Glob, Rule, Value},
-    scan::Scan,
+    rule::{EXPORT_PREFIX, Files, Glob, PUBLIC, Rule, Value, Writer, is_package_name, label},
+    scan::{
+        existing::{can_edit, only_exports_files},
+        files,
+        modules::Scan,
+    },
 };
 use std::collections::BTreeMap;
 use tf_address::path;
-use tf_workspace::{Directory, starlark};
-
-pub const EXPORT_PREFIX: &str = "tf_files";
-pub const PUBLIC: &str = "//visibility:public";
+use tf_workspace::starlark;
 
 pub struct Packages<'a> {
     scan: &'a Scan,
@@ -80,7 +78,7 @@ impl<'a> Packages<'a> {
     ) -> Files {
         let (checkout, is_package) =
             (&self.scan.checkout, |dir: &str| self.rules.contains_key(dir));
-        let found = globs::files_below(checkout, &path::child(package, inside), is_package)
+        let found = files::files_below(checkout, &path::child(package, inside), is_package)
             .into_iter()
             .map(|file| path::child(inside, &file));
         let wanted = found
@@ -89,7 +87,7 @@ impl<'a> Packages<'a> {
         let (secret, matched): (Vec<_>, Vec<_>) = wanted
             .partition(|file| Excludes::is_linked_to_secret(checkout, &path::child(package, file)));
         let mut excludes =
-            self.excludes.own(checkout, package, &globs::dirs_below(checkout, package, is_package));
+            self.excludes.own(checkout, package, &files::dirs_below(checkout, package, is_package));
         excludes.extend(secret);
         let own_states = self.states.iter().filter_map(|file| path::below(package, file));
         excludes.extend(own_states.flat_map(|file| [file.to_owned(), format!("{file}.*backup")]));
@@ -213,35 +211,4 @@ impl<'a> Packages<'a> {
         }
         labels
     }
-}
-
-/// Whether `generate` may write the directory's BUILD file. One with nothing but comments is only
-/// there for its directives.
-pub fn can_edit(directory: &Directory) -> bool {
-    let text = directory.build_file.as_ref().map_or("", |(_, text)| text);
-    split_at_header(text).is_some() || is_only_comments(text)
-}
-
-fn only_exports_files(directory: &Directory) -> bool {
-    let text = directory.build_file.as_ref().and_then(|(_, text)| text.strip_prefix(HEADER));
-    let is_ours = |statement: &starlark::Piece| match statement.as_call() {
-        Some(("load", _)) => true,
-        Some(("filegroup", _)) => is_generated(statement, "filegroup", Writer::Generate),
-        _ => false,
-    };
-    text.filter(|text| !text.contains('#'))
-        .and_then(|text| starlark::split(text, '\n'))
-        .is_some_and(|statements| statements.iter().all(is_ours))
-}
-
-pub fn label(package: &str, name: &str) -> String {
-    if path::split(package).1 == name {
-        format!("//{package}")
-    } else {
-        format!("//{package}:{name}")
-    }
-}
-
-pub fn is_package_name(dir: &str) -> bool {
-    dir.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b':' && byte != b'\\')
 }

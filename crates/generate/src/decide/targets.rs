@@ -1,14 +1,18 @@
 //! The targets of every directory.
 
+use super::packages::Packages;
 use crate::{
-    data,
-    environments::{self, Environment},
-    generated::{Writer, role_of},
-    hints,
-    packages::{EXPORT_PREFIX, PUBLIC, Packages, is_package_name, label},
-    rule::{Glob, Rule, Value},
-    scan::Scan,
-    units::Units,
+    rule::{
+        ENVIRONMENT_TAG, EXPORT_PREFIX, Glob, PUBLIC, Rule, Value, Writer, is_package_name, label,
+        role_of,
+    },
+    scan::{
+        data,
+        environments::{self, Environment},
+        hints,
+        modules::Scan,
+        units::Units,
+    },
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
@@ -328,7 +332,7 @@ impl<'a> Targets<'a> {
             let mut attributes = shared.clone();
             attributes.extend([
                 ("backend_config_files", Value::Ordered(self.labels(dir, &backend_config_files))),
-                ("tags", Value::Additions([environments::TAG.to_owned()].into())),
+                ("tags", Value::Additions([ENVIRONMENT_TAG.to_owned()].into())),
                 ("var_files", Value::Ordered(self.labels(dir, &var_files))),
                 ("workspace", workspace.map_or(Value::Absent, Value::Text)),
             ]);

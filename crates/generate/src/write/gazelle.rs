@@ -1,12 +1,10 @@
 //! Describes the whole workspace to the Gazelle language, as one JSON document on stdout.
 
+use super::{generated::is_generated, usual_checks};
 use crate::{
-    generated::{Writer, is_generated, role_of, unmapped_kind},
-    rule::{Rule, Value},
-    scan::Scan,
-    targets::Targets,
-    units::Units,
-    usual_checks,
+    decide::targets::Targets,
+    rule::{Rule, Value, Writer, role_of, unmapped_kind},
+    scan::{modules::Scan, units::Units},
 };
 use serde::Serialize;
 use serde_json::json;

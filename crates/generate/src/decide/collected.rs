@@ -1,9 +1,10 @@
 //! The directories whose whole content some module deploys. A BUILD file in one would be deployed too.
 
-use crate::scan::{ANY, Scan};
+use crate::scan::modules::Scan;
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::Place;
+use tf_repo::directories::ANY;
 
 /// By the directory in which each starts to look.
 pub struct Collectors(BTreeMap<String, Vec<Collector>>);

@@ -1,11 +1,12 @@
 //! Globs that never take in state, `.terraform/` or what git ignores, even in files still to come.
 
-use crate::scan::is_hidden;
+use crate::scan::files::dirs_below;
 use globset::GlobSet;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_base::glob;
 use tf_protocol::names;
+use tf_repo::directories::is_hidden;
 use tf_workspace::Checkout;
 
 /// Dotfiles, Bazel's own files, state, saved plans, and names that cannot be labels.
@@ -128,58 +129,6 @@ impl Excludes {
         let own = set(own);
         files.iter().filter(move |file| self.shared_set.is_match(file) || own.is_match(file))
     }
-}
-
-/// Not even a module that names such a file gets it.
-pub fn is_never_declared(file: &str) -> bool {
-    names::is_named_like_state(file)
-        || file.contains([':', '\\'])
-        || matches!(path::split(file).1, "BUILD" | "BUILD.bazel")
-}
-
-/// The files in `dir` and below, by their path from there, down to each directory that `is_boundary`.
-pub fn files_below(
-    checkout: &Checkout,
-    dir: &str,
-    is_boundary: impl Fn(&str) -> bool,
-) -> Vec<String> {
-    let in_dir = |below: &str| {
-        checkout.directories[below]
-            .files
-            .iter()
-            .map(|name| path::child(below, name))
-            .collect::<Vec<_>>()
-    };
-    let mut files = Vec::new();
-    for below in dirs_below(checkout, dir, &is_boundary) {
-        files.extend(in_dir(below));
-        // Bazel follows a link to a directory, as far as that is no package.
-        for link in checkout.directories[below].links.iter().map(|name| path::child(below, name)) {
-            if let Some(real) = checkout.real_path(&link).filter(|real| !is_boundary(real)) {
-                let linked = dirs_below(checkout, &real, &is_boundary).into_iter().flat_map(in_dir);
-                files.extend(linked.map(|file| path::child(&link, &path::relative(&real, &file))));
-            }
-        }
-    }
-    files.iter().map(|file| path::relative(dir, file)).collect()
-}
-
-pub fn dirs_below<'a>(
-    checkout: &'a Checkout,
-    dir: &str,
-    is_boundary: impl Fn(&str) -> bool,
-) -> Vec<&'a str> {
-    let candidates = checkout
-        .directories
-        .range(dir.to_owned()..)
-        .map(|(name, _)| name.as_str())
-        .take_while(|name| name.starts_with(dir));
-    candidates
-        .filter(|name| {
-            path::contains(dir, name)
-                && !path::ancestors(name).take_while(|above| *above != dir).any(&is_boundary)
-        })
-        .collect()
 }
 
 fn set(patterns: &BTreeSet<String>) -> GlobSet {

@@ -1,6 +1,6 @@
 //! Recognises the files with which a root is deployed several times, and suggests the directives for them.
 
-use crate::{environments::names_that_fit, globs, scan::Scan};
+use super::{environments::names_that_fit, files, modules::Scan};
 use std::collections::BTreeSet;
 use tf_address::path;
 
@@ -85,12 +85,12 @@ fn is_variable_file(file: &str) -> bool {
 /// The root's own files and those that it may share, by their paths from it.
 fn files_in_reach(scan: &Scan, dir: &str) -> Vec<String> {
     let (checkout, is_module) = (&scan.checkout, |dir: &str| scan.modules.contains_key(dir));
-    let mut files = globs::files_below(checkout, dir, is_module);
+    let mut files = files::files_below(checkout, dir, is_module);
     for above in path::ancestors(dir).skip(1).take(2) {
         for shared in SHARED_DIRECTORIES.map(|name| path::child(above, name)) {
             let is_root = scan.modules.get(&shared).is_some_and(|module| module.is_root);
             if !path::contains(&shared, dir) && !is_root {
-                let found = globs::files_below(checkout, &shared, is_module);
+                let found = files::files_below(checkout, &shared, is_module);
                 files.extend(
                     found.iter().map(|file| path::relative(dir, &path::child(&shared, file))),
                 );

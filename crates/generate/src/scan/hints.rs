@@ -1,6 +1,6 @@
 //! Points out mistyped directives, and layouts for which a directive would give better targets.
 
-use crate::{layouts, scan::Scan};
+use super::{layouts, modules::Scan};
 use std::collections::{BTreeMap, BTreeSet};
 
 use tf_base::{Place, Problem, problem};

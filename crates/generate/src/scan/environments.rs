@@ -1,14 +1,11 @@
 //! The environments of a root, as the two directives describe them.
 
-use crate::scan::Scan;
+use super::modules::Scan;
 use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{Problem, problem};
 use tf_config::file_names;
 use tf_workspace::{Checkout, EnvironmentNames, EnvironmentTemplate};
-
-/// Marks the binary of an environment, so that it can be removed with that environment.
-pub const TAG: &str = "tf_environment";
 
 const ENV: &str = "{env}";
 

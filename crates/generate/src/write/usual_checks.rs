@@ -2,10 +2,7 @@
 //!
 //! A check stays a target of its own if the user has changed it or mapped its kind. The macro then skips it.
 
-use crate::{
-    generated::role_of,
-    rule::{Rule, Value},
-};
+use crate::rule::{Rule, Value, role_of};
 use tf_workspace::{
     Directives,
     starlark::{self, Piece},

@@ -1,9 +1,8 @@
-//! What is known of a workspace before any target is chosen.
+//! Each directory of configuration with the local modules that it calls, before there are any targets.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
-    path::Path,
     rc::Rc,
 };
 use tf_address::{ModuleSource, path};
@@ -13,16 +12,7 @@ use tf_config::{
     Resolver, Tests, Tree, Walk,
 };
 use tf_protocol::Engine;
-use tf_workspace::{
-    Checkout,
-    discover::{self, DiscoverTag, Tags},
-};
-
-pub struct Scan {
-    pub checkout: Checkout,
-    pub modules: BTreeMap<String, ModuleDir>,
-    pub tags: Tags,
-}
+use tf_workspace::Checkout;
 
 /// Stands for the workspace and for each variable in a second walk, which finds all that a path could name.
 pub const ANY: &str = "\u{1}";
@@ -57,77 +47,22 @@ pub struct ModuleDir {
     pub warnings: Vec<Problem>,
 }
 
-impl Scan {
-    pub fn of(top: &Path, default_engine: Engine) -> Result<Self> {
-        let tags = discover::read_tags(top)?;
-        let named = tags.discovers.iter().flat_map(|tag| tag.dirs.iter().cloned());
-        let checkout = Checkout::scan(top, &Vec::from_iter(named.chain([String::new()])));
-        checkout.check_git()?;
-        let mut scan = Self { checkout, modules: BTreeMap::new(), tags };
-        let engines: BTreeMap<_, _> = (scan.checkout.directories.keys())
-            .filter_map(|dir| {
-                let default = match scan.discover(dir) {
-                    Some(tag) if tag.engine.dialect().tag_chooses_engine => tag.engine,
-                    _ => default_engine,
-                };
-                Some((dir.clone(), scan.checkout.engine_of(dir, default)?))
-            })
-            .collect();
-        let loaders =
-            Engine::ALL.map(|engine| (engine, Loader::new(engine, Visible(&scan.checkout))));
-        let all =
-            AllModules { checkout: &scan.checkout, engines: &engines, loaders: loaders.into() };
+impl ModuleDir {
+    /// Reads each of these directories, as its engine would.
+    pub fn all(checkout: &Checkout, engines: &BTreeMap<String, Engine>) -> BTreeMap<String, Self> {
+        let loaders = Engine::ALL.map(|engine| (engine, Loader::new(engine, Visible(checkout))));
+        let all = AllModules { checkout: checkout, engines, loaders: loaders.into() };
         let mut test_directories =
-            Engine::ALL.map(|engine| (engine, scan.checkout.test_directories(engine)));
+            Engine::ALL.map(|engine| (engine, checkout.test_directories(engine)));
         let mut modules = BTreeMap::new();
-        for (dir, engine) in &engines {
+        for (dir, engine) in engines {
             let of_engine = test_directories.iter_mut().find(|(other, _)| other == engine);
             let own = of_engine.and_then(|(_, found)| found.remove(dir)).unwrap_or_default();
             modules.insert(dir.clone(), ModuleDir::of(dir, *engine, own, &all));
         }
-        scan.modules = modules;
-        Ok(scan)
+        modules
     }
 
-    /// A module that Terragrunt runs is no root, although it may have a backend block for Terragrunt to fill in.
-    pub fn leave_to_terragrunt(&mut self, dir: &str) {
-        let Some((module, directory)) =
-            self.modules.get_mut(dir).zip(self.checkout.directories.get(dir))
-        else {
-            return;
-        };
-        let binary_rule = format!("{}_binary", module.engine);
-        if directory.directives.is_root.is_none() && !directory.calls(&binary_rule) {
-            (module.is_root, module.is_run_by_terragrunt) = (false, true);
-        }
-    }
-
-    /// The file that each local backend names, whether or not it exists yet.
-    pub fn local_states(&self) -> Vec<String> {
-        let state_of = |(dir, module): (&String, &ModuleDir)| {
-            let backend = module.source.backend.as_ref().filter(|block| block.kind == "local")?;
-            path::join(dir, backend.settings.get("path")?.plain_string()?)
-        };
-        self.modules.iter().filter_map(state_of).collect()
-    }
-
-    /// The label of the hub package that `discover` gives a directory.
-    pub fn discovered_hub(&self, dir: &str) -> Option<String> {
-        self.discover(dir).map(|tag| {
-            if dir.is_empty() { format!("@{}", tag.name) } else { format!("@{}//{dir}", tag.name) }
-        })
-    }
-
-    pub fn discover(&self, dir: &str) -> Option<&DiscoverTag> {
-        // A tag finds nothing hidden below its directories.
-        let covers = |covered: &String| {
-            path::contains(covered, dir) && !is_hidden(path::below(covered, dir).unwrap_or(""))
-        };
-        self.tags.discovers.iter().find(|tag| tag.dirs.iter().any(covers))
-    }
-}
-
-impl ModuleDir {
     fn of(dir: &str, engine: Engine, test_directories: Vec<String>, all: &AllModules) -> Self {
         let loader = &all.loaders[&engine];
         let (module, tree) = (&loader.module(dir), loader.tree());

@@ -1,8 +1,7 @@
 //! `terraform_ignored.bzl`, which holds all that the modules' globs leave out, so that no BUILD file has to.
 
 use crate::{
-    globs::Excludes,
-    packages::Packages,
+    decide::{globs::Excludes, packages::Packages},
     rule::{Glob, Value},
 };
 use std::collections::{BTreeMap, BTreeSet};

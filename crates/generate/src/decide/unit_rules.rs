@@ -1,18 +1,14 @@
 //! The targets of a Terragrunt unit.
 
+use super::targets::Targets;
 use crate::{
-    packages::{PUBLIC, is_package_name, label},
-    rule::{Rule, Value},
-    targets::Targets,
-    units::{Unit, Units},
+    rule::{CHECKS_RULE, PUBLIC, Rule, UNIT_NAME, Value, is_package_name, label},
+    scan::units::{Unit, Units},
 };
 use tf_address::path;
 use tf_base::problem;
 use tf_config::unit::local_directories;
 use tf_workspace::UNIT_RULE;
-
-pub const CHECKS_RULE: &str = "terragrunt_checks";
-pub const NAME: &str = "terragrunt";
 
 impl Targets<'_> {
     pub(crate) fn unit_rules(&mut self, dir: &str, unit: &Unit, units: &Units) -> Vec<Rule> {
@@ -55,7 +51,7 @@ impl Targets<'_> {
             {
                 label(other, root.engine.name())
             }
-            _ => label(other, NAME),
+            _ => label(other, UNIT_NAME),
         };
         let engine = match unit.engine.name() {
             // The macro's default.
@@ -82,7 +78,7 @@ impl Targets<'_> {
 
         let offline = if unit.works_offline { None } else { Some("validate".to_owned()) };
         let checks = vec![
-            ("binary", Value::Text(format!(":{NAME}"))),
+            ("binary", Value::Text(format!(":{UNIT_NAME}"))),
             ("engine", engine),
             ("hub", text(&hub.unwrap_or_default())),
             ("prefix", text(if scan.modules.contains_key(dir) { "terragrunt." } else { "" })),
@@ -91,7 +87,7 @@ impl Targets<'_> {
         vec![
             Rule {
                 kind: UNIT_RULE.to_owned(),
-                name: NAME.to_owned(),
+                name: UNIT_NAME.to_owned(),
                 attributes,
                 visibility,
                 declares: Vec::new(),

@@ -1,14 +1,12 @@
 //! Which files a module needs beyond those of its own package.
 
-use crate::{
-    globs,
-    scan::{ANY, ModuleDir, Scan, is_hidden},
-};
+use super::{files, modules::Scan};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_base::{Problem, Result};
 use tf_config::{Reach, file_names};
 use tf_protocol::names::LOCK_FILE;
+use tf_repo::directories::{ANY, ModuleDir, is_hidden};
 use tf_workspace::Checkout;
 
 /// The files and directories that the module reads and that do not come with it or its children.
@@ -117,7 +115,7 @@ fn resolve(
         .get(parent)
         .is_some_and(|directory| directory.files.iter().any(|file| file == name))
     {
-        return Ok(Vec::from_iter((!globs::is_never_declared(name)).then_some(target)));
+        return Ok(Vec::from_iter((!files::is_never_declared(name)).then_some(target)));
     }
     if !checkout.directories.contains_key(&target) {
         let hidden = hidden_files(checkout, &target);
@@ -129,7 +127,7 @@ fn resolve(
     let matching = || {
         let (matcher, mut files) = (
             tf_base::glob::matcher(pattern?).ok()?,
-            globs::files_below(checkout, &target, |_| false),
+            files::files_below(checkout, &target, |_| false),
         );
         files.extend(in_hidden_directories(checkout, &target));
         files.retain(|file| matcher.is_match(file) && can_be_data(file));
@@ -170,7 +168,7 @@ fn all_it_could_name(checkout: &Checkout, dir: &str, reach: &Reach) -> Vec<Strin
             .collect();
     }
     let mut found = Vec::new();
-    for below in globs::dirs_below(checkout, &start, |_| false) {
+    for below in files::dirs_below(checkout, &start, |_| false) {
         if pattern.is_some() && matcher.is_match(below) {
             let written = path::relative(dir, below);
             found.extend(
@@ -188,7 +186,7 @@ fn all_it_could_name(checkout: &Checkout, dir: &str, reach: &Reach) -> Vec<Strin
 /// The files in the hidden directories below `dir`, by their paths from it.
 fn in_hidden_directories(checkout: &Checkout, dir: &str) -> Vec<String> {
     let mut files = Vec::new();
-    for below in globs::dirs_below(checkout, dir, |_| false) {
+    for below in files::dirs_below(checkout, dir, |_| false) {
         for entry in fs_err::read_dir(checkout.top.join(below)).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let hidden = path::child(below, &name);
@@ -210,7 +208,7 @@ fn hidden_files(checkout: &Checkout, target: &str) -> Vec<String> {
     let dir = if on_disk.is_dir() { target } else { path::split(target).0 };
     let inside = checkout.scan_also(dir);
     let files =
-        globs::files_below(&inside, dir, |_| false).into_iter().map(|name| path::child(dir, &name));
+        files::files_below(&inside, dir, |_| false).into_iter().map(|name| path::child(dir, &name));
     files
         .filter(|file| {
             path::contains(target, file) && can_be_data(file) && inside.ignored_by(file).is_none()
@@ -219,5 +217,5 @@ fn hidden_files(checkout: &Checkout, target: &str) -> Vec<String> {
 }
 
 fn can_be_data(file: &str) -> bool {
-    !globs::is_never_declared(file) && !file.ends_with(LOCK_FILE)
+    !files::is_never_declared(file) && !file.ends_with(LOCK_FILE)
 }

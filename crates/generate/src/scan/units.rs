@@ -1,7 +1,8 @@
 //! What the target of each Terragrunt unit has to declare.
 
-use crate::{
-    scan::Scan,
+use super::{
+    files::is_never_declared,
+    modules::Scan,
     terragrunt::{Evaluation, Listed, PLACEHOLDER, Terragrunt, placeholders},
 };
 use std::{
@@ -264,8 +265,7 @@ fn named_in(checkout: &Checkout, dir: &str, file: &str) -> Vec<String> {
             .chain([path::split(file).0])
             .filter_map(|base| path::join(base, word));
         found.extend(candidates.filter(|file| {
-            checkout.top.join(file).is_file()
-                && !crate::globs::is_never_declared(path::split(file).1)
+            checkout.top.join(file).is_file() && !is_never_declared(path::split(file).1)
         }));
     }
     found

@@ -1,59 +1,13 @@
 //! Tells the targets that we wrote, and may remove again, from those that the user added. Both
 //! `generate` and the Gazelle language go by this.
 
-use crate::{
-    environments, ignored_file,
-    packages::EXPORT_PREFIX,
-    unit_rules::{self, CHECKS_RULE},
-};
+use super::ignored_file;
+use crate::rule::{CHECKS_RULE, ENVIRONMENT_TAG, EXPORT_PREFIX, UNIT_NAME, Writer};
 use tf_protocol::Engine;
 use tf_workspace::{
-    Directives, UNIT_RULE,
+    UNIT_RULE,
     starlark::{self, Piece},
 };
-
-/// The rules that we write, without the engine's name before them.
-pub const RULES: [&str; 11] = [
-    "checks",
-    "docs",
-    "docs_test",
-    "lint_test",
-    "module",
-    "binary",
-    "validate_test",
-    "fmt_test",
-    "test",
-    "providers_lock_test",
-    "providers_lock",
-];
-
-/// The two write a list of files differently, and each removes only what it could have written.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Writer {
-    Generate,
-    Gazelle,
-}
-
-/// The rule that a function is, or stands for by a `map_kind` directive.
-pub fn unmapped_kind<'a>(function: &'a str, directives: &'a Directives) -> &'a str {
-    let mapping = directives.mapped_kinds.iter().find(|(_, (mapped, _))| mapped == function);
-    mapping.map_or(function, |(kind, _)| kind)
-}
-
-/// Which of our rules a function is or stands for, whatever the engine.
-pub fn role_of(function: &str, directives: &Directives) -> Option<&'static str> {
-    let kind = unmapped_kind(function, directives);
-    if kind == "filegroup" {
-        return Some("filegroup");
-    }
-    if let Some(role) = [UNIT_RULE, CHECKS_RULE].into_iter().find(|rule| *rule == kind) {
-        return Some(role);
-    }
-    let without_engine = Engine::ALL
-        .into_iter()
-        .find_map(|engine| kind.strip_prefix(engine.name())?.strip_prefix('_'));
-    RULES.into_iter().find(|rule| Some(*rule) == without_engine)
-}
 
 /// Whether a target looks just like one that `writer` would write.
 pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
@@ -79,7 +33,7 @@ pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
     let test_directory =
         statement.argument("test_directory").and_then(|code| starlark::unquote(&code));
     match (role, name) {
-        (UNIT_RULE, unit_rules::NAME) | (CHECKS_RULE, CHECKS_RULE) => writer == Writer::Generate,
+        (UNIT_RULE, UNIT_NAME) | (CHECKS_RULE, CHECKS_RULE) => writer == Writer::Generate,
         ("module", _) if writer == Writer::Gazelle => is_list,
         ("module", _) => ignored_file::symbols().any(|symbol| srcs.contains(&symbol)),
         ("filegroup", _) => {
@@ -108,5 +62,5 @@ pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
 }
 
 pub fn is_environment(binary: &Piece) -> bool {
-    binary.argument("tags").is_some_and(|tags| tags.contains(&starlark::quote(environments::TAG)))
+    binary.argument("tags").is_some_and(|tags| tags.contains(&starlark::quote(ENVIRONMENT_TAG)))
 }

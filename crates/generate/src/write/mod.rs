@@ -1,0 +1,8 @@
+//! Merges the targets into BUILD files, or describes them to Gazelle.
+
+mod build_file;
+pub mod gazelle;
+mod generated;
+mod ignored_file;
+mod usual_checks;
+pub mod workspace;
