@@ -6,7 +6,7 @@ mod scan;
 mod write;
 
 use clap::Parser;
-use scan::{modules::Scan, terragrunt, units::Units};
+use scan::{Findings, modules::Scan, terragrunt, units::Units};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use tf_base::{
@@ -48,7 +48,8 @@ fn main() {
         }
         match &std::env::args_os().collect::<Vec<_>>()[..] {
             [_, command, top] if command == "gazelle" => {
-                gazelle::describe(&Scan::of(Path::new(top), Engine::Terraform)?)
+                let scan = Scan::of(Path::new(top), Engine::Terraform)?;
+                gazelle::describe(&Findings::of(scan, Units::default()))
             }
             _ => generate(&Launch::find()?),
         }
@@ -58,17 +59,10 @@ fn main() {
 fn generate(launch: &Launch) -> Result<i32> {
     let (request, flags): (Request, _) =
         (launch.request()?, Flags::parse_from(launch.long_flags()));
-    let mut scan = Scan::of(&launch.require_workspace()?, request.engine_name)?;
+    let scan = Scan::of(&launch.require_workspace()?, request.engine_name)?;
     let units =
         Units::of(&scan, request.engine_name, || find_terragrunt(launch, &request, &flags))?;
-    for dir in units
-        .source_dirs(&scan.checkout)
-        .into_iter()
-        .chain(units.evaluated.keys().chain(&units.unknown).cloned())
-    {
-        scan.leave_to_terragrunt(&dir);
-    }
-    write::workspace::build_files(&scan, &units, request.engine_name, flags.check)
+    write::workspace::build_files(&Findings::of(scan, units), request.engine_name, flags.check)
 }
 
 fn find_terragrunt(launch: &Launch, request: &Request, flags: &Flags) -> Result<PathBuf> {

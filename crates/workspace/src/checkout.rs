@@ -40,8 +40,10 @@ pub struct Checkout {
 pub struct Directory {
     /// Sorted, and without those that git ignores.
     pub files: Vec<String>,
-    /// The names of its links to directories.
-    pub links: Vec<String>,
+    /// The name of each of its links to a directory, and where that is if it is in the checkout.
+    pub links: BTreeMap<String, Option<String>>,
+    /// Those of its files that are links.
+    pub file_links: Vec<String>,
     /// The name and text of its BUILD file.
     pub build_file: Option<(String, String)>,
     pub directives: Directives,
@@ -210,7 +212,8 @@ impl Checkout {
     /// Records one directory, and gives its subdirectories.
     fn visit(&mut self, dir: &str, within: &[String]) -> Result<Vec<String>> {
         let is_named = |subdir: &str| within.iter().any(|named| path::contains(subdir, named));
-        let (mut names, mut subdirs, mut links) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut names, mut subdirs) = (Vec::new(), Vec::new());
+        let (mut links, mut file_links) = (BTreeMap::new(), Vec::new());
         // By name, with the hidden ones and the links.
         let mut all_subdirs = Vec::new();
         for entry in fs_err::read_dir(self.top.join(dir))? {
@@ -227,9 +230,13 @@ impl Checkout {
             {
                 subdirs.push(path::child(dir, &name));
             } else if kind.is_file() || (kind.is_symlink() && entry.path().is_file()) {
+                if kind.is_symlink() {
+                    file_links.push(name.clone());
+                }
                 names.push(name);
             } else if kind.is_symlink() && entry.path().is_dir() && !name.starts_with("bazel-") {
-                links.push(name);
+                let real = self.real_path(&path::child(dir, &name));
+                links.insert(name, real);
             }
         }
         let has = |wanted: &str| names.iter().any(|name| name == wanted);
@@ -239,8 +246,12 @@ impl Checkout {
 
         let inherited =
             self.directories.get(path::split(dir).0).map(|parent| parent.directives.clone());
-        let mut directory =
-            Directory { directives: inherited.unwrap_or_default(), links, ..Directory::default() };
+        let mut directory = Directory {
+            directives: inherited.unwrap_or_default(),
+            links,
+            file_links,
+            ..Directory::default()
+        };
         if let Some(name) = BUILD_FILES.into_iter().find(|name| has(name)) {
             let text = self.strict_text(&path::child(dir, name))?;
             directory.problems = directory.directives.read(&path::child(dir, name), &text);

@@ -216,6 +216,26 @@ fn the_pure_libraries_stay_pure() {
     }
 }
 
+#[test]
+fn generate_decides_without_files_or_build_text() {
+    let in_step = |step: &str, pattern: &str| {
+        let mut files = files_with(pattern);
+        files.retain(|name| name.starts_with(&format!("crates/generate/src/{step}")));
+        files.retain(|name| !name.ends_with("/cases.rs"));
+        files
+    };
+    let files = r"fs_err|std::(fs|path|env|process)|files::(read|write)|\.top\b|real_path|ignored_by|scan_also";
+    let build_text = r"starlark|\.build_file|\.statements\(|\.calls\(|declared_unit";
+    for pattern in [files, build_text] {
+        assert!(!in_step("scan/", pattern).is_empty());
+        assert_eq!(in_step("decide/", pattern), [""; 0]);
+    }
+    // Each step knows only those before it.
+    assert_eq!(in_step("rule.rs", r"\b(crate|super)::"), [""; 0]);
+    assert_eq!(in_step("scan/", r"\b(decide|write)::"), [""; 0]);
+    assert_eq!(in_step("decide/", r"\bwrite::"), [""; 0]);
+}
+
 fn is_in(file: &str, crates: &[&str]) -> bool {
     crates.iter().any(|name| file.starts_with(&format!("crates/{name}/")))
 }

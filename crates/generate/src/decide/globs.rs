@@ -68,15 +68,16 @@ impl Excludes {
     /// What else `package` must exclude, from the `.gitignore` files above it and in `dirs` below it.
     pub fn own(&self, checkout: &Checkout, package: &str, dirs: &[&str]) -> BTreeSet<String> {
         let mut patterns = Self::ignored_in(checkout, package, dirs);
-        for link in dirs.iter().flat_map(|dir| {
-            checkout.directories[*dir].links.iter().map(|name| path::child(dir, name))
-        }) {
-            let Some(real) = checkout.real_path(&link) else { continue };
+        let links = dirs.iter().flat_map(|dir| {
+            let links = checkout.directories[*dir].links.iter();
+            links.filter_map(|(name, real)| Some((path::child(dir, name), real.as_ref()?)))
+        });
+        for (link, real) in links {
             // One that was not scanned is hidden or ignored.
             let inside = path::relative(package, &link);
-            match checkout.directories.contains_key(&real) {
+            match checkout.directories.contains_key(real) {
                 true => patterns.extend(
-                    Self::ignored_in(checkout, &real, &dirs_below(checkout, &real, |_| false))
+                    Self::ignored_in(checkout, real, &dirs_below(checkout, real, |_| false))
                         .iter()
                         .map(|pattern| format!("{inside}/{pattern}")),
                 ),
@@ -104,16 +105,6 @@ impl Excludes {
             }
         }
         patterns
-    }
-
-    /// Whether `file` leads, by a link, to state or to something that git ignores.
-    pub fn is_linked_to_secret(checkout: &Checkout, file: &str) -> bool {
-        let real = path::ancestors(file)
-            .any(|part| !part.is_empty() && checkout.top.join(part).is_symlink())
-            .then(|| checkout.real_path(file));
-        real.flatten().is_some_and(|real| {
-            names::is_named_like_state(&real) || checkout.ignored_by(&real).is_some()
-        })
     }
 
     pub fn is_declared(&self, file: &str) -> bool {

@@ -1,7 +1,91 @@
-//! Chooses the targets.
+//! Chooses the targets of every directory from what `scan` has found. It reads no file and no BUILD text.
 
+#[cfg(test)]
+mod cases;
 mod collected;
+mod data;
 pub mod globs;
+mod module_rules;
 pub mod packages;
 pub mod targets;
 mod unit_rules;
+
+use crate::{
+    rule::{Writer, is_package_name},
+    scan::{Findings, modules::Scan, units::Units},
+};
+use module_rules::NamedPaths;
+use packages::Packages;
+use std::collections::{BTreeMap, BTreeSet};
+use targets::Targets;
+use tf_base::problem;
+
+pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
+    let Findings { scan, units, .. } = findings;
+    let mut targets = Targets {
+        findings,
+        scan,
+        packages: Packages::of(findings, writer),
+        problems: scan.checkout.problems(),
+        unknown_versions: BTreeMap::new(),
+        warnings: findings.warnings.clone(),
+        unsure: scan
+            .checkout
+            .directories
+            .keys()
+            .filter(|dir| is_unsure(scan, units, dir))
+            .cloned()
+            .collect(),
+    };
+    targets.problems.extend_from_slice(&units.problems);
+    targets.warnings.extend_from_slice(&units.warnings);
+    let unit_dirs = Vec::from_iter(units.evaluated.keys().filter(|dir| is_package_name(dir)));
+    for dir in &unit_dirs {
+        targets.packages.rules.entry((*dir).clone()).or_default();
+    }
+    let mut needs = BTreeMap::new();
+    for (dir, module) in &scan.modules {
+        targets.problems.extend_from_slice(&module.problems);
+        targets.warnings.extend_from_slice(&module.warnings);
+        if is_package_name(dir) {
+            needs.insert(dir.as_str(), targets.named_paths(dir, writer));
+        } else {
+            targets.problems.push(
+                problem!("{dir} cannot be a Bazel package")
+                    .fix("give it an ASCII name without : or \\"),
+            );
+        }
+    }
+    for needed in needs.values().flat_map(NamedPaths::all) {
+        targets.packages.make_room_for(needed);
+    }
+    // A BUILD file that stays as it is still needs what it takes from other packages.
+    let staying = targets.unsure.clone();
+    let imports = Vec::from_iter(staying.iter().map(|dir| (dir, &findings.existing[dir].imports)));
+    let imported = imports.iter().flat_map(|(_, paths)| *paths);
+    for needed in units.evaluated.values().flat_map(|unit| &unit.files).chain(imported) {
+        targets.packages.make_room_for(needed);
+    }
+    for (dir, paths) in imports {
+        targets.labels(dir, paths);
+    }
+    for dir in unit_dirs {
+        let rules = targets.unit_rules(dir, &units.evaluated[dir], units);
+        targets.packages.rules.entry(dir.clone()).or_default().splice(..0, rules);
+    }
+    let children = scan.modules.values().flat_map(|module| module.children.clone());
+    let called: BTreeSet<_> = children.chain(units.source_dirs.iter().cloned()).collect();
+    for (dir, needs) in needs {
+        let rules = targets.module_rules(dir, needs, called.contains(dir));
+        targets.packages.rules.entry(dir.to_owned()).or_default().splice(..0, rules);
+    }
+    targets
+}
+
+fn is_unsure(scan: &Scan, units: &Units, dir: &str) -> bool {
+    let directory = &scan.checkout.directories[dir];
+    !directory.problems.is_empty()
+        || directory.directives.has_errors
+        || units.unknown.contains(dir)
+        || scan.modules.get(dir).is_some_and(|module| !module.is_whole)
+}

@@ -3,17 +3,13 @@
 use super::{collected::Collectors, globs::Excludes};
 use crate::{
     rule::{EXPORT_PREFIX, Files, Glob, PUBLIC, Rule, Value, Writer, is_package_name, label},
-    scan::{
-        existing::{can_edit, only_exports_files},
-        files,
-        modules::Scan,
-    },
+    scan::{Findings, files, modules::Scan},
 };
 use std::collections::BTreeMap;
 use tf_address::path;
-use tf_workspace::starlark;
 
 pub struct Packages<'a> {
+    findings: &'a Findings,
     scan: &'a Scan,
     writer: Writer,
     pub excludes: Excludes,
@@ -28,25 +24,26 @@ pub struct Packages<'a> {
 
 impl<'a> Packages<'a> {
     /// Starts with the packages that exist, and one for each module.
-    pub fn of(scan: &'a Scan, writer: Writer) -> Self {
+    pub fn of(findings: &'a Findings, writer: Writer) -> Self {
+        let scan = &findings.scan;
         let (collectors, mut rules, mut abandoned) =
             (Collectors::of(scan), BTreeMap::new(), Vec::new());
-        for (dir, directory) in &scan.checkout.directories {
+        for (dir, existing) in &findings.existing {
             if scan.modules.contains_key(dir) && is_package_name(dir) {
                 rules.insert(dir.clone(), Vec::new());
             } else if writer == Writer::Generate
                 && !dir.is_empty()
-                && only_exports_files(directory)
+                && existing.only_exports_files
                 && collectors.may_take_build_file(dir)
             {
                 abandoned.push(dir.clone());
-            } else if directory.build_file.is_some() {
+            } else if existing.has_file {
                 rules.insert(dir.clone(), Vec::new());
             }
         }
         let (excludes, states) = (Excludes::of(&scan.checkout), scan.local_states());
         let states = states.into_iter().filter(|file| excludes.is_declared(file)).collect();
-        Self { scan, writer, excludes, states, collectors, rules, abandoned }
+        Self { findings, scan, writer, excludes, states, collectors, rules, abandoned }
     }
 
     /// At the top, `**` would follow Bazel's own links.
@@ -85,7 +82,7 @@ impl<'a> Packages<'a> {
             .filter(|file| !self.is_state(&path::child(package, file)))
             .filter(|file| self.excludes.is_declared(file) && is_wanted(file));
         let (secret, matched): (Vec<_>, Vec<_>) = wanted
-            .partition(|file| Excludes::is_linked_to_secret(checkout, &path::child(package, file)));
+            .partition(|file| self.findings.links_to_secrets.contains(&path::child(package, file)));
         let mut excludes =
             self.excludes.own(checkout, package, &files::dirs_below(checkout, package, is_package));
         excludes.extend(secret);
@@ -117,49 +114,25 @@ impl<'a> Packages<'a> {
             self.rules.insert(String::new(), Vec::new());
             return;
         };
-        let directories = &self.scan.checkout.directories;
+        let existing = &self.findings.existing;
         let first =
             path::below(owner, needed).and_then(|inside| inside.split('/').next()).unwrap_or("");
-        let may_use = |(_, text): &(String, String)| {
-            text.contains("glob(") || text.contains(&format!("{first}/"))
-        };
         if self.writer == Writer::Gazelle
-            || can_edit(&directories[owner])
+            || existing[owner].is_editable
             || self.scan.modules.contains_key(owner)
-            || directories[owner].build_file.as_ref().is_none_or(may_use)
+            || existing.get(&path::child(owner, first)).is_none_or(|below| below.may_be_used_above)
         {
             return;
         }
         let mut candidates = path::ancestors(needed).take_while(|dir| *dir != owner);
         let is_fit = |dir: &&str| {
-            directories.contains_key(*dir)
+            existing.contains_key(*dir)
                 && is_package_name(dir)
                 && !self.collectors.may_take_build_file(dir)
         };
         if let Some(dir) = candidates.find(is_fit) {
             self.rules.insert(dir.to_owned(), Vec::new());
         }
-    }
-
-    /// The paths that the BUILD file of `dir` takes from other packages, as far as they still exist.
-    pub fn imported_by(&self, dir: &str) -> Vec<String> {
-        let checkout = &self.scan.checkout;
-        let Some((_, text)) = &checkout.directories[dir].build_file else { return Vec::new() };
-        let mut paths = Vec::new();
-        for written in starlark::literals(text).into_iter().filter_map(starlark::unquote) {
-            let Some((package, rest)) = written
-                .strip_prefix("//")
-                .and_then(|rest| rest.split_once(&format!(":{EXPORT_PREFIX}")))
-            else {
-                continue;
-            };
-            // A plus sign stands for a slash, unless it is part of a name.
-            let inside = rest.strip_prefix('.').unwrap_or(rest);
-            let spellings = [inside.replace('+', "/"), inside.to_owned()];
-            let mut candidates = spellings.iter().filter_map(|inside| path::join(package, inside));
-            paths.extend(candidates.find(|path| checkout.top.join(path).exists()));
-        }
-        paths
     }
 
     /// Has each package that holds part of `needed` export it, and gives the labels for `user`.

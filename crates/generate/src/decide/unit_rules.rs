@@ -7,11 +7,10 @@ use crate::{
 };
 use tf_address::path;
 use tf_base::problem;
-use tf_config::unit::local_directories;
 use tf_workspace::UNIT_RULE;
 
 impl Targets<'_> {
-    pub(crate) fn unit_rules(&mut self, dir: &str, unit: &Unit, units: &Units) -> Vec<Rule> {
+    pub fn unit_rules(&mut self, dir: &str, unit: &Unit, units: &Units) -> Vec<Rule> {
         let scan = self.scan;
         let directives = &scan.checkout.directories[dir].directives;
         let hub = if directives.hubs.is_none() { scan.discovered_hub(dir) } else { None };
@@ -23,10 +22,9 @@ impl Targets<'_> {
                 "add {0}.discover(name = \"tf\", dirs = [\".\"]) and use_repo({0}, \"tf\") to MODULE.bazel, and run again", unit.engine
             )));
         }
-        let source_dir = local_directories(&unit.source, dir)
-            .and_then(|(_, module)| scan.checkout.real_path(&module));
         let own_children = scan.modules.get(dir).into_iter().flat_map(|module| &module.children);
-        for module in source_dir
+        for module in unit
+            .source_dir
             .iter()
             .filter(|module| *module != dir)
             .chain(own_children)

@@ -1,21 +1,16 @@
-//! Which files a module needs beyond those of its own package.
+//! Which files a module reads, or needs for its tests and tools.
 
 use super::{files, modules::Scan};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{Problem, Result};
 use tf_config::{Reach, file_names};
 use tf_protocol::names::LOCK_FILE;
-use tf_repo::directories::{ANY, ModuleDir, is_hidden};
+use tf_repo::directories::{ANY, is_hidden};
 use tf_workspace::Checkout;
 
-/// The files and directories that the module reads and that do not come with it or its children.
-pub fn needed<T>(
-    scan: &Scan,
-    packages: &BTreeMap<String, T>,
-    dir: &str,
-    warnings: &mut Vec<Problem>,
-) -> BTreeSet<String> {
+/// The files and directories that the module reads.
+pub fn needed(scan: &Scan, dir: &str, warnings: &mut Vec<Problem>) -> BTreeSet<String> {
     let (checkout, module) = (&scan.checkout, &scan.modules[dir]);
     let mut needed: BTreeSet<_> =
         module.test_files.iter().map(|name| path::child(dir, name)).collect();
@@ -46,16 +41,11 @@ pub fn needed<T>(
             Err(_) => {}
         }
     }
-    without_what_comes_along(needed, packages, dir, module)
+    needed
 }
 
-/// The hidden files, and those of other packages, that the configuration of a tool names for a module.
-pub fn named_by_tool<T>(
-    scan: &Scan,
-    packages: &BTreeMap<String, T>,
-    dir: &str,
-    config: &str,
-) -> BTreeSet<String> {
+/// The files that the configuration of a tool names for a module.
+pub fn named_by_tool(scan: &Scan, dir: &str, config: &str) -> BTreeSet<String> {
     // The configuration holds a template, so each word that names an existing file counts.
     let words = config.split(|c: char| c.is_whitespace() || "\"'\\`".contains(c));
     let named =
@@ -64,33 +54,7 @@ pub fn named_by_tool<T>(
                 path::join(dir, word).filter(|file| scan.checkout.top.join(file).is_file())?;
             resolve(&scan.checkout, "", Some(&file), None).ok()
         });
-    without_what_comes_along(named.flatten().collect(), packages, dir, &scan.modules[dir])
-}
-
-fn without_what_comes_along<T>(
-    needed: BTreeSet<String>,
-    packages: &BTreeMap<String, T>,
-    dir: &str,
-    module: &ModuleDir,
-) -> BTreeSet<String> {
-    let comes_along = |needed: &String| {
-        let Some(holder) = path::ancestors(needed).find(|above| packages.contains_key(*above))
-        else {
-            return false;
-        };
-        let has_packages_below =
-            path::entries_below(packages, needed).any(|(name, _)| !name.is_empty());
-        !is_hidden(path::below(holder, needed).unwrap_or(""))
-            && (!has_packages_below || holder == needed)
-            && (holder == dir || module.descendants.iter().any(|child| child == holder))
-    };
-    let is_within_another = |one: &String| {
-        path::ancestors(one)
-            .skip(1)
-            .filter_map(|above| needed.get(above))
-            .any(|other| !comes_along(other) && !is_hidden(path::below(other, one).unwrap_or("")))
-    };
-    needed.iter().filter(|one| !comes_along(one) && !is_within_another(one)).cloned().collect()
+    named.flatten().collect()
 }
 
 fn resolve(

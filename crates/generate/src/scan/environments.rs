@@ -10,6 +10,7 @@ use tf_workspace::{Checkout, EnvironmentNames, EnvironmentTemplate};
 const ENV: &str = "{env}";
 
 /// Its files count from the top of the workspace.
+#[derive(Clone)]
 pub struct Environment {
     pub name: String,
     pub workspace: Option<String>,

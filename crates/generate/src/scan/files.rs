@@ -28,10 +28,11 @@ pub fn files_below(
     for below in dirs_below(checkout, dir, &is_boundary) {
         files.extend(in_dir(below));
         // Bazel follows a link to a directory, as far as that is no package.
-        for link in checkout.directories[below].links.iter().map(|name| path::child(below, name)) {
-            if let Some(real) = checkout.real_path(&link).filter(|real| !is_boundary(real)) {
-                let linked = dirs_below(checkout, &real, &is_boundary).into_iter().flat_map(in_dir);
-                files.extend(linked.map(|file| path::child(&link, &path::relative(&real, &file))));
+        for (name, real) in &checkout.directories[below].links {
+            if let Some(real) = real.as_ref().filter(|real| !is_boundary(real)) {
+                let link = path::child(below, name);
+                let linked = dirs_below(checkout, real, &is_boundary).into_iter().flat_map(in_dir);
+                files.extend(linked.map(|file| path::child(&link, &path::relative(real, &file))));
             }
         }
     }

@@ -1,11 +1,79 @@
-//! Reads the workspace.
+//! Reads the workspace: all that the choice of targets depends on.
 
-pub mod data;
+mod data;
 pub mod environments;
 pub mod existing;
 pub mod files;
 pub mod hints;
 mod layouts;
+mod links;
 pub mod modules;
 pub mod terragrunt;
 pub mod units;
+
+use environments::Environment;
+use existing::Existing;
+use modules::Scan;
+use std::collections::{BTreeMap, BTreeSet};
+use tf_base::Problem;
+use tf_workspace::ConfiguredTool;
+use units::Units;
+
+pub struct Findings {
+    pub scan: Scan,
+    pub units: Units,
+    /// For each module.
+    pub needs: BTreeMap<String, Needs>,
+    /// For each directory.
+    pub existing: BTreeMap<String, Existing>,
+    /// The paths that lead, by a link, to state or to something that git ignores.
+    pub links_to_secrets: BTreeSet<String>,
+    pub warnings: Vec<Problem>,
+}
+
+/// The paths that the targets of one module need.
+#[derive(Default)]
+pub struct Needs {
+    pub data: BTreeSet<String>,
+    /// Present if the repository configures terraform-docs.
+    pub docs: Option<BTreeSet<String>>,
+    pub environments: Option<Vec<Environment>>,
+    /// What is wrong with its environments.
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+impl Findings {
+    pub fn of(mut scan: Scan, units: Units) -> Self {
+        for dir in units.source_dirs.iter().chain(units.evaluated.keys()).chain(&units.unknown) {
+            scan.leave_to_terragrunt(dir);
+        }
+        let needs = scan.modules.keys().map(|dir| (dir.clone(), Needs::of(&scan, dir)));
+        let directories = scan.checkout.directories.keys();
+        Self {
+            needs: needs.collect(),
+            existing: directories.map(|dir| (dir.clone(), Existing::read(&scan, dir))).collect(),
+            links_to_secrets: links::to_secrets(&scan.checkout),
+            warnings: hints::unknown_directives(&scan),
+            scan,
+            units,
+        }
+    }
+}
+
+impl Needs {
+    fn of(scan: &Scan, dir: &str) -> Self {
+        let named_by = |tool| {
+            let (_, config) = scan.checkout.tool_config(dir, tool)?;
+            Some(data::named_by_tool(scan, dir, config))
+        };
+        let mut needs = Self { docs: named_by(ConfiguredTool::Docs), ..Self::default() };
+        if scan.modules[dir].is_root {
+            needs.environments = environments::of_root(scan, dir, &mut needs.problems);
+        }
+        needs.data = data::needed(scan, dir, &mut needs.warnings);
+        let for_lint = named_by(ConfiguredTool::Lint).into_iter().flatten();
+        needs.data.extend(for_lint.filter(|file| file.contains(".tfvars")));
+        needs
+    }
+}

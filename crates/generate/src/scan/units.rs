@@ -23,6 +23,8 @@ pub struct Units {
     pub evaluated: BTreeMap<String, Unit>,
     /// The directories of the others, whose targets stay as they are.
     pub unknown: BTreeSet<String>,
+    /// The directories of the modules that are some unit's source.
+    pub source_dirs: Vec<String>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
 }
@@ -31,6 +33,8 @@ pub struct Units {
 pub struct Unit {
     pub engine: Engine,
     pub source: String,
+    /// The real directory of that module, if it is in the checkout.
+    pub source_dir: Option<String>,
     pub files: BTreeSet<String>,
     pub dependencies: BTreeSet<String>,
     pub after: BTreeSet<String>,
@@ -117,11 +121,11 @@ impl Units {
         }
         units.problems.extend(one_for_each_cause(problems));
         units.warnings.extend(one_for_each_cause(warnings));
+        units.source_dirs = units.find_source_dirs(checkout);
         Ok(units)
     }
 
-    /// The directories of the modules that are some unit's source.
-    pub fn source_dirs(&self, checkout: &Checkout) -> Vec<String> {
+    fn find_source_dirs(&self, checkout: &Checkout) -> Vec<String> {
         let evaluated = self.evaluated.iter().map(|(dir, unit)| (dir, unit.source.clone()));
         let declared =
             self.unknown.iter().filter_map(|dir| Some((dir, checkout.declared_unit(dir)?.source)));
@@ -226,6 +230,8 @@ impl Unit {
                     !test.has_errors && test.rendered.source() == rendered.source()
                 }),
             providers: generated_requirements(engine, rendered),
+            source_dir: unit::local_directories(&source, dir)
+                .and_then(|(_, module)| checkout.real_path(&module)),
             engine,
             source,
             files,

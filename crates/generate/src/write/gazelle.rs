@@ -2,9 +2,9 @@
 
 use super::{generated::is_generated, usual_checks};
 use crate::{
-    decide::targets::Targets,
+    decide,
     rule::{Rule, Value, Writer, role_of, unmapped_kind},
-    scan::{modules::Scan, units::Units},
+    scan::Findings,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -49,11 +49,12 @@ struct StaleRule {
     name: String,
 }
 
-pub fn describe(scan: &Scan) -> Result<i32> {
+pub fn describe(findings: &Findings) -> Result<i32> {
+    let scan = &findings.scan;
     let directories = &scan.checkout.directories;
     // A bad directive would put the wrong targets into every directory below it.
     Problem::check(scan.checkout.problems())?;
-    let targets = Targets::of(scan, &Units::default(), Writer::Gazelle);
+    let targets = decide::targets(findings, Writer::Gazelle);
     scan.checkout.check_git()?;
     let unknown_versions = BTreeSet::from_iter(targets.unknown_versions.values().cloned());
     Problem::check(Vec::from_iter(unknown_versions))?;

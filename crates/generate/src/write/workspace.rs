@@ -5,13 +5,13 @@ use super::{
     ignored_file,
 };
 use crate::{
-    decide::{packages::Packages, targets::Targets},
+    decide::{self, packages::Packages, targets::Targets},
     rule::{Rule, Writer},
     scan::{
-        existing::{HEADER, can_edit, split_at_header},
+        Findings,
+        existing::{HEADER, split_at_header},
         hints,
         modules::Scan,
-        units::Units,
     },
 };
 use std::collections::BTreeSet;
@@ -26,10 +26,11 @@ use tf_workspace::Directory;
 /// A file's path, and its new text or `None` to delete it.
 type Change = (String, Option<String>);
 
-pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -> Result<i32> {
+pub fn build_files(findings: &Findings, engine: Engine, is_check: bool) -> Result<i32> {
+    let Findings { scan, units, existing, .. } = findings;
     let directories = &scan.checkout.directories;
     let Targets { mut packages, mut problems, mut warnings, unsure, unknown_versions, .. } =
-        Targets::of(scan, units, Writer::Generate);
+        decide::targets(findings, Writer::Generate);
     problems.extend(BTreeSet::from_iter(unknown_versions.values().cloned()));
     let has_targets = packages.rules.values().any(|rules| !rules.is_empty());
     if has_targets {
@@ -53,7 +54,7 @@ pub fn build_files(scan: &Scan, units: &Units, engine: Engine, is_check: bool) -
         match &directory.build_file {
             _ if unknown_versions.contains_key(dir) => {}
             Some(_) if unsure.contains(dir) => {}
-            Some((name, _)) if !can_edit(directory) => {
+            Some((name, _)) if !existing[dir].is_editable => {
                 problems.extend(advice(&path::child(dir, name), rules, directory))
             }
             Some((_, text)) if rules.is_empty() && split_at_header(text).is_none() => {}
