@@ -41,6 +41,8 @@ pub struct ModuleDir {
     pub uses_workspace: bool,
     /// Patterns, from its directory, of the files that it and its children are seen to write.
     pub writes: BTreeSet<String>,
+    /// Whether the `source` or `version` of any call is an expression.
+    pub has_variable_calls: bool,
     /// Whether its own files could all be read.
     pub is_whole: bool,
     pub problems: Vec<Problem>,
@@ -50,8 +52,7 @@ pub struct ModuleDir {
 impl ModuleDir {
     /// Reads each of these directories, as its engine would.
     pub fn all(checkout: &Checkout, engines: &BTreeMap<String, Engine>) -> BTreeMap<String, Self> {
-        let loaders = Engine::ALL.map(|engine| (engine, Loader::new(engine, Visible(checkout))));
-        let all = AllModules { checkout: checkout, engines, loaders: loaders.into() };
+        let all = AllModules::new(checkout, engines);
         let mut test_directories =
             Engine::ALL.map(|engine| (engine, checkout.test_directories(engine)));
         let mut modules = BTreeMap::new();
@@ -113,6 +114,7 @@ impl ModuleDir {
             test_files: tests.files.clone(),
             test_directories,
             writes: written_files(dir, &walk),
+            has_variable_calls: walk.scopes.iter().any(|scope| has_variable_calls(scope.module())),
             is_whole: problems.is_empty(),
             children,
             descendants,
@@ -120,6 +122,35 @@ impl ModuleDir {
             warnings,
         }
     }
+}
+
+fn has_variable_calls(module: &Module) -> bool {
+    let mut settings =
+        module.calls.iter().flat_map(|call| call.version.iter().chain([&call.source]));
+    settings.any(|setting| setting.plain_string().is_none())
+}
+
+/// The directories of the modules that the root in `dir` calls itself, when it is run with these variable
+/// files in this workspace. Also gives what is wrong with its calls.
+pub fn children_with(
+    checkout: &Checkout,
+    engines: &BTreeMap<String, Engine>,
+    dir: &str,
+    var_files: &[String],
+    workspace: &str,
+) -> (Vec<String>, Vec<Problem>) {
+    let (all, engine) = (AllModules::new(checkout, engines), engines[dir]);
+    let loader = &all.loaders[&engine];
+    let mut assignments = Assignments::load(&BTreeMap::new(), loader.tree(), dir);
+    for file in var_files {
+        assignments.add_file(tf_config::read_attributes(loader.tree(), file));
+    }
+    let start = Found { dir: dir.to_owned(), module: loader.module(dir), path: ".".to_owned() };
+    let (mut follower, inputs) = (Follower::new(dir, &all), Inputs::Root(Rc::new(assignments)));
+    let mut walk = Walk::every_call(engine.registry(), workspace);
+    walk.run(&mut follower, &start, inputs, &Tests::default());
+    walk.problems.retain(|problem| !start.module.problems.contains(problem));
+    (follower.children, [follower.warnings, walk.problems].concat())
 }
 
 /// Whether the name of a file, or that of a directory above it, starts with a dot.
@@ -155,7 +186,12 @@ struct AllModules<'a> {
     loaders: BTreeMap<Engine, Loader<Visible<'a>>>,
 }
 
-impl AllModules<'_> {
+impl<'a> AllModules<'a> {
+    fn new(checkout: &'a Checkout, engines: &'a BTreeMap<String, Engine>) -> Self {
+        let loaders = Engine::ALL.map(|engine| (engine, Loader::new(engine, Visible(checkout))));
+        Self { checkout, engines, loaders: loaders.into() }
+    }
+
     /// The directory and module that a local `source` names from the directory `caller`.
     fn called(&self, caller: &str, source: &str) -> Option<(String, Rc<Module>)> {
         let mut dir = path::join(caller, source)?;

@@ -19,7 +19,7 @@ struct Case {
     lacks: &'static [&'static str],
 }
 
-const CASES: [Case; 10] = [
+const CASES: [Case; 11] = [
     Case {
         name: "a root gets a binary, and a library does not",
         files: &[("app/main.tf", ROOT), ("app/m.tf", CALLER), ("lib/main.tf", "")],
@@ -58,6 +58,23 @@ const CASES: [Case; 10] = [
         ],
         has: &["//app:dev root=:app var_files=dev.tfvars workspace=dev", "//app:prod"],
         lacks: &["//app:terraform"],
+    },
+    Case {
+        name: "a root depends on the module that any environment chooses",
+        files: &[
+            ("app/main.tf", ROOT),
+            (
+                "app/m.tf",
+                "variable \"size\" {}\nmodule \"m\" {\n  source = \"../${var.size}\"\n}\n",
+            ),
+            ("app/BUILD", ENVIRONMENTS),
+            ("app/dev.tfvars", "size = \"small\""),
+            ("app/prod.tfvars", "size = \"large\""),
+            ("large/main.tf", ""),
+            ("small/main.tf", ""),
+        ],
+        has: &["//app:app deps=//large,//small"],
+        lacks: &["problem"],
     },
     Case {
         name: "a file outside the module is exported by the package above",

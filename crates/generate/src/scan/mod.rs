@@ -16,6 +16,7 @@ use existing::Existing;
 use modules::Scan;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::Problem;
+use tf_repo::directories;
 use tf_workspace::ConfiguredTool;
 use units::Units;
 
@@ -49,14 +50,33 @@ impl Findings {
             scan.leave_to_terragrunt(dir);
         }
         let needs = scan.modules.keys().map(|dir| (dir.clone(), Needs::of(&scan, dir)));
+        let needs = BTreeMap::from_iter(needs);
+        follow_environments(&mut scan, &needs);
         let directories = scan.checkout.directories.keys();
         Self {
-            needs: needs.collect(),
+            needs,
             existing: directories.map(|dir| (dir.clone(), Existing::read(&scan, dir))).collect(),
             links_to_secrets: links::to_secrets(&scan.checkout),
             warnings: hints::unknown_directives(&scan),
             scan,
             units,
+        }
+    }
+}
+
+/// Where variables choose a module, a root needs the children of every environment. It is never run
+/// without one, so only their warnings count.
+fn follow_environments(scan: &mut Scan, needs: &BTreeMap<String, Needs>) {
+    let engines = scan.modules.iter().map(|(dir, module)| (dir.clone(), module.engine)).collect();
+    for (dir, module) in scan.modules.iter_mut().filter(|(_, module)| module.has_variable_calls) {
+        let Some(environments) = &needs[dir].environments else { continue };
+        module.warnings.clear();
+        for Environment { var_files, workspace, .. } in environments {
+            let workspace = workspace.as_deref().unwrap_or("default");
+            let (children, warnings) =
+                directories::children_with(&scan.checkout, &engines, dir, var_files, workspace);
+            module.children.extend(children);
+            module.warnings.extend(warnings);
         }
     }
 }
