@@ -45,6 +45,10 @@ pub struct HubIndex {
     /// which roots a change to a shared hub concerns.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub reached_from: BTreeMap<String, String>,
+    /// For each such directory, the calls that its binaries' own variables lead to, and a digest of each
+    /// answer. These are kept apart, so that a new version for one binary does not concern the others.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reached_by_binaries: BTreeMap<String, BTreeMap<String, String>>,
     /// For each scanned directory of the workspace, the values with which its binaries choose modules.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub variants: BTreeMap<String, BTreeSet<Variant>>,

@@ -1,7 +1,7 @@
 //! The targets and files that one binary is made from.
 
 use crate::{Module, Target, Targets};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use tf_base::{Label, files};
 use tf_protocol::HubIndex;
 
@@ -75,6 +75,21 @@ impl Inputs {
             }
         }
         inputs
+    }
+
+    /// The answer to each call that the variables of the root's binaries lead to. A binary that comes to
+    /// make another call has changed itself, so only a new answer to the same call counts.
+    pub fn modules_of_binaries(
+        &self,
+        targets: &Targets,
+        root: Option<&Module>,
+    ) -> BTreeMap<String, String> {
+        let of_index = |label| {
+            let Target::Source(file) = targets.get(label)? else { return None };
+            let mut index = files::read_json::<HubIndex>(file).ok()?;
+            index.reached_by_binaries.remove(root?.dir.as_ref()?)
+        };
+        self.indexes.iter().filter_map(of_index).flatten().collect()
     }
 
     /// A digest of the remote modules that these modules reach, whatever else their hubs hold.

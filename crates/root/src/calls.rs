@@ -9,7 +9,7 @@ use tf_protocol::{Manifest, ModuleCall};
 /// When an installed registry module will do for a call.
 #[derive(Clone, Copy, PartialEq)]
 pub enum VersionMatch {
-    /// It was chosen for this very constraint, so it is what a fresh `init` would install.
+    /// It was chosen for this very constraint, or is the one version that it names. So it is what a fresh `init` would install.
     SameConstraint,
     /// The constraint allows it, which is all that the engine asks after `init`.
     Allowed,
@@ -45,11 +45,17 @@ impl<R> InstalledCalls<'_, R> {
         };
         let wanted = reference.version.as_deref();
         let needs_same = self.versions == VersionMatch::SameConstraint && !call.is_external;
-        if wanted == call.constraint.as_deref() || (!needs_same && allows(wanted, call)) {
+        let is_same = wanted == call.constraint.as_deref() || names_its_version(wanted, call);
+        if is_same || (!needs_same && allows(wanted, call)) {
             return None;
         }
         Some(wanted.map_or("no version".to_owned(), |wanted| format!("version {wanted:?}")))
     }
+}
+
+fn names_its_version(constraint: Option<&str>, call: &ModuleCall) -> bool {
+    let exact = constraint.map(|text| text.trim_start_matches(['=', ' ']));
+    exact.is_some() && exact == call.version.as_deref()
 }
 
 /// What we cannot judge is left to the engine.

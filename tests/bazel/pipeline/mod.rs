@@ -8,12 +8,12 @@ mod workflows;
 
 use support::{Outcome, TestContext};
 
-fn git(context: &TestContext, line: &str) -> String {
+pub fn git(context: &TestContext, line: &str) -> String {
     let identity = "-c user.name=test -c user.email=test@example.com";
     Outcome::of(&mut context.command("git", &format!("{identity} {line}"))).passes().stdout.clone()
 }
 
-fn commit_all(context: &TestContext) {
+pub fn commit_all(context: &TestContext) {
     git(context, "add --all");
     git(context, "commit --quiet --message change");
 }

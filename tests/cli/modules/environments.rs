@@ -75,6 +75,7 @@ fn each_gets_what_a_native_init_installs(context: &CliContext) {
         .passes()
         .says("m = \"1.1.0\"")
         .never_says("remote module");
+    context.run("//app:run", "TF_VAR_pin=1.1.0 plan").passes().says("No changes");
     context.run("//app:prod", "plan -var=pin=<2").passes().says("\"1.0.0\"");
     context.run("//app:prod", "plan -var=pin=2.0.0").fails().says("which was not fetched");
 }
@@ -86,6 +87,7 @@ fn lock_pins_what_only_bazel_knows_and_drops_what_was_guessed(context: &CliConte
     write_app(context, &choosing(context, "default = \"1.0.0\""));
     context.write("app/old.tfvars", "pin = \"1.1.0\"\n");
     context.write("app/example.tfvars", "pin = \"CHANGE ME\"\n");
+    context.link("app/loop.tfvars", "loop.tfvars");
     context.declare("//app:input", Binary::new(":module").input("pin", ">= 1.0"));
     context.declare("//app:env", Binary::new(":module").env("TF_VAR_pin", "2.0.0"));
     // The default's version would fit, and be the wrong one.
@@ -173,4 +175,20 @@ fn a_dep_counts_as_used_if_one_environment_calls_it() {
     for name in ["small", "large"] {
         plan(context, name).passes().says(&format!("m = \"{name}\""));
     }
+}
+
+#[test]
+fn a_stack_plans_and_applies_each_with_its_own_version() {
+    let context = &CliContext::new("tofu");
+    write_app(context, &choosing(context, ""));
+    for (name, version) in [("dev", "2.0.0"), ("prod", "1.0.0")] {
+        environment(context, name, &format!("pin = \"{version}\"\n"));
+        let binary = Binary::new(":module").var_file(&format!("envs/{name}.tfvars"));
+        context.declare(&format!("//app:{name}"), binary.workspace(name));
+    }
+    context.declare("//:stack", Stack::new(["//app:dev", "//app:prod"]));
+    context.build_and_run("//:stack", "plan -out=review").passes();
+    context.run("//:stack", "apply -auto-approve review").passes();
+    context.build_and_run("//app:dev", "output").passes().says("m = \"2.0.0\"");
+    context.build_and_run("//app:prod", "output").passes().says("m = \"1.0.0\"");
 }

@@ -53,6 +53,8 @@ struct Origin {
     root: usize,
     /// The directory whose scan found it, if that is in the workspace.
     dir: Option<String>,
+    /// Whether it was evaluated with the variables of a binary.
+    is_of_binary: bool,
     reference: Reference,
     /// Whether real arguments must be passed all the way down, because the pins fell short.
     is_live: bool,
@@ -145,7 +147,7 @@ pub fn resolve(
         pass,
     };
     for (number, root) in roots.iter().enumerate() {
-        closure.add_origins(number, root, &root.plain);
+        closure.add_origins(number, root, &root.plain, false);
     }
     closure.follow_to_the_end()?;
 
@@ -158,7 +160,7 @@ pub fn resolve(
         let tag = &tags[root.hub];
         for Candidate { given, needs_record } in sources.candidates(tag, root.path, binaries) {
             let scan = sources.scan(tag, root.path, &given);
-            closure.add_origins(number, root, &scan);
+            closure.add_origins(number, root, &scan, true);
             root.binaries.push(ScannedBinary { scan, to_record: needs_record.then_some(given) });
         }
     }
@@ -216,10 +218,17 @@ pub fn resolve(
 }
 
 impl<'a> Closure<'a> {
-    fn add_origins(&mut self, number: usize, root: &ScannedRoot, scan: &RootScan) {
+    fn add_origins(
+        &mut self,
+        number: usize,
+        root: &ScannedRoot,
+        scan: &RootScan,
+        is_of_binary: bool,
+    ) {
         self.origins.extend(scan.scan.calls.iter().map(|reference| Origin {
             hub: root.hub,
             root: number,
+            is_of_binary,
             dir: root.path.workspace_dir().map(str::to_owned),
             reference: reference.clone(),
             is_live: false,
@@ -301,11 +310,14 @@ impl<'a> Closure<'a> {
             let found = answer
                 .as_ref()
                 .map_or(String::new(), |found| format!("{} {}", found.package, found.subdir));
-            self.pass
-                .reached
-                .entry((origin.hub, dir.clone()))
-                .or_default()
-                .insert(format!("{id} {found}"));
+            if origin.is_of_binary {
+                let reached = &mut self.pass.indexes[origin.hub].reached_by_binaries;
+                let answers = reached.entry(dir.clone()).or_default();
+                answers.insert(id.clone(), digest::fingerprint(&[&found]));
+            } else {
+                let answers = self.pass.reached.entry((origin.hub, dir.clone())).or_default();
+                answers.insert(format!("{id} {found}"));
+            }
         }
         self.pass.indexes[origin.hub].modules.insert(id, answer);
     }

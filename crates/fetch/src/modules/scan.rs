@@ -13,11 +13,11 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     rc::Rc,
 };
 use tf_address::{ModuleSource, path};
-use tf_base::{Problem, Result};
+use tf_base::{Problem, Result, files};
 use tf_config::{
     Assignments, DiskTree, Found, Inputs, Loader, Module, Reference, Resolver, Tests, Tree, Walk,
     read_attributes,
@@ -189,7 +189,7 @@ impl Sources {
         let environment = tag.vars.clone().into_iter().chain(given.env.clone()).collect();
         let mut assignments = Assignments::load(&environment, loader.tree(), dir);
         let mut has_broken_file = false;
-        for file in &given.var_files {
+        for file in given.var_files.iter().filter(|file| can_be_watched(&root.top, file)) {
             match read_attributes(loader.tree(), file) {
                 Ok(attributes) => assignments.add_file(Ok(attributes)),
                 // The engine reports it to the binaries that use it. One that is not there may be generated.
@@ -221,6 +221,13 @@ impl Sources {
     pub fn into_watched(self) -> Watched {
         self.watched.take()
     }
+}
+
+/// Bazel would fail every command over a path outside the workspace, or a link to itself.
+fn can_be_watched(top: &Path, file: &str) -> bool {
+    let is_inside = Path::new(file).is_relative() && path::join("", file).as_deref() == Some(file);
+    let found = fs_err::metadata(top.join(file));
+    is_inside && found.map_or_else(|error| files::is_absence(&error), |found| found.is_file())
 }
 
 struct WatchedTree {

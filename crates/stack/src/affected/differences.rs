@@ -55,7 +55,13 @@ pub fn differences(
         }
     }
     let modules = inputs.remote_modules(now, root.module.as_ref());
-    if modules.is_none() || modules != old.inputs.remote_modules(then, old.module.as_ref()) {
+    let chosen_before = old.inputs.modules_of_binaries(then, old.module.as_ref());
+    let has_new_answer = (inputs.modules_of_binaries(now, root.module.as_ref()).iter())
+        .any(|(call, answer)| chosen_before.get(call).is_some_and(|before| before != answer));
+    if modules.is_none()
+        || has_new_answer
+        || modules != old.inputs.remote_modules(then, old.module.as_ref())
+    {
         reasons.push("its remote modules, or its hub's vars, have changed".to_owned());
     }
     let [version, old_version] = [now, then]
