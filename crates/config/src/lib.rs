@@ -6,6 +6,7 @@
 //! configuration is valid stays the engine's job.
 
 mod eval;
+mod files;
 mod lint_config;
 mod loader;
 mod marks;
@@ -24,6 +25,7 @@ pub use eval::{
     ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, Reach, ReadSettings, Scope,
     SeenRead, SensitiveValues, Value,
 };
+pub use files::{Entry, Files, entry_among, names_among};
 pub use lint_config::{LintConfig, LintPlugin};
 pub use loader::Loader;
 pub use marks::{MarkedAttribute, ModuleTree, marked_attributes};

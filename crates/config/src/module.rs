@@ -1,5 +1,6 @@
 use crate::{
     Attributes, Expr, Scope, Tree, file_names,
+    files::Home,
     providers::DeclaredProviders,
     syntax::{self, Block, Body, File, Source},
 };
@@ -40,6 +41,8 @@ pub struct Module {
     pub has_provider_blocks: bool,
     /// Each `required_version`.
     pub required_versions: Vec<Expr>,
+    pub(crate) engine: Option<Engine>,
+    pub(crate) home: Option<Home>,
     pub(crate) locals: Attributes,
     /// Every expression in a `terraform` block.
     settings: Vec<Expr>,
@@ -99,7 +102,8 @@ pub struct BackendBlock {
 
 impl Module {
     pub(crate) fn read(engine: Engine, tree: &dyn Tree, dir: &str) -> Self {
-        let mut module = Self::default();
+        let home = tree.files().map(|files| Home { files, dir: dir.to_owned() });
+        let mut module = Self { engine: Some(engine), home, ..Self::default() };
         let names = tree.list(dir).unwrap_or_else(|why| {
             module.problems.push(why.into());
             Vec::new()

@@ -1,12 +1,13 @@
 //! A remote module's package is stored as one uncompressed zip. Bazel then has a single file to
 //! track, and never sees the package's own BUILD files or names that are not valid labels.
 
-use crate::Tree;
+use crate::{Entry, Files, Tree, entry_among, names_among};
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     io::{self, BufReader, BufWriter, Read, Write},
     path::Path,
+    rc::Rc,
 };
 use tf_address::path;
 use tf_base::{Context, Result, files};
@@ -61,9 +62,10 @@ pub fn expand_subdir<T>(files: &BTreeMap<String, T>, subdir: &str) -> String {
     dir
 }
 
+#[derive(Clone)]
 pub struct PackageTree {
-    zip: RefCell<ZipArchive<BufReader<fs_err::File>>>,
-    indexes: BTreeMap<String, usize>,
+    zip: Rc<RefCell<ZipArchive<BufReader<fs_err::File>>>>,
+    indexes: Rc<BTreeMap<String, usize>>,
     name: String,
 }
 
@@ -74,8 +76,8 @@ impl PackageTree {
             .with_context(|| format!("cannot read {}", path.display()))?;
         let indexes =
             zip.file_names().zip(0..).map(|(name, index)| Ok((name?.into_owned(), index)));
-        let indexes = indexes.collect::<Result<_>>()?;
-        Ok(Self { zip: RefCell::new(zip), indexes, name: name.to_owned() })
+        let indexes = Rc::new(indexes.collect::<Result<_>>()?);
+        Ok(Self { zip: Rc::new(zip.into()), indexes, name: name.to_owned() })
     }
 
     pub fn expand(&self, subdir: &str) -> String {
@@ -83,7 +85,7 @@ impl PackageTree {
     }
 
     pub fn unpack(&self, into: &Path) -> Result<()> {
-        for (name, &index) in &self.indexes {
+        for (name, &index) in self.indexes.iter() {
             let mut zip = self.zip.borrow_mut();
             let entry = zip.by_index(index)?;
             let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
@@ -110,5 +112,27 @@ impl Tree for PackageTree {
 
     fn describe(&self, path: &str) -> String {
         format!("{}//{path}", self.name)
+    }
+
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        Some(Rc::new(self.clone()))
+    }
+}
+
+impl Files for PackageTree {
+    fn entry(&self, path: &str) -> io::Result<Entry> {
+        Ok(entry_among(&self.indexes, path))
+    }
+
+    fn content(&self, file: &str) -> io::Result<Vec<u8>> {
+        self.read(file)
+    }
+
+    fn names(&self, dir: &str) -> io::Result<Vec<String>> {
+        Ok(names_among(&self.indexes, dir))
+    }
+
+    fn is_package(&self) -> bool {
+        true
     }
 }

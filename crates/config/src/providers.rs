@@ -4,7 +4,10 @@ use crate::{
     Expr, Scope, Value,
     syntax::{Block, Body},
 };
-use hcl::edit::expr::Expression;
+use hcl::edit::{
+    expr::Expression,
+    visit::{self, Visit},
+};
 use std::collections::BTreeMap;
 use tf_address::{ProviderAddress, ProviderConstraint};
 use tf_base::{Place, Problem, Result};
@@ -17,10 +20,13 @@ const BUILT_IN: &str = "terraform.io/builtin/terraform";
 pub(crate) struct DeclaredProviders(BTreeMap<String, Declaration>);
 
 struct Declaration {
-    address: ProviderAddress,
+    /// Absent if the `source` depends on variables or locals.
+    address: Option<ProviderAddress>,
     constraint: Option<ProviderConstraint>,
     aliases: Vec<String>,
-    place: Place,
+    entry: Expr,
+    /// Whether the `source` or the `version` depends on variables or locals, as Terraform 1.17 allows.
+    is_variable: bool,
 }
 
 impl DeclaredProviders {
@@ -33,7 +39,7 @@ impl DeclaredProviders {
             .collect();
         let mut declared = BTreeMap::new();
         for (name, entry) in entries {
-            match Declaration::read(engine, name, entry) {
+            match Declaration::read(engine, name, entry, None) {
                 Ok(declaration) => drop(declared.insert(name.clone(), declaration)),
                 Err(problem) => problems.push(problem.at(entry.place())),
             }
@@ -64,14 +70,7 @@ impl DeclaredProviders {
         body: &Body,
         problems: &mut Vec<Problem>,
     ) -> Vec<Requirement> {
-        let declared = self.0.values().filter(|entry| !entry.address.is_built_in());
-        let mut found: Vec<_> = declared
-            .map(|entry| Requirement {
-                address: entry.address.clone(),
-                constraint: entry.constraint.clone(),
-                place: entry.place.clone(),
-            })
-            .collect();
+        let mut found = Vec::from_iter(self.0.values().filter_map(Declaration::requirement));
         let mut seen = Vec::new();
         let nested = body.blocks_of("check").flat_map(|check| check.body.blocks_of("data"));
         for block in body.blocks.iter().chain(nested) {
@@ -89,7 +88,22 @@ impl DeclaredProviders {
         found
     }
 
-    /// What a use of the local name `name` requires: nothing if the provider is built in.
+    /// What the entries that depend on variables or locals require, in one call of the module.
+    pub fn variable_requirements(&self, engine: Engine, scope: &Scope) -> Vec<Result<Requirement>> {
+        let evaluate = |(name, declared): (&String, &Declaration)| {
+            let evaluated = Declaration::read(engine, name, &declared.entry, Some(scope));
+            let explain = |problem: Problem| {
+                problem.at(declared.entry.place()).reword(|why| {
+                    format!("provider {name:?} must be known before the engine runs, but {why}")
+                })
+            };
+            evaluated.map(|evaluated| evaluated.requirement()).map_err(explain).transpose()
+        };
+        self.0.iter().filter(|(_, declared)| declared.is_variable).filter_map(evaluate).collect()
+    }
+
+    /// What a use of the local name `name` requires: nothing if the provider is built in, or if
+    /// only [`Self::variable_requirements`] can tell which it is.
     pub fn require(
         &self,
         engine: Engine,
@@ -98,7 +112,8 @@ impl DeclaredProviders {
         place: Place,
     ) -> Result<Option<Requirement>, Problem> {
         let address = match self.0.get(name) {
-            Some(entry) => entry.address.clone(),
+            Some(Declaration { address: Some(address), .. }) => address.clone(),
+            Some(_) => return Ok(None),
             None => implied(engine, name).map_err(|problem| problem.at(place.clone()))?,
         };
         let constraint = version.map(|version| {
@@ -115,9 +130,10 @@ impl DeclaredProviders {
 }
 
 impl Declaration {
-    fn read(engine: Engine, name: &str, entry: &Expr) -> Result<Self, Problem> {
+    /// Without a `scope`, it leaves out the fields that need one.
+    fn read(engine: Engine, name: &str, entry: &Expr, scope: Option<&Scope>) -> Result<Self> {
         let mut fields = BTreeMap::new();
-        match entry.parse(false)? {
+        match entry.parse(true)? {
             Expression::Object(object) => {
                 for (key, value) in object {
                     fields.insert(Scope::constant_key(&key)?, value.into_expr());
@@ -125,15 +141,21 @@ impl Declaration {
             }
             version => drop(fields.insert("version".to_owned(), version)),
         }
-        let field = |name| fields.get(name).map(Scope::constant_parsed).transpose();
+        let must_wait = |name| scope.is_none() && fields.get(name).is_some_and(has_reference);
+        let empty = Scope::empty();
+        let field = |name| {
+            let written = fields.get(name).filter(|_| !must_wait(name));
+            written.map(|written| scope.unwrap_or(&empty).evaluate_parsed(written)).transpose()
+        };
         let address = match field("source")? {
             Some(Value::String(source)) => {
-                ProviderAddress::parse(&source, engine.registry()).map_err(with_remedy)?
+                Some(ProviderAddress::parse(&source, engine.registry()).map_err(with_remedy)?)
             }
             Some(_) => {
                 return Err(with_remedy(Problem::new("a provider's source must be a string")));
             }
-            None => implied(engine, name)?,
+            None if must_wait("source") => None,
+            None => Some(implied(engine, name)?),
         };
         let aliases = fields.get("configuration_aliases").and_then(Expression::as_array);
         let aliases = aliases.into_iter().flatten().filter_map(|alias| {
@@ -142,8 +164,40 @@ impl Declaration {
             Expr::from_text(entry.place(), &alias.to_string()).reference().into_iter().nth(1)
         });
         let constraint = field("version")?.map(constraint).transpose()?.flatten();
-        Ok(Self { address, constraint, aliases: aliases.collect(), place: entry.place() })
+        let is_variable = must_wait("source") || must_wait("version");
+        Ok(Self {
+            address,
+            constraint,
+            aliases: aliases.collect(),
+            entry: entry.clone(),
+            is_variable,
+        })
     }
+
+    fn requirement(&self) -> Option<Requirement> {
+        let address = self.address.clone().filter(|address| !address.is_built_in())?;
+        Some(Requirement {
+            address,
+            constraint: self.constraint.clone(),
+            place: self.entry.place(),
+        })
+    }
+}
+
+/// Whether it refers to anything, or calls a function, which may read a file.
+fn has_reference(expression: &Expression) -> bool {
+    struct Search(bool);
+
+    impl Visit for Search {
+        fn visit_expr(&mut self, node: &Expression) {
+            self.0 |= node.is_variable() || node.is_func_call();
+            visit::visit_expr(self, node);
+        }
+    }
+
+    let mut search = Search(false);
+    search.visit_expr(expression);
+    search.0
 }
 
 /// The local name of the provider that a block uses.

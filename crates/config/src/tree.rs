@@ -1,3 +1,4 @@
+use crate::Files;
 use std::{collections::BTreeMap, io, path::PathBuf, rc::Rc};
 use tf_address::path;
 use tf_base::files;
@@ -18,6 +19,11 @@ pub trait Tree {
     fn describe(&self, path: &str) -> String {
         path.to_owned()
     }
+
+    /// What functions such as `file` see from the tree's modules. Without it, their results are unknown.
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        None
+    }
 }
 
 impl<T: Tree + ?Sized> Tree for &T {
@@ -36,6 +42,10 @@ impl<T: Tree + ?Sized> Tree for &T {
     fn real_dir(&self, dir: &str) -> String {
         (**self).real_dir(dir)
     }
+
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        (**self).files()
+    }
 }
 
 impl<T: Tree + ?Sized> Tree for Rc<T> {
@@ -53,6 +63,10 @@ impl<T: Tree + ?Sized> Tree for Rc<T> {
 
     fn real_dir(&self, dir: &str) -> String {
         (**self).real_dir(dir)
+    }
+
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        (**self).files()
     }
 }
 
@@ -79,6 +93,10 @@ impl Tree for DiskTree {
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         fs_err::read(self.0.join(path))
+    }
+
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        Some(Rc::new(Self(self.0.clone())))
     }
 
     /// A directory that does not exist, or that lies outside the tree, keeps its name.

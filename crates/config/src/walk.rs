@@ -109,6 +109,15 @@ impl<'a> Walk<'a> {
         self.scopes.push(Rc::clone(&scope));
         self.requirements.extend_from_slice(&module.requirements);
         self.problems.extend_from_slice(&module.problems);
+        // They may differ from call to call, so a walk that skips calls cannot tell them.
+        if let Some(engine) = module.engine.filter(|_| self.settled.is_none()) {
+            for requirement in module.declared.variable_requirements(engine, &scope) {
+                match requirement {
+                    Ok(requirement) => self.requirements.push(requirement),
+                    Err(problem) => self.problems.push(problem),
+                }
+            }
+        }
 
         self.callers.push((Rc::clone(module), key.to_owned()));
         let mut is_literal = true;

@@ -40,6 +40,8 @@ pub struct Dialect {
     pub import_always_requires_provider: bool,
     /// Whether a `provider` block in a test file requires that provider.
     pub test_files_require_providers: bool,
+    /// The built-in functions that only the other engine has.
+    pub lacks_functions: &'static [&'static str],
     /// Whether the module constraint `v2.0.0-rc1` selects that prerelease.
     pub v_pins_prerelease: bool,
     /// Whether a module's location in a registry's reply beats the one in its `X-Terraform-Get`.
@@ -64,6 +66,7 @@ const TERRAFORM: Dialect = Dialect {
     state_needs_variables: false,
     import_always_requires_provider: false,
     test_files_require_providers: false,
+    lacks_functions: &["base64gunzip", "cidrcontains", "urldecode"],
     v_pins_prerelease: false,
     prefers_location_in_body: false,
     tag_chooses_engine: false,
@@ -89,6 +92,7 @@ const TOFU: Dialect = Dialect {
     state_needs_variables: true,
     import_always_requires_provider: true,
     test_files_require_providers: true,
+    lacks_functions: &["convert"],
     v_pins_prerelease: true,
     prefers_location_in_body: true,
     tag_chooses_engine: true,

@@ -1,201 +1,205 @@
+//! Evaluates a parsed expression.
+
 use super::{
-    MAX_DEPTH, Scope, Value, from_number, functions, mistyped, to_bool, to_number, to_string,
-    unknown, without_absolute_path,
+    MAX_DEPTH, Outcome, Scope, Stop, Typed, invalid, number::Number, typed::Members, unknown,
 };
 use hcl::edit::{
-    expr::{
-        BinaryOp, BinaryOperator, Expression, FuncCall, ObjectKey, Traversal, TraversalOperator,
-        UnaryOperator,
-    },
-    template::{Directive, Element, Strip, Template},
+    Ident, Span,
+    expr::{Expression, ForExpr, Object, ObjectKey},
+    template::Element,
 };
-use tf_base::{Problem, Result};
+use std::{cell::Cell, collections::BTreeMap};
+use tf_base::Place;
 
-impl Scope {
-    pub(super) fn expression(&self, expression: &Expression, depth: usize) -> Result<Value> {
-        if depth > MAX_DEPTH {
-            return Err(unknown("a value nested this deeply"));
-        }
-        let depth = depth + 1;
-        let inner = |expression| self.expression(expression, depth);
-        match expression {
-            Expression::Null(_) => Ok(Value::Null),
-            Expression::Bool(value) => Ok((**value).into()),
-            Expression::Number(number) => from_number(number.as_f64().unwrap_or(f64::NAN)),
-            Expression::String(text) => Ok(text.as_str().into()),
-            Expression::Array(items) => items.iter().map(inner).collect(),
-            Expression::Object(members) => members
-                .iter()
-                .map(|(key, value)| Ok((self.key(key, depth)?, inner(value.expr())?)))
-                .collect(),
-            Expression::StringTemplate(template) => match template.as_single_element() {
-                Some(Element::Interpolation(only)) => inner(&only.expr),
-                _ => self.template(template, (false, false), depth).map(Value::String),
-            },
-            Expression::HeredocTemplate(heredoc) => {
-                self.template(&heredoc.template, (false, false), depth).map(Value::String)
-            }
-            Expression::Parenthesis(parenthesis) => inner(parenthesis.inner()),
-            Expression::Conditional(choice) => inner(if to_bool(inner(&choice.cond_expr)?)? {
-                &choice.true_expr
-            } else {
-                &choice.false_expr
-            }),
-            Expression::UnaryOp(operation) => match operation.operator.value() {
-                UnaryOperator::Not => Ok((!to_bool(inner(&operation.expr)?)?).into()),
-                UnaryOperator::Neg => from_number(0.0 - to_number(inner(&operation.expr)?)?),
-            },
-            Expression::BinaryOp(operation) => self.binary(operation, depth),
-            Expression::FuncCall(call) => self.call(call, depth),
-            Expression::Traversal(traversal) => self.traversal(traversal, depth),
-            Expression::Variable(name) => Err(unknown(name.as_str())),
-            Expression::ForExpr(_) => Err(unknown("a for expression")),
-        }
+/// Far above real use. It stops loops within loops from running for minutes.
+const MAX_WORK: usize = 50_000_000;
+/// What one step costs, where each byte of a value that is made or read costs 1.
+const STEP: usize = 20;
+
+/// The names that a `for`, an instance (`each`, `count`) or a template's variables bind.
+#[derive(Clone, Default)]
+pub struct Names(Vec<(String, Typed)>);
+
+impl Names {
+    pub fn with(mut self, name: &str, value: Typed) -> Self {
+        self.0.push((name.to_owned(), value));
+        self
     }
 
-    pub(super) fn key(&self, key: &ObjectKey, depth: usize) -> Result<String> {
-        match key {
-            ObjectKey::Ident(name) => Ok(name.as_str().to_owned()),
-            ObjectKey::Expression(expression) => to_string(self.expression(expression, depth)?),
-        }
+    pub fn get(&self, name: &str) -> Option<&Typed> {
+        self.0.iter().rfind(|(bound, _)| bound == name).map(|(_, value)| value)
     }
 
-    /// `trim` is whether the enclosing directive's `~` marks trim the start and the end.
-    fn template(&self, template: &Template, trim: (bool, bool), depth: usize) -> Result<String> {
-        let marks = |element: &Element| match element {
-            Element::Interpolation(interpolation) => {
-                (interpolation.strip.strip_start(), interpolation.strip.strip_end())
-            }
-            Element::Directive(directive) => match &**directive {
-                Directive::If(choice) => {
-                    (choice.if_expr.strip.strip_start(), choice.endif_expr.strip.strip_end())
-                }
-                Directive::For(_) => (false, false),
-            },
-            Element::Literal(_) => (false, false),
-        };
-        let mut text = String::new();
-        for (index, element) in template.iter().enumerate() {
-            match element {
-                Element::Literal(literal) => {
-                    let before = index.checked_sub(1).and_then(|index| template.get(index));
-                    let mut literal = literal.as_str();
-                    if before.map_or(trim.0, |element| marks(element).1) {
-                        literal = literal.trim_start();
-                    }
-                    if template.get(index + 1).map_or(trim.1, |element| marks(element).0) {
-                        literal = literal.trim_end();
-                    }
-                    text.push_str(literal);
-                }
-                Element::Interpolation(part) => {
-                    text += &to_string(self.expression(&part.expr, depth)?)?
-                }
-                Element::Directive(directive) => text += &self.directive(directive, depth)?,
-            }
-        }
-        Ok(text)
-    }
-
-    fn directive(&self, directive: &Directive, depth: usize) -> Result<String> {
-        let Directive::If(choice) = directive else {
-            return Err(unknown("a for directive"));
-        };
-        let branch = |template, opener: Strip, closer: Strip| {
-            self.template(template, (opener.strip_end(), closer.strip_start()), depth + 1)
-        };
-        let (first, end) = (&choice.if_expr, choice.endif_expr.strip);
-        match (to_bool(self.expression(&first.cond_expr, depth)?)?, &choice.else_expr) {
-            (true, other) => branch(
-                &first.template,
-                first.strip,
-                other.as_ref().map_or(end, |other| other.strip),
-            ),
-            (false, Some(other)) => branch(&other.template, other.strip, end),
-            (false, None) => Ok(String::new()),
-        }
-    }
-
-    fn binary(&self, operation: &BinaryOp, depth: usize) -> Result<Value> {
-        use BinaryOperator::*;
-        let left = without_absolute_path(self.expression(&operation.lhs_expr, depth)?)?;
-        let right = without_absolute_path(self.expression(&operation.rhs_expr, depth)?)?;
-        let numbers = || Result::<_>::Ok((to_number(left.clone())?, to_number(right.clone())?));
-        match operation.operator.value() {
-            Eq => Ok((left == right).into()),
-            NotEq => Ok((left != right).into()),
-            And => Ok((to_bool(left)? & to_bool(right)?).into()),
-            Or => Ok((to_bool(left)? | to_bool(right)?).into()),
-            Less => numbers().map(|(a, b)| (a < b).into()),
-            LessEq => numbers().map(|(a, b)| (a <= b).into()),
-            Greater => numbers().map(|(a, b)| (a > b).into()),
-            GreaterEq => numbers().map(|(a, b)| (a >= b).into()),
-            Plus => numbers().and_then(|(a, b)| whole_number(a, b, a + b)),
-            Minus => numbers().and_then(|(a, b)| whole_number(a, b, a - b)),
-            Mul => numbers().and_then(|(a, b)| whole_number(a, b, a * b + 0.0)),
-            Div | Mod => Err(unknown("the result of arithmetic")),
-        }
-    }
-
-    fn call(&self, call: &FuncCall, depth: usize) -> Result<Value> {
-        let name = call.name.name.as_str();
-        if !call.name.namespace.is_empty() {
-            return Err(unknown(&format!("the provider function {name}()")));
-        }
-        let function = functions::find(name)?;
-        let mut arguments: Vec<_> =
-            call.args.iter().map(|arg| self.expression(arg, depth)).collect::<Result<_>>()?;
-        if call.args.expand_final() {
-            match arguments.pop().unwrap_or_default() {
-                Value::Array(items) => arguments.extend(items),
-                other => return Err(mistyped("a list", &other)),
-            }
-        }
-        if !matches!(name, "abspath" | "format" | "join") {
-            arguments = arguments.into_iter().map(without_absolute_path).collect::<Result<_>>()?;
-        }
-        function(&arguments)
-    }
-
-    fn traversal(&self, traversal: &Traversal, depth: usize) -> Result<Value> {
-        let mut keys = traversal.operators.iter().map(|operator| match operator.value() {
-            TraversalOperator::GetAttr(name) => Ok(name.as_str().to_owned()),
-            TraversalOperator::LegacyIndex(index) => Ok(index.value().to_string()),
-            TraversalOperator::Index(index) => to_string(self.expression(index, depth)?),
-            TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => {
-                Err(unknown("a splat"))
-            }
-        });
-        let whole = match &traversal.expr {
-            Expression::Variable(object) => self.reference(
-                object.as_str(),
-                &keys.next().transpose()?.unwrap_or_default(),
-                depth,
-            )?,
-            other => std::rc::Rc::new(self.expression(other, depth)?),
-        };
-        // Only the part that is asked for is copied.
-        let mut value = &*whole;
-        for key in keys {
-            let key = key?;
-            let element = match value {
-                Value::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
-                other => other.get(&key),
-            };
-            let missing = || {
-                Problem::new(format!("this value has no element {key:?}"))
-                    .fix("add it, or use another key")
-            };
-            value = element.ok_or_else(missing)?;
-        }
-        Ok(value.clone())
+    /// The names within each round of `for key, value in collection`.
+    pub fn rounds(
+        &self,
+        key: Option<&Ident>,
+        value: &Ident,
+        collection: &Typed,
+    ) -> Outcome<impl Iterator<Item = Self>> {
+        Ok(collection.pairs()?.into_iter().map(move |pair| match key {
+            Some(key) => self.clone().with(key.as_str(), pair.0).with(value.as_str(), pair.1),
+            None => self.clone().with(value.as_str(), pair.1),
+        }))
     }
 }
 
-/// The engines compute with more precision than a float has, so only whole numbers are exact here.
-fn whole_number(left: f64, right: f64, result: f64) -> Result<Value> {
-    if left.fract() != 0.0 || right.fract() != 0.0 {
-        return Err(unknown("the result of arithmetic"));
+/// Where in an evaluation an expression stands.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub names: &'a Names,
+    pub depth: usize,
+    /// The work that the whole evaluation has done.
+    pub work: &'a Cell<usize>,
+    pub place: Option<&'a Place>,
+    /// Whether it stands in `try` or `can`. What is unknown might then be an error that they catch,
+    /// so it makes the whole unknown, and not only its own part.
+    pub is_guarded: bool,
+    /// Whether it stands in the template of `templatefile` or `templatestring`.
+    pub is_in_template: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(names: &'a Names, work: &'a Cell<usize>) -> Self {
+        Self { names, depth: 0, work, place: None, is_guarded: false, is_in_template: false }
     }
-    from_number(result)
+
+    /// For the value of a local or a variable, which is the same wherever it is used.
+    pub fn afresh(self, names: &'a Names) -> Self {
+        Self { depth: self.depth, ..Self::new(names, self.work) }
+    }
+
+    pub fn deeper(self) -> Outcome<Self> {
+        if self.depth > MAX_DEPTH {
+            return Err(unknown("a value nested this deeply"));
+        }
+        self.spend(STEP)?;
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
+
+    pub fn spend(self, work: usize) -> Outcome<()> {
+        self.work.set(self.work.get().saturating_add(work));
+        if self.work.get() > MAX_WORK {
+            return Err(unknown("a value that takes this much work"));
+        }
+        Ok(())
+    }
+}
+
+impl Scope {
+    pub(super) fn value(&self, expression: &Expression, context: Context) -> Outcome {
+        let context = context.deeper()?;
+        let made = match expression {
+            Expression::Null(_) => Ok(Typed::NULL),
+            Expression::Bool(value) => Ok((**value).into()),
+            Expression::Number(number) => {
+                let written = number.as_repr().map_or(number.to_string(), |text| text.to_string());
+                Number::parse(&written.replace([' ', '\t'], ""))
+                    .map(Typed::from)
+                    .map_err(Stop::uncaught)
+            }
+            Expression::String(text) => Ok(text.as_str().into()),
+            Expression::Array(items) => items
+                .iter()
+                .map(|item| self.part(item, context))
+                .collect::<Outcome<_>>()
+                .map(Typed::Tuple),
+            Expression::Object(members) => self.object(members, context),
+            Expression::StringTemplate(template) => match template.as_single_element() {
+                Some(Element::Interpolation(only)) => return self.value(&only.expr, context),
+                _ => self.quoted_template(template, context),
+            },
+            Expression::HeredocTemplate(heredoc) => self.template(&heredoc.template, context),
+            Expression::Conditional(choice) => self.conditional(choice, context),
+            Expression::UnaryOp(operation) => self.unary(operation, context),
+            Expression::BinaryOp(operation) => self.binary(operation, context),
+            Expression::FuncCall(call) => self.call(call, context),
+            Expression::ForExpr(each) => self.for_expression(each, context),
+            Expression::Parenthesis(inner) => return self.value(inner.inner(), context),
+            Expression::Traversal(traversal) => return self.traversal(traversal, context),
+            Expression::Variable(name) => {
+                let bound = context.names.get(name.as_str());
+                return bound.ok_or_else(|| unknown(name.as_str()))?.clone().known();
+            }
+        }?;
+        context.spend(made.size()?)?;
+        made.known()
+    }
+
+    /// Evaluates a part of a larger value, which stays of use if this part is unknown.
+    pub(super) fn part(&self, expression: &Expression, context: Context) -> Outcome {
+        match (self.value(expression, context), context.place) {
+            (Err(stop @ Stop::Unknown(_)), place) if !context.is_guarded => {
+                // Once the work is spent, the loops around this must end too.
+                context.spend(0)?;
+                Ok(place.map_or(stop.clone(), |place| stop.at(place.clone())).into_part())
+            }
+            (other, _) => other,
+        }
+    }
+
+    pub(super) fn key(&self, key: &ObjectKey, context: Context) -> Outcome<String> {
+        match key {
+            ObjectKey::Ident(name) => Ok(Typed::name(name.as_str())),
+            ObjectKey::Expression(Expression::Null(_)) => Ok("null".to_owned()),
+            ObjectKey::Expression(Expression::Traversal(reference))
+                if reference.expr.is_variable() =>
+            {
+                Err(unknown("a key that is a reference without parentheses"))
+            }
+            ObjectKey::Expression(expression) => self.value(expression, context)?.text(),
+        }
+    }
+
+    fn object(&self, object: &Object, context: Context) -> Outcome {
+        // The last of several values for one name wins, and the parser may have reordered them.
+        let mut written = Vec::from_iter(object);
+        written.sort_by_key(|(_, value)| value.expr().span().map(|span| span.start));
+        let mut members = Members::new();
+        for (key, value) in written {
+            members.insert(self.key(key, context)?, self.part(value.expr(), context)?);
+        }
+        Ok(members.into())
+    }
+
+    fn for_expression(&self, each: &ForExpr, context: Context) -> Outcome {
+        let intro = &each.intro;
+        let (key, value) = (intro.key_var.as_deref(), &*intro.value_var);
+        let collection = self.value(&intro.collection_expr, context)?;
+        let (mut items, mut groups) = (Vec::new(), BTreeMap::<String, Vec<Typed>>::new());
+        // The engines check a condition once even if there is no element.
+        if let Some(condition) = &each.cond
+            && collection.pairs()?.is_empty()
+        {
+            let anything = unknown("an element").into_part();
+            let names = (key.into_iter().chain([value]))
+                .fold(context.names.clone(), |names, name| names.with(name, anything.clone()));
+            let checked = self.value(&condition.expr, Context { names: &names, ..context });
+            if let Err(stop @ Stop::Invalid(_)) = checked.and_then(|value| value.bool()) {
+                return Err(stop.uncaught());
+            }
+        }
+        for names in context.names.rounds(key, value, &collection)? {
+            let context = Context { names: &names, ..context };
+            if let Some(condition) = &each.cond
+                && !self.value(&condition.expr, context)?.bool()?
+            {
+                continue;
+            }
+            let group = match &each.key_expr {
+                Some(key) => groups.entry(self.value(key, context)?.text()?).or_default(),
+                None => &mut items,
+            };
+            group.push(self.part(&each.value_expr, context)?);
+        }
+        if each.key_expr.is_none() {
+            return Ok(items.into());
+        }
+        let member = |(name, mut group): (String, Vec<Typed>)| match group.len() {
+            _ if each.grouping => Ok((name, group.into())),
+            1 => Ok((name, group.remove(0))),
+            _ => Err(invalid("this for expression gives one key twice")),
+        };
+        Ok(groups.into_iter().map(member).collect::<Outcome<Members>>()?.into())
+    }
 }

@@ -1,12 +1,22 @@
 //! Static evaluation: the values that are known before any provider runs. For everything else it
-//! says what it cannot know, and where.
+//! says what it cannot know, and where. It never guesses: a value is the engine's, or it is unknown.
 
+mod calls;
+mod constraint;
+mod convert;
 mod expression;
-
 mod functions;
+mod instances;
+mod number;
+mod operators;
 mod reach;
 mod sensitive;
 mod state_reads;
+mod stop;
+mod template;
+mod traversal;
+mod typed;
+mod types;
 mod variables;
 
 pub use reach::{ArchivedDir, KnownArchive, Reach};
@@ -16,13 +26,19 @@ pub use state_reads::{ReadSettings, SeenRead};
 pub use variables::{Assignment, Assignments, Inputs};
 
 use crate::{Expr, Module};
+use expression::{Context, Names};
 use hcl::edit::expr::{Expression, ObjectKey};
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    rc::Rc,
+};
+use stop::{Outcome, Stop, invalid, unknown};
 use tf_base::{Problem, Result};
+use typed::Typed;
 
-/// Far above real use. They stop a chain of locals from overflowing the stack or the memory.
+/// Far above real use. It stops a chain of locals from overflowing the stack.
 const MAX_DEPTH: usize = 160;
-const MAX_SIZE: usize = 1 << 20;
 
 /// Stands for the root module's absolute path. A file read can start with it; nothing else can use it.
 const WORKING_DIRECTORY: &str = "\0working directory";
@@ -31,28 +47,25 @@ const WORKING_DIRECTORY: &str = "\0working directory";
 pub struct Scope {
     module: Rc<Module>,
     inputs: Inputs,
+    /// The caller's `each` or `count`, if this is one instance of the call.
+    instance: Names,
     path_module: String,
     workspace: String,
     /// Each is evaluated once, however often it is used. `None` marks one that is being evaluated.
-    locals: RefCell<HashMap<String, Option<Result<Rc<Value>>>>>,
-    variables: RefCell<HashMap<String, Result<Rc<Value>>>>,
-    /// `each.key`, `each.value` or `count.index`, while one instance of a block is evaluated.
-    instance: RefCell<HashMap<&'static str, Rc<Value>>>,
+    locals: RefCell<HashMap<String, Option<Outcome>>>,
+    variables: RefCell<HashMap<String, Outcome>>,
 }
 
 impl Scope {
     /// `path_module` is the way from the root module to this one.
     pub fn new(module: Rc<Module>, inputs: Inputs, path_module: &str, workspace: &str) -> Rc<Self> {
+        Rc::new(Self::unshared(module, inputs, path_module, workspace))
+    }
+
+    fn unshared(module: Rc<Module>, inputs: Inputs, path_module: &str, workspace: &str) -> Self {
         let (path_module, workspace) = (path_module.to_owned(), workspace.to_owned());
-        Rc::new(Self {
-            module,
-            inputs,
-            path_module,
-            workspace,
-            locals: RefCell::default(),
-            variables: RefCell::default(),
-            instance: RefCell::default(),
-        })
+        let (instance, locals, variables) = Default::default();
+        Self { module, inputs, instance, path_module, workspace, locals, variables }
     }
 
     pub fn module(&self) -> &Rc<Module> {
@@ -60,143 +73,108 @@ impl Scope {
     }
 
     pub fn evaluate(&self, expr: &Expr) -> Result<Value> {
-        self.evaluate_at(expr, 0)
-            .and_then(without_absolute_path)
-            .map_err(|problem| problem.at(expr.place()))
+        let value = self.evaluate_with(expr, &Names::default())?;
+        Ok(value.to_json().map_err(|stop| stop.at(expr.place()))?)
     }
 
     pub fn string(&self, expr: &Expr) -> Result<String> {
-        to_string(self.evaluate(expr)?).map_err(|problem| problem.at(expr.place()))
+        let value = self.evaluate_with(expr, &Names::default())?;
+        Ok(value.text().map_err(|stop| stop.at(expr.place()))?)
     }
 
     /// Evaluates an expression that may refer to nothing.
     pub fn constant(expr: &Expr) -> Result<Value> {
-        Self::constant_parsed(&expr.parse(false)?).map_err(|problem| problem.at(expr.place()))
+        Ok(Self::typed_constant(expr)?.to_json().map_err(|stop| stop.at(expr.place()))?)
     }
 
-    pub(crate) fn constant_parsed(expression: &Expression) -> Result<Value> {
-        Self::empty().expression(expression, 0)
+    fn typed_constant(expr: &Expr) -> Outcome {
+        let parsed = template::parse(expr, false)?;
+        Ok(Self::empty().expression(&parsed, 0).map_err(|problem| problem.at(expr.place()))?)
+    }
+
+    pub(crate) fn evaluate_parsed(&self, expression: &Expression) -> Result<Value> {
+        Ok(self.expression(expression, 0)?.to_json()?)
     }
 
     pub(crate) fn constant_key(key: &ObjectKey) -> Result<String> {
-        Self::empty().key(key, 0)
+        Ok(Self::empty().key(key, Context::new(&Names::default(), &Cell::default()))?)
     }
 
-    fn empty() -> Rc<Self> {
+    pub(crate) fn empty() -> Rc<Self> {
         Self::new(Rc::default(), Inputs::Unknown, ".", "default")
     }
 
-    fn evaluate_at(&self, expr: &Expr, depth: usize) -> Result<Value> {
+    /// Parts of the value may be unknown. `depth` is how far the caller has recursed.
+    fn expression(&self, expression: &Expression, depth: usize) -> Result<Typed> {
+        self.expression_with(expression, &Names::default(), depth)
+    }
+
+    /// The same, where `names` are bound.
+    fn expression_with(
+        &self,
+        expression: &Expression,
+        names: &Names,
+        depth: usize,
+    ) -> Result<Typed> {
+        let work = Cell::default();
+        Ok(self.value(expression, Context { depth, ..Context::new(names, &work) })?)
+    }
+
+    fn evaluate_with(&self, expr: &Expr, names: &Names) -> Outcome {
+        self.evaluate_in(expr, Context::new(names, &Cell::default()))
+    }
+
+    fn evaluate_in(&self, expr: &Expr, context: Context) -> Outcome {
         if let Some(text) = expr.plain_string() {
             return Ok(text.into());
         }
-        self.expression(&expr.parse(true)?, depth + 1).map_err(|problem| problem.at(expr.place()))
+        let place = expr.place();
+        let context = Context { place: Some(&place), ..context.deeper()? };
+        let value = self.value(&template::parse(expr, true)?, context);
+        value.map_err(|stop| stop.at(place.clone()))
     }
 
     /// The value of `object.name`, where `object` starts a reference.
-    fn reference(&self, object: &str, name: &str, depth: usize) -> Result<Rc<Value>> {
-        let text = match (object, name) {
-            ("var", _) => return self.variable(name, depth),
-            ("local", _) => return self.local(name, depth),
-            ("path", "module") => &self.path_module,
-            ("path", "cwd") => WORKING_DIRECTORY,
-            ("path", "root") => ".",
-            ("terraform" | "tofu", "workspace") => &self.workspace,
-            ("data", _) => return Err(unknown(&format!("the data source data.{name}"))),
-            _ => {
-                let reference = format!("{object}.{name}");
-                return self
-                    .instance
-                    .borrow()
-                    .get(&*reference)
-                    .cloned()
-                    .ok_or_else(|| unknown(&reference));
-            }
-        };
-        Ok(Rc::new(text.into()))
+    fn reference(&self, object: &str, name: &str, context: Context) -> Outcome {
+        match (object, name) {
+            ("var", _) => self.variable(name, context),
+            ("local", _) => self.local(name, context),
+            ("path", "module") => Ok(self.path_module.as_str().into()),
+            ("path", "cwd") => Ok(WORKING_DIRECTORY.into()),
+            ("path", "root") => Ok(".".into()),
+            ("terraform" | "tofu", "workspace") => Ok(self.workspace.as_str().into()),
+            ("data", _) => Err(unknown(&format!("the data source data.{name}"))),
+            _ => Err(unknown(&format!("{object}.{name}"))),
+        }
     }
 
-    fn variable(&self, name: &str, depth: usize) -> Result<Rc<Value>> {
+    fn variable(&self, name: &str, context: Context) -> Outcome {
         if let Some(known) = self.variables.borrow().get(name) {
             return known.clone();
         }
-        let value = self.evaluate_variable(name, depth).and_then(within_size).map(Rc::new);
+        let value = self.evaluate_variable(name, context).map_err(Stop::uncaught);
         self.variables.borrow_mut().insert(name.to_owned(), value.clone());
         value
     }
 
-    fn local(&self, name: &str, depth: usize) -> Result<Rc<Value>> {
+    fn local(&self, name: &str, context: Context) -> Outcome {
+        let problem = |what: &str| Problem::new(format!("local.{name} {what}"));
         let Some(expr) = self.module.locals.get(name) else {
-            return Err(Problem::new(format!("local.{name} is not declared"))
-                .fix("add it to a locals block"));
+            return Err(problem("is not declared").fix("add it to a locals block").into());
         };
         if let Some(known) = self.locals.borrow().get(name) {
-            let cycle =
-                || Problem::new(format!("local.{name} depends on itself")).fix("break the cycle");
+            let cycle = || problem("depends on itself").fix("break the cycle").into();
             return known.clone().unwrap_or_else(|| Err(cycle()));
         }
         self.locals.borrow_mut().insert(name.to_owned(), None);
-        let value = self.evaluate_at(expr, depth).and_then(within_size).map(Rc::new);
+        let value = self.evaluate_in(expr, context.afresh(&Names::default()));
+        let value = value.map_err(Stop::uncaught);
         self.locals.borrow_mut().insert(name.to_owned(), Some(value.clone()));
         value
     }
 }
 
-fn unknown(what: &str) -> Problem {
-    Problem::new(format!("{what} cannot be known before the engine runs"))
-        .fix("use a literal, a local or a variable whose value is known")
-}
-
-fn without_absolute_path(value: Value) -> Result<Value> {
-    match value.as_str() {
-        Some(text) if text.contains(WORKING_DIRECTORY) => Err(unknown("an absolute path")),
-        _ => Ok(value),
-    }
-}
-
-fn within_size(value: Value) -> Result<Value> {
-    match value.to_string().len() {
-        ..=MAX_SIZE => Ok(value),
-        _ => Err(unknown("a value of more than 1 MiB")),
-    }
-}
-
-fn mistyped(wanted: &str, found: &Value) -> Problem {
-    let found = match found {
-        Value::Null => "null",
-        Value::Bool(_) => "a bool",
-        Value::Number(_) => "a number",
-        Value::String(_) => "a string",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "an object",
-    };
-    Problem::new(format!("expected {wanted}, found {found}")).fix(format!("give {wanted} here"))
-}
-
-fn to_string(value: Value) -> Result<String> {
-    match value {
-        Value::String(text) => Ok(text),
-        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
-        other => Err(mistyped("a string", &other)),
-    }
-}
-
-fn to_bool(value: Value) -> Result<bool> {
-    match &value {
-        Value::Bool(value) => Ok(*value),
-        Value::String(text) => text.parse().map_err(|_| mistyped("a bool", &value)),
-        other => Err(mistyped("a bool", other)),
-    }
-}
-
-fn to_number(value: Value) -> Result<f64> {
-    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
-    number.ok_or_else(|| mistyped("a number", &value))
-}
-
-/// Spells whole numbers without a fraction, as the engines do, so that equal numbers compare equal.
-fn from_number(number: f64) -> Result<Value> {
-    let is_exact = number.abs() < 2_f64.powi(53);
-    let value = serde_json::from_str(&number.to_string()).ok().filter(|_| is_exact);
-    value.ok_or_else(|| unknown("a number this large"))
+/// The text may start with [`WORKING_DIRECTORY`].
+fn to_string(value: Typed) -> Result<String> {
+    Ok(value.path()?)
 }

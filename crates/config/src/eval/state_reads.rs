@@ -1,19 +1,19 @@
 //! The states of other roots that a module reads, and which of their outputs it may use.
 
-use super::{Scope, Value, mistyped, to_number, to_string, unknown};
+use super::{Names, Outcome, Scope, Typed, Value, WORKING_DIRECTORY, instances::check_count};
 use crate::{Expr, syntax::Block};
-use hcl::edit::expr::Expression;
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     rc::Rc,
 };
 use tf_base::{Place, Problem, Result};
 
-const MOST_INSTANCES: f64 = 1000.0;
-
-/// One instance of a `terraform_remote_state` or a `tfe_outputs`.
+/// One instance of a `terraform_remote_state` or a `tfe_outputs`, in one instance of its module.
 pub struct SeenRead {
     pub place: Place,
+    /// The block's own `each.key` or `count.index`. It is absent if the block has neither, or if its
+    /// instances cannot be known, so that this read stands for all of them.
+    pub key: Option<Value>,
     pub settings: Result<ReadSettings>,
     /// `None` if it may use any.
     pub outputs: Option<BTreeSet<String>>,
@@ -27,30 +27,38 @@ pub struct ReadSettings {
     pub workspace: String,
 }
 
-type Instance = HashMap<&'static str, Rc<Value>>;
-
 impl Scope {
     /// `root` is where the providers are configured.
-    pub fn state_reads(&self, root: &Self) -> Vec<SeenRead> {
+    pub fn state_reads(self: &Rc<Self>, root: &Self) -> Vec<SeenRead> {
         let mut reads = Vec::new();
+        if !self.module.reads_state() {
+            return reads;
+        }
+        let scopes = self.module_instances();
         for block in &self.module.state_readers {
             let outputs = used_outputs(&self.module.text, block);
-            let mut add = |settings| {
-                reads.push(SeenRead { place: block.place(), settings, outputs: outputs.clone() })
+            let mut add = |key, settings| {
+                reads.push(SeenRead {
+                    place: block.place(),
+                    key,
+                    settings,
+                    outputs: outputs.clone(),
+                })
             };
-            match self.instances(block) {
-                Ok(instances) => {
-                    for instance in instances {
-                        self.instance.replace(instance);
-                        add(self.read_settings(block, root));
-                    }
-                }
-                // The address may be the same for every instance.
-                Err(problem) => add(self.read_settings(block, root).and_then(|settings| {
-                    if block.get("for_each").is_some() { Err(problem) } else { Ok(settings) }
-                })),
+            let mut instances = scopes.iter().flat_map(|scope| {
+                scope.instances(&block.body.attributes).into_iter().map(move |each| (scope, each))
+            });
+            let mut count = 0;
+            let walked = instances.try_for_each(|(scope, instance)| {
+                count += 1;
+                check_count(count)?;
+                let key = instance.key.and_then(|key| key.to_json().ok());
+                add(key, scope.read_settings(block, &instance.names, root));
+                Outcome::Ok(())
+            });
+            if let Err(stop) = walked {
+                add(None, Err(stop.at(block.place()).into()));
             }
-            self.instance.take();
         }
         reads
     }
@@ -79,55 +87,21 @@ impl Scope {
         config
     }
 
-    fn instances(&self, block: &Block) -> Result<Vec<Instance>> {
-        if let Some(count) = block.get("count") {
-            let count = to_number(self.evaluate(count)?)?;
-            if count > MOST_INSTANCES {
-                return Err(unknown("a count this large"));
-            }
-            let instance = |index: usize| [("count.index", Rc::new(index.into()))].into();
-            return Ok((0..count as usize).map(instance).collect());
-        }
-        let Some(for_each) = block.get("for_each") else { return Ok(vec![Instance::new()]) };
-        let pairs: Vec<(Value, Value)> = match self.collection(for_each)? {
-            Value::Object(members) => {
-                members.into_iter().map(|(key, value)| (key.into(), value)).collect()
-            }
-            Value::Array(items) => items.into_iter().map(|item| (item.clone(), item)).collect(),
-            other => return Err(mistyped("a map or a set", &other)),
-        };
-        let instance =
-            |(key, value)| [("each.key", Rc::new(key)), ("each.value", Rc::new(value))].into();
-        Ok(pairs.into_iter().map(instance).collect())
-    }
-
-    /// Here, but not in general, a set may stand for the list that it is made from.
-    fn collection(&self, expr: &Expr) -> Result<Value> {
-        if let Expression::FuncCall(call) = expr.parse(true)?
-            && matches!(call.name.name.as_str(), "toset" | "tomap")
-            && let Some(argument) = call.args.get(0)
-        {
-            return self.expression(argument, 0).map_err(|problem| problem.at(expr.place()));
-        }
-        self.evaluate(expr)
-    }
-
-    fn read_settings(&self, block: &Block, root: &Self) -> Result<ReadSettings> {
+    fn read_settings(&self, block: &Block, names: &Names, root: &Self) -> Result<ReadSettings> {
         let text = |name: &str| -> Result<Option<String>> {
-            match block.get(name).map(|expr| self.evaluate(expr)).transpose()? {
-                None | Some(Value::Null) => Ok(None),
-                Some(value) => to_string(value).map(Some),
+            let Some(expr) = block.get(name) else { return Ok(None) };
+            match self.evaluate_with(expr, names)? {
+                Typed::Null(_) => Ok(None),
+                value => Ok(Some(value.text().map_err(|stop| stop.at(expr.place()))?)),
             }
         };
         let missing = |name: &str| Problem::new(format!("it has no {name}"));
         if block.label() == "terraform_remote_state" {
+            let kind = text("backend")?.ok_or_else(|| missing("backend"))?;
+            let config = block.get("config").map(|config| self.members(config, names));
             return Ok(ReadSettings {
-                kind: text("backend")?.ok_or_else(|| missing("backend"))?,
-                config: block
-                    .get("config")
-                    .map(|config| self.members(config))
-                    .transpose()?
-                    .unwrap_or_default(),
+                kind,
+                config: config.transpose()?.unwrap_or_default(),
                 workspace: text("workspace")?.unwrap_or_else(|| "default".to_owned()),
             });
         }
@@ -140,25 +114,22 @@ impl Scope {
         Ok(ReadSettings { kind: "tfe".to_owned(), config, workspace })
     }
 
-    /// Evaluates each member by itself, so that an unknown credential does not hide the address.
-    fn members(&self, expr: &Expr) -> Result<BTreeMap<String, Result<Value>>> {
-        let at_expr = |problem: Problem| problem.at(expr.place());
-        let Expression::Object(members) = expr.parse(true)? else {
-            return match self.evaluate(expr)? {
-                Value::Object(members) => {
-                    Ok(members.into_iter().map(|(name, value)| (name, Ok(value))).collect())
-                }
-                other => Err(at_expr(mistyped("an object", &other))),
-            };
-        };
+    /// Each member has its own outcome, so that an unknown credential does not hide the address.
+    fn members(&self, expr: &Expr, names: &Names) -> Result<BTreeMap<String, Result<Value>>> {
+        let config = self.evaluate_with(expr, names)?;
         let mut values = BTreeMap::new();
-        for (key, value) in &members {
-            // Only a local path can be made from the working directory, and it counts from there anyway.
-            let value = self.expression(value.expr(), 0).map(|value| match value.as_str() {
-                Some(text) => text.replacen(super::WORKING_DIRECTORY, ".", 1).into(),
-                None => value,
-            });
-            values.insert(self.key(key, 0).map_err(at_expr)?, value.map_err(at_expr));
+        if config.is_null() {
+            return Ok(values);
+        }
+        for (name, value) in config.members().map_err(|stop| stop.at(expr.place()))? {
+            let value = match value {
+                // Only a local path can be made from the working directory, and it counts from there anyway.
+                Typed::String(text) if text.starts_with(WORKING_DIRECTORY) => {
+                    Typed::from(text.replacen(WORKING_DIRECTORY, ".", 1)).to_json()
+                }
+                other => other.to_json(),
+            };
+            values.insert(name.clone(), value.map_err(|stop| stop.at(expr.place()).into()));
         }
         Ok(values)
     }

@@ -1,6 +1,5 @@
-use super::{Scope, Value, from_number, to_bool, to_number, to_string};
+use super::{Context, Names, Outcome, Scope, Value, constraint, unknown};
 use crate::{Attributes, Expr, Module, Tree, file_names, read_attributes, syntax};
-use hcl::edit::expr::Expression;
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
@@ -92,7 +91,7 @@ impl Assignments {
     pub fn asked_values(&self, module: &Module) -> BTreeMap<String, Value> {
         let value = |name: String| {
             let value = self.get(&name, has_complex_type(module.variables.get(&name)?))?.ok()?;
-            Some((name, value))
+            Some((name, value.to_json().ok()?))
         };
         let asked = self.asked.borrow().clone();
         asked.into_iter().filter_map(value).collect()
@@ -106,15 +105,15 @@ impl Assignments {
         asked.iter().any(|name| !self.values.contains_key(name) && !has_default(name))
     }
 
-    fn get(&self, name: &str, is_complex: bool) -> Option<Result<Value>> {
+    fn get(&self, name: &str, is_complex: bool) -> Option<Outcome> {
         self.asked.borrow_mut().insert(name.to_owned());
         if let Some(problem) = &self.unreadable {
-            return Some(Err(problem.clone()));
+            return Some(Err(problem.clone().into()));
         }
         if let Some(why) = self.unknown.get(name) {
-            return Some(Err(Problem::new(format!("var.{name} {why}"))));
+            return Some(Err(Problem::new(format!("var.{name} {why}")).into()));
         }
-        Some(self.values.get(name)?.last()?.value(name, is_complex))
+        Some(self.values.get(name)?.last()?.typed(name, is_complex))
     }
 }
 
@@ -122,19 +121,23 @@ impl Assignment {
     /// Whether both are known to give the variable with this declaration the same value.
     pub fn agrees_with(&self, other: &Self, declaration: &Attributes) -> bool {
         let value_of = |assignment: &Self| {
-            let value = assignment.value("", has_complex_type(declaration)).ok()?;
+            let value = assignment.typed("", has_complex_type(declaration)).ok()?;
             // The environment has only text, where a file may have a number or a bool.
-            Some(to_string(value.clone()).map_or(value, Value::String))
+            value.text().map(Value::String).or_else(|_| value.to_json()).ok()
         };
         value_of(self).is_some_and(|value| Some(value) == value_of(other))
     }
 
     pub(super) fn value(&self, name: &str, is_complex: bool) -> Result<Value> {
+        Ok(self.typed(name, is_complex)?.to_json()?)
+    }
+
+    fn typed(&self, name: &str, is_complex: bool) -> Outcome {
         match self {
-            Self::File(value) => Scope::constant(value),
+            Self::File(value) => Scope::typed_constant(value),
             Self::Text(text) if is_complex => {
                 let place = Place { file: format!("the value of var.{name}"), line: 1 };
-                Scope::constant(&Expr::from_text(place, text))
+                Scope::typed_constant(&Expr::from_text(place, text))
             }
             Self::Text(text) => Ok(text.as_str().into()),
         }
@@ -155,7 +158,10 @@ impl Inputs {
     /// The values of these arguments, as text that changes whenever one of them does.
     pub fn describe(&self, names: &BTreeSet<String>) -> String {
         let Self::Call { caller, arguments, .. } = self else { return String::new() };
-        let value = |name| caller.evaluate(arguments.get(name)?).ok();
+        let value = |name| {
+            let value = caller.evaluate_with(arguments.get(name)?, &Names::default()).ok()?;
+            value.to_json_with(&|_| Ok(Value::Null)).ok()
+        };
         names.iter().map(|name| value(name).unwrap_or_default()).collect::<Value>().to_string()
     }
 
@@ -169,93 +175,60 @@ impl Inputs {
     }
 }
 
+/// Whether the variable is declared with `<name> = true`, or with `false`.
+fn flag(declaration: &Attributes, name: &str) -> Option<bool> {
+    Scope::typed_constant(declaration.get(name)?).and_then(|flag| flag.bool()).ok()
+}
+
 impl Scope {
-    pub(super) fn evaluate_variable(&self, name: &str, depth: usize) -> Result<Value> {
-        let problem = |what: &str| Problem::new(format!("var.{name} {what}"));
+    pub(super) fn evaluate_variable(&self, name: &str, context: Context) -> Outcome {
+        let refuse = |what: &str, remedy: &str| {
+            Err(Problem::new(format!("var.{name} {what}")).fix(remedy).into())
+        };
         let Some(declaration) = self.module.variables.get(name) else {
-            return Err(problem("is not declared").fix("add a variable block for it"));
+            return refuse("is not declared", "add a variable block for it");
         };
-        let flag = |name| {
-            declaration.get(name).and_then(|flag| Self::constant(flag).and_then(to_bool).ok())
-        };
-        if flag("sensitive") == Some(true) || flag("ephemeral") == Some(true) {
-            return Err(problem("is sensitive, and its value would be written to disk").fix(
+        if self.module.sensitive_variables().contains(name) {
+            return refuse(
+                "is sensitive, and its value would be written to disk",
                 "keep secrets out of sources: use a credential helper, an SSH key or .netrc",
-            ));
+            );
         }
-        if flag("const") == Some(false) {
-            return Err(problem("is declared with const = false")
-                .fix("declare it const = true, or use a literal"));
+        if flag(declaration, "const") == Some(false) {
+            let remedy = "declare it const = true, or use a literal";
+            return refuse("is declared with const = false", remedy);
         }
 
-        let kind = type_of(declaration);
         let given = match &self.inputs {
             Inputs::Root(assignments) => assignments.get(name, has_complex_type(declaration)),
             Inputs::Call { caller, arguments, asked } => {
                 asked.borrow_mut().insert(name.to_owned());
-                arguments.get(name).map(|value| caller.evaluate_at(value, depth))
+                let context = context.afresh(&self.instance);
+                arguments.get(name).map(|value| caller.evaluate_in(value, context))
             }
-            Inputs::Unknown => return Err(super::unknown(&format!("var.{name}"))),
+            Inputs::Unknown => return Err(unknown(&format!("var.{name}"))),
         };
-        let given =
-            given.transpose()?.filter(|value| !value.is_null() || flag("nullable") != Some(false));
+        let is_nullable = flag(declaration, "nullable") != Some(false);
+        let given = given.transpose()?.filter(|value| is_nullable || !value.is_null());
         let value = match (given, declaration.get("default")) {
             (Some(value), _) => value,
-            (None, Some(default)) => Self::constant(default)?,
+            (None, Some(default)) => Self::typed_constant(default)?,
             (None, None) if matches!(self.inputs, Inputs::Root(_)) => {
-                return Err(problem("has no value before the engine runs").fix(format!(
+                let remedy = format!(
                     "give it a default, or set it in a *.auto.tfvars file listed in data, or add \
                      vars = {{\"{name}\": \"...\"}} to the deps tag.\n\
                      If a binary sets it, run @rules_terraform//terraform:lock"
-                )));
+                );
+                return refuse("has no value before the engine runs", &remedy);
             }
             (None, None) => {
-                return Err(problem("is not set by the caller").fix("pass it in the module block"));
+                return refuse("is not set by the caller", "pass it in the module block");
             }
         };
-        match kind {
-            _ if value.is_null() => Ok(value),
-            "string" => to_string(value).map(Value::String),
-            "number" => from_number(to_number(value)?),
-            "bool" => to_bool(value).map(Value::Bool),
-            _ if kind.contains("optional") => with_defaults(
-                value,
-                &Expr::from_text(Place { file: format!("the type of var.{name}"), line: 1 }, kind)
-                    .parse(false)?,
-            ),
-            _ => Ok(value),
-        }
-    }
-}
-
-/// Fills in what a type's `optional(type, default)` attributes give.
-fn with_defaults(value: Value, kind: &Expression) -> Result<Value> {
-    let Some((constructor, inner)) =
-        kind.as_func_call().and_then(|call| Some((call, call.args.get(0)?)))
-    else {
-        return Ok(value);
-    };
-    match (constructor.name.name.as_str(), value, inner) {
-        ("optional", Value::Null, _) => with_defaults(
-            constructor.args.get(1).map_or(Ok(Value::Null), Scope::constant_parsed)?,
-            inner,
-        ),
-        ("optional", value, _) => with_defaults(value, inner),
-        ("object", Value::Object(mut members), Expression::Object(attributes)) => {
-            let attribute = |(key, kind): (_, &hcl::edit::expr::ObjectValue)| {
-                let name = Scope::constant_key(key)?;
-                let value = with_defaults(members.remove(&name).unwrap_or_default(), kind.expr())?;
-                Ok((name, value))
-            };
-            attributes.iter().map(attribute).collect()
-        }
-        ("map", Value::Object(members), _) => members
-            .into_iter()
-            .map(|(key, value)| Ok((key, with_defaults(value, inner)?)))
-            .collect(),
-        ("list" | "set", Value::Array(items), _) => {
-            items.into_iter().map(|item| with_defaults(item, inner)).collect()
-        }
-        (_, value, _) => Ok(value),
+        let Some(kind) = declaration.get("type") else { return Ok(value) };
+        // In JSON, a type is written as a string.
+        let written = serde_json::from_str(kind.text()).unwrap_or_else(|_| kind.text().to_owned());
+        let written = Expr::from_text(kind.place(), &written).parse(false)?;
+        constraint::apply(&written, &value).map_err(|stop| stop.at(kind.place()))
     }
 }

@@ -1,0 +1,188 @@
+//! The functions that read files. A path counts from the root module, whichever module names it.
+
+use super::{Row, encodings::to_base64, hashes::to_hex, strings::clean};
+use crate::{
+    Entry, Files, Inputs,
+    eval::{Outcome, Scope, Stop, Typed, WORKING_DIRECTORY, invalid, types::Type, unknown},
+};
+use md5::Md5;
+use sha1::Sha1;
+use sha2::{Digest, Sha256, Sha512};
+use std::io;
+use tf_address::path;
+use tf_base::{Problem, glob};
+
+pub type FileRow = Row<fn(&Scope, &[Typed]) -> Outcome>;
+
+pub const FUNCTIONS: &[FileRow] = &[
+    ("file", 1..=1, |scope, a| text(scope, &a[0]).map(Typed::from)),
+    ("filebase64", 1..=1, |scope, a| Ok(to_base64(bytes(scope, &a[0])?))),
+    ("filebase64sha256", 1..=1, |scope, a| Ok(to_base64(Sha256::digest(bytes(scope, &a[0])?)))),
+    ("filebase64sha512", 1..=1, |scope, a| Ok(to_base64(Sha512::digest(bytes(scope, &a[0])?)))),
+    ("fileexists", 1..=1, fileexists),
+    ("filemd5", 1..=1, |scope, a| Ok(to_hex(Md5::digest(bytes(scope, &a[0])?)))),
+    ("fileset", 2..=2, fileset),
+    ("filesha1", 1..=1, |scope, a| Ok(to_hex(Sha1::digest(bytes(scope, &a[0])?)))),
+    ("filesha256", 1..=1, |scope, a| Ok(to_hex(Sha256::digest(bytes(scope, &a[0])?)))),
+    ("filesha512", 1..=1, |scope, a| Ok(to_hex(Sha512::digest(bytes(scope, &a[0])?)))),
+];
+
+/// Far above real use. It also ends the walk of a link that leads to its own parent.
+const MOST_ENTRIES: usize = 20_000;
+
+/// A path among the files of one tree.
+struct Location<'a> {
+    files: &'a dyn Files,
+    path: String,
+}
+
+impl<'a> Location<'a> {
+    fn of(mut scope: &'a Scope, written: &str) -> Outcome<Self> {
+        let relative = written.strip_prefix(WORKING_DIRECTORY).map(|rest| format!(".{rest}"));
+        let is_beside =
+            relative.as_ref().is_some_and(|path| path != "." && !path.starts_with("./"));
+        let wanted = clean(&relative.unwrap_or(written.to_owned()));
+        let outside = || unknown("a file outside the repository");
+        if is_beside
+            || written.starts_with('~')
+            || wanted.starts_with('/')
+            || wanted.contains(['\0', ':', '\\'])
+        {
+            return Err(outside());
+        }
+        // Only a remote module and those that it calls can know where its package lies.
+        loop {
+            let home = scope.module.home.as_ref();
+            let is_package = home.is_some_and(|home| home.files.is_package());
+            if let Some(home) = home.filter(|_| is_package) {
+                let depth = home.dir.split('/').filter(|name| !name.is_empty()).count();
+                let top = clean(&format!("{}{}", scope.path_module, "/..".repeat(depth)));
+                if let Some(path) = path::below(&top, &wanted).or((top == wanted).then_some("")) {
+                    return Ok(Self { files: &*home.files, path: path.to_owned() });
+                }
+            }
+            if let Inputs::Call { caller, .. } = &scope.inputs {
+                scope = caller;
+                continue;
+            }
+            let home = home.filter(|_| !is_package && scope.path_module == ".");
+            let home = home.ok_or_else(|| unknown("the content of this file"))?;
+            if wanted.split('/').any(|name| name == ".terraform") {
+                return Err(unknown("a file in the engine's own directory"));
+            }
+            let path = path::join(&home.dir, &wanted).ok_or_else(outside)?;
+            return Ok(Self { files: &*home.files, path });
+        }
+    }
+
+    fn unreadable(&self, why: io::Error) -> Stop {
+        Problem::new(format!("{} cannot be read before the engine runs: {why}", self.path))
+            .fix("make it a source file, and list it in the module's data")
+            .into()
+    }
+
+    fn entry(&self) -> Outcome<Entry> {
+        self.files.entry(&self.path).map_err(|why| self.unreadable(why))
+    }
+
+    fn child(&self, name: &str) -> Self {
+        Self { files: self.files, path: path::child(&self.path, name) }
+    }
+}
+
+fn bytes(scope: &Scope, path: &Typed) -> Outcome<Vec<u8>> {
+    let file = Location::of(scope, &path.path()?)?;
+    match file.entry()? {
+        Entry::File => file.files.content(&file.path).map_err(|why| file.unreadable(why)),
+        Entry::Absent | Entry::Directory => {
+            let problem = Problem::new(format!("there is no file {}", file.path));
+            Err(Stop::Invalid(problem.fix("create it, or correct the path").into()))
+        }
+    }
+}
+
+/// Exactly as it is stored, as the engines keep a byte order mark and each CR.
+pub fn text(scope: &Scope, path: &Typed) -> Outcome<String> {
+    String::from_utf8(bytes(scope, path)?).map_err(|_| invalid("the file is not UTF-8"))
+}
+
+fn fileexists(scope: &Scope, arguments: &[Typed]) -> Outcome {
+    match Location::of(scope, &arguments[0].path()?)?.entry()? {
+        Entry::Directory => Err(invalid("this is a directory, and no file")),
+        entry => Ok((entry == Entry::File).into()),
+    }
+}
+
+fn fileset(scope: &Scope, arguments: &[Typed]) -> Outcome {
+    let (dir, pattern) = (arguments[0].path()?, clean(&arguments[1].text()?));
+    let is_special = |c| "*?[{".contains(c);
+    let names = Vec::from_iter(pattern.split('/'));
+    let (start, patterns) =
+        names.split_at(names.iter().take_while(|name| !name.contains(is_special)).count());
+    // The engines take the directory as a pattern too. The rest is where libraries differ.
+    let is_unusual = dir.is_empty()
+        || dir.contains(is_special)
+        || pattern.starts_with('/')
+        || pattern.contains(['\\', '!', '^'])
+        || ["{,", ",,", ",}", "{}"].iter().any(|empty| pattern.contains(empty))
+        || (pattern.contains(['?', '[']) && !pattern.is_ascii())
+        || patterns.iter().any(|name| name.contains("**") && *name != "**");
+    let unsure = || unknown("the files that this pattern matches");
+    if is_unusual {
+        return Err(unsure());
+    }
+    let start = start.join("/");
+    let location = Location::of(scope, &format!("{dir}/{start}"))?;
+    let mut search = Search { found: Vec::new(), visited: 0 };
+    search.below(&location, &start, patterns)?;
+    // A way out of the directory and back in is named without the detour.
+    if start.starts_with("..")
+        && search.found.iter().any(|name| {
+            let dir = clean(&dir);
+            path::contains(&dir, &clean(&format!("{dir}/{name}"))) || dir.starts_with("..")
+        })
+    {
+        return Err(unsure());
+    }
+    Typed::set(Type::String, search.found.into_iter().map(Typed::from).collect())
+}
+
+struct Search {
+    found: Vec<String>,
+    visited: usize,
+}
+
+impl Search {
+    /// Finds the files below `at` whose further names match `patterns`. `name` is what to call `at`.
+    fn below(&mut self, at: &Location, name: &str, patterns: &[&str]) -> Outcome<()> {
+        let unsure = || unknown("the files that this pattern matches");
+        self.visited += 1;
+        if self.visited > MOST_ENTRIES || name.matches('/').count() > 32 {
+            return Err(unsure());
+        }
+        let (pattern, rest) = match (at.entry()?, patterns.split_first()) {
+            (Entry::Directory, Some(next)) => next,
+            (Entry::File, None) => {
+                self.found.push(name.to_owned());
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        let matcher = glob::matcher(pattern).map_err(|_| unsure())?;
+        if *pattern == "**" {
+            self.below(at, name, if rest.is_empty() { &["*"] } else { rest })?;
+        }
+        for child in at.files.names(&at.path).map_err(|why| at.unreadable(why))? {
+            // A `?` or a class takes one byte here, and one letter in the engines.
+            if pattern.contains(['?', '[']) && !child.is_ascii() {
+                return Err(unsure());
+            }
+            // A run has another `.terraform` than the checkout.
+            if child != ".terraform" && matcher.is_match(&child) {
+                let patterns = if *pattern == "**" { patterns } else { rest };
+                self.below(&at.child(&child), &path::child(name, &child), patterns)?;
+            }
+        }
+        Ok(())
+    }
+}
