@@ -4,12 +4,13 @@ load(":infos.bzl", "ModuleInfo", "ModuleTreeInfo")
 load(":keys.bzl", "key", "label_text")
 load(":toolchains.bzl", "EXEC_HELPERS")
 
-# Other files are staged but never read, so that editing or building them does not involve the action.
+# A `source` may come from any source file. Other generated files are staged but never read, so that
+# the action does not wait for them.
 _READ_SUFFIXES = (".tf", ".tofu", ".tfvars", ".json", "test.hcl")
 
 def inputs_among(files):
     """The files that laying out a module may have to read."""
-    return [file for file in files if file.is_directory or file.basename.endswith(_READ_SUFFIXES)]
+    return [file for file in files if file.is_source or file.is_directory or file.basename.endswith(_READ_SUFFIXES)]
 
 def json_lines(ctx):
     """An `Args` that reaches the helper as a file of one JSON value a line."""

@@ -5,10 +5,11 @@ use std::{
     collections::BTreeMap,
     io,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 use tf_address::{SafeUrl, path};
 use tf_base::{Context, Label, Result, problem};
-use tf_config::Tree;
+use tf_config::{DeclaredFiles, Files, Tree};
 use tf_protocol::{Engine, RunfilesKey, Unit};
 
 pub struct Request {
@@ -34,7 +35,7 @@ enum Record {
 #[derive(Clone, Deserialize)]
 pub struct SourceFile {
     pub key: RunfilesKey,
-    /// Only files that may be configuration are inputs, so others cannot be read.
+    /// A generated file is an input only if it may be configuration, so others cannot be read.
     pub path: PathBuf,
 }
 
@@ -170,5 +171,16 @@ impl Tree for DeclaredTree {
 
     fn describe(&self, path: &str) -> String {
         self.0.get(path).map_or(path, |file| file.key.source_path()).to_owned()
+    }
+
+    /// Only source files, which are all that the extension has seen when it chose what to fetch.
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        let locate = |file: &SourceFile| {
+            if file.path.starts_with("bazel-out") {
+                return Err(io::Error::other("it is generated"));
+            }
+            Ok(file.path.clone())
+        };
+        Some(Rc::new(DeclaredFiles::only(self.0.clone(), locate)))
     }
 }

@@ -1,7 +1,7 @@
 //! The files that `file`, `fileset` and the like see.
 
 use crate::{DiskTree, Tree};
-use std::{collections::BTreeMap, io, rc::Rc};
+use std::{collections::BTreeMap, io, path::PathBuf, rc::Rc};
 use tf_address::path;
 use tf_base::files;
 
@@ -20,7 +20,7 @@ pub trait Files {
 
     fn content(&self, file: &str) -> io::Result<Vec<u8>>;
 
-    /// Those of all files and directories directly in `dir`.
+    /// Those of all files and directories directly in `dir`, in any order, and perhaps more than once.
     fn names(&self, dir: &str) -> io::Result<Vec<String>>;
 
     /// Whether they are those of a remote module, which the engine finds below `.terraform`.
@@ -37,6 +37,10 @@ pub(crate) struct Home {
 
 impl Files for DiskTree {
     fn entry(&self, path: &str) -> io::Result<Entry> {
+        // A run has its own, whatever the checkout's holds.
+        if path.split('/').any(|name| name == ".terraform") {
+            return Err(io::Error::other("it lies in the engine's own directory"));
+        }
         match fs_err::metadata(self.0.join(path)) {
             Ok(found) if found.is_dir() => Ok(Entry::Directory),
             Ok(found) if found.is_file() => Ok(Entry::File),
@@ -58,8 +62,73 @@ impl Files for DiskTree {
     }
 }
 
+/// Declared files and directories, which may lie anywhere, over those of a checkout.
+pub struct DeclaredFiles<T> {
+    pub declared: BTreeMap<String, T>,
+    /// Where a declared file really is.
+    pub locate: Locate<T>,
+    /// Without it, nothing is known of any other file.
+    pub checkout: Option<Rc<dyn Files>>,
+    /// Whether a run does not get this path of the checkout.
+    pub is_excluded: Box<dyn Fn(&str) -> bool>,
+}
+
+type Locate<T> = Box<dyn Fn(&T) -> io::Result<PathBuf>>;
+
+impl<T> DeclaredFiles<T> {
+    pub fn only(
+        declared: BTreeMap<String, T>,
+        locate: impl Fn(&T) -> io::Result<PathBuf> + 'static,
+    ) -> Self {
+        Self {
+            declared,
+            locate: Box::new(locate),
+            checkout: None,
+            is_excluded: Box::new(|_| false),
+        }
+    }
+
+    /// Asks whichever tree has `path`.
+    fn ask<R>(&self, path: &str, ask: fn(&dyn Files, &str) -> io::Result<R>) -> io::Result<R> {
+        let declared = |part| Some((self.declared.get(part)?, part));
+        if let Some((file, part)) = path::ancestors(path).find_map(declared) {
+            let real = (self.locate)(file)?;
+            let real = if part == path { real } else { real.join(path::relative(part, path)) };
+            let name = real.file_name().unwrap_or_default().to_string_lossy();
+            return ask(&DiskTree(real.parent().unwrap_or(&real).to_owned()), &name);
+        }
+        match &self.checkout {
+            Some(_) if (self.is_excluded)(path) => Err(io::Error::other("it is excluded")),
+            Some(checkout) => ask(&**checkout, path),
+            None => Err(io::Error::other("only declared files can be seen here")),
+        }
+    }
+}
+
+impl<T> Files for DeclaredFiles<T> {
+    fn entry(&self, path: &str) -> io::Result<Entry> {
+        match entry_among(&self.declared, path) {
+            Entry::Directory => Ok(Entry::Directory),
+            _ => self.ask(path, |files, path| files.entry(path)),
+        }
+    }
+
+    fn content(&self, file: &str) -> io::Result<Vec<u8>> {
+        self.ask(file, |files, file| files.content(file))
+    }
+
+    fn names(&self, dir: &str) -> io::Result<Vec<String>> {
+        let mut names = self.ask(dir, |files, dir| match files.entry(dir)? {
+            Entry::Directory => files.names(dir),
+            _ => Ok(Vec::new()),
+        })?;
+        names.extend(names_among(&self.declared, dir));
+        Ok(names)
+    }
+}
+
 /// What `path` is, among files that are listed by their paths.
-pub fn entry_among<T>(files: &BTreeMap<String, T>, path: &str) -> Entry {
+pub(crate) fn entry_among<T>(files: &BTreeMap<String, T>, path: &str) -> Entry {
     if files.contains_key(path) {
         Entry::File
     } else if path::entries_below(files, path).next().is_some() {
@@ -70,10 +139,7 @@ pub fn entry_among<T>(files: &BTreeMap<String, T>, path: &str) -> Entry {
 }
 
 /// The names directly in `dir`, among files that are listed by their paths.
-pub fn names_among<T>(files: &BTreeMap<String, T>, dir: &str) -> Vec<String> {
+pub(crate) fn names_among<T>(files: &BTreeMap<String, T>, dir: &str) -> Vec<String> {
     let below = path::entries_below(files, dir);
-    let mut names = Vec::from_iter(below.filter_map(|(name, _)| name.split('/').next()));
-    names.sort_unstable();
-    names.dedup();
-    names.into_iter().map(str::to_owned).collect()
+    below.filter_map(|(name, _)| name.split('/').next()).map(str::to_owned).collect()
 }

@@ -25,7 +25,7 @@ pub use eval::{
     ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, Reach, ReadSettings, Scope,
     SeenRead, SensitiveValues, Value,
 };
-pub use files::{Entry, Files, entry_among, names_among};
+pub use files::{DeclaredFiles, Entry, Files};
 pub use lint_config::{LintConfig, LintPlugin};
 pub use loader::Loader;
 pub use marks::{MarkedAttribute, ModuleTree, marked_attributes};

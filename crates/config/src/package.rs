@@ -1,7 +1,10 @@
 //! A remote module's package is stored as one uncompressed zip. Bazel then has a single file to
 //! track, and never sees the package's own BUILD files or names that are not valid labels.
 
-use crate::{Entry, Files, Tree, entry_among, names_among};
+use crate::{
+    Entry, Files, Tree,
+    files::{entry_among, names_among},
+};
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},

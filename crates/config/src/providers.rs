@@ -142,10 +142,13 @@ impl Declaration {
             version => drop(fields.insert("version".to_owned(), version)),
         }
         let must_wait = |name| scope.is_none() && fields.get(name).is_some_and(has_reference);
-        let empty = Scope::empty();
         let field = |name| {
             let written = fields.get(name).filter(|_| !must_wait(name));
-            written.map(|written| scope.unwrap_or(&empty).evaluate_parsed(written)).transpose()
+            let evaluate = |written| match scope {
+                Some(scope) => scope.evaluate_parsed(written),
+                None => Scope::constant_parsed(written),
+            };
+            written.map(evaluate).transpose()
         };
         let address = match field("source")? {
             Some(Value::String(source)) => {

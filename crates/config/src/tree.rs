@@ -71,7 +71,7 @@ impl<T: Tree + ?Sized> Tree for Rc<T> {
 }
 
 /// A directory on disk, such as a checkout.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DiskTree(pub PathBuf);
 
 impl Tree for DiskTree {
@@ -96,7 +96,7 @@ impl Tree for DiskTree {
     }
 
     fn files(&self) -> Option<Rc<dyn Files>> {
-        Some(Rc::new(Self(self.0.clone())))
+        Some(Rc::new(self.clone()))
     }
 
     /// A directory that does not exist, or that lies outside the tree, keeps its name.

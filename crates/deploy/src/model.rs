@@ -4,12 +4,12 @@ use crate::{
     Purpose, Root,
     file_arguments::{self, InputFile},
 };
-use std::{io, rc::Rc};
+use std::{cell::OnceCell, io, rc::Rc};
 use tf_address::path;
 use tf_base::{Problem, Result};
 use tf_config::{
-    Attributes, DiskTree, Found, Loader, Module, ModuleTree, PackageTree, Reference, Resolver,
-    Scope, Tree, read_attributes,
+    Attributes, DeclaredFiles, DiskTree, Files, Found, Loader, Module, ModuleTree, PackageTree,
+    Reference, Resolver, Scope, Tree, read_attributes,
 };
 use tf_engine::Invocation;
 use tf_protocol::{RunfilesKey, member::VariableFile};
@@ -120,7 +120,7 @@ impl Root<'_> {
     /// All files by their stage paths, except those that give the engine the target's variables.
     pub(crate) fn files(&self) -> impl Tree {
         let (dir, added) = (self.manifest.root.as_str(), self.undeclared_files.clone());
-        WithAdded { tree: Declared(self), dir, added }
+        WithAdded { tree: Declared(self, OnceCell::new()), dir, added }
     }
 }
 
@@ -153,7 +153,7 @@ impl<T: Tree> Resolver for Calls<'_, T> {
     }
 }
 
-struct Declared<'a>(&'a Root<'a>);
+struct Declared<'a>(&'a Root<'a>, OnceCell<Rc<dyn Files>>);
 
 impl Tree for Declared<'_> {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
@@ -171,5 +171,21 @@ impl Tree for Declared<'_> {
 
     fn describe(&self, file: &str) -> String {
         self.0.manifest.files.get(file).map_or(file, RunfilesKey::source_path).to_owned()
+    }
+
+    /// A run sees the rest of its checkout too.
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        let gather = || -> Rc<dyn Files> {
+            let (root, runfiles) = (self.0, self.0.launch.runfiles.clone());
+            let locate =
+                move |key: &_| runfiles.path(key).map_err(|why| io::Error::other(why.text()));
+            let mut files = DeclaredFiles::only(root.manifest.files.clone(), locate);
+            if let Some(checkout) = root.checkout.clone().filter(|_| root.source_dir().is_ok()) {
+                files.checkout = DiskTree(checkout.top).files();
+                files.is_excluded = Box::new(move |path| checkout.excluded.covers(path));
+            }
+            Rc::new(files)
+        };
+        Some(self.1.get_or_init(gather).clone())
     }
 }

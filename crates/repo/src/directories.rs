@@ -1,15 +1,17 @@
 //! Each directory of configuration with the local modules that it calls, before there are any targets.
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeMap, BTreeSet},
     io,
+    path::PathBuf,
     rc::Rc,
 };
 use tf_address::{ModuleSource, path};
 use tf_base::{Problem, Result, problem};
 use tf_config::{
-    Assignments, Found, Inputs, KnownArchive, Loader, MemoryTree, Module, Reach, Reference,
-    Resolver, Tests, Tree, Walk,
+    Assignments, DeclaredFiles, Files, Found, Inputs, KnownArchive, Loader, MemoryTree, Module,
+    Reach, Reference, Resolver, Tests, Tree, Walk,
 };
 use tf_protocol::Engine;
 use tf_workspace::Checkout;
@@ -188,7 +190,8 @@ struct AllModules<'a> {
 
 impl<'a> AllModules<'a> {
     fn new(checkout: &'a Checkout, engines: &'a BTreeMap<String, Engine>) -> Self {
-        let loaders = Engine::ALL.map(|engine| (engine, Loader::new(engine, Visible(checkout))));
+        let loaders = Engine::ALL
+            .map(|engine| (engine, Loader::new(engine, Visible(checkout, OnceCell::new()))));
         Self { checkout, engines, loaders: loaders.into() }
     }
 
@@ -257,7 +260,7 @@ impl Resolver for Follower<'_> {
 }
 
 /// The checkout without what git ignores, so that the result is the same on every machine.
-struct Visible<'a>(&'a Checkout);
+struct Visible<'a>(&'a Checkout, OnceCell<Rc<dyn Files>>);
 
 impl Tree for Visible<'_> {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
@@ -266,5 +269,16 @@ impl Tree for Visible<'_> {
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         fs_err::read(self.0.top.join(path))
+    }
+
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        let gather = || -> Rc<dyn Files> {
+            let paths = self.0.directories.iter().flat_map(|(dir, directory)| {
+                directory.files.iter().map(|name| path::child(dir, name))
+            });
+            let real = paths.map(|path| (path.clone(), self.0.top.join(path)));
+            Rc::new(DeclaredFiles::only(real.collect(), |real: &PathBuf| Ok(real.clone())))
+        };
+        Some(self.1.get_or_init(gather).clone())
     }
 }

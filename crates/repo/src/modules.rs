@@ -14,7 +14,9 @@ use std::{
 };
 use tf_address::{ModuleConstraint, ModuleSource, Version, path};
 use tf_base::{Label, Result, files, problem};
-use tf_config::{DiskTree, Loader, MemoryTree, PackageTree, Reference, Tree, call_id};
+use tf_config::{
+    DeclaredFiles, DiskTree, Files, Loader, MemoryTree, PackageTree, Reference, Tree, call_id,
+};
 use tf_protocol::{Engine, HubIndex};
 use tf_root::Patterns;
 
@@ -240,5 +242,17 @@ impl Tree for DeclaredTree {
 
     fn real_dir(&self, dir: &str) -> String {
         self.rest.real_dir(dir)
+    }
+
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        let (excluded, declared) = (self.excluded.clone(), self.declared.clone());
+        let is_excluded = move |path: &str| {
+            excluded.covers(path) && !declared.iter().any(|file| path::contains(path, file))
+        };
+        Some(Rc::new(DeclaredFiles {
+            checkout: self.rest.files(),
+            is_excluded: Box::new(is_excluded),
+            ..DeclaredFiles::only(self.elsewhere.clone(), |real| Ok(real.clone()))
+        }))
     }
 }

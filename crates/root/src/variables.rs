@@ -12,10 +12,10 @@
 //! `backend_choice.rs` has a similar rule for the variables by which a target chooses its state.
 
 use crate::{RootModel, RootSettings};
-use std::io;
+use std::{io, rc::Rc};
 use tf_address::path;
 use tf_base::{Problem, Result, problem, text};
-use tf_config::{Attributes, Tree, file_names, read_attributes, syntax};
+use tf_config::{Attributes, Files, Tree, file_names, read_attributes, syntax};
 
 pub const INPUTS_FILE: &str = "inputs.auto.tfvars.json";
 
@@ -148,5 +148,9 @@ impl<T: Tree> Tree for WithAdded<'_, T> {
 
     fn describe(&self, file: &str) -> String {
         self.find(file).map_or_else(|| self.tree.describe(file), |added| added.origin.clone())
+    }
+
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        self.tree.files()
     }
 }

@@ -10,7 +10,7 @@ use tf_protocol::RunfilesKey;
 
 /// Finds files by key, in a runfiles tree or a manifest. Bazel may give either, or both with an
 /// empty tree.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Runfiles {
     trees: Vec<PathBuf>,
     manifests: Vec<PathBuf>,

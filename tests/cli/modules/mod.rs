@@ -5,6 +5,7 @@ mod constraints;
 mod discovery;
 mod environments;
 mod evaluation;
+mod expressions;
 mod facts;
 mod failures;
 mod git;

@@ -92,6 +92,10 @@ impl Scope {
         Ok(Self::empty().expression(&parsed, 0).map_err(|problem| problem.at(expr.place()))?)
     }
 
+    pub(crate) fn constant_parsed(expression: &Expression) -> Result<Value> {
+        Self::empty().evaluate_parsed(expression)
+    }
+
     pub(crate) fn evaluate_parsed(&self, expression: &Expression) -> Result<Value> {
         Ok(self.expression(expression, 0)?.to_json()?)
     }
@@ -100,7 +104,7 @@ impl Scope {
         Ok(Self::empty().key(key, Context::new(&Names::default(), &Cell::default()))?)
     }
 
-    pub(crate) fn empty() -> Rc<Self> {
+    fn empty() -> Rc<Self> {
         Self::new(Rc::default(), Inputs::Unknown, ".", "default")
     }
 

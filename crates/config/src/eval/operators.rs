@@ -42,10 +42,10 @@ impl Scope {
 
     /// One side that is `decisive` settles the result, although the other fails or is unknown.
     fn logical(&self, operation: &BinaryOp, decisive: bool, context: Context) -> Outcome<bool> {
-        let side = |expression| {
-            let value = self.value(expression, context)?;
+        let side = |expression| match self.value(expression, context) {
             // The engines treat a null and a value of the wrong type in ways of their own.
-            value.bool().map_err(Stop::uncaught)
+            Ok(value) => value.bool().map(Ok).map_err(Stop::uncaught),
+            Err(stop) => Ok(Err(stop)),
         };
         let may_ignore = |expression, stop: &Stop| match stop {
             Stop::Invalid(_) => {
@@ -53,7 +53,7 @@ impl Scope {
             }
             Stop::Unknown(_) => !context.is_guarded,
         };
-        match (side(&operation.lhs_expr), side(&operation.rhs_expr)) {
+        match (side(&operation.lhs_expr)?, side(&operation.rhs_expr)?) {
             (Ok(left), Ok(right)) => Ok(if left == decisive { left } else { right }),
             (Ok(left), Err(stop)) if left == decisive && may_ignore(&operation.rhs_expr, &stop) => {
                 Ok(left)

@@ -9,12 +9,11 @@ use hcl::edit::{
     template::{Directive, Element, ForTemplateExpr, Strip, Template},
     visit::{self, Visit},
 };
-use regex_lite::Regex;
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 use tf_base::Result;
 
-/// hcl-rs takes the indentation off a `<<-` heredoc by other rules than the engines. So each gets
-/// this as its first line, which leaves hcl-rs none to take, and tells us to do it.
+/// hcl-rs takes the indentation off a `<<-` heredoc by other rules than the engines. So it gets each
+/// as a `<<` heredoc with this first line, which tells us to do it.
 const INDENTED: &str = "\0indented\n";
 
 pub fn parse(expr: &Expr, templates: bool) -> Result<Expression> {
@@ -25,9 +24,29 @@ pub fn parse(expr: &Expr, templates: bool) -> Result<Expression> {
 }
 
 fn mark_indented(text: &str) -> Option<String> {
-    static START: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"<<-[\w-]+\r?\n").ok());
-    let start = text.contains("<<-").then(|| START.as_ref())??;
-    start.is_match(text).then(|| start.replace_all(text, format!("${{0}}{INDENTED}")).into_owned())
+    let (before, rest) = text.split_once("<<-")?;
+    let mut marked = before.to_owned();
+    for part in rest.split("<<-") {
+        marked += &match part.split_once('\n') {
+            Some((name, body)) if Ident::try_new(name.trim_end_matches('\r')).is_ok() => {
+                format!("<<{name}\n{INDENTED}{body}")
+            }
+            _ => format!("<<-{part}"),
+        };
+    }
+    marked.contains(INDENTED).then_some(marked)
+}
+
+/// Undoes [`mark_indented`] in a literal, where `<<-` may only be text, as in a shell script.
+fn unmarked(literal: &str) -> String {
+    let mut text = String::new();
+    for (index, part) in literal.split(INDENTED).enumerate() {
+        if let Some(start) = text.rfind("<<").filter(|_| index > 0) {
+            text.insert(start + 2, '-');
+        }
+        text += part;
+    }
+    text
 }
 
 impl Scope {
@@ -162,7 +181,7 @@ fn trim(template: &mut Template, by_line: bool) {
     let strips = Vec::from_iter(tokens.iter().map(strip_of));
     for (at, token) in tokens.iter_mut().enumerate() {
         let Token::Text(text, lines) = token else { continue };
-        let text = text.replace(INDENTED, "");
+        let text = unmarked(text);
         lines.extend(text.split_inclusive(|c| by_line && c == '\n').map(str::to_owned));
         if let Some(first) = lines.first_mut().filter(|_| at > 0 && strips[at - 1].strip_end()) {
             *first = first.trim_start().to_owned();

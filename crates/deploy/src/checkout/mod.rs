@@ -37,6 +37,9 @@ impl Root<'_> {
         }
         self.writes.add_real_paths(|path| DiskTree(top.clone()).real_dir(path))?;
 
+        // From here on, the module's file functions see the checkout.
+        self.module.take();
+
         let excluded = Patterns::of_exclude(&self.manifest.sources)?;
         if self.source_dir().is_ok() {
             let names = DiskTree(top.clone()).list(&self.manifest.root)?;

@@ -89,7 +89,7 @@ fn scan_with_tests<T: Tree>(
     tests: &Tests,
 ) -> Scan {
     let mut collector = Collector { loader, start: dir, scan: Scan::default() };
-    let start = Found { module, path: ".".to_owned(), dir: dir.to_owned() };
+    let start = Found { module, ..collector.enter(dir.to_owned()) };
 
     let is_literal = walk.run(&mut collector, &start, inputs, tests);
     Scan {
@@ -120,7 +120,15 @@ impl<T: Tree> Collector<'_, T> {
     }
 
     fn enter(&self, dir: String) -> Found<String> {
-        Found { module: self.loader.module(&dir), path: path::relative(self.start, &dir), dir }
+        let tree = self.loader.tree();
+        let path = if tree.files().is_some_and(|files| files.is_package()) {
+            // It only has to differ from that of every other package.
+            let mount = tf_base::digest::fingerprint(&[&tree.describe("")]);
+            path::child(&format!(".terraform/modules/{mount}"), &dir)
+        } else {
+            path::relative(self.start, &dir)
+        };
+        Found { module: self.loader.module(&dir), path, dir }
     }
 }
 
@@ -230,6 +238,7 @@ fn can_be_watched(top: &Path, file: &str) -> bool {
     is_inside && found.map_or_else(|error| files::is_absence(&error), |found| found.is_file())
 }
 
+#[derive(Clone)]
 struct WatchedTree {
     disk: DiskTree,
     repository: String,
@@ -268,5 +277,26 @@ impl Tree for WatchedTree {
 
     fn describe(&self, path: &str) -> String {
         path::child(&self.repository, path)
+    }
+
+    fn files(&self) -> Option<Rc<dyn tf_config::Files>> {
+        Some(Rc::new(self.clone()))
+    }
+}
+
+impl tf_config::Files for WatchedTree {
+    fn entry(&self, path: &str) -> io::Result<tf_config::Entry> {
+        let entry = self.disk.entry(path)?;
+        self.watched.borrow_mut().files.insert(self.disk.0.join(path));
+        Ok(entry)
+    }
+
+    fn content(&self, file: &str) -> io::Result<Vec<u8>> {
+        self.read(file)
+    }
+
+    fn names(&self, dir: &str) -> io::Result<Vec<String>> {
+        self.watched.borrow_mut().directories.add(self.disk.0.join(dir));
+        self.disk.names(dir)
     }
 }

@@ -30,6 +30,7 @@ pub struct Changes {
 }
 
 /// The workspace, as it is or as it was at the base.
+#[derive(Clone)]
 struct Snapshot {
     changes: Rc<Changes>,
     is_base: bool,
@@ -295,5 +296,41 @@ impl Tree for Snapshot {
 
     fn real_dir(&self, dir: &str) -> String {
         self.disk().real_dir(dir)
+    }
+
+    fn files(&self) -> Option<Rc<dyn tf_config::Files>> {
+        if self.is_base { Some(Rc::new(self.clone())) } else { self.disk().files() }
+    }
+}
+
+/// Only for the base.
+impl tf_config::Files for Snapshot {
+    fn entry(&self, path: &str) -> io::Result<tf_config::Entry> {
+        use tf_config::Entry;
+        let (files, name) = (&self.changes.files, path::child(&self.changes.git.workspace, path));
+        if path::ancestors(&name).any(|part| part != name && files.contains_key(part)) {
+            return Err(io::Error::other("a link on the way to it has changed"));
+        }
+        let mut below = path::entries_below(files, &name);
+        match files.get(&name) {
+            _ if below.any(|(_, change)| *change != FileChange::Added) => Ok(Entry::Directory),
+            Some(FileChange::Added) => Ok(Entry::Absent),
+            Some(FileChange::Deleted) => Ok(Entry::File),
+            _ => self.disk().entry(path),
+        }
+    }
+
+    fn content(&self, file: &str) -> io::Result<Vec<u8>> {
+        self.read(file)
+    }
+
+    /// Some of them may turn out to be absent.
+    fn names(&self, dir: &str) -> io::Result<Vec<String>> {
+        let is_there = self.disk().entry(dir)? == tf_config::Entry::Directory;
+        let mut names = if is_there { self.disk().names(dir)? } else { Vec::new() };
+        let dir = path::child(&self.changes.git.workspace, dir);
+        let changed = path::entries_below(&self.changes.files, &dir);
+        names.extend(changed.filter_map(|(name, _)| name.split('/').next()).map(str::to_owned));
+        Ok(names)
     }
 }

@@ -4,11 +4,12 @@ use super::{Row, encodings::to_base64, hashes::to_hex, strings::clean};
 use crate::{
     Entry, Files, Inputs,
     eval::{Outcome, Scope, Stop, Typed, WORKING_DIRECTORY, invalid, types::Type, unknown},
+    files::Home,
 };
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
-use std::io;
+use std::{collections::BTreeSet, io};
 use tf_address::path;
 use tf_base::{Problem, glob};
 
@@ -50,29 +51,37 @@ impl<'a> Location<'a> {
         {
             return Err(outside());
         }
-        // Only a remote module and those that it calls can know where its package lies.
+        // A module's own files come from its own tree, which may be a package.
         loop {
-            let home = scope.module.home.as_ref();
-            let is_package = home.is_some_and(|home| home.files.is_package());
-            if let Some(home) = home.filter(|_| is_package) {
-                let depth = home.dir.split('/').filter(|name| !name.is_empty()).count();
-                let top = clean(&format!("{}{}", scope.path_module, "/..".repeat(depth)));
-                if let Some(path) = path::below(&top, &wanted).or((top == wanted).then_some("")) {
-                    return Ok(Self { files: &*home.files, path: path.to_owned() });
-                }
+            if let Some(own) = Self::in_own_tree(scope, &wanted) {
+                return Ok(own);
             }
-            if let Inputs::Call { caller, .. } = &scope.inputs {
-                scope = caller;
-                continue;
-            }
-            let home = home.filter(|_| !is_package && scope.path_module == ".");
-            let home = home.ok_or_else(|| unknown("the content of this file"))?;
-            if wanted.split('/').any(|name| name == ".terraform") {
-                return Err(unknown("a file in the engine's own directory"));
-            }
-            let path = path::join(&home.dir, &wanted).ok_or_else(outside)?;
-            return Ok(Self { files: &*home.files, path });
+            let Inputs::Call { caller, .. } = &scope.inputs else { break };
+            scope = caller;
         }
+        // With other inputs it is no root, or Terragrunt runs it in a copy with more files.
+        let (Inputs::Root(_), Some(home)) = (&scope.inputs, &scope.module.home) else {
+            return Err(unknown("the content of this file"));
+        };
+        Ok(Self { files: &*home.files, path: path::join(&home.dir, &wanted).ok_or_else(outside)? })
+    }
+
+    fn in_own_tree(scope: &'a Scope, wanted: &str) -> Option<Self> {
+        let Home { files, dir } = scope.module.home.as_ref()?;
+        let inside = |top: &str| {
+            let top = clean(top);
+            let path = path::below(&top, wanted).or((top == wanted).then_some(""))?;
+            Some(path).filter(|path| !path.starts_with(".."))
+        };
+        if files.is_package() {
+            let depth = dir.split('/').filter(|name| !name.is_empty()).count();
+            let path = inside(&format!("{}{}", scope.path_module, "/..".repeat(depth)))?;
+            return Some(Self { files: &**files, path: path.to_owned() });
+        }
+        let path = path::join(dir, inside(&scope.path_module)?)?;
+        let is_child = matches!(scope.inputs, Inputs::Call { .. });
+        let is_there = is_child && files.entry(&path).is_ok_and(|entry| entry != Entry::Absent);
+        is_there.then_some(Self { files: &**files, path })
     }
 
     fn unreadable(&self, why: io::Error) -> Stop {
@@ -172,7 +181,8 @@ impl Search {
         if *pattern == "**" {
             self.below(at, name, if rest.is_empty() { &["*"] } else { rest })?;
         }
-        for child in at.files.names(&at.path).map_err(|why| at.unreadable(why))? {
+        let children = at.files.names(&at.path).map_err(|why| at.unreadable(why))?;
+        for child in BTreeSet::from_iter(children) {
             // A `?` or a class takes one byte here, and one letter in the engines.
             if pattern.contains(['?', '[']) && !child.is_ascii() {
                 return Err(unsure());

@@ -83,6 +83,13 @@ pub fn find(name: &str) -> Outcome<(Function, Needs)> {
         let problem = Problem::new("this value is sensitive, and would be written to disk");
         return Err(problem.fix("use a value that is no secret").into());
     }
+    // `calls.rs` has taken the usual calls of these.
+    if ["can", "convert", "nonsensitive", "templatefile", "templatestring", "try"].contains(&name) {
+        let problem = Problem::new(format!("{name}() is evaluated early only in its usual form"));
+        return Err(problem
+            .fix("write each argument out, and use no template within a template")
+            .into());
+    }
     FUNCTIONS.get(name).copied().ok_or_else(|| unknown(&format!("the result of {name}()")))
 }
 

@@ -10,6 +10,14 @@ use libyaml_safer::{EventData, Parser, ScalarStyle};
 use std::collections::HashMap;
 
 pub fn decode(text: &str) -> Outcome {
+    // The parser panics on a tag that a comma follows.
+    let may_be_tag = |(at, _): (usize, &str)| {
+        let word = text[at..].split_whitespace().next().unwrap_or("");
+        word.contains(',') && !text[..at].ends_with(char::is_alphanumeric)
+    };
+    if text.match_indices('!').any(may_be_tag) {
+        return Err(unknown("a YAML value with a tag"));
+    }
     // The parser needs its last line to end. That would add a line break to a block of text.
     let last_line_is_open = !text.ends_with('\n');
     let ended = format!("{text}{}", if last_line_is_open { "\n" } else { "" });
