@@ -1,5 +1,6 @@
 //! Static evaluation.
 
+use proptest::prelude::*;
 use std::rc::Rc;
 use tf_config::{Assignments, Inputs, Loader, MemoryTree, Scope};
 use tf_protocol::Engine;
@@ -71,7 +72,15 @@ fn says_what_it_cannot_know_and_where() {
         ("provider::aws::arn_parse(\"x\")", "main.tf:2: the provider function arn_parse()"),
         ("timestamp()", "main.tf:2: the result of timestamp() cannot be known"),
         ("module.other.id", "main.tf:2: module.other cannot be known"),
-        ("1 % 0", "main.tf:2: the result of arithmetic"),
+        ("1 % 0", "main.tf:2: the result of a division by zero"),
+        ("1 / 3", "main.tf:2: the exact result of this arithmetic"),
+        ("try(local.data, \"x\")", "vars.tf:17: the data source data.http"),
+        ("try([data.a.b, \"x\"][1], \"y\")", "main.tf:2: the data source data.a"),
+        ("can(var.unset)", "main.tf:2: var.unset has no value"),
+        ("true ? 1 : local.data", "main.tf:2: the type that this value shares"),
+        ("nonsensitive(var.secret)", "main.tf:2: var.secret is sensitive"),
+        ("sensitive(\"x\")", "main.tf:2: this value is sensitive"),
+        ("convert(1, string)", "main.tf:2: tofu has no function convert()"),
         ("format()", "main.tf:2: this call has too few arguments"),
         ("[]", "main.tf:2: expected a string, found a list"),
     ] {
@@ -118,7 +127,7 @@ fn long_and_swelling_chains_of_locals_are_refused() {
             (0..length).map(|n| format!("l{} = {}\n", n + 1, step.replace('N', &n.to_string())));
         let locals = format!("locals {{\nl0 = \"x\"\n{}}}", chain.collect::<String>());
         assert!(
-            evaluate(&format!("local.l{length}"), &[("chain.tf", &locals)])
+            evaluate(&format!("jsonencode(local.l{length})"), &[("chain.tf", &locals)])
                 .contains("cannot be known")
         );
     }
@@ -174,7 +183,7 @@ fn a_secret_that_cannot_be_evaluated_is_known_to_be_unknown() {
     let secrets = |text| root(&[("terraform.tfvars", text)]).sensitive_values().unwrap();
     let computed = secrets("secret = { password = \"Hunter-22\", ttl = 24 * 3600 }");
     assert!(computed.is_complete && computed.values[0]["ttl"] == 86400);
-    let looped = secrets("secret = [for part in [\"Hunter\"] : \"${part}-22\"]");
+    let looped = secrets("secret = [for part in [\"Hunter\"] : \"${part}-${1 / 3}\"]");
     assert!(!looped.is_complete && looped.values.contains(&"Hunter".into()));
 }
 
@@ -205,11 +214,47 @@ fn an_absolute_path_serves_a_file_read_and_nothing_else() {
 fn a_variable_is_sensitive_unless_its_flag_is_known_to_be_false() {
     let text = r#"
 variable "a" { sensitive = "1" }
-variable "b" { sensitive = [for x in [true] : x][0] }
+variable "b" { sensitive = 0.1 + 0.2 != 0.3 }
 variable "c" { sensitive = false }
 variable "d" { sensitive = "0" }
 variable "e" {}
 "#;
     let loader = Loader::new(Engine::Terraform, MemoryTree::from_iter([("main.tf", text)]));
     assert_eq!(Vec::from_iter(loader.module("").sensitive_variables()), ["a", "b"]);
+}
+
+#[test]
+fn work_that_multiplies_is_refused() {
+    for expression in [
+        "length([for a in range(999) : [for b in range(999) : format(\"%60000s\", a) == b]])",
+        "length(setproduct(range(999), range(999), range(999)))",
+        "indent(999999999999, \"a\\nb\")",
+        "replace(format(\"%60000s\", \"\"), \" \", format(\"%60000s\", \"\"))",
+    ] {
+        assert!(evaluate(expression, &[]).contains("cannot be known"), "{expression}");
+    }
+}
+
+/// A string literal of awkward pieces.
+fn awkward_text() -> impl Strategy<Value = String> {
+    let pieces = "a 1 0 9999 é - -- . , : ? ! & * # | > ' \\\" \\\\ [ ] { } ( ) % $ / @ << + e T Z \\n \\n \\r \\t \\u0000 \\ufeff \\u0085 2024-01-02T03:04:05 10.0.0.0/";
+    let piece =
+        proptest::sample::select(Vec::from_iter(pieces.split(' ').chain([" ", " ", ": ", "- "])));
+    proptest::collection::vec(piece, 0..12).prop_map(|pieces| {
+        format!("\"{}\"", pieces.concat().replace("%{", "%%{").replace("${", "$${"))
+    })
+}
+
+proptest! {
+    #[test]
+    fn no_text_makes_a_function_panic(text in awkward_text(), number in any::<i64>()) {
+        let calls = "yamldecode(A) jsondecode(A) csvdecode(A) tonumber(A) format(A,N,A) formatdate(A,T) \
+            timeadd(T,A) timecmp(A,T) cidrhost(A,N) cidrsubnets(A,1) replace(A,\"/(.)/\",A) regexall(A,A) \
+            substr(A,N,N) urldecode(A) element([1],N) range(N,0) pow(N,N) N*N*N%N";
+        for call in calls.split_whitespace() {
+            let call = call.replace('T', "\"2024-01-02T03:04:05Z\"").replace('N', &number.to_string());
+            let place = tf_base::Place { file: "main.tf".to_owned(), line: 1 };
+            drop(Scope::constant(&tf_config::Expr::from_text(place, &call.replace('A', &text))));
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Provider inference. The end-to-end tests compare it with the engines'.
 
-use tf_config::{Loader, MemoryTree};
+use tf_config::{Assignments, Found, Inputs, Loader, MemoryTree, Reference, Resolver, Tests, Walk};
 use tf_protocol::Engine;
 
 fn required(engine: Engine, files: &[(&str, &str)]) -> Vec<String> {
@@ -105,4 +105,57 @@ fn a_bad_constraint_is_an_error_at_its_line() {
     )]);
     let message = Loader::new(Engine::Terraform, &tree).module("").problems[0].to_string();
     assert!(message.starts_with("v.tf:3: \"^1.0\" is not a constraint"), "{message}");
+}
+
+struct NoCalls;
+
+impl Resolver for NoCalls {
+    type Dir = ();
+
+    fn resolve(&mut self, (): &(), _: &Reference) -> tf_base::Result<Option<Found<()>>> {
+        Ok(None)
+    }
+}
+
+/// Only Terraform 1.17 accepts this, so no engine of the tests can confirm it.
+#[test]
+fn a_source_and_a_version_may_come_from_variables_and_locals() {
+    let main = r#"
+        variable "owner" { const = true }
+        locals { version = "~> ${1 + 1}.0" }
+        terraform {
+          required_providers {
+            thing = { source = "${var.owner}/thing", version = local.version, configuration_aliases = [thing.east] }
+            null  = { version = local.version }
+          }
+        }
+        resource "thing_x" "a" {}
+    "#;
+    let walk = |variables: &str| {
+        let tree = MemoryTree::from_iter([("main.tf", main), ("terraform.tfvars", variables)]);
+        let module = Loader::new(Engine::Terraform, &tree).module("");
+        assert_eq!(module.configuration_aliases, [("thing".to_owned(), "east".to_owned())]);
+        let inputs = Inputs::Root(Assignments::load(&[].into(), &tree, "").into());
+        let mut walk = Walk::every_call("registry.terraform.io", "default");
+        let start = Found { dir: (), module, path: ".".to_owned() };
+        walk.run(&mut NoCalls, &start, inputs, &Tests::default());
+        walk
+    };
+    let known = walk("owner = \"acme\"");
+    let constrained = known
+        .requirements
+        .iter()
+        .filter_map(|need| Some(format!("{} {}", need.address, need.constraint.as_ref()?)));
+    assert_eq!(
+        Vec::from_iter(constrained),
+        ["registry.terraform.io/acme/thing ~> 2.0", "registry.terraform.io/hashicorp/null ~> 2.0"]
+    );
+    assert!(
+        !known.requirements.iter().any(|need| need.address.to_string().contains("hashicorp/thing"))
+    );
+    assert_eq!(known.problems, []);
+
+    let message = walk("").problems[0].to_string();
+    let expected = "main.tf:6: provider \"thing\" must be known before the engine runs, but var.owner has no value";
+    assert!(message.starts_with(expected), "{message}");
 }

@@ -3,6 +3,7 @@
 
 mod downloads;
 mod environments;
+mod evaluation;
 mod facts;
 mod outages;
 mod pins_file;

@@ -3,7 +3,7 @@
 use super::{app_hub, app_module, failures_of, plan, write_roots};
 use support::{
     fixture::CliContext,
-    remote_modules::{call, call_and_show, publish, text_output},
+    remote_modules::{call, call_and_show, publish, serve_zip, text_output},
 };
 
 with_both_engines!(values_come_from_where_the_engine_would_take_them);
@@ -89,4 +89,31 @@ fn what_cannot_be_known_fails_its_own_root_with_place_and_remedy() {
       fix: use a literal, a local or a variable whose value is known
     "#);
     context.test("//fine:validate", "").passes();
+}
+
+#[test]
+fn a_version_may_come_from_a_file_of_the_root_or_of_a_remote_module() {
+    let context = &CliContext::new("tofu");
+    for version in ["1.0.0", "2.0.0", "3.0.0"] {
+        publish(context, "early/a/null", version, &text_output(version));
+    }
+    let own = "version = trimspace(file(\"${path.module}/../VERSION\"))";
+    let outer = call_and_show("text", "early/a/null", own);
+    let url = serve_zip(context, "outer.zip", &[("sub/main.tf", &outer), ("VERSION", "3.0.0\n")]);
+    let from_file = "version = trimprefix(yamldecode(file(\"versions.yaml\")).a, \"v\")";
+    let main = call_and_show("one", "early/a/null", from_file)
+        + &call_and_show("two", &format!("{url}//sub"), "");
+    context.root("app", &main, app_module().data("versions.yaml"));
+    context.hub("deps", app_hub());
+    for (text, version) in [("a: v1.0.0\n", "1.0.0"), ("\u{feff}# New.\r\na: v2.0.0\r\n", "2.0.0")]
+    {
+        context.write("app/versions.yaml", text);
+        plan(context).passes().says(&format!("one = \"{version}\"")).says("two = \"3.0.0\"");
+    }
+    context.test("//app:validate", "").passes();
+
+    context.root("app", &main, app_module());
+    context
+        .failed_build("//app:run")
+        .says("app/versions.yaml cannot be read before the engine runs");
 }

@@ -7,6 +7,7 @@ mod checked_binaries;
 mod contracts;
 mod cycles;
 mod empty_plans;
+mod evaluated_reads;
 mod evidence;
 mod failing_disk;
 mod incomplete_reviews;

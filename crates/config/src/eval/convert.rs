@@ -110,6 +110,9 @@ fn type_without_values(from: &Type, to: &Type) -> Outcome<Type> {
     match (from, to) {
         (_, Type::Any) => Ok(from.clone()),
         _ if *from == Type::Any || from == to || !to.has(&Type::Any) => Ok(to.clone()),
+        (Type::Tuple(_) | Type::Object(_), Type::List(_) | Type::Set(_) | Type::Map(_)) => {
+            Err(unknown("the type that these values share"))
+        }
         _ => Ok(Type::Unknown),
     }
 }

@@ -72,22 +72,27 @@ impl Scope {
         if !is_repeated && matches!(&callers[..], [only] if Rc::ptr_eq(only, caller)) {
             return vec![self.clone()];
         }
-        let scope = |caller: &Rc<Self>, instance: Instance| {
-            let inputs = Inputs::from_caller(caller.clone(), arguments.clone());
-            let scope =
-                Self::unshared(self.module.clone(), inputs, &self.path_module, &self.workspace);
-            Rc::new(Self { instance: instance.names, ..scope })
-        };
         let mut scopes = Vec::new();
         for each in &callers {
-            scopes.extend(
-                each.instances(arguments).into_iter().map(|instance| scope(each, instance)),
-            );
+            let instances = each.instances(arguments).into_iter();
+            scopes.extend(instances.map(|instance| self.called_by(each, arguments, instance)));
             if let Err(stop) = check_count(scopes.len()) {
-                return vec![scope(caller, Instance::any(stop))];
+                return vec![self.any_instance(&stop)];
             }
         }
         scopes
+    }
+
+    /// One scope that stands for all instances of this module.
+    fn any_instance(self: &Rc<Self>, why: &Stop) -> Rc<Self> {
+        let Inputs::Call { caller, arguments, .. } = &self.inputs else { return self.clone() };
+        self.called_by(&caller.any_instance(why), arguments, Instance::any(why.clone()))
+    }
+
+    fn called_by(&self, caller: &Rc<Self>, arguments: &Attributes, instance: Instance) -> Rc<Self> {
+        let inputs = Inputs::from_caller(caller.clone(), arguments.clone());
+        let scope = Self::unshared(self.module.clone(), inputs, &self.path_module, &self.workspace);
+        Rc::new(Self { instance: instance.names, ..scope })
     }
 }
 

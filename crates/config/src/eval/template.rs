@@ -79,7 +79,10 @@ impl Scope {
         }
         let context = Context { names: &names, is_in_template: true, ..context };
         match template.as_single_element() {
-            Some(Element::Interpolation(only)) => self.value(&only.expr, context),
+            Some(Element::Interpolation(only)) => match self.value(&only.expr, context)? {
+                Typed::Null(_) => Err(unknown("a template that is only a null")),
+                value => Ok(value),
+            },
             _ => self.template(&template, context),
         }
     }

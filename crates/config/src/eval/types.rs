@@ -148,8 +148,12 @@ impl Type {
         let unsure = || unknown("the type that these values share");
         if !parts.is_empty() && !collections.iter().any(|kind| matches!(kind, Self::Set(_))) {
             let wrap = if matches!(literals[0], Self::Tuple(_)) { Self::list } else { Self::map };
-            collections.push(wrap(Self::unify(&parts).map_err(|_| unsure())?));
-            return Self::unify(&collections).map_err(|_| unsure());
+            let own = wrap(Self::unify(&parts).map_err(|_| unsure())?);
+            collections.push(own.clone());
+            let shared = Self::unify(&collections).map_err(|_| unsure())?;
+            // The engines may fail if the elements of a tuple or an object need two conversions.
+            let is_simple = shared == own || parts.iter().all(|part| *part == parts[0]);
+            return if is_simple { Ok(shared) } else { Err(unsure()) };
         }
         // The engines then take a type that all others can become, and prefer a list to a set.
         collections.retain(|kind| types.iter().all(|other| other.may_become(kind)));
