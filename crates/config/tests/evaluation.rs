@@ -183,6 +183,8 @@ fn a_secret_that_cannot_be_evaluated_is_known_to_be_unknown() {
     let secrets = |text| root(&[("terraform.tfvars", text)]).sensitive_values().unwrap();
     let computed = secrets("secret = { password = \"Hunter-22\", ttl = 24 * 3600 }");
     assert!(computed.is_complete && computed.values[0]["ttl"] == 86400);
+    let decomposed = secrets("secret = \"Hunte\u{301}r\"").values;
+    assert!(decomposed.contains(&"Hunte\u{301}r".into()) && decomposed.contains(&"Huntér".into()));
     let looped = secrets("secret = [for part in [\"Hunter\"] : \"${part}-${1 / 3}\"]");
     assert!(!looped.is_complete && looped.values.contains(&"Hunter".into()));
 }

@@ -10,7 +10,7 @@ use tf_protocol::member::{OutputNames, StateAddress, StateRead, StatesRead};
 impl RootModel {
     /// `scopes` are those of [`Self::all_scopes`].
     pub fn state_reads(&self, scopes: &[Rc<Scope>]) -> Vec<StateRead> {
-        let locate = |SeenRead { place, settings, outputs }| StateRead {
+        let locate = |SeenRead { place, settings, outputs, .. }| StateRead {
             place: Some(place),
             state: settings.and_then(|settings| address_of(settings, self)),
             outputs: outputs.map_or(OutputNames::Any, OutputNames::Only),

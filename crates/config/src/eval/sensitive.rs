@@ -1,6 +1,6 @@
 //! The secrets that can be known before an engine runs.
 
-use super::{Assignment, Inputs, Scope, Value, variables::has_complex_type};
+use super::{Assignment, Inputs, Scope, Typed, Value, variables::has_complex_type};
 use tf_base::Result;
 
 #[derive(Default)]
@@ -95,9 +95,10 @@ impl SensitiveValues {
         self.values.extend(quoted_strings(text).into_iter().map(Value::from));
     }
 
-    /// An error quotes a line as it is spelled, in which `é` may be `\u00e9`.
+    /// An error quotes a line as it is spelled, in which `é` may be `\u00e9`, or an `e` and an accent.
     fn add_escaped_strings(&mut self, text: &str) {
-        let escaped = quoted_strings(text).into_iter().filter(|string| string.contains('\\'));
+        let differs = |string: &&str| string.contains('\\') || Typed::name(string) != *string;
+        let escaped = quoted_strings(text).into_iter().filter(differs);
         self.values.extend(escaped.map(Value::from));
     }
 }

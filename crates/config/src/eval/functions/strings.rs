@@ -130,7 +130,7 @@ fn pathexpand(arguments: &[Typed]) -> Outcome {
 /// On Windows the engines read and write paths with other separators.
 fn portable_path(value: &Typed) -> Outcome<String> {
     let path = value.text()?;
-    if cfg!(windows) && path.contains(['\\', ':']) {
+    if std::path::MAIN_SEPARATOR != '/' && path.contains(['\\', ':']) {
         return Err(unknown("a part of this path"));
     }
     Ok(path)
