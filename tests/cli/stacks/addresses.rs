@@ -105,11 +105,11 @@ fn an_address_made_of_variables_is_evaluated_or_else_compared_once_the_engine_ha
       fix: give each its own address, in its backend block or backend_config, or its own workspace
     ");
 
-    context.edit("b/main.tf", "lower(var.env)", "strrev(\"dorp\")");
+    context.edit("b/main.tf", "lower(var.env)", "substr(\"prod${1 / 3}\", 0, 4)");
     snapshot!(context, context.test(STACK_TEST, ""), @r"
     exit code: 1
     --- stderr
-    error: b/main.tf:21: where //b:run keeps its state cannot be known offline: the result of strrev() cannot be known before the engine runs
+    error: b/main.tf:21: where //b:run keeps its state cannot be known offline: the exact result of this arithmetic cannot be known before the engine runs
       fix: give that setting in the binary's backend_config, or its variable in inputs
     ");
     context

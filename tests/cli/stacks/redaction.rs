@@ -22,7 +22,7 @@ fn a_secret_is_masked_or_its_log_is_withheld(context: &CliContext) {
     context.build(APP);
     for (value, is_withheld) in [
         ("{ password = \"Hunter-22\", ttl = 24 * 3600 }", false),
-        ("{ password = [for s in [\"Hunter-22\"] : s if 1 / 3 < 1][0], n = 2.5 % 2 }", true),
+        ("{ password = [for s in [\"Hunter-22\"] : s if 1 / 3 < 1][0], n = 1 / 3 }", true),
     ] {
         context.write("db.tfvars", &format!("db = {value}\n"));
         context.run(APP, "plan -var-file=db.tfvars").exits(1).says("Hunter-22");

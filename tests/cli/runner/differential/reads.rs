@@ -17,7 +17,7 @@ pub const SPELLINGS: &[Spelling] = &[
     Spelling { blocks: "", expression: r#"abspath("${path.root}/DIR")"# },
     Spelling { blocks: "", expression: r#"format("%s/%s", path.module, "DIR")"# },
     Spelling { blocks: "", expression: r#"one([for dir in ["DIR"] : "./${dir}"])"# },
-    Spelling { blocks: "", expression: r#"strrev(strrev("DIR"))"# },
+    Spelling { blocks: "", expression: r#"trimsuffix("DIR${1 / 3}", "${1 / 3}")"# },
     Spelling { blocks: "", expression: r#"file("pointers/NAME")"# },
     Spelling { blocks: "locals { NAME = \"DIR\" }\n", expression: "local.NAME" },
     Spelling { blocks: "variable \"NAME\" { default = \"DIR\" }\n", expression: "var.NAME" },
