@@ -18,13 +18,14 @@ pub fn decode(text: &str) -> Outcome {
     if text.match_indices('!').any(may_be_tag) {
         return Err(unknown("a YAML value with a tag"));
     }
-    // The parser needs its last line to end. That would add a line break to a block of text.
-    let last_line_is_open = !text.ends_with('\n');
-    let ended = format!("{text}{}", if last_line_is_open { "\n" } else { "" });
+    // The parser needs the last line to end.
+    let last_line = text.rsplit('\n').next().unwrap_or("");
+    let ended = format!("{text}{}", if last_line.is_empty() { "" } else { "\n" });
     let mut reader = Reader {
         parser: Parser::new(),
         anchors: HashMap::new(),
-        open_line: last_line_is_open.then(|| text.matches('\n').count() as u64),
+        last_line,
+        lines: ended.matches('\n').count() as u64,
     };
     reader.parser.set_input(ended.as_bytes());
     reader.next()?;
@@ -46,8 +47,9 @@ fn unreadable() -> Stop {
 struct Reader<'a> {
     parser: Parser<&'a [u8]>,
     anchors: HashMap<String, Typed>,
-    /// The number of the last line, from 0, if we have added its line break.
-    open_line: Option<u64>,
+    /// What follows the last line break, before we have added one.
+    last_line: &'a str,
+    lines: u64,
 }
 
 impl Reader<'_> {
@@ -60,10 +62,15 @@ impl Reader<'_> {
         if let EventData::Scalar {
             value, style: ScalarStyle::Literal | ScalarStyle::Folded, ..
         } = &mut event.data
-            && self.open_line.is_some_and(|line| event.end_mark.line > line)
+            && !self.last_line.is_empty()
+            && event.end_mark.line >= self.lines
             && value.ends_with('\n')
         {
-            return Err(unknown("a block of text that ends YAML without a line break"));
+            // The line break that we have added is no part of a block of text.
+            if self.last_line.trim().is_empty() || self.last_line.contains('\r') {
+                return Err(unknown("a block of text that ends YAML with half a line"));
+            }
+            value.pop();
         }
         Ok(event.data)
     }
