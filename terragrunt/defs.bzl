@@ -26,7 +26,7 @@ _RULES = {
 def _directories(binaries):
     return sorted({native.package_relative_label(binary).package: None for binary in binaries})
 
-def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = [], after = [], providers = {}, engine = "terraform", engine_version = "", exclude = [], **kwargs):
+def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = [], after = [], providers = {}, engine = "terraform", engine_version = "", exclude = [], hermetic = False, **kwargs):
     """Runs the Terragrunt unit of this package, with the arguments given after `--`. `generate` writes this call.
 
     It also declares `<name>.unit`, which other rules take in place of a module.
@@ -42,6 +42,7 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
         engine: `terraform` or `tofu`.
         engine_version: The release of the engine. Empty means the default.
         exclude: As for a module.
+        hermetic: As for a module.
         **kwargs: The other attributes of `terraform_binary`, such as `inputs`, `env` and `plan_checks`.
     """
     terragrunt = terragrunt_of(engine)
@@ -54,6 +55,7 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
         deps = deps,
         engine_version = engine_version,
         exclude = exclude,
+        hermetic = hermetic,
         terragrunt = terragrunt,
         source = source,
         after_dirs = _directories(after),

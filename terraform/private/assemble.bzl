@@ -64,6 +64,7 @@ def assemble(ctx, name, engine, root, tree):
     fields = json.encode({
         "disposable_state": root.disposable_state,
         "engine": engine.name,
+        "hermetic": root.hermetic,
         "install_providers": root.install_providers,
         "label": root.label,
         "lock": {"name": root.lock_name, "updater": root.updater} if root.lock_name else None,

@@ -59,6 +59,7 @@ def _root(ctx):
     return struct(
         label = label_text(ctx.label),
         disposable_state = ctx.attr.disposable_state,
+        hermetic = ctx.attr.hermetic,
         install_providers = install_providers,
         lock = lock,
         lock_name = lock_name,
@@ -140,6 +141,9 @@ def _attrs(engine):
         ),
         "exclude": attr.string_list(
             doc = "Patterns, from the module's directory, of undeclared files that a run must not see.",
+        ),
+        "hermetic": attr.bool(
+            doc = "Whether a run sees only declared files, so that only those can affect it. It counts on the root module alone.",
         ),
         "lock": attr.label(
             doc = "The provider lock. A hub's lock takes its place.",

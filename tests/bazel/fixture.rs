@@ -115,7 +115,7 @@ fn declare_with_the_rules(context: &BazelContext) {
     context.package(
         "net",
         &"load('@rules_terraform//OTHER:defs.bzl', 'OTHER_binary')
-          $E_module(name = 'module', srcs = ['main.tf'], disposable_state = True)
+          $E_module(name = 'module', srcs = ['main.tf'], disposable_state = True, hermetic = True)
           $E_binary(name = 'run', root = ':module')
           OTHER_binary(name = 'other_engine', root = ':module')
           $E_output(name = 'id', binary = ':run', output = 'network_id')
@@ -191,7 +191,7 @@ fn declare_with_the_fixture(context: &CliContext) {
     context.declare("//vendor:module", external);
     context.root("dns", "", Module::new());
 
-    context.root("net", "", Module::new().disposable_state());
+    context.root("net", "", Module::new().disposable_state().hermetic());
     context.declare("//net:other_engine", Binary::new(":module").engine(other_engine(context)));
     context.declare("//net:id", Output::new(":run").output("network_id"));
     context.declare("//net:inner", Stack::new([":run", ":other_engine"]));

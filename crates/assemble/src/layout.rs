@@ -388,6 +388,7 @@ mod tests {
         let label = |dir: &str| format!("//{dir}");
         let mut request = json!({"root": {
             "engine": "terraform", "label": label(modules[0].0), "disposable_state": true, "install_providers": false,
+            "hermetic": false,
         }}).to_string();
         for (index, (dir, sources, deps)) in modules.iter().enumerate() {
             let calls = sources

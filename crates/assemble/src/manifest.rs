@@ -82,6 +82,7 @@ fn of_layout(request: &Request, mut layout: Layout) -> Result<Manifest> {
         backend_host: layout.backend_host.clone(),
         backend: (layout.module.backend.as_ref())
             .map(|block| Backend { kind: block.kind.clone(), place: block.place.clone() }),
+        hermetic: root.hermetic,
         disposable_state: root.disposable_state && layout.module.backend.is_none(),
         variables: layout.module.variables.keys().cloned().collect(),
         sensitive_variables: layout.module.sensitive_variables(),

@@ -44,6 +44,7 @@ pub struct Root {
     pub engine: Engine,
     pub label: Label,
     pub disposable_state: bool,
+    pub hermetic: bool,
     pub install_providers: bool,
     pub lock: Option<LockDep>,
     pub registry: Option<String>,

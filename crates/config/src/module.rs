@@ -355,7 +355,7 @@ fn declared_with(declarations: &BTreeMap<String, Attributes>, flags: &[&str]) ->
     found.map(|(name, _)| name.clone()).collect()
 }
 
-fn schema(parent: &str, key: &str) -> Option<usize> {
+pub(crate) fn schema(parent: &str, key: &str) -> Option<usize> {
     match (parent, key) {
         ("", "resource" | "data" | "ephemeral" | "action") | ("check", "data") => Some(2),
         ("", "module" | "provider" | "variable" | "output" | "check")

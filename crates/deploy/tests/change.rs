@@ -110,6 +110,7 @@ fn play(case: Case) -> Result<String> {
         "runs_commands_in_plans": false,
         "reads_state": false, "requirements": [], "required_versions": [], "test_directories": [],
         "has_variable_calls": false, "built_providers": {}, "disposable_state": true, "vars": {},
+        "hermetic": false,
         "installed": tf_protocol::Installed::default(), "variables": [], "sensitive_variables": [],
         "early_variables": [], "has_const_variables": false, "has_ephemeral_variables": false,
         "configuration_aliases": [],

@@ -57,6 +57,8 @@ pub struct Manifest {
     pub backend: Option<Backend>,
     /// Whether each run starts from empty state. It never does with a backend.
     pub disposable_state: bool,
+    /// Whether a run sees only declared files, although it has a checkout.
+    pub hermetic: bool,
     /// The hub's values for `source` and `version` expressions.
     pub vars: BTreeMap<String, String>,
     /// The variables that the root module declares.

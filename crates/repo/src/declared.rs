@@ -36,6 +36,8 @@ pub struct Declared {
     /// Weakest first.
     pub(crate) var_files: Vec<File>,
     pub local_var_files: Vec<String>,
+    /// Patterns that count from the module's directory.
+    pub writes: Vec<String>,
     pub backend_config: BTreeMap<String, String>,
     pub(crate) backend_config_files: Vec<File>,
     /// Present if only a build can tell its settings or its files.
@@ -49,6 +51,7 @@ pub struct Module {
     pub dir: Option<String>,
     pub exclude: Vec<String>,
     pub has_lasting_state: bool,
+    pub is_hermetic: bool,
     /// For a Terragrunt unit, its source. That is empty if it has none.
     pub unit_source: Option<String>,
     /// Its directory in its own repository.
@@ -98,6 +101,7 @@ impl Declared {
             variables: rule.dict("inputs"),
             var_files: files_in(targets, rule, "var_files"),
             local_var_files: rule.texts("local_var_files"),
+            writes: rule.texts("writes"),
             backend_config: rule.dict("backend_config"),
             backend_config_files: files_in(targets, rule, "backend_config_files"),
         }
@@ -147,6 +151,8 @@ impl Module {
                 .attributes
                 .get("disposable_state")
                 .is_none_or(|flag| flag["booleanValue"] != true),
+            is_hermetic: (rule.attributes.get("hermetic"))
+                .is_some_and(|flag| flag["booleanValue"] == true),
             unit_source: rule.is("unit").then(|| rule.text("source").unwrap_or("").to_owned()),
             label,
             path,

@@ -1,78 +1,150 @@
 //! The files that a root's plan may read, besides those that its targets declare.
 
-use crate::{Reader, RootFiles};
-use std::collections::BTreeSet;
+use crate::{Declared, Reader, RootFiles};
+use std::{path::Path, rc::Rc};
 use tf_address::path;
-use tf_base::{Place, text};
-use tf_config::{ArchivedDir, Scope};
+use tf_base::files;
+use tf_config::{PathRead, ReadKind, ReadSearch, Scope, file_names};
+use tf_engine::{EngineEnv, Invocation};
+use tf_protocol::names::{LOCK_FILE, UNIT_FILE};
 
-const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
-
+/// Its paths count from the top of the git repository.
 pub struct FileReads {
-    /// Paths from the root's `work_dir` that it is seen to name, declared or not. One may be a directory.
-    pub named: Vec<NamedPath>,
-    /// Where it reads a file of whose path nothing is known.
-    pub unknown: Vec<Place>,
+    paths: Vec<PathRead>,
+    /// The files that the target's settings name.
+    settings: Vec<String>,
+    /// Why it may read any file. Each starts with the line, where there is one.
+    unbounded: Vec<String>,
+    work_dir: String,
+    is_hermetic: bool,
 }
 
-pub struct NamedPath {
-    pub path: String,
-    /// The pattern of a `fileset`.
-    pub pattern: Option<String>,
-    /// Whether a function or an archive reads it. Otherwise it is only a string that looks like a path.
-    pub is_read: bool,
+/// How a root reaches a file.
+#[derive(Debug, PartialEq)]
+pub enum Reach {
+    Named,
+    /// For this reason, it may read any file there.
+    Unbounded(String),
 }
 
 impl Reader {
-    pub fn file_reads(&self, root: &RootFiles) -> FileReads {
-        let mut named: Vec<_> = root.scopes.iter().flat_map(|scope| named_paths(scope)).collect();
-        named.extend(self.named_inside(&root.work_dir, &named));
-        let reaches = root.scopes.iter().flat_map(|scope| scope.reaches());
-        let unknown =
-            reaches.filter(|reach| reach.path.is_none()).map(|reach| reach.place).collect();
-        FileReads { named, unknown }
-    }
-
-    /// The paths that a template, a script or a file of settings names in turn.
-    fn named_inside(&self, dir: &str, named: &[NamedPath]) -> Vec<NamedPath> {
-        let mut found = Vec::new();
-        for file in
-            BTreeSet::from_iter(named.iter().filter_map(|named| path::join(dir, &named.path)))
-        {
-            let size = fs_err::metadata(self.workspace.join(&file)).map_or(0, |file| file.len());
-            if (1..LARGEST_SEARCHED_FILE).contains(&size)
-                && let Ok(content) = self.tree.read(&file)
-            {
-                let text = text::decode(&content);
-                found.extend(tf_root::paths_in_command(&text).map(|word| NamedPath {
-                    path: word.to_owned(),
-                    pattern: None,
-                    is_read: false,
-                }));
+    /// `repository` is the top of git. If only files that [are for the tools](is_for_the_tools) will be
+    /// asked about, most of the work can be spared.
+    pub fn file_reads(
+        &self,
+        root: &Declared,
+        files: &RootFiles,
+        repository: &Path,
+        only_for_the_tools: bool,
+    ) -> FileReads {
+        let module = root.module.as_ref();
+        let dir = module.and_then(|module| module.dir.as_deref());
+        let search = ReadSearch {
+            workspace: &self.workspace,
+            repository,
+            work_dir: &files.work_dir,
+            unit_dir: dir.filter(|_| module.is_some_and(|module| module.unit_source.is_some())),
+            files_matching: tf_workspace::files_matching,
+            with_mentions: !only_for_the_tools,
+        };
+        let mut reads = FileReads::of(&search, &files.scopes);
+        reads.is_hermetic = module.is_some_and(|module| module.is_hermetic);
+        for gap in &files.gaps {
+            let why = gap.text();
+            let why = why.lines().next().unwrap_or("");
+            reads.unbounded.push(format!("a part of its configuration is not known ({why})"));
+        }
+        // A flag's file is looked for where the user stands too, which is mostly the top.
+        for file in named_by_settings(root) {
+            for dir in [dir.unwrap_or(""), ""] {
+                reads.settings.extend(in_repository(&search, &path::child(dir, &file)));
             }
         }
-        found
+        reads
     }
 }
 
-fn named_paths(scope: &Scope) -> Vec<NamedPath> {
-    let mut named = Vec::new();
-    for reach in scope.reaches() {
-        let Some(text) = reach.path else { continue };
-        if !reach.is_read {
-            let words = tf_root::paths_in_command(&text);
-            named.extend(words.map(|word| NamedPath {
-                path: word.to_owned(),
-                pattern: None,
-                is_read: false,
-            }));
+impl FileReads {
+    /// What the configuration alone tells.
+    pub fn of(search: &ReadSearch, scopes: &[Rc<Scope>]) -> Self {
+        let found = search.run(scopes);
+        let mut unbounded =
+            Vec::from_iter(found.unbounded.iter().map(|(place, what)| format!("{place} {what}")));
+        let required = scopes.iter().flat_map(|scope| &scope.module().requirements);
+        for provider in required.filter(|is| !tf_root::only_calls_an_api(&is.address)) {
+            let (place, address) = (&provider.place, &provider.address);
+            unbounded
+                .push(format!("{place} uses {address}, which may run programs while planning"));
         }
-        named.push(NamedPath { path: text, pattern: reach.pattern, is_read: reach.is_read });
-    }
-    for archived in scope.archived_directories() {
-        if let ArchivedDir::Known(path) | ArchivedDir::SkipsLinksBelow(Some(path)) = archived {
-            named.push(NamedPath { path, pattern: None, is_read: true });
+        Self {
+            paths: found.paths,
+            settings: Vec::new(),
+            unbounded,
+            work_dir: in_repository(search, search.work_dir).unwrap_or_default(),
+            is_hermetic: false,
         }
     }
+
+    /// `may_hold_files` is for an entry that is, or may have been, a link to a directory or a submodule.
+    pub fn reach(&self, file: &str, may_hold_files: bool) -> Option<Reach> {
+        if self.settings.iter().any(|named| path::contains(file, named)) {
+            return Some(Reach::Named);
+        }
+        let (is_for_the_tools, mut open) = (is_for_the_tools(path::split(file).1), None);
+        for read in &self.paths {
+            let is_reached = read.covers(file)
+                || path::contains(file, read.start())
+                || (may_hold_files && read.leads_through(file));
+            if !is_reached || (self.is_hermetic && !read.is_certain(&self.work_dir)) {
+                continue;
+            }
+            if read.is_open_around(&self.work_dir) {
+                open = Some(format!("{} reads a path that is only known in part", read.place));
+            } else if !(is_for_the_tools && read.kind == ReadKind::Mention) {
+                return Some(Reach::Named);
+            }
+        }
+        if is_for_the_tools || self.is_hermetic {
+            return None;
+        }
+        self.unbounded.first().cloned().or(open).map(Reach::Unbounded)
+    }
+}
+
+/// Whether a file of this name is configuration, a lock or Bazel's. Only a root that names it is taken
+/// to read it, or each edit of one root would affect all that run a program.
+pub fn is_for_the_tools(name: &str) -> bool {
+    is_bazels(name) || file_names::is_configuration(name) || [LOCK_FILE, UNIT_FILE].contains(&name)
+}
+
+/// Whether a file of this name tells Bazel or our extensions what targets there are.
+pub fn is_bazels(name: &str) -> bool {
+    let endings = [".bazel", ".bzl", "bazelrc", "_pins.json"];
+    let names =
+        ["BUILD", "WORKSPACE", "MODULE.bazel.lock", ".bazelignore", ".bazelversion", ".gitignore"];
+    names.contains(&name) || endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// `file` counts from the top of the workspace.
+fn in_repository(search: &ReadSearch, file: &str) -> Option<String> {
+    let workspace = search.workspace.canonicalize().ok()?;
+    let inside = workspace.strip_prefix(search.repository.canonicalize().ok()?).ok()?;
+    path::join(&files::slashed(inside), file)
+}
+
+/// The files of the flags in its `TF_CLI_ARGS`, and those that another of its variables may name.
+fn named_by_settings(root: &Declared) -> Vec<String> {
+    let mut env = EngineEnv::default();
+    root.env.iter().for_each(|(name, value)| env.set(name, value));
+    let values = root.env.values().chain(root.backend_config.values());
+    let mut named = Vec::from_iter(values.filter(|value| value.contains('/')).cloned());
+    if root.env.keys().any(|name| name.starts_with("TF_CLI_ARGS")) {
+        for command in ["init", "plan", "apply"] {
+            let Ok(command) = Invocation::parse(&[command.to_owned()], &env) else { continue };
+            let files = command.values("var-file").chain(command.values("backend-config"));
+            named.extend(files.map(str::to_owned));
+        }
+    }
+    named.retain(|file| Path::new(file).is_relative());
     named
 }

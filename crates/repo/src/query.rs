@@ -1,6 +1,6 @@
 //! Asks Bazel about the targets.
 
-use crate::{Declared, Target, Targets, Universe};
+use crate::{Declared, OwnToolchains, Target, Targets, Universe};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -30,6 +30,8 @@ impl Targets {
         if !universe.is_everything() {
             binaries += &format!(" + {}", universe.binaries()?);
         }
+        let toolchains = OwnToolchains::query(bazel)?;
+        binaries += &format!(" + ({})", toolchains.implementations()?);
         // The BUILD and .bzl files are there to show which other repositories play a part.
         let release_files = union_of_patterns(&Vec::from_iter(releases.values().cloned()))?;
         let expression =
@@ -37,6 +39,7 @@ impl Targets {
         // What cannot be loaded here is missing from the answer, and the binaries that need it say so.
         let answer = bazel.query(&expression, &WHOLE_RULES)?;
         let mut targets = Self::default();
+        targets.toolchains = toolchains;
         targets.add_answer(&answer.stdout)?;
         if answer.errors.is_some() {
             targets.errors = list(bazel, &everything)?.1;
@@ -72,6 +75,13 @@ impl Targets {
         // A binary may have used a target there that none uses here.
         let is_replaced =
             |label: &Label| label.is_in_workspace() && packages.contains(label.package());
+        let is_toolchain =
+            |label: &Label| targets.rule(label).is_some_and(|is| is.kind == "toolchain");
+        if targets.labels().any(|label| is_replaced(label) && is_toolchain(label))
+            || self.toolchains.toolchains.keys().any(is_replaced)
+        {
+            targets.toolchains = OwnToolchains::query(other)?;
+        }
         let mut missing = BTreeSet::new();
         for label in targets.binaries() {
             let unloaded = Declared::read(&targets, label).inputs.unloaded;

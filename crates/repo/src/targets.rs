@@ -1,5 +1,6 @@
 //! What `bazel query` says of all binaries, and of all that they depend on.
 
+use crate::OwnToolchains;
 use serde::Deserialize;
 use serde_json::Value;
 use std::{
@@ -32,6 +33,8 @@ pub struct Targets {
     pub manual: BTreeSet<Label>,
     /// What each engine's extension says of its releases.
     pub releases: BTreeMap<Engine, Value>,
+    /// The targets that have their executables are in `all`.
+    pub toolchains: OwnToolchains,
     /// Bazel's errors, if a binary that the command is about may be missing.
     pub errors: Option<String>,
     /// Whether a package anywhere in the workspace cannot be loaded.

@@ -131,7 +131,7 @@ impl Read {
 }
 
 /// The relative paths with `../` among the words of a command, each up to its first wildcard.
-pub fn paths_in_command(text: &str) -> impl Iterator<Item = &str> {
+fn paths_in_command(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| c.is_whitespace() || "\"';&|<>()=".contains(c));
     let paths =
         words.filter(move |word| *word != text && word.starts_with('.') && word.contains("../"));

@@ -1,8 +1,9 @@
 //! Whether a run may start a program of the user's.
 //!
 //! Any provider could, and nothing in its schema tells. So we list those that are known not to. A
-//! provider that is missing here costs its roots a little time, and nothing else.
+//! provider that is missing here costs its roots a little time, and has `affected` list them more often.
 
+use tf_address::ProviderAddress;
 use tf_engine::{EngineCommand, Invocation};
 use tf_protocol::{Manifest, Provider};
 
@@ -38,6 +39,11 @@ const NAMESPACES_WITHOUT_PROGRAMS: [&str; 27] = [
     "vmware",
 ];
 
+/// Apart from the few blocks that are there to run one, such as `data "external"`.
+pub fn only_calls_an_api(provider: &ProviderAddress) -> bool {
+    NAMESPACES_WITHOUT_PROGRAMS.contains(&&*provider.namespace)
+}
+
 pub fn starts_programs(manifest: &Manifest, command: &Invocation) -> bool {
     use EngineCommand::{Apply, Destroy, Query, Test};
     let provisions = matches!(command.command(), Apply | Destroy | Test);
@@ -51,8 +57,7 @@ pub fn starts_programs(manifest: &Manifest, command: &Invocation) -> bool {
 pub fn providers_start_programs(manifest: &Manifest) -> bool {
     // One that is not required may still have resources in state. `external` has none.
     let may_start = |Provider { address, required, .. }: &Provider| {
-        (address.name == "external" && *required)
-            || !NAMESPACES_WITHOUT_PROGRAMS.contains(&&*address.namespace)
+        (address.name == "external" && *required) || !only_calls_an_api(address)
     };
     manifest.runs_commands_in_plans || manifest.installed.providers.iter().any(may_start)
 }

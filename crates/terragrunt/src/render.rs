@@ -37,8 +37,9 @@ pub(crate) fn set_up(
         env.set("HOME", stage.scratch(""));
     }
     // This is all that `get_repo_root()` needs.
-    if !root.has_checkout() {
-        let dir = stage.own_path(".git")?;
+    if !root.has_checkout() || root.manifest.hermetic {
+        let [from, to] = [&stage.top, stage.repository_top()].map(files::slashed);
+        let dir = stage.own_path(&format!("{}/.git", tf_address::path::relative(&from, &to)))?;
         ["objects", "refs"].iter().try_for_each(|name| fs_err::create_dir_all(dir.join(name)))?;
         files::write(&dir.join("HEAD"), &b"ref: refs/heads/main\n"[..], false)?;
     }
@@ -143,6 +144,8 @@ pub(crate) fn cannot_evaluate(root: &Root, terragrunt: &Terragrunt, said: &[u8])
     }
     let remedy = if terragrunt.lacks_outputs {
         "apply its dependencies first, since one of them has no outputs"
+    } else if root.has_checkout() && root.manifest.hermetic {
+        "see its message above. A hermetic unit sees only the files in its data"
     } else if root.has_checkout() {
         "see its message above"
     } else {

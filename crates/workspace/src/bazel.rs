@@ -50,6 +50,11 @@ impl Bazel {
         Ok(Self { program, dir, flags: Vec::new(), output_base: None })
     }
 
+    /// The top of the workspace, or of its copy.
+    pub fn workspace(&self) -> &Path {
+        self.dir.ancestors().find(|dir| dir.join("MODULE.bazel").is_file()).unwrap_or(&self.dir)
+    }
+
     /// The same Bazel, with a variable set for extensions and repository rules.
     pub fn with_variable(&self, name: &str, value: &str) -> Self {
         self.with_flags(&[&format!("--repo_env={name}={value}")])

@@ -163,10 +163,31 @@ impl Git {
 
     /// Whether a sparse checkout leaves out some of the workspace's files.
     pub fn is_sparse(&self) -> Result<bool> {
+        Ok(!self.left_out()?.is_empty())
+    }
+
+    /// The workspace's files that a sparse checkout leaves out.
+    pub fn left_out(&self) -> Result<Vec<String>> {
         let listing = self.list(&["-t"])?;
-        let mut skipped = listing.iter().filter_map(|entry| entry.strip_prefix("S "));
-        Ok(skipped
-            .any(|name| path::contains(&self.workspace, name) && !self.top.join(name).exists()))
+        let skipped = listing.iter().filter_map(|entry| entry.strip_prefix("S "));
+        let is_missing = |name: &&str| {
+            path::contains(&self.workspace, name) && self.top.join(name).symlink_metadata().is_err()
+        };
+        Ok(skipped.filter(is_missing).map(str::to_owned).collect())
+    }
+
+    /// The tracked files that match one of the `patterns` and hold one of the `words`, whether or not
+    /// they are checked out.
+    pub fn tracked_with(&self, words: &[String], patterns: &[&str]) -> Result<Vec<String>> {
+        let flags = ["--cached", "--files-with-matches", "--fixed-strings", "--no-color", "-z"];
+        let mut command = self.command(&["grep"]);
+        command.args(flags).args(words.iter().flat_map(|word| ["-e", word]));
+        let output = output_of(command.arg("--").args(patterns))?;
+        match output.status.code() {
+            // 1 means that there is none.
+            Some(0 | 1) => Ok(entries(&output.stdout)),
+            _ => Err(failure_of(&output)),
+        }
     }
 
     /// The ignored files. A directory that is ignored as a whole is one entry.

@@ -1,6 +1,8 @@
 //! From pull request to production: the parts that ask Bazel and git.
 
 mod affected;
+mod beyond_targets;
+mod file_reads;
 mod incomplete_reviews;
 mod new_state;
 mod order;

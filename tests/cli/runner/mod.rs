@@ -5,6 +5,7 @@ mod arguments;
 mod backends;
 mod differential;
 mod environments;
+mod hermetic;
 mod in_place;
 mod local_var_files;
 mod mirror;

@@ -164,3 +164,24 @@ fn no_file_that_extra_arguments_names_vanishes_in_silence() {
       fix: give that path to a local backend, in a remote_state block
     ");
 }
+
+#[test]
+fn a_hermetic_unit_runs_on_its_declared_files() {
+    let context = CliContext::new("terraform");
+    write_shared(&context);
+    Outcome::of(&mut context.command("git", "init --quiet")).passes();
+    context.write("env.hcl", "locals { name = \"far\" }\n");
+    let inputs = "inputs = { text = \"${read_terragrunt_config(find_in_parent_folders(\"env.hcl\")).locals.name} ${get_path_from_repo_root()}\" }";
+    write_unit(&context, "app", "", inputs, &[]);
+    let unit = Module::new().unit(SOURCE, &[]).dep("//modules/echo:module").hermetic();
+    context.declare("//live/app:unit", unit.data("//:root.hcl").data("//:env.hcl"));
+    context.build_and_run(APP, "apply -auto-approve").passes().says("far live/app");
+    assert!(context.read("state/live/app.tfstate").contains("far live/app"));
+    context.run(APP, "plan -detailed-exitcode").passes();
+
+    context.write("live/env.hcl", "locals { name = \"near\" }\n");
+    context
+        .run(APP, "plan")
+        .fails()
+        .says("this reads live/env.hcl, but //live/app:unit is hermetic");
+}

@@ -10,6 +10,7 @@ mod instances;
 mod number;
 mod operators;
 mod reach;
+mod reads;
 mod sensitive;
 mod state_reads;
 mod stop;
@@ -20,6 +21,7 @@ mod types;
 mod variables;
 
 pub use reach::{ArchivedDir, KnownArchive, Reach};
+pub use reads::{PathRead, ReadKind, ReadSearch, Reads};
 pub use sensitive::SensitiveValues;
 pub use serde_json::Value;
 pub use state_reads::{ReadSettings, SeenRead};

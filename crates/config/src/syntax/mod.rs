@@ -9,7 +9,7 @@ pub use json::Schema;
 pub use source::Expr;
 
 use crate::Tree;
-pub(crate) use source::Source;
+pub(crate) use source::{Source, from_json};
 
 use std::{collections::BTreeMap, rc::Rc};
 use tf_base::{Place, Problem, Result};

@@ -148,7 +148,7 @@ pub(super) fn plain_string(quoted: &str) -> Option<&str> {
     (!inner.bytes().any(|byte| matches!(byte, b'"' | b'\\' | b'$' | b'%'))).then_some(inner)
 }
 
-fn from_json(value: Value, templates: bool) -> Result<Expression, String> {
+pub(crate) fn from_json(value: Value, templates: bool) -> Result<Expression, String> {
     Ok(match value {
         Value::Null => Expression::null(),
         Value::Bool(value) => value.into(),

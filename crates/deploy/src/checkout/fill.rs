@@ -1,8 +1,9 @@
 //! Makes a root's stage. It has the declared files, and the rest of the checkout in one of two forms: a
 //! mirror of copies and links, which is quick, or a whole copy, which no program can tell from the checkout.
+//! A hermetic root always gets a mirror, which leaves out nearly all of that rest.
 
 use super::{
-    Mirrored, SourceCheckout,
+    HermeticReads, Mirrored, SourceCheckout,
     rules::Rules,
     shape::{self, Shape},
 };
@@ -46,6 +47,10 @@ pub(crate) fn fill_stage(
     if checkout.is_some() && ((evaluates && manifest.names_paths) || manifest.uses_absolute_path) {
         named = NamedPaths::find(&root.all_scopes(&root.model(command)), &manifest.root);
     }
+    let hermetic = match &checkout {
+        Some(checkout) if manifest.hermetic => Some(HermeticReads::find(root, checkout, command)?),
+        _ => None,
+    };
     let has_driver = work_dir != manifest.root;
     let shape = checkout.as_ref().map(|is| Shape::of(root, is, &named, needs_copy, has_driver));
     let Shape { is_whole, has_native_names, configuration_needs_names } = shape.unwrap_or_default();
@@ -68,6 +73,10 @@ pub(crate) fn fill_stage(
     let stage = Stage::create(options, |stage| {
         let rules = root.checkout.as_ref().map(|is| (is, Rules::new(root, is, &named, evaluates)));
         match rules {
+            Some((checkout, mut rules)) if manifest.hermetic => {
+                rules.hermetic = hermetic.as_ref();
+                fill_as_mirror(stage, root, checkout, &rules)?;
+            }
             Some((checkout, mut rules)) if is_whole => {
                 // An archive, a `fileset` or a driver that takes in the top would follow them.
                 rules.has_bazels_links = !has_driver && !named.takes_in_top(&manifest.root);
@@ -76,7 +85,10 @@ pub(crate) fn fill_stage(
                 }
                 fill_as_copy(stage, root, checkout, &rules)?;
             }
-            Some((checkout, rules)) => fill_as_mirror(stage, root, checkout, &rules)?,
+            Some((checkout, rules)) => {
+                fill_as_mirror(stage, root, checkout, &rules)?;
+                stage.link_neighbours()?;
+            }
             None => fill_with_declared(stage, root)?,
         }
         if root.checkout.is_some() {
@@ -88,7 +100,7 @@ pub(crate) fn fill_stage(
         if has_driver { Ok(()) } else { install::providers_and_lock(root, stage) }
     })?;
 
-    Ok((stage, Mirrored { named, undeclared_tests, configuration_needs_names }))
+    Ok((stage, Mirrored { named, hermetic, undeclared_tests, configuration_needs_names }))
 }
 
 /// Gives the programs of a run the setting that git needs in this stage, after any of the user's.
@@ -124,8 +136,7 @@ fn fill_as_mirror(
     fill_with_declared(stage, root)?;
     fill_moved_modules(stage, root, checkout, rules)?;
     let treatment = rules.treatment_of_named("").unwrap_or(Treatment::Link);
-    Mirror { checkout: &checkout.top, stage, rules }.fill("", "", treatment)?;
-    stage.link_neighbours()
+    Mirror { checkout: &checkout.top, stage, rules }.fill("", "", treatment)
 }
 
 fn fill_as_copy(

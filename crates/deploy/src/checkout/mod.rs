@@ -1,6 +1,7 @@
 //! Makes a run see what the native CLI would see in the user's checkout.
 
 mod fill;
+mod hermetic;
 mod rules;
 mod shape;
 mod undeclared;
@@ -9,9 +10,10 @@ pub use fill::configure_git;
 pub(crate) use fill::fill_stage;
 
 use crate::Root;
+use hermetic::HermeticReads;
 use std::{collections::BTreeSet, path::PathBuf};
 use tf_address::path;
-use tf_base::{Context, Result, text};
+use tf_base::{Context, Problem, Result, text};
 use tf_config::{DiskTree, Tree, file_names};
 use tf_engine::Invocation;
 use tf_root::{AddedFile, NamedPaths, Patterns};
@@ -25,6 +27,8 @@ pub(crate) struct SourceCheckout {
     pub top: PathBuf,
     /// What the modules' `exclude` attributes hide.
     pub excluded: Patterns,
+    /// The undeclared files that the native CLI would load by itself, if the root is hermetic.
+    pub hidden_variable_files: Vec<String>,
 }
 
 impl Root<'_> {
@@ -41,11 +45,17 @@ impl Root<'_> {
         self.module.take();
 
         let excluded = Patterns::of_exclude(&self.manifest.sources)?;
+        let mut hidden_variable_files = Vec::new();
         if self.source_dir().is_ok() {
             let names = DiskTree(top.clone()).list(&self.manifest.root)?;
             for name in file_names::auto_variables(&names) {
                 let name = path::child(&self.manifest.root, name);
-                if !self.manifest.files.contains_key(&name) && !excluded.covers(&name) {
+                if self.manifest.files.contains_key(&name) || excluded.covers(&name) {
+                    continue;
+                }
+                if self.manifest.hermetic {
+                    hidden_variable_files.push(name);
+                } else {
                     let content = fs_err::read(top.join(&name))
                         .with_context(|| format!("cannot read {name}"))
                         .fix(format!(
@@ -57,7 +67,7 @@ impl Root<'_> {
                 }
             }
         }
-        self.checkout = Some(SourceCheckout { top, excluded });
+        self.checkout = Some(SourceCheckout { top, excluded, hidden_variable_files });
         Ok(())
     }
 
@@ -86,6 +96,8 @@ impl Root<'_> {
 #[derive(Default)]
 pub(crate) struct Mirrored {
     pub named: NamedPaths,
+    /// Present if the root is hermetic, and has a checkout.
+    pub hermetic: Option<HermeticReads>,
     /// The stage paths of the test files that were staged, although they are not declared.
     pub undeclared_tests: Vec<String>,
     /// As in [`shape::Shape`].
@@ -97,6 +109,9 @@ impl Mirrored {
     pub fn check(&self, stage: &Stage, root: &Root, invocation: &Invocation) -> Result<()> {
         match &root.checkout {
             Some(checkout) if invocation.command().acts_on_configuration() => {
+                if let Some(hermetic) = &self.hermetic {
+                    Problem::check(hermetic.problems(root, checkout, invocation)?)?;
+                }
                 undeclared::check(stage, root, checkout, &self.named, invocation)
             }
             _ => Ok(()),

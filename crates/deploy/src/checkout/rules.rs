@@ -1,6 +1,6 @@
 //! Which of a checkout's files a run copies, links or leaves out.
 
-use super::SourceCheckout;
+use super::{HermeticReads, SourceCheckout};
 use crate::Root;
 use std::{collections::BTreeSet, fs::FileType};
 use tf_address::path;
@@ -33,6 +33,7 @@ pub(super) struct Rules<'a> {
     pub names_above: BTreeSet<String>,
     /// Whether the stage has all of Bazel's links, and not only those that are named.
     pub has_bazels_links: bool,
+    pub hermetic: Option<&'a HermeticReads>,
 }
 
 impl<'a> Rules<'a> {
@@ -58,6 +59,7 @@ impl<'a> Rules<'a> {
             real_dirs: BTreeSet::new(),
             names_above: named.names_above.clone(),
             has_bazels_links: false,
+            hermetic: None,
         };
         // `${path.module}/..` is a common way to reach the rest of the checkout, and no reason to copy it.
         rules.copied.retain(|named| !path::contains(named, &manifest.root));
@@ -103,6 +105,9 @@ impl MirrorRules for Rules<'_> {
     fn treatment(&self, file: &str, kind: FileType, inherited: Treatment) -> Treatment {
         if self.is_left_out(file, kind) {
             return Treatment::LeaveOut;
+        }
+        if let Some(reads) = self.hermetic {
+            return self.hermetic_treatment(file, reads);
         }
         if file == ".git" && !self.is_top_archived {
             return Treatment::Link;
@@ -153,6 +158,24 @@ impl Rules<'_> {
             Some(Treatment::Copy)
         } else {
             None
+        }
+    }
+
+    /// Declared files are in the stage already, and only get their modes.
+    fn hermetic_treatment(&self, file: &str, reads: &HermeticReads) -> Treatment {
+        let declared = &self.manifest.files;
+        let is_dir = || self.checkout.top.join(file).is_dir();
+        let is_wanted = declared.contains_key(file)
+            || path::entries_below(declared, file).next().is_some()
+            || self.writes.covers(file)
+            || reads.needs(file, false)
+            || ((self.writes.may_match_below(file) || reads.needs(file, true)) && is_dir());
+        if !is_wanted || file == ".git" {
+            Treatment::LeaveOut
+        } else if names::is_named_like_state(file) {
+            Treatment::Link
+        } else {
+            Treatment::CopyWhole
         }
     }
 

@@ -30,7 +30,7 @@ pub(super) fn check(
     Problem::check(problems)?;
 
     // Applying a saved plan loads no variable files, and the plan has given this advice already.
-    if invocation.applied_plan().is_some() {
+    if invocation.applied_plan().is_some() || root.manifest.hermetic {
         return Ok(());
     }
     let module = &root.manifest.label;
@@ -75,7 +75,9 @@ fn out_of_reach(
         None => (checkout.top.join(&root.manifest.root).join(&start), stage.work_dir.join(&start)),
     };
     let is_meant_to_differ = stage_path.is_some_and(|stage_path| {
-        checkout.excluded.covers(&source_of(&root.manifest, &stage_path))
+        // What a hermetic root misses in the workspace has a check of its own.
+        root.manifest.hermetic
+            || checkout.excluded.covers(&source_of(&root.manifest, &stage_path))
             || stage_path.split('/').any(|part| part == ".terraform")
     });
     // Far above the repository, a path leads among our own files and the stages of other runs.
@@ -125,7 +127,7 @@ fn undeclared_files(root: &Root, checkout: &SourceCheckout, read: &Read) -> Resu
 }
 
 /// Whether the user also names the variable file, and so knows that it is used.
-fn is_passed(root: &Root, invocation: &Invocation, file: &Path) -> bool {
+pub(super) fn is_passed(root: &Root, invocation: &Invocation, file: &Path) -> bool {
     let by_attribute =
         root.settings.var_files.iter().filter_map(|key| root.launch.runfiles.path(key).ok());
     let mut passed = invocation.values("var-file").map(Into::into).chain(by_attribute);

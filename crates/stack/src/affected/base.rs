@@ -88,6 +88,8 @@ fn copy_base(changes: &Changes, tree: &Path) -> Result<PathBuf> {
     files::remove(tree)?;
     let top = make_surroundings(&git.top, tree)?;
     git.export(&changes.base, &top)?;
+    // What a sparse checkout leaves out is not gone, so both sides must lack it.
+    changes.left_out.iter().try_for_each(|name| files::remove(&top.join(name)))?;
     // If Bazel's links were committed, the second server would look for packages behind them.
     if top.join(&git.workspace).is_dir() {
         for entry in fs_err::read_dir(top.join(&git.workspace))? {

@@ -1,11 +1,11 @@
 //! Where a change can alter the targets, so that Bazel has to be asked about the base.
 
-use super::changes::{Changes, is_bazels};
+use super::changes::Changes;
 use std::collections::BTreeSet;
 use tf_address::path;
 use tf_config::file_names;
 use tf_protocol::names::LOCK_FILE;
-use tf_repo::Targets;
+use tf_repo::{Targets, is_bazels};
 use tf_workspace::FileChange;
 
 /// Repositories that read nothing of the workspace's except what is covered here.

@@ -1,5 +1,6 @@
 //! The files that differ from the merge base, and which binaries they concern.
 
+use super::links;
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
@@ -7,10 +8,10 @@ use std::{
     rc::Rc,
 };
 use tf_address::path;
-use tf_base::{Result, files, text};
+use tf_base::{Result, text};
 use tf_config::{DiskTree, Tree, file_names};
 use tf_protocol::names::{LOCK_FILE, UNIT_FILE, is_named_like_state};
-use tf_repo::{Declared, FileReads, NamedPath, RootFiles};
+use tf_repo::{Declared, Module, Reach, Reader, RootFiles, is_bazels, is_for_the_tools};
 use tf_root::Patterns;
 use tf_workspace::{FileChange, Git};
 
@@ -26,7 +27,11 @@ pub struct Changes {
     pub files: BTreeMap<String, FileChange>,
     /// Each path by which a changed file can be reached, through links too, with the file's own.
     ways: BTreeMap<String, String>,
+    /// The changed entries that are directories to a reader, or may have been: links and submodules.
+    may_hold_files: BTreeSet<String>,
     pub submodules: Vec<String>,
+    /// The files of the workspace that a sparse checkout does not have.
+    pub left_out: Vec<String>,
 }
 
 /// The workspace, as it is or as it was at the base.
@@ -52,21 +57,14 @@ impl Changes {
 
         let [mut links, submodules] = git.links_and_submodules()?;
         links.extend(files.keys().filter(|name| git.top.join(name).is_symlink()).cloned());
-        let mut ways: BTreeMap<_, _> =
-            files.keys().map(|name| (name.clone(), name.clone())).collect();
-        for link in links {
-            let Some(target) = target_of(&git.top, &link) else { continue };
-            for name in files
-                .keys()
-                .filter(|name| path::contains(&target, name) || path::contains(name, &target))
-            {
-                ways.insert(
-                    path::child(&link, path::below(&target, name).unwrap_or("")),
-                    name.clone(),
-                );
-            }
-        }
-        Ok(Self { git, base, workspace: workspace.to_owned(), files, ways, submodules })
+        let (ways, left_out) = (links::ways_to(files.keys(), &links, &git.top), git.left_out()?);
+        let may_hold_files = |(name, change): &(&String, &FileChange)| match change {
+            FileChange::Deleted => Path::new(name).extension().is_none(),
+            _ => git.top.join(name).is_dir(),
+        };
+        let may_hold_files = files.iter().filter(may_hold_files).map(|is| is.0.clone()).collect();
+        let workspace = workspace.to_owned();
+        Ok(Self { git, base, workspace, files, ways, may_hold_files, submodules, left_out })
     }
 
     pub fn working_tree(self: &Rc<Self>) -> Rc<dyn Tree> {
@@ -98,13 +96,6 @@ impl Changes {
         dirs
     }
 
-    pub fn has_other_files_than_configuration(&self) -> bool {
-        let mut names = self.files.keys().map(|name| path::split(name).1);
-        names.any(|name| {
-            !is_bazels(name) && !file_names::is_configuration(name) && name != LOCK_FILE
-        })
-    }
-
     /// Whether a bazelrc differs in more than its comments.
     pub fn has_new_flags(&self) -> bool {
         let flags = |content: Option<Vec<u8>>| {
@@ -123,83 +114,107 @@ impl Changes {
         })
     }
 
-    /// One reason for each changed file that the binary declares, has in a module's directory, or names.
+    /// The changed files among these of the workspace. One may be a directory, or lie in a submodule.
+    pub fn among<'a>(&self, files: impl IntoIterator<Item = &'a String>) -> BTreeSet<&String> {
+        let mut found = BTreeSet::new();
+        for file in files.into_iter().map(|file| path::child(&self.git.workspace, file)) {
+            found.extend(path::ancestors(&file).filter_map(|part| self.ways.get(part)));
+            found.extend(path::entries_below(&self.ways, &file).map(|(_, changed)| changed));
+        }
+        found
+    }
+
+    /// One reason for each changed file that the binary declares, has in a module's directory, or may read.
     pub fn among_files_of(
         &self,
         root: &Declared,
         files: &RootFiles,
-        reads: &FileReads,
+        reader: &Reader,
     ) -> Vec<String> {
-        let in_repository = |file: &str| path::child(&self.git.workspace, file);
-        let mut found = BTreeSet::new();
-        for file in
-            root.inputs.files.iter().chain(&root.local_var_files).map(|file| in_repository(file))
-        {
-            // The declared path may be a directory, or lie in a submodule.
-            found.extend(path::ancestors(&file).filter_map(|part| self.ways.get(part)));
-            found.extend(path::entries_below(&self.ways, &file).map(|(_, changed)| changed));
+        if self.ways.is_empty() {
+            return Vec::new();
         }
-
+        let mut found = self.among(root.inputs.files.iter().chain(&root.local_var_files));
         let mut excluded = Patterns::default();
-        let modules: Vec<_> = root
-            .inputs
-            .modules
-            .iter()
-            .filter_map(|module| Some((in_repository(module.dir.as_ref()?), module)))
-            .collect();
-        for (dir, module) in &modules {
+        for (dir, module) in self.modules_of(root) {
             // A run refuses a bad pattern, and until it is mended it hides nothing here.
-            module.exclude.iter().for_each(|pattern| drop(excluded.add(dir, pattern)));
+            module.exclude.iter().for_each(|pattern| drop(excluded.add(&dir, pattern)));
         }
-        for (dir, module) in &modules {
+        found.extend(self.beside_modules_of(root, &excluded));
+
+        let only_for_the_tools = self.ways.keys().all(|way| is_for_the_tools(path::split(way).1));
+        let reads = reader.file_reads(root, files, &self.git.top, only_for_the_tools);
+        let mut unbounded = BTreeMap::<_, BTreeSet<_>>::new();
+        for (way, changed) in self.ways.iter().filter(|(way, _)| !excluded.covers(way)) {
+            match reads.reach(way, self.may_hold_files.contains(changed)) {
+                Some(Reach::Named) => {
+                    found.insert(changed);
+                }
+                Some(Reach::Unbounded(why)) => {
+                    unbounded.entry(why).or_default().insert(changed);
+                }
+                None => {}
+            }
+        }
+        let mut reasons = self.describe(&found);
+        for (why, changed) in unbounded {
+            let changed = &changed - &found;
+            let (Some(first), Some(module)) =
+                (self.describe(&changed).into_iter().next(), &root.module)
+            else {
+                continue;
+            };
+            let more = match changed.len() {
+                1 => String::new(),
+                count => format!(", as well as {} more", count - 1),
+            };
+            reasons.push(format!(
+                "{why}, and {first}{more}. With hermetic = True on {}, only its declared files count",
+                module.label
+            ));
+        }
+        reasons
+    }
+
+    fn modules_of<'a>(&self, root: &'a Declared) -> Vec<(String, &'a Module)> {
+        let with_dir = |module: &'a Module| {
+            Some((path::child(&self.git.workspace, module.dir.as_ref()?), module))
+        };
+        root.inputs.modules.iter().filter_map(with_dir).collect()
+    }
+
+    /// The changed files that a run finds in its modules' directories, declared or not.
+    fn beside_modules_of(&self, root: &Declared, excluded: &Patterns) -> BTreeSet<&String> {
+        let is_hermetic = root.module.as_ref().is_some_and(|module| module.is_hermetic);
+        let mut found = BTreeSet::new();
+        for (dir, module) in self.modules_of(root) {
             let is_root = root.module.as_ref().is_some_and(|root| root.label == module.label);
-            for (name, changed) in path::entries_below(&self.ways, dir) {
-                let (way, file_name) = (path::child(dir, name), path::split(name).1);
+            for (name, changed) in path::entries_below(&self.ways, &dir) {
+                let (way, file_name) = (path::child(&dir, name), path::split(name).1);
                 // A child's lock is not used, and changes to the targets are found by comparing those.
                 let is_idle = is_bazels(file_name)
                     || is_named_like_state(name)
                     || (file_name == LOCK_FILE && !is_root);
-                if !is_idle
-                    && !excluded.covers(&way)
-                    && (!self.is_in_nested_module(dir, &way) || self.is_mentioned_in(dir, name))
-                {
+                let counts = if is_hermetic {
+                    // The run refuses these, and a review should say so.
+                    let is_loaded =
+                        is_root && !file_names::auto_variables(&[name.to_owned()]).is_empty();
+                    name == file_name && (is_loaded || file_names::is_configuration(name))
+                } else {
+                    !self.is_in_nested_module(&dir, &way) || self.is_mentioned_in(&dir, name)
+                };
+                if counts && !is_idle && !excluded.covers(&way) {
                     found.insert(changed);
                 }
             }
-        }
-
-        let work_dir = in_repository(&files.work_dir);
-        for named in &reads.named {
-            found.extend(
-                self.reached_by(named, &work_dir)
-                    .filter(|(way, _)| !excluded.covers(way))
-                    .map(|(_, changed)| changed),
-            );
-        }
-        self.describe(&found)
-    }
-
-    /// The ways and the changed files that a path in the configuration of the root in `dir` leads to.
-    fn reached_by<'a>(
-        &'a self,
-        named: &NamedPath,
-        dir: &str,
-    ) -> impl Iterator<Item = (&'a String, &'a String)> {
-        let is_relative = Path::new(&named.path).is_relative();
-        // `${path.module}/..` is a way to reach the rest of the checkout, and names no part of it.
-        let start = path::join(dir, &named.path)
-            .filter(|start| is_relative && (named.is_read || !path::contains(start, dir)));
-        let matcher =
-            named.pattern.as_deref().and_then(|pattern| tf_base::glob::matcher(pattern).ok());
-        self.ways.iter().filter(move |(way, _)| {
-            let Some(start) = &start else { return false };
-            match path::below(start, way) {
-                Some(rest) => {
-                    matcher.as_ref().is_none_or(|matcher| matcher.is_match(rest) || rest.is_empty())
-                }
-                None => path::contains(way, start),
+            if is_root && is_hermetic {
+                let mut written = Patterns::default();
+                root.writes.iter().for_each(|pattern| drop(written.add(&dir, pattern)));
+                found
+                    .extend(self.ways.iter().filter(|(way, _)| written.covers(way)).map(|is| is.1));
             }
-        })
+        }
+        found
     }
 
     /// Whether a directory between the module's and the file has configuration of its own.
@@ -225,7 +240,7 @@ impl Changes {
         })
     }
 
-    fn describe(&self, found: &BTreeSet<&String>) -> Vec<String> {
+    pub fn describe(&self, found: &BTreeSet<&String>) -> Vec<String> {
         let describe = |name: &&String| {
             let verb = match self.files[*name] {
                 FileChange::Added => "is new",
@@ -239,23 +254,6 @@ impl Changes {
             reasons.push(format!("{} more files differ", found.len() - MOST_FILES_NAMED));
         }
         reasons
-    }
-}
-
-/// Whether a file of this name tells Bazel or our extensions what targets there are.
-pub fn is_bazels(name: &str) -> bool {
-    let endings = [".bazel", ".bzl", "bazelrc", "_pins.json"];
-    let names = ["BUILD", "WORKSPACE", BAZELS_LOCK, ".bazelignore", ".bazelversion", ".gitignore"];
-    names.contains(&name) || endings.iter().any(|ending| name.ends_with(ending))
-}
-
-/// Where a link leads in the repository. For one that leads nowhere, that is what it says.
-fn target_of(top: &Path, link: &str) -> Option<String> {
-    match top.join(link).canonicalize() {
-        Ok(real) => Some(files::slashed(real.strip_prefix(top.canonicalize().ok()?).ok()?)),
-        Err(_) => {
-            path::join(path::split(link).0, &files::slashed(&top.join(link).read_link().ok()?))
-        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::changes::Changes;
 use std::collections::BTreeSet;
 use tf_base::{Label, digest};
-use tf_repo::{Declared, Rule, Target, Targets};
+use tf_repo::{Declared, Inputs, Module, Rule, Target, Targets};
 
 /// One reason for each way in which the binary differs from that at the base, besides the content of
 /// the workspace's files.
@@ -30,13 +30,39 @@ pub fn differences(
         return vec!["it is new".to_owned()];
     }
     let (old, inputs) = (Declared::read(then, &root.label), &root.inputs);
+    let mut reasons = of_inputs([inputs, &old.inputs], root.module.as_ref(), [now, then], changes);
+    let modules = inputs.remote_modules(now, root.module.as_ref());
+    let chosen_before = old.inputs.modules_of_binaries(then, old.module.as_ref());
+    let has_new_answer = (inputs.modules_of_binaries(now, root.module.as_ref()).iter())
+        .any(|(call, answer)| chosen_before.get(call).is_some_and(|before| before != answer));
+    if modules.is_none()
+        || has_new_answer
+        || modules != old.inputs.remote_modules(then, old.module.as_ref())
+    {
+        reasons.push("its remote modules, or its hub's vars, have changed".to_owned());
+    }
+    let [version, old_version] = [now, then]
+        .map(|targets| targets.releases.get(&root.engine).map(|releases| &releases["default"]));
+    if !root.has_engine_version && (version.is_none() || version != old_version) {
+        reasons.push(format!("the version of {} has changed", root.engine));
+    }
+    reasons
+}
+
+/// How the rules and other repositories' files that a target is made from differ. `root` is a binary's module.
+pub fn of_inputs(
+    [inputs, old]: [&Inputs; 2],
+    root: Option<&Module>,
+    [now, then]: [&Targets; 2],
+    changes: &Changes,
+) -> Vec<String> {
     let mut reasons = Vec::new();
     // A rule that comes or goes shows in the attributes of the one that names it.
-    for label in inputs.rules.intersection(&old.inputs.rules) {
+    for label in inputs.rules.intersection(&old.rules) {
         let (Some(new), Some(old)) = (now.rule(label), then.rule(label)) else { continue };
         let mut names = changed_attributes(new, old);
-        if new.is("module") && root.module.as_ref().is_some_and(|module| module.label != *label) {
-            names.retain(|name| *name != "engine_version");
+        if new.is("module") && root.is_some_and(|module| module.label != *label) {
+            names.retain(|name| !["engine_version", "hermetic"].contains(name));
         }
         if !names.is_empty() {
             reasons.push(format!("{label} has changed ({})", names.join(", ")));
@@ -53,21 +79,6 @@ pub fn differences(
         if content(now, label) != content(then, label) {
             reasons.push(format!("{label} has changed"));
         }
-    }
-    let modules = inputs.remote_modules(now, root.module.as_ref());
-    let chosen_before = old.inputs.modules_of_binaries(then, old.module.as_ref());
-    let has_new_answer = (inputs.modules_of_binaries(now, root.module.as_ref()).iter())
-        .any(|(call, answer)| chosen_before.get(call).is_some_and(|before| before != answer));
-    if modules.is_none()
-        || has_new_answer
-        || modules != old.inputs.remote_modules(then, old.module.as_ref())
-    {
-        reasons.push("its remote modules, or its hub's vars, have changed".to_owned());
-    }
-    let [version, old_version] = [now, then]
-        .map(|targets| targets.releases.get(&root.engine).map(|releases| &releases["default"]));
-    if !root.has_engine_version && (version.is_none() || version != old_version) {
-        reasons.push(format!("the version of {} has changed", root.engine));
     }
     // Flags reach a binary only through a `select`, or through a rule that is not ours.
     let is_plain = |rule: &Rule| {

@@ -9,7 +9,10 @@ mod changed_targets;
 mod changes;
 mod differences;
 mod left_states;
+mod links;
 mod orphans;
+mod sparse;
+mod toolchains;
 
 pub use orphans::Orphan;
 
@@ -27,7 +30,7 @@ use std::{
     rc::Rc,
 };
 use tf_base::{
-    Label, Place, Problem, Result,
+    Label, Problem, Result,
     console::{self, Stream},
     problem,
 };
@@ -51,7 +54,7 @@ pub struct Analysis {
     pub without_target: Vec<String>,
     /// Of every binary in the working tree, where it is known.
     pub states: BTreeMap<Label, StateAddress>,
-    /// False if a package that cannot be loaded may hide a binary.
+    /// False if a package that cannot be loaded, or is not checked out, may hide a binary.
     pub is_whole: bool,
 }
 
@@ -135,9 +138,16 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
     let then = base.as_ref().map(|base| &base.targets);
     let gap_in_base = then.and_then(base::gap_in).inspect(console::error);
 
+    let hidden = sparse::HiddenDirs::find(&changes)?;
+    let gap_in_checkout = hidden.gap_in(universe).inspect(console::error);
+
+    let of_toolchains = toolchains::differences(now, then, &changes);
     let mut affected = BTreeMap::new();
     for (root, files) in roots.iter().zip(files) {
-        let mut reasons = changes.among_files_of(root, files, &reader.file_reads(files));
+        let mut reasons = changes.among_files_of(root, files, reader);
+        if !root.has_engine_version {
+            reasons.extend_from_slice(&of_toolchains[&root.engine]);
+        }
         reasons.extend(
             then.iter().flat_map(|then| differences::differences(root, now, then, &changes)),
         );
@@ -147,7 +157,9 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
             read.state.as_ref().is_ok_and(|state| repo.owners(state).is_empty())
                 || read.state.is_err()
         };
-        if now.may_lack_roots && files.description.reads.iter().any(is_unmatched) {
+        if (now.may_lack_roots || !hidden.is_empty())
+            && files.description.reads.iter().any(is_unmatched)
+        {
             reasons.push("it may read the state of a root that cannot be loaded".to_owned());
         }
         if !reasons.is_empty() {
@@ -165,7 +177,7 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
         left_states: BTreeMap::new(),
         without_target: Vec::new(),
         states: states.collect(),
-        is_whole: now.errors.is_none() && gap_in_base.is_none(),
+        is_whole: now.errors.is_none() && gap_in_base.is_none() && gap_in_checkout.is_none(),
     };
     if universe.is_everything() {
         let modules = roots.iter().flat_map(|root| &root.inputs.modules);
@@ -197,31 +209,8 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
     };
     analysis.left_states = before.left_states(&analysis, roots, files);
     analysis.affected.retain(|label, _| now.asked_for.contains(label));
-    if changes.has_other_files_than_configuration() {
-        let left_out = roots.iter().zip(files).filter(|(root, _)| {
-            now.asked_for.contains(&root.label) && !analysis.affected.contains_key(&root.label)
-        });
-        warn_of_unknown_reads(
-            left_out.flat_map(|(_, files)| reader.file_reads(files).unknown).collect(),
-        );
-    }
     analysis.orphaned.iter().for_each(Orphan::warn);
     Ok((analysis, survey))
-}
-
-fn warn_of_unknown_reads(places: Vec<Place>) {
-    let places = BTreeSet::from_iter(places.iter().map(ToString::to_string));
-    if let Some(first) = places.first() {
-        let more = if places.len() > 1 {
-            format!(" and {} more", places.len() - 1)
-        } else {
-            String::new()
-        };
-        console::warn(
-            problem!("a root that is left out reads a file whose path cannot be worked out, at {first}{more}")
-                .fix("if that file lies outside the module's directory, name it in the module's data"),
-        );
-    }
 }
 
 impl Analysis {

@@ -1,0 +1,131 @@
+//! Every file that a plan may read.
+//!
+//! [`Scope`] tells what an expression is, or fails. That is too little here: a path with one unknown name
+//! in it still leads into one directory, and a choice between two paths reads no third. So this works out
+//! all that each expression may be, and notes each path that reaches a function or a provider.
+
+mod blocks;
+mod expression;
+mod functions;
+mod paths;
+mod possible;
+mod references;
+mod unit;
+
+pub use paths::{PathRead, ReadKind};
+
+use crate::{Expr, Scope};
+use possible::Possible;
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::Path,
+    rc::Rc,
+};
+use tf_base::{Place, Result, files};
+
+/// Where a root lies, and how closely to look.
+pub struct ReadSearch<'a> {
+    pub workspace: &'a Path,
+    /// The top of the git repository. Nothing outside it is noted.
+    pub repository: &'a Path,
+    /// Where the engine works, from the top of the workspace.
+    pub work_dir: &'a str,
+    /// The directory of the root's `terragrunt.hcl`, if it is a unit.
+    pub unit_dir: Option<&'a str>,
+    /// The files below a directory that `fileset` finds for a pattern.
+    pub files_matching: fn(&Path, &str) -> Result<Vec<String>>,
+    /// Whether to look for [`ReadKind::Mention`], which takes most of the time.
+    pub with_mentions: bool,
+}
+
+#[derive(Default)]
+pub struct Reads {
+    pub paths: Vec<PathRead>,
+    /// Where a plan may read any file, and what happens there, such as "runs a program while planning".
+    pub unbounded: BTreeMap<String, String>,
+    /// The files that a plan makes itself, from the top of the repository.
+    pub outputs: BTreeSet<String>,
+}
+
+impl ReadSearch<'_> {
+    /// `scopes` are the root module and each call below it.
+    pub fn run(&self, scopes: &[Rc<Scope>]) -> Reads {
+        let real = |dir: &Path| files::slashed(&dir.canonicalize().unwrap_or(dir.to_owned()));
+        let workspace = real(self.workspace);
+        let mut finder = Finder {
+            search: self,
+            repository: real(self.repository),
+            work_dir: paths::join(&workspace, self.work_dir),
+            owners: scopes.iter().cloned().map(Owner::Module).collect(),
+            known: HashMap::new(),
+            seen: BTreeSet::new(),
+            depth: 0,
+            steps: 0,
+            reads: Reads::default(),
+        };
+        (0..scopes.len()).for_each(|index| finder.visit_module(index));
+        if let Some(dir) = self.unit_dir {
+            finder.visit_unit(&paths::join(&workspace, dir));
+        }
+        finder.reads
+    }
+}
+
+/// Its paths are absolute, and have the values that they have natively.
+struct Finder<'a> {
+    search: &'a ReadSearch<'a>,
+    repository: String,
+    work_dir: String,
+    owners: Vec<Owner>,
+    /// Each reference of each owner, once it has been worked out.
+    known: HashMap<(usize, String), Possible>,
+    /// What is in `reads.paths` already.
+    seen: BTreeSet<(ReadKind, String, Option<String>)>,
+    depth: usize,
+    steps: usize,
+    reads: Reads,
+}
+
+/// What gives the references in an expression their meaning.
+#[derive(Clone)]
+enum Owner {
+    Module(Rc<Scope>),
+    Unit(Rc<unit::UnitFile>),
+    /// A file that a unit generates. We do not know the module that it becomes part of.
+    Generated,
+}
+
+/// Where an expression stands.
+#[derive(Clone)]
+struct Context {
+    /// An index into [`Finder::owners`].
+    owner: usize,
+    /// Such as `each`, or the variable of a `for`. A later one hides an earlier one.
+    names: Vec<(Rc<str>, Possible)>,
+    place: Rc<Place>,
+}
+
+impl Context {
+    fn new(owner: usize) -> Self {
+        Self { owner, names: Vec::new(), place: Rc::new(Place { file: String::new(), line: 1 }) }
+    }
+
+    fn at(&self, expr: &Expr) -> Self {
+        Self { place: Rc::new(expr.place()), ..self.clone() }
+    }
+
+    fn with(&self, name: &str, value: Possible) -> Self {
+        let mut inner = self.clone();
+        inner.names.push((name.into(), value));
+        inner
+    }
+}
+
+const UNKNOWN_PATH: &str = "reads a path that cannot be worked out";
+const RUNS_PROGRAM: &str = "runs a program while planning";
+
+impl Finder<'_> {
+    fn note_unbounded(&mut self, place: &Place, what: &str) {
+        self.reads.unbounded.entry(place.to_string()).or_insert_with(|| what.to_owned());
+    }
+}
