@@ -95,7 +95,7 @@ fn each_spelling_of_a_path_leads_to_its_file_alone() {
         variable "flag" {}
         variable "dirs" { default = { one = "../../x" } }
         locals { top = "${path.module}/../.." }
-        resource "terraform_data" "later" { input = "../../x" }
+        resource "aws_x" "later" { description = "../../x" }
     "#;
     for (path, expected) in [
         (r#""../../x/a.txt""#, "x/a.txt !x/b.txt"),
@@ -110,8 +110,8 @@ fn each_spelling_of_a_path_leads_to_its_file_alone() {
         (r#"false ? "../a" : "../b""#, "live/b !live/a"),
         (r#"lookup({ a = "../a" }, var.flag, "../b")"#, "live/a live/b !live/c"),
         (r#"try({ a = "../a" }.b, "../b")"#, "live/b !live/a"),
-        (r#""${terraform_data.later.input}/a.txt""#, "x/a.txt !y/a.txt"),
-        (r#""${terraform_data.later.output}/a.txt""#, "a.txt x/a.txt !x/data.txt"),
+        (r#""${aws_x.later.description}/a.txt""#, "x/a.txt !y/a.txt"),
+        (r#""${aws_x.later.id}/a.txt""#, "a.txt x/a.txt !x/data.txt"),
         (r#""../../x/${var.flag}/../a.txt""#, "x/a.txt !x/b.txt"),
         (r#""${path.module}/${replace("../../x", var.flag, "")}/a.txt""#, "x/a.txt !x/b.txt"),
         ("trimspace(<<-END\n  ${local.top}/x/a.txt\n  END\n)", "x/a.txt !x/b.txt"),

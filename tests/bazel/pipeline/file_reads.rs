@@ -2,7 +2,7 @@
 
 use super::{commit_all, git};
 use crate::context::BazelContext;
-use rand::{SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use support::{Outcome, provider};
