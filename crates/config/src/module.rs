@@ -237,7 +237,14 @@ impl Module {
             };
             let base = if is_override { body.blocks.iter_mut().find(overridden) } else { None };
             match base {
-                Some(base) => base.body.attributes.extend(block.body.attributes),
+                Some(base) => {
+                    let Body { attributes, blocks } = block.body;
+                    base.body.attributes.extend(attributes);
+                    base.body.blocks.retain(|old| {
+                        blocks.iter().all(|new| new.kind != old.kind || new.labels != old.labels)
+                    });
+                    base.body.blocks.extend(blocks);
+                }
                 None => body.blocks.push(block),
             }
         }

@@ -21,7 +21,7 @@ pub(super) fn literal(value: Value) -> Option<Expression> {
 }
 
 pub(super) fn constant(expression: &Expression) -> Option<Possible> {
-    Scope::constant_parsed(expression).ok().map(Possible::from)
+    Scope::empty().evaluate_parsed(expression).ok().map(Possible::from)
 }
 
 /// Whether the text may call a function that reads a file or runs a program.
