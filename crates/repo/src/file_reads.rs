@@ -55,7 +55,8 @@ impl Reader {
             reads.unbounded.push(format!("a part of its configuration is not known ({why})"));
         }
         // A flag's file is looked for where the user stands too, which is mostly the top.
-        for file in named_by_settings(root) {
+        let of_stack = self.variable_files.iter().map(|file| file.name.clone());
+        for file in named_by_settings(root).into_iter().chain(of_stack) {
             for dir in [dir.unwrap_or(""), ""] {
                 reads.settings.extend(in_repository(&search, &path::child(dir, &file)));
             }

@@ -103,9 +103,6 @@ fn edits_affect_the_roots_that_read_them_and_all_downstream() {
     assert_eq!(describe_tree(&context.path(".git")), before);
     assert_eq!(context.bazel(&format!("{AFFECTED} -//old/...")).passes().stdout, "//macro:run\n");
 
-    context.write("README.md", "An edit.");
-    context.bazel(AFFECTED).passes().says("path cannot be worked out, at web/more.tf:3");
-
     let listed = context.bazel("run //:infra -- plan -affected=main -summary=summary.md");
     listed.passes().says("//old:run no changes").never_says("//net:run").never_says("//macro:run");
     assert!(context.read("summary.md").contains("is orphaned"));
@@ -132,6 +129,8 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
     };
     context.root("of_unit", &(backend("of_unit") + &read("fixed")), "");
     context.write("modules/sizes.json", "");
+    context.write("settings/fixed.yaml", "");
+    let unit = "inputs = { a = file(\"${get_repo_root()}/settings/${basename(get_terragrunt_dir())}.yaml\") }\n";
     // The unit's inputs may replace this default, so the module may read any state.
     let open = read("${var.name}") + "variable \"name\" { default = \"web\" }\n";
     let fixed = read("net") + "locals { a = file(\"../sizes.json\") }\n";
@@ -139,7 +138,7 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
         context.write(&format!("modules/{name}/main.tf"), &main);
         context
             .package(&format!("modules/{name}"), "$E_module(name = 'module', srcs = ['main.tf'])");
-        context.write(&format!("live/{name}/terragrunt.hcl"), "");
+        context.write(&format!("live/{name}/terragrunt.hcl"), unit);
         context.write(
             &format!("live/{name}/BUILD.bazel"),
             &format!("load('@rules_terraform//terragrunt:defs.bzl', 'terragrunt_binary')\nterragrunt_binary(name = 'run', source = '../../modules//{name}', deps = ['//modules/{name}:module'])\n"),
@@ -161,6 +160,9 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
     {"label":"//of_unit:run","reasons":["of_unit/main.tf:4 may read the state of //live/fixed:run, whose address is not known"]}
     "#);
     assert_eq!(labels("modules/sizes.json"), "//live/fixed //live/open //of_unit ");
+    assert!(report(&affected_by("settings/fixed.yaml", "-json")).starts_with(
+        r#"{"label":"//live/fixed:run","reasons":["settings/fixed.yaml has changed"]}"#
+    ));
     assert_eq!(labels("net/main.tf"), "//db //dns //live/fixed //live/open //net //of_unit ");
     assert_eq!(labels("old/main.tf"), "//live/open //of_unit //old ");
     // It keeps no state, so nobody reads it.
