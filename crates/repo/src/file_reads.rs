@@ -55,11 +55,14 @@ impl Reader {
             reads.unbounded.push(format!("a part of its configuration is not known ({why})"));
         }
         // A flag's file is looked for where the user stands too, which is mostly the top.
-        let of_stack = self.variable_files.iter().map(|file| file.name.clone());
-        for file in named_by_settings(root).into_iter().chain(of_stack) {
+        for file in named_by_settings(root) {
             for dir in [dir.unwrap_or(""), ""] {
                 reads.settings.extend(in_repository(&search, &path::child(dir, &file)));
             }
+        }
+        for file in &self.variable_files {
+            let inside = Path::new(&file.name).strip_prefix(&self.workspace).map(files::slashed);
+            reads.settings.extend(inside.ok().and_then(|file| in_repository(&search, &file)));
         }
         reads
     }

@@ -207,6 +207,10 @@ fn paths_are_followed_through_modules_templates_and_files() {
     let expected = "lib/where/data/a.txt lib/where/data/b.txt t/page.tpl x/c.txt x/d.txt";
     assert_bounded(&files, &format!("{expected} !lib/where/data/c.txt !x/e.txt"));
 
+    let changed = "resource \"aws_x\" \"a\" {\ninner { a = file(\"../new\") }\n}\n";
+    let first = changed.replace("new", "old");
+    assert_bounded(&[(MAIN, &first), ("live/app/override.tf", changed)], "live/new !live/old");
+
     let json = r#"{"locals": {"dir": "../.."}, "data": {"local_file": {"a": {"filename": "${local.dir}/x/a"}}},
         "resource": {"aws_x": {"a": {"inner": [{"any": "../../x/b"}], "c": "${file(\"../c\")}"}}}}"#;
     assert_bounded(&[("live/app/main.tf.json", json)], "x/a x/b live/c !x/d");
@@ -319,6 +323,7 @@ fn a_unit_reads_through_its_includes_and_parent_files() {
             "root.hcl:2 runs a program",
         ),
         ("inputs = { a = file(dependency.a.outputs.b) }\n", "root.hcl:1 reads a path"),
+        ("# A comment.\rinputs = { a = file(\"a\") }\r", "configuration that we cannot follow"),
         ("locals {\n", "configuration that we cannot follow"),
     ] {
         let unit = "include { path = find_in_parent_folders(\"root.hcl\") }\n";

@@ -53,20 +53,25 @@ toolchain(name = 'elsewhere', toolchain = ':other', exec_compatible_with = ['@pl
     context.write("sealed/b.txt", "An edit.");
     snapshot!(context, report(affected(&context, "").passes()), @r#"
     complete: true
-    {"label":"//app:run","reasons":["in the toolchain //engine:here, engine/terraform has changed"]}
+    {"label":"//app:run","reasons":["in the toolchain //engine:here, engine/[ENGINE] has changed"]}
     "#);
+    let rule = "def _impl(ctx):\n    ctx.file('BUILD', 'exports_files([\"run\"])')\n    ctx.file('run', 'one')\nmade = repository_rule(_impl)\n";
+    context.write("engine/made.bzl", rule);
+    context.edit(
+        "MODULE.bazel",
+        "register_toolchains",
+        "use_repo_rule('//engine:made.bzl', 'made')(name = 'made')\nregister_toolchains",
+    );
+    context.edit("engine/BUILD.bazel", "terraform = 'terraform'", "terraform = '@made//:run'");
     commit_all(&context);
 
     context.write("sealed/a.txt", "An edit.");
-    context.edit(
-        "engine/BUILD.bazel",
-        "'terraform', version = '1.0.0'",
-        "'terraform', version = '1.0.1'",
-    );
+    context.edit("engine/made.bzl", "'one'", "'two'");
+    context.edit("engine/BUILD.bazel", ":run', version = '1.0.0'", ":run', version = '1.0.1'");
     context.edit("MODULE.bazel", "//engine:all", "//engine:here");
     snapshot!(context, report(affected(&context, "").passes()), @r#"
     complete: true
-    {"label":"//app:run","reasons":["the toolchains that are registered for terraform have changed","in the toolchain //engine:here, //engine:own has changed (version)"]}
+    {"label":"//app:run","reasons":["the toolchains that are registered for [ENGINE] have changed","in the toolchain //engine:here, //engine:own has changed (version)","in the toolchain //engine:here, @@+_repo_rules2+made//:run has changed"]}
     {"label":"//sealed:run","reasons":["sealed/a.txt has changed"]}
     "#);
     assert!(context.requests().iter().all(|path| !path.contains("other-engine")));

@@ -5,7 +5,7 @@ use crate::context::BazelContext;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
-use support::{Outcome, provider};
+use support::{Outcome, TOOLBOX, provider};
 
 /// Each gives the output `read`. `DIR` is an expression for the directory `data/NAME`, which has `a.txt`.
 const BOUNDED: [&str; 31] = [
@@ -131,12 +131,16 @@ fn each_root_whose_native_plan_changes_is_listed() {
     );
     context.write("data/flag/more.tfvars", "");
     roots.extend([("json".to_owned(), ""), ("flag".to_owned(), flag)]);
+    let external = TOOLBOX.extra_provider("EXTERNAL_PROVIDER", "external").unwrap();
+    context.remote.publish_provider(&external).unwrap();
     for name in roots.keys() {
         let (dir, main) = (format!("roots/{name}"), context.read(&format!("roots/{name}/main.tf")));
         let used = ["local", "archive", "external"]
             .into_iter()
             .filter(|is| main.contains(&format!("data \"{is}")));
-        let used = Vec::from_iter(used.map(provider));
+        let used = Vec::from_iter(
+            used.map(|name| if name == "external" { &external } else { provider(name) }),
+        );
         if !used.is_empty() || main.contains("module \"") {
             context.lock(&dir, used);
             context.native(&dir, "init").passes();

@@ -50,6 +50,23 @@ fn a_users_own_targets_and_attributes_survive_and_stale_targets_go(context: &Cli
 }
 
 #[test]
+fn a_root_stays_hermetic() {
+    let context = CliContext::new("terraform");
+    context.write("app/main.tf", BACKEND);
+    context.write("lib/main.tf", "");
+    generate(&context, "").passes();
+    context.edit(
+        "app/BUILD.bazel",
+        "terraform_module(\n",
+        "terraform_module(\n    hermetic = True,\n",
+    );
+    context.write("app/more.tf", &call("lib", "../lib"));
+    generate(&context, "").passes();
+    let text = context.read("app/BUILD.bazel");
+    assert!(text.contains("\"//lib\"") && text.contains("hermetic = True"), "{text}");
+}
+
+#[test]
 fn regeneration_takes_nothing_that_is_the_users() {
     let context = CliContext::new("terraform");
     ["app", "lib"].iter().for_each(|dir| context.write(&format!("{dir}/main.tf"), BACKEND));

@@ -57,7 +57,14 @@ fn a_read_that_misses_an_undeclared_file_is_refused(context: &CliContext) {
     context.build_and_run(APP, "apply -auto-approve").passes().says("3 added");
 
     context.root("app", main, module.clone().hermetic());
-    snapshot!(context, context.build_and_run(APP, "apply -auto-approve").fails().stderr, @"");
+    snapshot!(context, context.build_and_run(APP, "apply -auto-approve").fails().stderr, @r"
+    error: the native CLI would load app/terraform.tfvars, but //app:module is hermetic and does not declare it
+      fix: add it to that module's data or exclude, or to the binary's local_var_files
+    error: app/main.tf:3: this reads users/bob.yaml, but //app:module is hermetic and does not declare that
+      fix: add it to that module's data, or to its exclude if it is to count as absent
+    error: app/main.tf:4: this reads flags/on, but //app:module is hermetic and does not declare that
+      fix: add it to that module's data, or to its exclude if it is to count as absent
+    ");
 
     let module = module.hermetic().data("//:users/bob.yaml").data("terraform.tfvars");
     context.root("app", main, module.exclude("../flags"));

@@ -75,7 +75,14 @@ fn use_of(block: &Block, name: &str) -> Use {
     match (block.kind.as_str(), kind, outermost) {
         ("resource" | "removed", _, "provisioner" | "connection") => Use::Command,
         ("resource", "terraform_data" | "null_resource", _) => Use::Command,
-        ("data", "terraform_remote_state", "config") => Use::State,
+        ("data", "terraform_remote_state", _) => {
+            let backend = block.get("backend").and_then(Expr::plain_string);
+            if name == "config" && backend.is_none_or(|is| is == "local") {
+                Use::State
+            } else {
+                Use::Nothing
+            }
+        }
         ("resource", "local_file" | "local_sensitive_file", "filename") => {
             Use::Path(ReadKind::Managed)
         }

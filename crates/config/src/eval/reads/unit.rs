@@ -63,11 +63,14 @@ impl Finder<'_> {
         }
         self.known.insert(key.clone(), Possible::unknown());
         // If it is missing, either Terragrunt fails or a default takes its place.
-        let Some(text) = self.content(file) else { return Possible::unknown() };
-        let start = Place { file: self.shown(file), line: 1 };
-        let source = Source::new(start, text.replace("\r\n", "\n"), false);
-        let Ok(body) = syntax::whole_body(&source, |_, _| None) else {
-            if is_included || may_read(&text) || unit_dir == original_dir {
+        if !Path::new(file).exists() {
+            return Possible::unknown();
+        }
+        let text = self.content(file);
+        let source = text.clone().map(|text| Source::decode(&self.shown(file), text.into_bytes()));
+        let source = source.and_then(Result::ok).filter(|source| !source.is_json);
+        let Some(Ok(body)) = source.map(|source| syntax::whole_body(&source, |_, _| None)) else {
+            if unit_dir == original_dir || text.is_none_or(|text| may_read(&text)) {
                 self.note_unbounded(named_at, "has configuration that we cannot follow");
             }
             return Possible::unknown();
