@@ -86,7 +86,7 @@ fn older_version(context: &TestContext) -> &'static str {
 
 const UNIT: &str = "terragrunt_binary(name = 'run', source = '../child', data = ['common.hcl'],
     deps = ['//child:module', '@deps'], dependencies = ['//net:run'], after = ['//dns:run'],
-    providers = {'hashicorp/null': '>= 3.0'}, engine = '$E', VERSION, exclude = ['*.log'])";
+    providers = {'hashicorp/null': '>= 3.0'}, engine = '$E', VERSION, exclude = ['*.log'], hermetic = True)";
 
 const ENVIRONMENT: &str = "workspace = 'prod', env = {'A': '$(literal)'}";
 
@@ -201,7 +201,7 @@ fn declare_with_the_fixture(context: &CliContext) {
     let unit = Module::new().unit("../child", &["net"]).unit_after(&["dns"]);
     let unit = unit.unit_provider("hashicorp/null", ">= 3.0").engine_version(version);
     let unit = unit.data("common.hcl").dep("//child:module").dep("@deps").exclude("*.log");
-    context.declare("//unit:run.unit", unit);
+    context.declare("//unit:run.unit", unit.hermetic());
     let binary = Binary::new(":run.unit").after("//dns:run").dependency("//net:run");
     context.declare("//unit:run", binary);
 

@@ -71,7 +71,7 @@ toolchain(name = 'elsewhere', toolchain = ':other', exec_compatible_with = ['@pl
     context.edit("MODULE.bazel", "//engine:all", "//engine:here");
     snapshot!(context, report(affected(&context, "").passes()), @r#"
     complete: true
-    {"label":"//app:run","reasons":["the toolchains that are registered for [ENGINE] have changed","in the toolchain //engine:here, //engine:own has changed (version)","in the toolchain //engine:here, @@+_repo_rules2+made//:run has changed"]}
+    {"label":"//app:run","reasons":["the toolchains that are registered for [ENGINE] have changed","in the toolchain //engine:here, //engine:own has changed (version)","in the toolchain //engine:here, @@+made+made//:run has changed"]}
     {"label":"//sealed:run","reasons":["sealed/a.txt has changed"]}
     "#);
     assert!(context.requests().iter().all(|path| !path.contains("other-engine")));
