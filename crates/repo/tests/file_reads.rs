@@ -1,5 +1,7 @@
 //! Which files a root in `live/app` is taken to read.
 
+#![allow(clippy::unwrap_used, reason = "all of this is test code")]
+
 use std::{collections::BTreeMap, path::Path, rc::Rc};
 use tf_address::{ModuleSource, path};
 use tf_base::Result;

@@ -47,11 +47,13 @@ pub(crate) fn fill_stage(
     if checkout.is_some() && ((evaluates && manifest.names_paths) || manifest.uses_absolute_path) {
         named = NamedPaths::find(&root.all_scopes(&root.model(command)), &manifest.root);
     }
+    let has_driver = work_dir != manifest.root;
     let hermetic = match &checkout {
-        Some(checkout) if manifest.hermetic => Some(HermeticReads::find(root, checkout, command)?),
+        Some(checkout) if manifest.hermetic => {
+            Some(HermeticReads::find(root, checkout, command, has_driver)?)
+        }
         _ => None,
     };
-    let has_driver = work_dir != manifest.root;
     let shape = checkout.as_ref().map(|is| Shape::of(root, is, &named, needs_copy, has_driver));
     let Shape { is_whole, has_native_names, configuration_needs_names } = shape.unwrap_or_default();
 

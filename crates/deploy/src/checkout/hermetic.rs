@@ -22,13 +22,19 @@ pub(crate) struct HermeticReads {
 }
 
 impl HermeticReads {
-    pub fn find(root: &Root, checkout: &Checkout, command: &Invocation) -> Result<Self> {
+    /// A driver has configuration of its own in the root's directory.
+    pub fn find(
+        root: &Root,
+        checkout: &Checkout,
+        command: &Invocation,
+        has_driver: bool,
+    ) -> Result<Self> {
         let manifest = &root.manifest;
         let search = ReadSearch {
             workspace: &checkout.workspace,
             repository: &checkout.git_top,
             work_dir: &manifest.root,
-            unit_dir: manifest.unit.as_ref().map(|unit| unit.dir.as_str()),
+            unit_dir: Some(root.dir.as_str()).filter(|_| has_driver),
             files_matching: tf_workspace::files_matching,
             with_mentions: false,
         };

@@ -94,7 +94,7 @@ fn is_like(pattern: &str, text: &str) -> bool {
 
 /// `written`, as seen from `dir`. One that starts with a gap may lie anywhere.
 pub(super) fn join(dir: &str, written: &str) -> String {
-    let written = if cfg!(windows) { written.replace('\\', "/") } else { written.to_owned() };
+    let written = files::slashed(Path::new(written));
     if Path::new(&written).has_root() || written.starts_with([GAP, CLIMBING_GAP, '~']) {
         return written;
     }
