@@ -22,8 +22,8 @@ pub mod syntax;
 pub mod unit;
 
 pub use eval::{
-    ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, PathRead, Reach, ReadKind,
-    ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, Value,
+    ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, OutputUses, PathRead, Reach,
+    ReadKind, ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, Value,
 };
 pub use files::{DeclaredFiles, Entry, Files};
 pub use lint_config::{LintConfig, LintPlugin};

@@ -67,8 +67,6 @@ pub struct Module {
     pub(crate) state_readers: Vec<Block>,
     /// The arguments of the default `tfe` provider.
     pub(crate) tfe_provider: Option<Attributes>,
-    /// The text of all files, if there are `state_readers`. Their uses lie in parts that are not kept.
-    pub(crate) text: String,
     /// The text of each file that could be read, with whether it is an override.
     sources: Vec<(Rc<Source>, bool)>,
     whole_body: OnceCell<Body>,
@@ -134,14 +132,6 @@ impl Module {
         module.requirements = module.declared.requirements(engine, &body, &mut module.problems);
         module.configuration_aliases = module.declared.configuration_aliases(&body);
         module.describe(body);
-        if module.reads_state() {
-            for name in &module.files {
-                match tree.read(&path::child(dir, name)) {
-                    Ok(content) => module.text += &tf_base::text::decode(&content),
-                    Err(why) => module.problems.push(why.into()),
-                }
-            }
-        }
         let sources: BTreeSet<_> = module.calls.iter().map(|call| call.source.text()).collect();
         module.path_uses.retain(|expr| !sources.contains(expr.text()));
         module

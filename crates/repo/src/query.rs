@@ -65,7 +65,6 @@ impl Targets {
     ) -> Result<Self> {
         let mut targets = self.clone();
         targets.asked_for.clear();
-        targets.built.clear();
         targets.forget_packages(packages);
         let patterns = Vec::from_iter(present.iter().map(|package| format!("//{package}:*")));
         let answer = other.query(&union_of_patterns(&patterns)?, &WHOLE_RULES)?;

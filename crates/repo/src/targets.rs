@@ -98,6 +98,11 @@ impl Targets {
         self.all.retain(|label, _| !label.is_in_workspace() || !packages.contains(label.package()));
     }
 
+    /// For another version of the workspace, whose generated files may differ from these.
+    pub fn without_built_files(&self) -> Self {
+        Self { built: BTreeMap::new(), ..self.clone() }
+    }
+
     pub fn unloaded(errors: String) -> Self {
         Self { errors: Some(errors), ..Self::default() }
     }

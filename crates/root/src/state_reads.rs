@@ -5,16 +5,16 @@ use std::rc::Rc;
 use tf_base::{Result, problem};
 use tf_config::{ReadSettings, Scope, SeenRead};
 use tf_engine::{BackendSettings, StateSource};
-use tf_protocol::member::{OutputNames, StateAddress, StateRead, StatesRead};
+use tf_protocol::member::{StateAddress, StateRead, StatesRead};
 
 impl RootModel {
     /// `scopes` are those of [`Self::all_scopes`].
     pub fn state_reads(&self, scopes: &[Rc<Scope>]) -> Vec<StateRead> {
-        let locate = |SeenRead { place, settings, outputs, .. }| StateRead {
+        let locate = |SeenRead { place, settings, outputs }| StateRead {
             place: Some(place),
             state: settings.and_then(|settings| address_of(settings, self)),
-            outputs: outputs.map_or(OutputNames::Any, OutputNames::Only),
-            required: Default::default(),
+            outputs: outputs.names,
+            required: outputs.required,
         };
         seen_reads(scopes).map(locate).collect()
     }

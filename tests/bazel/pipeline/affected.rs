@@ -156,7 +156,7 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
 
     snapshot!(context, report(&affected_by("live/fixed/terragrunt.hcl", "-json")), @r#"
     {"label":"//live/fixed:run","reasons":["live/fixed/terragrunt.hcl has changed"]}
-    {"label":"//live/open:run","reasons":["modules/open/main.tf:1 reads a state whose address cannot be worked out"]}
+    {"label":"//live/open:run","reasons":["modules/open/main.tf:1 reads a state whose address cannot be worked out, because var.name cannot be known before the engine runs. Its binary's reads can narrow that"]}
     {"label":"//of_unit:run","reasons":["of_unit/main.tf:4 may read the state of //live/fixed:run, whose address is not known"]}
     "#);
     assert_eq!(labels("modules/sizes.json"), "//live/fixed //live/open //of_unit ");

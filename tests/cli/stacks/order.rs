@@ -187,7 +187,7 @@ fn each_plan_is_shown_and_approved_by_itself_on_a_terminal() {
     exit code: 1
     --- stderr
     error: -only=//typo matches no root of the stack
-      fix: give //dir/... or one of //net:run, //db:run, //app:run
+      fix: give //dir/... or one of //app:run, //db:run, //net:run
     ");
     assert!(context.remote.state("net").is_none());
 

@@ -9,6 +9,7 @@ mod functions;
 mod instances;
 mod number;
 mod operators;
+mod output_uses;
 mod reach;
 mod reads;
 mod sensitive;
@@ -20,6 +21,7 @@ mod typed;
 mod types;
 mod variables;
 
+pub use output_uses::OutputUses;
 pub use reach::{ArchivedDir, KnownArchive, Reach};
 pub use reads::{PathRead, ReadKind, ReadSearch, Reads};
 pub use sensitive::SensitiveValues;

@@ -1,22 +1,18 @@
 //! The states of other roots that a module reads, and which of their outputs it may use.
 
-use super::{Names, Outcome, Scope, Typed, Value, WORKING_DIRECTORY, instances::check_count};
-use crate::{Expr, syntax::Block};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
+use super::{
+    Names, OutputUses, Scope, Typed, Value, WORKING_DIRECTORY,
+    instances::{Instance, check_count},
 };
+use crate::{Expr, syntax::Block};
+use std::{collections::BTreeMap, rc::Rc};
 use tf_base::{Place, Problem, Result};
 
 /// One instance of a `terraform_remote_state` or a `tfe_outputs`, in one instance of its module.
 pub struct SeenRead {
     pub place: Place,
-    /// The block's own `each.key` or `count.index`. It is absent if the block has neither, or if its
-    /// instances cannot be known, so that this read stands for all of them.
-    pub key: Option<Value>,
     pub settings: Result<ReadSettings>,
-    /// `None` if it may use any.
-    pub outputs: Option<BTreeSet<String>>,
+    pub outputs: OutputUses,
 }
 
 pub struct ReadSettings {
@@ -34,30 +30,26 @@ impl Scope {
         if !self.module.reads_state() {
             return reads;
         }
-        let scopes = self.module_instances();
-        for block in &self.module.state_readers {
-            let outputs = used_outputs(&self.module.text, block);
-            let mut add = |key, settings| {
-                reads.push(SeenRead {
-                    place: block.place(),
-                    key,
-                    settings,
-                    outputs: outputs.clone(),
-                })
-            };
-            let mut instances = scopes.iter().flat_map(|scope| {
-                scope.instances(&block.body.attributes).into_iter().map(move |each| (scope, each))
-            });
-            let mut count = 0;
-            let walked = instances.try_for_each(|(scope, instance)| {
-                count += 1;
-                check_count(count)?;
-                let key = instance.key.and_then(|key| key.to_json().ok());
-                add(key, scope.read_settings(block, &instance.names, root));
-                Outcome::Ok(())
-            });
-            if let Err(stop) = walked {
-                add(None, Err(stop.at(block.place()).into()));
+        for scope in self.module_instances() {
+            let uses = scope.output_uses();
+            for (position, block) in self.module.state_readers.iter().enumerate() {
+                let instances = scope.instances(&block.body.attributes);
+                if let Err(stop) = check_count(reads.len() + instances.len()) {
+                    let settings = Err(stop.at(block.place()).into());
+                    reads.push(SeenRead {
+                        place: block.place(),
+                        settings,
+                        outputs: OutputUses::any(),
+                    });
+                    return reads;
+                }
+                for Instance { key, names } in &instances {
+                    let key = key.as_ref().and_then(|key| key.text().ok());
+                    let mut outputs = uses.of(position, key.as_deref(), instances.len() == 1);
+                    outputs.required.retain(|name, _| !scope.has_default(block, names, name));
+                    let settings = scope.read_settings(block, names, root);
+                    reads.push(SeenRead { place: block.place(), settings, outputs });
+                }
             }
         }
         reads
@@ -133,36 +125,4 @@ impl Scope {
         }
         Ok(values)
     }
-}
-
-/// Searches the module's text, so a mention in a comment counts too.
-fn used_outputs(text: &str, block: &Block) -> Option<BTreeSet<String>> {
-    let is_in_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
-    let reference = block.labels.join(".");
-    let mut outputs = BTreeSet::new();
-    for (at, _) in text.match_indices(&reference) {
-        let mut rest = &text[at + reference.len()..];
-        if rest.starts_with(is_in_name) {
-            continue;
-        }
-        if let Some(index) = rest.strip_prefix('[') {
-            rest = index.split_once(']')?.1;
-        }
-        let rest = [".outputs", ".values", ".nonsensitive_values"]
-            .iter()
-            .find_map(|name| rest.strip_prefix(name))?;
-        let name = match rest.strip_prefix("[\"") {
-            Some(quoted) => {
-                quoted.split_once("\"]").filter(|(name, _)| name.chars().all(is_in_name))?.0
-            }
-            None => rest
-                .strip_prefix('.')?
-                .split(|c| !is_in_name(c))
-                .next()
-                .filter(|name| !name.is_empty())?,
-        };
-        outputs.insert(name.to_owned());
-    }
-    // A use that is spelled in some way that we do not see must not pass for none.
-    if outputs.is_empty() { None } else { Some(outputs) }
 }

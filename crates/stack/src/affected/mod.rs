@@ -22,7 +22,6 @@ use crate::{
 };
 use changes::Changes;
 use clap::Parser;
-use orphans::LeftAddresses;
 use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -193,11 +192,13 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
         }
     }
     let then = then.unwrap_or(now);
-    let old_reader = subject.reader(changes.base_tree(), then);
+    let old_reader = subject.reader(changes.base_tree(), &then.without_built_files());
     let gone = &BTreeSet::from_iter(then.binaries().cloned()) - &now.binaries().cloned().collect();
     let removed = tf_repo::those_that_do_not_exist(bazel, gone, workspace)?;
     let old_states = analysis.find_orphans(&removed, then, &old_reader);
-    analysis.add_downstream(&repo, &old_states);
+    analysis.add_downstream(&repo);
+    analysis.add_readers_of(&old_states, &repo);
+    analysis.add_downstream(&repo);
     analysis.manual = analysis.affected.clone();
     analysis.manual.retain(|label, _| now.manual.contains(label));
     let before = left_states::Before {
@@ -214,19 +215,8 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
 }
 
 impl Analysis {
-    /// Adds the roots that read a state which has been left, and then all that depend on an affected one.
-    fn add_downstream(&mut self, repo: &Repository, left: &LeftAddresses) {
-        for root in repo.roots() {
-            let reasons = Vec::from_iter(
-                root.description
-                    .reads
-                    .iter()
-                    .filter_map(|read| orphans::why_read(repo, read, left)),
-            );
-            if !reasons.is_empty() {
-                self.affected.entry(root.label.clone()).or_insert(reasons);
-            }
-        }
+    /// Adds the roots that depend on an affected one.
+    fn add_downstream(&mut self, repo: &Repository) {
         let changed = self.affected.keys().map(|label| repo.id(label)).collect();
         for (id, reasons) in repo.downstream(&changed) {
             self.affected.insert(repo.label(id).clone(), reasons);

@@ -70,10 +70,23 @@ impl Analysis {
         }
         left
     }
+
+    pub(super) fn add_readers_of(&mut self, left: &LeftAddresses, repo: &Repository) {
+        for (id, root) in repo.roots().iter().enumerate() {
+            // Its `reads` say what its unknown reads mean, and those roots are affected if they have moved.
+            let is_settled = !root.upstreams.reads.is_empty() && repo.reads(id).doubts.is_empty();
+            let reads =
+                root.description.reads.iter().filter(|read| read.state.is_ok() || !is_settled);
+            let reasons = BTreeSet::from_iter(reads.filter_map(|read| why_read(repo, read, left)));
+            if !reasons.is_empty() {
+                self.affected.entry(root.label.clone()).or_insert(Vec::from_iter(reasons));
+            }
+        }
+    }
 }
 
 /// Why a read may give other outputs than before, if that is because its state has been left.
-pub fn why_read(repo: &Repository, read: &StateRead, left: &LeftAddresses) -> Option<String> {
+fn why_read(repo: &Repository, read: &StateRead, left: &LeftAddresses) -> Option<String> {
     let Ok(state) = &read.state else {
         return Some(format!("it may read the state that {} had", left.values().next()?));
     };
