@@ -155,7 +155,8 @@ impl Finder {
     /// that has lost its mark, since the engine hides what it decodes from a marked one.
     pub fn add_decoded(&mut self, value: &Value) {
         match value {
-            Value::String(text) => {
+            // Any other text gets shorter by decoding, so that this ends.
+            Value::String(text) if !text.is_empty() => {
                 if let Some(decoded) = decoded(text) {
                     self.add_value(&decoded);
                     self.add_decoded(&decoded);

@@ -5,7 +5,7 @@ use super::{
     report::Report,
     site::{self, MIB, Site},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::ops::Range;
 
 const GENERATE: &str = "external/rules_terraform+/terraform/generate";
@@ -16,13 +16,14 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     report.at_most("`generate` on 1,000 roots", many.generate[0], 2.0, "s");
     report.at_most("What one `.tf` edit adds to a one-target build there", many.edit, 2.0, "s");
     report.at_most("Requests made by either", many.requests, 0.0, "");
+    report.at_most("`affected` there after one edit, on a warm server", many.affected[0], 3.0, "s");
+    report.at_most("The same after an edit to a BUILD file", many.affected[1], 8.0, "s");
     report.at_most(
-        "`affected` there after one edit, on a warm server",
-        many.affected[0],
-        10.0,
+        "Processor time of `graph` there, with no server and no outputs",
+        many.graph,
+        15.0,
         "s",
     );
-    report.note("The same after an edit to a BUILD file", many.affected[1], "s");
     report.at_most(
         "Bytes that Bazel reads for 900 new roots, by their size",
         new_roots(bench)?,
@@ -66,6 +67,7 @@ struct Roots {
     build: f64,
     /// After an edit to a `.tf` file, and to a BUILD file.
     affected: [f64; 2],
+    graph: f64,
     requests: f64,
 }
 
@@ -144,7 +146,14 @@ fn roots(bench: &Bench, count: usize) -> Result<Roots> {
         Ok([site.bazel("build --target_pattern_file=targets")?])
     })?;
     let affected = affected(bench, &site)?;
-    Ok(Roots { generate, edit: edited - unchanged, build, affected, requests })
+    Ok(Roots {
+        generate,
+        edit: edited - unchanged,
+        build,
+        affected,
+        graph: graph(bench, &site)?,
+        requests,
+    })
 }
 
 fn affected(bench: &Bench, site: &Site) -> Result<[f64; 2]> {
@@ -163,11 +172,36 @@ fn affected(bench: &Bench, site: &Site) -> Result<[f64; 2]> {
         let after_edit = site.bazel(line)?;
         let build_file = "team0/root1/BUILD.bazel";
         let text = fs_err::read_to_string(site.path(build_file))?;
-        site.write(build_file, &format!("{text}# An edit.\n"))?;
+        site.write(
+            build_file,
+            &text
+                .replace("terraform_binary(\n", "terraform_binary(\n    workspace = \"edited\",\n"),
+        )?;
+        ensure!(
+            fs_err::read_to_string(site.path(build_file))? != text,
+            "the edit has changed nothing"
+        );
         let after_build_edit = site.bazel(line)?;
         git("checkout .")?;
         Ok([after_edit, after_build_edit])
     })
+}
+
+/// The processor's seconds for the client, and for a new server with all that it starts.
+fn graph(bench: &Bench, site: &Site) -> Result<f64> {
+    let [seconds] = bench.medians("graph", |_| {
+        site.bazel("clean --expunge")?;
+        let client = site.processor_time(
+            &site.bazel_command("run @rules_terraform//terraform:stack -- graph"),
+        )?;
+        let pid = fs_err::read_to_string(site.output_base().join("server/server.pid.txt"))?;
+        let figures = fs_err::read_to_string(format!("/proc/{}/stat", pid.trim()))?;
+        // After the name come eleven other fields, and then four times in hundredths of a second.
+        let after_name = figures.rsplit(')').next().unwrap_or("").split_whitespace();
+        let ticks = after_name.skip(11).take(4).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+        Ok([client + ticks / 100.0])
+    })?;
+    Ok(seconds)
 }
 
 /// A root calls `count` modules. Each calls two more, which both call the same ladder of three diamonds.
