@@ -5,6 +5,9 @@ use std::{collections::BTreeMap, io, path::PathBuf, rc::Rc};
 use tf_address::path;
 use tf_base::files;
 
+/// Hashing a large archive that happens to be named beside an address would slow every command.
+const LARGEST_FILE: u64 = 16 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Entry {
     Absent,
@@ -53,6 +56,9 @@ impl Files for DiskTree {
     }
 
     fn content(&self, file: &str) -> io::Result<Vec<u8>> {
+        if fs_err::metadata(self.0.join(file))?.len() > LARGEST_FILE {
+            return Err(io::Error::other("it is larger than 16 MiB"));
+        }
         self.read(file)
     }
 

@@ -122,7 +122,7 @@ impl Tree for Declared {
 
     fn files(&self) -> Option<Rc<dyn Files>> {
         let declared = [("app/there".to_owned(), ())].into();
-        Some(Rc::new(DeclaredFiles::only(declared, |()| Ok(std::env::current_exe()?))))
+        Some(Rc::new(DeclaredFiles::only(declared, |()| std::env::current_exe())))
     }
 }
 

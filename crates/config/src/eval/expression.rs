@@ -175,8 +175,12 @@ impl Scope {
             let names = (key.into_iter().chain([value]))
                 .fold(context.names.clone(), |names, name| names.with(name, anything.clone()));
             let checked = self.value(&condition.expr, Context { names: &names, ..context });
-            if let Err(stop @ Stop::Invalid(_)) = checked.and_then(|value| value.bool()) {
-                return Err(stop.uncaught());
+            match checked.and_then(|value| value.bool()) {
+                Err(stop @ Stop::Invalid(_)) => return Err(stop.uncaught()),
+                Err(stop) if context.is_guarded && stop.clone().into_part() != anything => {
+                    return Err(stop);
+                }
+                _ => {}
             }
         }
         for names in context.names.rounds(key, value, &collection)? {

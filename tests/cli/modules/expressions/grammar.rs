@@ -169,7 +169,7 @@ const KINDS: [(char, &str, &str); 17] = [
     ),
     (
         'g',
-        r#""*.txt" ¦ "**/*.yaml" ¦ "data/**" ¦ "**/*.{json,txt}" ¦ "*/*/*" ¦ "[a-n]*.?aml" ¦ "a.txt" ¦ "../*.txt" ¦ "no/*" ¦ "./deep/*""#,
+        r#""*.txt" ¦ "**/*.yaml" ¦ "data/**" ¦ "**/*.{json,txt}" ¦ "*/*" ¦ "[a-n]*.?aml" ¦ "a.txt" ¦ "../*.txt" ¦ "no/*" ¦ "./deep/*""#,
         "",
     ),
     (

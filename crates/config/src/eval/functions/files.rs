@@ -142,7 +142,8 @@ fn fileset(scope: &Scope, arguments: &[Typed]) -> Outcome {
     }
     let start = start.join("/");
     let location = Location::of(scope, &format!("{dir}/{start}"))?;
-    let mut search = Search { found: Vec::new(), visited: 0 };
+    let root = Location::of(scope, ".").ok().filter(|_| !location.files.is_package());
+    let mut search = Search { root: root.map(|root| root.path), found: Vec::new(), visited: 0 };
     search.below(&location, &start, patterns)?;
     // A way out of the directory and back in is named without the detour.
     if start.starts_with("..")
@@ -157,6 +158,8 @@ fn fileset(scope: &Scope, arguments: &[Typed]) -> Outcome {
 }
 
 struct Search {
+    /// The directory in which a run has its `.terraform`, with remote modules and providers.
+    root: Option<String>,
     found: Vec<String>,
     visited: usize,
 }
@@ -178,6 +181,10 @@ impl Search {
             _ => return Ok(()),
         };
         let matcher = glob::matcher(pattern).map_err(|_| unsure())?;
+        let goes_deep = patterns.len() > 2 || patterns.contains(&"**");
+        if goes_deep && self.root.as_ref() == Some(&at.path) && matcher.is_match(".terraform") {
+            return Err(unknown("what this pattern matches in .terraform"));
+        }
         if *pattern == "**" {
             self.below(at, name, if rest.is_empty() { &["*"] } else { rest })?;
         }
@@ -187,8 +194,7 @@ impl Search {
             if pattern.contains(['?', '[']) && !child.is_ascii() {
                 return Err(unsure());
             }
-            // A run has another `.terraform` than the checkout.
-            if child != ".terraform" && matcher.is_match(&child) {
+            if (goes_deep || child != ".terraform") && matcher.is_match(&child) {
                 let patterns = if *pattern == "**" { patterns } else { rest };
                 self.below(&at.child(&child), &path::child(name, &child), patterns)?;
             }
