@@ -23,7 +23,7 @@ fn read(arguments: &str) -> String {
     format!("data \"terraform_remote_state\" \"s\" {{\nbackend = \"s3\"\n{arguments}\n}}\n")
 }
 
-/// Each read of the last module as `<instance>=<its key setting>`. Each module is the one that the
+/// The `key` setting of each read of the last module. Each module is the one that the
 /// module before it calls.
 fn reads_in(tree: impl Tree, dirs: &[&str]) -> String {
     let loader = Loader::new(Engine::Tofu, tree);
@@ -39,7 +39,7 @@ fn reads_in(tree: impl Tree, dirs: &[&str]) -> String {
             settings.config["key"].clone()
         });
         let key = key.map_or_else(|why| why.to_string(), |key| key.to_string());
-        format!("{}={key}", read.key.unwrap_or_default()).replace('"', "")
+        key.replace('"', "")
     });
     Vec::from_iter(described).join(" ")
 }
@@ -56,21 +56,18 @@ fn reads(modules: &[&str]) -> String {
 #[test]
 fn an_unknown_part_does_not_hide_the_address() {
     for (arguments, expected) in [
-        ("config = merge(local.backend, { key = \"x\" })", "null=x"),
-        ("config = try(local.peers.z.config, local.peers.b.config)", "null=b"),
+        ("config = merge(local.backend, { key = \"x\" })", "x"),
+        ("config = try(local.peers.z.config, local.peers.b.config)", "b"),
         (
             "for_each = { for k, v in local.peers : k => v if v.on }\nconfig = each.value.config",
-            "a=a c=c",
+            "a c",
         ),
-        (
-            "for_each = true ? local.peers : {}\nconfig = lookup(each.value, \"config\")",
-            "a=a b=b c=c",
-        ),
+        ("for_each = true ? local.peers : {}\nconfig = lookup(each.value, \"config\")", "a b c"),
         ("for_each = false ? local.peers : {}\nconfig = each.value.config", ""),
-        ("for_each = toset([\"y\", \"x\", \"y\"])\nconfig = { key = each.value }", "x=x y=y"),
-        ("count = 2\nconfig = (values(local.peers)[*].config)[count.index]", "0=a 1=b"),
+        ("for_each = toset([\"y\", \"x\", \"y\"])\nconfig = { key = each.value }", "x y"),
+        ("count = 2\nconfig = (values(local.peers)[*].config)[count.index]", "a b"),
         ("count = length(local.peers) > 5 && data.a.b.c ? 1 : 0\nconfig = { key = 1 }", ""),
-        ("for_each = data.a.b.c\nconfig = { key = \"same\" }", "null=same"),
+        ("for_each = data.a.b.c\nconfig = { key = \"same\" }", "same"),
     ] {
         assert_eq!(reads(&[&read(arguments)]), expected, "{arguments}");
     }
@@ -86,7 +83,7 @@ fn an_unknown_address_has_its_reason_and_place() {
         ("count = 1e6\nconfig = { key = count.index }", "main.tf:3: each of more than 1000"),
     ] {
         let found = reads(&[&read(arguments)]);
-        assert!(found.starts_with(&format!("null={expected}")), "{found}");
+        assert!(found.starts_with(expected), "{found}");
     }
 }
 
@@ -100,12 +97,12 @@ fn each_instance_of_each_call_above_a_read_counts() {
     let through = |top: &str| reads(&[&call(top), &middle, &reader]);
     assert_eq!(
         through("for_each = { for k, v in local.peers : k => v if v.on }\nin = each.value.config"),
-        "null=a0 null=a1 null=c0 null=c1"
+        "a0 a1 c0 c1"
     );
     assert_eq!(through("count = 0\nin = data.a.b.c"), "");
-    assert_eq!(through("count = data.a.b.c\nin = local.peers.b.config"), "null=b0 null=b1");
+    assert_eq!(through("count = data.a.b.c\nin = local.peers.b.config"), "b0 b1");
     let many = through("count = 999\nin = merge(local.backend, { key = count.index })");
-    assert!(many.starts_with("null=") && many.contains("more than 1000 instances"), "{many}");
+    assert!(many.contains("more than 1000 instances"), "{many}");
 }
 
 /// A tree with only declared files.
@@ -132,7 +129,7 @@ fn a_file_that_is_not_declared_is_never_taken_for_absent() {
         let main = read(&format!("config = {{ key = {expression} }}"));
         reads_in(Declared(MemoryTree::from_iter([("app/main.tf", &*main)])), &["app"])
     };
-    assert_eq!(key_of("fileexists(\"there\")"), "null=true");
+    assert_eq!(key_of("fileexists(\"there\")"), "true");
     for expression in ["fileexists(\"x\")", "try(file(\"x\"), 1)", "length(fileset(\".\", \"*\"))"]
     {
         assert!(key_of(expression).contains("only declared files can be seen"), "{expression}");

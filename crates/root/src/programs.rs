@@ -39,9 +39,14 @@ const NAMESPACES_WITHOUT_PROGRAMS: [&str; 27] = [
     "vmware",
 ];
 
+/// The same for single providers, whose authors may publish others.
+const PROVIDERS_WITHOUT_PROGRAMS: [&str; 4] =
+    ["carlpett/sops", "paultyng/sql", "petoju/mysql", "winebarrel/mysql"];
+
 /// Apart from the few blocks that are there to run one, such as `data "external"`.
 pub fn only_calls_an_api(provider: &ProviderAddress) -> bool {
     NAMESPACES_WITHOUT_PROGRAMS.contains(&&*provider.namespace)
+        || PROVIDERS_WITHOUT_PROGRAMS.contains(&&*provider.short())
 }
 
 pub fn starts_programs(manifest: &Manifest, command: &Invocation) -> bool {
