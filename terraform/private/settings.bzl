@@ -31,6 +31,7 @@ def encode_inputs(inputs):
         stop("inputs is a {}".format(type(inputs)), "give a dict, and declare one target for each set of values")
     return {name: json.encode(value) for name, value in inputs.items()}
 
+# buildifier: disable=unnamed-macro
 def encode_reads(reads):
     """Spells each label in full. They stay text, because reads may go round in a cycle and dependencies may not."""
     if type(reads) != "list":
