@@ -32,10 +32,10 @@ impl Targets {
         }
         let toolchains = OwnToolchains::query(bazel)?;
         binaries += &format!(" + ({})", toolchains.implementations()?);
-        // The BUILD and .bzl files are there to show which other repositories play a part.
+        // The .bzl files are there to show which other repositories play a part.
         let release_files = union_of_patterns(&Vec::from_iter(releases.values().cloned()))?;
         let expression =
-            format!("let all = deps({binaries}) in $all + buildfiles($all) + ({release_files})");
+            format!("let all = deps({binaries}) in $all + loadfiles($all) + ({release_files})");
         // What cannot be loaded here is missing from the answer, and the binaries that need it say so.
         let answer = bazel.query(&expression, &WHOLE_RULES)?;
         let mut targets = Self::default();

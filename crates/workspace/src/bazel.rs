@@ -21,6 +21,8 @@ pub struct Bazel {
     flags: Vec<String>,
     /// Present for a Bazel that works on a copy of the workspace.
     output_base: Option<PathBuf>,
+    /// Whether each command runs by itself, with no server.
+    is_batch: bool,
 }
 
 pub struct QueryAnswer {
@@ -47,7 +49,7 @@ impl Bazel {
         // Relative patterns count from where the user stands.
         let dir =
             if launch.caller.starts_with(&workspace) { launch.caller.clone() } else { workspace };
-        Ok(Self { program, dir, flags: Vec::new(), output_base: None })
+        Ok(Self { program, dir, flags: Vec::new(), output_base: None, is_batch: false })
     }
 
     /// The top of the workspace, or of its copy.
@@ -72,6 +74,11 @@ impl Bazel {
         let dir = copy.join(self.dir.strip_prefix(workspace).unwrap_or(Path::new("")));
         fs_err::create_dir_all(&dir)?;
         Ok(Self { dir, output_base: Some(output_base), ..self.clone() })
+    }
+
+    /// For a single command, which is quicker without a server to start and stop.
+    pub fn without_server(self) -> Self {
+        Self { is_batch: true, ..self }
     }
 
     /// Runs a query with `--keep_going`, and shows nothing of Bazel's messages.
@@ -103,8 +110,10 @@ impl Bazel {
     }
 
     pub fn shut_down(&self) {
-        // If this fails, the server ends once it has been idle for a while.
-        let _ = self.command("shutdown").stderr(Stdio::null()).status();
+        if !self.is_batch {
+            // If this fails, the server ends once it has been idle for a while.
+            let _ = self.command("shutdown").stderr(Stdio::null()).status();
+        }
     }
 
     /// Runs a command, and gives its stdout.
@@ -197,7 +206,10 @@ impl Bazel {
         let mut command = Command::new(&self.program);
         if let Some(dir) = &self.output_base {
             command.arg(format!("--output_base={}", dir.display())).arg("--max_idle_secs=60");
+            // It does not live long enough to earn back the time of Java's optimising compiler.
+            command.arg("--host_jvm_args=-XX:TieredStopAtLevel=1");
         }
+        command.args(self.is_batch.then_some("--batch"));
         command.arg(name).args(&self.flags);
         command.current_dir(&self.dir).stdin(Stdio::null()).stderr(Stdio::inherit());
         command

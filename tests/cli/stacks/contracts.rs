@@ -53,7 +53,7 @@ fn renaming_an_output_that_is_read_fails_the_test_and_the_review() {
 with_both_engines!(a_missing_output_fails_the_check_exactly_if_it_fails_the_native_plan);
 
 /// `ONE` is a plain read of `net`, which lacks the output `gone`. `MANY` reads `net` and `old`, which has it.
-const USES: [&str; 27] = [
+const USES: [&str; 38] = [
     "output \"a\" { value = ONE.outputs.gone }",
     "output \"a\" { value = ONE.outputs[\"gone\"] }",
     "output \"a\" { value = \"a-${lower(ONE.outputs.gone)}\" }",
@@ -80,6 +80,17 @@ const USES: [&str; 27] = [
     "resource \"terraform_data\" \"a\" {\nfor_each = toset([\"net\"])\ninput = MANY[each.key].outputs.gone\n}",
     "resource \"terraform_data\" \"a\" {\nfor_each = MANY\ninput = each.value.outputs.gone\n}",
     "output \"a\" { value = data.terraform_remote_state.counted[*].outputs.gone }",
+    "resource \"terraform_data\" \"a\" {\ncount = can(ONE.outputs.gone) ? 1 : 0\ninput = ONE.outputs.gone\n}",
+    "resource \"terraform_data\" \"a\" {\ncount = ONE.outputs.id == \"on\" ? 1 : 0\ninput = ONE.outputs.gone\n}",
+    "resource \"terraform_data\" \"a\" {\nfor_each = try(ONE.outputs.gone, {})\ninput = ONE.outputs.gone\n}",
+    "resource \"terraform_data\" \"a\" {\nfor_each = toset([ONE.outputs.id])\ninput = ONE.outputs.gone\n}",
+    "locals {\nhas = can(ONE.outputs.gone)\non = local.has && !var.no\n}\nresource \"terraform_data\" \"a\" {\ncount = local.on ? 1 : 0\ninput = ONE.outputs.gone\n}",
+    "output \"a\" { value = [for each in try(ONE.outputs.gone, []) : ONE.outputs.gone] }",
+    "output \"a\" { value = one(data.terraform_remote_state.counted).outputs.gone }",
+    "output \"a\" { value = values(MANY)[*].outputs.gone }",
+    "output \"a\" { value = values(MANY)[1].outputs.gone }",
+    "output \"a\" { value = [for read in [ONE] : read.outputs.gone] }",
+    "check \"a\" {\nassert {\ncondition = ONE.outputs.gone == 1\nerror_message = \"No.\"\n}\n}",
     "output \"a\" { value = data.terraform_remote_state.covered.outputs.gone }",
 ];
 

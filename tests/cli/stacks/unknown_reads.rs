@@ -138,3 +138,29 @@ fn reads_gives_the_order_and_fails_a_plan_that_reads_another_root() {
         .says("its plan has read the state of //b:run, which is not among its reads");
     assert!(!context.path("review/a/run.tfplan").exists());
 }
+
+#[test]
+fn a_destroy_goes_by_what_was_applied_even_if_the_files_now_say_otherwise() {
+    let context = &CliContext::new("terraform");
+    root(context, "net", &[]);
+    root(context, "app", &[]);
+    append(
+        context,
+        "app",
+        &(reading("net") + "output \"net\" { value = data.terraform_remote_state.net.outputs.id }"),
+    );
+    build_stack(context, &["app", "net"]);
+    stack(context, "apply -auto-approve").passes();
+
+    let sound = context.read("app/main.tf");
+    for (old, new) in [
+        ("state/net", "state/nett"),
+        ("data \"terraform_remote_state", "data \"terraform_remote_stat"),
+    ] {
+        context.write("app/main.tf", &sound.replace(old, new));
+        context
+            .build_and_run(STACK, "destroy -auto-approve")
+            .fails()
+            .says("//net:run skipped because of //app:run");
+    }
+}

@@ -174,3 +174,22 @@ fn a_unit_can_exclude_its_dependencies_too() {
     context.native_terragrunt("live", "run --all --non-interactive -- destroy").passes();
     assert!(is_there());
 }
+
+#[test]
+fn nothing_is_destroyed_under_a_unit_that_cannot_be_read() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    context.root("net", ECHO, Module::new());
+    let read = "data \"terraform_remote_state\" \"a\" {\nbackend = \"local\"\nconfig = { path = var.text }\n}\n";
+    context.write("modules/echo/main.tf", &format!("{ECHO}{read}"));
+    let inputs = format!("inputs = {{ text = {:?} }}", context.path("net/terraform.tfstate"));
+    write_unit(context, "app", "", &inputs, &[]);
+    context.declare(STACK, Stack::new([APP, "//net:run"]));
+    context.build_and_run(STACK, "apply -auto-approve").passes();
+
+    write_unit(context, "app", "", &format!("{inputs}\nx = {{"), &[]);
+    context
+        .build_and_run(STACK, "destroy -auto-approve")
+        .fails()
+        .says("//net:run skipped because of //live/app:terragrunt");
+}

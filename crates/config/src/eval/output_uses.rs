@@ -65,6 +65,10 @@ enum Held {
     Instances(usize),
     Instance(Read),
     Outputs(Read),
+    /// The instances in an order that we do not work out.
+    Values(usize),
+    /// A local that may tell whether an output is there.
+    Test,
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +85,8 @@ struct Finder<'a> {
     around: Surroundings,
     place: Option<Place>,
     elements: usize,
+    /// How often something has been seen that may tell whether an output is there.
+    tests: usize,
     found: Vec<Use>,
 }
 
@@ -91,6 +97,7 @@ impl Scope {
             around: Surroundings::default(),
             place: None,
             elements: 0,
+            tests: 0,
             found: Vec::new(),
         };
         // One local may name another, in any order.
@@ -98,7 +105,9 @@ impl Scope {
             let known = finder.around.held.len();
             finder.found.clear();
             for (name, expr) in &self.module.locals {
-                if let Some(held) = finder.attribute(expr) {
+                let tests = finder.tests;
+                let held = finder.attribute(expr);
+                if let Some(held) = held.or((finder.tests > tests).then_some(Held::Test)) {
                     finder.around.held.insert(format!("local.{name}"), held);
                 }
             }
@@ -161,15 +170,17 @@ impl Uses {
 impl Finder<'_> {
     fn block(&mut self, block: &Block) {
         let outer = self.around.clone();
-        // The engines only warn of an error in a `check` block.
-        self.around.is_covered |= block.kind == "check";
+        let (tests, found) = (self.tests, self.found.len());
+        let count = block.get("count").and_then(|count| self.attribute(count));
+        self.use_any(count);
+        let is_guarded = self.found.len() > found;
         let iterator = match block.get("iterator") {
             _ if block.kind != "dynamic" => "each".to_owned(),
             Some(name) => name.reference().concat(),
             None => block.label().to_owned(),
         };
         match block.get("for_each").and_then(|for_each| self.attribute(for_each)) {
-            Some(Held::Instances(block)) => {
+            Some(Held::Instances(block) | Held::Values(block)) => {
                 self.around.held.insert(
                     format!("{iterator}.value"),
                     Held::Instance(Read { block, key: Key::All }),
@@ -177,6 +188,7 @@ impl Finder<'_> {
             }
             other => self.use_any(other),
         }
+        self.around.is_covered |= is_guarded || self.tests > tests;
 
         if block.kind == "dynamic" {
             let elements = block
@@ -203,7 +215,7 @@ impl Finder<'_> {
 
     fn body(&mut self, body: &Body) {
         for (name, expr) in &body.attributes {
-            if !["depends_on", "for_each"].contains(&name.as_str()) {
+            if !["count", "depends_on", "for_each"].contains(&name.as_str()) {
                 let held = self.attribute(expr);
                 self.use_any(held);
             }
@@ -269,11 +281,13 @@ impl Finder<'_> {
             let is_splat =
                 matches!(step, TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_));
             is_list |= is_splat;
-            held = match (held, self.key_of(step)) {
-                (Held::Instances(block), _) if is_splat => {
+            held = match (held.clone(), self.key_of(step)) {
+                (Held::Test, _) => break,
+                (Held::Instances(block) | Held::Values(block), _) if is_splat => {
                     Held::Instance(Read { block, key: Key::All })
                 }
                 (one, _) if is_splat => one,
+                (Held::Values(block), _) => Held::Instance(Read { block, key: Key::Unknown }),
                 (Held::Instances(block), key) => {
                     Held::Instance(Read { block, key: key.map_or(Key::Unknown, Key::Only) })
                 }
@@ -334,6 +348,15 @@ impl Finder<'_> {
         let arguments = Vec::from_iter(call.args.iter());
         match (call.name.name.as_str(), &arguments[..]) {
             ("nonsensitive" | "sensitive", [only]) => return self.follow(only),
+            (name @ ("one" | "values"), [only]) => match self.follow(only) {
+                Some(Held::Instances(block)) if name == "values" => {
+                    return Some(Held::Values(block));
+                }
+                Some(Held::Instances(block) | Held::Values(block)) => {
+                    return Some(Held::Instance(Read { block, key: Key::All }));
+                }
+                other => self.use_any(other),
+            },
             ("try" | "can", [first, rest @ ..]) => {
                 let held = self.covered_if(true, |finder| {
                     rest.iter().for_each(|argument| finder.visit_expr(argument));
@@ -374,9 +397,22 @@ impl Finder<'_> {
 
     fn for_expression(&mut self, each: &ForExpr) {
         let (outer, intro) = (self.around.clone(), &each.intro);
-        let mut elements = None;
+        if let Expression::Array(items) = &intro.collection_expr
+            && items.iter().any(|item| self.evaluate(item).is_none())
+        {
+            for item in items {
+                let held = self.follow(item);
+                self.around
+                    .held
+                    .extend(held.map(|held| (intro.value_var.as_str().to_owned(), held)));
+                self.covered_if(each.cond.is_some(), |finder| finder.element(each));
+                self.around = outer.clone();
+            }
+            return;
+        }
+        let (tests, mut elements) = (self.tests, None);
         match self.follow(&intro.collection_expr) {
-            Some(Held::Instances(block)) => {
+            Some(Held::Instances(block) | Held::Values(block)) => {
                 let read = Read { block, key: Key::All };
                 self.around.held.insert(intro.value_var.as_str().to_owned(), Held::Instance(read));
                 // We do not know which of the instances pass.
@@ -384,6 +420,7 @@ impl Finder<'_> {
             }
             other => {
                 self.use_any(other);
+                self.around.is_covered |= self.tests > tests;
                 elements = self.evaluate(&intro.collection_expr).and_then(|all| all.pairs().ok());
                 elements.take_if(|elements| self.elements + elements.len() > MOST_ELEMENTS);
             }
@@ -416,9 +453,9 @@ impl Finder<'_> {
 
     /// Notes the uses in a condition. One that has any is taken to test for what it guards.
     fn looks_at_a_read(&mut self, condition: &Expression) -> bool {
-        let before = self.found.len();
+        let before = (self.found.len(), self.tests);
         self.visit_expr(condition);
-        self.found.len() > before
+        (self.found.len(), self.tests) != before
     }
 
     fn covered_if<T>(&mut self, is_covered: bool, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -444,12 +481,16 @@ impl Finder<'_> {
 
     fn note(&mut self, read: Read, output: Option<String>) {
         let required_at = self.place.clone().filter(|_| !self.around.is_covered);
+        self.tests += usize::from(required_at.is_none() || output.is_none());
         self.found.push(Use { read, output, required_at });
     }
 
     fn use_any(&mut self, held: Option<Held>) {
         match held {
-            Some(Held::Instances(block)) => self.note(Read { block, key: Key::All }, None),
+            Some(Held::Test) => self.tests += 1,
+            Some(Held::Instances(block) | Held::Values(block)) => {
+                self.note(Read { block, key: Key::All }, None)
+            }
             Some(Held::Instance(read) | Held::Outputs(read)) => self.note(read, None),
             None => {}
         }

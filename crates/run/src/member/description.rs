@@ -35,8 +35,10 @@ fn report(
 ) -> Result<i32> {
     let model = root.model(command);
     let backend = resolved.map_or_else(|| model.backend.clone(), Ok)?;
-    let (scopes, gaps) =
+    let (scopes, mut gaps) =
         if root.manifest.reads_state { root.walk_calls(&model) } else { Default::default() };
+    // The driver may have added any file and any variable.
+    gaps.extend(described.clone().err());
     let description = model.description(&scopes, &gaps);
     send(&Report::Described(Description {
         commands_without_dependencies: described.clone().unwrap_or_default(),

@@ -38,7 +38,10 @@ pub fn targets(subject: &Subject, changes: &Changes, now: &Targets) -> Result<Op
     if !copy.join("MODULE.bazel").exists() {
         return Ok(Some(Base { targets: Targets::default(), _guard: guard }));
     }
-    let second = bazel.in_copy(workspace, &copy, home.join("output"))?;
+    let mut second = bazel.in_copy(workspace, &copy, home.join("output"))?;
+    if packages.is_some() && universe.is_everything() {
+        second = second.without_server();
+    }
     let answer = match &packages {
         Some(packages) => {
             let exists = |package: &&String| {
