@@ -68,15 +68,18 @@ pub fn of_inputs(
             reasons.push(format!("{label} has changed ({})", names.join(", ")));
         }
     }
-    let content = |targets: &Targets, label: &Label| match targets.get(label)? {
-        Target::Source(file) => digest::of_file(file).ok(),
-        _ => None,
+    let is_same = |label: &Label| match (now.get(label), then.get(label)) {
+        (Some(Target::Source(new)), Some(Target::Source(old))) => {
+            new == old
+                || matches!((digest::of_file(new), digest::of_file(old)), (Ok(new), Ok(old)) if new == old)
+        }
+        _ => false,
     };
     // A hub holds a copy of the lock, whose original gives the better reason.
     let is_changed_lock =
         |label: &&Label| label.name().strip_prefix(".locks/").is_some_and(|lock| changes.has(lock));
     for label in inputs.foreign_files.iter().filter(|label| !is_changed_lock(label)) {
-        if content(now, label) != content(then, label) {
+        if !is_same(label) {
             reasons.push(format!("{label} has changed"));
         }
     }
