@@ -49,14 +49,15 @@ def _prepare_format(_ctx, engine, toolchain, target):
 
 def _prepare_validate(ctx, engine, toolchain, target):
     manifest = manifest_of(ctx, engine, target, "{}.{}_validate".format(target.label.name, engine.name))
+    schemas, files = schemas_of(ctx, target)
     subject = {
         "engine": key(toolchain.terraform),
         "engine_version": getattr(toolchain, "version", ""),
         "label": label_text(target.label),
         "manifest": key(manifest),
+        "schemas": schemas,
     }
-    schemas, files = schemas_of(ctx, target)
-    return {"validate": {"environment": {}, "schemas": schemas, "subject": subject}}, depset([manifest] + files, transitive = [staged_files(target)])
+    return {"validate": {"environment": {}, "subject": subject}}, depset([manifest] + files, transitive = [staged_files(target)])
 
 def fmt_aspect(engine):
     return _check_aspect(

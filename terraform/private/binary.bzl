@@ -5,6 +5,7 @@ load(":engines.bzl", "TERRAFORM", "TOFU")
 load(":infos.bzl", "BinaryInfo", "ModuleTreeInfo", "OutputInfo")
 load(":keys.bzl", "key", "label_text")
 load(":launcher.bzl", "declare_launcher", "launcher", "subject_of")
+load(":schemas.bzl", "CUT_SCHEMAS_ATTR")
 load(":settings.bzl", "ENVIRONMENT_ATTRS", "SETTINGS_ATTRS", "environment", "settings", "settings_files", "settings_runfiles")
 load(":toolchains.bzl", "BOTH_HELPERS", "TARGET_HELPERS")
 
@@ -37,7 +38,7 @@ def _binary_rule(engine):
     return rule(
         doc = "Runs {} on a fresh copy of a root module, with the arguments given after `--`.".format(engine.title),
         implementation = _impl,
-        attrs = ENGINE_VERSION_ATTR | ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
+        attrs = CUT_SCHEMAS_ATTR | ENGINE_VERSION_ATTR | ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
             "reads": attr.string_list(doc = "The binaries of all the states that its reads can mean, where their addresses cannot be worked out. A stack runs them first, and fails a plan that reads another root's."),
             "root": module_attr(engine, "The module to run.", mandatory = True),
             "writes": attr.string_list(doc = "Patterns, from the module's directory, of files that the root writes itself. A run does not ask for them to be declared."),

@@ -6,17 +6,16 @@ load(":infos.bzl", "ModuleInfo", "ProviderGroupInfo", "TerraformModuleInfo")
 load(":keys.bzl", "key", "label_text")
 load(":launcher.bzl", "launcher", "staging_test")
 load(":problems.bzl", "refuse")
-load(":schemas.bzl", "CUT_SCHEMAS_ATTR", "schemas_of")
+load(":schemas.bzl", "CUT_SCHEMAS_ATTR")
 load(":settings.bzl", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment")
 load(":toolchains.bzl", "BOTH_HELPERS", "TARGET_HELPERS")
 
-def _staging_test_rule(engine, kind, attribute, doc, attrs, prepare):
-    """`prepare` gives the request's own fields for a module, and the files that they name."""
+def _staging_test_rule(engine, kind, attribute, doc, attrs, own_fields):
+    """`own_fields` gives the parts of the request that only this kind of test has."""
 
     def _impl(ctx):
         module = getattr(ctx.attr, attribute)[0]
-        fields, files = prepare(ctx, module)
-        test = staging_test(ctx, engine, module, kind, fields | {"environment": environment(ctx)}, [ctx.runfiles(files)])
+        test = staging_test(ctx, engine, module, kind, own_fields(ctx) | {"environment": environment(ctx)})
         return [test, inherited_environment(ctx)]
 
     return rule(
@@ -27,18 +26,14 @@ def _staging_test_rule(engine, kind, attribute, doc, attrs, prepare):
         toolchains = BOTH_HELPERS,
     )
 
-def _prepare_validate(ctx, module):
-    schemas, files = schemas_of(ctx, module)
-    return {"schemas": schemas}, files
-
 def validate_test_rule(engine):
     doc = "Runs `validate` on a module, with no network and no backend."
-    return _staging_test_rule(engine, "validate", "target", doc, CUT_SCHEMAS_ATTR, _prepare_validate)
+    return _staging_test_rule(engine, "validate", "target", doc, CUT_SCHEMAS_ATTR, lambda _ctx: {})
 
 def native_test_rule(engine):
     doc = "Runs the test files in a module's `data`, and reports each `run` block as a JUnit case."
     attrs = {"test_directory": attr.string(doc = "One of the module's `test_directories`, to run in place of its usual test files.")}
-    return _staging_test_rule(engine, "test", "root", doc, attrs, lambda ctx, _module: ({"test_directory": ctx.attr.test_directory}, []))
+    return _staging_test_rule(engine, "test", "root", doc, attrs, lambda ctx: {"test_directory": ctx.attr.test_directory})
 
 def format_request(engine, executable, module, files):
     """The request that checks the format of some files of a module."""

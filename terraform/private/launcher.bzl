@@ -3,6 +3,7 @@
 load(":assemble.bzl", "manifest_of", "staged_files")
 load(":engine_version.bzl", "toolchain_of")
 load(":keys.bzl", "key", "label_text")
+load(":schemas.bzl", "schemas_of")
 load(":toolchains.bzl", "TARGET_HELPERS")
 
 def declare_launcher(ctx, helper, request, suffix = ""):
@@ -47,15 +48,17 @@ def subject_of(ctx, engine, module):
     """
     manifest = manifest_of(ctx, engine, module, ctx.label.name)
     toolchain = toolchain_of(ctx, engine, module)
+    schemas, schema_files = schemas_of(ctx, module)
     return struct(
         fields = {
             "engine": key(toolchain.terraform),
             "engine_version": getattr(toolchain, "version", ""),
             "label": label_text(ctx.label),
             "manifest": key(manifest),
+            "schemas": schemas,
         },
         manifest = manifest,
-        runfiles = ctx.runfiles([manifest, toolchain.terraform], transitive_files = staged_files(module)),
+        runfiles = ctx.runfiles([manifest, toolchain.terraform] + schema_files, transitive_files = staged_files(module)),
     )
 
 def staging_test(ctx, engine, module, kind, fields, runfiles = []):

@@ -3,6 +3,7 @@
 load(":engine_version.bzl", "ENGINE_VERSION_ATTR", "module_attr")
 load(":engines.bzl", "TERRAFORM", "TOFU")
 load(":launcher.bzl", "staging_test")
+load(":schemas.bzl", "CUT_SCHEMAS_ATTR")
 load(":settings.bzl", "SETTINGS_ATTRS", "TEST_ENVIRONMENT_ATTRS", "environment", "inherited_environment", "settings", "settings_runfiles")
 load(":toolchains.bzl", "BOTH_HELPERS")
 
@@ -27,7 +28,7 @@ def _plan_test_rule(engine):
     return rule(
         doc = "Plans a root module, and keeps `plan.tfplan`, `plan.json`, `plan.txt` and `plan.md` as test outputs.",
         implementation = _impl,
-        attrs = ENGINE_VERSION_ATTR | SETTINGS_ATTRS | TEST_ENVIRONMENT_ATTRS | {
+        attrs = CUT_SCHEMAS_ATTR | ENGINE_VERSION_ATTR | SETTINGS_ATTRS | TEST_ENVIRONMENT_ATTRS | {
             "expect_no_changes": attr.bool(doc = "Whether a plan with changes fails the test."),
             "lock": attr.bool(doc = "Whether to take the state lock."),
             "plan_args": attr.string_list(doc = "More flags for `plan`, after the rule's own."),

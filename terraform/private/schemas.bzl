@@ -1,4 +1,4 @@
-"""A provider's schema as a build output. Validation cuts it down, and so takes a fraction of the time."""
+"""A provider's schema as a build output. Validation cuts it down. A run learns from it whether cutting pays."""
 
 load(":fetch_scope.bzl", "SettingInfo")
 load(":infos.bzl", "ModuleInfo", "SchemaInfo")
@@ -6,7 +6,7 @@ load(":keys.bzl", "key")
 load(":toolchains.bzl", "EXEC_HELPERS")
 
 def save_schema(ctx, files):
-    """Declares the action that asks a provider for its schema. It runs only if a check needs it.
+    """Declares the action that asks a provider for its schema. It runs only if a target needs it.
 
     Args:
         ctx: The context of a rule that has the exec helpers.
@@ -45,7 +45,8 @@ fetched_provider = rule(
 CUT_SCHEMAS_ATTR = {"_cut_schemas": attr.label(default = "//terraform:cut_schemas")}
 
 def schemas_of(ctx, module):
-    """The request's part for the schemas of a module's providers, and the files that it names."""
-    packages = module[ModuleInfo].root.packages if ctx.attr._cut_schemas[SettingInfo].value else []
+    """The request's part for the schemas of a module's providers, and the files that it names. Only a rule with `CUT_SCHEMAS_ATTR` gets any."""
+    is_wanted = hasattr(ctx.attr, "_cut_schemas") and ctx.attr._cut_schemas[SettingInfo].value
+    packages = module[ModuleInfo].root.packages if is_wanted else []
     schemas = [package.schema for package in packages if package.schema]
     return {key(schema.executable): key(schema.file) for schema in schemas}, [schema.file for schema in schemas]

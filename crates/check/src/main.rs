@@ -2,7 +2,6 @@
 //! module. Each runs as a Bazel test, and the first two also as an aspect's action. A policy runs as a
 //! plan check.
 
-mod cut_schemas;
 mod docs;
 mod drift;
 mod format;
@@ -10,6 +9,7 @@ mod lint;
 mod native_test;
 mod plan;
 mod policy;
+mod saved_schema;
 mod source_paths;
 mod staged;
 mod validate;
@@ -21,12 +21,13 @@ use std::{
 };
 use tf_base::{Result, console, files, problem};
 use tf_engine::TestReport;
+use tf_protocol::RootRequest;
 use tf_workspace::{Launch, Runfiles};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Validate(validate::Request),
+    Validate(RootRequest),
     Test(native_test::Request),
     Plan(plan::Request),
     Format(format::Request),
@@ -39,13 +40,14 @@ enum Request {
 }
 
 fn main() {
+    tf_deploy::serve_as_relay_if_asked();
     tf_terragrunt::serve_terragrunt_if_asked();
     console::main(|| {
         let launch = Launch::find();
         match (launch, &std::env::args_os().collect::<Vec<_>>()[..]) {
             (Err(_), [_, marker, inputs]) => run_action(marker.as_ref(), inputs.as_ref()),
             (Err(_), [_, job, output, provider]) if job == "schema" => {
-                cut_schemas::save(output.as_ref(), provider.as_ref())
+                saved_schema::save(output.as_ref(), provider.as_ref())
             }
             (launch, _) => run_test(&launch?),
         }

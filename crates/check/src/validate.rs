@@ -1,8 +1,4 @@
-use crate::{
-    cut_schemas::{self, SavedSchemas},
-    source_paths::SourcePaths,
-};
-use serde::Deserialize;
+use crate::source_paths::SourcePaths;
 use serde_json::json;
 use tf_base::{Result, console, files};
 use tf_deploy::{Deployment, Mode, Purpose, Root, Streams};
@@ -11,29 +7,16 @@ use tf_protocol::RootRequest;
 use tf_stage::Captured;
 use tf_workspace::Launch;
 
-#[derive(Deserialize)]
-pub struct Request {
-    #[serde(flatten)]
-    root: RootRequest,
-    /// Empty if the user has switched the quick way off.
-    schemas: SavedSchemas,
-}
-
 /// With `is_quiet`, nothing is printed unless the module is invalid.
-pub fn run(
-    launch: &Launch,
-    Request { root: request, schemas }: Request,
-    is_quiet: bool,
-) -> Result<i32> {
+pub fn run(launch: &Launch, request: RootRequest, is_quiet: bool) -> Result<i32> {
     let root = Root::open(launch, request, Purpose::Check)?;
     let validate = Invocation::parse(&["validate", "-no-color"].map(str::to_owned), &root.env)?;
     tf_terragrunt::target_of(root).deploy(Mode::Command, validate.clone(), |deployment| {
         configure_aliases(deployment)?;
         // Much of the time goes into collecting garbage while a provider builds its schema.
         let percent = deployment.env().get("GOGC").unwrap_or("400".to_owned());
-        let (printed, remark) = deployment.with_variable("GOGC", &percent, |deployment| {
-            run_engine(deployment, &schemas, &validate)
-        })?;
+        let (printed, remark) = deployment
+            .with_variable("GOGC", &percent, |deployment| run_engine(deployment, &validate))?;
         if printed.code == 0 && !is_quiet {
             remark.iter().for_each(console::note);
         }
@@ -47,10 +30,9 @@ pub fn run(
 /// Also gives a remark on which schemas were used, unless there was no choice.
 fn run_engine(
     deployment: &mut Deployment,
-    schemas: &SavedSchemas,
     validate: &Invocation,
 ) -> Result<(Captured, Option<String>)> {
-    let remark = match cut_schemas::validate(deployment, schemas, validate) {
+    let remark = match deployment.validate_with_cut_schemas(validate) {
         Ok(Some(printed)) => {
             return Ok((printed, Some("validated with cut-down schemas".to_owned())));
         }

@@ -9,7 +9,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
 };
-use tf_address::path;
+use tf_address::{ProviderAddress, path};
 use tf_base::{Place, Problem, Result};
 use tf_protocol::{Engine, Requirement};
 
@@ -148,6 +148,23 @@ impl Module {
             }
             body
         })
+    }
+
+    /// How many `provider` blocks configure this provider, and whether one of them is the default. `None`
+    /// if that cannot be told, as with `for_each`.
+    pub fn configurations_of(&self, provider: &ProviderAddress) -> Option<(usize, bool)> {
+        let (mut count, mut has_default) = (0, false);
+        for block in self.whole_body().blocks_of("provider") {
+            if self.declared.address(self.engine?, block.label())? != *provider {
+                continue;
+            }
+            if block.get("for_each").is_some() {
+                return None;
+            }
+            count += 1;
+            has_default |= block.get("alias").is_none();
+        }
+        Some((count, has_default))
     }
 
     pub fn reads_state(&self) -> bool {

@@ -102,6 +102,14 @@ impl DeclaredProviders {
         self.0.iter().filter(|(_, declared)| declared.is_variable).filter_map(evaluate).collect()
     }
 
+    /// The provider that has this local name, unless that depends on variables.
+    pub fn address(&self, engine: Engine, name: &str) -> Option<ProviderAddress> {
+        match self.0.get(name) {
+            Some(declared) => declared.address.clone(),
+            None => implied(engine, name).ok(),
+        }
+    }
+
     /// What a use of the local name `name` requires: nothing if the provider is built in, or if
     /// only [`Self::variable_requirements`] can tell which it is.
     pub fn require(

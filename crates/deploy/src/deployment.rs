@@ -4,6 +4,7 @@ use crate::{
     Driver, Mode, Purpose, Root, Runner, Streams,
     backend::StateLocation,
     checkout::{self, Mirrored},
+    cut_schemas::CutSchemas,
     errored_state, hcp,
     local_state::LockInfo,
 };
@@ -75,6 +76,7 @@ impl<'a> Deployment<'a> {
         if self.runner.masks_output {
             self.root.add_secrets_to(self.runner.secrets, &self.invocation);
         }
+        self.runner.cut_schemas = CutSchemas::of(self.root, &self.stage.work_dir);
         self.choose_path();
         self.supply_variables()?;
         self.check_versions()?;

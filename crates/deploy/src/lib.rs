@@ -9,6 +9,7 @@
 
 mod checkout;
 mod connected;
+mod cut_schemas;
 mod deployment;
 mod driver;
 mod earlier_names;
@@ -51,3 +52,4 @@ pub use root::{Purpose, Root, test_outputs_dir};
 pub use runner::{Runner, Streams};
 pub use saved_plan::basis;
 pub use target::{Mode, Target};
+pub use tf_relay::serve_as_relay_if_asked;

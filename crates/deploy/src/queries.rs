@@ -101,7 +101,7 @@ impl Deployment<'_> {
         let query = self.query(EngineCommand::StatePull, &[]);
         let printed = self.with_quick_lock(|Self { runner, stage, .. }| {
             let (added, mut streams) = (EngineEnv::default(), Streams::silent());
-            runner.run_unrecorded(&stage.work_dir, &added, |to| query.apply_to(to), &mut streams)
+            runner.run_unrecorded(&stage.work_dir, &added, &query, &mut streams)
         })?;
         if printed.code != 0 {
             return Err(problem!("{} failed\n{}", self.name_of(&query), printed.stderr.trim_end()));

@@ -1,7 +1,7 @@
 //! A target's root module and settings, before anything is staged.
 
 use crate::checkout::SourceCheckout;
-use std::{cell::OnceCell, path::PathBuf, rc::Rc};
+use std::{cell::OnceCell, collections::BTreeMap, path::PathBuf, rc::Rc};
 use tf_base::{Label, Result, digest, files, os, problem};
 use tf_config::Module;
 use tf_engine::EngineEnv;
@@ -58,6 +58,8 @@ pub struct Root<'a> {
     pub(crate) checkout: Option<SourceCheckout>,
     /// Read when it is first needed.
     pub(crate) module: OnceCell<Rc<Module>>,
+    /// As [`tf_protocol::RootRef::schemas`].
+    pub(crate) saved_schemas: BTreeMap<RunfilesKey, RunfilesKey>,
     engine_program: RunfilesKey,
 }
 
@@ -89,6 +91,7 @@ impl<'a> Root<'a> {
             purpose,
             label: root.label,
             engine_version: root.engine_version,
+            saved_schemas: root.schemas,
             engine_program: root.engine_program,
             manifest,
             environment,

@@ -1,14 +1,19 @@
 //! Every start of an engine on a root goes through here.
 
-use crate::{Recorder, Root};
+use crate::{Recorder, Root, cut_schemas::CutSchemas};
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 use tempfile::TempPath;
-use tf_base::{Result, files, os};
-use tf_engine::{EngineEnv, Invocation};
+use tf_base::{
+    Result,
+    console::{self, Stream},
+    files, os,
+};
+use tf_engine::{EngineEnv, Invocation, RUNNING_PROVIDERS};
+use tf_relay::Relay;
 use tf_secrets::Secrets;
 use tf_stage::{Captured, Supervised};
 
@@ -21,6 +26,8 @@ pub struct Runner<'a> {
     pub process: Supervised,
     /// The top of the stage, and another path to it by which the engine is to know it.
     pub(crate) other_path: Option<(PathBuf, PathBuf)>,
+    /// Present if the root has a provider with a large schema.
+    pub(crate) cut_schemas: Option<CutSchemas>,
     program: PathBuf,
     /// Kept only so that the link is removed when the runner ends.
     _short_tmpdir: Option<TempPath>,
@@ -72,6 +79,16 @@ impl<'a> Streams<'a> {
         self.stdout.is_some()
     }
 
+    /// Adds to the errors of an engine that has ended.
+    fn add_errors(&mut self, printed: &mut Captured, text: &str) {
+        match &mut self.stderr {
+            // Nobody may be listening any more.
+            Some(listener) => drop(listener.write_all(text.as_bytes())),
+            None => console::write(Stream::Stderr, text),
+        }
+        printed.stderr += text;
+    }
+
     pub(crate) fn run(
         &mut self,
         process: &mut Supervised,
@@ -117,6 +134,7 @@ impl<'a> Runner<'a> {
             masks_output,
             process,
             other_path: None,
+            cut_schemas: None,
             program,
             _short_tmpdir: short_tmpdir,
         })
@@ -130,21 +148,68 @@ impl<'a> Runner<'a> {
         mut streams: Streams,
     ) -> Result<Captured> {
         let started = jiff::Timestamp::now();
-        let arguments = |process: &mut Command| command.apply_to(process);
-        let printed = self.run_unrecorded(dir, &EngineEnv::default(), arguments, &mut streams)?;
+        let printed = self.run_unrecorded(dir, &EngineEnv::default(), command, &mut streams)?;
         self.recorder.add_step(command, started, &printed, streams.captures_output());
         Ok(printed)
     }
 
     /// For a start that is part of another step, or that is about some other root. The engine gets
-    /// `added` in its environment, and its command line from `arguments`.
+    /// `added` in its environment.
     pub fn run_unrecorded(
         &mut self,
         dir: &Path,
         added: &EngineEnv,
-        arguments: impl FnOnce(&mut Command),
+        command: &Invocation,
         streams: &mut Streams,
     ) -> Result<Captured> {
+        let (known_dir, env) = self.surroundings(dir, added);
+        let mut engine = env.command(&self.program, &known_dir);
+        command.apply_to(&mut engine);
+
+        let start_relay = |cut_schemas: &mut CutSchemas| {
+            let relaying = cut_schemas.prepare(&self.program, dir, command, &env)?;
+            let like_engine = |program: &Path| {
+                let mut relay = env.command(program, &known_dir);
+                command.apply_variables_to(&mut relay);
+                relay.stdin(if streams.answers.is_some() {
+                    Stdio::null()
+                } else {
+                    Stdio::inherit()
+                });
+                relay
+            };
+            Some((Relay::start(like_engine, &relaying.setup).ok()?, relaying))
+        };
+        let started = self.cut_schemas.as_mut().and_then(start_relay);
+        let (Some((relay, relaying)), Some(cut_schemas)) = (started, &mut self.cut_schemas) else {
+            return streams.run(&mut self.process, &mut engine);
+        };
+        let setting = relay.attach(&mut engine);
+        let mut printed = streams.run(&mut self.process, engine.env(RUNNING_PROVIDERS, setting))?;
+        // The engine's verdict stands, whatever has become of the relay.
+        let explanation = match relay.finish() {
+            Ok(outcome) => cut_schemas.finish(relaying, outcome),
+            Err(_) => "\nThe relay to the providers was killed, and so were they.\n".to_owned(),
+        };
+        if printed.code != 0 {
+            streams.add_errors(&mut printed, &explanation);
+        }
+        Ok(printed)
+    }
+
+    /// Runs the plain engine with the command line of some other program, and shows nothing.
+    pub fn run_as_asked(
+        &mut self,
+        dir: &Path,
+        added: &EngineEnv,
+        arguments: &[String],
+    ) -> Result<Captured> {
+        let (dir, env) = self.surroundings(dir, added);
+        Streams::silent().run(&mut self.process, env.command(&self.program, &dir).args(arguments))
+    }
+
+    /// The path by which the engine is to know `dir`, and its environment.
+    fn surroundings(&self, dir: &Path, added: &EngineEnv) -> (PathBuf, EngineEnv) {
         let mut env = self.env.clone();
         env.extend(added);
         let mut dir = dir.to_owned();
@@ -157,9 +222,7 @@ impl<'a> Runner<'a> {
                 env.set(&name, value.replace(&files::slashed(top), &files::slashed(other)));
             }
         }
-        let mut command = env.command(&self.program, &dir);
-        arguments(&mut command);
-        streams.run(&mut self.process, &mut command)
+        (dir, env)
     }
 }
 

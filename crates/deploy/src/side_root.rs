@@ -81,7 +81,7 @@ impl SideRoot<'_, '_> {
         let mut env = self.env.clone();
         env.extend(added);
         let (runner, mut streams) = (&mut self.deployment.runner, Streams::silent());
-        runner.run_unrecorded(&self.dir, &env, |process| command.apply_to(process), &mut streams)
+        runner.run_unrecorded(&self.dir, &env, &command, &mut streams)
     }
 
     fn initialise(&mut self, source: &StateSource) -> Result<()> {

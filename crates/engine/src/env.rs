@@ -150,12 +150,17 @@ impl EngineEnv {
             command.env_clear();
         }
         command.current_dir(dir).env("PWD", dir);
+        self.apply_to(&mut command);
+        command
+    }
+
+    /// Sets and removes the variables in which this differs from our own environment.
+    pub fn apply_to(&self, command: &mut Command) {
         for (name, value) in &self.changes {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
         }
-        command
     }
 }

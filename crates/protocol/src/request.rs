@@ -29,6 +29,10 @@ pub struct RootRef {
     #[serde(default)]
     pub engine_version: String,
     pub manifest: RunfilesKey,
+    /// From each provider's executable to the schema that the build has saved. It is empty if schemas are
+    /// not to be cut down.
+    #[serde(default)]
+    pub schemas: BTreeMap<RunfilesKey, RunfilesKey>,
 }
 
 /// What a target adds to the engine's environment.

@@ -1,32 +1,29 @@
-//! Stands between an engine and a provider while the engine validates.
+//! Stands between an engine and its providers, for one run of the engine.
 //!
-//! Nearly all the time of `validate` goes into the provider's schema: the provider builds megabytes of
-//! it, and the engine decodes them. The relay answers that one request from a saved copy, cut down to the
-//! types that the module uses. Every other call goes to the real provider.
+//! Most of a run's time goes into a large provider: the engine hashes it, starts it three times, and
+//! decodes megabytes of its schema. An engine that is attached to the relay does none of that. It gets a
+//! schema that is cut down to the types in use. Every call that reads or changes infrastructure goes to
+//! the real provider unchanged, in a process that is configured for that connection alone.
 //!
-//! One process serves all configurations of a provider, so they would overwrite each other's
-//! credentials. The relay therefore refuses to configure a provider at all.
+//! The relay is a process of its own, so that it lasts as long as the engine if the runner is killed.
 
+mod messages;
 mod schema;
+mod words;
 
-pub use schema::Schema;
+pub use messages::{Outcome, Query, Relayed, Setup};
+pub use schema::{SMALLEST_TO_CUT, Schema};
+pub use words::Words;
 
-// Only Linux can end the provider when we are killed.
-#[cfg(target_os = "linux")]
-mod linux;
-#[cfg(target_os = "linux")]
-pub use linux::{Relay, read_schema};
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::{Relay, read_schema, serve_as_relay_if_asked};
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(unix))]
 mod unsupported;
-#[cfg(not(target_os = "linux"))]
-pub use unsupported::{Relay, read_schema};
+#[cfg(not(unix))]
+pub use unsupported::{Relay, read_schema, serve_as_relay_if_asked};
 
-/// A provider to stand in front of.
-pub struct Relayed {
-    /// As `<host>/<namespace>/<name>`.
-    pub address: String,
-    /// Starts it as the engine would.
-    pub command: std::process::Command,
-    pub schema: Schema,
-}
+/// Whether commands that reach infrastructure may use the relay. They have been run only on Linux.
+pub const MAY_REACH_INFRASTRUCTURE: bool = cfg!(target_os = "linux");

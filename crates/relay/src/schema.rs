@@ -1,6 +1,11 @@
 //! A provider's reply to the request for its schema, which both protocols lay out alike.
 
+use crate::{Words, words::could_be_meant};
+use serde::{Deserialize, Serialize};
 use tf_base::{Result, problem};
+
+/// The engine decodes a smaller schema in less time than we would save.
+pub const SMALLEST_TO_CUT: usize = 200_000;
 
 /// The reply's maps from the name of a type: resources, data sources, ephemeral resources, lists and actions.
 const MAPS_OF_TYPES: [usize; 5] = [2, 3, 8, 9, 11];
@@ -10,10 +15,24 @@ const MAP_KEY: usize = 1;
 const CAPABILITIES: usize = 6;
 const SCHEMA_IS_OPTIONAL: usize = 2;
 
+/// Saved plans hold this, so every later release has to read it.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Schema {
     /// 5 or 6.
     pub protocol: u8,
+    #[serde(with = "hex")]
     pub(crate) message: Vec<u8>,
+    /// The reply to a second request, if the engine has made that.
+    pub(crate) identities: Option<Identities>,
+}
+
+/// The schemas of the resources' identities.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Identities {
+    /// The provider is older than they are.
+    Unimplemented,
+    Message(#[serde(with = "hex")] Vec<u8>),
 }
 
 /// One field of a protobuf message.
@@ -25,6 +44,10 @@ struct Field<'a> {
 }
 
 impl Schema {
+    pub(crate) fn new(protocol: u8, message: Vec<u8>) -> Self {
+        Self { protocol, message, identities: None }
+    }
+
     /// The form that is saved: the protocol in one byte, and then the reply. A provider sends its maps
     /// in a random order, so they are sorted, or no two machines would share a check's result.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
@@ -40,39 +63,45 @@ impl Schema {
 
     pub fn from_bytes(saved: &[u8]) -> Result<Self> {
         match saved {
-            [protocol @ (5 | 6), message @ ..] => {
-                Ok(Self { protocol: *protocol, message: message.to_vec() })
-            }
+            [protocol @ (5 | 6), message @ ..] => Ok(Self::new(*protocol, message.to_vec())),
             _ => Err(problem!("there is no saved schema")),
         }
     }
 
+    /// Keeps the types that the configuration or the state names, and those that the engine may suggest.
+    pub fn cut(&self, configuration: &Words, state: &Words) -> Result<Self> {
+        if self.message.len() < SMALLEST_TO_CUT {
+            return Ok(self.clone());
+        }
+        let written = configuration.like_type_names();
+        self.keep(|name| {
+            configuration.may_name(name)
+                || state.may_name(name)
+                || written.iter().any(|word| could_be_meant(word, name))
+        })
+    }
+
     /// Leaves out the types that are not used. All else stays as it is, also what is newer than this code.
-    pub fn cut(&self, is_used: impl Fn(&[u8]) -> bool) -> Result<Self> {
+    fn keep(&self, is_used: impl Fn(&str) -> bool) -> Result<Self> {
         let mut message = Vec::new();
         for field in fields(&self.message)? {
             let is_unused_type = MAPS_OF_TYPES.contains(&field.number)
-                && fields(field.value)?
-                    .iter()
-                    .any(|part| part.number == MAP_KEY && !is_used(part.value));
+                && fields(field.value)?.iter().any(|part| {
+                    part.number == MAP_KEY && !is_used(&String::from_utf8_lossy(part.value))
+                });
             if !is_unused_type {
                 message.extend_from_slice(field.whole);
             }
         }
-        Ok(Self { protocol: self.protocol, message })
+        Ok(Self::new(self.protocol, message))
     }
 
     /// Whether the provider promises to work without having been asked for its schema.
-    pub fn is_optional(&self) -> Result<bool> {
-        for capabilities in
-            fields(&self.message)?.iter().filter(|field| field.number == CAPABILITIES)
-        {
-            let flags = fields(capabilities.value)?;
-            if flags.iter().any(|flag| flag.number == SCHEMA_IS_OPTIONAL && flag.value == [1]) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    pub(crate) fn is_optional(&self) -> bool {
+        let all = fields(&self.message).unwrap_or_default();
+        let capabilities = all.iter().filter(|field| field.number == CAPABILITIES);
+        let mut flags = capabilities.flat_map(|field| fields(field.value).unwrap_or_default());
+        flags.any(|flag| flag.number == SCHEMA_IS_OPTIONAL && flag.value == [1])
     }
 }
 
@@ -124,23 +153,21 @@ mod tests {
             vec![15 << 3, 0x81, 1],
         ];
         let unused = [2, 3, 8, 9, 11].map(|map| entry(map, "unused"));
-        let schema = Schema { protocol: 5, message: [unused.concat(), kept.concat()].concat() };
+        let schema = Schema::new(5, [unused.concat(), kept.concat()].concat());
         let cut = Schema::from_bytes(&schema.to_bytes().unwrap())
             .unwrap()
-            .cut(|name| name == b"used")
+            .keep(|name| name == "used")
             .unwrap();
         assert_eq!(cut.message, kept.concat());
-        assert!(cut.is_optional().unwrap());
-        assert!(!Schema { protocol: 6, message: field(6, &[8, 1]) }.is_optional().unwrap());
+        assert!(cut.is_optional());
+        assert!(!Schema::new(6, field(6, &[8, 1])).is_optional());
     }
 
     #[test]
     fn a_damaged_schema_is_an_error() {
         let whole = entry(2, "used");
         for length in 1..whole.len() {
-            assert!(
-                Schema { protocol: 5, message: whole[..length].to_vec() }.cut(|_| true).is_err()
-            );
+            assert!(Schema::new(5, whole[..length].to_vec()).keep(|_| true).is_err());
         }
         assert!(Schema::from_bytes(b"").is_err() && Schema::from_bytes(b"it failed").is_err());
     }

@@ -21,6 +21,7 @@ enum Request {
 }
 
 fn main() {
+    tf_deploy::serve_as_relay_if_asked();
     tf_terragrunt::serve_terragrunt_if_asked();
     console::main(|| {
         let launch = Launch::find()?;

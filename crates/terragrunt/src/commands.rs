@@ -9,7 +9,6 @@ use crate::{
 use std::{
     io::{self, Write},
     path::Path,
-    process::Command,
 };
 use tf_base::{
     Result,
@@ -165,8 +164,7 @@ impl UnitRunner {
             }
             _ => true,
         }));
-        let printed =
-            runner.run_unrecorded(dir, &variables, |process| whole.apply_to(process), streams)?;
+        let printed = runner.run_unrecorded(dir, &variables, &whole, streams)?;
         arguments::copy_plan_for_hooks(&added, invocation, dir)?;
         let has_planned = printed.code == EXIT_HAS_CHANGES && whole.has("detailed-exitcode");
         Ok((printed, has_planned))
@@ -202,10 +200,7 @@ impl UnitRunner {
 /// Runs the engine just as it is asked to, which is usually by a hook.
 pub(crate) fn serve_other_call(terragrunt: &Terragrunt, call: Call, runner: &mut Runner) {
     let (variables, asked) = (terragrunt.added_variables(&call), &call.asked);
-    let arguments = |process: &mut Command| {
-        process.args(&asked.arguments);
-    };
-    match runner.run_unrecorded(&asked.dir, &variables, arguments, &mut Streams::silent()) {
+    match runner.run_as_asked(&asked.dir, &variables, &asked.arguments) {
         Ok(printed) => call.answer(printed.code, &printed.stdout, &printed.stderr),
         Err(problem) => call.answer(1, "", &format!("{problem}\n")),
     }

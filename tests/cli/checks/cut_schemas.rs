@@ -138,9 +138,8 @@ fn saved_schema(context: &CliContext) -> PathBuf {
 fn whatever_goes_wrong_with_the_quick_way_the_plain_engine_decides() {
     let context = &CliContext::new("terraform");
     write_app(context, "kubernetes");
-    // The search for names cannot see this one.
     context.write("app/main.tf", &SECRET.replace("secret", "\\u0073ecret"));
-    context.test("//app:validate", "").passes().says("validated with whole schemas");
+    context.test("//app:validate", "").passes().says(QUICK);
 
     context.write("app/main.tf", SECRET);
     context
@@ -155,10 +154,9 @@ fn whatever_goes_wrong_with_the_quick_way_the_plain_engine_decides() {
     fs_err::write(&file, saved).unwrap();
 
     // No provider is configured through the relay, whatever the engine asks for.
-    context.wrap_engine(
-        "[ -z \"$TF_REATTACH_PROVIDERS\" ] || engine plan >/dev/null 2>&1\nengine \"$@\"",
-    );
-    context.test("//app:validate", "").passes().says("the engine called ConfigureProvider");
+    context.wrap_engine("engine plan -no-color\nengine \"$@\"");
+    let refusal = "configures no provider";
+    context.test("//app:validate", "").passes().says(QUICK).says(refusal);
     context.wrap_engine("echo \"attached: [$TF_REATTACH_PROVIDERS]\"");
     context.build_and_run("//app:run", "validate").says("attached: []");
     context.write("app/main.tf", "resource \"null_resource\" \"a\" {}\n");

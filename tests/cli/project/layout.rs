@@ -194,8 +194,8 @@ fn each_rule_has_one_home() {
         ("redacts a URL", r"[^.\w]redact\((address|&\w+[.)])", "crates/address/src/safe_url.rs"),
     ] {
         let mut files = files_with(pattern);
-        // The relay exists on one system only.
-        files.retain(|name| name != "crates/relay/src/lib.rs");
+        // The relay does not exist on every system.
+        files.retain(|name| !name.starts_with("crates/relay/src/"));
         assert!(!files.is_empty(), "no code {what}");
         assert!(files.iter().all(|name| name.starts_with(home)), "only {home} {what}: {files:?}");
     }

@@ -165,12 +165,7 @@ impl Witness {
                 .stderr(Stdio::null())
                 .spawn()
         };
-        // A build may have replaced our binary by now, but Linux still offers the one that runs.
-        Self(
-            spawn("/proc/self/exe".into())
-                .or_else(|_| std::env::current_exe().and_then(spawn))
-                .ok(),
-        )
+        Self(super::own_program().and_then(spawn).ok())
     }
 
     fn killed_by(&mut self) -> Option<i32> {

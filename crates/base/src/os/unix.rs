@@ -4,7 +4,7 @@ use std::{
     fs::{DirBuilder, File, Metadata, Permissions},
     io,
     os::{
-        fd::AsRawFd,
+        fd::{AsRawFd, BorrowedFd},
         unix::{
             fs::{DirBuilderExt, MetadataExt, PermissionsExt},
             process::CommandExt,
@@ -13,7 +13,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
 };
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 
 /// A socket's path may have about 104 bytes, and providers add up to 17 to `TMPDIR`.
 const LONGEST_TMPDIR: usize = 80;
@@ -105,6 +105,36 @@ pub fn short_link_to(temporary_dir: &Path) -> Option<TempPath> {
     Some(link.ok()?.into_temp_path())
 }
 
+/// A directory that nobody else can enter, with a path that is short enough for providers' sockets.
+pub fn directory_for_sockets() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("tf").permissions(Permissions::from_mode(0o700));
+    let dir = builder.tempdir()?;
+    if dir.path().as_os_str().len() <= LONGEST_TMPDIR {
+        Ok(dir)
+    } else {
+        builder.tempdir_in("/tmp")
+    }
+}
+
+/// The program of this process. A build may have replaced the file, but Linux still offers the one that runs.
+pub fn own_program() -> io::Result<PathBuf> {
+    let running = Path::new("/proc/self/exe");
+    if running.exists() { Ok(running.to_owned()) } else { std::env::current_exe() }
+}
+
+/// Lets this command's process hold the descriptor too. It must still be open when that starts.
+pub fn hand_down(command: &mut Command, descriptor: BorrowedFd) {
+    let descriptor = descriptor.as_raw_fd();
+    // SAFETY: `fcntl` is safe between `fork` and `exec`, and this only clears a close-on-exec flag.
+    unsafe {
+        command.pre_exec(move || match libc::fcntl(descriptor, libc::F_SETFD, 0) {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        });
+    }
+}
+
 /// Lets the engine hold this file's lock too, so that the lock outlives a killed runner.
 pub fn share_with_children(file: &File) {
     // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
@@ -128,6 +158,10 @@ pub fn end_with_this_thread(command: &mut Command) {
         });
     }
 }
+
+/// Only Linux can do that.
+#[cfg(not(target_os = "linux"))]
+pub fn end_with_this_thread(_: &mut Command) {}
 
 /// A file that lives in memory, so that a full disk cannot cut it short. This gives one handle to
 /// write with and one to read with.

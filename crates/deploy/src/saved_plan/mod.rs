@@ -12,6 +12,7 @@ use crate::{
     Deployment,
     backend::{NO_BACKEND, StateLocation},
     change::{MadePlan, PlanForm},
+    cut_schemas,
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -130,6 +131,7 @@ impl Deployment<'_> {
         } else if is_zip(&bytes) {
             let mut zip = ZipWriter::new_append(Cursor::new(bytes))?;
             written_files::add(&mut zip, &self.stage, written)?;
+            cut_schemas::add_schemas(&mut zip, self.runner.cut_schemas.as_ref())?;
             files::replace(plan, &record.finish(zip)?)?;
         } else {
             record.plan_sha256 = Some(digest::hex_of_bytes(&bytes));

@@ -154,12 +154,7 @@ fn read_unrecorded(deployment: &mut Deployment, plan: &Path) -> Result<Plan> {
     let show =
         deployment.query(EngineCommand::Show, &["-json"]).with_words(&[plan.to_string_lossy()]);
     let (dir, added) = (&deployment.stage.work_dir, EngineEnv::default());
-    let printed = deployment.runner.run_unrecorded(
-        dir,
-        &added,
-        |process| show.apply_to(process),
-        &mut Streams::silent(),
-    )?;
+    let printed = deployment.runner.run_unrecorded(dir, &added, &show, &mut Streams::silent())?;
     let plan = find_json(&printed.stdout).and_then(|json| Plan::parse(json).ok());
     plan.ok_or_else(|| {
         problem!("the plan cannot be decrypted\n{}", printed.stderr.trim_end())

@@ -169,6 +169,11 @@ impl Invocation {
     /// Gives `process` the arguments, each in the place where it was given.
     pub fn apply_to(&self, process: &mut Command) {
         process.args(self.command_line(Argument::words));
+        self.apply_variables_to(process);
+    }
+
+    /// Gives `process` only those that are in [`Self::variables`].
+    pub fn apply_variables_to(&self, process: &mut Command) {
         for (name, value) in self.variables() {
             match value {
                 Some(value) => process.env(name, value),

@@ -28,6 +28,7 @@ pub struct CliConfig {
     helper: Option<Result<CredentialsHelper>>,
     /// Absent without a `provider_installation` block.
     rules: Option<Result<Vec<Rule>>>,
+    has_dev_overrides: bool,
     /// The files that were read.
     pub files: Vec<PathBuf>,
     /// What could not be read, and is about no one host. Like the engines, we go on without it.
@@ -136,6 +137,11 @@ impl CliConfig {
         Ok(fitting.map(|rule| rule.method.clone()).collect())
     }
 
+    /// Whether an engine may start another program than the provider that is installed.
+    pub fn may_override_providers(&self) -> bool {
+        self.has_dev_overrides || matches!(self.rules, Some(Err(_)))
+    }
+
     /// Why a provider for which [`Self::methods`] is empty cannot be had.
     pub fn no_method(provider: &ProviderAddress) -> Problem {
         problem!("provider_installation offers no way to install {provider}")
@@ -167,6 +173,8 @@ impl File<'_> {
         // The engines complain of a second such block, and use the first.
         if let Some(block) = blocks(&items, Block::ProviderInstallation).next() {
             config.rules.get_or_insert_with(|| self.rules(block));
+            let methods = self.body(block).unwrap_or_default();
+            config.has_dev_overrides |= methods.iter().any(|method| method.key == "dev_overrides");
         }
 
         for error in errors {

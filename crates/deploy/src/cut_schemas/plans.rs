@@ -1,0 +1,68 @@
+//! The schemas that a plan was made with. With them it can be shown without a provider.
+
+use super::{CutSchemas, Known};
+use std::{
+    collections::BTreeMap,
+    io::{self, Read, Seek, Write},
+    path::{Path, PathBuf},
+};
+use tf_base::Result;
+use tf_relay::{Schema, Words};
+use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
+
+/// The entry of a saved plan that holds them, by each provider's `h1:` hash. A plan may lack it.
+const SCHEMAS: &str = "rules_terraform/schemas.json";
+
+/// The plan that this run has made.
+pub(super) struct LastPlan {
+    pub file: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    pub has_provisioner: bool,
+    /// By the provider's address.
+    pub schemas: BTreeMap<String, Schema>,
+}
+
+/// Any other plan, unless it is encrypted.
+pub(super) struct PlanFile {
+    /// Those of its own copies of the configuration and the state.
+    pub words: Words,
+    /// By the provider's address. One is missing if the plan was made with another build of that.
+    pub schemas: BTreeMap<String, Schema>,
+}
+
+impl PlanFile {
+    pub fn read(file: &Path, providers: &[Known]) -> Result<Self> {
+        let mut zip = ZipArchive::new(io::Cursor::new(fs_err::read(file)?))?;
+        let (mut words, mut stored) = (Words::default(), BTreeMap::<String, Schema>::new());
+        for index in 0..zip.len() {
+            let (mut entry, mut content) = (zip.by_index(index)?, Vec::new());
+            let name = entry.name()?.into_owned();
+            if name == SCHEMAS {
+                entry.read_to_end(&mut content)?;
+                stored = serde_json::from_slice(&content)?;
+            } else if !name.starts_with("rules_terraform/") {
+                entry.read_to_end(&mut content)?;
+                words.add(&content);
+            }
+        }
+        let schemas = providers.iter().filter_map(|Known { installed, .. }| {
+            Some((installed.address.to_string(), stored.remove(&installed.h1)?))
+        });
+        Ok(Self { words, schemas: schemas.collect() })
+    }
+}
+
+/// Adds the schemas to the zip of the plan that this run has made.
+pub(crate) fn add_schemas(
+    zip: &mut ZipWriter<impl Write + Seek>,
+    cut_schemas: Option<&CutSchemas>,
+) -> Result<()> {
+    let Some(CutSchemas { providers, last_plan: Some(plan), .. }) = cut_schemas else {
+        return Ok(());
+    };
+    let schemas = providers.iter().filter_map(|Known { installed, .. }| {
+        Some((&installed.h1, plan.schemas.get(&installed.address.to_string())?))
+    });
+    zip.start_file(SCHEMAS, SimpleFileOptions::default())?;
+    Ok(zip.write_all(&serde_json::to_vec(&BTreeMap::from_iter(schemas))?)?)
+}
