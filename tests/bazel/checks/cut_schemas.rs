@@ -58,4 +58,12 @@ fn one_action_serves_all_roots_and_one_flag_does_without() {
         .test("--test_output=all --@rules_terraform//tofu:cut_schemas=false //b:validate")
         .passes()
         .never_says("cut-down");
+
+    // Only a plan that has gone through the relay holds its schemas.
+    for (flag, is_relayed) in [("--@rules_terraform//tofu:cut_schemas=false", false), ("", true)] {
+        context.bazel(&format!("run {flag} //b:run -- plan -out=plan")).passes();
+        let plan =
+            String::from_utf8_lossy(&fs_err::read(context.path("plan")).unwrap()).into_owned();
+        assert_eq!(plan.contains("rules_terraform/schemas.json"), is_relayed, "{flag}");
+    }
 }

@@ -150,7 +150,7 @@ impl Deployment<'_> {
         self.invocation.saved_plan().filter(|file| *file != os::NULL_DEVICE).map(PathBuf::from)
     }
 
-    /// Reading a plan starts the providers once more, so it is done only for someone who needs it.
+    /// Reading a plan starts the engine once more, and maybe the providers, so it is done only for someone who needs it.
     pub(crate) fn read_details(&mut self, made: &mut MadePlan, is_worth_it: bool) -> Result<()> {
         let is_for_others = self.mode == Mode::Stack || self.root.purpose == Purpose::PlanTest;
         let is_needed = self.has_plan_checks() || (is_for_others && is_worth_it);

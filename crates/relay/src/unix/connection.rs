@@ -89,9 +89,13 @@ impl Connection {
         };
         match name {
             "GetSchema" | "GetProviderSchema" => {
+                grpc::read_body(request.body_mut()).await?;
                 return Ok(Some(Reply::of(&provider.schema().await?.message)));
             }
-            "GetResourceIdentitySchemas" => return provider.identities(&method).await.map(Some),
+            "GetResourceIdentitySchemas" => {
+                grpc::read_body(request.body_mut()).await?;
+                return provider.identities(&method).await.map(Some);
+            }
             "Configure" | "ConfigureProvider" => self.take_process().await?,
             "ApplyResourceChange" => self.has_applied.store(true, Ordering::Relaxed),
             _ => {}

@@ -175,6 +175,9 @@ async fn send_request(
 
 async fn copy(from: &mut RecvStream, to: &mut SendStream<Bytes>) -> Result<(), h2::Error> {
     while let Some(chunk) = next_chunk(from).await? {
+        if from.is_end_stream() {
+            return to.send_data(chunk, true);
+        }
         to.send_data(chunk, false)?;
     }
     match from.trailers().await? {
