@@ -122,13 +122,12 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let [cold, forced, disk, edited, unchanged, copies, outputs] =
         bench.medians("rules_terraform", |_| ours(bench, &workload))?;
     let [floor, one_root] = bench.medians("floor", |_| peers::floor(bench, &workload))?;
+    // Their cold runs take minutes.
+    report.remark = " Terragrunt and the native CLI ran once.";
     let peers = [
-        ("Terragrunt", bench.medians("Terragrunt", |_| peers::terragrunt(bench, &workload))?),
-        (
-            "Native CLI, plugin cache",
-            bench.medians("plugin cache", |_| peers::native(bench, &workload, true))?,
-        ),
-        ("Native CLI", bench.medians("native", |_| peers::native(bench, &workload, false))?),
+        ("Terragrunt", peers::terragrunt(bench, &workload)?),
+        ("Native CLI, plugin cache", peers::native(bench, &workload, true)?),
+        ("Native CLI", peers::native(bench, &workload, false)?),
     ];
     let fastest =
         |index: usize| peers.iter().map(|(_, sample)| sample[index]).fold(f64::INFINITY, f64::min);
@@ -146,7 +145,7 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     }));
     report.floor = Some([floor, one_root]);
     report.at_most("Cold, against the fastest peer", cold / fastest(0), 0.55, "×");
-    report.at_most("Every test forced to rerun, against the floor", forced / floor, 0.3, "×");
+    report.at_most("Every test forced to rerun, against the floor", forced / floor, 0.25, "×");
     report.at_least(
         "After editing one root, faster than the fastest recheck",
         fastest(1) / edited,

@@ -4,13 +4,13 @@ mod chart;
 mod checks;
 mod helpers;
 mod peers;
+mod plans;
+mod processes;
 mod report;
 mod resolution;
 mod runs;
 mod scale;
 mod site;
-mod stacks;
-mod units;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -32,11 +32,10 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    Plans,
     Checks,
     Modules,
     Runs,
-    Stacks,
-    Units,
     Helpers,
     Scale,
     Resolution,
@@ -67,11 +66,10 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
     {
         let mut report = Report::default();
         match part {
+            Part::Plans => plans::measure(&bench, &mut report),
             Part::Checks => checks::measure(&bench, &mut report),
             Part::Modules => checks::measure_large(&bench, &mut report),
             Part::Runs => runs::measure(&bench, &mut report),
-            Part::Stacks => stacks::measure(&bench, &mut report),
-            Part::Units => units::measure(&bench, &mut report),
             Part::Helpers => helpers::measure(&bench, &mut report),
             Part::Scale => scale::measure(&bench, &mut report),
             Part::Resolution => resolution::measure(&bench, &mut report),

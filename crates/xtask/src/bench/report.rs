@@ -1,11 +1,20 @@
+use super::site::Times;
 use anyhow::{Context, Result};
 
-pub const SCENARIOS: [&str; 4] = ["Cold", "Everything again", "One root edited", "Nothing changed"];
+const SCENARIOS: [&str; 4] = ["Cold", "Everything again", "One root edited", "Nothing changed"];
+
+const COMPARISONS: [&str; 2] = [
+    "| Task | Peer | Our time | Its time | Ratio | Our processor time | Its processor time | Ratio |",
+    "|---|---|--:|--:|--:|--:|--:|--:|",
+];
 
 const END: &str = "<!-- End of the figures. -->";
 
 #[derive(Default)]
 pub struct Report {
+    /// Follows the sentence on how the figures were taken.
+    pub remark: &'static str,
+    pub comparisons: Vec<Comparison>,
     pub tools: Vec<Tool>,
     /// Seconds for all roots, and for one.
     pub floor: Option<[f64; 2]>,
@@ -25,6 +34,32 @@ pub struct Tool {
     pub seconds: [f64; 4],
     /// In MiB.
     pub disk: f64,
+}
+
+/// One task, done by us and by a peer.
+pub struct Comparison {
+    pub what: &'static str,
+    pub peer: &'static str,
+    pub ours: Times,
+    pub theirs: Times,
+    /// The target for our wall time, as a share of the peer's.
+    pub limit: Option<f64>,
+}
+
+impl Comparison {
+    fn row(&self) -> String {
+        let Self { what, peer, ours, theirs, .. } = self;
+        let [wall, processor] =
+            [(ours.wall, theirs.wall), (ours.processor, theirs.processor)].map(|(ours, theirs)| {
+                format!("{} s | {} s | {} ×", round(ours), round(theirs), round(ours / theirs))
+            });
+        format!("| {what} | {peer} | {wall} | {processor} |")
+    }
+
+    fn target(&self) -> Option<(String, bool)> {
+        let limit = self.limit?;
+        Some((format!("≤ {limit} ×"), self.ours.wall / self.theirs.wall <= limit))
+    }
 }
 
 impl Report {
@@ -51,32 +86,31 @@ impl Report {
 
     /// What the benchmark prints: the figures, and how each compares with its target.
     pub fn with_targets(&self, runs: usize) -> String {
-        let mut text =
-            self.heading(runs) + "| Measure | Result | Target | Met |\n|---|--:|--:|---|\n";
-        for Measure { what, result, target } in &self.measures {
-            text += &match target {
-                Some((limit, true)) => format!("| {what} | {result} | {limit} | yes |\n"),
-                Some((limit, false)) => format!("| {what} | {result} | {limit} | **no** |\n"),
-                None => format!("| {what} | {result} | | |\n"),
-            };
-        }
-        text
+        self.text(runs, true)
     }
 
     /// What the manual shows.
     fn without_targets(&self, runs: usize) -> String {
-        let mut text = self.heading(runs) + "| Measure | Result |\n|---|--:|\n";
-        for Measure { what, result, .. } in &self.measures {
-            text += &format!("| {what} | {result} |\n");
+        self.text(runs, false)
+    }
+
+    fn text(&self, runs: usize, shows_targets: bool) -> String {
+        let mut text = self.heading(runs);
+        if !self.comparisons.is_empty() {
+            let rows = self.comparisons.iter().map(|row| (row.row(), row.target()));
+            text += &(table(COMPARISONS, rows, shows_targets) + "\n");
         }
-        text
+        let rows = self.measures.iter().map(|Measure { what, result, target }| {
+            (format!("| {what} | {result} |"), target.clone())
+        });
+        text + &table(["| Measure | Result |", "|---|--:|"], rows, shows_targets)
     }
 
     /// How the figures were taken, and the table of the tools if there is one.
     fn heading(&self, runs: usize) -> String {
         let samples =
             if runs == 1 { "One run".to_owned() } else { format!("Medians of {runs} runs") };
-        let mut text = format!("{samples} on {}.\n\n", hardware());
+        let mut text = format!("{samples} on {}.{}\n\n", hardware(), self.remark);
         if let Some([all, one]) = self.floor.map(|floor| floor.map(round)) {
             text += &format!(
                 "| Ten roots | {} | Disk |\n|---|--:|--:|--:|--:|--:|\n",
@@ -103,11 +137,33 @@ impl Report {
             .and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
         let (before, after) = around.context("the page has lost its markers")?;
         fs_err::write(&page, format!("{before}{start}{}{END}{after}", self.without_targets(runs)))?;
-        if !self.tools.is_empty() {
-            fs_err::write(page.with_extension("svg"), super::chart::draw(&self.tools))?;
+        if !self.comparisons.is_empty() {
+            fs_err::write(page.with_extension("svg"), super::chart::draw(&self.comparisons))?;
         }
         Ok(())
     }
+}
+
+/// Each row comes with its limit if it has one, and whether it is within that.
+fn table(
+    [titles, alignments]: [&str; 2],
+    rows: impl Iterator<Item = (String, Option<(String, bool)>)>,
+    shows_targets: bool,
+) -> String {
+    let mut text = if shows_targets {
+        format!("{titles} Target | Met |\n{alignments}--:|---|\n")
+    } else {
+        format!("{titles}\n{alignments}\n")
+    };
+    for (row, target) in rows {
+        text += &match target {
+            _ if !shows_targets => format!("{row}\n"),
+            Some((limit, true)) => format!("{row} {limit} | yes |\n"),
+            Some((limit, false)) => format!("{row} {limit} | **no** |\n"),
+            None => format!("{row} | |\n"),
+        };
+    }
+    text
 }
 
 /// To about three digits.
@@ -147,5 +203,16 @@ mod tests {
             )
         );
         assert!(report.without_targets(1).ends_with("| a | 0.9 × |\n| b | 123 MB/s |\n"));
+    }
+
+    #[test]
+    fn a_comparison_is_judged_by_its_wall_time() {
+        let (ours, theirs) =
+            (Times { wall: 3.0, processor: 9.0 }, Times { wall: 10.0, processor: 18.0 });
+        let row = Comparison { what: "a", peer: "b", ours, theirs, limit: Some(0.35) };
+        let report = Report { comparisons: vec![row], ..Report::default() };
+        let figures = "| a | b | 3 s | 10 s | 0.3 × | 9 s | 18 s | 0.5 × |";
+        assert!(report.with_targets(1).contains(&format!("{figures} ≤ 0.35 × | yes |\n")));
+        assert!(report.without_targets(1).contains(&format!("{figures}\n")));
     }
 }

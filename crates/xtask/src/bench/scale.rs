@@ -191,15 +191,8 @@ fn affected(bench: &Bench, site: &Site) -> Result<[f64; 2]> {
 fn graph(bench: &Bench, site: &Site) -> Result<f64> {
     let [seconds] = bench.medians("graph", |_| {
         site.bazel("clean --expunge")?;
-        let client = site.processor_time(
-            &site.bazel_command("run @rules_terraform//terraform:stack -- graph"),
-        )?;
-        let pid = fs_err::read_to_string(site.output_base().join("server/server.pid.txt"))?;
-        let figures = fs_err::read_to_string(format!("/proc/{}/stat", pid.trim()))?;
-        // After the name come eleven other fields, and then four times in hundredths of a second.
-        let after_name = figures.rsplit(')').next().unwrap_or("").split_whitespace();
-        let ticks = after_name.skip(11).take(4).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
-        Ok([client + ticks / 100.0])
+        let command = site.bazel_command("run @rules_terraform//terraform:stack -- graph");
+        Ok([site.times(&command)?.processor + site.server_processor_time()?])
     })?;
     Ok(seconds)
 }

@@ -1,8 +1,9 @@
 //! A scratch workspace with its own home and caches, and ways to measure what runs in it.
 
-use super::Bench;
+use super::{Bench, processes};
 use anyhow::{Context, Result, ensure};
 use std::{
+    ops::Add,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Instant,
@@ -10,6 +11,21 @@ use std::{
 use testkit::OfflineBazel;
 
 pub const MIB: f64 = (1 << 20) as f64;
+
+/// In seconds.
+#[derive(Clone, Copy)]
+pub struct Times {
+    pub wall: f64,
+    pub processor: f64,
+}
+
+impl Add for Times {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { wall: self.wall + other.wall, processor: self.processor + other.processor }
+    }
+}
 
 pub struct Site<'a> {
     bench: &'a Bench<'a>,
@@ -98,16 +114,23 @@ impl<'a> Site<'a> {
         command
     }
 
-    /// Seconds, and the peak memory in MiB. GNU time measures that, since a child of ours would
-    /// start with our own peak.
+    /// Seconds, and the peak memory of the largest process in MiB. GNU time measures that, since a
+    /// child of ours would start with our own peak.
     pub fn cost(&self, command: &Command) -> Result<[f64; 2]> {
         let (time, memory) = self.time(command, "%M")?;
         Ok([time, memory / 1024.0])
     }
 
-    /// The processor's seconds for the command and all that it starts.
-    pub fn processor_time(&self, command: &Command) -> Result<f64> {
-        Ok(self.time(command, "%U %S")?.1)
+    /// The processor's time is that of the command and of all that it starts and waits for.
+    pub fn times(&self, command: &Command) -> Result<Times> {
+        let (wall, processor) = self.time(command, "%U %S")?;
+        Ok(Times { wall, processor })
+    }
+
+    /// The processor's seconds for Bazel's server since it started. No command waits for that.
+    pub fn server_processor_time(&self) -> Result<f64> {
+        let id = fs_err::read_to_string(self.output_base().join("server/server.pid.txt"))?;
+        processes::processor_time(id.trim().parse()?)
     }
 
     /// Seconds, and the sum of the figures that GNU time gives for `format`.
