@@ -40,6 +40,41 @@ fn a_private_package_is_downloaded_once_for_all_hubs_and_without_the_token() {
 }
 
 #[test]
+fn the_build_after_a_resolution_asks_no_server_where_a_package_is() {
+    let context = &BazelContext::new("terraform");
+    let host = context.remote.secure_host();
+    let serve =
+        |name: &str| serve_zip(context, &format!("{name}.zip"), &[("main.tf", &text_output(name))]);
+    // Bazel downloads the first, and we do the second.
+    context.remote.publish_module("cached/plain/null", "1.0.0", &serve("plain"));
+    let signed = serve("signed") + "?sig=planted";
+    context.remote.publish_module("cached/signed/null", "1.0.0", &signed);
+    let moved = Response::status(204).header("X-Terraform-Get", &serve("moved"));
+    context.remote.serve("/moved", moved);
+    let repository = GitRepository::new(context, "acme/cached");
+    repository.serve_archives(&[&repository.commit(&[("main.tf", &text_output("git"))])]);
+    context.remote.publish_module("cached/git/null", "1.0.0", "github.com/acme/cached");
+    let sources = [
+        ("plain", format!("{host}/cached/plain/null")),
+        ("signed", format!("{host}/cached/signed/null")),
+        ("moved", format!("https://{host}/moved")),
+        // Behind a `host` block, not even a location on GitHub is recorded.
+        ("git", "cached/git/null".to_owned()),
+    ];
+    let calls = sources.iter().map(|(name, source)| call_and_show(name, source, ""));
+    write_app(context, &calls.collect::<String>());
+    context.bazel("query @deps//:all").passes().never_says("planted");
+    assert_ne!(context.requests(), [""; 0]);
+
+    let plan = context.bazel("run //app:run -- plan -no-color");
+    plan.passes().never_says("planted");
+    for (name, _) in sources {
+        plan.says(&format!("= \"{name}\""));
+    }
+    assert_eq!(context.requests(), [""; 0]);
+}
+
+#[test]
 fn a_signed_location_that_is_refused_is_never_printed() {
     let context = &BazelContext::new("terraform");
     let site = format!("https://{}", context.remote.secure_host());

@@ -19,6 +19,8 @@ fn each_cause_is_printed_once_and_stops_only_what_needs_the_thing() {
     let root = |dir: &str, main: &str| context.root(dir, main, &format!("deps = ['@tf//{dir}']"));
     root("pinned", &call("m", "acme/pinned/null", ""));
     context.bazel("query @tf//pinned:all").passes();
+    // As in another clone, where the pinned archive is in no cache.
+    support::remove_tree(&context.server().home.join("repository_cache/content_addressable"));
     root("private", &call("m", "acme/private/null", ""));
     root("open", &call("m", "acme/open/null", ""));
     root("forged", &requiring(&[("acme/forged", "1.0.0")]));
@@ -34,7 +36,7 @@ fn each_cause_is_printed_once_and_stops_only_what_needs_the_thing() {
     });
     let validate_all = || context.test("--keep_going --test_lang_filters=terraform_validate //...");
     let outcome = validate_all();
-    outcome.fails().says("//open:validate PASSED").never_says("Traceback");
+    outcome.fails().says("//open:validate PASSED").never_says("Traceback").never_says("Cache miss");
     for cause in [
         "private/null/versions failed: 401",
         "pinned/null/1.0.0/download failed: 401",

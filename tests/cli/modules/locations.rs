@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use support::{
     GitRepository,
     fixture::{CliContext, Module},
-    remote_modules::{call, call_and_show, serve_zip, text_output},
+    remote_modules::{call, call_and_show, publish, serve_zip, text_output},
     requiring,
 };
 use testkit::{Response, archive, host_platform};
 
+const DISCOVERY: &str = "/.well-known/terraform.json";
 const DOWNLOAD: &str = "/v1/modules/acme/m/null/1.0.0/download";
 
 /// Calls a module of a registry that has no `host` block, so that its location could be recorded.
@@ -39,6 +40,43 @@ fn a_location_that_may_be_signed_is_asked_for_again_and_never_kept() {
     plan(context).passes().says("m = \"signed\"").never_says("planted");
     let said = context.facts().to_string() + &context.take_fetch_messages();
     assert!(!said.contains("planted"), "{said}");
+}
+
+#[test]
+fn a_clone_with_pins_and_no_cache_discovers_the_registry_once_for_all_packages() {
+    let context = &CliContext::new("terraform");
+    let (mut calls, mut wanted) = (String::new(), vec![DISCOVERY.to_owned()]);
+    for name in ["a", "b", "c"] {
+        let module = format!("acme/{name}/null");
+        publish(context, &module, "1.0.0", &text_output(name));
+        calls += &call(name, &format!("{}/{module}", context.remote.secure_host()), "");
+        wanted.push(format!("/v1/modules/{module}/1.0.0/download"));
+        wanted.push(format!("/archives/{module}-1.0.0.zip"));
+    }
+    write_app(context, &calls);
+    resolve(context, &resolve_request(context));
+    support::remove_tree(&context.scratch.path().join("notes"));
+    context.requests();
+
+    context.build("//app:run");
+    let mut requests = context.requests();
+    requests.sort();
+    wanted.sort();
+    assert_eq!(requests, wanted);
+}
+
+#[test]
+fn a_registry_that_has_only_just_moved_is_found() {
+    let context = &CliContext::new("terraform");
+    let url = serve_zip(context, "m.zip", &[("main.tf", &text_output("moved"))]);
+    write_call(context, &url);
+    resolve(context, &resolve_request(context));
+
+    context.remote.serve(DISCOVERY, Response::json(&json!({"modules.v1": "/v2/"})));
+    context.remote.serve(DOWNLOAD, Response::status(404));
+    let answer = Response::status(204).header("X-Terraform-Get", &url);
+    context.remote.serve("/v2/acme/m/null/1.0.0/download", answer);
+    plan(context).passes().says("m = \"moved\"");
 }
 
 #[test]

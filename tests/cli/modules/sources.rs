@@ -132,10 +132,9 @@ fn every_download_reply_and_kind_of_location_works(context: &CliContext) {
     for (name, _, _, text) in &replies {
         outcome.passes().says(&format!("{name} = \"{text}\""));
     }
-    // Fetching asks the registry again, except for "github", whose location is recorded, and for
-    // "both", whose package is also another's.
+    // The packages' repositories use what the resolution has just discovered.
     let discoveries = context.requests().iter().filter(|path| path.contains(".well-known")).count();
-    assert_eq!(discoveries, 1 + (replies.len() - 2));
+    assert_eq!(discoveries, 1);
     assert!(!context.facts().to_string().contains(&*context.home.path().to_string_lossy()));
 }
 

@@ -68,7 +68,9 @@ pub struct Request {
 /// Fills the repository of one package. If that cannot be had, the problem takes its place.
 pub fn install(step: &Step, Request { spec, repository }: Request) -> StepResult<Filled> {
     let file = Path::new("package.zip");
-    match spec.fetch(&Network::new(step, spec.engine)) {
+    let mut network = Network::new(step, spec.engine);
+    network.is_all_pinned = true;
+    match spec.fetch(&network) {
         Ok(package) => {
             fs_err::rename(package, file)?;
             Ok(Filled { reproducible: true, ..Filled::default() })

@@ -11,7 +11,7 @@ use crate::{
 };
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use std::path::{Path, PathBuf};
-use tf_address::{Checksum, GitSource, Location, RegistryModule, path};
+use tf_address::{Checksum, GitSource, Location, Package, RegistryModule, path};
 use tf_base::{Problem, Result, digest, problem};
 use tf_config::{expand_subdir, write_package};
 
@@ -106,6 +106,9 @@ impl Spec {
     /// A recorded location may have moved or expired, so its failure only makes us ask again.
     fn fetch_from_anywhere(&self, network: &Network) -> StepResult<()> {
         let Some(address) = &self.recorded else {
+            if self.must_ask_for_location() && self.fetch_from_cache(network)? {
+                return Ok(());
+            }
             return self.fetch_from(network, &self.locate(network)?);
         };
         let outcome = Located::received(network, address)
@@ -118,6 +121,34 @@ impl Spec {
             return outcome;
         }
         self.fetch_from(network, &located)
+    }
+
+    fn must_ask_for_location(&self) -> bool {
+        match &self.origin {
+            Origin::Address(address) => Location::parse(address.expose())
+                .is_ok_and(|location| matches!(location.package, Package::Redirect(_))),
+            Origin::Registry { .. } => true,
+        }
+    }
+
+    /// Tells whether Bazel's cache had the pinned archive, as it does once the package has been pinned
+    /// on this machine. Nobody then has to say where the package is.
+    fn fetch_from_cache(&self, network: &Network) -> StepResult<bool> {
+        let Some(integrity) = &self.pin.integrity else { return Ok(false) };
+        let Some(file) = network.find_in_cache(&self.name, &sha256_of(integrity)?)? else {
+            return Ok(false);
+        };
+        match &self.pin.commit {
+            Some(commit) => self.store_archive_of(network.step, commit, &file),
+            None => store(network.step, &self.pin, || archive::read(&file)).map(|()| true),
+        }
+    }
+
+    /// Tells whether GitHub's archive will do. Bazel's cache goes by the checksum alone, which is stale
+    /// if someone has edited the commit.
+    fn store_archive_of(&self, step: &Step, commit: &str, file: &Path) -> StepResult<bool> {
+        Ok(archive::commit_of(file) == Some(commit.to_lowercase())
+            && store_git_archive(step, &self.pin, file)?)
     }
 
     fn locate(&self, network: &Network) -> StepResult<Located> {
@@ -158,11 +189,7 @@ impl Spec {
     ) -> StepResult<()> {
         if sha256.is_some() {
             match github::download(network, source, commit, sha256) {
-                // Bazel's cache goes by the checksum alone, which is stale if someone has edited the commit.
-                Ok(Some(file))
-                    if archive::commit_of(&file) == Some(commit.to_lowercase())
-                        && store_git_archive(network.step, &self.pin, &file)? =>
-                {
+                Ok(Some(file)) if self.store_archive_of(network.step, commit, &file)? => {
                     return Ok(());
                 }
                 Err(Stop::Pending) => return Err(Stop::Pending),

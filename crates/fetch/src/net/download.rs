@@ -50,6 +50,12 @@ impl Network<'_> {
         Ok(file)
     }
 
+    /// The file with this checksum, if Bazel's repository cache has it.
+    pub fn find_in_cache(&self, what: &str, sha256: &str) -> StepResult<Option<PathBuf>> {
+        // With no URL, Bazel only looks there.
+        self.ask_bazel(cache_request("cached", what, Vec::new(), sha256))
+    }
+
     /// Bazel's repository cache still applies, because it finds a file by its checksum alone.
     fn download_ourselves(
         &self,
@@ -57,16 +63,8 @@ impl Network<'_> {
         link: &Link,
         sha256: Option<&str>,
     ) -> StepResult<Option<PathBuf>> {
-        let cache_request = |purpose: &str, urls: Vec<String>, sha256: &str| Download {
-            urls,
-            login: None,
-            sha256: sha256.to_owned(),
-            output: format!("{purpose}-{}", digest::fingerprint(&[sha256])),
-            what: what.to_owned(),
-        };
-        // With no URL, Bazel only looks in the cache.
         if let Some(sha256) = sha256
-            && let Some(cached) = self.ask_bazel(cache_request("cached", Vec::new(), sha256))?
+            && let Some(cached) = self.find_in_cache(what, sha256)?
         {
             return Ok(Some(cached));
         }
@@ -85,7 +83,7 @@ impl Network<'_> {
 
         // A download from our file puts it into the cache. If that fails, we still have the file.
         if let Ok(url) = Url::from_file_path(&file) {
-            self.ask_bazel(cache_request("stored", vec![url.into()], &actual))?;
+            self.ask_bazel(cache_request("stored", what, vec![url.into()], &actual))?;
         }
         Ok(Some(file))
     }
@@ -110,6 +108,16 @@ impl Network<'_> {
             return Err(download_failed(link));
         }
         self.download(what, link, None)?.ok_or_else(|| download_failed(link))
+    }
+}
+
+fn cache_request(purpose: &str, what: &str, urls: Vec<String>, sha256: &str) -> Download {
+    Download {
+        urls,
+        login: None,
+        sha256: sha256.to_owned(),
+        output: format!("{purpose}-{}", digest::fingerprint(&[sha256])),
+        what: what.to_owned(),
     }
 }
 

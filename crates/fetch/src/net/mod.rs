@@ -6,6 +6,7 @@ mod http;
 mod link;
 mod mirror;
 mod outages;
+mod recent_discovery;
 mod redirect;
 mod registry;
 
@@ -30,6 +31,8 @@ pub struct Network<'a> {
     pub engine: Engine,
     /// Whether to wait the full time even for a host that did not answer an earlier command.
     pub is_patient: bool,
+    /// Whether a pin will check all that is fetched, so that an outdated address cannot change it.
+    pub is_all_pinned: bool,
     config: OnceLock<Result<CliConfig, Problem>>,
     client: OnceLock<Result<reqwest::blocking::Client, Problem>>,
     /// By host. They stay in memory, so that no token is written to the scratch directory.
@@ -39,7 +42,7 @@ pub struct Network<'a> {
 impl<'a> Network<'a> {
     pub fn new(step: &'a Step, engine: Engine) -> Self {
         let (config, client, tokens) = Default::default();
-        Self { step, engine, is_patient: false, config, client, tokens }
+        Self { step, engine, is_patient: false, is_all_pinned: false, config, client, tokens }
     }
 
     pub fn config(&self) -> StepResult<&CliConfig> {

@@ -14,6 +14,8 @@ use tf_lockfile::hash;
 use tf_protocol::{Engine, names, unknown_backend_host};
 use url::Url;
 
+const MODULE_SERVICE: &str = "modules.v1";
+
 /// Where one provider package is.
 #[derive(Serialize, Deserialize)]
 pub enum ProviderArchive {
@@ -99,40 +101,62 @@ impl Network<'_> {
         module: &RegistryModule,
         version: &str,
     ) -> StepResult<ModuleLocation> {
+        self.step.once(&["location", &module.to_string(), version], || {
+            let rest = format!("{version}/download");
+            let Some(noted) = self.noted_module_endpoint(module, &rest)? else {
+                return self.module_location_at(
+                    &self.module_endpoint(module, &rest)?,
+                    module,
+                    version,
+                );
+            };
+            // The registry may have moved since the note was made.
+            self.module_location_at(&noted, module, version).or_else(|failure| {
+                match self.module_endpoint(module, &rest) {
+                    Ok(url) if url != noted => self.module_location_at(&url, module, version),
+                    _ => Err(failure),
+                }
+            })
+        })
+    }
+
+    fn module_location_at(
+        &self,
+        url: &Url,
+        module: &RegistryModule,
+        version: &str,
+    ) -> StepResult<ModuleLocation> {
         #[derive(Deserialize)]
         struct Answer {
             location: String,
             use_registry_credentials: Option<bool>,
         }
-        self.step.once(&["location", &module.to_string(), version], || {
-            let url = self.module_endpoint(module, &format!("{version}/download"))?;
-            let missing =
-                || self.no_such_module(module, &format!("has no download for version {version}"));
-            let reply = self.ask(&url, &module.host)?.ok_or_else(missing)?;
-            let header = reply
-                .terraform_get()
-                .map(|location| Answer { location, use_registry_credentials: None });
-            let body = reply.json().ok().filter(|body: &Answer| !body.location.is_empty());
-            let answer = if self.engine.dialect().prefers_location_in_body {
-                body.or(header)
-            } else {
-                header.or(body)
-            };
-            let answer = answer.ok_or_else(|| reply.unexpected("it names no location"))?;
+        let missing =
+            || self.no_such_module(module, &format!("has no download for version {version}"));
+        let reply = self.ask(url, &module.host)?.ok_or_else(missing)?;
+        let header = reply
+            .terraform_get()
+            .map(|location| Answer { location, use_registry_credentials: None });
+        let body = reply.json().ok().filter(|body: &Answer| !body.location.is_empty());
+        let answer = if self.engine.dialect().prefers_location_in_body {
+            body.or(header)
+        } else {
+            header.or(body)
+        };
+        let answer = answer.ok_or_else(|| reply.unexpected("it names no location"))?;
 
-            // Unlike a provider's, the location resolves against the URL before any redirect.
-            let Some(needs_token) = answer.use_registry_credentials else {
-                return Ok(ModuleLocation::Source(redirect::absolute(&url, answer.location)));
-            };
-            let url = url
-                .join(&answer.location)
-                .map_err(|_| reply.unexpected("its location is not a URL"))?;
-            let mut link = Link::received(SafeUrl::new(url));
-            if needs_token {
-                link.token_host = Some(module.host.clone());
-            }
-            Ok(ModuleLocation::Archive(link))
-        })
+        // Unlike a provider's, the location resolves against the URL before any redirect.
+        let Some(needs_token) = answer.use_registry_credentials else {
+            return Ok(ModuleLocation::Source(redirect::absolute(url, answer.location)));
+        };
+        let url = url
+            .join(&answer.location)
+            .map_err(|_| reply.unexpected("its location is not a URL"))?;
+        let mut link = Link::received(SafeUrl::new(url));
+        if needs_token {
+            link.token_host = Some(module.host.clone());
+        }
+        Ok(ModuleLocation::Archive(link))
     }
 
     /// Some registries answer 404 to hide a private module. So without a token, it may be there after all.
@@ -157,12 +181,25 @@ impl Network<'_> {
         self.get(&Link::api(url, host), Expect::Metadata)
     }
 
-    /// What a host offers does not follow from the workspace's files, so it is never remembered.
+    /// What a host offers does not follow from the workspace's files, so a failure is never remembered.
     fn module_endpoint(&self, module: &RegistryModule, rest: &str) -> StepResult<Url> {
-        match self.endpoint(&module.host, "modules.v1", &format!("{}/{rest}", module.path)) {
+        match self.endpoint(&module.host, MODULE_SERVICE, &format!("{}/{rest}", module.path)) {
             Err(Stop::Permanent(problem)) => Err(Stop::Transient(problem)),
             other => other,
         }
+    }
+
+    /// What `module_endpoint` would have given a moment ago, if that spares a request.
+    fn noted_module_endpoint(
+        &self,
+        module: &RegistryModule,
+        rest: &str,
+    ) -> StepResult<Option<Url>> {
+        if !self.is_all_pinned || self.config()?.services(&module.host)?.is_some() {
+            return Ok(None);
+        }
+        let base = self.noted_module_registry(&module.host);
+        Ok(base.and_then(|base| below(&base, &format!("{}/{rest}", module.path)).ok()))
     }
 
     fn endpoint(&self, host: &str, service: &str, path: &str) -> StepResult<Url> {
@@ -171,7 +208,11 @@ impl Network<'_> {
             None if host == names::BACKEND_HOST_ALIAS => {
                 return Err(Stop::Transient(unknown_backend_host()));
             }
-            None => self.step.once(&["discovery", host], || self.discover(host))?,
+            None => self.step.once(&["discovery", host], || {
+                let services = self.discover(host)?;
+                self.note_module_registry(host, services.get(MODULE_SERVICE))?;
+                Ok(services)
+            })?,
         };
         let base = services.get(service).ok_or_else(|| {
             Stop::Permanent(
@@ -179,8 +220,7 @@ impl Network<'_> {
                     .fix("correct the host name"),
             )
         })?;
-        let url = Url::parse(&format!("{}/{path}", base.trim_end_matches('/')));
-        url.map_err(|why| {
+        below(base, path).map_err(|why| {
             let problem =
                 Problem::new(format!("the {service} address of {host} is not a URL: {why}"));
             Stop::Transient(problem.fix("correct its host block in the CLI configuration"))
@@ -202,4 +242,8 @@ impl Network<'_> {
             .filter_map(|(id, base)| Some((id, reply.join(base.as_str()?).ok()?.into())));
         Ok(services.collect())
     }
+}
+
+fn below(base: &str, path: &str) -> Result<Url, url::ParseError> {
+    Url::parse(&format!("{}/{path}", base.trim_end_matches('/')))
 }

@@ -66,6 +66,12 @@ impl<'a> Site<'a> {
         self.server.home.join("output_base")
     }
 
+    /// Removes all that a resolution leaves on this machine, apart from the pins.
+    pub fn forget_downloads(&self) -> Result<()> {
+        testkit::remove_tree(&self.server.home.join("repository_cache/content_addressable"))?;
+        testkit::remove_tree(&self.output_base().join("rules_terraform_notes"))
+    }
+
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         fs_err::create_dir_all(self.path(name).with_file_name(""))?;
         Ok(fs_err::write(self.path(name), text)?)
