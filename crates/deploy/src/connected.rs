@@ -12,7 +12,6 @@ use tf_base::{
     console::{self, Stream},
 };
 use tf_engine::{EngineCommand, Invocation};
-use tf_protocol::BackendTraits;
 use tf_stage::Captured;
 
 pub struct Connected<'d, 'a> {
@@ -79,7 +78,7 @@ impl<'a> Deployment<'a> {
         if saved_plan.is_none() {
             self.keep_path_of_state();
         }
-        self.allow_cut_schemas(&location);
+        self.let_relay_read_state(&location);
         let state_file = link.map(|link| link.real);
         Ok(Connected {
             deployment: self,
@@ -89,17 +88,6 @@ impl<'a> Deployment<'a> {
             follows_state,
             state: None,
         })
-    }
-
-    /// A backend that may run plans elsewhere also needs the schemas in order to save state.
-    fn allow_cut_schemas(&mut self, location: &StateLocation) {
-        let kind = location.address.as_ref().map_or("local", |address| &address.kind);
-        let query = self.query(EngineCommand::StatePull, &[]);
-        if let Some(cut_schemas) = &mut self.runner.cut_schemas
-            && !BackendTraits::of(kind).may_run_remotely
-        {
-            cut_schemas.state_query = Some(query);
-        }
     }
 
     fn needs_backend(&self) -> bool {

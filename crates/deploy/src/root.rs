@@ -49,6 +49,8 @@ pub struct Root<'a> {
     pub is_copied_natively: bool,
     /// Those of its copies that exist. Each may hold state.
     pub native_copies: Vec<PathBuf>,
+    /// As [`tf_protocol::member::Change::shared_schemas`].
+    pub shared_schemas: Option<PathBuf>,
     /// The files that the engine loads from the root module, although they are not declared.
     pub(crate) undeclared_files: Vec<AddedFile>,
     /// Those of `local_var_files` that are not there.
@@ -82,6 +84,7 @@ impl<'a> Root<'a> {
             piped_variables: EngineEnv::default(),
             is_copied_natively: false,
             native_copies: Vec::new(),
+            shared_schemas: None,
             undeclared_files: Vec::new(),
             missing_variable_files: Vec::new(),
             checkout: None,

@@ -175,6 +175,9 @@ pub struct Change {
     pub gives_outputs: bool,
     /// The outputs that `inputs_from` names, by their binary's label.
     pub upstream: BTreeMap<Label, Outputs>,
+    /// Where the roots of this run leave providers' schemas for each other. The first to need the
+    /// directory makes it, and the stack removes it.
+    pub shared_schemas: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,8 +10,11 @@ pub struct Setup {
     /// A type is kept if it is one of these. Without them, all are kept.
     pub words: Option<Words>,
     /// A type is also kept if this prints its name, and all are kept if this fails. It runs when the
-    /// engine first asks for a schema. By then the engine has locked its state, so nobody can add to that.
+    /// engine first asks for a schema. By then the engine has locked its state and read it.
     pub state_query: Option<Query>,
+    /// If not, a type may leave the state just after the engine has read it. So the query then also
+    /// runs before the engine starts.
+    pub is_state_locked: bool,
     /// If not, nothing that the engine asks for can reach infrastructure.
     pub may_configure: bool,
 }
@@ -27,6 +30,9 @@ pub struct Relayed {
     pub protocol: u8,
     /// What the engine gets. Without it, the provider is asked.
     pub schema: Option<Schema>,
+    /// Holds its whole reply for other relays, which have the same program and environment. The first to
+    /// ask the provider writes this.
+    pub shared_schema: Option<PathBuf>,
     /// Whether it starts while the engine does, and not on the first call.
     pub starts_early: bool,
     /// How many configurations of it there can be. The engine never says that it is done with a

@@ -68,15 +68,15 @@ impl Schema {
         }
     }
 
-    /// Keeps the types that the configuration or the state names, and those that the engine may suggest.
-    pub fn cut(&self, configuration: &Words, state: &Words) -> Result<Self> {
+    /// Keeps the types that the configuration or one of the states names, and those that the engine may suggest.
+    pub fn cut(&self, configuration: &Words, states: &[&Words]) -> Result<Self> {
         if self.message.len() < SMALLEST_TO_CUT {
             return Ok(self.clone());
         }
         let written = configuration.like_type_names();
         self.keep(|name| {
             configuration.may_name(name)
-                || state.may_name(name)
+                || states.iter().any(|state| state.may_name(name))
                 || written.iter().any(|word| could_be_meant(word, name))
         })
     }

@@ -1,12 +1,14 @@
-//! The schemas that a plan was made with. With them it can be shown without a provider.
+//! The relay for a plan that has been made. With the schemas that it was made with, it can be shown
+//! without a provider.
 
-use super::{CutSchemas, Known};
+use super::{CutSchemas, Known, LOCAL_PROVISIONER, Relaying, environment_of_schemas};
 use std::{
     collections::BTreeMap,
     io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
 };
 use tf_base::Result;
+use tf_engine::{EngineCommand, EngineEnv};
 use tf_relay::{Schema, Words};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
@@ -23,15 +25,46 @@ pub(super) struct LastPlan {
 }
 
 /// Any other plan, unless it is encrypted.
-pub(super) struct PlanFile {
+struct PlanFile {
     /// Those of its own copies of the configuration and the state.
-    pub words: Words,
+    words: Words,
     /// By the provider's address. One is missing if the plan was made with another build of that.
-    pub schemas: BTreeMap<String, Schema>,
+    schemas: BTreeMap<String, Schema>,
+}
+
+impl CutSchemas {
+    /// For `show` or `apply` of a plan.
+    pub(super) fn for_plan(
+        &self,
+        file: &Path,
+        kind: EngineCommand,
+        env: &EngineEnv,
+    ) -> Option<Relaying> {
+        let applies = kind == EngineCommand::Apply;
+        let own = self.last_plan.as_ref().filter(|plan| {
+            plan.file == file && (!applies || plan.environment == environment_of_schemas(env))
+        });
+        let (words, schemas, has_provisioner) = match own {
+            Some(plan) => (None, plan.schemas.clone(), plan.has_provisioner),
+            None => {
+                let PlanFile { words, mut schemas } = PlanFile::read(file, &self.providers).ok()?;
+                // They come from another environment. A plan is best shown with them, but no more.
+                if applies {
+                    schemas.clear();
+                }
+                let has_provisioner = words.contains(LOCAL_PROVISIONER);
+                (Some(words), schemas, has_provisioner)
+            }
+        };
+        if applies && has_provisioner {
+            return None;
+        }
+        Some(Relaying { setup: self.setup(kind, env, words, schemas), plan: None })
+    }
 }
 
 impl PlanFile {
-    pub fn read(file: &Path, providers: &[Known]) -> Result<Self> {
+    fn read(file: &Path, providers: &[Known]) -> Result<Self> {
         let mut zip = ZipArchive::new(io::Cursor::new(fs_err::read(file)?))?;
         let (mut words, mut stored) = (Words::default(), BTreeMap::<String, Schema>::new());
         for index in 0..zip.len() {

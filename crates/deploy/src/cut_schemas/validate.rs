@@ -4,8 +4,8 @@ use super::{CutSchemas, Modules};
 use crate::{Deployment, Streams};
 use std::collections::BTreeMap;
 use tf_base::{Result, problem};
-use tf_engine::{EngineCommand, Invocation};
-use tf_relay::{Schema, Setup, Words};
+use tf_engine::{EngineCommand, EngineEnv, Invocation};
+use tf_relay::{Schema, Setup};
 use tf_stage::Captured;
 
 /// How the names start of the variables that Bazel, the shell and we set, and that mean nothing to a schema.
@@ -27,7 +27,7 @@ impl Deployment<'_> {
         if let Some(name) = self.runner.env.variables().into_keys().find(|name| !is_usual(name)) {
             return Err(problem!("the variable {name} could change the result"));
         }
-        cut_schemas.validation = Some(cut_schemas.setup_from_build()?);
+        cut_schemas.validation = Some(cut_schemas.setup_from_build(&self.runner.env)?);
         let printed = self.run(validate, Streams::silent());
         // The plain engine may run next.
         let has_relayed = self.runner.cut_schemas.take().is_some_and(|it| it.has_relayed);
@@ -40,15 +40,14 @@ impl Deployment<'_> {
 }
 
 impl CutSchemas {
-    fn setup_from_build(&self) -> Result<Setup> {
+    fn setup_from_build(&self, env: &EngineEnv) -> Result<Setup> {
         let words = Modules::read(self.engine, &self.dir)?.words()?;
         let mut schemas = BTreeMap::new();
         for known in self.providers.iter().filter(|known| known.installed.required) {
             let whole = Schema::from_bytes(&fs_err::read(&known.saved_schema)?)?;
-            schemas
-                .insert(known.installed.address.to_string(), whole.cut(&words, &Words::default())?);
+            schemas.insert(known.installed.address.to_string(), whole.cut(&words, &[])?);
         }
-        let mut setup = self.setup(EngineCommand::Validate, None, schemas);
+        let mut setup = self.setup(EngineCommand::Validate, env, None, schemas);
         // A check installs no other.
         setup.providers.retain(|provider| provider.schema.is_some());
         Ok(setup)

@@ -85,6 +85,17 @@ impl BackendSettings {
         Ok(BackendAddress { kind: kind.to_owned(), parts })
     }
 
+    /// Whether the backend is known to lock its state with these settings.
+    pub fn locks_state(&self, kind: &str) -> bool {
+        let is_set = |name| self.get(name).is_ok_and(|value| value.is_some_and(|it| it != "false"));
+        match kind {
+            "azurerm" | "gcs" | "kubernetes" | "local" | "pg" => true,
+            "http" => is_set("lock_address"),
+            "s3" => is_set("use_lockfile") || is_set("dynamodb_table"),
+            _ => false,
+        }
+    }
+
     fn get(&self, name: &str) -> Result<Option<String>> {
         let value = match (self.0.get(name), name.split_once('.')) {
             (Some(value), _) => value.clone()?,

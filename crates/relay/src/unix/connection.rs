@@ -109,6 +109,7 @@ impl Connection {
             "PrepareProviderConfig" | "ValidateProviderConfig" => {
                 let body = grpc::read_body(request.body_mut()).await?;
                 *self.validation.lock().await = Some((method.clone(), body.clone()));
+                provider.make_room().await;
                 provider.shared_process().await?.process.validate(&method, &body).await.map(Some)
             }
             "Stop" | "StopProvider" => provider.interrupt_unconfigured(&method).await.map(Some),

@@ -6,6 +6,7 @@
 
 mod connection;
 mod grpc;
+mod kept_types;
 mod process;
 mod provider;
 mod server;

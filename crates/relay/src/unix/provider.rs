@@ -3,37 +3,31 @@
 use super::{
     connection::Connection,
     grpc::{self, Reply},
+    kept_types::KeptTypes,
     process::Process,
 };
-use crate::{Query, Relayed, Schema, Words, schema::Identities};
+use crate::{Relayed, Schema, schema::Identities};
 use std::{
     collections::VecDeque,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-    time::Duration,
+    process::Command,
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
-use tf_base::{Result, os, problem};
+use tf_base::{Result, files, problem};
 use tokio::sync::{OnceCell, RwLock, RwLockReadGuard};
-
-/// Waiting any longer would cost more than the whole schema does.
-const TIME_TO_READ_STATE: Duration = Duration::from_secs(10);
 
 /// What all providers share.
 pub struct Run {
     /// Nobody else can enter this directory.
     pub sockets: PathBuf,
     pub may_configure: bool,
-    words: Option<Words>,
-    state_query: Option<Query>,
-    /// `None` inside if the state cannot be read.
-    state_words: OnceCell<Option<Words>>,
+    pub kept_types: KeptTypes,
 }
 
 pub struct Provider {
     pub relayed: Relayed,
     pub run: Arc<Run>,
-    /// What the first process has said, unless the runner has brought a schema.
+    /// What the provider has said, to this relay or to another. It is not needed if the runner has brought a schema.
     whole_schema: OnceLock<Schema>,
     cut_schema: OnceCell<Schema>,
     identities: OnceCell<Identities>,
@@ -50,46 +44,14 @@ pub struct Shared<'a> {
     _in_use: RwLockReadGuard<'a, OnceCell<Arc<Process>>>,
 }
 
-impl Run {
-    pub fn new(
-        sockets: &Path,
-        words: Option<Words>,
-        state_query: Option<Query>,
-        may_configure: bool,
-    ) -> Self {
-        let (sockets, state_words) = (sockets.to_owned(), OnceCell::new());
-        Self { sockets, may_configure, words, state_query, state_words }
-    }
-
-    async fn state_words(&self) -> Option<&Words> {
-        let read = || async {
-            let Some(query) = &self.state_query else { return Some(Words::default()) };
-            let command = query.command();
-            let reading = tokio::task::spawn_blocking(|| words_printed_by(command));
-            tokio::time::timeout(TIME_TO_READ_STATE, reading).await.ok()?.ok()?
-        };
-        self.state_words.get_or_init(read).await.as_ref()
-    }
-}
-
-fn words_printed_by(mut command: Command) -> Option<Words> {
-    os::end_with_this_thread(&mut command);
-    let printed = command.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-    if !printed.status.success() {
-        return None;
-    }
-    let mut words = Words::default();
-    words.add(&printed.stdout);
-    Some(words)
-}
-
 impl Provider {
     pub fn new(mut relayed: Relayed, run: &Arc<Run>) -> Self {
         let mut schema = relayed.schema.take();
+        let shared = relayed.shared_schema.as_deref().and_then(read_shared);
         Self {
             relayed,
             run: Arc::clone(run),
-            whole_schema: OnceLock::new(),
+            whole_schema: shared.map_or_else(OnceLock::new, OnceLock::from),
             identities: OnceCell::new_with(schema.as_mut().and_then(|it| it.identities.take())),
             cut_schema: OnceCell::new_with(schema),
             shared: RwLock::default(),
@@ -101,15 +63,13 @@ impl Provider {
     /// The schema for the engine.
     pub async fn schema(&self) -> Result<&Schema> {
         let cut = || async {
-            let state = self.run.state_words().await;
+            // The provider is starting meanwhile.
+            self.run.kept_types.read_state_after_engine().await;
             if self.whole_schema.get().is_none() {
                 self.shared_process().await?;
             }
             let whole = self.whole_schema.get().ok_or_else(|| problem!("there is no schema"))?;
-            match (&self.run.words, state) {
-                (Some(configuration), Some(state)) => whole.cut(configuration, state),
-                _ => Ok(whole.clone()),
-            }
+            self.run.kept_types.cut(whole).await
         };
         self.cut_schema.get_or_try_init(cut).await
     }
@@ -153,9 +113,9 @@ impl Provider {
     /// A process for this connection alone. It is the shared one once the calls to that have ended, or
     /// else a new one.
     pub async fn process_for(&self, connection: &Arc<Connection>) -> Result<Arc<Process>> {
-        if let Some(finished) = self.note_configured(connection) {
-            finished.retire().await;
-        }
+        let finished = self.take_finished();
+        lock(&self.configured).push_back(Arc::clone(connection));
+        retire(finished).await;
         let shared = self.shared.write().await.take();
         match shared {
             Some(process) => Ok(process),
@@ -163,24 +123,27 @@ impl Provider {
         }
     }
 
-    /// Gives a connection that must belong to an earlier phase, if there is one.
-    fn note_configured(&self, connection: &Arc<Connection>) -> Option<Arc<Connection>> {
-        let most = self.relayed.most_configurations?;
-        let mut configured = self.configured.lock().unwrap_or_else(PoisonError::into_inner);
-        configured.push_back(Arc::clone(connection));
-        if configured.len() > most { configured.pop_front() } else { None }
+    /// For a connection that the engine is about to configure. If there are as many as there can be in
+    /// one phase, the oldest is of an earlier phase, and its process is ended.
+    pub async fn make_room(&self) {
+        retire(self.take_finished()).await;
+    }
+
+    fn take_finished(&self) -> Option<Arc<Connection>> {
+        let (most, mut configured) = (self.relayed.most_configurations?, lock(&self.configured));
+        if configured.len() >= most { configured.pop_front() } else { None }
     }
 
     /// Every process that was started.
     pub fn processes(&self) -> Vec<Arc<Process>> {
-        self.all.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.all).clone()
     }
 
     async fn start(&self) -> Result<Arc<Process>> {
         let (process, greeting) =
             Process::start(Command::new(&self.relayed.program), &self.run.sockets)?;
         let process = Arc::new(process);
-        self.all.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&process));
+        lock(&self.all).push(Arc::clone(&process));
         process.connect(greeting).await?;
         if process.protocol() != Some(self.relayed.protocol) {
             return Err(problem!("the provider speaks another protocol than it did in the build"));
@@ -189,8 +152,28 @@ impl Provider {
         let known = self.cut_schema.get().or(self.whole_schema.get());
         if !known.is_some_and(Schema::is_optional) {
             let schema = process.ask_for_schema().await?;
+            if let Some(file) = self.relayed.shared_schema.clone().filter(|_| known.is_none()) {
+                let schema = schema.clone();
+                // If this fails, each relay asks for itself.
+                tokio::task::spawn_blocking(move || files::replace(&file, &schema.to_bytes()?));
+            }
             self.whole_schema.get_or_init(|| schema);
         }
         Ok(process)
     }
+}
+
+async fn retire(finished: Option<Arc<Connection>>) {
+    if let Some(connection) = finished {
+        connection.retire().await;
+    }
+}
+
+fn read_shared(file: &Path) -> Option<Schema> {
+    Schema::from_bytes(&files::read_if_present(file).ok()??).ok()
+}
+
+/// Nothing panics while it holds one of these.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

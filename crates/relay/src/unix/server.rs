@@ -2,6 +2,7 @@
 
 use super::{
     Channel, NAME, connection,
+    kept_types::KeptTypes,
     process::Process,
     provider::{Provider, Run},
 };
@@ -46,19 +47,24 @@ fn serve() -> Result<()> {
     let _outlives_interrupts = os::Supervisor::start()?;
     let socket = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut channel = Channel(BufReader::new(socket.try_clone()?));
-    let Setup { providers, words, state_query, may_configure } = channel.receive()?;
+    let Setup { providers, words, state_query, is_state_locked, may_configure } =
+        channel.receive()?;
 
     let (runtime, sockets) = (runtime()?, os::directory_for_sockets()?);
-    let run = Arc::new(Run::new(sockets.path(), words, state_query, may_configure));
+    let kept_types = KeptTypes::new(words, state_query);
+    let run = Arc::new(Run { sockets: sockets.path().to_owned(), may_configure, kept_types });
     let providers = providers.into_iter().map(|relayed| Arc::new(Provider::new(relayed, &run)));
     let providers = Vec::from_iter(providers);
     let outcome = runtime.block_on(async {
-        channel.send(&listen(&providers, &run))?;
         for provider in providers.iter().filter(|provider| provider.relayed.starts_early) {
             let provider = Arc::clone(provider);
             // A failure shows on the first call.
             tokio::spawn(async move { provider.shared_process().await.is_ok() });
         }
+        if !is_state_locked {
+            run.kept_types.read_state_before_engine().await;
+        }
+        channel.send(&listen(&providers, &run))?;
         // Nothing more is sent, so this only waits for the end.
         let _ = tokio::task::spawn_blocking(move || io::copy(&mut &socket, &mut io::sink())).await;
         Result::<_>::Ok(finish(&providers).await)

@@ -14,6 +14,7 @@ const REFUSED_FLAGS: [&str; 5] = ["backup", "json", "out", "state", "state-out"]
 
 /// `typed` is the command that the user gave the stack, with what `TF_CLI_ARGS` adds to it.
 pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i32> {
+    target.root.shared_schemas.clone_from(&change.shared_schemas);
     let missing_inputs = supply_inputs(target, change)?;
     let command = command_for(&target.root, typed, change)?;
     let entered = target.enter(Mode::Stack, command, |deployment| {

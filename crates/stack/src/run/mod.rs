@@ -25,8 +25,9 @@ use std::{
 use tf_base::{
     Label, Result,
     console::{self, Stream},
+    files,
     os::{self, Interrupt},
-    problem,
+    problem, random,
 };
 use tf_member::{Answer, Members};
 use tf_protocol::member::{self, Planned, Report, StateAddress, Task};
@@ -39,6 +40,8 @@ struct Run<'a> {
     graph: &'a Graph,
     options: &'a Options,
     run_id: String,
+    /// As [`member::Change::shared_schemas`].
+    shared_schemas: Option<PathBuf>,
     jobs: Jobs,
     /// The saved plans that are being applied.
     review: Option<&'a mut Review>,
@@ -92,6 +95,11 @@ pub fn record_that_none_started(
     Run::new(members, graph, selected, options, mpsc::channel().0).skip_the_rest();
 }
 
+/// Nobody can guess it, and so nobody can have prepared it.
+fn path_for_shared_schemas() -> Result<PathBuf> {
+    Ok(std::path::absolute(std::env::temp_dir())?.join(format!("schemas-{}", random::hex(16)?)))
+}
+
 pub fn all<'a>(
     members: &'a Members,
     graph: &'a Graph,
@@ -115,6 +123,10 @@ pub fn all<'a>(
             }
             run.skip_the_rest();
             run.note_settled_in_review();
+            if let Some(dir) = &run.shared_schemas {
+                // It is only a cache, among the temporary files.
+                let _ = files::remove(dir);
+            }
             return Ok(run.jobs);
         }
         run.show_progress();
@@ -144,6 +156,7 @@ impl<'a> Run<'a> {
             graph,
             options,
             run_id: new_run_id(),
+            shared_schemas: path_for_shared_schemas().ok(),
             jobs: Jobs::new(graph, selected, goal),
             review: None,
             states: graph.states(),

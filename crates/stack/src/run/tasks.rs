@@ -38,6 +38,7 @@ impl Run<'_> {
             is_summarised: !options.summary_files().is_empty(),
             gives_outputs: self.jobs.is_source(id),
             upstream: self.jobs.inputs(self.graph, id),
+            shared_schemas: self.shared_schemas.clone(),
         }))
     }
 
