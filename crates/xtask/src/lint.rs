@@ -1,6 +1,8 @@
-use anyhow::Result;
-use std::process::Command;
+use anyhow::{Context, Result, ensure};
+use std::{path::Path, process::Command};
 use testkit::{Toolbox, cargo, checkout, run};
+
+const MACOS: &str = "aarch64-apple-darwin";
 
 pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
     run(cargo().args(["fmt", "--all"]).args((!fix).then_some("--check")))?;
@@ -33,16 +35,52 @@ pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
         toolbox.go("gofmt")?.arg(if fix { "-w" } else { "-l" }).args(go_dirs).output()?;
     let said =
         String::from_utf8_lossy(&[unformatted.stdout, unformatted.stderr].concat()).into_owned();
-    anyhow::ensure!(said.is_empty(), "gofmt objects to:\n{said}");
+    ensure!(said.is_empty(), "gofmt objects to:\n{said}");
     run(toolbox.go("go")?.arg("vet").args(go_dirs))?;
 
-    run(cargo().args([
-        "clippy",
-        "--locked",
-        "--workspace",
-        "--all-targets",
-        "--",
-        "--deny",
-        "warnings",
-    ]))
+    run(&mut clippy(&["--workspace", "--all-targets"]))?;
+    check_for_macos()
+}
+
+fn clippy(selection: &[&str]) -> Command {
+    let mut command = cargo();
+    command.args(["clippy", "--locked"]).args(selection).args(["--", "--deny", "warnings"]);
+    command
+}
+
+/// Runs clippy on the helpers as macOS would compile them. That needs no Mac, since nothing is linked.
+fn check_for_macos() -> Result<()> {
+    if cfg!(all(target_os = "macos", target_arch = "aarch64")) {
+        // Clippy has just done so for the host.
+        return Ok(());
+    }
+    install_macos_library()?;
+    // ring's build script compiles C, which needs Apple's headers. Only a linker would read the
+    // result, so the C compiler and the archiver may do nothing.
+    let tools = ["CC", "AR"].map(|tool| (format!("{tool}_{MACOS}"), "true"));
+    run(clippy(&["--target", MACOS]).envs(tools))
+        .with_context(|| format!("the helpers do not pass clippy for {MACOS}"))
+}
+
+fn install_macos_library() -> Result<()> {
+    if has_macos_library()? {
+        return Ok(());
+    }
+    let advice = format!(
+        "Rust's standard library for {MACOS} is missing. Install it with `rustup target add {MACOS}`, \
+         or as rust-std-{MACOS} if your Rust is from conda-forge"
+    );
+    run(Command::new("rustup").args(["target", "add", MACOS])).context(advice.clone())?;
+    // The Rust in use may not be rustup's.
+    ensure!(has_macos_library()?, advice);
+    Ok(())
+}
+
+fn has_macos_library() -> Result<bool> {
+    let output = Command::new(std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))
+        .args(["--print", "target-libdir", "--target", MACOS])
+        .output()
+        .context("cannot start rustc")?;
+    ensure!(output.status.success(), "rustc failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(Path::new(String::from_utf8(output.stdout)?.trim_end()).is_dir())
 }

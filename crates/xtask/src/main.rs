@@ -25,7 +25,7 @@ enum Task {
     Demo,
     /// Run the tests, except the slow cases
     Test(test::Options),
-    /// Run rustfmt, buildifier, actionlint, gofmt, go vet and clippy
+    /// Run rustfmt, buildifier, actionlint, gofmt, go vet and clippy, the last for macOS too
     Lint {
         /// Rewrite what the formatters would complain of
         #[arg(long)]
