@@ -1,6 +1,7 @@
 //! The files of rules_terraform itself, for the cases that check them.
 
 use crate::Outcome;
+use std::{path::Path, process::Command};
 
 pub fn source(name: &str) -> String {
     fs_err::read_to_string(testkit::checkout().join(name)).unwrap()
@@ -12,7 +13,10 @@ pub fn sources(is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
 }
 
 pub fn xtask(arguments: &[&str]) -> Outcome {
-    Outcome::of(testkit::cargo().arg("xtask").args(arguments))
+    match std::env::var_os(testkit::BUILT_PROGRAMS) {
+        Some(dir) => Outcome::of(Command::new(Path::new(&dir).join("xtask")).args(arguments)),
+        None => Outcome::of(testkit::cargo().arg("xtask").args(arguments)),
+    }
 }
 
 /// The blocks of a page that are marked with this language.

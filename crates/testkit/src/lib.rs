@@ -34,6 +34,10 @@ use std::{
 /// Where the tools that `terraform.tool` fetches are described.
 pub const TOOLS_TABLE: &str = "crates/fetch/src/tools/table.json";
 
+/// The variable in which `cargo xtask test` tells the cases where it has built the helpers and
+/// `xtask`. A build of their own would give some crates other features, and so compile most again.
+pub const BUILT_PROGRAMS: &str = "RULES_TERRAFORM_BUILT_PROGRAMS";
+
 /// The checkout of rules_terraform.
 pub fn checkout() -> PathBuf {
     let package = std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from).unwrap_or_default();
@@ -93,6 +97,9 @@ pub fn cargo() -> Command {
 
 /// Builds the helper binaries, and gives their directory.
 pub fn build_helpers() -> Result<PathBuf> {
+    if let Some(dir) = std::env::var_os(BUILT_PROGRAMS) {
+        return Ok(dir.into());
+    }
     run(cargo().args(["build", "--locked", "--workspace", "--exclude", "xtask"]))?;
     Ok(target_dir().join("debug"))
 }

@@ -1,7 +1,7 @@
 //! The tiers of the test suite.
 
-use anyhow::Result;
-use std::process::Command;
+use anyhow::{Context, Result, ensure};
+use std::{io::Seek, process::Command};
 use testkit::{Toolbox, cargo, run};
 
 #[derive(clap::Args)]
@@ -22,23 +22,50 @@ pub struct Options {
 pub fn run_tier(options: &Options) -> Result<()> {
     // Here, so that its progress shows.
     Toolbox::install()?;
+    run(cargo().args(["build", "--locked", "--workspace", "--bins", "--tests"]))?;
 
-    let mut command = cargo();
-    command.args(["test", "--locked", "--workspace", "--no-fail-fast"]);
-    if options.fast {
-        command.args(["--lib", "--bins"]);
-        for name in integration_tests()? {
-            if name != "bazel" {
-                command.args(["--test", &name]);
-            }
-        }
+    let mut fast_tier = vec!["--lib", "--bins"];
+    let names = integration_tests()?;
+    for name in names.iter().filter(|name| *name != "bazel") {
+        fast_tier.extend(["--test", name]);
     }
+    let mut fast_tier = cargo_test(&fast_tier, options)?;
+    if options.fast {
+        return run(&mut fast_tier);
+    }
+    let mut examples_in_docs = cargo_test(&["--doc"], options)?;
+
+    // The cases in tests/bazel take turns on two servers, which leaves the cores partly idle. So they
+    // run beside the others, and their output is held back until those have finished.
+    let mut log = tempfile::tempfile()?;
+    let mut bazel_cases = cargo_test(&["--test", "bazel"], options)?
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?)
+        .spawn()?;
+    let fast_result = run(&mut fast_tier).context("the fast tier has failed");
+    let docs_result = run(&mut examples_in_docs).context("an example in a doc comment has failed");
+    eprintln!("Waiting for tests/bazel");
+    let bazel_status = bazel_cases.wait()?;
+    log.rewind()?;
+    std::io::copy(&mut log, &mut std::io::stdout())?;
+
+    fast_result?;
+    docs_result?;
+    ensure!(bazel_status.success(), "tests/bazel has failed ({bazel_status})");
+    Ok(())
+}
+
+/// Always selects the whole workspace. Otherwise crates would get other features, and be compiled again.
+fn cargo_test(targets: &[&str], options: &Options) -> Result<Command> {
+    let mut command = cargo();
+    command.args(["test", "--locked", "--workspace", "--no-fail-fast"]).args(targets);
     command.arg("--").args(&options.filters).args(&options.test_arguments);
     if options.slow {
         command.arg("--ignored");
     }
+    command.env(testkit::BUILT_PROGRAMS, testkit::target_dir().join("debug"));
     choose_threads(&mut command)?;
-    run(&mut command)
+    Ok(command)
 }
 
 /// The names of the workspace's test programs. Cargo has no flag that leaves one out.
