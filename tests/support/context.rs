@@ -124,6 +124,8 @@ impl TestContext {
         command
             .env_clear()
             .envs(["PATH", "USER"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        // The engines and providers live for a moment, and would spend a fifth of it on garbage.
+        command.env("GOGC", "400");
         command.current_dir(&self.workspace).envs(self.environment.iter().cloned());
         self.remote.confine(&mut command).env("HOME", self.home.path()).env("LANG", "C.UTF-8");
         let mut words = shlex::split(&self.expand(line)).unwrap().into_iter().peekable();

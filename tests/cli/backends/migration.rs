@@ -158,7 +158,11 @@ fn encrypted_state_is_not_copied_in_the_clear() {
     let encryption = r#"
         terraform {
           encryption {
-            key_provider "pbkdf2" "k" { passphrase = "0123456789abcdefghij" }
+            key_provider "pbkdf2" "k" {
+              passphrase    = "0123456789abcdefghij"
+              iterations    = 200000
+              hash_function = "sha256"
+            }
             method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
             state { method = method.aes_gcm.m }
           }

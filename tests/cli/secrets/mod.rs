@@ -31,10 +31,11 @@ fn encryption(target: &str, passphrase: &str, more: &str) -> String {
     format!("terraform {{\nencryption {{\n{}{more}\n}}\n}}\n", encrypting(target, passphrase))
 }
 
-/// The fewest iterations that the engine allows keep the cases quick.
+/// The fewest iterations that the engine allows, and its faster hash, keep the cases quick.
 fn encrypting(target: &str, passphrase: &str) -> String {
     format!(
-        "key_provider \"pbkdf2\" \"k\" {{\npassphrase = {passphrase}\niterations = 200000\n}}\n\
+        "key_provider \"pbkdf2\" \"k\" {{\npassphrase = {passphrase}\niterations = 200000\n\
+         hash_function = \"sha256\"\n}}\n\
          method \"aes_gcm\" \"m\" {{ keys = key_provider.pbkdf2.k }}\n\
          {target} {{ method = method.aes_gcm.m }}\n"
     )

@@ -44,7 +44,8 @@ fn encryption(keys: &[&str]) -> String {
     let mut text = "terraform {\nencryption {\n".to_owned();
     for key in keys {
         text += &format!(
-            "key_provider \"pbkdf2\" \"{key}\" {{\npassphrase = \"the passphrase called {key}\"\niterations = 200000\n}}\n\
+            "key_provider \"pbkdf2\" \"{key}\" {{\npassphrase = \"the passphrase called {key}\"\niterations = 200000\n\
+             hash_function = \"sha256\"\n}}\n\
              method \"aes_gcm\" \"{key}\" {{ keys = key_provider.pbkdf2.{key} }}\n"
         );
     }

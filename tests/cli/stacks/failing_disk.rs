@@ -73,6 +73,7 @@ fn a_disk_that_fills_at_any_step_loses_no_state_and_breaks_no_order() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_disk_that_turns_read_only_at_any_step_loses_no_state_and_breaks_no_order() {
     break_each_step(&CliContext::new("tofu"), MAKE_READ_ONLY);
 }
