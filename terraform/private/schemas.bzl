@@ -45,7 +45,9 @@ fetched_provider = rule(
 CUT_SCHEMAS_ATTR = {"_cut_schemas": attr.label(default = "//terraform:cut_schemas")}
 
 def schemas_of(ctx, module):
-    """The request's part for the schemas of a module's providers, and the files that it names. Only a rule with `CUT_SCHEMAS_ATTR` gets any."""
+    """The request's part for the schemas of a module's providers, and the files that it names."""
+
+    # A rule without the attribute gets none.
     is_wanted = hasattr(ctx.attr, "_cut_schemas") and ctx.attr._cut_schemas[SettingInfo].value
     packages = module[ModuleInfo].root.packages if is_wanted else []
     schemas = [package.schema for package in packages if package.schema]
