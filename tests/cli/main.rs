@@ -14,6 +14,7 @@ mod checks;
 mod modules;
 mod project;
 mod providers;
+mod relay;
 mod released;
 mod runner;
 mod secrets;

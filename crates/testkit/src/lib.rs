@@ -10,6 +10,7 @@ mod hcp;
 mod moto;
 mod registry;
 mod remote;
+mod sample_provider;
 mod server;
 mod signing;
 mod toolbox;

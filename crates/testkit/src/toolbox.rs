@@ -211,7 +211,12 @@ impl Toolbox {
     }
 
     /// Wraps a program as its vendor would for a release.
-    fn pack(&self, program: &Path, name: &str, method: CompressionMethod) -> Result<Archive> {
+    pub(crate) fn pack(
+        &self,
+        program: &Path,
+        name: &str,
+        method: CompressionMethod,
+    ) -> Result<Archive> {
         let (path, digest) =
             (self.dir.join(format!("{name}.zip")), self.dir.join(format!("{name}.sha256")));
         if !digest.exists() {

@@ -31,12 +31,14 @@ pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
         .args(workflows))?;
 
     let go_dirs = ["./terraform/gazelle", "./tofu/gazelle", "./tests/gazelle"];
+    let mode = if fix { "-w" } else { "-l" };
     let unformatted =
-        toolbox.go("gofmt")?.arg(if fix { "-w" } else { "-l" }).args(go_dirs).output()?;
+        toolbox.go("gofmt")?.arg(mode).args(go_dirs).arg("tests/provider").output()?;
     let said =
         String::from_utf8_lossy(&[unformatted.stdout, unformatted.stderr].concat()).into_owned();
     ensure!(said.is_empty(), "gofmt objects to:\n{said}");
     run(toolbox.go("go")?.arg("vet").args(go_dirs))?;
+    run(toolbox.go("go")?.args(["vet", "-C", "tests/provider"]))?;
 
     run(&mut clippy(&["--workspace", "--all-targets"]))?;
     check_for_macos()

@@ -1,0 +1,112 @@
+//! A cut schema has every type that the engine needs, wherever that is named.
+
+use super::*;
+use support::{start_in_own_group, wait_until};
+
+with_both_engines!(
+    types_that_are_only_in_state_are_kept,
+    a_type_that_reaches_state_while_the_run_waits_is_kept,
+    types_are_found_however_they_are_written
+);
+
+const OTHERS: &str = r#"
+resource "sample_disk" "a" { name = "to be moved" }
+resource "sample_queue" "a" {}
+data "sample_zone" "a" {}
+"#;
+
+fn types_that_are_only_in_state_are_kept(context: &CliContext) {
+    prepare(context, 6, &format!("{SERVER}{OTHERS}"));
+    compare(context, "apply -auto-approve").relayed().says("3 added");
+
+    change(context, "resource \"sample_server\" \"a\" { name = \"renamed\" }\n");
+    compare_plan(context, "", "-target=sample_server.a").says("1 to change, 0 to destroy");
+    compare(context, "apply PLAN").relayed().says("1 changed");
+    assert!(context.remote.state("app").unwrap().contains("sample_queue"));
+
+    let moving = r#"
+    resource "sample_volume" "a" { name = "to be moved" }
+    moved {
+      from = sample_disk.a
+      to   = sample_volume.a
+    }
+    "#;
+    change(context, moving);
+    compare_plan(context, "", "").says("has moved to sample_volume.a").says("2 to destroy");
+    compare(context, "apply PLAN").relayed().says("2 destroyed");
+
+    // We know nothing of a plan that the native CLI has saved.
+    change(context, "");
+    native(context, "plan -out=PLAN").passes();
+    let shown = ours(context, APP, &format!("show {}", plan_file(context, "native")));
+    assert_same_output(
+        shown.says("sample_volume.a will be destroyed"),
+        &native(context, "show PLAN"),
+    );
+}
+
+/// Another job holds the lock, and creates a type that our configuration does not name.
+fn a_type_that_reaches_state_while_the_run_waits_is_kept(context: &CliContext) {
+    prepare(context, 6, SERVER);
+    let go = context.home.path().join("go");
+    let slow = format!("{SERVER}resource \"sample_topic\" \"a\" {{ wait_for = {go:?} }}\n");
+    context.write("native/main.tf", &slow);
+    context.write("native/backend.tf", &backend("app"));
+    native(context, "init -reconfigure").passes();
+    let other_job = start_in_own_group(native_command(context, "apply -auto-approve"));
+    wait_until("the other job's lock", || context.remote.is_locked("app"));
+
+    context.remote.take_requests();
+    let line = format!("{} apply -auto-approve -lock-timeout=80s", processes::start_log(context));
+    let waiting = start_in_own_group(context.binary(APP, &line));
+    wait_until("our attempt to lock", || {
+        context.remote.take_requests().iter().any(|request| request.method == "LOCK")
+    });
+    fs_err::write(go, "").unwrap();
+    outcome_of(other_job).passes();
+    outcome_of(waiting)
+        .passes()
+        .says("sample_topic.a will be destroyed")
+        .says("0 added, 0 changed, 1 destroyed");
+    Processes::read(context).assert_sound();
+
+    context.write("native/main.tf", SERVER);
+    native(context, "plan -detailed-exitcode").exits(0);
+}
+
+fn types_are_found_however_they_are_written(context: &CliContext) {
+    let main = r#"
+    resource "sample_\u0064isk" "a" {}
+    resource "sample\U0000005fqueue" "a" {}
+    resource sample_topic bare {}
+    import {
+      to       = sample_server.imported
+      id       = "found"
+      provider = sample
+    }
+    "#;
+    prepare(context, 5, "");
+    let json =
+        r#"{"resource": {"sample_\u0076olume": {"a": {}}}, "data": {"sample_zone": {"a": {}}}}"#;
+    write_both(context, "more.tf.json", json);
+    let sources = ["backend.tf", "main.tf", "more.tf.json", "versions.tf"];
+    context
+        .declare("//app:module", sources.into_iter().fold(Module::new().dep("@deps"), Module::src));
+    change(context, main);
+
+    let generated = |owner: &str| context.home.path().join(format!("{owner}.tf"));
+    let line = |owner: &str| format!("plan -generate-config-out={}", generated(owner).display());
+    // The paths have the same length, so the engine wraps its text in the same way.
+    let mut planned = ours(context, APP, &line("ours"));
+    planned.outcome.stdout = planned.stdout.replace("ours.tf", "real.tf");
+    assert_same_output(
+        planned.passes().says("1 to import, 4 to add"),
+        &native(context, &line("real")),
+    );
+    let [text, expected] =
+        ["ours", "real"].map(|owner| fs_err::read_to_string(generated(owner)).unwrap());
+    assert_eq!(text, expected);
+
+    change(context, &format!("{main}{text}"));
+    compare(context, "apply -auto-approve").says("1 imported, 4 added");
+}

@@ -1,0 +1,92 @@
+//! Where a relay could change the result, the engine starts its providers itself.
+
+use super::*;
+
+with_both_engines!(
+    a_provisioner_sees_nothing_of_ours,
+    settings_that_a_relay_would_defeat_still_work
+);
+
+fn a_provisioner_sees_nothing_of_ours(context: &CliContext) {
+    let main = r#"
+    resource "sample_server" "a" {
+      provisioner "local-exec" { command = "echo attached: [$(printenv TF_REATTACH_PROVIDERS)]" }
+    }
+    "#;
+    prepare(context, 6, main);
+    compare(context, "apply -auto-approve").plain().says("attached: []");
+
+    context.declare(STACK, Stack::new([APP]));
+    change(context, &main.replace("\"a\"", "\"b\""));
+    context.build(STACK);
+    let applied = ours(context, STACK, "apply -auto-approve");
+    applied.passes().says("attached: []");
+    applied.processes.assert_only_planning_was_relayed();
+}
+
+fn settings_that_a_relay_would_defeat_still_work(context: &CliContext) {
+    prepare(context, 6, SERVER);
+    ours(context, APP, "plan").relayed().passes();
+    ours(context, APP, "TF_LOG=debug plan").plain().passes().says("plugin started");
+    ours(context, APP, "TF_REATTACH_PROVIDERS={} plan").plain().passes();
+    ours(context, APP, "plan -state=other.tfstate").plain().passes();
+    ours(context, APP, "import sample_server.a found").plain().passes();
+
+    // The overriding program speaks the other protocol.
+    let program = TOOLBOX.sample_provider(5).unwrap().program.unwrap();
+    context.link("override/terraform-provider-sample_v5.0.0", program);
+    let config = context.home.path().join("overrides.tfrc");
+    let overrides = format!(
+        "provider_installation {{\ndev_overrides {{ \"hashicorp/sample\" = {:?} }}\ndirect {{}}\n}}\n",
+        context.path("override")
+    );
+    fs_err::write(&config, overrides).unwrap();
+    let overridden = ours(context, APP, &format!("TF_CLI_CONFIG_FILE={} plan", config.display()));
+    overridden.plain().passes().says("development overrides");
+    assert_eq!(overridden.processes.count("ConfigureProvider"), 0);
+}
+
+#[test]
+fn encrypted_plans_and_state_hide_no_type() {
+    let context = &CliContext::new("tofu");
+    let encryption = r#"
+    terraform {
+      encryption {
+        key_provider "pbkdf2" "k" {
+          passphrase = "a passphrase for the test"
+          iterations = 200000
+        }
+        method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+        state { method = method.aes_gcm.m }
+        plan { method = method.aes_gcm.m }
+      }
+    }
+    "#;
+    prepare(context, 6, &format!("{encryption}{SERVER}resource \"sample_queue\" \"a\" {{}}\n"));
+    // Encrypted states always differ, so the engine decrypts them.
+    let compare = |line: &str| {
+        let run = ours(context, APP, line);
+        if let Some((_, warning)) = run.stderr.split_once("rules_terraform: the plan is encrypted")
+        {
+            assert_eq!(warning.lines().count(), 1, "{}", run.outcome);
+            assert_eq!(
+                comparison::report(&run.stdout),
+                comparison::report(&native(context, line).stdout)
+            );
+        } else {
+            assert_same_output(&run, &native(context, line));
+        }
+        run
+    };
+    compare("apply -auto-approve").relayed().says("2 added");
+    assert!(!context.remote.state("app").unwrap().contains("sample_queue"));
+
+    change(context, &format!("{encryption}{SERVER}resource \"sample_disk\" \"a\" {{}}\n"));
+    compare("plan -out=PLAN").relayed().passes().says("1 to add, 0 to change, 1 to destroy");
+    compare("show PLAN").passes().says("sample_queue.a will be destroyed");
+    compare("apply PLAN").plain().says("1 added, 0 changed, 1 destroyed");
+    let [state, expected] =
+        [ours(context, APP, "state pull").outcome, native(context, "state pull")]
+            .map(|pulled| comparison::json_of_state(&pulled.passes().stdout));
+    assert_eq!(state, expected);
+}
