@@ -75,38 +75,26 @@ fn a_type_that_reaches_state_while_the_run_waits_is_kept(context: &CliContext) {
 }
 
 fn types_are_found_however_they_are_written(context: &CliContext) {
-    let main = r#"
-    resource "sample_\u0064isk" "a" {}
-    resource "sample\U0000005fqueue" "a" {}
-    resource sample_topic bare {}
-    import {
-      to       = sample_server.imported
-      id       = "found"
-      provider = sample
-    }
-    "#;
-    prepare(context, 5, "");
+    prepare(context, 5, "import {\nto = sample_server.a\nid = \"found\"\nprovider = sample\n}\n");
+    let generated = context.home.path().join("generated.tf");
+    let line = format!("plan -generate-config-out={}", generated.display());
+    let expected = native(context, &line);
+    let expected_text = fs_err::read_to_string(&generated).unwrap();
+    fs_err::remove_file(&generated).unwrap();
+    assert_same_output(ours(context, APP, &line).relayed().says("1 to import"), &expected);
+    assert_eq!(fs_err::read_to_string(&generated).unwrap(), expected_text);
+
     let json =
         r#"{"resource": {"sample_\u0076olume": {"a": {}}}, "data": {"sample_zone": {"a": {}}}}"#;
     write_both(context, "more.tf.json", json);
     let sources = ["backend.tf", "main.tf", "more.tf.json", "versions.tf"];
-    context
-        .declare("//app:module", sources.into_iter().fold(Module::new().dep("@deps"), Module::src));
+    let module = sources.into_iter().fold(Module::new().dep("@deps"), Module::src);
+    context.declare("//app:module", module);
+    let main = r#"
+    resource "sample_\u0064isk" "a" {}
+    resource "sample\U0000005fqueue" "a" {}
+    resource sample_topic bare {}
+    "#;
     change(context, main);
-
-    let generated = |owner: &str| context.home.path().join(format!("{owner}.tf"));
-    let line = |owner: &str| format!("plan -generate-config-out={}", generated(owner).display());
-    // The paths have the same length, so the engine wraps its text in the same way.
-    let mut planned = ours(context, APP, &line("ours"));
-    planned.outcome.stdout = planned.stdout.replace("ours.tf", "real.tf");
-    assert_same_output(
-        planned.passes().says("1 to import, 4 to add"),
-        &native(context, &line("real")),
-    );
-    let [text, expected] =
-        ["ours", "real"].map(|owner| fs_err::read_to_string(generated(owner)).unwrap());
-    assert_eq!(text, expected);
-
-    change(context, &format!("{main}{text}"));
-    compare(context, "apply -auto-approve").says("1 imported, 4 added");
+    compare(context, "apply -auto-approve").relayed().says("4 added");
 }

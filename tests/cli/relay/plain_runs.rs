@@ -32,6 +32,10 @@ fn settings_that_a_relay_would_defeat_still_work(context: &CliContext) {
     ours(context, APP, "plan -state=other.tfstate").plain().passes();
     ours(context, APP, "import sample_server.a found").plain().passes();
 
+    context.declare("//app:whole", Binary::new(":module").whole_schemas());
+    context.build("//app:whole");
+    ours(context, "//app:whole", "plan").plain().passes();
+
     // The overriding program speaks the other protocol.
     let program = TOOLBOX.sample_provider(5).unwrap().program.unwrap();
     context.link("override/terraform-provider-sample_v5.0.0", program);
