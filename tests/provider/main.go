@@ -1,6 +1,7 @@
 // The provider "sample", which the tests run. It keeps nothing and reaches no network.
 //
-// It speaks protocol 5 if its file's name ends in _v5.0.0, and otherwise 6. It reads these variables:
+// It speaks protocol 6, unless its file's name ends in _v5.0.0. Then it speaks 5, and announces no
+// capabilities, like an older provider. It reads these variables:
 //
 //	SAMPLE_LOG           A file to which each process adds its start, its calls and its exit.
 //	SAMPLE_BETA          Adds the type sample_beta, and makes every name sensitive.

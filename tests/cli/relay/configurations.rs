@@ -5,6 +5,7 @@ use support::{Terminal, provider, wait_until};
 
 with_both_engines!(
     aliases_keep_their_regions_and_keys,
+    modules_with_their_own_configurations_are_applied_in_one_step,
     every_kind_of_call_is_passed_on,
     the_schema_is_that_of_the_runs_own_environment,
     a_provider_that_must_be_asked_for_its_schema_is_asked,
@@ -30,11 +31,40 @@ fn aliases_keep_their_regions_and_keys(context: &CliContext) {
     assert_same_output(by_native_cli.passes(), &native(context, "apply PLAN"));
     assert_same_state(context);
 
-    let destroyed = compare(context, "destroy -auto-approve");
-    destroyed.relayed().says("3 destroyed");
-    let (applying, planning): (Vec<_>, Vec<_>) =
-        destroyed.processes.0.iter().partition(|process| process.has("Apply"));
-    assert_eq!((planning.len(), applying.len()), (3, 3), "{:?}", destroyed.processes);
+    compare(context, "destroy -auto-approve").relayed().says("3 destroyed");
+}
+
+/// One engine run plans and applies, and the relay has to tell which processes are still in use.
+fn modules_with_their_own_configurations_are_applied_in_one_step(context: &CliContext) {
+    let child = r#"
+    variable "region" {}
+    provider "sample" { region = var.region }
+    resource "sample_topic" "a" {}
+    output "id" { value = sample_topic.a.id }
+    "#;
+    let main = r#"
+    module "north" {
+      source = "../child"
+      region = "north"
+    }
+    module "south" {
+      source = "../child"
+      region = "south"
+    }
+    resource "sample_server" "a" { name = "${module.north.id}, ${module.south.id}" }
+    "#;
+    prepare(context, 6, "");
+    context.root("child", child, Module::new());
+    context.declare("//app:module", Module::new().dep("@deps").dep("//child:module"));
+    change(context, main);
+    native(context, "get").passes();
+    for (command, phases) in [("apply -auto-approve", 2), ("destroy -auto-approve", 3)] {
+        let run = compare(context, command);
+        run.relayed().passes();
+        assert_eq!(run.processes.count("Configure"), 3 * phases, "{:?}", run.processes);
+        // The fourth validates for the next phase.
+        assert!(run.processes.most_at_once() <= 4, "{:?}", run.processes);
+    }
 }
 
 const EVERY_CALL: &str = r#"
@@ -94,7 +124,7 @@ fn the_schema_is_that_of_the_runs_own_environment(context: &CliContext) {
 }
 
 fn a_provider_that_must_be_asked_for_its_schema_is_asked(context: &CliContext) {
-    prepare(context, if context.engine == "tofu" { 5 } else { 6 }, REGIONS);
+    prepare(context, 6, REGIONS);
     compare(context, "SAMPLE_NEEDS_SCHEMA=1 apply -auto-approve").relayed().says("3 added");
 }
 

@@ -8,13 +8,14 @@ use support::{send, start_in_own_group, wait_until};
 with_both_engines!(
     errors_are_the_native_ones,
     a_crash_is_reported_and_loses_no_state,
-    an_interrupt_stops_the_provider_and_a_kill_does_not
+    an_interrupt_stops_the_provider_and_a_kill_does_not,
+    a_killed_provider_or_relay_loses_no_state
 );
 
 fn errors_are_the_native_ones(context: &CliContext) {
     prepare(context, 6, "resource \"sample_sever\" \"a\" {}\ndata \"sample_zome\" \"a\" {}\n");
     for command in ["plan", "apply -auto-approve"] {
-        compare(context, command).fails().says("Did you mean \"sample_server\"");
+        compare(context, command).relayed().fails().says("Did you mean \"sample_server\"");
     }
     for (main, phrase) in [
         ("data \"sample_disk\" \"a\" {}\n", "Did you intend to use"),
@@ -23,7 +24,7 @@ fn errors_are_the_native_ones(context: &CliContext) {
         (&REGIONS.replace("region = \"west\"", "region = \"nowhere\""), "No such region"),
     ] {
         change(context, main);
-        compare(context, "plan").fails().says(phrase);
+        compare(context, "plan").relayed().fails().says(phrase);
     }
 }
 
@@ -41,17 +42,21 @@ fn server_and_disk(setting: &str) -> String {
     )
 }
 
+/// Which of the two errors an engine gives depends on how soon it sees the process end.
+#[track_caller]
+fn assert_lost_its_provider(outcome: &Outcome) {
+    let errors = ["Error: Plugin did not respond", "Error: Request cancelled"];
+    assert!(errors.iter().any(|error| outcome.fails().mentions(error)), "{outcome}");
+}
+
 fn a_crash_is_reported_and_loses_no_state(context: &CliContext) {
     prepare(context, 6, &server_and_disk("panic = \"out of its mind\""));
     let (crashed, expected) =
         (ours(context, APP, "apply -auto-approve"), native(context, "apply -auto-approve"));
     crashed.relayed().fails().says("panic: out of its mind").says("ApplyResourceChange(");
     assert_eq!(comparison::report(&crashed.stdout), comparison::report(&expected.fails().stdout));
-    // Which of the two an engine says depends on how soon it sees the process end.
-    for outcome in [&crashed.outcome, &expected] {
-        let errors = ["Error: Plugin did not respond", "Error: Request cancelled"];
-        assert!(errors.iter().any(|error| outcome.mentions(error)), "{outcome}");
-    }
+    assert_lost_its_provider(&expected);
+    assert_lost_its_provider(&crashed);
     assert_eq!(crashed.processes.count("ApplyResourceChange"), 2, "the apply was repeated");
     assert_same_state(context);
     assert!(context.remote.state("app").unwrap().contains("sample_server"));
@@ -106,4 +111,29 @@ fn an_interrupt_stops_the_provider_and_a_kill_does_not(context: &CliContext) {
     send(&child, SIGKILL, true);
     child.wait().unwrap();
     Processes::read(context).assert_relayed();
+}
+
+/// As when the machine runs out of memory.
+fn a_killed_provider_or_relay_loses_no_state(context: &CliContext) {
+    let never = context.home.path().join("never");
+    prepare(context, 6, &server_and_disk(&format!("wait_for = {never:?}")));
+    let kill_during_apply = |make: &dyn Fn(&str) -> Command, kills_parent: bool| {
+        let child = start_apply(context, make);
+        let processes = Processes::read(context);
+        let waiting = processes.0.iter().find(|process| process.has("waiting")).unwrap();
+        let id = if kills_parent { &waiting.parent_id } else { &waiting.id };
+        // SAFETY: the process descends from our child, and waits for a file that never comes.
+        assert_eq!(unsafe { libc::kill(id.parse().unwrap(), SIGKILL) }, 0);
+        let outcome = outcome_of(child);
+        assert_lost_its_provider(&outcome);
+        outcome
+    };
+    kill_during_apply(&|line| native_command(context, line), false).says("2 to add");
+    for kills_relay in [true, false] {
+        let outcome = kill_during_apply(&|line| context.binary(APP, line), kills_relay);
+        assert_eq!(outcome.mentions("The relay to the providers was killed"), kills_relay);
+        Processes::read(context).assert_relayed();
+        assert_same_state(context);
+        assert!(!context.remote.is_locked("app"));
+    }
 }

@@ -6,6 +6,7 @@ use support::{start_in_own_group, wait_until};
 with_both_engines!(
     types_that_are_only_in_state_are_kept,
     a_type_that_reaches_state_while_the_run_waits_is_kept,
+    a_type_that_leaves_state_during_a_plan_without_a_lock_is_kept,
     types_are_found_however_they_are_written
 );
 
@@ -68,10 +69,31 @@ fn a_type_that_reaches_state_while_the_run_waits_is_kept(context: &CliContext) {
         .passes()
         .says("sample_topic.a will be destroyed")
         .says("0 added, 0 changed, 1 destroyed");
-    Processes::read(context).assert_sound();
+    Processes::read(context).assert_relayed();
 
     context.write("native/main.tf", SERVER);
     native(context, "plan -detailed-exitcode").exits(0);
+}
+
+/// A plan test takes no lock, so another job may apply between any two readings of the state.
+fn a_type_that_leaves_state_during_a_plan_without_a_lock_is_kept(context: &CliContext) {
+    prepare(context, 6, &format!("{SERVER}resource \"sample_queue\" \"a\" {{}}\n"));
+    compare(context, "apply -auto-approve").passes();
+    change(context, SERVER);
+    let expected = native(context, "plan -lock=false");
+    native(context, "apply -auto-approve").passes();
+
+    // The engine that plans finds the earlier state, and whoever asks after it finds the later one.
+    let later_state = context.scratch.path().join("later.tfstate");
+    fs_err::write(&later_state, context.remote.state("native").unwrap()).unwrap();
+    let has_planned = context.scratch.path().join("has_planned");
+    context.wrap_engine(&format!(
+        "if [ $1 = plan ]; then touch {has_planned:?}; fi\n\
+         if [ $1 = state ] && [ -e {has_planned:?} ]; then exec cat {later_state:?}; fi\n\
+         engine \"$@\""
+    ));
+    context.build(APP);
+    assert_same_output(&ours(context, APP, "plan -lock=false"), expected.says("1 to destroy"));
 }
 
 fn types_are_found_however_they_are_written(context: &CliContext) {

@@ -1,10 +1,12 @@
 //! Where a relay could change the result, the engine starts its providers itself.
 
 use super::*;
+use testkit::{HCP_HOST, HcpWorkspace};
 
 with_both_engines!(
     a_provisioner_sees_nothing_of_ours,
-    settings_that_a_relay_would_defeat_still_work
+    settings_that_a_relay_would_defeat_still_work,
+    a_cloud_block_gets_whole_schemas
 );
 
 fn a_provisioner_sees_nothing_of_ours(context: &CliContext) {
@@ -48,6 +50,20 @@ fn settings_that_a_relay_would_defeat_still_work(context: &CliContext) {
     let overridden = ours(context, APP, &format!("TF_CLI_CONFIG_FILE={} plan", config.display()));
     overridden.plain().passes().says("development overrides");
     assert_eq!(overridden.processes.count("ConfigureProvider"), 0);
+}
+
+/// The engine also sends such a state as JSON, for which it needs the schema of every type.
+fn a_cloud_block_gets_whole_schemas(context: &CliContext) {
+    prepare(context, 6, SERVER);
+    let hcp = context.remote.start_hcp(&context.releases().next().unwrap().program).unwrap();
+    hcp.add("app", HcpWorkspace::default());
+    let settings = format!(
+        "hostname = {HCP_HOST:?}\norganization = \"acme\"\nworkspaces {{ name = \"app\" }}"
+    );
+    context.write("app/backend.tf", &format!("terraform {{\ncloud {{\n{settings}\n}}\n}}\n"));
+    context.build(APP);
+    ours(context, APP, "apply -auto-approve").plain().passes();
+    assert!(hcp.state("app").contains("sample_server"));
 }
 
 #[test]

@@ -76,6 +76,15 @@ impl Processes {
         self.0.iter().filter(|process| process.has(event)).count()
     }
 
+    /// The most processes that were in use at one time, each from its first call to its exit.
+    pub fn most_at_once(&self) -> usize {
+        let in_use_at = |line: usize| {
+            let spans = self.0.iter().map(|process| process.lines_of(""));
+            spans.filter(|lines| lines[0] <= line && line <= lines[lines.len() - 1]).count()
+        };
+        self.0.iter().map(|process| in_use_at(process.events[0].0)).max().unwrap()
+    }
+
     /// No engine has started a provider, none has had two configurations, and none is left.
     #[track_caller]
     pub fn assert_relayed(&self) {
