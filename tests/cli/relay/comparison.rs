@@ -15,7 +15,7 @@ pub fn assert_same_output(ours: &Outcome, native: &Outcome) {
 /// The lines of progress, sorted, and then the other lines in their order.
 pub fn report(stdout: &str) -> Vec<String> {
     let depends_on_time = Regex::new(r": Still \w+|^(Acquiring|Releasing) state lock").unwrap();
-    let is_progress = Regex::new(r"^(Action )?[a-z]\S+( \(.*\))?: \w").unwrap();
+    let is_progress = Regex::new(r"^(Action )?[a-z]\S+( \(.*\))?: \w|^Stopping operation").unwrap();
     let duration = Regex::new(r" after \d+s").unwrap();
     // What follows names the plan's file, and how to apply it.
     let stdout = stdout.split("Saved the plan to:").next().unwrap();
