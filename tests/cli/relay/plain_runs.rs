@@ -75,6 +75,7 @@ fn encrypted_plans_and_state_hide_no_type() {
         key_provider "pbkdf2" "k" {
           passphrase = "a passphrase for the test"
           iterations = 200000
+          hash_function = "sha256"
         }
         method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
         state { method = method.aes_gcm.m }
