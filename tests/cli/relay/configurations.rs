@@ -62,7 +62,7 @@ fn modules_with_their_own_configurations_are_applied_in_one_step(context: &CliCo
         let run = compare(context, command);
         run.relayed().passes();
         assert_eq!(run.processes.count("Configure"), 3 * phases, "{:?}", run.processes);
-        // The fourth validates for the next phase.
+        // For a moment, a fourth may validate for the next phase.
         assert!(run.processes.most_at_once() <= 4, "{:?}", run.processes);
     }
 }

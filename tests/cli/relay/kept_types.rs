@@ -120,3 +120,24 @@ fn types_are_found_however_they_are_written(context: &CliContext) {
     change(context, main);
     compare(context, "apply -auto-approve").relayed().says("4 added");
 }
+
+#[test]
+fn state_and_a_plan_without_schemas_are_shown_with_the_providers_own() {
+    let context = &CliContext::new("terraform");
+    prepare(context, 6, "resource \"sample_queue\" \"a\" {}\n");
+    compare(context, "apply -auto-approve").passes();
+    change(context, SERVER);
+    compare(context, "show").relayed().says("sample_queue.a");
+
+    context.declare("//app:run", Binary::new(":module").whole_schemas());
+    context.build(APP);
+    compare(context, "plan -out=PLAN").plain().passes();
+    // Only the plan names the two types now.
+    context.declare("//app:run", Binary::new(":module"));
+    change(context, "");
+    let shown = compare(context, "show PLAN");
+    shown.relayed().says("sample_queue.a").says("sample_server.a");
+    assert_eq!(shown.processes.count("Configure"), 0);
+    change(context, SERVER);
+    compare(context, "apply PLAN").relayed().says("1 added, 0 changed, 1 destroyed");
+}

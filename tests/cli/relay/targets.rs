@@ -54,6 +54,31 @@ fn a_stack_and_a_plan_test_give_the_native_plan(context: &CliContext) {
     assert_same_state(context);
 }
 
+#[test]
+fn roots_share_a_schema_only_if_they_have_the_same_environment() {
+    let context = &CliContext::new("terraform");
+    prepare(context, 6, "");
+    let roots = ["a", "b", "c"];
+    for dir in roots {
+        let main = format!("resource \"sample_server\" \"a\" {{ name = \"the name in {dir}\" }}\n");
+        context.root(dir, &(backend(dir) + &main), Module::new().dep("@deps"));
+    }
+    // Each has a type of its own, so what is shared has to be the whole schema.
+    context.write("c/more.tf", "resource \"sample_queue\" \"a\" {}\n");
+    // This makes `name` sensitive.
+    context.declare("//b:run", Binary::new(":module").env("SAMPLE_BETA", "1"));
+    context.declare(STACK, Stack::new(roots.map(|dir| format!("//{dir}:run"))));
+    context.build(STACK);
+
+    let temporary = context.scratch.path().join("tmp");
+    fs_err::create_dir(&temporary).unwrap();
+    let planned = ours(context, STACK, &format!("TMPDIR={} plan -jobs=1", temporary.display()));
+    planned.relayed().passes().says("the name in a").says("the name in c").says("sample_queue.a");
+    planned.never_says("the name in b");
+    assert_eq!(planned.processes.count("GetProviderSchema"), 2, "{:?}", planned.processes);
+    assert_eq!(fs_err::read_dir(temporary).unwrap().count(), 0);
+}
+
 fn a_unit_gives_what_terragrunt_gives(context: &CliContext) {
     const UNIT: &str = "//live/app:terragrunt";
     let sample = TOOLBOX.sample_provider(6).unwrap();

@@ -137,3 +137,58 @@ impl Connection {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Relayed, Schema,
+        unix::{kept_types::KeptTypes, provider::Run},
+    };
+    use h2::client::SendRequest;
+    use std::time::Duration;
+
+    /// The provider cannot start, so a call that reaches it fails.
+    async fn connect() -> SendRequest<Bytes> {
+        let relayed = Relayed {
+            address: "example.test/a/b".to_owned(),
+            program: "no such program".into(),
+            protocol: 6,
+            schema: Some(Schema::new(6, b"the schema".to_vec())),
+            shared_schema: None,
+            starts_early: false,
+            most_configurations: None,
+        };
+        let kept_types = KeptTypes::new(None, None);
+        let run = Arc::new(Run { sockets: "nowhere".into(), may_configure: true, kept_types });
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        tokio::spawn(serve(Arc::new(Provider::new(relayed, &run)), theirs));
+        let (client, driver) = h2::client::handshake(ours).await.unwrap();
+        tokio::spawn(driver);
+        client
+    }
+
+    #[test]
+    fn streams_stay_open_and_an_unconfigured_connection_reaches_nothing() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async {
+            let client = connect().await;
+            let call = |method: &'static str| grpc::call(client.clone(), method, grpc::frame(&[]));
+            for method in STREAMS_TO_HOLD {
+                let reply = tokio::time::timeout(Duration::from_millis(100), call(method)).await;
+                assert!(reply.is_err(), "{method} was answered");
+            }
+            let schema = call("/tfplugin6.Provider/GetProviderSchema").await;
+            assert_eq!(schema.message().unwrap(), b"the schema");
+            for (method, word) in [
+                ("/tfplugin6.Provider/ApplyResourceChange", "refused"),
+                ("/tfplugin6.Provider/ReadResource", "refused"),
+                ("/tfplugin6.Provider/SomethingNew", "refused"),
+                ("/tfplugin6.Provider/ValidateResourceConfig", "start"),
+            ] {
+                let said = call(method).await.message().unwrap_err().text();
+                assert!(said.contains(word), "{method}: {said}");
+            }
+        });
+    }
+}
