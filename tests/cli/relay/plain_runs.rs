@@ -30,6 +30,7 @@ fn settings_that_a_relay_would_defeat_still_work(context: &CliContext) {
     prepare(context, 6, SERVER);
     ours(context, APP, "plan").relayed().passes();
     ours(context, APP, "TF_LOG=debug plan").plain().passes().says("plugin started");
+    ours(context, APP, "TOFU_X_SOMETHING=1 plan").plain().passes();
     ours(context, APP, "TF_REATTACH_PROVIDERS={} plan").plain().passes();
     ours(context, APP, "plan -state=other.tfstate").plain().passes();
     ours(context, APP, "import sample_server.a found").plain().passes();

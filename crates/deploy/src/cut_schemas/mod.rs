@@ -143,7 +143,11 @@ impl CutSchemas {
     /// Whether the user has asked for something that only works if the engine starts the providers.
     fn needs_own_providers(&self, env: &EngineEnv) -> bool {
         let mut variables = env.variables();
-        if variables.keys().any(|name| name == RUNNING_PROVIDERS || name.starts_with("TF_LOG")) {
+        let is_in_the_way = |name: &String| {
+            // OpenTofu's experimental runtime uses its providers in another order.
+            name == RUNNING_PROVIDERS || name.starts_with("TF_LOG") || name.starts_with("TOFU_X_")
+        };
+        if variables.keys().any(is_in_the_way) {
             return true;
         }
         // A relative path to the CLI configuration counts from this.
