@@ -45,9 +45,15 @@ fetched_provider = rule(
 CUT_SCHEMAS_ATTR = {"_cut_schemas": attr.label(default = "//terraform:cut_schemas")}
 
 def schemas_of(ctx, module):
-    """The request's part for the schemas of a module's providers, and the files that it names."""
+    """The saved schemas of a module's providers.
 
-    # A rule without the attribute gets none.
+    Args:
+        ctx: The rule's context. Without `CUT_SCHEMAS_ATTR` it gets none.
+        module: The module's target.
+
+    Returns:
+        The request's part, and the files that it names.
+    """
     is_wanted = hasattr(ctx.attr, "_cut_schemas") and ctx.attr._cut_schemas[SettingInfo].value
     packages = module[ModuleInfo].root.packages if is_wanted else []
     schemas = [package.schema for package in packages if package.schema]

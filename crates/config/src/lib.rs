@@ -29,7 +29,7 @@ pub use files::{DeclaredFiles, Entry, Files};
 pub use lint_config::{LintConfig, LintPlugin};
 pub use loader::Loader;
 pub use marks::{MarkedAttribute, ModuleTree, marked_attributes};
-pub use module::{BackendBlock, Call, Module, STATE_READERS};
+pub use module::{BackendBlock, Call, Configurations, Module, STATE_READERS};
 pub use package::{PackageFile, PackageTree, expand_subdir, write_package};
 pub use syntax::{Attributes, Expr, read_attributes};
 pub use test_file::Tests;

@@ -80,6 +80,15 @@ pub(crate) struct Archive {
     pub excludes: Option<Expr>,
 }
 
+/// A module's `provider` blocks for one provider.
+#[derive(Default)]
+pub struct Configurations {
+    pub count: usize,
+    pub has_default: bool,
+    /// How many have an alias that no other block seems to name.
+    pub unnamed: usize,
+}
+
 /// A `module` block.
 #[derive(Clone)]
 pub struct Call {
@@ -150,21 +159,29 @@ impl Module {
         })
     }
 
-    /// How many `provider` blocks configure this provider, and whether one of them is the default. `None`
-    /// if that cannot be told, as with `for_each`.
-    pub fn configurations_of(&self, provider: &ProviderAddress) -> Option<(usize, bool)> {
-        let (mut count, mut has_default) = (0, false);
-        for block in self.whole_body().blocks_of("provider") {
+    /// Its `provider` blocks for this provider. `None` if their number cannot be told, as with `for_each`.
+    pub fn configurations_of(&self, provider: &ProviderAddress) -> Option<Configurations> {
+        let (body, mut found) = (self.whole_body(), Configurations::default());
+        let others = body.blocks.iter().filter(|block| block.kind != "provider");
+        let expressions = Vec::from_iter(others.flat_map(|block| block.body.expressions()));
+        for block in body.blocks_of("provider") {
             if self.declared.address(self.engine?, block.label())? != *provider {
                 continue;
             }
             if block.get("for_each").is_some() {
                 return None;
             }
-            count += 1;
-            has_default |= block.get("alias").is_none();
+            found.count += 1;
+            let Some(alias) = block.get("alias") else {
+                found.has_default = true;
+                continue;
+            };
+            let reference = format!("{}.{}", block.label(), alias.plain_string().unwrap_or(""));
+            if !expressions.iter().any(|expr| expr.text().contains(&reference)) {
+                found.unnamed += 1;
+            }
         }
-        Some((count, has_default))
+        Some(found)
     }
 
     pub fn reads_state(&self) -> bool {

@@ -201,6 +201,9 @@ impl Deployment<'_> {
         } else {
             files::write(&lock, installed.run_lock.as_bytes(), false)?;
         }
+        if code != 0 && self.is_interrupted() {
+            return Err(problem!("interrupted"));
+        }
         if code != 0 {
             let said = format!("{stdout}{stderr}");
             let problem = problem!("the backend could not be initialised\n\n{}\n", said.trim());

@@ -100,7 +100,7 @@ impl Deployment<'_> {
     pub(crate) fn state_text(&mut self) -> Result<String> {
         let query = self.query(EngineCommand::StatePull, &[]);
         let printed = self.with_quick_lock(|Self { runner, stage, .. }| {
-            let (added, mut streams) = (EngineEnv::default(), Streams::silent());
+            let (added, mut streams) = (EngineEnv::default(), Streams::hidden());
             runner.run_unrecorded(&stage.work_dir, &added, &query, &mut streams)
         })?;
         if printed.code != 0 {
@@ -111,7 +111,7 @@ impl Deployment<'_> {
 
     /// Runs a command of our own, past the driver, and gives what it printed.
     pub(crate) fn capture(&mut self, command: &Invocation) -> Result<Captured> {
-        self.runner.run(&self.stage.work_dir, command, Streams::silent())
+        self.runner.run(&self.stage.work_dir, command, Streams::hidden())
     }
 
     pub(crate) fn read_plan(&mut self, file: &Path) -> Result<Plan> {

@@ -1,8 +1,8 @@
 //! Every start of an engine on a root goes through here.
 
-use crate::{Recorder, Root, cut_schemas::CutSchemas};
+use crate::{Recorder, Root, cut_schemas::CutSchemas, prompts::Prompts};
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -54,6 +54,15 @@ impl<'a> Streams<'a> {
     /// No input, and nothing is shown.
     pub fn silent() -> Self {
         Self::to(io::sink(), io::sink())
+    }
+
+    /// Like [`Self::silent`], but a user at a terminal is shown what the engine seems to wait after.
+    pub(crate) fn hidden() -> Self {
+        if io::stderr().is_terminal() {
+            Self::to(io::sink(), Prompts::to(io::stderr()))
+        } else {
+            Self::silent()
+        }
     }
 
     /// No input.

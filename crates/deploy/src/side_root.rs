@@ -80,7 +80,7 @@ impl SideRoot<'_, '_> {
         }
         let mut env = self.env.clone();
         env.extend(added);
-        let (runner, mut streams) = (&mut self.deployment.runner, Streams::silent());
+        let (runner, mut streams) = (&mut self.deployment.runner, Streams::hidden());
         runner.run_unrecorded(&self.dir, &env, &command, &mut streams)
     }
 

@@ -1,6 +1,6 @@
 //! A provider's reply to the request for its schema, which both protocols lay out alike.
 
-use crate::{Words, words::could_be_meant};
+use crate::Words;
 use serde::{Deserialize, Serialize};
 use tf_base::{Result, problem};
 
@@ -73,11 +73,11 @@ impl Schema {
         if self.message.len() < SMALLEST_TO_CUT {
             return Ok(self.clone());
         }
-        let written = configuration.like_type_names();
+        let written = configuration.by_length();
         self.keep(|name| {
             configuration.may_name(name)
                 || states.iter().any(|state| state.may_name(name))
-                || written.iter().any(|word| could_be_meant(word, name))
+                || written.could_mean(name)
         })
     }
 

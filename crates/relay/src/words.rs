@@ -30,9 +30,10 @@ impl Words {
         self.contains(type_name) || type_name.contains(is_separator)
     }
 
-    /// Those that may be a type's name with a typo.
-    pub(crate) fn like_type_names(&self) -> Vec<&str> {
-        self.0.iter().map(String::as_str).filter(|word| word.contains('_')).collect()
+    pub(crate) fn by_length(&self) -> ByLength<'_> {
+        let mut words = Vec::from_iter(self.0.iter().map(String::as_bytes));
+        words.sort_unstable_by_key(|word| word.len());
+        ByLength(words)
     }
 
     fn add_as_written(&mut self, text: &str) {
@@ -73,9 +74,17 @@ fn without_escapes(text: &str) -> String {
     plain
 }
 
-/// Whether the engine's "Did you mean" could offer `type_name` for `word`.
-pub(crate) fn could_be_meant(word: &str, type_name: &str) -> bool {
-    is_within(word.as_bytes(), type_name.as_bytes(), MOST_TYPOS)
+/// Words, with the shortest first.
+pub(crate) struct ByLength<'a>(Vec<&'a [u8]>);
+
+impl ByLength<'_> {
+    /// Whether the engine's "Did you mean" could offer this type for one of them.
+    pub fn could_mean(&self, type_name: &str) -> bool {
+        let name = type_name.as_bytes();
+        let start = self.0.partition_point(|word| word.len() + MOST_TYPOS < name.len());
+        let end = self.0.partition_point(|word| word.len() <= name.len() + MOST_TYPOS);
+        self.0[start..end].iter().any(|word| is_within(word, name, MOST_TYPOS))
+    }
 }
 
 /// This gives up early. Working out the whole edit distance of a million pairs would take a second.
@@ -111,7 +120,10 @@ mod tests {
 
     #[test]
     fn two_typos_are_close_enough() {
-        for word in ["aws_vpc", "aws_vcp", "was_vpc", "aws_vpcss", "ws_vp", "xaws_vp", "aws_v"] {
+        let could_be_meant = |word: &str, name| ByLength(vec![word.as_bytes()]).could_mean(name);
+        for word in
+            ["aws_vpc", "aws_vcp", "was_vpc", "aws_vpcss", "ws_vp", "xaws_vp", "aws_v", "awsvpc"]
+        {
             assert!(could_be_meant(word, "aws_vpc"), "{word}");
         }
         for word in ["aws_", "was_vp", "aws_vpc_id", "aws_kms"] {

@@ -19,6 +19,7 @@ fn errors_are_the_native_ones(context: &CliContext) {
     }
     for (main, phrase) in [
         ("data \"sample_disk\" \"a\" {}\n", "Did you intend to use"),
+        ("resource \"sample-disk\" \"a\" { provider = sample }\n", "Did you mean \"sample_disk\""),
         ("resource \"sample_disk\" \"a\" { name = \"invalid\" }\n", "This name is not allowed"),
         ("output \"a\" { value = provider::sample::shout(\"\") }\n", "nothing to shout"),
         (&REGIONS.replace("region = \"west\"", "region = \"nowhere\""), "No such region"),

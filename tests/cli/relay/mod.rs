@@ -7,6 +7,7 @@ mod comparison;
 mod configurations;
 mod failures;
 mod kept_types;
+mod logins;
 mod plain_runs;
 mod processes;
 mod targets;

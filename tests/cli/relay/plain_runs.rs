@@ -112,3 +112,34 @@ fn encrypted_plans_and_state_hide_no_type() {
             .map(|pulled| comparison::json_of_state(&pulled.passes().stdout));
     assert_eq!(state, expected);
 }
+
+fn aliases(declared: usize, used: usize) -> String {
+    let provider =
+        |n| format!("provider \"sample\" {{\nalias = \"r{n}x\"\nregion = \"r{n}\"\n}}\n");
+    let server = |n| format!("resource \"sample_server\" \"s{n}\" {{ provider = sample.r{n}x }}\n");
+    (0..declared).map(provider).chain((0..used).map(server)).collect()
+}
+
+#[test]
+fn unused_aliases_do_not_double_the_processes() {
+    let context = &CliContext::new("terraform");
+    prepare(context, 6, &aliases(8, 4));
+    compare(context, "plan").relayed().passes();
+    compare(context, "apply -auto-approve").plain().passes();
+    change(context, &aliases(5, 4));
+    compare(context, "destroy -auto-approve").relayed().passes();
+}
+
+#[test]
+fn a_low_limit_of_open_files_fails_no_run() {
+    let context = &CliContext::new("terraform");
+    prepare(context, 6, &aliases(12, 12));
+    let run_with = |limit: &str, line: &str| {
+        let command = context.binary(APP, &format!("{} {line}", processes::start_log(context)));
+        let script = format!("ulimit {limit}; exec \"$@\"");
+        Outcome::of(&mut support::prefixed(&["bash", "-c", &script, "-"], &command)).passes();
+        Processes::read(context)
+    };
+    run_with("-Sn 64", "apply -auto-approve").assert_relayed();
+    run_with("-n 96", "destroy -auto-approve").assert_plain();
+}

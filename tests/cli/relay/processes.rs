@@ -46,7 +46,7 @@ pub fn start_log(context: &CliContext) -> String {
     format!("SAMPLE_LOG={}", log_file(context).display())
 }
 
-fn is_running(id: &str) -> bool {
+pub fn is_running(id: &str) -> bool {
     fs_err::read_to_string(format!("/proc/{id}/status")).is_ok_and(|text| !text.contains("zombie"))
 }
 

@@ -132,6 +132,18 @@ pub fn spawn_as_group(command: &mut Command) -> io::Result<Child> {
     command.process_group(0).spawn()
 }
 
+/// Like [`spawn_as_group`], but neither the child nor what it starts can open our terminal.
+pub fn spawn_without_terminal(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: `setsid` is async-signal-safe, so it may run between fork and exec.
+    unsafe {
+        command.pre_exec(|| match libc::setsid() {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        })
+    };
+    command.spawn()
+}
+
 /// The child must come from [`spawn_as_group`], and must not have been waited for.
 pub fn kill_group(child: &mut Child) -> io::Result<()> {
     // SAFETY: the child has not been reaped, so the id of its group is still its own.

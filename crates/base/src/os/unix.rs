@@ -117,6 +117,19 @@ pub fn directory_for_sockets() -> io::Result<TempDir> {
     }
 }
 
+/// Raises this process's limit of open files to `wanted`, if it is lower. Fails if that is not allowed.
+pub fn allow_open_files(wanted: u16) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the first call only fills in the value, and the second only reads it.
+    let has_succeeded = unsafe {
+        libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 && {
+            limit.rlim_cur = limit.rlim_cur.max(wanted.into());
+            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit) == 0
+        }
+    };
+    if has_succeeded { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
 /// The program of this process. A build may have replaced the file, but Linux still offers the one that runs.
 pub fn own_program() -> io::Result<PathBuf> {
     let running = Path::new("/proc/self/exe");

@@ -68,19 +68,23 @@ impl Modules {
         })
     }
 
-    /// The most configurations of the provider that the engine can use at once, if that can be told. A
-    /// module that has a `provider` block cannot be repeated with `count` or `for_each`.
+    /// The most configurations of the provider that the engine can use at once. A module that has a
+    /// `provider` block cannot be repeated with `count` or `for_each`.
+    ///
+    /// `None` if that cannot be told, or if the engine will use so few of them that the number is no help.
     pub fn configurations_of(&self, provider: &Provider) -> Option<usize> {
-        let mut most = 0;
+        let (mut most, mut unused) = (0, 0);
         for (index, dir) in self.dirs.iter().enumerate() {
-            let (count, has_default) =
-                self.loader.module(dir).configurations_of(&provider.address)?;
-            most += count;
+            let own = self.loader.module(dir).configurations_of(&provider.address)?;
+            most += own.count;
+            unused += own.unnamed;
             // The engine makes up an empty one.
-            if index == 0 && !has_default {
+            if index == 0 && !own.has_default {
                 most += 1;
             }
         }
-        Some(most)
+        // For each that is unused, one process of the plan may last through the apply.
+        let used = most - unused;
+        if unused.min(used) > 1 + used / 4 { None } else { Some(most) }
     }
 }

@@ -2,14 +2,15 @@
 
 use crate::{Query, Schema, Words};
 use std::{
-    process::{Command, Stdio},
+    io::Read,
+    process::{Child, Stdio},
     time::Duration,
 };
 use tf_base::{Result, os};
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time};
 
 /// Waiting any longer would cost more than the whole schema does.
-const TIME_TO_READ_STATE: Duration = Duration::from_secs(10);
+const TIME_TO_READ_STATE: Duration = Duration::from_secs(3);
 
 pub struct KeptTypes {
     /// `None` keeps all.
@@ -47,19 +48,40 @@ impl KeptTypes {
 
     async fn read_state(&self) -> Option<Words> {
         let Some(query) = &self.state_query else { return Some(Words::default()) };
-        let command = query.command();
-        let reading = tokio::task::spawn_blocking(|| words_printed_by(command));
-        tokio::time::timeout(TIME_TO_READ_STATE, reading).await.ok()?.ok()?
+        time::timeout(TIME_TO_READ_STATE, words_printed_by(query)).await.ok()?
     }
 }
 
-fn words_printed_by(mut command: Command) -> Option<Words> {
-    os::end_with_this_thread(&mut command);
-    let printed = command.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-    if !printed.status.success() {
-        return None;
+/// A query that is under way. Dropping this ends all that it has started.
+struct Reading(Child);
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            let _ = os::kill_group(&mut self.0);
+        }
     }
-    let mut words = Words::default();
-    words.add(&printed.stdout);
-    Some(words)
+}
+
+async fn words_printed_by(query: &Query) -> Option<Words> {
+    let mut command = query.command();
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    os::end_with_this_thread(&mut command);
+    // The terminal is the engine's. A backend's login helper that needs it is to fail, and not to ask again.
+    let mut reading = Reading(os::spawn_without_terminal(&mut command).ok()?);
+    let mut stdout = reading.0.stdout.take()?;
+    let read = move || {
+        let (mut printed, mut words) = (Vec::new(), Words::default());
+        stdout.read_to_end(&mut printed).ok()?;
+        words.add(&printed);
+        Some(words)
+    };
+    let words = tokio::task::spawn_blocking(read).await.ok()??;
+    loop {
+        match reading.0.try_wait().ok()? {
+            Some(status) if status.success() => return Some(words),
+            Some(_) => return None,
+            None => time::sleep(Duration::from_millis(1)).await,
+        }
+    }
 }

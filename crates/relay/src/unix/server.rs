@@ -17,6 +17,10 @@ use std::{
 use tf_base::{Result, os};
 use tokio::{net::UnixListener, runtime::Runtime, task::JoinSet};
 
+/// The engine closes no connection, so each configuration takes up to eight, in us and in the engine. That is
+/// more than natively. With this many, memory runs out first.
+const OPEN_FILES: u16 = 4096;
+
 /// All providers start on this one thread, which matters to `os::end_with_this_thread`.
 fn runtime() -> Result<Runtime> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
@@ -45,6 +49,7 @@ pub fn serve_as_relay_if_asked() {
 fn serve() -> Result<()> {
     // An interrupt is for the engine, which then needs its providers in order to stop cleanly.
     let _outlives_interrupts = os::Supervisor::start()?;
+    os::allow_open_files(OPEN_FILES)?;
     let socket = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut channel = Channel(BufReader::new(socket.try_clone()?));
     let Setup { providers, words, state_query, is_state_locked, may_configure } =
