@@ -42,12 +42,14 @@ pub struct Streams<'a> {
     /// `None` leaves it our own, uncaptured.
     stdout: Option<Listener<'a>>,
     stderr: Option<Listener<'a>>,
+    /// Set if it has the user's stdin, though the user would not see its questions.
+    must_not_ask: bool,
 }
 
 impl<'a> Streams<'a> {
     /// The user's own. Unless `recorder` needs the output, the engine is left alone with them.
     pub fn of_user(recorder: &Recorder) -> Self {
-        let streams = Self { answers: None, stdout: None, stderr: None };
+        let streams = Self { answers: None, stdout: None, stderr: None, must_not_ask: false };
         if recorder.captures_output() { streams.with_stdout(io::stdout()) } else { streams }
     }
 
@@ -56,19 +58,27 @@ impl<'a> Streams<'a> {
         Self::to(io::sink(), io::sink())
     }
 
-    /// Like [`Self::silent`], but a user at a terminal is shown what the engine seems to wait after.
+    /// Like [`Self::silent`], but a user at a terminal can see and answer a backend's login helper.
     pub(crate) fn hidden() -> Self {
-        if io::stderr().is_terminal() {
-            Self::to(io::sink(), Prompts::to(io::stderr()))
+        if !io::stderr().is_terminal() {
+            return Self::silent();
+        }
+        let streams = Self::to(io::sink(), Prompts::to(io::stderr()));
+        if io::stdin().is_terminal() {
+            Self { answers: None, must_not_ask: true, ..streams }
         } else {
-            Self::silent()
+            streams
         }
     }
 
     /// No input.
     pub fn to(stdout: impl Write + Send + 'a, stderr: impl Write + Send + 'a) -> Self {
-        let answers = Some(String::new());
-        Self { answers, stdout: Some(Box::new(stdout)), stderr: Some(Box::new(stderr)) }
+        Self {
+            answers: Some(String::new()),
+            stdout: Some(Box::new(stdout)),
+            stderr: Some(Box::new(stderr)),
+            must_not_ask: false,
+        }
     }
 
     pub(crate) fn with_answers(self, answers: String) -> Self {
@@ -103,6 +113,9 @@ impl<'a> Streams<'a> {
         process: &mut Supervised,
         command: &mut Command,
     ) -> Result<Captured> {
+        if self.must_not_ask {
+            command.env("TF_INPUT", "0");
+        }
         match self.answers.as_deref() {
             None => {}
             Some("") => drop(command.stdin(Stdio::null())),

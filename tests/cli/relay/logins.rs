@@ -18,13 +18,22 @@ terraform {
 const HELPER: &str = r#"
 count=$(cat "$0.answers" | wc -l)
 printf 'Code %s: ' "$count" >&2
-read code </dev/tty || exit 1
+read code REDIRECTION || exit 1
 echo "$code" >> "$0.answers"
 echo '{"Version": 1, "AccessKeyId": "testing", "SecretAccessKey": "not-a-real-secret"}'
 "#;
 
 #[test]
-fn every_question_can_be_seen_and_the_relay_adds_none() {
+fn a_helper_can_ask_on_the_terminal() {
+    every_question_can_be_seen_and_the_relay_adds_none("</dev/tty");
+}
+
+#[test]
+fn a_helper_can_ask_on_stdin() {
+    every_question_can_be_seen_and_the_relay_adds_none("");
+}
+
+fn every_question_can_be_seen_and_the_relay_adds_none(redirection: &str) {
     let moto = Moto::start(&TOOLBOX).unwrap();
     let mut context = CliContext::new("tofu");
     let mut environment = moto.environment();
@@ -36,7 +45,7 @@ fn every_question_can_be_seen_and_the_relay_adds_none() {
     context.build(APP);
 
     let helper = context.home.path().join("login").display().to_string();
-    context.write_script(&helper, HELPER);
+    context.write_script(&helper, &HELPER.replace("REDIRECTION", redirection));
     context.write(&format!("{helper}.answers"), "");
     let config = context.home.path().join(".aws/config").display().to_string();
     context.write(&config, &format!("[default]\ncredential_process = {helper}\n"));
@@ -73,4 +82,21 @@ fn an_interrupt_of_the_hidden_init_is_no_fault_of_the_backend() {
     context.app(&backend("app"), &[], Module::new());
     let outcome = context.build_and_run(APP, "plan");
     outcome.fails().says("interrupted").never_says("could not be initialised");
+}
+
+/// OpenTofu would ask for the variable on its stdout, which is hidden.
+#[test]
+fn a_hidden_step_itself_asks_nothing() {
+    let context = &CliContext::new("tofu");
+    let log = context.scratch.path().join("hidden.log").display().to_string();
+    context.wrap_engine(&format!(
+        "if [ -t 0 ] && [ ! -t 1 ]; then echo \"$1 TF_INPUT=$TF_INPUT\" >> {log}; fi\nengine \"$@\""
+    ));
+    let main = "variable \"file\" {}\nterraform {\n  backend \"local\" { path = var.file }\n}\n";
+    context.app(main, &[], Module::new());
+    context.build(APP);
+    let mut terminal = Terminal::start(context.binary(APP, "plan"));
+    terminal.answer("var.file", "");
+    assert!(!terminal.child.wait().unwrap().success());
+    assert_eq!(context.read(&log), "init TF_INPUT=0\n");
 }
