@@ -6,7 +6,7 @@ use testkit::{HCP_HOST, HcpWorkspace};
 with_both_engines!(
     a_provisioner_sees_nothing_of_ours,
     settings_that_a_relay_would_defeat_still_work,
-    a_cloud_block_gets_whole_schemas
+    a_backend_that_may_run_remotely_gets_whole_schemas
 );
 
 fn a_provisioner_sees_nothing_of_ours(context: &CliContext) {
@@ -54,17 +54,19 @@ fn settings_that_a_relay_would_defeat_still_work(context: &CliContext) {
 }
 
 /// The engine also sends such a state as JSON, for which it needs the schema of every type.
-fn a_cloud_block_gets_whole_schemas(context: &CliContext) {
+fn a_backend_that_may_run_remotely_gets_whole_schemas(context: &CliContext) {
     prepare(context, 6, SERVER);
     let hcp = context.remote.start_hcp(&context.releases().next().unwrap().program).unwrap();
-    hcp.add("app", HcpWorkspace::default());
-    let settings = format!(
-        "hostname = {HCP_HOST:?}\norganization = \"acme\"\nworkspaces {{ name = \"app\" }}"
-    );
-    context.write("app/backend.tf", &format!("terraform {{\ncloud {{\n{settings}\n}}\n}}\n"));
-    context.build(APP);
-    ours(context, APP, "apply -auto-approve").plain().passes();
-    assert!(hcp.state("app").contains("sample_server"));
+    for (block, name) in [("cloud", "one"), ("backend \"remote\"", "other")] {
+        hcp.add(name, HcpWorkspace::default());
+        let settings = format!(
+            "hostname = {HCP_HOST:?}\norganization = \"acme\"\nworkspaces {{ name = {name:?} }}"
+        );
+        context.write("app/backend.tf", &format!("terraform {{\n{block} {{\n{settings}\n}}\n}}\n"));
+        context.build(APP);
+        ours(context, APP, "apply -auto-approve").plain().passes();
+        assert!(hcp.state(name).contains("sample_server"));
+    }
 }
 
 #[test]

@@ -43,6 +43,10 @@ fn a_stack_and_a_plan_test_give_the_native_plan(context: &CliContext) {
     Processes::read(context).assert_relayed();
     let text = context.test_result("//app:plan", "test.outputs/plan.txt");
     assert_eq!(changes(&text), changes(&expected.stdout));
+    processes::start_log(context);
+    context.declare("//app:plan", PlanTest::new(":module").env(name, file).whole_schemas());
+    context.test("//app:plan", "").passes();
+    Processes::read(context).assert_plain();
 
     context.build(STACK);
     ours(context, STACK, "plan -out=review").relayed().passes();
@@ -91,7 +95,7 @@ fn a_unit_gives_what_terragrunt_gives(context: &CliContext) {
     let block = format!(
         "generate \"more\" {{\npath = \"more.tf\"\nif_exists = \"overwrite\"\ncontents = <<-END\n{generated}END\n}}\n"
     );
-    write_unit(context, "app", "", &block, &[]);
+    let binary = write_unit(context, "app", "", &block, &[]);
     let unit = Module::new().unit("../../modules//echo", &[]).data("//:root.hcl");
     context.declare("//live/app:unit", unit.dep("//modules/echo:module").dep("@deps"));
     context.hub("deps", Hub::new().lock("//live/app:.terraform.lock.hcl"));
@@ -113,4 +117,8 @@ fn a_unit_gives_what_terragrunt_gives(context: &CliContext) {
     let refused = ours(context, UNIT, "WANTED=7.0.0 plan");
     refused.fails().says("7.0.0");
     assert_eq!(refused.processes.count("Configure"), 0);
+
+    context.declare(UNIT, binary.whole_schemas());
+    context.build(UNIT);
+    ours(context, UNIT, "plan").plain().passes().says("No changes");
 }
