@@ -1,10 +1,12 @@
 //! The hidden `init`, whose only job is to configure the backend.
 
 use crate::{Deployment, Mode, Root, file_arguments, hcp::may_upload, local_state};
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
 use tf_address::path;
-use tf_base::{Result, files, problem, text};
-
+use tf_base::{Result, console, files, problem, text};
 use tf_engine::{
     BackendSettings, EngineCommand, EngineEnv, Invocation, LocalPaths, RUNNING_PROVIDERS,
     ShownAddress, hcp,
@@ -32,6 +34,9 @@ pub(crate) const NO_BACKEND: &str = "none (disposable local state)";
 
 /// The build has installed all modules and providers, so `init` is to download none.
 pub const NO_DOWNLOADS: [&str; 2] = ["-get=false", "-plugin-dir=.terraform/providers"];
+
+/// What both engines' `init` says of a provider that is needed, and that the build has not installed.
+const PROVIDER_NOT_FOUND: &str = "Failed to query available provider packages";
 
 /// The `init` flags that give the target's backend settings.
 ///
@@ -183,6 +188,7 @@ impl Deployment<'_> {
         let record = self.stage.work_dir.join(BACKEND_RECORD);
         let so_far = files::read_if_present(&record)?;
         files::write_secret(&record, so_far.as_deref().unwrap_or(BLANK_BACKEND_RECORD))?;
+        let started = Instant::now();
         let Captured { code, stdout, stderr } = self.without_providers(|deployment| {
             deployment.without_undeclared_tests(|deployment| {
                 if deployment.needs_no_workspace() {
@@ -191,6 +197,9 @@ impl Deployment<'_> {
                 deployment.capture(init)
             })
         })?;
+        if let Some(cut_schemas) = &mut self.runner.cut_schemas {
+            cut_schemas.note_time_of_init(started.elapsed());
+        }
         // A saved plan needs the same lock to apply, whatever `init` has made of it.
         let (installed, lock) =
             (&self.root.manifest.installed, self.stage.work_dir.join(LOCK_FILE));
@@ -204,7 +213,14 @@ impl Deployment<'_> {
         if code != 0 && self.is_interrupted() {
             return Err(problem!("interrupted"));
         }
-        if code != 0 {
+        if code != 0 && stderr.contains(PROVIDER_NOT_FOUND) && self.has_configured_backend()? {
+            // The commands that mend such a state need no provider. Any other is refused by the engine.
+            console::note(format_args!(
+                "the state needs a provider that is not in the lock. Add it to required_providers and run {}, \
+                 or change the state with state replace-provider or state rm",
+                installed.updater
+            ));
+        } else if code != 0 {
             let said = format!("{stdout}{stderr}");
             let problem = problem!("the backend could not be initialised\n\n{}\n", said.trim());
             return Err(problem.at(backend.place.clone()).fix(self.remedy_for_init(&said)));
@@ -223,6 +239,10 @@ impl Deployment<'_> {
             local: address.local_paths(),
             checkout: None,
         })
+    }
+
+    fn has_configured_backend(&self) -> Result<bool> {
+        Ok(fs_err::read(self.stage.work_dir.join(BACKEND_RECORD))? != BLANK_BACKEND_RECORD)
     }
 
     fn remedy_for_init(&self, said: &str) -> String {

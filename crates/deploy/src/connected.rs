@@ -67,6 +67,9 @@ impl<'a> Deployment<'a> {
                 {
                     follows_state = false;
                     self.runner.secrets.mark_incomplete();
+                } else if self.driver.is_a_program() || self.root.manifest.runs_commands {
+                    // A hook or a provisioner may run the engine here. If so, that reports the failure.
+                    let _ = self.init_backend();
                 }
                 self.read_details(&mut plan, true)?;
                 (location, Some(plan))

@@ -6,31 +6,32 @@ use std::{
 };
 
 /// The engine's own errors are the last that it does, so it does not stay this long after them.
-const SILENCE: Duration = Duration::from_millis(500);
+const DELAY: Duration = Duration::from_millis(500);
 
-/// Passes on only that text after which the process has gone quiet, and has not ended. It relies on being
-/// flushed regularly for as long as the process runs.
+/// Passes on only that text after which the process has gone on running. It relies on being flushed
+/// regularly for as long as the process runs.
 pub(crate) struct Prompts<W> {
     user: W,
-    pending: Vec<u8>,
-    last_written: Instant,
+    /// What is held back, and when each part of it came.
+    pending: Vec<(Instant, Vec<u8>)>,
 }
 
 impl<W> Prompts<W> {
     pub fn to(user: W) -> Self {
-        Self { user, pending: Vec::new(), last_written: Instant::now() }
+        Self { user, pending: Vec::new() }
     }
 }
 
 impl<W: Write> Write for Prompts<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.last_written = Instant::now();
-        self.pending.write(bytes)
+        self.pending.push((Instant::now(), bytes.to_vec()));
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.last_written.elapsed() >= SILENCE {
-            self.user.write_all(&std::mem::take(&mut self.pending))?;
+        let due = self.pending.partition_point(|(came, _)| came.elapsed() >= DELAY);
+        for (_, bytes) in self.pending.drain(..due) {
+            self.user.write_all(&bytes)?;
         }
         self.user.flush()
     }

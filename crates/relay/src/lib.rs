@@ -15,6 +15,8 @@ pub use messages::{Outcome, Query, Relayed, Setup};
 pub use schema::{SMALLEST_TO_CUT, Schema};
 pub use words::Words;
 
+use std::time::Duration;
+
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
@@ -27,3 +29,6 @@ pub use unsupported::{Relay, read_schema, serve_as_relay_if_asked};
 
 /// Whether commands that reach infrastructure may use the relay. They have been run only on Linux.
 pub const MAY_REACH_INFRASTRUCTURE: bool = cfg!(target_os = "linux");
+
+/// Waiting any longer for [`Setup::state_query`] would cost more than the whole schemas do.
+pub const TIME_TO_READ_STATE: Duration = Duration::from_secs(3);

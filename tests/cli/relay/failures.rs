@@ -7,6 +7,7 @@ use support::{send, start_in_own_group, wait_until};
 
 with_both_engines!(
     errors_are_the_native_ones,
+    a_plan_from_before_an_upgrade_is_refused_as_it_is_natively,
     a_crash_is_reported_and_loses_no_state,
     an_interrupt_stops_the_provider_and_a_kill_does_not,
     a_killed_provider_or_relay_loses_no_state
@@ -27,6 +28,15 @@ fn errors_are_the_native_ones(context: &CliContext) {
         change(context, main);
         compare(context, "plan").relayed().fails().says(phrase);
     }
+}
+
+fn a_plan_from_before_an_upgrade_is_refused_as_it_is_natively(context: &CliContext) {
+    prepare(context, 5, SERVER);
+    compare(context, "plan -out=PLAN").relayed().passes();
+    prepare(context, 6, SERVER);
+    let phrase = "match the updated version constraints";
+    native(context, "apply PLAN").fails().says(phrase);
+    ours(context, APP, "apply PLAN").fails().says(phrase);
 }
 
 /// One server is created, and then a disk with this setting, by another configuration.

@@ -8,7 +8,8 @@ use testkit::Response;
 with_both_engines!(
     init_runs_only_when_needed_and_in_silence,
     a_workspace_can_be_created_while_it_is_selected,
-    a_provider_that_only_state_needs_is_still_there
+    a_provider_that_only_state_needs_is_still_there,
+    a_state_that_names_a_provider_outside_the_lock_can_be_mended
 );
 
 fn init_runs_only_when_needed_and_in_silence(context: &CliContext) {
@@ -91,4 +92,22 @@ fn a_provider_that_only_state_needs_is_still_there(context: &CliContext) {
     context.build_and_run(APP, "apply -auto-approve").passes().says("2 added");
     context.write("app/main.tf", &format!("{BACKEND}{RESOURCE}"));
     context.build_and_run(APP, "apply -auto-approve").passes().says("1 destroyed");
+}
+
+fn a_state_that_names_a_provider_outside_the_lock_can_be_mended(context: &CliContext) {
+    build_app(context, &format!("{BACKEND}{RESOURCE}"), Module::new());
+    context.run(APP, "apply -auto-approve").passes();
+    context.native("app", "init").passes();
+    let replace = |from, to| format!("state replace-provider -auto-approve {from} {to}");
+    context.native("app", &replace("hashicorp/null", "acme/null")).passes();
+
+    let expected = context.native("app", "state list");
+    assert_eq!(context.run(APP, "state list").passes().stdout, expected.passes().stdout);
+    context.native("app", "apply -auto-approve").fails().says("acme/null");
+    let refused = context.run(APP, "apply -auto-approve");
+    refused.fails().says("acme/null").says("needs a provider that is not in the lock");
+    refused.never_says("could not be initialised");
+
+    context.run(APP, &replace("acme/null", "hashicorp/null")).passes();
+    context.run(APP, "plan -detailed-exitcode").passes().never_says("not in the lock");
 }

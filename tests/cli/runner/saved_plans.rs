@@ -8,7 +8,8 @@ use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 with_both_engines!(
     a_plan_applies_in_another_checkout_with_the_files_it_wrote,
-    a_plan_for_anything_else_is_refused
+    a_plan_for_anything_else_is_refused,
+    a_provisioner_can_run_the_engine_while_a_plan_is_applied
 );
 
 /// Writes a file while planning, as `archive_file` does, and needs it while applying.
@@ -82,7 +83,7 @@ fn a_plan_for_anything_else_is_refused(context: &CliContext) {
     snapshot!(context, context.run(APP, "apply native"), @r"
     exit code: 1
     --- stderr
-    error: [WORKSPACE]/native does not say which target it was made for
+    error: [WORKSPACE]/native does not say which target it was made for, so the native CLI has made it, or planning has failed
       fix: make it again with bazel run //app:run -- plan -out=<file>
     ");
     context.write("notes.txt", "Some text.\n");
@@ -162,4 +163,16 @@ fn an_encrypted_plan_has_a_side_file() {
     error: the side file of [WORKSPACE]/two belongs to another plan
       fix: make it again with bazel run //app:run -- plan -out=<file>
     ");
+}
+
+fn a_provisioner_can_run_the_engine_while_a_plan_is_applied(context: &CliContext) {
+    let command = format!("{} state list", context.releases().next().unwrap().program.display());
+    let scripted = format!(
+        "resource \"terraform_data\" \"b\" {{\nprovisioner \"local-exec\" {{ command = {command:?} }}\n}}\n"
+    );
+    build_app(context, &format!("{BACKEND}{RESOURCE}"), Module::new());
+    context.run(APP, "apply -auto-approve").passes();
+    build_app(context, &format!("{BACKEND}{RESOURCE}{scripted}"), Module::new());
+    context.run(APP, "plan -out=p").passes();
+    context.run(APP, "apply p").passes().says("(local-exec): null_resource.");
 }

@@ -185,3 +185,18 @@ fn a_hermetic_unit_runs_on_its_declared_files() {
         .fails()
         .says("this reads live/env.hcl, but //live/app:unit is hermetic");
 }
+
+#[test]
+fn a_hook_can_read_the_outputs_after_a_saved_plan() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    write_unit(context, "app", &hook("after", "apply", "$TG_CTX_TF_PATH output -json"), "", &[]);
+    context.write("live/native/terragrunt.hcl", &context.read("live/app/terragrunt.hcl"));
+    context.build(APP);
+    let (file, phrase) = (context.path("saved"), "\"value\": \"unset\"");
+    let [plan, apply] = ["plan -out=", "apply "].map(|start| format!("{start}{}", file.display()));
+    context.native_terragrunt("live/native", &plan).passes();
+    context.native_terragrunt("live/native", &apply).passes().says(phrase);
+    context.run(APP, &plan).passes();
+    context.run(APP, &apply).passes().says(phrase);
+}

@@ -13,7 +13,7 @@ use std::{
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, LazyLock},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 const WITNESS: &str = "signal-witness";
@@ -155,6 +155,25 @@ pub fn kill_group(child: &mut Child) -> io::Result<()> {
 pub fn interrupt_group(child: &Child) {
     // SAFETY: the child has not been reaped, so the id of its group is still its own.
     unsafe { libc::kill(-child.id().cast_signed(), SIGINT) };
+}
+
+/// Like [`kill_group`], but each process first gets a Ctrl-C, and this much time to clean up.
+pub fn end_group(child: &mut Child, time_to_clean_up: Duration) -> io::Result<()> {
+    let (group, start) = (-child.id().cast_signed(), Instant::now());
+    interrupt_group(child);
+    loop {
+        child.try_wait()?;
+        // SAFETY: no process is given the id of a group for as long as that has a member.
+        if unsafe { libc::kill(group, 0) } == -1 {
+            return Ok(());
+        }
+        if start.elapsed() >= time_to_clean_up {
+            // SAFETY: as above.
+            unsafe { libc::kill(group, libc::SIGKILL) };
+            return child.wait().map(drop);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 pub fn interrupt(child: &mut Child) {

@@ -27,8 +27,11 @@ impl CutSchemas {
         if has_provisioner && command.applies() {
             return None;
         }
-        let mut setup = self.setup(command.command(), env, Some(words), BTreeMap::new());
-        setup.state_query = Some(Query::of(&pull));
+        let mut setup = self.setup(command.command(), env, None, BTreeMap::new());
+        if !self.is_backend_slow {
+            setup.words = Some(words);
+            setup.state_query = Some(Query::of(&pull));
+        }
         let takes_lock = command.command() != EngineCommand::Show
             && (!command.has("lock") || command.is_on("lock"));
         setup.is_state_locked = state.has_lock && takes_lock;

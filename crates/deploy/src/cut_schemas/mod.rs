@@ -19,11 +19,14 @@ use providers::Known;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    time::Duration,
 };
 use tf_base::Result;
 use tf_engine::{CliConfig, EngineCommand, EngineEnv, Invocation, RUNNING_PROVIDERS};
 use tf_protocol::{BackendTraits, Engine};
-use tf_relay::{MAY_REACH_INFRASTRUCTURE, Outcome, Relayed, Schema, Setup, Words};
+use tf_relay::{
+    MAY_REACH_INFRASTRUCTURE, Outcome, Relayed, Schema, Setup, TIME_TO_READ_STATE, Words,
+};
 
 /// The provisioner that starts programs, which would inherit the variable.
 const LOCAL_PROVISIONER: &str = "local-exec";
@@ -37,6 +40,8 @@ pub(crate) struct CutSchemas {
     without_providers: EngineEnv,
     /// Absent until the stage is connected, and with a backend that may run the plan elsewhere.
     state: Option<StateAccess>,
+    /// Set if reading the state once more would take too long, as when a login waits for a person.
+    is_backend_slow: bool,
     /// As [`Root::shared_schemas`].
     shared_dir: Option<PathBuf>,
     last_plan: Option<LastPlan>,
@@ -89,11 +94,17 @@ impl CutSchemas {
             providers,
             without_providers: EngineEnv::without_providers(installed),
             state: None,
+            is_backend_slow: false,
             shared_dir: root.shared_schemas.clone(),
             last_plan: None,
             validation: None,
             has_relayed: false,
         })
+    }
+
+    /// `init` logs in to the backend and reads the state, as the relay would.
+    pub fn note_time_of_init(&mut self, time: Duration) {
+        self.is_backend_slow = time >= TIME_TO_READ_STATE;
     }
 
     /// How `command` can go through the relay, if it can. `program` is the engine.

@@ -30,6 +30,8 @@ struct PlanFile {
     words: Words,
     /// By the provider's address. One is missing if the plan was made with another build of that.
     schemas: BTreeMap<String, Schema>,
+    /// Whether it was made with a provider that the lock no longer has.
+    is_of_other_lock: bool,
 }
 
 impl CutSchemas {
@@ -47,7 +49,12 @@ impl CutSchemas {
         let (words, schemas, has_provisioner) = match own {
             Some(plan) => (None, plan.schemas.clone(), plan.has_provisioner),
             None => {
-                let PlanFile { words, mut schemas } = PlanFile::read(file, &self.providers).ok()?;
+                let PlanFile { words, mut schemas, is_of_other_lock } =
+                    PlanFile::read(file, &self.providers).ok()?;
+                // The engine refuses it either way, but names only a provider that is not attached.
+                if applies && is_of_other_lock {
+                    return None;
+                }
                 // They come from another environment. A plan is best shown with them, but no more.
                 if applies {
                     schemas.clear();
@@ -81,7 +88,8 @@ impl PlanFile {
         let schemas = providers.iter().filter_map(|Known { installed, .. }| {
             Some((installed.address.to_string(), stored.remove(&installed.h1)?))
         });
-        Ok(Self { words, schemas: schemas.collect() })
+        let schemas = schemas.collect();
+        Ok(Self { words, schemas, is_of_other_lock: !stored.is_empty() })
     }
 }
 

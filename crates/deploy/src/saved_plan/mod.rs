@@ -232,8 +232,13 @@ impl SavedPlan {
             .context("cannot read the plan")
             .fix(format!("check the path, or {plan_again}"))?;
         let damaged = || problem!("{name} is damaged").fix(plan_again);
-        let is_foreign =
-            || problem!("{name} does not say which target it was made for").fix(plan_again);
+        let is_foreign = || {
+            problem!(
+                "{name} does not say which target it was made for, \
+                 so the native CLI has made it, or planning has failed"
+            )
+            .fix(plan_again)
+        };
         let parse = |record| {
             json::from_numbered::<Self>(&name.to_string(), record, SEALED_FORMAT).fix(plan_again)
         };

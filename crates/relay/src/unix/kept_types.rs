@@ -1,6 +1,6 @@
 //! Learns which types one run of the engine needs.
 
-use crate::{Query, Schema, Words};
+use crate::{Query, Schema, TIME_TO_READ_STATE, Words};
 use std::{
     io::Read,
     process::{Child, Stdio},
@@ -9,8 +9,8 @@ use std::{
 use tf_base::{Result, os};
 use tokio::{sync::OnceCell, time};
 
-/// Waiting any longer would cost more than the whole schema does.
-const TIME_TO_READ_STATE: Duration = Duration::from_secs(3);
+/// A backend's login helper may hold a lock of its own, which the engine's login will need.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
 
 pub struct KeptTypes {
     /// `None` keeps all.
@@ -31,8 +31,11 @@ impl KeptTypes {
         self.earlier_state.get_or_init(|| self.read_state()).await;
     }
 
-    /// Only the first call reads it.
+    /// Only the first call reads it, and none does if it could not be read before.
     pub async fn read_state_after_engine(&self) -> Option<&Words> {
+        if matches!(self.earlier_state.get(), Some(None)) {
+            return None;
+        }
         self.state.get_or_init(|| self.read_state()).await.as_ref()
     }
 
@@ -58,7 +61,7 @@ struct Reading(Child);
 impl Drop for Reading {
     fn drop(&mut self) {
         if matches!(self.0.try_wait(), Ok(None)) {
-            let _ = os::kill_group(&mut self.0);
+            let _ = os::end_group(&mut self.0, TIME_TO_CLEAN_UP);
         }
     }
 }
