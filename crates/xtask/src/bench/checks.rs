@@ -102,10 +102,12 @@ impl Workload {
     }
 }
 
-fn ours(bench: &Bench, workload: &Workload) -> Result<[f64; 7]> {
+fn ours(bench: &Bench, workload: &Workload) -> Result<[f64; 8]> {
     let site = workload.site(bench)?;
     let cold = site.bazel("test //...")?;
-    let forced = site.bazel("test //... --nocache_test_results")?;
+    let force = || site.bazel("test //... --nocache_test_results");
+    let forced = force()?;
+    let forced_again = median((0..3).map(|_| force()).collect::<Result<_>>()?);
     // Bazel analyses again after that flag, which is no part of either figure below.
     site.bazel("test //...")?;
     site.edit("root3/main.tf")?;
@@ -114,12 +116,13 @@ fn ours(bench: &Bench, workload: &Workload) -> Result<[f64; 7]> {
     let copies =
         site::files(&site.dir).filter(|(name, _)| name.starts_with("terraform-provider-aws"));
     let outputs = site::size(&site.output_base().join("execroot/_main/bazel-out"));
-    Ok([cold, forced, site::size(&site.dir), edited, unchanged, copies.count() as f64, outputs])
+    let (disk, copies) = (site::size(&site.dir), copies.count() as f64);
+    Ok([cold, forced, forced_again, disk, edited, unchanged, copies, outputs])
 }
 
 pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let workload = Workload::new(bench, 10, false)?;
-    let [cold, forced, disk, edited, unchanged, copies, outputs] =
+    let [cold, forced, forced_again, disk, edited, unchanged, copies, outputs] =
         bench.medians("rules_terraform", |_| ours(bench, &workload))?;
     let [floor, one_root] = bench.medians("floor", |_| peers::floor(bench, &workload))?;
     // Their cold runs take minutes.
@@ -146,6 +149,7 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     report.floor = Some([floor, one_root]);
     report.at_most("Cold, against the fastest peer", cold / fastest(0), 0.55, "×");
     report.at_most("Every test forced to rerun, against the floor", forced / floor, 0.25, "×");
+    report.note("The same, from the second time on", forced_again / floor, "×");
     report.at_least(
         "After editing one root, faster than the fastest recheck",
         fastest(1) / edited,
