@@ -68,7 +68,8 @@ impl<'a> Deployment<'a> {
                     follows_state = false;
                     self.runner.secrets.mark_incomplete();
                 } else if self.driver.is_a_program() || self.root.manifest.runs_commands {
-                    // A hook or a provisioner may run the engine here. If so, that reports the failure.
+                    // The apply needs no `init`, but a hook or a provisioner that runs the engine does.
+                    // If `init` fails, only that program fails. After an interrupt, nothing more starts.
                     let _ = self.init_backend();
                 }
                 self.read_details(&mut plan, true)?;

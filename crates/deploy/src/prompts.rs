@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The engine's own errors are the last that it does, so it does not stay this long after them.
+/// The engine exits sooner than this after printing an error, so its errors are not taken for prompts.
 const DELAY: Duration = Duration::from_millis(500);
 
 /// Passes on only that text after which the process has gone on running. It relies on being flushed

@@ -42,7 +42,8 @@ pub struct Streams<'a> {
     /// `None` leaves it our own, uncaptured.
     stdout: Option<Listener<'a>>,
     stderr: Option<Listener<'a>>,
-    /// Set if it has the user's stdin, though the user would not see its questions.
+    /// Set if the engine gets the user's stdin while its stdout is hidden. It would wait for the answer
+    /// to a question that nobody has seen.
     must_not_ask: bool,
 }
 

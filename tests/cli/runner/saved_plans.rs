@@ -176,3 +176,27 @@ fn a_provisioner_can_run_the_engine_while_a_plan_is_applied(context: &CliContext
     context.run(APP, "plan -out=p").passes();
     context.run(APP, "apply p").passes().says("(local-exec): null_resource.");
 }
+
+#[test]
+fn an_interrupt_of_the_init_for_a_provisioner_applies_nothing() {
+    let context = &CliContext::new("terraform");
+    let (armed, ran) = (context.scratch.path().join("armed"), context.scratch.path().join("ran"));
+    context.wrap_engine(&format!(
+        "if [ \"$1\" = init ] && [ -e {} ]; then kill -INT $PPID; sleep 1; exit 1; fi\nengine \"$@\"",
+        armed.display()
+    ));
+    let scripted = format!(
+        "resource \"terraform_data\" \"b\" {{\nprovisioner \"local-exec\" {{ command = \"touch {}\" }}\n}}\n",
+        ran.display()
+    );
+    build_app(context, &format!("{BACKEND}{RESOURCE}{scripted}"), Module::new());
+    context.run(APP, "plan -out=p").passes();
+
+    context.write(&armed.display().to_string(), "");
+    context.run(APP, "apply p").fails().says("interrupted");
+    assert!(!ran.exists());
+
+    fs_err::remove_file(armed).unwrap();
+    context.run(APP, "apply p").passes();
+    assert!(ran.exists());
+}

@@ -51,11 +51,13 @@ impl CutSchemas {
             None => {
                 let PlanFile { words, mut schemas, is_of_other_lock } =
                     PlanFile::read(file, &self.providers).ok()?;
-                // The engine refuses it either way, but names only a provider that is not attached.
+                // The engine will refuse this plan. Only without the relay does it say which
+                // provider has changed.
                 if applies && is_of_other_lock {
                     return None;
                 }
-                // They come from another environment. A plan is best shown with them, but no more.
+                // The stored schemas may come from another environment, so an apply asks the
+                // providers again. `show` uses the stored ones.
                 if applies {
                     schemas.clear();
                 }
