@@ -20,7 +20,7 @@ pub use args::{Argument, EngineCommand, FlagKind, Invocation};
 pub use cli_config::{CliConfig, Credentials, CredentialsHelper, Method, host_key};
 pub use env::{EngineEnv, RUNNING_PROVIDERS};
 pub use ignore_file::IgnoreFile;
-pub use plan::{EXIT_HAS_CHANGES, Plan, printed_overview};
+pub use plan::{EXIT_HAS_CHANGES, Plan, printed_overview, within};
 pub use remote_read::{RemoteRead, StateSource};
 pub use state::{
     InstanceValues, State, find_json, find_last_resort_state, parse_outputs, without_type,

@@ -173,8 +173,8 @@ pub struct Change {
     pub is_summarised: bool,
     /// Whether another root takes its outputs, so that they are needed even if it is not planned.
     pub gives_outputs: bool,
-    /// The outputs that `inputs_from` names, by their binary's label.
-    pub upstream: BTreeMap<Label, Outputs>,
+    /// The outputs that `inputs_from` names, by their binary's label. Without them, it reads them itself.
+    pub upstream: Option<BTreeMap<Label, Outputs>>,
     /// Where the roots of this run leave providers' schemas for each other. The first to need the
     /// directory makes it, and the stack removes it.
     pub shared_schemas: Option<PathBuf>,

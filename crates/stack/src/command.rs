@@ -1,7 +1,7 @@
 //! One command of a stack, from choosing its roots to its exit code.
 
 use crate::{
-    affected::Analysis,
+    affected::{Analysis, Orphan},
     choice::{self, Choice, Stack},
     destroying, diagram,
     graph::{Graph, RootId},
@@ -22,7 +22,7 @@ use tf_base::{
     console::{self, Stream},
     problem,
 };
-use tf_engine::EngineEnv;
+use tf_engine::{EXIT_HAS_CHANGES, EngineEnv};
 use tf_member::{Members, PipedInputs};
 use tf_repo::ReleaseFiles;
 use tf_workspace::Launch;
@@ -110,7 +110,15 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
     if let Some(dir) = &out {
         making::finish(&members, &graph, &jobs, &summary, bases, dir, &options)?;
     }
-    Ok(if is_whole { table::exit_code(&jobs, options.detailed_exitcode) } else { 1 })
+    if !is_whole {
+        return Ok(1);
+    }
+    let abandons =
+        analysis.iter().flat_map(|analysis| &analysis.orphaned).any(Orphan::is_abandoned);
+    Ok(match table::exit_code(&jobs, options.detailed_exitcode) {
+        0 if abandons && options.detailed_exitcode => EXIT_HAS_CHANGES,
+        code => code,
+    })
 }
 
 /// All that is checked before any root starts. With `-out`, it gives what each root is planned from.

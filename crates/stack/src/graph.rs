@@ -31,6 +31,10 @@ pub struct Root {
     pub left_states: Vec<LeftState>,
     /// What somebody who approves its plan should know.
     pub warnings: Vec<String>,
+    /// Present if the change deletes it, and it is to be destroyed. This is the commit that it is built from.
+    pub removed_at: Option<String>,
+    /// The roots that must end before it, besides those that the repository tells of. They form no cycle with those.
+    pub goes_after: BTreeSet<RootId>,
 }
 
 /// What a `terraform_stack` says of one of its roots, or of an upstream of those.

@@ -58,6 +58,9 @@ pub struct Options {
     /// Make plan show what destroy would do
     #[arg(long)]
     pub destroy: bool,
+    /// With -affected, also destroy the roots that the change deletes
+    #[arg(long)]
+    pub destroy_removed: bool,
     /// Make plan save each plan as DIR/<package>/<name>.tfplan, with summary.md and summary.json
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -180,6 +183,13 @@ impl Options {
             if is_given && !fits {
                 return Err(problem!("-{flag} is only for {commands}").fix("leave it out"));
             }
+        }
+        let is_ordinary_change = matches!(self.command, Command::Plan | Command::Apply)
+            && !self.destroy
+            && !self.engine.refresh_only;
+        if self.destroy_removed && (self.affected.is_none() || !is_ordinary_change) {
+            return Err(problem!("-destroy-removed is only for a plan or an apply with -affected")
+                .fix("add -affected=<rev>, and leave out -destroy and -refresh-only. A review that was planned with it needs neither flag"));
         }
         let is_known_kind = |file: &&PathBuf| {
             file.extension().is_some_and(|ending| ending == "md" || ending == "json")

@@ -2,6 +2,7 @@
 
 mod overview;
 mod sensitive;
+pub mod within;
 
 pub use overview::printed_overview;
 

@@ -15,7 +15,7 @@ const REFUSED_FLAGS: [&str; 5] = ["backup", "json", "out", "state", "state-out"]
 /// `typed` is the command that the user gave the stack, with what `TF_CLI_ARGS` adds to it.
 pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i32> {
     target.root.shared_schemas.clone_from(&change.shared_schemas);
-    let missing_inputs = supply_inputs(target, change)?;
+    let missing_inputs = supply_inputs(target, typed, change)?;
     let command = command_for(&target.root, typed, change)?;
     let entered = target.enter(Mode::Stack, command, |deployment| {
         // With a variable file that cannot be read, nothing that the engine says could be masked.
@@ -103,8 +103,16 @@ fn leave_out(target: &mut Target, change: &Change, why: &Problem) -> Result<i32>
 
 /// A destroy may go on without some of its inputs, as long as it can find its state. In that case
 /// this gives the problem with them, in case they turn out to be needed.
-fn supply_inputs(target: &mut Target, change: &Change) -> Result<Option<Problem>> {
-    let Err(problem) = target.supply_inputs(&change.upstream) else { return Ok(None) };
+fn supply_inputs(
+    target: &mut Target,
+    typed: &Invocation,
+    change: &Change,
+) -> Result<Option<Problem>> {
+    let upstream = match &change.upstream {
+        Some(given) => given.clone(),
+        None => target.read_upstream(typed)?,
+    };
+    let Err(problem) = target.supply_inputs(&upstream) else { return Ok(None) };
     if !change.destroy {
         return Err(problem);
     }

@@ -101,6 +101,11 @@ fn why_read(repo: &Repository, read: &StateRead, left: &LeftAddresses) -> Option
 }
 
 impl Orphan {
+    /// Whether its root is deleted, and leaves resources that nothing manages or destroys.
+    pub fn is_abandoned(&self) -> bool {
+        self.is_removed && self.state.is_some() && self.taken_over_by.is_none()
+    }
+
     pub(super) fn warn(&self) {
         if self.state.is_some() || self.is_removed {
             console::warn(self.describe(str::to_owned));

@@ -188,6 +188,12 @@ impl Jobs {
                 jobs.all[jobs.planning[&second]].needs.insert(jobs.planning[&first]);
             }
         }
+        for &root in &roots {
+            let earlier =
+                graph.roots[root].goes_after.iter().filter_map(|&root| jobs.of_root(root));
+            let earlier = Vec::from_iter(earlier);
+            jobs.all[jobs.planning[&root]].needs.extend(earlier);
+        }
         jobs.add_reads(repo);
         jobs
     }

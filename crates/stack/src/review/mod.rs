@@ -94,6 +94,16 @@ impl Review {
         self.store.record.roots.keys().cloned().collect()
     }
 
+    /// The commit from which a root is built, if the review is to destroy it because the change deletes it.
+    pub fn removed_at(&self, label: &Label) -> Option<&str> {
+        self.store.record.roots.get(label)?.removed_at.as_deref()
+    }
+
+    /// As [`crate::graph::Root::goes_after`].
+    pub fn goes_after(&self, label: &Label) -> &[Label] {
+        self.store.record.roots.get(label).map_or(&[], |root| &root.goes_after)
+    }
+
     pub fn left_states(&self, label: &Label) -> Vec<LeftState> {
         self.store.record.roots.get(label).map(|root| root.left_states.clone()).unwrap_or_default()
     }

@@ -53,6 +53,12 @@ pub struct RootRecord {
     /// Only `-affected` finds any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_states: Vec<LeftState>,
+    /// As [`crate::graph::Root::removed_at`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removed_at: Option<String>,
+    /// As [`crate::graph::Root::goes_after`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub goes_after: Vec<Label>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

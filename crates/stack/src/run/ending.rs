@@ -34,6 +34,7 @@ impl Run<'_> {
             let text = "it may lack a state that is yet to be written. If so, it is planned again";
             return self.screen.say(self.label(id), Stream::Stderr, text);
         }
+        let destroys = self.destroys(id);
         let job = &mut self.jobs.all[id];
         let mut outcome = running.refusal.unwrap_or(match (has_succeeded, &job.planned) {
             (false, _) if self.is_stopping => Outcome::Interrupted,
@@ -43,7 +44,7 @@ impl Run<'_> {
             (true, Some(planned)) if planned.is_vetoed() => Outcome::Vetoed,
             (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
             (true, Some(_)) if !running.is_applying => Outcome::Planned,
-            (true, Some(_)) if self.options.destroys() => Outcome::Destroyed,
+            (true, Some(_)) if destroys => Outcome::Destroyed,
             (true, Some(_)) => Outcome::Applied,
         });
         // The table shows all that has been applied, in whichever round.

@@ -176,6 +176,10 @@ impl<'a> Run<'a> {
         self.root_label(id).as_str()
     }
 
+    fn destroys(&self, id: JobId) -> bool {
+        self.options.destroys() || self.graph.roots[self.jobs.all[id].root].removed_at.is_some()
+    }
+
     /// Where the plans are saved.
     fn out_dir(&self) -> Option<PathBuf> {
         Some(self.members.launch.caller.join(self.options.out.as_ref()?))

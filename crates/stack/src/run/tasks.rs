@@ -32,12 +32,12 @@ impl Run<'_> {
         }
         Ok(Task::Change(Change {
             goal: self.goal(id)?,
-            destroy: options.destroys(),
+            destroy: self.destroys(id),
             flags: options.engine_flags(),
             tracks_state: self.review.is_some(),
             is_summarised: !options.summary_files().is_empty(),
             gives_outputs: self.jobs.is_source(id),
-            upstream: self.jobs.inputs(self.graph, id),
+            upstream: root.removed_at.is_none().then(|| self.jobs.inputs(self.graph, id)),
             shared_schemas: self.shared_schemas.clone(),
         }))
     }
@@ -93,7 +93,7 @@ impl Run<'_> {
 
     /// Notes that a job has ended, and puts its outcome into the review's terms.
     pub(super) fn settle_in_review(&mut self, id: JobId) {
-        let label = self.root_label(id);
+        let (label, destroys) = (self.root_label(id), self.destroys(id));
         let Some(review) = self.review.as_mut().filter(|_| !self.jobs.all[id].only_reads) else {
             return;
         };
@@ -107,7 +107,7 @@ impl Run<'_> {
             Some(Outcome::Applied | Outcome::Unchanged) => {
                 let state = job.state_version.clone();
                 // If the run is killed before the rest of its cycle is done, the next must not pass it over.
-                if self.options.destroys() || self.jobs.is_settled(self.graph, id) {
+                if destroys || self.jobs.is_settled(self.graph, id) {
                     review.note_applied(label);
                 } else {
                     review.note_outdated(label, state);

@@ -14,6 +14,11 @@ const LEAST_ROOM_FOR_DETAILS: usize = 600;
 impl Summary {
     pub(super) fn to_markdown(&self) -> String {
         let mut text = self.headline();
+        match self.abandoned() {
+            0 => {}
+            1 => text += "\n**1 deleted root still has resources.**\n",
+            count => text += &format!("\n**{count} deleted roots still have resources.**\n"),
+        }
         let share = |text: &str, part: usize| MOST_BYTES.saturating_sub(text.len()) / part;
         if let Some(error) = &self.error {
             text += &format!("\n### The stack has failed\n\n{}", fenced(error, share(&text, 4)));
@@ -69,7 +74,9 @@ impl Summary {
             self.error.is_none() && statuses.iter().all(|status| *status == RootStatus::NoChanges);
         let verdict = match self.totals {
             _ if statuses.is_empty()
-                && (self.error.is_some() || !self.without_target.is_empty()) =>
+                && (self.error.is_some()
+                    || !self.without_target.is_empty()
+                    || self.abandoned() > 0) =>
             {
                 return format!("## {title}\n");
             }
@@ -78,6 +85,10 @@ impl Summary {
             totals => totals.to_string(),
         };
         format!("## {title}\n\n**{verdict}.** Roots: {}.\n", Vec::from_iter(tally).join(", "))
+    }
+
+    fn abandoned(&self) -> usize {
+        self.orphaned.iter().filter(|orphan| orphan.is_abandoned()).count()
     }
 
     fn losses(&self) -> Vec<String> {

@@ -1,0 +1,1 @@
+//! Whether a plan does no more than one that was approved.
