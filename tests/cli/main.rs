@@ -21,3 +21,4 @@ mod secrets;
 mod stacks;
 mod terragrunt;
 mod updater;
+mod within;
