@@ -25,6 +25,8 @@ pub struct Module {
     /// Each resource and call as state names it, such as `aws_vpc.main` or `module.db`. Also the names
     /// that `moved` blocks say they have had.
     pub names_in_state: BTreeSet<String>,
+    /// The resources that its `import` blocks name, without any keys.
+    pub import_targets: BTreeSet<String>,
     pub requirements: Vec<Requirement>,
     pub backend: Option<BackendBlock>,
     /// Each variable's arguments.
@@ -68,7 +70,7 @@ pub struct Module {
     /// The arguments of the default `tfe` provider.
     pub(crate) tfe_provider: Option<Attributes>,
     /// The text of each file that could be read, with whether it is an override.
-    sources: Vec<(Rc<Source>, bool)>,
+    pub(crate) sources: Vec<(Rc<Source>, bool)>,
     whole_body: OnceCell<Body>,
 }
 
@@ -317,8 +319,11 @@ impl Module {
                 "resource" if matches!(block.label(), "local_file" | "local_sensitive_file") => {
                     self.written_files.extend(block.get("filename").cloned());
                 }
-                "resource" | "data" | "ephemeral" | "action" | "provider" | "import" | "moved"
-                | "removed" | "language" => {}
+                "import" => {
+                    self.import_targets.extend(block.get("to").map(|to| to.reference().join(".")));
+                }
+                "resource" | "data" | "ephemeral" | "action" | "provider" | "moved" | "removed"
+                | "language" => {}
                 _ => self.has_unknown_blocks = true,
             }
         }

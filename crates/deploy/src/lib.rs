@@ -21,6 +21,7 @@ mod local_state;
 mod masking;
 mod model;
 mod older_state;
+mod preview;
 mod prompts;
 mod queries;
 mod recorder;

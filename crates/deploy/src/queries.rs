@@ -134,7 +134,7 @@ impl Deployment<'_> {
             || (manifest.has_const_variables && command != EngineCommand::Output)
     }
 
-    fn ask<T>(
+    pub(crate) fn ask<T>(
         &mut self,
         query: &Invocation,
         parse: impl Fn(&str) -> serde_json::Result<T>,
@@ -144,9 +144,18 @@ impl Deployment<'_> {
     }
 
     fn with_quick_lock<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.with_lock(&self.root.manifest.installed.quick_lock, work)
+    }
+
+    /// Does `work` while the root has this text as its lock.
+    pub(crate) fn with_lock<T>(
+        &mut self,
+        text: &str,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let file = self.stage.work_dir.join(LOCK_FILE);
         let Some(lock) = files::read_if_present(&file)? else { return work(self) };
-        files::write(&file, self.root.manifest.installed.quick_lock.as_bytes(), false)?;
+        files::write(&file, text.as_bytes(), false)?;
         let outcome = work(self);
         files::write(&file, &lock[..], false)?;
         outcome

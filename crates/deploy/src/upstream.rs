@@ -68,6 +68,10 @@ impl<'a> Root<'a> {
                 Some(found) if found.sensitive && !self.manifest.sensitive_variables.contains(name) => {
                     problems.push(exposure(&self.manifest.label, name, &source.binary, &source.output));
                 }
+                Some(OutputValue { partly_known: Some(value), .. }) => {
+                    let preview = self.settings.preview.get_or_insert_default();
+                    preview.unknown_variables.insert(name.clone(), value.clone());
+                }
                 Some(found) => {
                     if found.absence == Some(Absence::MayBeNull) {
                         problems.extend(self.members().require_null(source).err());

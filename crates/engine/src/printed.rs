@@ -130,6 +130,13 @@ impl<W: Write> Write for Closing<W> {
     }
 }
 
+/// The line of an error that says most.
+pub fn gist(reason: &str) -> &str {
+    let mut lines = reason.lines().map(|line| line.trim_start_matches(['│', '╷', ' ']));
+    let first = lines.clone().find(|line| !line.is_empty());
+    lines.find(|line| line.starts_with("Error: ")).or(first).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -36,7 +36,10 @@ pub fn parse_outputs(json: &str) -> serde_json::Result<Outputs> {
         let value = printed.value.get().lines().map(str::trim).collect();
         let kind = printed.kind.to_string();
         let (sensitive, secrets) = (printed.sensitive, Vec::new());
-        outputs.insert(name, OutputValue { sensitive, kind, value, absence: None, secrets });
+        outputs.insert(
+            name,
+            OutputValue { sensitive, kind, value, absence: None, secrets, partly_known: None },
+        );
     }
     Ok(outputs)
 }

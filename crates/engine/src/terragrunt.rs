@@ -97,6 +97,9 @@ pub struct Rendered {
     pub remote_state: Option<RemoteState>,
     pub prevent_destroy: Option<bool>,
     pub terraform_binary: Option<String>,
+    /// All of it.
+    #[serde(skip)]
+    pub whole: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -128,6 +131,11 @@ pub struct RemoteState {
 }
 
 impl Rendered {
+    pub fn from_json(whole: Value) -> serde_json::Result<Self> {
+        let parts = Self::deserialize(&whole)?;
+        Ok(Self { whole, ..parts })
+    }
+
     /// Empty if the unit has none.
     pub fn source(&self) -> &str {
         self.terraform["source"].as_str().unwrap_or("")

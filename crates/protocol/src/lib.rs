@@ -11,8 +11,10 @@ mod request;
 
 pub mod member;
 pub mod names;
+pub mod objects;
 pub mod overview;
 pub mod pins;
+pub mod preview;
 
 pub use engine::{Dialect, Engine};
 pub use hub::{

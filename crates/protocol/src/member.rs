@@ -3,7 +3,11 @@
 //! They exchange lines of JSON over the member's stdin and stdout, so that no value shows on a
 //! command line. Both sides always come from the same build, so none of this is a stored format.
 
-use crate::overview::{CheckResult, Overview};
+use crate::{
+    objects::Object,
+    overview::{CheckResult, Overview},
+    preview::{Approved, Forecast, PartlyKnown},
+};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -53,6 +57,8 @@ pub enum Task {
     FindStatesRead,
     /// Tell which outputs an apply would change. This makes a plan that neither refreshes nor locks.
     FindChangingOutputs,
+    /// Tell what an apply would do with the root's objects, from the same kind of plan.
+    FindObjects,
     /// Tell whether a state other than the root's own has resources.
     InspectState(OtherState),
     Change(Change),
@@ -117,6 +123,8 @@ pub enum ApprovalKind {
     Prompt,
     AutoApprove,
     SavedPlan,
+    /// A new plan that does no more than the preview or the plan in a review.
+    WithinReview,
     /// Nobody is asked about a plan that changes nothing.
     NoChanges,
 }
@@ -145,6 +153,12 @@ pub struct StateVersion {
 pub enum Goal {
     Look,
     Save(PathBuf),
+    /// Plan as if the roots that it waits on had been applied. The plan itself is never kept.
+    Preview {
+        forecasts: BTreeMap<Label, Forecast>,
+        /// Where a review keeps what the preview shows.
+        file: Option<PathBuf>,
+    },
     /// If an [`Approval`] says so.
     Apply,
     /// The same for the plan of a review, in place of a new one.
@@ -173,6 +187,12 @@ pub struct Change {
     pub is_summarised: bool,
     /// Whether another root takes its outputs, so that they are needed even if it is not planned.
     pub gives_outputs: bool,
+    /// Whether another root may be previewed from its plan.
+    pub gives_forecast: bool,
+    /// Whether some root of the run has `import` blocks, so that even the objects which stay matter.
+    pub lists_kept_objects: bool,
+    /// What to compare a new plan with.
+    pub approved: Option<Approved>,
     /// The outputs that `inputs_from` names, by their binary's label. Without them, it reads them itself.
     pub upstream: Option<BTreeMap<Label, Outputs>>,
     /// Where the roots of this run leave providers' schemas for each other. The first to need the
@@ -206,6 +226,7 @@ pub enum Report {
     /// Its own apply has changed the state to this version, and then failed.
     LeftState(StateVersion),
     ChangingOutputs(BTreeSet<String>),
+    Objects(Vec<Object>),
     StatesRead(StatesRead),
     /// Of the state that it was asked to inspect.
     HasResources(bool),
@@ -234,6 +255,8 @@ pub struct Description {
     /// The variables that have a default.
     pub optional_variables: BTreeSet<String>,
     pub reads: Vec<StateRead>,
+    /// The resources that its `import` blocks name, without any keys.
+    pub import_targets: BTreeSet<String>,
     /// The commands from which a Terragrunt unit excludes the roots that it comes after.
     pub commands_without_dependencies: Vec<String>,
 }
@@ -249,6 +272,7 @@ impl Description {
             outputs: BTreeMap::new(),
             optional_variables: BTreeSet::new(),
             reads: vec![StateRead::hidden_by(why)],
+            import_targets: BTreeSet::new(),
             commands_without_dependencies: Vec::new(),
         }
     }
@@ -336,6 +360,11 @@ pub struct Planned {
     /// Whether the backend cannot save a plan, so that applying makes a new one.
     pub is_made_again: bool,
     pub states_read: StatesRead,
+    /// Its outputs as they will be, if that was asked for and the plan tells.
+    pub coming_outputs: Option<Outputs>,
+    pub objects: Vec<Object>,
+    /// Present if it has been compared with what was approved. Each line is a way in which it goes beyond that.
+    pub beyond_approval: Option<Vec<String>>,
 }
 
 impl Planned {
@@ -361,6 +390,8 @@ pub struct OutputValue {
     pub absence: Option<Absence>,
     /// The secrets that stand in a value which is not marked, if they have been looked for.
     pub secrets: Vec<String>,
+    /// Present in a [`Forecast`] if a part of it is unknown. `value` then has only the rest.
+    pub partly_known: Option<PartlyKnown>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -379,6 +410,7 @@ impl OutputValue {
             value: "null".to_owned(),
             absence: Some(absence),
             secrets: Vec::new(),
+            partly_known: None,
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct RootRequest {
 }
 
 /// The root module that a target works on, and the engine that it uses.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct RootRef {
     /// The runnable target itself.
     pub label: Label,
@@ -36,7 +36,7 @@ pub struct RootRef {
 }
 
 /// What a target adds to the engine's environment.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Environment {
     pub workspace: String,
@@ -45,7 +45,7 @@ pub struct Environment {
 }
 
 /// What turns one root module into one deployment of it.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Settings {
     /// Each input's value, as JSON.
@@ -64,23 +64,26 @@ pub struct Settings {
     pub after: Vec<Label>,
     /// The binaries whose outputs a Terragrunt unit reads. They are among `after` too.
     pub dependencies: Vec<Dependency>,
+    /// Present in a preview. A stack gives it, and no target does.
+    #[serde(skip)]
+    pub preview: Option<crate::preview::PreviewInputs>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Dependency {
     pub binary: Label,
     pub executable: RunfilesKey,
 }
 
 /// A program that sees a plan's JSON, and can veto it.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct PlanCheck {
     pub label: Label,
     pub executable: RunfilesKey,
 }
 
 /// One output of one `terraform_binary`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct OutputOf {
     pub binary: Label,
     pub executable: RunfilesKey,

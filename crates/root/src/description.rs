@@ -23,6 +23,7 @@ impl RootModel {
             outputs: with_marks(&module.outputs, &module.sensitive_outputs()),
             optional_variables: module.optional_variables(),
             reads,
+            import_targets: module.import_targets.clone(),
             commands_without_dependencies: Vec::new(),
         }
     }

@@ -25,4 +25,5 @@ pub use model::{RootModel, RootSettings, describe};
 pub use named_paths::{NamedPaths, Read, names_above};
 pub use patterns::Patterns;
 pub use programs::{only_calls_an_api, providers_start_programs, starts_programs};
+pub use state_reads::LocatedRead;
 pub use variables::{AddedFile, INPUTS_FILE, WithAdded};

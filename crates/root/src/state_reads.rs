@@ -7,10 +7,17 @@ use tf_config::{ReadSettings, Scope, SeenRead};
 use tf_engine::{BackendSettings, StateSource};
 use tf_protocol::member::{StateAddress, StateRead, StatesRead};
 
+pub struct LocatedRead {
+    /// Of the data source.
+    pub name: String,
+    pub settings: ReadSettings,
+    pub state: StateAddress,
+}
+
 impl RootModel {
     /// `scopes` are those of [`Self::all_scopes`].
     pub fn state_reads(&self, scopes: &[Rc<Scope>]) -> Vec<StateRead> {
-        let locate = |SeenRead { place, settings, outputs }| StateRead {
+        let locate = |SeenRead { place, settings, outputs, .. }| StateRead {
             place: Some(place),
             state: settings.and_then(|settings| address_of(settings, self)),
             outputs: outputs.names,
@@ -23,17 +30,30 @@ impl RootModel {
     pub fn locate_reads(&self, sources: Vec<Option<StateSource>>) -> StatesRead {
         let mut read = StatesRead::default();
         for source in sources {
-            match source.map(|source| {
-                address_of(
-                    self.scope.settings_of(source.backend, source.config, source.workspace),
-                    self,
-                )
-            }) {
+            match source.map(|source| self.locate_read(source)) {
                 Some(Ok(address)) => read.addresses.push(address),
                 _ => read.is_partial = true,
             }
         }
         read
+    }
+
+    /// The address of one state that the engine has read.
+    pub fn locate_read(&self, source: StateSource) -> Result<StateAddress> {
+        address_of(self.scope.settings_of(source.backend, source.config, source.workspace), self)
+    }
+
+    /// The reads among `scopes` whose address is known.
+    pub fn located_reads(&self, scopes: &[Rc<Scope>]) -> Vec<LocatedRead> {
+        let locate = |read: SeenRead| {
+            let settings = read.settings.ok()?;
+            Some(LocatedRead {
+                name: read.name,
+                settings: settings.clone(),
+                state: address_of(settings, self).ok()?,
+            })
+        };
+        seen_reads(scopes).filter_map(locate).collect()
     }
 
     /// How each `terraform_remote_state` among `scopes` reaches its state, credentials included.

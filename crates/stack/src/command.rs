@@ -9,7 +9,8 @@ use crate::{
     options::{Command, Options},
     preflight,
     review::{
-        Review,
+        Review, across,
+        carrying::Covers,
         making::{self, Bases},
         store,
         summary::Summary,
@@ -35,6 +36,8 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
     if let Some(review) = &review {
         review.restore_options(&mut options)?;
     }
+    let approved =
+        options.approved.as_ref().map(|dir| Review::open(&launch.caller.join(dir))).transpose()?;
     let out = options.out.as_ref().map(|dir| launch.caller.join(dir));
     if let Some(dir) = &out {
         store::forget(dir)?;
@@ -69,7 +72,7 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
             "correct the patterns, or leave out the packages that cannot be loaded with -//dir/...",
         ));
     }
-    let mut summary = Summary::new(&options, analysis.as_ref());
+    let mut summary = Summary::new(launch, &options, analysis.as_ref());
     if !is_whole {
         summary.note_missing_roots();
     }
@@ -92,7 +95,18 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
         }
     };
 
-    let jobs = run::all(&members, &graph, &selected, &options, review.as_mut())?;
+    let covers = match (&review, &approved) {
+        (Some(review), _) => review.previews(),
+        (_, Some(approved)) => approved.carry_over(&members, &graph, &selected, &options)?,
+        _ => Covers::new(),
+    };
+    let mut jobs = run::all(&members, &graph, &selected, &options, review.as_mut(), covers)?;
+    if options.command != Command::Output && !options.destroys() {
+        summary.across_roots = across::find(&graph, &jobs);
+    }
+    if options.command == Command::Plan {
+        across::report(&summary.across_roots, &graph, &mut jobs, out.as_deref())?;
+    }
     for (id, warning) in jobs.cycle_warnings(&graph) {
         console::warn(format_args!("{}: {warning}", graph.roots[id].label));
         graph.roots[id].warnings.push(warning);

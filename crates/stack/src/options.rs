@@ -11,7 +11,7 @@ use tf_workspace::Launch;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Command {
-    /// Plan each root whose inputs are settled
+    /// Plan each root, or preview it if its inputs are about to change
     Plan,
     /// Plan, show, ask and apply each root once its upstreams are done. Or apply the plans in a directory
     Apply,
@@ -52,6 +52,9 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "false", default_missing_value = "true")]
     pub auto_approve: bool,
+    /// Make apply plan afresh, and apply without asking each root that is within this review
+    #[arg(long, value_name = "DIR")]
+    pub approved: Option<PathBuf>,
     /// Make plan exit with 2 if a root has changes or is waiting
     #[arg(long)]
     pub detailed_exitcode: bool,
@@ -64,7 +67,7 @@ pub struct Options {
     /// Make plan save each plan as DIR/<package>/<name>.tfplan, with summary.md and summary.json
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Make plan write its summary to this .md or .json file; may be repeated
+    /// Make plan, apply or destroy write a summary to this .md or .json file; may be repeated
     #[arg(long, value_name = "FILE")]
     pub summary: Vec<PathBuf>,
     /// Make output or graph print one JSON object
@@ -170,7 +173,13 @@ impl Options {
         for (flag, is_given, fits, commands) in [
             ("detailed-exitcode", self.detailed_exitcode, is_plan, "plan"),
             ("out", self.out.is_some(), is_plan, "plan"),
-            ("summary", !self.summary.is_empty(), is_plan, "plan"),
+            (
+                "summary",
+                !self.summary.is_empty(),
+                is_plan || self.applies(),
+                "plan, apply and destroy",
+            ),
+            ("approved", self.approved.is_some(), self.command == Command::Apply, "apply"),
             ("destroy", self.destroy, is_plan, "plan"),
             ("auto-approve", self.auto_approve, self.applies(), "apply and destroy"),
             (
@@ -206,7 +215,13 @@ impl Options {
             )
             .fix("give -affected, -refresh and -refresh-only to plan"));
         }
+        if self.approved.is_some() && (self.review.is_some() || self.auto_approve || *refresh_only)
+        {
+            return Err(problem!("-approved cannot go with a directory of plans, -auto-approve or -refresh-only")
+                .fix("give apply either -approved=<dir> or <dir>. To apply more than a review covers, leave -approved out"));
+        }
         if self.review.is_none()
+            && self.approved.is_none()
             && self.applies()
             && !self.auto_approve
             && self.input == Some(false)

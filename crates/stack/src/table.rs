@@ -76,11 +76,16 @@ pub fn table(graph: &Graph, jobs: &Jobs) -> String {
         );
         table += line.trim_end();
     }
-    if jobs.all.iter().any(|job| has_empty_state(job) && job.outcome == Some(Outcome::Planned)) {
+    if jobs.all.iter().any(|job| {
+        has_empty_state(job) && (job.outcome == Some(Outcome::Planned) || job.preview().is_some())
+    }) {
         table += &format!("\n\nEmpty state: {IF_STATE_IS_EMPTY}");
     }
+    if jobs.all.iter().any(|job| job.no_preview.is_some()) {
+        table += "\n\nA root with no preview may have any changes. They show once the roots that it waits on are applied.";
+    }
     if jobs.all.iter().any(|job| job.outcome == Some(Outcome::Left)) {
-        table += "\n\nA root that needs approval had no plan in the review. Plan again, or apply again on a terminal or with -auto-approve.";
+        table += "\n\nA root that needs approval has a plan that the review does not cover. Plan and review again, or apply again on a terminal.";
     }
     if jobs.all.iter().any(|job| job.outcome == Some(Outcome::Unsettled)) {
         table += "\n\nA root that is out of date reads states in a cycle, and still has changes after a second round. Apply again, or break the cycle.";
@@ -103,6 +108,12 @@ fn row(graph: &Graph, job: &Job) -> Option<[String; 7]> {
     let mut notes = counts.unwrap_or_default().others();
     if has_empty_state(job) {
         notes.insert(0, "empty state".to_owned());
+    }
+    match job.preview() {
+        Some(preview) if preview.is_vetoed() => notes.insert(0, "preview vetoed".to_owned()),
+        Some(_) => notes.insert(0, "preview".to_owned()),
+        None if job.no_preview.is_some() => notes.insert(0, "no preview".to_owned()),
+        None => {}
     }
     Some([
         graph.roots[job.root].label.to_string(),
@@ -146,7 +157,8 @@ pub fn outputs(graph: &Graph, jobs: &Jobs, as_json: bool) -> String {
 
 pub fn exit_code(jobs: &Jobs, is_detailed: bool) -> i32 {
     let outcomes = || jobs.all.iter().filter_map(|job| job.outcome.as_ref());
-    if outcomes().any(Outcome::is_failure) {
+    let mut previews = jobs.all.iter().filter_map(Job::preview);
+    if outcomes().any(Outcome::is_failure) || previews.any(|preview| preview.is_vetoed()) {
         1
     } else if outcomes().any(|outcome| matches!(outcome, Outcome::Left | Outcome::Unsettled))
         || (is_detailed

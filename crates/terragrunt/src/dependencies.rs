@@ -67,8 +67,13 @@ pub(crate) fn require_declared(
 /// The outputs of each dependency, in the order of the stubs.
 pub(crate) fn read_outputs(root: &Root, unit: &Unit, finds_secrets: bool) -> Result<Vec<Outputs>> {
     let declared = &root.settings.dependencies;
-    let binaries = declared.iter().map(|source| (&source.binary, &source.executable)).collect();
-    let mut by_binary = root.members().read_outputs(binaries, finds_secrets)?;
+    let forecasts = root.settings.preview.iter().flat_map(|preview| &preview.forecasts);
+    let mut by_binary = BTreeMap::from_iter(
+        forecasts.map(|(label, forecast)| (label.clone(), forecast.outputs.clone())),
+    );
+    let others = declared.iter().filter(|source| !by_binary.contains_key(&source.binary));
+    let binaries = others.map(|source| (&source.binary, &source.executable)).collect();
+    by_binary.extend(root.members().read_outputs(binaries, finds_secrets)?);
     let outputs_in = |dir: &String| {
         let binary =
             declared.iter().map(|source| &source.binary).find(|binary| binary.package() == dir);

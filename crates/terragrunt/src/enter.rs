@@ -5,7 +5,7 @@ use crate::{
     calls::Call,
     commands::{self, UnitRunner},
     copy::{self, UnitCopy},
-    dependencies,
+    dependencies, preview,
     process::{Event, Terragrunt},
     render,
     work_dir::{self, Files},
@@ -69,7 +69,6 @@ impl<'a> Entering<'_, 'a> {
                 outputs.iter().any(|one| one.values().all(|output| output.absence.is_some()));
         }
         outputs.iter().for_each(|one| runner.secrets.add_outputs(one));
-        terragrunt.outputs = outputs.iter().map(terragrunt::outputs_as_json).collect();
 
         let lacks_outputs = terragrunt.lacks_outputs;
         match self.copy(terragrunt, &outputs, stage, runner, said) {
@@ -88,7 +87,10 @@ impl<'a> Entering<'_, 'a> {
         said: &mut Vec<u8>,
     ) -> Result<Entered<Made<'a>>> {
         let (root, unit) = (self.root, self.unit);
-        let rendered = render::evaluate(root, unit, stage, &mut terragrunt, &mut runner.process)?;
+        let (rendered, unknown_inputs) = preview::evaluate(root, stage, outputs, &mut |outputs| {
+            terragrunt.outputs = outputs.iter().map(terragrunt::outputs_as_json).collect();
+            render::evaluate(root, unit, stage, &mut terragrunt, &mut runner.process)
+        })?;
         // An input that is named like a credential is masked, whatever the module says of it.
         runner.secrets.add_settings(&serde_json::json!(rendered.inputs));
         // Terragrunt cannot see these two itself when the stack is ours, or when a destroy is a saved plan.
@@ -119,7 +121,8 @@ impl<'a> Entering<'_, 'a> {
         let copy = UnitCopy::take_over(unit, stage, &init.asked.dir)?;
         work_dir::install_modules(root, unit, stage)?;
         let added = variables_for_init(root, &terragrunt, &init)?;
-        let made = self.adopt(stage, runner, work_dir::read_files(&stage.work_dir)?, &added)?;
+        let mut made = self.adopt(stage, runner, work_dir::read_files(&stage.work_dir)?, &added)?;
+        preview::add_unknown_inputs(&mut made, unknown_inputs, &added);
         runner.recorder.add_driver(NAME, &stage.work_dir);
         let running = UnitRunner {
             terragrunt,

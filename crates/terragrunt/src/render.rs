@@ -95,9 +95,9 @@ fn render(
             cannot_evaluate(root, terragrunt, &said)
         });
     }
-    let rendered = files::read_json(&file);
+    let whole = files::read_json(&file);
     files::remove(&file)?;
-    rendered
+    Ok(Rendered::from_json(whole?)?)
 }
 
 fn start_rendering(

@@ -61,6 +61,22 @@ impl Git {
         self.text_if_any(&["rev-parse", "--verify", "--quiet", "HEAD"])
     }
 
+    /// How many commits `revision` has that the checkout lacks. `None` if the clone has no such revision.
+    pub fn commits_behind(&self, revision: &str) -> Result<Option<usize>> {
+        let Some(commit) = self.commit_named(revision)? else { return Ok(None) };
+        Ok(self.text(&["rev-list", "--count", &format!("HEAD..{commit}")])?.parse().ok())
+    }
+
+    fn commit_named(&self, revision: &str) -> Result<Option<String>> {
+        let name = format!("{revision}^{{commit}}");
+        self.text_if_any(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])
+    }
+
+    /// Whether a file that git tracks differs from the commit.
+    pub fn has_edits(&self) -> Result<bool> {
+        Ok(!self.text(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
+    }
+
     /// Whether anything differs from the commit, except in `apart`.
     pub fn is_dirty(&self, apart: &Path) -> Result<bool> {
         let mut status =
@@ -91,10 +107,7 @@ impl Git {
             }
             command
         };
-        let name = format!("{revision}^{{commit}}");
-        let Some(commit) =
-            self.text_if_any(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])?
-        else {
+        let Some(commit) = self.commit_named(revision)? else {
             return Err(problem!("this clone has no commit {revision:?}")
                 .fix(format!("check the name, or run {}", fetch())));
         };

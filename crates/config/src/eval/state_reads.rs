@@ -10,11 +10,14 @@ use tf_base::{Place, Problem, Result};
 
 /// One instance of a `terraform_remote_state` or a `tfe_outputs`, in one instance of its module.
 pub struct SeenRead {
+    /// Of the data source.
+    pub name: String,
     pub place: Place,
     pub settings: Result<ReadSettings>,
     pub outputs: OutputUses,
 }
 
+#[derive(Clone)]
 pub struct ReadSettings {
     /// The backend's type. It is `tfe` for a `tfe_outputs`.
     pub kind: String,
@@ -33,10 +36,12 @@ impl Scope {
         for scope in self.module_instances() {
             let uses = scope.output_uses();
             for (position, block) in self.module.state_readers.iter().enumerate() {
+                let name = block.labels.last().cloned().unwrap_or_default();
                 let instances = scope.instances(&block.body.attributes);
                 if let Err(stop) = check_count(reads.len() + instances.len()) {
                     let settings = Err(stop.at(block.place()).into());
                     reads.push(SeenRead {
+                        name,
                         place: block.place(),
                         settings,
                         outputs: OutputUses::any(),
@@ -48,7 +53,12 @@ impl Scope {
                     let mut outputs = uses.of(position, key.as_deref(), instances.len() == 1);
                     outputs.required.retain(|name, _| !scope.has_default(block, names, name));
                     let settings = scope.read_settings(block, names, root);
-                    reads.push(SeenRead { place: block.place(), settings, outputs });
+                    reads.push(SeenRead {
+                        name: name.clone(),
+                        place: block.place(),
+                        settings,
+                        outputs,
+                    });
                 }
             }
         }

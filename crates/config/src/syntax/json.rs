@@ -73,8 +73,8 @@ impl Reader<'_> {
             return Ok(());
         }
         for raw in one_or_many(raw) {
-            let (body, start) = (self.body(kind, raw)?, self.expr(raw));
-            into.push(Block { kind: kind.to_owned(), labels: labels.clone(), body, start });
+            let (body, extent) = (self.body(kind, raw)?, self.expr(raw));
+            into.push(Block { kind: kind.to_owned(), labels: labels.clone(), body, extent });
         }
         Ok(())
     }

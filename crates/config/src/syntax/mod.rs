@@ -1,5 +1,6 @@
 //! The outline of a file in either syntax: its blocks, and where each attribute's expression lies.
 
+pub(crate) mod code;
 mod json;
 mod native;
 mod scanner;
@@ -44,7 +45,8 @@ pub struct Block {
     pub kind: String,
     pub labels: Vec<String>,
     pub body: Body,
-    start: Expr,
+    /// All of it. In JSON that is only its body.
+    pub(crate) extent: Expr,
 }
 
 impl Body {
@@ -72,7 +74,7 @@ impl Body {
 
 impl Block {
     pub fn place(&self) -> Place {
-        self.start.place()
+        self.extent.place()
     }
 
     /// The first label, which is a name or a type.

@@ -60,8 +60,10 @@ fn read_body<'a>(
             }
             Some(b'}') => {
                 scanner.at += 1;
-                starts.pop().ok_or_else(|| (start, "this `}` closes nothing".to_owned()))?;
-                if let Some(block) = (open.len() > starts.len()).then(|| open.pop()).flatten() {
+                let opened =
+                    starts.pop().ok_or_else(|| (start, "this `}` closes nothing".to_owned()))?;
+                if let Some(mut block) = (open.len() > starts.len()).then(|| open.pop()).flatten() {
+                    block.extent = source.expr(opened..scanner.at);
                     innermost(&mut top, &mut open).blocks.push(block);
                 }
             }
@@ -95,7 +97,7 @@ fn read_body<'a>(
                                     .map(|label| label.as_ref().to_owned())
                                     .collect(),
                                 body: Body::default(),
-                                start: source.expr(start..start),
+                                extent: source.expr(start..start),
                             });
                         }
                         starts.push(start);

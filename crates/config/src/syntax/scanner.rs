@@ -46,6 +46,8 @@ pub(super) struct Scanner<'a> {
     text: &'a str,
     pub at: usize,
     pub path_uses: Vec<Range<usize>>,
+    /// If present, it gathers the stretches that are neither a string's text, a comment nor a bracket.
+    pub code: Option<Vec<Range<usize>>>,
     /// Most files have no `../` at all, which spares searching each string.
     may_climb: bool,
     open: Vec<(Open<'a>, usize)>,
@@ -54,7 +56,14 @@ pub(super) struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
         let may_climb = memchr::memmem::find(text.as_bytes(), b"../").is_some();
-        Self { text, at: 0, path_uses: Vec::new(), may_climb, open: Vec::with_capacity(16) }
+        Self {
+            text,
+            at: 0,
+            path_uses: Vec::new(),
+            code: None,
+            may_climb,
+            open: Vec::with_capacity(16),
+        }
     }
 
     pub fn peek(&self) -> Option<u8> {
@@ -165,8 +174,12 @@ impl<'a> Scanner<'a> {
             Some(b'<') if self.sees("<<") => self.open_heredoc()?,
             Some(b'#' | b'/') if self.skip_comment()? => {}
             _ => {
+                let start = self.at;
                 self.at += 1;
                 self.skip_while(|byte| !MATTERS_IN_CODE[usize::from(byte)]);
+                if let Some(code) = &mut self.code {
+                    code.push(start..self.at);
+                }
             }
         }
         Ok(())

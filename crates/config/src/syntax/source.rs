@@ -9,7 +9,7 @@ use tf_base::{Place, Problem, Result, text};
 
 /// A file's text, the same however it was saved.
 pub(crate) struct Source {
-    name: String,
+    pub name: String,
     pub text: String,
     pub is_json: bool,
     /// Above 1 for a fragment of a file.
@@ -85,8 +85,8 @@ pub(super) fn syntax_error(place: Place, what: &str) -> Problem {
 /// An expression that has been found but not parsed.
 #[derive(Clone)]
 pub struct Expr {
-    source: Rc<Source>,
-    span: Range<usize>,
+    pub(crate) source: Rc<Source>,
+    pub(crate) span: Range<usize>,
 }
 
 impl Expr {

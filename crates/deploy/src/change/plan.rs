@@ -74,7 +74,9 @@ impl Connected<'_, '_> {
         let command = if typed.applies() { typed.plan_step()? } else { typed };
         let before =
             deployment.file_to_save().map(|_| Snapshot::take(&deployment.stage.top)).transpose()?;
-        let mut made = if is_in_sight {
+        let mut made = if let Some(inputs) = &deployment.root.settings.preview {
+            deployment.plan_preview(inputs, &command)?
+        } else if is_in_sight {
             deployment.plan_in_sight(command)?
         } else {
             deployment.plan_quietly(command)?
@@ -192,7 +194,7 @@ impl Deployment<'_> {
         Ok(MadePlan { is_shown: true, ..made })
     }
 
-    fn plan_quietly(&mut self, mut command: Invocation) -> Result<MadePlan> {
+    pub(crate) fn plan_quietly(&mut self, mut command: Invocation) -> Result<MadePlan> {
         command.remove_flag("out");
         let file = self.temporary_plan()?;
         let mut made = if hcp::may_upload(self) {

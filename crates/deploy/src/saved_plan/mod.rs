@@ -5,7 +5,9 @@
 //! An encrypted plan is no zip, and gets a side file with the same record, in which the files are
 //! sealed. The bookmark of a remote run is JSON, and gets one more member.
 
+mod approved;
 pub mod basis;
+mod sealing;
 mod written_files;
 
 use crate::{

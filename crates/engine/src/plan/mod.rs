@@ -1,5 +1,7 @@
 //! A plan, as `show -json` prints it.
 
+mod coming_outputs;
+mod objects;
 mod overview;
 mod sensitive;
 pub mod within;
@@ -90,6 +92,7 @@ struct StateResource {
     mode: String,
     #[serde(rename = "type")]
     kind: String,
+    name: String,
     values: Value,
     sensitive_values: Value,
 }
@@ -135,6 +138,8 @@ struct Resource {
     #[serde(default, rename = "type")]
     kind: String,
     change: Change,
+    #[serde(default)]
+    action_reason: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -236,6 +241,16 @@ impl Plan {
             }
         }
         sources
+    }
+
+    /// The states that it has read already, each with the name of the data source that has.
+    pub fn named_reads(&self) -> Vec<(&str, StateSource)> {
+        let mut reads = Vec::new();
+        for resource in self.prior_state.values.root_module.all_resources() {
+            let source = StateSource::read_by(&resource.kind, |name| &resource.values[name]);
+            reads.extend(source.map(|source| (resource.name.as_str(), source)));
+        }
+        reads
     }
 
     pub fn changing_outputs(&self) -> BTreeSet<String> {

@@ -3,16 +3,21 @@
 use super::{receive, send, warn};
 use tf_base::{Result, problem};
 use tf_deploy::{
-    Connected,
+    Connected, Deployment,
     change::{Audience, CheckedPlan, MadePlan, PlanForm},
 };
 use tf_engine::{Plan, printed, printed_overview};
-use tf_protocol::member::{Approval, Change, Goal, Planned, Report, StatesRead, Status, Verdict};
+use tf_protocol::{
+    member::{Approval, Change, Goal, Outputs, Planned, Report, StatesRead, Status, Verdict},
+    objects::{Fate, Object},
+};
 
 pub struct Stack<'a> {
     pub change: &'a Change,
     /// Whether the root reads other states. Only its plan can confirm which.
     pub reads_state: bool,
+    /// Those in its state before the plan.
+    pub outputs: &'a Outputs,
 }
 
 impl Audience for Stack<'_> {
@@ -21,7 +26,7 @@ impl Audience for Stack<'_> {
     }
 
     fn wants_every_plan(&self) -> bool {
-        self.change.is_summarised || self.reads_state
+        self.change.is_summarised || self.change.lists_kept_objects || self.reads_state
     }
 
     fn tell(&self, report: Report) {
@@ -41,6 +46,23 @@ impl Audience for Stack<'_> {
         if change.is_summarised {
             planned.text =
                 printed::without_reading(&deployment.mask_without_colour(&made.printed.stdout));
+        }
+        if let Some(details) = &made.details {
+            planned.objects = objects(deployment, details, change.lists_kept_objects);
+        }
+        if let Some(details) = made.details.as_ref()
+            && change.gives_forecast
+            && !planned.changing_outputs.is_empty()
+        {
+            let mut outputs = details.coming_outputs(self.outputs)?;
+            deployment.find_secrets_in(&mut outputs);
+            planned.coming_outputs = Some(outputs);
+        }
+        if let Some(approved) = change.approved.as_ref().filter(|_| planned.has_changes) {
+            planned.beyond_approval = Some(deployment.differences_from(approved, made));
+        }
+        if let Goal::Preview { file: Some(file), .. } = &change.goal {
+            deployment.save_preview(made, file)?;
         }
         let model = deployment.root.model(&deployment.invocation);
         planned.state =
@@ -95,6 +117,16 @@ fn describe(connected: &mut Connected, plan: &Plan, has_changes: bool) -> Planne
         has_empty_state: plan.starts_from_nothing(),
         ..Planned::default()
     }
+}
+
+/// Those that stay are listed only `with_kept`.
+pub fn objects(deployment: &mut Deployment, plan: &Plan, with_kept: bool) -> Vec<Object> {
+    let mut objects = plan.objects(&deployment.root.module().import_targets);
+    objects.retain(|object| with_kept || object.fate != Fate::Kept);
+    for object in &mut objects {
+        object.address = deployment.mask(&object.address);
+    }
+    objects
 }
 
 /// For a plan with changes, of which only the text is known.

@@ -1,12 +1,14 @@
 //! Turns a stack's [`Change`] into one command, and reports how that has ended.
 
 use super::{audience::Stack, outputs, send, warn};
-use tf_base::{Problem, Result, problem};
+use std::collections::BTreeMap;
+use tf_base::{Label, Problem, Result, problem};
 use tf_deploy::{Connected, Entered, Mode, Root, StateNow, Target, change::Ending};
 use tf_engine::{EXIT_HAS_CHANGES, EngineCommand, Invocation};
 use tf_protocol::{
     Settings,
     member::{Change, Goal, Report, Status, Verdict},
+    preview::Forecast,
 };
 
 /// These would send the plan or the state somewhere that the stack does not look.
@@ -15,6 +17,9 @@ const REFUSED_FLAGS: [&str; 5] = ["backup", "json", "out", "state", "state-out"]
 /// `typed` is the command that the user gave the stack, with what `TF_CLI_ARGS` adds to it.
 pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i32> {
     target.root.shared_schemas.clone_from(&change.shared_schemas);
+    if let Goal::Preview { forecasts, .. } = &change.goal {
+        start_preview(target, forecasts);
+    }
     let missing_inputs = supply_inputs(target, typed, change)?;
     let command = command_for(&target.root, typed, change)?;
     let entered = target.enter(Mode::Stack, command, |deployment| {
@@ -40,11 +45,19 @@ pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i
     }
 }
 
+fn start_preview(target: &mut Target, forecasts: &BTreeMap<Label, Forecast>) {
+    forecasts.values().for_each(|forecast| target.secrets.add_outputs(&forecast.outputs));
+    target.root.settings.preview.get_or_insert_default().forecasts.clone_from(forecasts);
+    let labels = Vec::from_iter(forecasts.keys().map(Label::as_str));
+    let reason = format!("waiting on {}", labels.join(", "));
+    target.recorder.verdict = Some(Verdict { status: Status::Waiting, reason });
+}
+
 fn carry_out(connected: &mut Connected, change: &Change) -> Result<i32> {
     let before = connected.read_state()?;
     send_state(connected, &before, change);
     let reads_state = connected.deployment.root.manifest.reads_state;
-    match connected.carry_out(&Stack { change, reads_state })? {
+    match connected.carry_out(&Stack { change, reads_state, outputs: &before.outputs })? {
         Ending::NotApplied(0 | EXIT_HAS_CHANGES) => Ok(0),
         Ending::NotApplied(_) | Ending::LockedOut => Ok(1),
         Ending::Stale => {
@@ -153,6 +166,7 @@ fn command_for(root: &Root, typed: &Invocation, change: &Change) -> Result<Invoc
     }
     Ok(match &change.goal {
         Goal::Look | Goal::Apply => command,
+        Goal::Preview { .. } => command.with_words(&["-lock=false"]),
         Goal::Save(file) => command.with_file_flag("out", file),
         Goal::ApplySaved { file, .. } => command.apply_step(file, root.applies_with_variables()),
     })

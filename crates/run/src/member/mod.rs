@@ -44,7 +44,10 @@ fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> 
         Task::Change(change) if change.destroy => "destroy",
         Task::Change(_) => "apply",
         Task::RecordSkipped { command, .. } => command,
-        Task::RecordBasis { .. } | Task::CompareBasis { .. } | Task::FindChangingOutputs => "plan",
+        Task::RecordBasis { .. }
+        | Task::CompareBasis { .. }
+        | Task::FindChangingOutputs
+        | Task::FindObjects => "plan",
         _ => "output",
     };
     // What the user would have typed for this root alone, with the `TF_CLI_ARGS` that go with it.
@@ -75,6 +78,7 @@ fn do_task(
         Task::ReadStateVersion => outputs::read_state_version(target, typed),
         Task::FindStatesRead => outputs::find_states_read(target, typed),
         Task::FindChangingOutputs => outputs::find_changing(target, typed),
+        Task::FindObjects => outputs::find_objects(target, typed),
         Task::InspectState(state) => outputs::inspect_state(target, typed, state),
         Task::Change(change) => change::run(target, typed, &change),
         Task::RecordBasis { ignored } => {

@@ -1,10 +1,9 @@
 //! Tells what a root's state holds.
 
-use super::send;
-use std::collections::BTreeSet;
+use super::{audience, send};
 use tf_base::{Result, problem};
-use tf_deploy::{Connected, Mode, Target};
-use tf_engine::{Invocation, State, StateSource};
+use tf_deploy::{Connected, Deployment, Mode, Target};
+use tf_engine::{Invocation, Plan, State, StateSource};
 use tf_protocol::member::{Absence, OtherState, OutputValue, Outputs, Report};
 
 /// For the roots that take them.
@@ -53,22 +52,40 @@ pub fn find_states_read(target: &mut Target, command: &Invocation) -> Result<i32
 }
 
 pub fn find_changing(target: &mut Target, typed: &Invocation) -> Result<i32> {
+    report_on_quick_plan(target, typed, |_, plan| {
+        Report::ChangingOutputs(plan.map(Plan::changing_outputs).unwrap_or_default())
+    })
+}
+
+pub fn find_objects(target: &mut Target, typed: &Invocation) -> Result<i32> {
+    report_on_quick_plan(target, typed, |deployment, plan| {
+        Report::Objects(
+            plan.map(|plan| audience::objects(deployment, plan, false)).unwrap_or_default(),
+        )
+    })
+}
+
+/// Makes a plan that neither refreshes nor locks. `tell` gets no details of a remote run with no changes.
+fn report_on_quick_plan(
+    target: &mut Target,
+    typed: &Invocation,
+    tell: impl FnOnce(&mut Deployment, Option<&Plan>) -> Report,
+) -> Result<i32> {
     let flags = ["-input=false", "-refresh=false", "-lock=false", "-detailed-exitcode"];
     let command = typed.clone().with_words(&flags);
     target.take_upstream_outputs(&command)?;
-    let changing = target.deploy(Mode::Stack, command, |deployment| {
+    let report = target.deploy(Mode::Stack, command, |deployment| {
         let mut connected = deployment.connect()?;
         let mut made = connected.plan(false)?;
-        connected.read(&mut made, false)?;
+        connected.read(&mut made, true)?;
         match &made.details {
             // Its error is not passed on, since the secrets in its state have not been read.
             _ if !made.has_succeeded() => Err(problem!("its plan has failed")),
-            Some(plan) => Ok(plan.changing_outputs()),
-            None if !made.has_changes() => Ok(BTreeSet::new()),
-            None => Err(problem!("the details of its plan are not known")),
+            None if made.has_changes() => Err(problem!("the details of its plan are not known")),
+            details => Ok(tell(connected.deployment, details.as_ref())),
         }
     })?;
-    send(&Report::ChangingOutputs(changing));
+    send(&report);
     Ok(0)
 }
 

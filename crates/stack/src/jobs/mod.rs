@@ -1,6 +1,8 @@
 //! What has to be done for each root, and what may start next. No I/O.
 
+mod moves;
 mod outputs;
+mod previews;
 mod reads;
 #[cfg(test)]
 mod tests;
@@ -39,7 +41,7 @@ pub enum Outcome {
     Planned,
     Applied,
     Destroyed,
-    /// On these roots' outputs.
+    /// On these roots' outputs. If the job has a plan, that is a preview.
     Waiting(BTreeSet<RootId>),
     /// Because of this root.
     Skipped(RootId),
@@ -103,6 +105,10 @@ pub struct Job {
     /// Whether a saved plan has turned out to be stale, so that it is planned again.
     pub is_planned_again: bool,
     pub planned: Option<Planned>,
+    /// If its plan is a preview, the roots that it waits on.
+    pub previewed_after: BTreeSet<RootId>,
+    /// Why it has no preview, if it is waiting and one was wanted.
+    pub no_preview: Option<String>,
     /// Without the time spent waiting for a person.
     pub time: Option<Duration>,
     /// How often it has been started.
@@ -131,6 +137,8 @@ pub struct Job {
 
 pub enum Next {
     Start(JobId),
+    /// It waits on these roots, whose plans tell what their outputs will be.
+    Preview(JobId, BTreeSet<RootId>),
     Skip(JobId, Outcome),
     /// Nothing has changed for it, so its last attempt stands.
     Keep(JobId, Outcome),
@@ -217,6 +225,9 @@ impl Jobs {
                 return Some(Next::Keep(id, outcome));
             }
             match self.obstacle(graph, id) {
+                Some(Outcome::Waiting(awaited)) if self.can_preview_after(&awaited) => {
+                    has_room.then_some(Next::Preview(id, awaited))
+                }
                 Some(outcome) => Some(Next::Skip(id, outcome)),
                 None => has_room.then_some(Next::Start(id)),
             }

@@ -24,6 +24,7 @@ impl Jobs {
                 Some(planned) if self.goal == Goal::Plan => {
                     planned.changing_outputs.contains(&source.output)
                 }
+                None if matches!(giver.outcome, Some(Outcome::Waiting(_))) => true,
                 _ => giver.output(&source.output).is_none_or(|output| {
                     output.absence.is_some()
                         && !root.description.optional_variables.contains(variable)
@@ -85,8 +86,15 @@ impl Jobs {
     pub fn inputs(&self, graph: &Graph, id: JobId) -> BTreeMap<Label, Outputs> {
         let (job, mut inputs) = (&self.all[id], BTreeMap::<_, Outputs>::new());
         for source in graph.repo.roots()[job.root].upstreams.inputs_from.values() {
+            let giver = graph.repo.id(&source.binary);
             let found =
-                self.all[job.sources[&graph.repo.id(&source.binary)]].output(&source.output);
+                match self.coming_outputs(giver).filter(|_| job.previewed_after.contains(&giver)) {
+                    Some(coming) => coming
+                        .get(&source.output)
+                        .cloned()
+                        .or(Some(OutputValue::absent(Absence::IsNull))),
+                    None => self.all[job.sources[&giver]].output(&source.output),
+                };
             inputs
                 .entry(source.binary.clone())
                 .or_default()
@@ -101,7 +109,7 @@ impl Job {
     pub(super) fn may_change(&self, used: &OutputNames) -> bool {
         let mut changing = self.planned.iter().flat_map(|planned| &planned.changing_outputs);
         changing.any(|name| used.contains(name))
-            || matches!(self.outcome, Some(Outcome::Waiting(_)))
+            || (self.planned.is_none() && matches!(self.outcome, Some(Outcome::Waiting(_))))
     }
 
     /// An output that the root declares.

@@ -97,7 +97,9 @@ impl Jobs {
         let mut roots = BTreeSet::from_iter(jobs.map(|job| self.all[job].root));
         match self.obstacle(graph, id) {
             Some(Outcome::Skipped(cause)) => roots.extend([cause]),
-            Some(Outcome::Waiting(awaited)) => roots.extend(awaited),
+            Some(Outcome::Waiting(awaited)) => {
+                roots.extend(&awaited - &self.all[id].previewed_after)
+            }
             _ => {}
         }
         roots
@@ -241,7 +243,7 @@ impl Jobs {
     }
 
     /// All that must end before a job, at any distance.
-    fn all_needs(&self, id: JobId) -> BTreeSet<JobId> {
+    pub(super) fn all_needs(&self, id: JobId) -> BTreeSet<JobId> {
         let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(&self.all[id].needs));
         while let Some(&next) = pending.pop() {
             if found.insert(next) {

@@ -1,5 +1,5 @@
 use super::*;
-use tf_protocol::member::OutputValue;
+use tf_protocol::member::{Absence, OutputValue};
 
 const DIAMOND: [(&str, &[&str]); 5] = [
     ("net", &[]),
@@ -13,7 +13,7 @@ fn outputs(id: &str) -> Outputs {
     let (kind, value) = (String::new(), id.to_owned());
     [(
         "id".to_owned(),
-        OutputValue { sensitive: false, kind, value, absence: None, secrets: Vec::new() },
+        OutputValue { kind, value, absence: None, ..OutputValue::absent(Absence::IsNull) },
     )]
     .into()
 }
@@ -30,7 +30,7 @@ fn play(
     let (mut jobs, mut events) =
         (Jobs::new(&graph, &selected.iter().copied().collect(), goal), Vec::new());
     while let Some(next) = jobs.next(&graph, true) {
-        let (Next::Start(id) | Next::Skip(id, _) | Next::Keep(id, _)) = next;
+        let (Next::Start(id) | Next::Preview(id, _) | Next::Skip(id, _) | Next::Keep(id, _)) = next;
         let job = &mut jobs.all[id];
         let label = graph.roots[job.root].label.as_str();
         if let Next::Skip(_, outcome) = next {
@@ -141,6 +141,7 @@ fn no_apply_succeeds_and_leaves_a_reader_behind() {
                 Some(Next::Skip(id, outcome) | Next::Keep(id, outcome)) => {
                     jobs.all[id].outcome = Some(outcome)
                 }
+                Some(Next::Preview(..)) => panic!("an apply makes no preview"),
                 None if !running.is_empty() => {
                     let (id, planned) = running.remove(random(running.len()));
                     let root = jobs.all[id].root;

@@ -58,6 +58,8 @@ pub fn finish(
         let record = RootRecord {
             status: root.status,
             plan_sha256: root.plan.as_ref().map(|plan| plan.sha256.clone()),
+            preview_sha256: (root.preview.as_ref().and_then(|preview| preview.saved.as_ref()))
+                .map(|saved| saved.sha256.clone()),
             basis: bases.remove(&root.label),
             used_outputs: job.map(|job| jobs.used_outputs(graph, job, None)).unwrap_or_default(),
             reads: job
@@ -83,7 +85,7 @@ pub fn finish(
     store::finish(dir, &record)
 }
 
-/// A root that was planned has told its own. Those that are to be planned later are asked now.
+/// A root that was planned or previewed has told its own. Those that are to be planned later are asked now.
 fn state_versions(
     members: &Members,
     graph: &Graph,
@@ -94,7 +96,7 @@ fn state_versions(
         let root = &graph.roots[job.root];
         versions.extend(job.state_version.clone().map(|version| (root.label.clone(), version)));
         let is_planned_later = matches!(job.outcome, Some(Outcome::Waiting(_) | Outcome::Excluded));
-        if is_planned_later && !os::has_been_interrupted() {
+        if is_planned_later && job.state_version.is_none() && !os::has_been_interrupted() {
             unplanned.push(job.root);
         }
     }

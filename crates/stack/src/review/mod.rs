@@ -1,5 +1,7 @@
 //! The directory that `plan -out` writes and `apply <dir>` applies.
 
+pub mod across;
+pub mod carrying;
 pub mod making;
 mod staleness;
 pub mod store;
@@ -7,12 +9,7 @@ pub mod summary;
 
 pub use staleness::NewPlan;
 
-use crate::{
-    graph::{Graph, RootId},
-    jobs::UsedOutputs,
-    new_state::LeftState,
-    options::Options,
-};
+use crate::{jobs::UsedOutputs, new_state::LeftState, options::Options};
 use staleness::ReviewedState;
 use std::{
     collections::BTreeSet,
@@ -20,9 +17,9 @@ use std::{
 };
 use store::{PLAN_AGAIN, Progress, Record, Store, plan_file};
 use summary::RootStatus;
-use tf_base::{Label, Problem, Result, console, problem};
+use tf_base::{Label, Result, console, problem};
 use tf_member::Members;
-use tf_protocol::member::{OutputNames, Report, StateVersion, Task};
+use tf_protocol::member::{OutputNames, StateVersion};
 
 /// A review that is being applied.
 pub struct Review {
@@ -131,64 +128,11 @@ impl Review {
             | RootStatus::Vetoed
             | RootStatus::Waiting
             | RootStatus::Excluded => Reviewed::Unplanned,
-            RootStatus::Failed | RootStatus::Skipped => Reviewed::Failed,
+            RootStatus::Failed
+            | RootStatus::Skipped
+            | RootStatus::NeedsApproval
+            | RootStatus::Applied => Reviewed::Failed,
         }
-    }
-
-    /// Fails unless every root that has yet to be applied is as it was planned.
-    pub fn refuse_differences(
-        &self,
-        members: &Members,
-        graph: &Graph,
-        selected: &BTreeSet<RootId>,
-        options: &Options,
-    ) -> Result<()> {
-        let (mut problems, mut compared, mut executables) = (Vec::new(), Vec::new(), Vec::new());
-        for root in selected.iter().map(|&id| &graph.roots[id]) {
-            let (label, record) = (&root.label, &self.store.record.roots[&root.label]);
-            let Some(basis) = record.basis.as_ref().filter(|_| !self.is_applied(label)) else {
-                continue;
-            };
-            let Some(executable) = &root.executable else {
-                problems.push(
-                    problem!("{label} cannot be built")
-                        .fix("check out the commit that was planned, or see Bazel's messages"),
-                );
-                continue;
-            };
-            if let Reviewed::Saved { file, .. } = self.of(label)
-                && store::digest_of_plan(&self.store.dir, label)? != record.plan_sha256
-            {
-                problems.push(
-                    problem!(
-                        "{} is missing, or is not the plan that the summary shows",
-                        file.display()
-                    )
-                    .fix(PLAN_AGAIN),
-                );
-            }
-            compared.push((root, basis));
-            executables.push(executable);
-        }
-
-        let ignored = written_by_stack(members, &self.store.dir, options);
-        let answers = members.ask(&executables, |position| Task::CompareBasis {
-            planned: compared[position].1.clone(),
-            ignored: ignored.clone(),
-        })?;
-        for ((root, _), answer) in compared.iter().zip(answers) {
-            let label = &root.label;
-            match answer.result {
-                Ok(Some(Report::Differences(lines))) if lines.is_empty() => {}
-                Ok(Some(Report::Differences(lines))) => problems.push(
-                    problem!("{label} is not as it was planned. These differ:\n    {}", lines.join("\n    "))
-                        .fix("check out the commit that was planned, or plan again. A file that does not matter can go in the module's exclude"),
-                ),
-                Ok(_) => problems.push(problem!("{label} did not compare itself with the review")),
-                Err(cause) => problems.push(Problem::new(label.as_str()).caused_by(cause)),
-            }
-        }
-        Problem::check(problems)
     }
 
     /// Whether this run or an earlier one has done all that the review has for the root.

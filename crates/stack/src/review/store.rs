@@ -43,6 +43,8 @@ pub struct Record {
 pub struct RootRecord {
     pub status: RootStatus,
     pub plan_sha256: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview_sha256: Option<String>,
     /// Absent if the root could not be built or staged.
     pub basis: Option<Basis>,
     pub used_outputs: UsedOutputs,
@@ -94,6 +96,11 @@ pub fn plan_file(label: &Label) -> PathBuf {
     files::with_suffix(&label.to_directory(), ".tfplan")
 }
 
+/// The same for what its preview has shown.
+pub fn preview_file(label: &Label) -> PathBuf {
+    files::with_suffix(&label.to_directory(), ".preview")
+}
+
 /// An older review must not pass for that of a run which fails or is killed.
 pub fn forget(dir: &Path) -> Result<()> {
     let _lock = lock(dir)?;
@@ -103,16 +110,17 @@ pub fn forget(dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Nor may an older plan pass for that of a root which is now waiting, or has failed.
+/// Nor may an older plan or preview pass for that of a root which is now waiting, or has failed.
 pub fn remove_plan(dir: &Path, label: &Label) -> Result<()> {
     let plan = dir.join(plan_file(label));
     files::remove(&plan)?;
+    files::remove(&dir.join(preview_file(label)))?;
     Ok(files::remove(&files::with_suffix(&plan, tf_protocol::names::SIDE_FILE_SUFFIX))?)
 }
 
-/// `None` if the root has no plan there.
-pub fn digest_of_plan(dir: &Path, label: &Label) -> Result<Option<String>> {
-    Ok(files::read_if_present(&dir.join(plan_file(label)))?.map(|plan| digest::hex_of_bytes(&plan)))
+/// Of a plan or a preview. `None` if there is no such file.
+pub fn digest_of(file: &Path) -> Result<Option<String>> {
+    Ok(files::read_if_present(file)?.map(|content| digest::hex_of_bytes(&content)))
 }
 
 /// The summaries must have been written already.

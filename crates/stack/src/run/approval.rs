@@ -2,6 +2,7 @@
 
 use super::{Run, events};
 use crate::{
+    graph::RootId,
     jobs::{JobId, Outcome},
     new_state, table,
 };
@@ -28,17 +29,33 @@ impl Run<'_> {
         } else if let Some(problem) = self.broken_promise(id, &planned) {
             self.reject(id, Outcome::Failed, &problem);
         } else if !awaited.is_empty() {
-            self.running
-                .entry(id)
-                .and_modify(|job| (job.unshown, job.is_too_early_for) = (None, awaited.clone()));
-            self.refuse(id, Outcome::Waiting(awaited));
+            self.put_off(
+                id,
+                awaited,
+                "its plan is dropped, because it has turned out to depend on",
+            );
         } else if !self.options.applies() {
             self.show_unshown(id);
         } else if self.is_stopping {
             self.refuse(id, Outcome::Interrupted);
         } else if planned.is_vetoed() {
             self.refuse(id, Outcome::Vetoed);
-        } else if !has_saved_plan && !self.is_covered_by_review(id, &planned) {
+        } else {
+            match self.find_importers(id, &planned) {
+                Ok(first) if first.is_empty() => self.seek_approval(id, &planned, has_saved_plan),
+                Ok(first) => {
+                    self.put_off(id, first, "what it lets go of may be imported, so it comes after")
+                }
+                Err(problem) => self.reject(id, Outcome::Failed, &problem),
+            }
+        }
+    }
+
+    /// For a plan with which nothing is wrong.
+    fn seek_approval(&mut self, id: JobId, planned: &Planned, has_saved_plan: bool) {
+        let is_within = !has_saved_plan && planned.has_changes && self.is_within_review(id);
+        let is_covered = has_saved_plan || self.is_covered_by_review(id, planned);
+        if !is_covered && !is_within {
             // Not even `-auto-approve` meant this plan.
             self.refuse(id, Outcome::Stale);
             self.screen.error(
@@ -51,17 +68,50 @@ impl Run<'_> {
             self.approve(id, ApprovalKind::NoChanges);
         } else if self.jobs.is_last_round() {
             self.refuse(id, Outcome::Unsettled);
-        } else if self.leaves_state_behind(id, &planned) {
+        } else if self.leaves_state_behind(id, planned) {
             self.have_new_state_confirmed(id);
         } else if has_saved_plan {
             self.approve(id, ApprovalKind::SavedPlan);
+        } else if is_within {
+            self.approve(id, ApprovalKind::WithinReview);
         } else if self.options.auto_approve {
             self.approve(id, ApprovalKind::AutoApprove);
-        } else if self.review.is_some() && !self.options.can_ask() {
+        } else if self.is_unattended() {
             self.refuse(id, Outcome::Left);
         } else {
             self.queue_question(id);
         }
+    }
+
+    /// Also says so, or says where the plan goes beyond what was approved.
+    fn is_within_review(&mut self, id: JobId) -> bool {
+        let cover = self.covers.get(self.root_label(id));
+        let Some(planned) = &mut self.jobs.all[id].planned else { return false };
+        if let Some(Err(reasons)) = cover {
+            planned.beyond_approval = Some(reasons.clone());
+        }
+        let Some(differences) = planned.beyond_approval.clone() else { return false };
+        let text = if differences.is_empty() {
+            "this plan is within the review".to_owned()
+        } else {
+            format!("this plan goes beyond the review:\n  {}", differences.join("\n  "))
+        };
+        self.pass_on(id, Stream::Stderr, text);
+        differences.is_empty()
+    }
+
+    /// Whether a review stands for the person who approves, and nobody is there to go beyond it.
+    fn is_unattended(&self) -> bool {
+        (self.review.is_some() || self.options.approved.is_some()) && !self.options.can_ask()
+    }
+
+    /// Has the job start again once these roots have ended. `why` is followed by their labels.
+    fn put_off(&mut self, id: JobId, awaited: BTreeSet<RootId>, why: &str) {
+        let labels =
+            Vec::from_iter(awaited.iter().map(|&root| self.graph.roots[root].label.as_str()));
+        self.screen.say(self.label(id), Stream::Stderr, &format!("{why} {}", labels.join(", ")));
+        self.running.entry(id).and_modify(|job| (job.unshown, job.is_too_early) = (None, true));
+        self.refuse(id, Outcome::Waiting(awaited));
     }
 
     /// Turns down a plan that must not be applied, now or from a review.
@@ -82,7 +132,7 @@ impl Run<'_> {
     }
 
     fn have_new_state_confirmed(&mut self, id: JobId) {
-        if !self.options.auto_approve && (self.review.is_none() || self.options.can_ask()) {
+        if !self.options.auto_approve && !self.is_unattended() {
             return self.queue_question(id);
         }
         self.refuse(id, Outcome::LeavesState);

@@ -26,8 +26,13 @@ impl Run<'_> {
             );
             return;
         }
-        if has_succeeded && !running.is_too_early_for.is_empty() {
-            return self.plan_again_later(id, &running.is_too_early_for);
+        if has_succeeded && running.is_too_early {
+            self.remove_saved_plan(id);
+            return self.jobs.repeat(id);
+        }
+        let is_preview = !job.previewed_after.is_empty();
+        if is_preview && !has_succeeded && !self.is_stopping {
+            return self.give_up_preview(id);
         }
         let has_failed_to_plan = !has_succeeded && job.planned.is_none() && !running.has_saved_plan;
         if has_failed_to_plan && !self.is_stopping && self.jobs.defer_failure(id) {
@@ -41,6 +46,7 @@ impl Run<'_> {
             (false, _) => Outcome::Failed,
             (true, None) if running.is_excluded => Outcome::Excluded,
             (true, None) => Outcome::Read,
+            (true, Some(_)) if is_preview => Outcome::Waiting(job.previewed_after.clone()),
             (true, Some(planned)) if planned.is_vetoed() => Outcome::Vetoed,
             (true, Some(planned)) if !planned.has_changes => Outcome::Unchanged,
             (true, Some(_)) if !running.is_applying => Outcome::Planned,

@@ -3,6 +3,8 @@
 mod approval;
 mod ending;
 mod events;
+mod moves;
+mod previews;
 mod reads;
 mod tasks;
 
@@ -10,7 +12,7 @@ use crate::{
     graph::{Graph, RootId},
     jobs::{Goal, JobId, Jobs, Next, Outcome},
     options::{Command, Options},
-    review::Review,
+    review::{Review, carrying::Covers},
     screen::Screen,
     table,
 };
@@ -30,7 +32,10 @@ use tf_base::{
     problem, random,
 };
 use tf_member::{Answer, Members};
-use tf_protocol::member::{self, Planned, Report, StateAddress, Task};
+use tf_protocol::{
+    member::{self, Planned, Report, StateAddress, Task},
+    objects::Object,
+};
 use tf_stage::new_run_id;
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -45,6 +50,10 @@ struct Run<'a> {
     jobs: Jobs,
     /// The saved plans that are being applied.
     review: Option<&'a mut Review>,
+    /// What a review has approved for the roots that are planned anew.
+    covers: Covers,
+    /// What the roots with `import` blocks have told ahead of their turn. `None` if one could not.
+    objects_ahead: BTreeMap<JobId, Option<Vec<Object>>>,
     states: Vec<Option<StateAddress>>,
     running: BTreeMap<JobId, Running>,
     /// The jobs whose plans await an answer. The first is being asked about.
@@ -65,8 +74,8 @@ struct Running {
     /// Whether its plan is one that has been reviewed.
     has_saved_plan: bool,
     has_stale_plan: bool,
-    /// The roots because of which its plan is dropped.
-    is_too_early_for: BTreeSet<RootId>,
+    /// Whether it has to start again after some other roots.
+    is_too_early: bool,
     is_excluded: bool,
     is_applying: bool,
     /// Whether it has reported the outputs that its state has now.
@@ -106,9 +115,11 @@ pub fn all<'a>(
     selected: &BTreeSet<RootId>,
     options: &'a Options,
     review: Option<&'a mut Review>,
+    covers: Covers,
 ) -> Result<Jobs> {
     let (events, inbox) = mpsc::channel();
-    let mut run = Run { review, ..Run::new(members, graph, selected, options, events.clone()) };
+    let mut run =
+        Run { review, covers, ..Run::new(members, graph, selected, options, events.clone()) };
     run.learn_reads_of_saved_plans();
 
     os::Supervisor::start()?.watch(move |interrupt| drop(events.send(Event::Interrupt(interrupt))));
@@ -159,6 +170,8 @@ impl<'a> Run<'a> {
             shared_schemas: path_for_shared_schemas().ok(),
             jobs: Jobs::new(graph, selected, goal),
             review: None,
+            covers: Covers::new(),
+            objects_ahead: BTreeMap::new(),
             states: graph.states(),
             running: BTreeMap::new(),
             asking: VecDeque::new(),
@@ -189,12 +202,18 @@ impl<'a> Run<'a> {
     fn advance(&mut self) -> bool {
         match self.jobs.next(self.graph, self.running.len() < self.options.jobs.get()) {
             Some(Next::Start(id)) => self.start(id),
+            Some(Next::Preview(id, awaited)) => self.start_preview(id, awaited),
             Some(Next::Skip(id, outcome)) => {
                 self.screen.say(
                     self.label(id),
                     Stream::Stderr,
                     &table::describe(self.graph, &outcome),
                 );
+                if let Outcome::Waiting(awaited) = &outcome
+                    && let Some(why) = self.jobs.why_no_preview(self.graph, awaited)
+                {
+                    self.note_no_preview(id, why);
+                }
                 self.skip(id, outcome);
             }
             Some(Next::Keep(id, outcome)) => self.jobs.all[id].outcome = Some(outcome),
@@ -241,7 +260,7 @@ impl<'a> Run<'a> {
             step,
             has_saved_plan,
             has_stale_plan: false,
-            is_too_early_for: BTreeSet::new(),
+            is_too_early: false,
             is_excluded: false,
             is_applying: false,
             has_current_outputs: false,
@@ -314,7 +333,9 @@ impl<'a> Run<'a> {
                     job.has_reported_failure = true;
                 }
                 self.jobs.all[id].failure.get_or_insert_with(|| problem.to_string());
-                self.pass_on(id, Stream::Stderr, console::error_text(&problem))
+                if !self.is_preview(id) {
+                    self.pass_on(id, Stream::Stderr, console::error_text(&problem));
+                }
             }
             Report::LastResortState(state) => {
                 self.screen.say(self.label(id), Stream::Stderr, "the new state could be stored nowhere. Save what follows in a file, and push it with state push");
@@ -350,6 +371,7 @@ impl<'a> Run<'a> {
             Report::LeftState(version) => self.note_state_left_by_failure(id, version),
             Report::Described(_)
             | Report::ChangingOutputs(_)
+            | Report::Objects(_)
             | Report::StatesRead(_)
             | Report::HasResources(_)
             | Report::Basis(_)

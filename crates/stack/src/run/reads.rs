@@ -69,18 +69,6 @@ impl Run<'_> {
         )
     }
 
-    pub(super) fn plan_again_later(&mut self, id: JobId, awaited: &BTreeSet<RootId>) {
-        let labels =
-            Vec::from_iter(awaited.iter().map(|&root| self.graph.roots[root].label.as_str()));
-        let text = format!(
-            "its plan is dropped, because it has turned out to depend on {}",
-            labels.join(", ")
-        );
-        self.screen.say(self.label(id), Stream::Stderr, &text);
-        self.remove_saved_plan(id);
-        self.jobs.repeat(id);
-    }
-
     /// For a root that has been done, and is about to be planned again.
     pub(super) fn announce_repeat(&mut self, id: JobId) {
         let label = self.root_label(id);

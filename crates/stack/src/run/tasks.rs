@@ -30,13 +30,18 @@ impl Run<'_> {
         if self.is_done_in_review(id) {
             return Ok(read_outputs);
         }
+        let goal = self.goal(id)?;
+        let cover = self.covers.get(&root.label).filter(|_| matches!(goal, Goal::Apply));
         Ok(Task::Change(Change {
-            goal: self.goal(id)?,
+            approved: cover.and_then(|cover| cover.clone().ok()),
+            goal,
             destroy: self.destroys(id),
             flags: options.engine_flags(),
             tracks_state: self.review.is_some(),
             is_summarised: !options.summary_files().is_empty(),
             gives_outputs: self.jobs.is_source(id),
+            gives_forecast: self.jobs.gives_forecast(id),
+            lists_kept_objects: self.may_move_objects(),
             upstream: root.removed_at.is_none().then(|| self.jobs.inputs(self.graph, id)),
             shared_schemas: self.shared_schemas.clone(),
         }))
@@ -55,6 +60,7 @@ impl Run<'_> {
                 Goal::ApplySaved { file, has_changes }
             }
             _ if self.options.applies() => Goal::Apply,
+            _ if self.is_preview(id) => self.preview_goal(id),
             (_, Some(dir)) => Goal::Save(dir.join(store::plan_file(label))),
             (_, None) => Goal::Look,
         })

@@ -5,7 +5,10 @@
 
 use super::{RootStatus, RootSummary, Summary};
 use crate::table::IF_STATE_IS_EMPTY;
-use tf_engine::markdown::{self, MOST_BYTES, code, code_in_table, fenced};
+use tf_engine::{
+    markdown::{self, MOST_BYTES, code, code_in_table, fenced},
+    printed::gist,
+};
 use tf_protocol::overview::{Action, Counts};
 
 /// A root's details are not worth folding with less room than this.
@@ -14,16 +17,14 @@ const LEAST_ROOM_FOR_DETAILS: usize = 600;
 impl Summary {
     pub(super) fn to_markdown(&self) -> String {
         let mut text = self.headline();
-        match self.abandoned() {
-            0 => {}
-            1 => text += "\n**1 deleted root still has resources.**\n",
-            count => text += &format!("\n**{count} deleted roots still have resources.**\n"),
-        }
         let share = |text: &str, part: usize| MOST_BYTES.saturating_sub(text.len()) / part;
         if let Some(error) = &self.error {
             text += &format!("\n### The stack has failed\n\n{}", fenced(error, share(&text, 4)));
         }
         text += &section("Destroyed or replaced", &self.losses(), share(&text, 3));
+        let findings = self.across_roots.iter().map(|finding| finding.describe(code));
+        text += &section("Across roots", &Vec::from_iter(findings), share(&text, 5));
+        text += &section("Beyond the review", &self.differences(), share(&text, 5));
         text += &section(
             "Left without a root",
             &Vec::from_iter(self.orphaned.iter().map(|orphan| orphan.describe(code))),
@@ -59,55 +60,45 @@ impl Summary {
         text
     }
 
-    fn headline(&self) -> String {
-        let title = match self.mode {
-            "destroy" => "Plan to destroy",
-            "drift" => "Drift",
-            _ => "Plan",
-        };
-        let mut statuses: Vec<_> = self.roots.iter().map(|root| root.status).collect();
-        statuses.sort();
-        let tally = statuses
-            .chunk_by(|a, b| a == b)
-            .map(|same| format!("{} {}", same.len(), same[0].words()));
-        let is_settled =
-            self.error.is_none() && statuses.iter().all(|status| *status == RootStatus::NoChanges);
-        let verdict = match self.totals {
-            _ if statuses.is_empty()
-                && (self.error.is_some()
-                    || !self.without_target.is_empty()
-                    || self.abandoned() > 0) =>
-            {
-                return format!("## {title}\n");
-            }
-            _ if statuses.is_empty() => return format!("## {title}\n\n**No root is affected.**\n"),
-            totals if is_settled && totals == Counts::default() => "No changes".to_owned(),
-            totals => totals.to_string(),
-        };
-        format!("## {title}\n\n**{verdict}.** Roots: {}.\n", Vec::from_iter(tally).join(", "))
-    }
-
-    fn abandoned(&self) -> usize {
-        self.orphaned.iter().filter(|orphan| orphan.is_abandoned()).count()
-    }
-
     fn losses(&self) -> Vec<String> {
         let mut items = Vec::new();
-        for (action, verb) in [(Action::Destroy, "destroys"), (Action::Replace, "replaces")] {
+        for (action, [present, past]) in [
+            (Action::Destroy, ["destroys", "has destroyed"]),
+            (Action::Replace, ["replaces", "has replaced"]),
+        ] {
             for root in &self.roots {
-                let lost = root.changes.iter().filter(|change| change.action == action);
+                let verb = if root.status == RootStatus::Applied { past } else { present };
+                let mark = match root.status {
+                    RootStatus::Waiting => " (preview)",
+                    RootStatus::NeedsApproval => " (not applied)",
+                    _ => "",
+                };
+                let lost = root.shown().changes.iter().filter(|change| change.action == action);
                 items.extend(lost.map(|change| {
-                    format!("{} {verb} {}", code(root.label.as_str()), markdown::describe(change))
+                    format!(
+                        "{} {verb} {}{mark}",
+                        code(root.label.as_str()),
+                        markdown::describe(change)
+                    )
                 }));
             }
         }
-        for root in self.roots.iter().filter(|root| root.changes.is_empty()) {
-            if let Some(Counts { destroyed: destroyed @ 1.., .. }) = root.counts {
+        for root in self.roots.iter().filter(|root| root.shown().changes.is_empty()) {
+            if let Some(Counts { destroyed: destroyed @ 1.., .. }) = root.shown().counts {
                 items.push(format!(
                     "{} destroys or replaces {destroyed}, which only its plan's text names",
                     code(root.label.as_str())
                 ));
             }
+        }
+        items
+    }
+
+    fn differences(&self) -> Vec<String> {
+        let mut items = Vec::new();
+        for root in &self.roots {
+            let label = code(root.label.as_str());
+            items.extend(root.differences.iter().map(|line| format!("{label}: {}", code(line))));
         }
         items
     }
@@ -120,14 +111,14 @@ impl Summary {
             "\n| Root | Result | Add | Change | Destroy | Also |\n|---|---|--:|--:|--:|---|\n"
                 .to_owned();
         for (index, root) in self.roots.iter().enumerate() {
-            let [added, changed, destroyed] = match root.counts {
+            let [added, changed, destroyed] = match root.shown().counts {
                 Some(counts) => {
                     [counts.added, counts.changed, counts.destroyed].map(|count| count.to_string())
                 }
                 None => Default::default(),
             };
-            let (label, result) = (code_in_table(root.label.as_str()), root.status.words());
-            let others = root.counts.unwrap_or_default().others().join(", ");
+            let (label, result) = (code_in_table(root.label.as_str()), root.result());
+            let others = root.shown().counts.unwrap_or_default().others().join(", ");
             let row =
                 format!("| {label} | {result} | {added} | {changed} | {destroyed} | {others} |\n");
             if text.len() + row.len() > room {
@@ -142,7 +133,7 @@ impl Summary {
         let mut items = Vec::new();
         for root in &self.roots {
             let label = code(root.label.as_str());
-            for check in root.checks.iter().filter(|check| !check.passed) {
+            for check in root.shown().checks.iter().filter(|check| !check.passed) {
                 items.push(format!("{label} is vetoed by {}.", code(check.label.as_str())));
             }
             match (root.status, &root.reason) {
@@ -150,9 +141,13 @@ impl Summary {
                     items.push(format!("{label} has failed: {}", code(gist(reason))))
                 }
                 (RootStatus::Excluded, _) | (_, None) => {}
+                _ if root.preview.is_some() => {}
                 (_, Some(reason)) => {
                     items.push(format!("{label} has no plan yet: {}", code(reason)))
                 }
+            }
+            if let Some(why) = &root.no_preview {
+                items.push(format!("{label} has no preview: {}", code(gist(why))));
             }
             if root.empty_state {
                 items.push(format!("{label} has an empty state. {IF_STATE_IS_EMPTY}"));
@@ -165,50 +160,44 @@ impl Summary {
 
 impl RootSummary {
     fn has_details(&self) -> bool {
-        let has_spoken_check = self.checks.iter().any(|check| !check.output.trim().is_empty());
+        let has_spoken_check =
+            self.shown().checks.iter().any(|check| !check.output.trim().is_empty());
         matches!(self.status, RootStatus::Changes | RootStatus::Vetoed | RootStatus::Failed)
-            || !self.changes.is_empty()
+            || self.no_preview.as_ref().is_some_and(|why| why.contains('\n'))
+            || !self.shown().changes.is_empty()
             || has_spoken_check
-            || self.text.contains("Warning: ")
+            || self.shown().text.contains("Warning: ")
     }
 
     /// Folded, in about `room` bytes.
     fn details(&self, room: usize) -> String {
         let label =
             self.label.as_str().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-        let mut text = format!(
-            "\n<details><summary><code>{label}</code>: {}</summary>\n",
-            self.status.words()
-        );
+        let mut text =
+            format!("\n<details><summary><code>{label}</code>: {}</summary>\n", self.result());
         // Fences, headings and the notes on what is cut need some room too.
         let rest = |text: &str| room.saturating_sub(text.len() + LEAST_ROOM_FOR_DETAILS / 2);
-        text += &markdown::checks(&self.checks, rest(&text) / 3);
-        let plan = self.reason.as_ref().unwrap_or(&self.text);
+        text += &markdown::checks(&self.shown().checks, rest(&text) / 3);
+        let reason = self.no_preview.as_ref().or(self.reason.as_ref());
+        let plan = reason.filter(|_| self.preview.is_none()).unwrap_or(&self.shown().text);
+        if let (Some(_), Some(waiting)) = (&self.preview, reason) {
+            text +=
+                &format!("\nIt is {}, and this is what it will do after that.\n", code(waiting));
+        }
         // The plan's text says all that the lists do, except for drift that it does not depend on.
-        let is_cut = plan.len() > rest(&text);
+        let is_cut = plan.is_empty() || plan.len() > rest(&text);
         let listed: Vec<_> = self
+            .shown()
             .changes
             .iter()
             .filter(|change| is_cut || change.action == Action::Drift)
             .cloned()
             .collect();
         text += &markdown::changes_by_action(&listed, "####", rest(&text) / 3);
-        text += &format!("\n{}", fenced(plan, rest(&text)));
-        text + "\n</details>\n"
-    }
-}
-
-impl RootStatus {
-    fn words(self) -> &'static str {
-        match self {
-            Self::Vetoed => "vetoed",
-            Self::Failed => "failed",
-            Self::Changes => "with changes",
-            Self::Waiting => "waiting",
-            Self::Skipped => "skipped",
-            Self::Excluded => "excluded",
-            Self::NoChanges => "unchanged",
+        if !plan.is_empty() {
+            text += &format!("\n{}", fenced(plan, rest(&text)));
         }
+        text + "\n</details>\n"
     }
 }
 
@@ -218,13 +207,6 @@ fn section(heading: &str, items: &[String], room: usize) -> String {
     } else {
         format!("\n### {heading}\n\n{}", markdown::list(items, room))
     }
-}
-
-/// The line of an error that says most.
-fn gist(reason: &str) -> &str {
-    let mut lines = reason.lines().map(|line| line.trim_start_matches(['│', '╷', ' ']));
-    let first = lines.clone().find(|line| !line.is_empty());
-    lines.find(|line| line.starts_with("Error: ")).or(first).unwrap_or_default()
 }
 
 /// Shares out `room`. A small wish is met whole, and the large ones get equal parts of the rest. If
@@ -245,7 +227,7 @@ fn divide(room: usize, wishes: &[usize]) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::root::Contents, *};
     use tf_base::Label;
     use tf_protocol::overview::PlannedChange;
 
@@ -259,10 +241,15 @@ mod tests {
             reason: None,
             state: None,
             empty_state: false,
-            counts: Some(Counts::default()),
-            text: "  + resource \"a\" \"é\" {}\n".repeat(resources * 10),
-            changes,
-            checks: Vec::new(),
+            contents: Contents {
+                counts: Some(Counts::default()),
+                text: "  + resource \"a\" \"é\" {}\n".repeat(resources * 10),
+                changes,
+                checks: Vec::new(),
+            },
+            preview: None,
+            no_preview: None,
+            differences: Vec::new(),
             warnings: Vec::new(),
             plan: None,
         }
@@ -272,7 +259,9 @@ mod tests {
         Summary {
             format: 1,
             mode: "plan",
+            commit: None,
             error: None,
+            across_roots: Vec::new(),
             totals: Counts::default(),
             roots,
             orphaned: Vec::new(),

@@ -1,80 +1,53 @@
 //! One summary of all roots' plans. `summary.json` is these types, so their fields must keep their names.
 
+mod commit;
+mod headline;
 mod markdown;
+mod root;
+
+pub use root::{RootStatus, RootSummary};
 
 use crate::{
     affected::{Analysis, Orphan},
     graph::Graph,
-    jobs::{Job, Jobs, Outcome},
-    new_state,
+    jobs::Jobs,
     options::Options,
-    review::store,
-    table,
+    review::across::Finding,
 };
-use serde::{Deserialize, Serialize};
+use commit::Commit;
+use serde::Serialize;
 use std::path::Path;
-use tf_base::{Label, Problem, Result, files};
-use tf_protocol::overview::{CheckResult, Counts, PlannedChange};
+use tf_base::{Problem, Result, files};
+use tf_protocol::overview::Counts;
 use tf_secrets::Secrets;
+use tf_workspace::Launch;
 
 pub const FORMAT: u32 = 1;
 
 #[derive(Serialize)]
 pub struct Summary {
     format: u32,
-    /// `plan`, `destroy` or `drift`.
+    /// `plan`, `destroy` or `drift`. It is `apply` if this tells what has happened.
     mode: &'static str,
+    /// Absent outside git.
+    commit: Option<Commit>,
     /// What has gone wrong with the stack as a whole.
     error: Option<String>,
+    /// With the previews. After an apply, only what has been applied.
     totals: Counts,
     /// Those that destroy or replace something come first.
     pub roots: Vec<RootSummary>,
+    pub across_roots: Vec<Finding>,
     /// With `-affected`, the states that no root will manage any more.
     orphaned: Vec<Orphan>,
     /// With `-affected`, the directories that have changed and look like roots, but have no binary.
     without_target: Vec<String>,
 }
 
-#[derive(Serialize)]
-pub struct RootSummary {
-    pub label: Label,
-    pub status: RootStatus,
-    /// Why it is waiting or was skipped, or what has failed.
-    reason: Option<String>,
-    state: Option<String>,
-    empty_state: bool,
-    /// Absent if there is no plan, or if a remote run has not told them.
-    counts: Option<Counts>,
-    changes: Vec<PlannedChange>,
-    checks: Vec<CheckResult>,
-    warnings: Vec<String>,
-    pub plan: Option<SavedPlan>,
-    text: String,
-}
-
-/// Reviews store these names too.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RootStatus {
-    Vetoed,
-    Failed,
-    Changes,
-    Waiting,
-    Skipped,
-    Excluded,
-    NoChanges,
-}
-
-#[derive(Serialize)]
-pub struct SavedPlan {
-    /// From the review's directory.
-    file: String,
-    pub sha256: String,
-}
-
 impl Summary {
-    pub fn new(options: &Options, analysis: Option<&Analysis>) -> Self {
+    pub fn new(launch: &Launch, options: &Options, analysis: Option<&Analysis>) -> Self {
         let mode = match options.destroys() {
+            _ if options.applies() => "apply",
             true => "destroy",
             false if options.engine.refresh_only => "drift",
             false => "plan",
@@ -83,7 +56,9 @@ impl Summary {
         Self {
             format: FORMAT,
             mode,
+            commit: Commit::of(launch, options),
             error: None,
+            across_roots: Vec::new(),
             totals: Counts::default(),
             roots: Vec::new(),
             orphaned,
@@ -97,11 +72,13 @@ impl Summary {
     pub fn add_roots(&mut self, graph: &Graph, jobs: &Jobs, plans: Option<&Path>) -> Result<()> {
         for job in jobs.all.iter().filter(|job| job.is_asked_for) {
             let root = RootSummary::of(graph, job, plans)?;
-            self.totals += root.counts.unwrap_or_default();
+            if self.mode != "apply" || root.status == RootStatus::Applied {
+                self.totals += root.shown().counts.unwrap_or_default();
+            }
             self.roots.push(root);
         }
         self.roots.sort_by_key(|root| {
-            (root.counts.is_none_or(|counts| counts.destroyed == 0), root.status)
+            (root.shown().counts.is_none_or(|counts| counts.destroyed == 0), root.status)
         });
         Ok(())
     }
@@ -133,62 +110,6 @@ impl Summary {
             files::replace(&caller.join(file), text.as_bytes())?;
         }
         Ok(())
-    }
-}
-
-impl RootSummary {
-    fn of(graph: &Graph, job: &Job, plans: Option<&Path>) -> Result<Self> {
-        let (root, outcome) =
-            (&graph.roots[job.root], job.outcome.as_ref().unwrap_or(&Outcome::NotStarted));
-        let status = match outcome {
-            Outcome::Unchanged => RootStatus::NoChanges,
-            Outcome::Planned => RootStatus::Changes,
-            Outcome::Vetoed => RootStatus::Vetoed,
-            Outcome::Waiting(_) => RootStatus::Waiting,
-            Outcome::Skipped(_) | Outcome::NotStarted => RootStatus::Skipped,
-            Outcome::Excluded => RootStatus::Excluded,
-            _ => RootStatus::Failed,
-        };
-        let has_plan =
-            matches!(status, RootStatus::NoChanges | RootStatus::Changes | RootStatus::Vetoed);
-        let planned = job.planned.clone().filter(|_| has_plan).unwrap_or_default();
-        let reason = match &job.failure {
-            _ if has_plan => None,
-            Some(failure) => Some(without_credentials(failure.trim())),
-            None => Some(table::describe(graph, outcome)),
-        };
-
-        let mut warnings = [&root.warnings[..], &planned.failed_checks].concat();
-        if new_state::may_create_again(&planned, &root.left_states) {
-            let notice = new_state::notice(&root.left_states);
-            warnings.push(format!("It is applied only if somebody confirms it, because {notice}"));
-        }
-        let mut plan = None;
-        if let Some(dir) = plans.filter(|_| has_plan) {
-            match store::digest_of_plan(dir, &root.label)? {
-                Some(sha256) => plan = Some(SavedPlan { file: files::slashed(&store::plan_file(&root.label)), sha256 }),
-                None if planned.has_changes => {
-                    warnings.push("Its backend cannot save this plan, so it is planned again before it is applied".to_owned())
-                }
-                None => {}
-            }
-        }
-        Ok(Self {
-            label: root.label.clone(),
-            status,
-            reason,
-            state: planned
-                .state
-                .or(graph.repo.roots()[job.root].state().cloned())
-                .map(|state| state.shown),
-            empty_state: planned.has_empty_state,
-            counts: planned.overview.as_ref().map(|overview| overview.counts),
-            changes: planned.overview.unwrap_or_default().changes,
-            checks: planned.checks,
-            warnings,
-            plan,
-            text: planned.text,
-        })
     }
 }
 

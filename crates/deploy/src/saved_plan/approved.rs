@@ -1,0 +1,85 @@
+//! Keeps what a preview has shown, and holds a new plan against that or against a saved plan.
+//!
+//! A preview's file is a zip with a part of the plan's JSON. It has no plan, so nothing can apply it.
+
+use super::{is_zip, sealing};
+use crate::{Deployment, change::MadePlan};
+use serde::{Deserialize, Serialize};
+use std::{
+    io::{Cursor, Read},
+    path::Path,
+};
+use tf_base::{Context, Result, files, json, problem};
+use tf_engine::{EngineCommand, Plan, within::ResourceTypes};
+use tf_protocol::preview::Approved;
+use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
+
+/// Users store reviews, so every later release has to read this format.
+const FORMAT: u32 = 1;
+const ENTRY: &str = "rules_terraform/preview.json";
+
+#[derive(Serialize, Deserialize)]
+struct Preview {
+    format: u32,
+    plan: serde_json::Value,
+}
+
+impl Deployment<'_> {
+    /// `made` is the plan of a preview, whose details have been read.
+    pub fn save_preview(&mut self, made: &MadePlan, file: &Path) -> Result<()> {
+        let details =
+            made.details.as_ref().ok_or_else(|| problem!("its plan cannot be had as JSON"))?;
+        let preview =
+            Preview { format: FORMAT, plan: serde_json::from_str(&details.to_approved_json())? };
+        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file(ENTRY, SimpleFileOptions::default())?;
+        serde_json::to_writer(&mut zip, &preview)?;
+        if !is_zip(&fs_err::read(&made.file)?) {
+            let inner = std::mem::replace(&mut zip, ZipWriter::new(Cursor::new(Vec::new())));
+            sealing::seal(&mut zip, inner, self, &made.file)
+                .context("its preview cannot be encrypted")?;
+        }
+        files::replace_with_mode(file, &zip.finish()?.into_inner(), Some(0o600))
+    }
+
+    /// One line for each way in which the plan goes beyond what was approved, without secrets.
+    pub fn differences_from(&mut self, approved: &Approved, made: &MadePlan) -> Vec<String> {
+        let lines = self.compare(approved, made).unwrap_or_else(|cause| {
+            vec![format!("it cannot be compared with the review: {}", cause.text())]
+        });
+        lines.iter().map(|line| self.mask(line)).collect()
+    }
+
+    fn compare(&mut self, approved: &Approved, made: &MadePlan) -> Result<Vec<String>> {
+        let plan = made.details.as_ref().filter(|_| made.can_be_applied());
+        let plan =
+            plan.ok_or_else(|| problem!("its backend cannot save a plan and give it as JSON"))?;
+        let approved = match approved {
+            Approved::Plan(file) => self.read_saved_plan(file)?,
+            Approved::Preview(file) => self.read_preview(file)?,
+        };
+        let ignored = &self.root.manifest.sensitive_variables;
+        self.runner.secrets.add_plan(&approved, ignored);
+        let mut differences = plan.differences_from(&approved, &ResourceTypes::default(), ignored);
+        if !differences.is_empty() && plan.may_have_sorted_sets_anew(&approved) {
+            let query = self.query(EngineCommand::ProvidersSchema, &["-json"]);
+            differences =
+                plan.differences_from(&approved, &self.ask(&query, ResourceTypes::parse)?, ignored);
+        }
+        Ok(differences.iter().map(ToString::to_string).collect())
+    }
+
+    fn read_saved_plan(&mut self, file: &Path) -> Result<Plan> {
+        let lock = &self.root.manifest.installed.run_lock;
+        self.with_lock(lock, |deployment| sealing::read_unrecorded(deployment, file))
+    }
+
+    fn read_preview(&mut self, file: &Path) -> Result<Plan> {
+        let zip = ZipArchive::new(Cursor::new(fs_err::read(file)?))?;
+        let mut content = Vec::new();
+        sealing::unseal(zip, self)?.by_name(ENTRY)?.read_to_end(&mut content)?;
+        let preview: Preview = json::read_numbered(&file.display().to_string(), &content, FORMAT)?;
+        Plan::parse(&preview.plan.to_string())
+            .map_err(|_| problem!("{} is damaged", file.display()))
+    }
+}
