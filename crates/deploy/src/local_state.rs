@@ -252,12 +252,13 @@ pub(crate) fn flags_for_absolute_paths(
         return Ok(None);
     }
 
-    let (checkout, home) = (root.launch.require_workspace()?, root.source_dir()?);
+    let (checkout, home) = (root.launch.require_workspace()?, root.lasting_dir()?);
     let flag = |name: &str, value: &str| {
-        let real = match Path::new(value).strip_prefix(&stage.top) {
-            Ok(inside) => checkout.join(inside),
-            Err(_) => stage.original_of(Path::new(value)).unwrap_or_else(|| home.join(value)),
+        let original = match Path::new(value).strip_prefix(&stage.top) {
+            Ok(inside) => Some(checkout.join(inside)),
+            Err(_) => stage.original_of(Path::new(value)),
         };
+        let real = original.map_or_else(|| home.join(value), |is| root.launch.lasting_path(&is));
         format!("-backend-config={name}={}", real.display())
     };
     let reconfigure = "-reconfigure".to_owned();

@@ -131,10 +131,15 @@ impl<'a> Root<'a> {
         Ok(self.launch.require_workspace()?.join(&self.dir).components().collect())
     }
 
+    /// Like [`Self::source_dir`], but never in a temporary copy of the checkout. Local state lies here.
+    pub(crate) fn lasting_dir(&self) -> Result<PathBuf> {
+        Ok(self.launch.lasting_path(&self.source_dir()?))
+    }
+
     /// The directory from which the local backend's paths count. `None` if each run starts afresh.
     pub fn local_state_home(&self) -> Result<Option<PathBuf>> {
         if self.manifest.backend.as_ref().is_some_and(Backend::is_local) {
-            return self.source_dir().map(Some);
+            return self.lasting_dir().map(Some);
         }
         if self.manifest.disposable_state {
             return Ok(None);
@@ -144,8 +149,8 @@ impl<'a> Root<'a> {
 
     /// Where lasting state lies if the module has no backend. `None` if there is no checkout.
     pub fn home_without_backend(&self) -> Option<PathBuf> {
-        let others = self.launch.workspace()?.join(OTHER_REPOSITORIES_STATE_DIR);
-        Some(self.source_dir().unwrap_or_else(|_| others.join(self.manifest.label.to_directory())))
+        let others = self.launch.lasting_workspace()?.join(OTHER_REPOSITORIES_STATE_DIR);
+        Some(self.lasting_dir().unwrap_or_else(|_| others.join(self.manifest.label.to_directory())))
     }
 
     /// Where state goes that a run leaves in its stage.
@@ -165,7 +170,7 @@ impl<'a> Root<'a> {
         {
             return self.launch.caller.join(dir);
         }
-        let checkout = self.launch.workspace().unwrap_or_default();
+        let checkout = self.launch.lasting_workspace().unwrap_or_default();
         let checkout = checkout.canonicalize().unwrap_or(checkout);
         let name = checkout.file_name().unwrap_or_default().to_string_lossy();
         let fingerprint = digest::fingerprint(&[&checkout.to_string_lossy()]);

@@ -105,7 +105,7 @@ impl Connected<'_, '_> {
         }
 
         let (mut found, mut remote) = (local_states(root, self.state_file.as_deref())?, Vec::new());
-        for dir in root.source_dir().iter().chain(&root.native_copies) {
+        for dir in root.lasting_dir().iter().chain(&root.native_copies) {
             self.add_native_state(dir, &mut found, &mut remote)?;
         }
         self.add_states_of_earlier_names(&mut found, &mut remote)?;
@@ -217,7 +217,7 @@ impl Connected<'_, '_> {
             let settings = BackendSettings::from_record(&json!({"backend": {"config": config}}));
             let address = settings.address(&kind, &root.env)?;
             if let Some(paths) = address.local_paths() {
-                let file = root.source_dir()?.join(paths.file_of(&workspace));
+                let file = root.lasting_dir()?.join(paths.file_of(&workspace));
                 let (state, remedy) =
                     (unused_file(&file, None)?, remedy_for_file(root, &file, true));
                 found.extend(state.map(|state| LeftBehind::of_file(state, remedy)));

@@ -13,7 +13,7 @@ use tf_protocol::{
     RunfilesKey,
     member::{self, Report, Task, VariableFile},
 };
-use tf_workspace::Launch;
+use tf_workspace::{Launch, REAL_WORKSPACE_VARIABLE};
 
 /// Enough to hide the backends' latency, and few enough for any limit on open files.
 const AT_ONCE: usize = 8;
@@ -26,6 +26,8 @@ pub struct Members<'a> {
     pub uses_checkout: bool,
     /// The executables that Bazel has built by themselves, and that are in no runfiles of ours.
     pub built: BTreeMap<RunfilesKey, PathBuf>,
+    /// For those of them that are built from another commit, the copy of the workspace at that commit.
+    pub copies: BTreeMap<RunfilesKey, PathBuf>,
 }
 
 /// A member that has ended.
@@ -44,6 +46,7 @@ impl<'a> Members<'a> {
             variable_files: Vec::new(),
             uses_checkout: true,
             built: BTreeMap::new(),
+            copies: BTreeMap::new(),
         }
     }
 
@@ -59,6 +62,10 @@ impl<'a> Members<'a> {
             None => (self.launch.runfiles.path(executable)?, self.launch.origin.clone()),
         };
         let mut command = self.env.command(&program, &self.launch.caller);
+        if let Some(copy) = self.copies.get(executable) {
+            command.env("BUILD_WORKSPACE_DIRECTORY", copy);
+            command.env(REAL_WORKSPACE_VARIABLE, self.launch.require_workspace()?);
+        }
         command
             .arg(member::FLAG)
             .stdin(Stdio::piped())

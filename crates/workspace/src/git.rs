@@ -71,6 +71,12 @@ impl Git {
         Ok(!stdout_of(&mut status)?.is_empty())
     }
 
+    /// `None` if this clone has no such commit.
+    pub fn commit(&self, revision: &str) -> Result<Option<String>> {
+        let name = format!("{revision}^{{commit}}");
+        self.text_if_any(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])
+    }
+
     /// The commit at which the checkout has left `revision`.
     pub fn merge_base(&self, revision: &str) -> Result<String> {
         let is_shallow = || {
@@ -91,10 +97,7 @@ impl Git {
             }
             command
         };
-        let name = format!("{revision}^{{commit}}");
-        let Some(commit) =
-            self.text_if_any(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])?
-        else {
+        let Some(commit) = self.commit(revision)? else {
             return Err(problem!("this clone has no commit {revision:?}")
                 .fix(format!("check the name, or run {}", fetch())));
         };
@@ -143,7 +146,7 @@ impl Git {
             };
             changes.insert(entry[1].clone(), change);
         }
-        for name in self.list(&["--others", "--exclude-standard"])? {
+        for name in self.untracked()? {
             changes
                 .entry(name)
                 .and_modify(|change| *change = FileChange::Modified)
@@ -188,6 +191,11 @@ impl Git {
             Some(0 | 1) => Ok(entries(&output.stdout)),
             _ => Err(failure_of(&output)),
         }
+    }
+
+    /// The files that are neither tracked nor ignored.
+    pub fn untracked(&self) -> Result<Vec<String>> {
+        self.list(&["--others", "--exclude-standard"])
     }
 
     /// The ignored files. A directory that is ignored as a whole is one entry.
@@ -236,6 +244,34 @@ impl Git {
                     .env("GIT_LFS_SKIP_SMUDGE", "1"),
             )?;
         }
+        Ok(())
+    }
+
+    /// Makes the `dir` of an [`Self::export`] a repository that is at `commit`, and borrows this one's objects.
+    /// Its files are written by hand, because `GIT_DIR` would turn `git init` on the user's own.
+    pub fn make_repository(&self, commit: &str, dir: &Path) -> Result<()> {
+        let own = dir.join(".git");
+        let path_of =
+            |name| self.text(&["rev-parse", "--git-path", name]).map(|is| self.top.join(is));
+        let write = |name, text: String| files::write(&own.join(name), text.as_bytes(), false);
+        fs_err::create_dir_all(own.join("refs"))?;
+        write("HEAD", format!("{commit}\n"))?;
+        write("objects/info/alternates", format!("{}\n", path_of("objects")?.display()))?;
+        for name in ["shallow", "info/exclude"] {
+            if files::is_file(&path_of(name)?)? {
+                files::copy(&path_of(name)?, &own.join(name))?;
+            }
+        }
+
+        let config = own.join("config").to_string_lossy().into_owned();
+        let wanted = r"^(core\.repositoryformatversion|extensions\.objectformat|remote\..*\.url)$";
+        let settings = self.text_if_any(&["config", "--local", "--get-regexp", wanted])?;
+        for (name, value) in
+            settings.unwrap_or_default().lines().filter_map(|is| is.split_once(' '))
+        {
+            self.text(&["config", "--file", &config, "--add", name, value])?;
+        }
+        stdout_of(self.command(&["read-tree", commit]).env("GIT_INDEX_FILE", own.join("index")))?;
         Ok(())
     }
 

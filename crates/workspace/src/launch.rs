@@ -8,6 +8,9 @@ use tf_base::{Result, files, problem};
 
 const REQUEST_SUFFIX: &str = ".request.json";
 
+/// A stack sets this for a binary whose checkout is a temporary copy of another commit. It names the user's own.
+pub const REAL_WORKSPACE_VARIABLE: &str = "RULES_TERRAFORM_REAL_WORKSPACE";
+
 /// How a runnable target was started. Its executable is a link to one of our binaries, and the
 /// request beside that link says what to do.
 pub struct Launch {
@@ -100,6 +103,23 @@ impl Launch {
         let note = self.bazel_out()?.ancestors().nth(3)?.join("DO_NOT_BUILD_HERE");
         let dir = PathBuf::from(fs_err::read_to_string(note).ok()?.trim_end_matches('\n'));
         if dir.is_dir() { Some(dir) } else { None }
+    }
+
+    /// The checkout in which local state lies. It differs from [`Self::workspace`] only if that is a temporary copy.
+    pub fn lasting_workspace(&self) -> Option<PathBuf> {
+        files::path_from_environment(REAL_WORKSPACE_VARIABLE).or_else(|| self.workspace())
+    }
+
+    /// What a path in [`Self::workspace`], or near it, stands for in [`Self::lasting_workspace`].
+    pub fn lasting_path(&self, path: &Path) -> PathBuf {
+        if let (Some(copy), Some(real)) = (self.workspace(), self.lasting_workspace()) {
+            for (in_copy, original) in copy.ancestors().zip(real.ancestors()) {
+                if let Ok(rest) = path.strip_prefix(in_copy) {
+                    return original.components().chain(rest.components()).collect();
+                }
+            }
+        }
+        path.to_owned()
     }
 
     pub fn require_workspace(&self) -> Result<PathBuf> {

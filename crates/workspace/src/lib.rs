@@ -25,7 +25,7 @@ pub use directives::{Directives, EnvironmentNames, EnvironmentTemplate};
 pub use file_sets::files_matching;
 pub use git::{FileChange, Git};
 pub use git_exclude::ignore_state_in_git;
-pub use launch::Launch;
+pub use launch::{Launch, REAL_WORKSPACE_VARIABLE};
 pub use locks::{LockChoice, choose_locks};
 pub use runfiles::Runfiles;
 pub use tool_configs::ConfiguredTool;
