@@ -39,7 +39,7 @@ impl Root<'_> {
             module: self.manifest.label.clone(),
             dir: self.manifest.root.clone(),
             source_dir: self.dir.clone(),
-            checkout: self.launch.workspace(),
+            checkout: self.launch.lasting_workspace(),
             environment: self.env.variables(),
             inputs: given.inputs.clone(),
             awaited_inputs: awaited.cloned().collect(),

@@ -100,6 +100,7 @@ pub(crate) fn root_of_copy<'a>(
     // A generated file may name local state by its path in the stage. We know it by that in the checkout.
     let repository = stage.repository_top();
     let original = stage.original_of(repository).unwrap_or(repository.to_owned());
+    let original = declared.launch.lasting_path(&original);
     let (from, to) = (files::slashed(repository), files::slashed(&original));
     let files = files.into_iter().map(|(name, content)| AddedFile {
         origin: path::child(&declared.dir, &name),

@@ -55,7 +55,8 @@ impl Jobs {
 
     /// Takes note that a plan has read the states of these roots. `None` stands for all that it may.
     pub fn learn(&mut self, graph: &Graph, id: JobId, writers: Option<&BTreeSet<RootId>>) {
-        if !matches!(self.goal, Goal::Plan | Goal::Apply) {
+        let is_removed = graph.roots[self.all[id].root].removed_at.is_some();
+        if is_removed || !matches!(self.goal, Goal::Plan | Goal::Apply) {
             return;
         }
         let writers = match writers {
