@@ -42,6 +42,9 @@ impl Repository {
     pub fn missing_outputs(&self) -> Vec<MissingOutput> {
         let mut needed = BTreeSet::new();
         for (reader, root) in self.roots().iter().enumerate() {
+            if self.is_removed(reader) {
+                continue;
+            }
             for taken in root.upstreams.inputs_from.values() {
                 needed.insert((reader, self.id(&taken.binary), &taken.output, None));
             }

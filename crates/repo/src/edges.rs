@@ -30,6 +30,9 @@ pub struct Doubt {
 impl Reads {
     pub(crate) fn of(repository: &Repository, reader: RootId) -> Self {
         let (root, mut reads) = (&repository.roots()[reader], Self::default());
+        if repository.is_removed(reader) {
+            return reads;
+        }
         for label in &root.upstreams.dependencies {
             reads.add(repository.id(label), &OutputNames::Any);
         }

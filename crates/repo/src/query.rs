@@ -145,10 +145,16 @@ pub fn those_that_do_not_exist(
     mut labels: BTreeSet<Label>,
     workspace: &Path,
 ) -> Result<BTreeSet<Label>> {
+    // One of another repository is found only for as long as a target here names it.
+    let external = labels.iter().filter(|label| !label.is_in_workspace());
+    let external = Vec::from_iter(external.map(Label::to_string));
+    if !external.is_empty() {
+        labels = &labels - &list(bazel, &Universe::Patterns(external))?.0;
+    }
     let has_package = |label: &&Label| {
-        ["BUILD", "BUILD.bazel"]
-            .iter()
-            .any(|name| workspace.join(label.package()).join(name).is_file())
+        let dir = workspace.join(label.package());
+        label.is_in_workspace()
+            && ["BUILD", "BUILD.bazel"].iter().any(|name| dir.join(name).is_file())
     };
     let packages: BTreeSet<_> =
         labels.iter().filter(has_package).map(|label| label.package().to_owned()).collect();

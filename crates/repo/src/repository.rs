@@ -44,6 +44,8 @@ pub struct Repository {
     owners: BTreeMap<String, Vec<RootId>>,
     /// For each root.
     reads: Vec<Reads>,
+    /// Those that [`Self::add_removed`] has added.
+    removed: BTreeSet<RootId>,
 }
 
 impl Root {
@@ -79,10 +81,28 @@ impl Repository {
             roots.push(Root { label, upstreams: Upstreams::default(), description });
         }
         let ids = roots.iter().enumerate().map(|(id, root)| (root.label.clone(), id)).collect();
-        let mut repository =
-            Self { roots, is_whole, ids, owners: BTreeMap::new(), reads: Vec::new() };
+        let (owners, reads, removed) = Default::default();
+        let mut repository = Self { roots, is_whole, ids, owners, reads, removed };
         repository.update([]);
         repository
+    }
+
+    /// Adds a root that the checkout no longer has, and that is to be destroyed. What it reads gives no
+    /// edges, since it must not come after those roots.
+    pub fn add_removed(&mut self, label: &Label, description: Description) -> RootId {
+        // It is there already if another root still names it.
+        let id = *self.ids.entry(label.clone()).or_insert(self.roots.len());
+        if id == self.roots.len() {
+            let (label, description) = (label.clone(), description.clone());
+            self.roots.push(Root { label, upstreams: Upstreams::default(), description });
+        }
+        self.removed.insert(id);
+        self.update([(id, description)]);
+        id
+    }
+
+    pub fn is_removed(&self, id: RootId) -> bool {
+        self.removed.contains(&id)
     }
 
     /// Takes what has become known of some roots, and works out all edges again.

@@ -4,6 +4,7 @@ use crate::{
     affected::{self, Analysis},
     graph::{Graph, ListedRoot, RootId, require_matches},
     options::{Command, Options},
+    retiring::{self, Setting},
     review::Review,
     unlisted,
 };
@@ -55,26 +56,47 @@ pub fn choose(
     }
     match stack {
         Stack::Listed { label, roots } => {
-            among_listed(members, label, roots, options, reviewed, releases)
+            among_listed(members, label, roots, options, review, releases)
         }
         Stack::Unlisted { fetch_scope } => {
-            among_all(members, fetch_scope, options, reviewed, releases)
+            among_all(members, fetch_scope, options, review, releases)
         }
     }
 }
 
+/// The roots of a review that the working tree should have.
+fn remaining_in(review: &Review) -> BTreeSet<Label> {
+    review.labels().into_iter().filter(|label| review.removed_at(label).is_none()).collect()
+}
+
+/// Fails if a pattern of `-only` matches neither one of `roots` nor a root that the change deletes.
+fn check_only(
+    options: &Options,
+    roots: &BTreeSet<Label>,
+    analysis: Option<&Analysis>,
+) -> Result<()> {
+    // `choose` has held them against the review.
+    if options.review.is_some() {
+        return Ok(());
+    }
+    let mut roots = roots.clone();
+    let orphans = analysis.iter().flat_map(|analysis| &analysis.orphaned);
+    roots.extend(orphans.map(|orphan| orphan.label.clone()));
+    require_matches(&options.only, &roots)
+}
+
 fn among_listed(
-    members: &Members,
+    members: &mut Members,
     label: &Label,
     roots: &[ListedRoot],
     options: &Options,
-    reviewed: Option<BTreeSet<Label>>,
+    review: Option<&Review>,
     releases: &ReleaseFiles,
 ) -> Result<Choice> {
     let listed = roots.iter().filter(|root| root.is_listed);
-    let mut wanted = BTreeSet::from_iter(listed.map(|root| root.label.clone()));
-    require_matches(&options.only, &wanted)?;
-    if let Some(reviewed) = reviewed {
+    let listed = BTreeSet::from_iter(listed.map(|root| root.label.clone()));
+    let mut wanted = listed.clone();
+    if let Some(reviewed) = review.map(remaining_in) {
         if let Some(label) = reviewed.difference(&wanted).find(|label| options.includes(label)) {
             return Err(problem!(
                 "the review has a plan for {label}, which is no root of this stack"
@@ -84,49 +106,67 @@ fn among_listed(
         wanted = reviewed;
     }
     wanted.retain(|label| options.includes(label));
-    let (mut analysis, mut others) = (None, None);
-    if let Some(revision) = &options.affected {
-        let subject = Subject {
-            bazel: &Bazel::find(members.launch, options.bazel.as_deref())?,
-            workspace: &members.launch.require_workspace()?,
-            universe: &Universe::Stack(label.clone()),
-            releases,
-            variable_files: &members.variable_files,
-        };
-        let (found, survey) = affected::analyse(&subject, revision)?;
-        wanted.retain(|label| found.affected.contains_key(label));
-        (analysis, others) = (Some(found), Some(repository_around(&wanted, &survey)));
-    }
-    let graph = Graph::of_listed(roots, others.as_ref());
-    Ok(Choice {
+    let choice_of = |graph: Graph, wanted: &BTreeSet<Label>, analysis: Option<Analysis>| Choice {
         selected: wanted.iter().map(|label| graph.repo.id(label)).collect(),
         is_whole: analysis.as_ref().is_none_or(|analysis| analysis.is_whole),
         graph,
         analysis,
-    })
+    };
+    let has_removed =
+        review.is_some_and(|review| !retiring::removed_in(review, options).is_empty());
+    if options.affected.is_none() && !has_removed {
+        check_only(options, &listed, None)?;
+        return Ok(choice_of(Graph::of_listed(roots, None), &wanted, None));
+    }
+
+    let bazel = Bazel::find(members.launch, options.bazel.as_deref())?;
+    let (analysis, survey) =
+        look_around(members, &bazel, &Universe::Stack(label.clone()), options, releases)?;
+    check_only(options, &listed, analysis.as_ref())?;
+    if let Some(analysis) = &analysis {
+        wanted.retain(|label| analysis.affected.contains_key(label));
+    }
+    let graph = Graph::of_listed(roots, Some(&repository_around(&wanted, &survey)));
+    let mut choice = choice_of(graph, &wanted, analysis);
+    let setting = Setting { options, bazel: &bazel, survey: &survey, stack: Some(label) };
+    retiring::add_to(&mut choice, members, &setting, review)?;
+    Ok(choice)
+}
+
+/// Finds all roots of the working tree, and with `-affected` compares them with the base.
+fn look_around(
+    members: &Members,
+    bazel: &Bazel,
+    universe: &Universe,
+    options: &Options,
+    releases: &ReleaseFiles,
+) -> Result<(Option<Analysis>, Survey)> {
+    let workspace = &members.launch.require_workspace()?;
+    let variable_files = &members.variable_files;
+    let subject = Subject { bazel, workspace, universe, releases, variable_files };
+    match &options.affected {
+        Some(revision) => {
+            let (analysis, survey) = affected::analyse(&subject, revision)?;
+            Ok((Some(analysis), survey))
+        }
+        None => Ok((None, Survey::take(&subject, Rc::new(DiskTree(workspace.clone())))?)),
+    }
 }
 
 fn among_all(
     members: &mut Members,
     fetch_scope: &str,
     options: &Options,
-    reviewed: Option<BTreeSet<Label>>,
+    review: Option<&Review>,
     releases: &ReleaseFiles,
 ) -> Result<Choice> {
+    let reviewed = review.map(remaining_in);
     let bazel = Bazel::find(members.launch, options.bazel.as_deref())?;
     let universe = match &reviewed {
         Some(labels) => Universe::Patterns(labels.iter().map(Label::to_string).collect()),
         None => Universe::patterns(&options.patterns),
     };
-    let workspace = &members.launch.require_workspace()?;
-    let variable_files = &members.variable_files;
-    let subject =
-        Subject { bazel: &bazel, workspace, universe: &universe, releases, variable_files };
-    let (analysis, survey) = match &options.affected {
-        Some(revision) => affected::analyse(&subject, revision)
-            .map(|(analysis, survey)| (Some(analysis), survey))?,
-        None => (None, Survey::take(&subject, Rc::new(DiskTree(workspace.clone())))?),
-    };
+    let (analysis, survey) = look_around(members, &bazel, &universe, options, releases)?;
 
     let targets = &survey.targets;
     let mut is_whole = analysis.as_ref().is_none_or(|analysis| analysis.is_whole);
@@ -146,13 +186,8 @@ fn among_all(
             (targets.asked_for.clone(), targets.manual.clone())
         }
     };
-    if options.review.is_none() {
-        require_matches(&options.only, &(&targets.asked_for | &targets.manual))?;
-    }
-    let is_named = |label: &Label| {
-        options.only.iter().any(|pattern| !pattern.ends_with("...") && label.matches(pattern))
-    };
-    wanted.extend(manual.iter().filter(|label| is_named(label)).cloned());
+    check_only(options, &(&targets.asked_for | &targets.manual), analysis.as_ref())?;
+    wanted.extend(manual.iter().filter(|label| is_named(options, label)).cloned());
     wanted.retain(|label| options.includes(label));
     manual.retain(|label| options.includes(label) && !wanted.contains(label));
     affected::note_manual(manual.iter());
@@ -177,7 +212,15 @@ fn among_all(
     } else {
         unlisted::build(members, &bazel, &mut graph, &selected)?;
     }
-    Ok(Choice { graph, selected, analysis, is_whole })
+    let mut choice = Choice { graph, selected, analysis, is_whole };
+    let setting = Setting { options, bazel: &bazel, survey: &survey, stack: None };
+    retiring::add_to(&mut choice, members, &setting, review)?;
+    Ok(choice)
+}
+
+/// Whether `-only` names a root without a wildcard, as one that is tagged `manual` needs.
+pub fn is_named(options: &Options, label: &Label) -> bool {
+    options.only.iter().any(|pattern| !pattern.ends_with("...") && label.matches(pattern))
 }
 
 /// All roots, for a run of the `wanted` ones.

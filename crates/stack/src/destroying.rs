@@ -66,7 +66,7 @@ fn add_reads_in_states(
 
 /// Before anything happens, and again in the question and the summary.
 fn name_remaining_readers(graph: &mut Graph, selected: &BTreeSet<RootId>) {
-    let Graph { repo, roots } = graph;
+    let Graph { repo, roots, .. } = graph;
     for id in repo.ids().filter(|id| !selected.contains(id)) {
         let (reader, known) = (repo.label(id), &repo.upstreams(id) & selected);
         for &upstream in &known {

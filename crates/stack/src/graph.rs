@@ -1,6 +1,6 @@
 //! The roots of one run of a stack: the model of the repository, and what it takes to run each.
 
-use crate::new_state::LeftState;
+use crate::{new_state::LeftState, retiring::OldCheckout};
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, Problem, Result, problem};
@@ -16,6 +16,8 @@ pub struct Graph {
     pub repo: Repository,
     /// In the order of the repository's.
     pub roots: Vec<Root>,
+    /// What the removed roots run in. It lasts as long as the graph.
+    pub old_checkout: Option<OldCheckout>,
 }
 
 #[derive(Default)]
@@ -63,7 +65,16 @@ impl Graph {
     /// None of its roots has been built.
     pub fn new(repo: Repository) -> Self {
         let root = |root: &tf_repo::Root| Root { label: root.label.clone(), ..Root::default() };
-        Self { roots: repo.roots().iter().map(root).collect(), repo }
+        Self { roots: repo.roots().iter().map(root).collect(), repo, old_checkout: None }
+    }
+
+    /// Adds a root that is to be destroyed, and that was last there at `commit`.
+    pub fn add_removed(&mut self, label: &Label, commit: &str, description: Description) -> RootId {
+        let id = self.repo.add_removed(label, description);
+        self.roots.resize_with(self.repo.roots().len(), Root::default);
+        let removed_at = Some(commit.to_owned());
+        self.roots[id] = Root { label: label.clone(), removed_at, ..Root::default() };
+        id
     }
 
     /// The `listed` roots have yet to describe themselves. `others` are the rest of the repository, if that is known.

@@ -10,6 +10,7 @@ mod jobs;
 mod new_state;
 mod options;
 mod preflight;
+mod retiring;
 mod review;
 mod run;
 mod screen;

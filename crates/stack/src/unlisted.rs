@@ -1,7 +1,7 @@
 //! Builds the roots of `//terraform:stack`. No target depends on them, so their visibility does not matter.
 
 use crate::graph::{Graph, RootId};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, Result, problem};
 use tf_member::Members;
 use tf_protocol::RunfilesKey;
@@ -47,28 +47,47 @@ pub fn build_to_describe(
     build_with(members, [&builder, &apart], graph, &asked)
 }
 
-/// `finder` tells where `builder` has put the executables. That command takes none of our own flags.
+/// Gives an executable for each of these binaries that can be built. The graph does not learn of them.
+pub fn build_apart(
+    members: &mut Members,
+    bazel: &Bazel,
+    labels: &BTreeSet<Label>,
+) -> Result<BTreeMap<Label, RunfilesKey>> {
+    build_labels(members, [bazel, bazel], labels)
+}
+
 fn build_with(
     members: &mut Members,
-    [builder, finder]: [&Bazel; 2],
+    bazels: [&Bazel; 2],
     graph: &mut Graph,
     ids: &BTreeSet<RootId>,
 ) -> Result<()> {
-    if ids.is_empty() {
-        return Ok(());
-    }
-    let labels: BTreeSet<Label> = ids.iter().map(|&id| graph.roots[id].label.clone()).collect();
-    let mut programs = finder.executables(&builder.build_what_it_can(&labels)?)?;
+    let labels = ids.iter().map(|&id| graph.roots[id].label.clone()).collect();
+    let mut executables = build_labels(members, bazels, &labels)?;
     for &id in ids {
         let root = &mut graph.roots[id];
-        match programs.remove(&root.label) {
-            Some(program) => {
-                let key = RunfilesKey::new(root.label.as_str());
-                members.built.insert(key.clone(), program);
-                root.executable = Some(key);
-            }
-            None => root.fault = Some(problem!("it cannot be built").fix("see Bazel's messages")),
+        root.executable = executables.remove(&root.label);
+        if root.executable.is_none() {
+            root.fault = Some(problem!("it cannot be built").fix("see Bazel's messages"));
         }
     }
     Ok(())
+}
+
+/// `finder` tells where `builder` has put the executables. That command takes none of our own flags.
+fn build_labels(
+    members: &mut Members,
+    [builder, finder]: [&Bazel; 2],
+    labels: &BTreeSet<Label>,
+) -> Result<BTreeMap<Label, RunfilesKey>> {
+    let mut executables = BTreeMap::new();
+    if labels.is_empty() {
+        return Ok(executables);
+    }
+    for (label, program) in finder.executables(&builder.build_what_it_can(labels)?)? {
+        let key = RunfilesKey::new(label.as_str());
+        members.built.insert(key.clone(), program);
+        executables.insert(label, key);
+    }
+    Ok(executables)
 }

@@ -45,6 +45,10 @@ impl Changes {
     pub fn since(workspace: &Path, revision: &str) -> Result<Self> {
         let git = Git::find(workspace)?;
         let base = git.merge_base(revision)?;
+        Self::from_commit(git, workspace, base)
+    }
+
+    pub fn from_commit(git: Git, workspace: &Path, base: String) -> Result<Self> {
         let mut files = git.changes_since(&base)?;
         // What Bazel and the engines leave behind, where git has not been told to ignore it.
         files.retain(|name, change| {

@@ -8,7 +8,7 @@ use crate::new_state::LeftState;
 use serde_json::Value;
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::PathBuf,
 };
 use tf_base::{Label, files};
 use tf_protocol::member::OtherState;
@@ -81,11 +81,25 @@ impl Before<'_> {
 
     /// Local state may be in git, and the change may have deleted it. That it is gone then proves nothing.
     fn is_changed_file(&self, state: &OtherState) -> bool {
-        let config: Value = serde_json::from_str(&state.config).unwrap_or_default();
-        let file = Path::new(config["path"].as_str().unwrap_or(""));
+        let file = local_file(state).unwrap_or_default();
         file.strip_prefix(&self.reader.workspace)
             .is_ok_and(|file| self.changes.has(&files::slashed(file)))
     }
+}
+
+impl Analysis {
+    /// A root that seems to take the resources of a removed one, but not its state.
+    pub fn successor_of(&self, removed: &Label) -> Option<&Label> {
+        let mut all = self.left_states.iter();
+        let found = all.find(|(_, states)| states.iter().any(|left| left.root == *removed));
+        found.map(|(label, _)| label)
+    }
+}
+
+/// `None` unless it is a local state.
+pub fn local_file(state: &OtherState) -> Option<PathBuf> {
+    let config: Value = serde_json::from_str(&state.config).ok()?;
+    config["path"].as_str().filter(|_| state.backend == "local").map(PathBuf::from)
 }
 
 /// Whether a root has gained a resource or a module call that `removed` had. `then` is absent if it is new.

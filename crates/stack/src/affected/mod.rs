@@ -5,6 +5,7 @@
 //! If the targets may differ, a second server is asked about a copy of the base.
 
 mod base;
+mod base_copy;
 mod changed_targets;
 mod changes;
 mod differences;
@@ -14,13 +15,14 @@ mod orphans;
 mod sparse;
 mod toolchains;
 
-pub use orphans::Orphan;
+pub use base_copy::BaseCopy;
+pub use changes::Changes;
+pub use orphans::{Orphan, Resources};
 
 use crate::{
     new_state::LeftState,
     options::{hide_exclusions, restore_exclusions},
 };
-use changes::Changes;
 use clap::Parser;
 use serde_json::json;
 use std::{
@@ -34,7 +36,7 @@ use tf_base::{
     problem,
 };
 use tf_protocol::member::{StateAddress, StateRead};
-use tf_repo::{ReleaseFiles, Repository, Subject, Survey, Universe};
+use tf_repo::{Declared, ReleaseFiles, Repository, Root, Subject, Survey, Targets, Universe};
 use tf_workspace::{Bazel, Launch};
 
 /// Of what `-json` prints.
@@ -55,6 +57,22 @@ pub struct Analysis {
     pub states: BTreeMap<Label, StateAddress>,
     /// False if a package that cannot be loaded, or is not checked out, may hide a binary.
     pub is_whole: bool,
+    /// Present if the change deletes a binary.
+    pub removal: Option<Removal>,
+}
+
+/// What it takes to destroy the binaries that a change deletes. The command's patterns do not narrow any of it.
+pub struct Removal {
+    pub changes: Rc<Changes>,
+    /// The binaries that no longer exist.
+    pub removed: BTreeSet<Label>,
+    /// Those of the base that a wildcard leaves out.
+    pub manual: BTreeSet<Label>,
+    /// All roots of the base.
+    pub before: Repository,
+    pub affected: BTreeSet<Label>,
+    /// The directories that have changed and look like roots, but that no binary plans.
+    pub without_target: Vec<String>,
 }
 
 /// Prints the binaries that differ from the merge base, and those downstream of them.
@@ -85,6 +103,7 @@ pub fn print(launch: &Launch, releases: &ReleaseFiles) -> Result<i32> {
         variable_files: &[],
     };
     let (analysis, _) = analyse(&subject, &flags.base)?;
+    analysis.orphaned.iter().for_each(Orphan::warn);
     note_manual(analysis.manual.keys());
     let text = if flags.json {
         let with_reasons = |roots: &BTreeMap<Label, Vec<String>>| {
@@ -123,18 +142,19 @@ pub fn note_manual<'a>(labels: impl Iterator<Item = &'a Label>) {
     }
 }
 
-/// Also warns of orphaned state, and of all that it could not find out.
+/// Also warns of all that it could not find out.
 pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> {
     let Subject { bazel, workspace, universe, .. } = *subject;
     let changes = Rc::new(Changes::since(workspace, revision)?);
     let survey = Survey::take(subject, changes.working_tree())?;
     let Survey { targets: now, reader, roots, files } = &survey;
     let repo = survey.repository();
-    if let Some(errors) = &now.errors {
-        console::error(&missing_roots(errors));
-    }
     let base = base::targets(subject, &changes, now)?;
     let then = base.as_ref().map(|base| &base.targets);
+    let errors = now.errors.as_ref().filter(|_| !names_only_deleted(universe, now, then));
+    if let Some(errors) = errors {
+        console::error(&missing_roots(errors));
+    }
     let gap_in_base = then.and_then(base::gap_in).inspect(console::error);
 
     let hidden = sparse::HiddenDirs::find(&changes)?;
@@ -176,19 +196,16 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
         left_states: BTreeMap::new(),
         without_target: Vec::new(),
         states: states.collect(),
-        is_whole: now.errors.is_none() && gap_in_base.is_none() && gap_in_checkout.is_none(),
+        is_whole: errors.is_none() && gap_in_base.is_none() && gap_in_checkout.is_none(),
+        removal: None,
     };
     if universe.is_everything() {
-        let modules = roots.iter().flat_map(|root| &root.inputs.modules);
-        let known = BTreeSet::from_iter(modules.filter_map(|module| module.dir.as_deref()));
-        for dir in changes.outside_packages() {
-            if !known.contains(dir) && reader.is_root(dir) {
-                console::warn(
-                    problem!("{dir} has changed and looks like a root, but has no target")
-                        .fix("bazel run @rules_terraform//terraform:generate"),
-                );
-                analysis.without_target.push(dir.to_owned());
-            }
+        analysis.without_target = dirs_without_target(&changes, &survey);
+        for dir in &analysis.without_target {
+            console::warn(
+                problem!("{dir} has changed and looks like a root, but has no target")
+                    .fix("bazel run @rules_terraform//terraform:generate"),
+            );
         }
     }
     let then = then.unwrap_or(now);
@@ -209,9 +226,46 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
         is_whole: gap_in_base.is_none(),
     };
     analysis.left_states = before.left_states(&analysis, roots, files);
+    if !removed.is_empty() {
+        let old_root = |label| {
+            let declared = Declared::read(then, label);
+            Root::new(&declared, old_reader.read(&declared).description)
+        };
+        analysis.removal = Some(Removal {
+            changes: changes.clone(),
+            removed,
+            manual: then.manual.clone(),
+            before: Repository::new(then.binaries().map(old_root).collect(), !then.may_lack_roots),
+            affected: analysis.affected.keys().cloned().collect(),
+            without_target: dirs_without_target(&changes, &survey),
+        });
+    }
     analysis.affected.retain(|label, _| now.asked_for.contains(label));
-    analysis.orphaned.iter().for_each(Orphan::warn);
     Ok((analysis, survey))
+}
+
+/// Whether each pattern that finds nothing now has found something at the base, and so is no typo.
+fn names_only_deleted(universe: &Universe, now: &Targets, then: Option<&Targets>) -> bool {
+    let Universe::Patterns(patterns) = universe else { return false };
+    // Only in the workspace is it known that all packages load.
+    !now.may_lack_roots
+        && !patterns.iter().any(|pattern| pattern.contains('@'))
+        && base::gap_in(now).is_none()
+        && then.is_some_and(|then| then.errors.is_none() && then.binaries().next().is_some())
+}
+
+/// Whether a sparse checkout leaves out a directory that may have a root.
+pub fn hides_roots(changes: &Changes) -> Result<bool> {
+    Ok(!sparse::HiddenDirs::find(changes)?.is_empty())
+}
+
+fn dirs_without_target(changes: &Changes, survey: &Survey) -> Vec<String> {
+    let modules = survey.roots.iter().flat_map(|root| &root.inputs.modules);
+    let known = BTreeSet::from_iter(modules.filter_map(|module| module.dir.as_deref()));
+    let dirs = changes.outside_packages().into_iter();
+    dirs.filter(|dir| !known.contains(dir) && survey.reader.is_root(dir))
+        .map(str::to_owned)
+        .collect()
 }
 
 impl Analysis {

@@ -1,10 +1,10 @@
 //! The states that no root manages after a change, because their root is gone or has another address.
 
-use super::Analysis;
+use super::{Analysis, left_states::local_file};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, console};
-use tf_protocol::member::{StateAddress, StateRead};
+use tf_protocol::member::{OtherState, StateAddress, StateRead};
 use tf_repo::{Declared, Reader, Repository, Targets};
 
 /// Stands for the identity of a state whose address cannot be worked out, as a Terragrunt unit's cannot.
@@ -16,13 +16,36 @@ pub type LeftAddresses = BTreeMap<String, Label>;
 /// A root that is gone, or whose state address has changed.
 #[derive(Clone, Serialize)]
 pub struct Orphan {
-    label: Label,
-    is_removed: bool,
+    pub label: Label,
+    pub is_removed: bool,
     /// Its address at the base. It is absent if it kept no state.
-    state: Option<String>,
+    pub state: Option<String>,
     new_state: Option<String>,
     /// The root that has that address now, so that the state is not lost after all.
-    taken_over_by: Option<Label>,
+    pub taken_over_by: Option<Label>,
+    /// Absent unless a stack has tried to read the state of a removed root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+    /// Whether this run plans or applies its destruction.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_being_destroyed: bool,
+    /// How another root can read its state. It may hold credentials, and so is never stored.
+    #[serde(skip)]
+    pub access: Option<OtherState>,
+    /// Whether its configuration had a resource or a module call, or may have had.
+    #[serde(skip)]
+    pub declared_resources: bool,
+}
+
+/// What is in the state of a removed root. Summaries store these names.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resources {
+    None,
+    Some,
+    Unreadable,
+    /// It is a local file, and may have been deleted with the root's directory.
+    StateMissing,
 }
 
 impl Analysis {
@@ -39,7 +62,11 @@ impl Analysis {
             .filter(|label| removed.contains(label) || self.affected.contains_key(label))
         {
             let (is_removed, new) = (removed.contains(label), self.states.get(label));
-            let old = match reader.read(&Declared::read(then, label)).description.state {
+            let declared = Declared::read(then, label);
+            let files = reader.read(&declared);
+            // Terragrunt may generate any resource.
+            let is_unit = declared.module.is_some_and(|module| module.unit_source.is_some());
+            let old = match files.description.state {
                 Ok(old) => old,
                 Err(cause) if is_removed => Some(StateAddress {
                     identity: UNKNOWN_STATE.to_owned(),
@@ -66,6 +93,11 @@ impl Analysis {
                 taken_over_by: heir.map(|(label, _)| label.clone()),
                 state: old.map(|old| old.shown),
                 new_state: new.map(|new| new.shown.clone()),
+                resources: None,
+                is_being_destroyed: false,
+                access: files.state_for_others,
+                declared_resources: is_unit
+                    || files.names_in_state.is_none_or(|names| !names.is_empty()),
             });
         }
         left
@@ -101,13 +133,24 @@ fn why_read(repo: &Repository, read: &StateRead, left: &LeftAddresses) -> Option
 }
 
 impl Orphan {
-    /// Whether its root is deleted, and leaves resources that nothing manages or destroys.
+    /// Whether its root is deleted, and may leave resources that nothing manages or destroys.
     pub fn is_abandoned(&self) -> bool {
-        self.is_removed && self.state.is_some() && self.taken_over_by.is_none()
+        self.is_removed
+            && self.state.is_some()
+            && self.taken_over_by.is_none()
+            && self.resources != Some(Resources::None)
+            && !self.is_being_destroyed
     }
 
-    pub(super) fn warn(&self) {
-        if self.state.is_some() || self.is_removed {
+    /// Whether its state is a local file that is not there.
+    pub fn lacks_state_file(&self) -> bool {
+        self.access.as_ref().and_then(local_file).is_some_and(|file| !file.exists())
+    }
+
+    pub fn warn(&self) {
+        if self.is_being_destroyed || self.resources == Some(Resources::None) {
+            console::note(self.describe(str::to_owned));
+        } else if self.state.is_some() || self.is_removed {
             console::warn(self.describe(str::to_owned));
         }
     }
@@ -124,11 +167,33 @@ impl Orphan {
             (Some(state), Some(heir)) => {
                 format!("{} takes over its state at {}", quote(heir.as_str()), quote(state))
             }
+            (Some(state), None) if self.is_removed => self.fate_of(&quote(state), quote),
             (Some(state), None) => format!(
                 "Its state at {} is orphaned: nothing destroys or moves what is in it",
                 quote(state)
             ),
         };
         format!("{} {what}. {consequence}", quote(self.label.as_str()))
+    }
+
+    /// For the state of a removed root that no other root takes over.
+    fn fate_of(&self, state: &str, quote: fn(&str) -> String) -> String {
+        if self.is_being_destroyed {
+            return format!("What is in its state at {state} is to be destroyed");
+        }
+        let flag = quote("-destroy-removed");
+        let way_out =
+            format!("Destroy them with a stack's {flag}, or move the state to another root");
+        match self.resources {
+            Some(Resources::None) => format!("Its state at {state} has no resources"),
+            Some(Resources::Some) => format!("Its state at {state} still has resources. {way_out}"),
+            Some(Resources::Unreadable) => format!(
+                "Its state at {state} cannot be read, and so counts as having resources. {way_out}"
+            ),
+            Some(Resources::StateMissing) => format!(
+                "Its state at {state} is not in this checkout, and so counts as having resources. If it was ever applied, put that file back. {way_out}"
+            ),
+            None => format!("Its state at {state} is orphaned, and may have resources. {way_out}"),
+        }
     }
 }
