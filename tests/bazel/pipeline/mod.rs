@@ -6,6 +6,7 @@ mod file_reads;
 mod incomplete_reviews;
 mod new_state;
 mod order;
+mod retiring;
 mod workflows;
 
 use support::{Outcome, TestContext};
