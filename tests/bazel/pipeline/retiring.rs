@@ -264,3 +264,26 @@ fn a_root_that_may_still_be_needed_is_not_destroyed() {
     stack(context, &format!("{DESTROY} //rare:run")).passes().says("//rare:run destroyed");
     assert!(!has_resources(context, "rare"));
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_root_goes_with_its_hub_and_still_reads_local_state() {
+    let context = &BazelContext::new("terraform");
+    context.root("net", &resource("net"), "");
+    context.add_targets("net", "$E_output(name = 'id', binary = ':run')");
+    let without_hub = context.read("MODULE.bazel");
+    let main = "variable \"net\" {}\n\
+        data \"terraform_remote_state\" \"net\" {\nbackend = \"local\"\nconfig = { path = \"../net/terraform.tfstate\" }\n}\n\
+        resource \"null_resource\" \"a\" {\ntriggers = { a = var.net, b = data.terraform_remote_state.net.outputs.id }\n}\n";
+    context.app(main, &["null"], "");
+    set(context, "app", "inputs_from = {'net': '//net:id'}");
+    start(context, "");
+
+    git(context, "rm --quiet -r app");
+    context.write("MODULE.bazel", &without_hub);
+    context.edit("net/main.tf", "value = 1", "value = 2");
+    stack(context, "plan -affected=main -destroy-removed -out=review").passes();
+    stack(context, "apply review").passes().says("//app:run destroyed").says("//net:run applied");
+    assert!(!context.read("app/terraform.tfstate").contains("null_resource"));
+    assert_eq!(git(context, "ls-files --others --exclude-standard app net"), "");
+}
