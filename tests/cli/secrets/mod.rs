@@ -3,6 +3,7 @@
 mod handed_on;
 mod kills;
 mod one_list;
+mod previews;
 mod remote_states;
 mod sealed_files;
 mod withholding;

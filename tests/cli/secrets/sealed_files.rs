@@ -41,7 +41,7 @@ fn holds_secret(bytes: &[u8]) -> bool {
     })
 }
 
-fn file_holds_secret(context: &CliContext, name: &str) -> bool {
+pub fn file_holds_secret(context: &CliContext, name: &str) -> bool {
     holds_secret(&fs_err::read(context.path(name)).unwrap())
 }
 

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod answers;
+mod approvals;
 mod backend_choice;
 mod checked_binaries;
 mod contracts;
@@ -14,7 +15,10 @@ mod incomplete_reviews;
 mod inferred_order;
 mod inputs;
 mod interrupts;
+mod moves;
+mod no_previews;
 mod order;
+mod previews;
 mod redaction;
 mod reviews;
 mod stale_reviews;

@@ -1,0 +1,122 @@
+//! How far one approval goes: to a previewed root, and with `-approved` to plans that are made anew.
+
+use super::{
+    STACK, append, apply_later_commit, build_stack, inferred_order::reading, plain_root, read_json,
+    stack,
+};
+use support::{Terminal, fixture::*};
+
+with_both_engines!(an_approval_carries_over_to_new_plans_that_are_within_it);
+
+/// `app` uses an output of `net`, and a file outside the checkout, which stands for the rest of the world.
+fn build_pair(context: &CliContext) {
+    plain_root(
+        context,
+        "net",
+        "resource \"terraform_data\" \"a\" {}\noutput \"id\" { value = terraform_data.a.id }",
+    );
+    let world = context.path("../world");
+    let main = format!(
+        "resource \"terraform_data\" \"a\" {{ input = [data.terraform_remote_state.net.outputs.id, file(\"{}\")] }}",
+        world.display()
+    );
+    plain_root(context, "app", &(reading("net") + &main));
+    context.write("../world", "reviewed");
+    build_stack(context, &["app", "net"]);
+}
+
+#[test]
+fn a_plan_beyond_its_preview_shows_the_difference_and_needs_its_own_approval() {
+    let context = &CliContext::new("terraform");
+    build_pair(context);
+    stack(context, "plan -out=review").passes();
+    let preview = fs_err::read(context.path("review/app/run.preview")).unwrap();
+    context.write("review/app/run.preview", "another");
+    stack(context, "apply review").exits(1).says("run.preview is missing, or is not the plan");
+    fs_err::write(context.path("review/app/run.preview"), preview).unwrap();
+    context.build_and_run("//app:run", "apply review/app/run.preview").fails();
+
+    context.write("../world", "changed");
+    stack(context, "apply review -summary=applied.json")
+        .exits(2)
+        .says("this plan goes beyond the review")
+        .says("//app:run needs approval");
+    let applied = read_json(context, "applied.json");
+    snapshot!(context, applied["roots"][0]["differences"].to_string(), @"");
+    assert_eq!(
+        [&applied["roots"][0]["status"], &applied["roots"][1]["status"]],
+        ["needs_approval", "applied"]
+    );
+    assert!(context.remote.state("app").is_none());
+
+    let mut terminal = Terminal::start(context.binary(STACK, "apply review"));
+    terminal.answer("Only 'yes' approves", "no\n");
+    assert!(terminal.shows("goes beyond the review"));
+    drop(terminal);
+
+    // Not even this flag undoes a colleague's work.
+    apply_later_commit(context, "app", "");
+    stack(context, "apply review -auto-approve")
+        .exits(1)
+        .says("terraform_data.later")
+        .says("stale plan");
+}
+
+fn an_approval_carries_over_to_new_plans_that_are_within_it(context: &CliContext) {
+    build_pair(context);
+    let one = "resource \"terraform_data\" \"a\" {}";
+    ["edited", "late", "touched"].iter().for_each(|name| plain_root(context, name, one));
+    build_stack(context, &["app", "edited", "net", "touched"]);
+    stack(context, "plan -out=review").passes();
+
+    append(context, "edited", "# Another pull request has been merged.");
+    apply_later_commit(context, "touched", "");
+    build_stack(context, &["app", "edited", "late", "net", "touched"]);
+    stack(context, "apply -approved=review -auto-approve")
+        .exits(1)
+        .says("-approved cannot go with");
+    let evidence = context.path("evidence");
+    let line = format!(
+        "RULES_TERRAFORM_EVIDENCE={} apply -approved=review -input=false -jobs=1 -summary=applied.md",
+        evidence.display()
+    );
+    stack(context, &line).exits(2);
+    snapshot!(context, context.read("applied.md").split("\n<details>").next().unwrap(), @"");
+    let result = support::files_below(&evidence)
+        .into_iter()
+        .find(|file| file.starts_with("app/") && file.ends_with("driver_result.json"));
+    assert_eq!(
+        read_json(context, &format!("evidence/{}", result.unwrap()))["approval"]["how"],
+        "within_review"
+    );
+}
+
+#[test]
+fn a_summary_names_its_commit_and_says_when_that_is_behind() {
+    let context = &CliContext::new("terraform");
+    plain_root(context, "net", "");
+    build_stack(context, &["net"]);
+    let git = |line: &str| {
+        let line = format!("-c user.name=test -c user.email=test@example.com {line}");
+        support::Outcome::of(&mut context.command("git", &line)).passes().stdout.trim().to_owned()
+    };
+    for line in [
+        "init",
+        "add net",
+        "commit -m first",
+        "commit --allow-empty -m merged",
+        "update-ref refs/remotes/origin/HEAD HEAD",
+        "checkout HEAD~",
+    ] {
+        git(line);
+    }
+    stack(context, "plan -out=review").passes();
+    let id = git("rev-parse HEAD");
+    let line = format!("Commit `{}`. **It is 1 commit behind `origin/HEAD`**", &id[..12]);
+    assert!(
+        context.read("review/summary.md").contains(&line),
+        "{}",
+        context.read("review/summary.md")
+    );
+    assert_eq!(read_json(context, "review/summary.json")["commit"]["id"], id);
+}

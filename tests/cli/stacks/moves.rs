@@ -1,0 +1,90 @@
+//! Objects that move from one root to another.
+
+use super::{build_stack, inferred_order::reading, plain_root, stack};
+use support::fixture::*;
+
+with_both_engines!(what_another_root_imports_is_never_destroyed_and_is_forgotten_last);
+
+const FORGET: &str = "removed {\nfrom = terraform_data.a\nlifecycle { destroy = false }\n}\n";
+const NAME: &str = "output \"name\" { value = \"old\" }\n";
+
+/// Applies `a_old`, and gives blocks that import its resource.
+fn apply_old(context: &CliContext, more: &str) -> String {
+    let main =
+        "resource \"terraform_data\" \"a\" {}\noutput \"id\" { value = terraform_data.a.id }\n";
+    plain_root(context, "a_old", &format!("{main}{NAME}{more}"));
+    context.build_and_run("//a_old:run", "apply -auto-approve").passes();
+    let id = context.run("//a_old:run", "output -raw id").stdout;
+    format!(
+        "import {{\nto = terraform_data.b\nid = \"{id}\"\n}}\nresource \"terraform_data\" \"b\" {{}}\n"
+    )
+}
+
+fn build(context: &CliContext, old: &str, new: &str) {
+    plain_root(context, "a_old", &format!("{NAME}{old}"));
+    plain_root(context, "new", new);
+    build_stack(context, &["a_old", "new"]);
+}
+
+fn across_roots(context: &CliContext) -> String {
+    let summary = context.read("review/summary.md");
+    summary.split("### Across roots\n\n").nth(1).unwrap().split("\n\n").next().unwrap().to_owned()
+}
+
+fn old_has_it(context: &CliContext) -> bool {
+    context.remote.state("a_old").unwrap().contains("terraform_data")
+}
+
+/// The importer also reads the old root, so nothing but the move puts it first.
+fn what_another_root_imports_is_never_destroyed_and_is_forgotten_last(context: &CliContext) {
+    let new = apply_old(context, "")
+        + &reading("a_old")
+        + "output \"name\" { value = data.terraform_remote_state.a_old.outputs.name }\n";
+    build(context, "", &new);
+    let refusal = "its plan destroys terraform_data.a, which //new:run imports as terraform_data.b";
+    stack(context, "plan -out=review").exits(1).says(refusal);
+    snapshot!(context, across_roots(context), @"");
+    assert!(!context.path("review/a_old/run.tfplan").exists());
+    stack(context, "apply -auto-approve").exits(1).says(refusal);
+    assert!(old_has_it(context));
+
+    let gate = context.path("gate");
+    let failing = format!(
+        "resource \"terraform_data\" \"c\" {{\nprovisioner \"local-exec\" {{ command = \"test -e {}\" }}\n}}\n",
+        gate.display()
+    );
+    build(context, FORGET, &(new + &failing));
+    stack(context, "plan -out=review").passes();
+    snapshot!(context, across_roots(context), @"");
+    stack(context, "apply review").exits(1).says("//a_old:run skipped because of //new:run");
+    assert!(old_has_it(context));
+
+    context.write("gate", "");
+    stack(context, "apply review -auto-approve").passes();
+    assert!(!old_has_it(context));
+}
+
+#[test]
+fn an_import_that_is_done_still_protects_its_object() {
+    let context = &CliContext::new("tofu");
+    let new = apply_old(context, "");
+    build(context, "resource \"terraform_data\" \"a\" {}", &new);
+    stack(context, "plan -out=review").passes();
+    snapshot!(context, across_roots(context), @"");
+    stack(context, "apply review").passes();
+    build(context, "", &new);
+    stack(context, "apply -auto-approve -jobs=1").exits(1).says("which //new:run imports");
+    assert!(old_has_it(context));
+}
+
+#[test]
+fn what_only_looks_like_a_move_is_named() {
+    let context = &CliContext::new("terraform");
+    let copied = "resource \"terraform_data\" \"copied\" { input = \"the same\" }\n";
+    let other = "import {\nto = terraform_data.b\nid = \"another\"\n}\nresource \"terraform_data\" \"b\" { triggers_replace = 1 }\n";
+    apply_old(context, copied);
+    build(context, FORGET, &format!("{copied}{other}"));
+    stack(context, "plan -out=review").passes();
+    snapshot!(context, across_roots(context), @"");
+    stack(context, "apply review").passes();
+}
