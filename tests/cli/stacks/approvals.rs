@@ -42,7 +42,7 @@ fn a_plan_beyond_its_preview_shows_the_difference_and_needs_its_own_approval() {
         .says("this plan goes beyond the review")
         .says("//app:run needs approval");
     let applied = read_json(context, "applied.json");
-    snapshot!(context, applied["roots"][0]["differences"].to_string(), @"");
+    snapshot!(context, applied["roots"][0]["differences"].to_string(), @r#"["terraform_data.a: it would get values that the review does not have (input)"]"#);
     assert_eq!(
         [&applied["roots"][0]["status"], &applied["roots"][1]["status"]],
         ["needs_approval", "applied"]
@@ -81,7 +81,34 @@ fn an_approval_carries_over_to_new_plans_that_are_within_it(context: &CliContext
         evidence.display()
     );
     stack(context, &line).exits(2);
-    snapshot!(context, context.read("applied.md").split("\n<details>").next().unwrap(), @"");
+    snapshot!(context, context.read("applied.md").split("\n<details>").next().unwrap(), @r"
+    ## Apply
+
+    **2 added, 0 changed and 0 destroyed.** Roots: 3 in need of approval, 2 applied.
+
+    ### Destroyed or replaced
+
+    - `//touched:run` destroys `terraform_data.later` (not applied)
+
+    ### Beyond the review
+
+    - `//touched:run`: `terraform_data.later: it would be destroyed, but the review has no change for it`
+    - `//edited:run`: `edited/main.tf is not as it was reviewed`
+    - `//late:run`: `the review has no plan or preview of it`
+
+    | Root | Result | Add | Change | Destroy | Also |
+    |---|---|--:|--:|--:|---|
+    | `//touched:run` | in need of approval | 0 | 0 | 1 |  |
+    | `//edited:run` | in need of approval | 1 | 0 | 0 |  |
+    | `//late:run` | in need of approval | 1 | 0 | 0 |  |
+    | `//net:run` | applied | 1 | 0 | 0 | 1 output to change |
+    | `//app:run` | applied | 1 | 0 | 0 |  |
+
+    ### Needs attention
+
+    - `//edited:run` has an empty state. Unless the root is new, its state address has changed and all of it would be created again.
+    - `//late:run` has an empty state. Unless the root is new, its state address has changed and all of it would be created again.
+    ");
     let result = support::files_below(&evidence)
         .into_iter()
         .find(|file| file.starts_with("app/") && file.ends_with("driver_result.json"));

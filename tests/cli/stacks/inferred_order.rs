@@ -39,8 +39,8 @@ fn a_reader_follows_its_writer_and_waits_only_for_what_it_uses(context: &CliCont
     snapshot!(context, summary(stack(context, "plan").passes()), @r"
     ROOT       RESULT                ADDED  CHANGED  DESTROYED  TIME  ALSO
     //net:run  changes                   1        0          0  [TIME]  empty state, 1 output to change
-    //app:run  waiting on //net:run      -        -          -  -
-    //dns:run  waiting on //net:run      -        -          -  -
+    //app:run  waiting on //net:run      2        0          0  [TIME]  preview, empty state, 1 output to change
+    //dns:run  waiting on //net:run      1        0          0  [TIME]  preview, empty state, 1 output to change
     ");
 
     stack(context, "apply -auto-approve -jobs=1").passes();
@@ -54,7 +54,7 @@ fn a_reader_follows_its_writer_and_waits_only_for_what_it_uses(context: &CliCont
     ROOT       RESULT                ADDED  CHANGED  DESTROYED  TIME  ALSO
     //net:run  changes                   0        0          0  [TIME]  1 output to change
     //app:run  no changes                0        0          0  [TIME]
-    //dns:run  waiting on //net:run      -        -          -  -
+    //dns:run  waiting on //net:run      0        0          0  [TIME]  preview
     ");
 
     stack(context, "destroy -auto-approve -jobs=1").passes();

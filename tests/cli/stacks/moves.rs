@@ -43,7 +43,7 @@ fn what_another_root_imports_is_never_destroyed_and_is_forgotten_last(context: &
     build(context, "", &new);
     let refusal = "its plan destroys terraform_data.a, which //new:run imports as terraform_data.b";
     stack(context, "plan -out=review").exits(1).says(refusal);
-    snapshot!(context, across_roots(context), @"");
+    snapshot!(context, across_roots(context), @r"- Refused: `terraform_data.a` in `//a_old:run` would be destroyed, but is imported as `terraform_data.b` in `//new:run`");
     assert!(!context.path("review/a_old/run.tfplan").exists());
     stack(context, "apply -auto-approve").exits(1).says(refusal);
     assert!(old_has_it(context));
@@ -55,7 +55,7 @@ fn what_another_root_imports_is_never_destroyed_and_is_forgotten_last(context: &
     );
     build(context, FORGET, &(new + &failing));
     stack(context, "plan -out=review").passes();
-    snapshot!(context, across_roots(context), @"");
+    snapshot!(context, across_roots(context), @r"- `terraform_data.a` in `//a_old:run` moves to `terraform_data.b` in `//new:run`");
     stack(context, "apply review").exits(1).says("//a_old:run skipped because of //new:run");
     assert!(old_has_it(context));
 
@@ -70,7 +70,7 @@ fn an_import_that_is_done_still_protects_its_object() {
     let new = apply_old(context, "");
     build(context, "resource \"terraform_data\" \"a\" {}", &new);
     stack(context, "plan -out=review").passes();
-    snapshot!(context, across_roots(context), @"");
+    snapshot!(context, across_roots(context), @r"- `terraform_data.b` in `//new:run` imports what stays as `terraform_data.a` in `//a_old:run`, so two roots will own it");
     stack(context, "apply review").passes();
     build(context, "", &new);
     stack(context, "apply -auto-approve -jobs=1").exits(1).says("which //new:run imports");
@@ -85,6 +85,10 @@ fn what_only_looks_like_a_move_is_named() {
     apply_old(context, copied);
     build(context, FORGET, &format!("{copied}{other}"));
     stack(context, "plan -out=review").passes();
-    snapshot!(context, across_roots(context), @"");
+    snapshot!(context, across_roots(context), @r"
+    - `terraform_data.b` in `//new:run` is imported and then replaced, which destroys what is imported
+    - `terraform_data.copied` in `//a_old:run` is destroyed, and `terraform_data.copied` in `//new:run` is created with the same values. If it is to move, import it
+    - `terraform_data.a` in `//a_old:run` is forgotten, and no root of this run imports it
+    ");
     stack(context, "apply review").passes();
 }

@@ -48,7 +48,12 @@ fn a_root_that_cannot_be_previewed_says_why_and_the_headline_says_so(context: &C
     let summary = context.read("review/summary.md");
     let lines =
         summary.lines().filter(|line| line.starts_with("**") || line.contains("no preview"));
-    snapshot!(context, Vec::from_iter(lines).join("\n"), @"");
+    snapshot!(context, Vec::from_iter(lines).join("\n"), @r"
+    **2 to add, 0 to change and 0 to destroy (3 outputs to change).** Roots: 1 with changes, 1 previewed, 3 waiting. **The changes of 3 roots are unknown.**
+    - `//keyed:run` has no preview: `Error: Invalid for_each argument`
+    - `//last:run` has no preview: `//keyed:run has neither a plan nor a preview`
+    - `//unknown:run` has no preview: `unknown/main.tf:21: the provider sample is configured from a value that is not known yet, so it might plan against the wrong account`
+    ");
     assert!(!context.path("review/keyed/run.preview").exists());
     let roots = read_json(context, "review/summary.json")["roots"].clone();
     assert_eq!(

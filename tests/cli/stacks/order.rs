@@ -26,9 +26,9 @@ fn a_diamond_is_planned_applied_and_destroyed_in_order(context: &CliContext) {
     snapshot!(context, summary(stack(context, "plan -detailed-exitcode").exits(2)), @r"
     ROOT         RESULT                            ADDED  CHANGED  DESTROYED  TIME  ALSO
     //net:run    changes                               1        0          0  [TIME]  empty state, 1 output to change
-    //db:run     waiting on //net:run                  -        -          -  -
-    //cache:run  waiting on //net:run                  -        -          -  -
-    //app:run    waiting on //db:run, //cache:run      -        -          -  -
+    //db:run     waiting on //net:run                  1        0          0  [TIME]  preview, empty state, 1 output to change
+    //cache:run  waiting on //net:run                  1        0          0  [TIME]  preview, empty state, 1 output to change
+    //app:run    waiting on //db:run, //cache:run      1        0          0  [TIME]  preview, empty state, 1 output to change
     ");
 
     // Each ends only once the other has started.

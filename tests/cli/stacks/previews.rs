@@ -130,7 +130,12 @@ fn a_chain_is_previewed_as_one_configuration_plans_it_and_one_approval_covers_it
     context.requests();
     let state = context.remote.state("db");
     let planned = stack(context, "plan -out=review");
-    snapshot!(context, summary(planned.passes()), @"");
+    snapshot!(context, summary(planned.passes()), @r"
+    ROOT       RESULT                ADDED  CHANGED  DESTROYED  TIME  ALSO
+    //net:run  changes                   2        0          2  [TIME]  2 replacements, 3 outputs to change
+    //db:run   waiting on //net:run      1        2          1  [TIME]  preview, 1 replacement, 1 output to change
+    //app:run  waiting on //db:run       1        1          1  [TIME]  preview, 1 replacement
+    ");
     planned.says("is net-2 ${not} a template").never_says("previewed_");
     assert_eq!(context.remote.state("db"), state);
     let locks =
@@ -146,10 +151,21 @@ fn a_chain_is_previewed_as_one_configuration_plans_it_and_one_approval_covers_it
         "summary.md",
     ];
     assert_eq!(files_below(&context.path("review")), files);
-    snapshot!(context, context.read("review/summary.md").split("\n|").next().unwrap(), @"");
+    snapshot!(context, context.read("review/summary.md").split("\n|").next().unwrap(), @r#"
+    ## Plan
+
+    **4 to add, 3 to change and 4 to destroy (4 replacements, 4 outputs to change).** Roots: 1 with changes, 2 previewed.
+
+    ### Destroyed or replaced
+
+    - `//net:run` replaces `terraform_data.subnet["a"]`, because of `triggers_replace`
+    - `//net:run` replaces `terraform_data.vpc`, because of `triggers_replace`
+    - `//db:run` replaces `terraform_data.db`, because of `triggers_replace` (preview)
+    - `//app:run` replaces `terraform_data.route[0]`, because of `triggers_replace` (preview)
+    "#);
 
     stack(context, "apply review -summary=applied.md").passes();
-    snapshot!(context, context.read("applied.md").lines().nth(2).unwrap(), @"");
+    snapshot!(context, context.read("applied.md").lines().nth(2).unwrap(), @r"**4 added, 3 changed and 4 destroyed.** Roots: 3 applied.");
     assert_settled(context, &["db"]);
 }
 
@@ -182,7 +198,13 @@ fn a_read_is_previewed_wherever_it_stands_and_however_its_file_is_saved() {
     context.root(
         "app",
         &format!("{}{calls}{overridden}", backend("app")),
-        Module::new().dep("//app/child:module").dep("@deps"),
+        Module::new()
+            .dep("//app/child:module")
+            .src("main.tf")
+            .src("more.tf.json")
+            .src("override.tf")
+            .src("saved.tf")
+            .dep("@deps"),
     );
     context.hub("deps", Hub::new().root("//app:main.tf"));
     context.write("app/override.tf", &reading("moved").replace("state/moved", "state/net"));

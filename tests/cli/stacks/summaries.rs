@@ -53,7 +53,7 @@ fn every_kind_of_change_is_counted_as_the_engine_counts_it(context: &CliContext)
     snapshot!(context, summary(planned.exits(1)), @r"
     ROOT       RESULT                ADDED  CHANGED  DESTROYED  TIME  ALSO
     //net:run  changes                   1        0          0  [TIME]  empty state, 1 output to change
-    //app:run  waiting on //net:run      -        -          -  -
+    //app:run  waiting on //net:run      1        0          0  [TIME]  preview, empty state, 1 output to change
     //bad:run  failed                    -        -          -  [TIME]
     //zoo:run  changes                   2        1          2  [TIME]  1 replacement, 1 to import, 1 to move, 1 to forget, 1 output to change
     ");
@@ -61,25 +61,29 @@ fn every_kind_of_change_is_counted_as_the_engine_counts_it(context: &CliContext)
     snapshot!(context, markdown.split("\n<details>").next().unwrap(), @r"
     ## Plan
 
-    **3 to add, 1 to change and 2 to destroy (1 replacement, 1 to import, 1 to move, 1 to forget, 2 outputs to change).** Roots: 1 failed, 2 with changes, 1 waiting.
+    **4 to add, 1 to change and 2 to destroy (1 replacement, 1 to import, 1 to move, 1 to forget, 3 outputs to change).** Roots: 1 failed, 2 with changes, 1 previewed.
 
     ### Destroyed or replaced
 
     - `//zoo:run` destroys `terraform_data.destroyed`
     - `//zoo:run` replaces `terraform_data.replaced`, because of `triggers_replace`
 
+    ### Across roots
+
+    - `terraform_data.forgotten` in `//zoo:run` is forgotten, and no root of this run imports it
+
     | Root | Result | Add | Change | Destroy | Also |
     |---|---|--:|--:|--:|---|
     | `//zoo:run` | with changes | 2 | 1 | 2 | 1 replacement, 1 to import, 1 to move, 1 to forget, 1 output to change |
     | `//bad:run` | failed |  |  |  |  |
     | `//net:run` | with changes | 1 | 0 | 0 | 1 output to change |
-    | `//app:run` | waiting |  |  |  |  |
+    | `//app:run` | previewed | 1 | 0 | 0 | 1 output to change |
 
     ### Needs attention
 
     - `//bad:run` has failed: `Error: Reference to undeclared input variable`
     - `//net:run` has an empty state. Unless the root is new, its state address has changed and all of it would be created again.
-    - `//app:run` has no plan yet: `waiting on //net:run`
+    - `//app:run` has an empty state. Unless the root is new, its state address has changed and all of it would be created again.
     ");
     assert_eq!(markdown.matches("<details>").count(), 3);
 

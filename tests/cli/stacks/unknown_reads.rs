@@ -37,8 +37,8 @@ fn a_plan_tells_what_it_has_read_and_no_reader_ends_stale(context: &CliContext) 
     snapshot!(context, summary(stack(context, "plan -jobs=1 -out=review").passes()), @r"
     ROOT       RESULT                ADDED  CHANGED  DESTROYED  TIME  ALSO
     //net:run  changes                   0        0          0  [TIME]  1 output to change
-    //a:run    waiting on //b:run        -        -          -  [TIME]
-    //b:run    waiting on //net:run      -        -          -  [TIME]
+    //a:run    waiting on //b:run        0        0          0  [TIME]  preview, 1 output to change
+    //b:run    waiting on //net:run      0        0          0  [TIME]  preview, 1 output to change
     ");
     assert!(
         !context.path("review/a/run.tfplan").exists()

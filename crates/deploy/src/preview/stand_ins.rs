@@ -147,12 +147,10 @@ impl Redirection<'_> {
 /// A JSON file that sets `local.value`. Each known part is the default of a variable, which gives it its
 /// exact type and keeps its text from being evaluated. Each has a line of its own, since an error quotes lines.
 fn file_with_local(value: &PartlyKnown) -> String {
-    let mut variables = Vec::new();
-    let value = expression(value, &mut variables);
-    format!(
-        "{{\"variable\": {{\n{}\n}},\n\"locals\": {{\"value\": {value}}}}}\n",
-        variables.join(",\n")
-    )
+    let mut blocks = Vec::new();
+    let value = expression(value, &mut blocks);
+    blocks.push(json!({"locals": {"value": value}}).to_string());
+    format!("[{}]\n", blocks.join(",\n"))
 }
 
 fn expression(value: &PartlyKnown, variables: &mut Vec<String>) -> Value {
@@ -169,7 +167,9 @@ fn expression(value: &PartlyKnown, variables: &mut Vec<String>) -> Value {
         PartlyKnown::Known { kind, value } => {
             let name = format!("part_{}", variables.len());
             let kind = json!(constraint(&serde_json::from_str(kind).unwrap_or_default()));
-            variables.push(format!("\"{name}\": {{\"type\": {kind}, \"default\": {value}}}"));
+            variables.push(format!(
+                r#"{{"variable": {{"{name}": {{"type": {kind}, "default": {value}}}}}}}"#
+            ));
             format!("${{var.{name}}}").into()
         }
     }
