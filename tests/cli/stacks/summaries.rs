@@ -85,7 +85,7 @@ fn every_kind_of_change_is_counted_as_the_engine_counts_it(context: &CliContext)
     - `//net:run` has an empty state. Unless the root is new, its state address has changed and all of it would be created again.
     - `//app:run` has an empty state. Unless the root is new, its state address has changed and all of it would be created again.
     ");
-    assert_eq!(markdown.matches("<details>").count(), 3);
+    assert_eq!(markdown.matches("<details>").count(), 4);
 
     let written = read_json(context, "out/summary.json");
     assert_eq!(

@@ -65,7 +65,7 @@ jobs:
         with:
           name: review
           path: review
-      # Exit code 2 means that a root was waiting. Run all jobs again to review its plan.
+      # Exit code 2 means that a root needs more than was reviewed. Run all jobs again to review its plan.
       - name: Apply the reviewed plans
         run: bazel run @rules_terraform//terraform:stack -- apply -lock-timeout=5m review
       - name: Mark the commit as applied
