@@ -147,3 +147,32 @@ fn a_summary_names_its_commit_and_says_when_that_is_behind() {
     );
     assert_eq!(read_json(context, "review/summary.json")["commit"]["id"], id);
 }
+
+/// Only the provider's schema tells that `source` is a set. Its unknown member comes last in the preview.
+#[test]
+fn a_set_that_sorts_anew_is_within_its_preview_and_a_plan_with_providers_can_be_carried_over() {
+    let context = &CliContext::new("terraform");
+    plain_root(
+        context,
+        "net",
+        "resource \"terraform_data\" \"a\" { input = \"a\" }\noutput \"name\" { value = terraform_data.a.output }",
+    );
+    let source = |content: &str| {
+        format!("source {{\ncontent = {content}\nfilename = \"${{{content}}}.txt\"\n}}\n")
+    };
+    let archive = format!(
+        "resource \"archive_file\" \"a\" {{\ntype = \"zip\"\noutput_path = \"{}\"\n{}{}}}\n",
+        context.path("../a.zip").display(),
+        source("\"z\""),
+        source("data.terraform_remote_state.net.outputs.name")
+    );
+    context.app(&(super::backend("app") + &reading("net") + &archive), &["archive"], Module::new());
+    build_stack(context, &["app", "net"]);
+    stack(context, "plan -out=review").passes();
+    stack(context, "apply review").passes().says("this plan is within the review");
+
+    context.edit("app/main.tf", "\"z\"\n", "\"y\"\n");
+    context.build(STACK);
+    stack(context, "plan -out=review").passes().says("//app:run changes");
+    stack(context, "apply -approved=review").passes().says("//app:run applied");
+}

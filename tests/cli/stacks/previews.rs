@@ -216,7 +216,8 @@ fn a_read_is_previewed_wherever_it_stands_and_however_its_file_is_saved() {
              "input": ["${data.terraform_remote_state.json.outputs[\"id\"]}", "${data.terraform_remote_state.json.outputs.extra}"]}}}}"#,
     );
     let saved = using("saved", "<<E\n${data.terraform_remote_state.json.outputs.extra}\nE");
-    context.write("app/saved.tf", &format!("\u{feff}{}", saved.replace('\n', "\r\n")));
+    context
+        .write("app/saved.tf", &format!("\u{feff}{}", saved.replacen('\n', "\r\n", 3) + "\n\n\n"));
     build_stack(context, &["app", "net"]);
     let before = context.read("app/main.tf");
 

@@ -8,7 +8,7 @@ use std::{
     rc::Rc,
 };
 use tf_address::path;
-use tf_base::{Place, Problem, Result, files, problem, text};
+use tf_base::{Place, Problem, Result, files, problem};
 use tf_config::{
     DiskTree, Loader, Module,
     rewrite::{Replaced, STAND_IN_SOURCE, StandIn},
@@ -92,10 +92,9 @@ impl StagedModules {
             written.reads_in_checks.extend(rewritten.reads_in_checks);
             for (name, new) in &rewritten.files {
                 let file = place_of(dir, name)?;
-                // A heredoc's value has the line ends of its file.
-                let content = text::encode_like(name, &fs_err::read(&file)?, new)?;
+                let content = with_line_ends_of(&fs_err::read(&file)?, new);
                 files::remove(&file)?;
-                files::write(&file, &content[..], false)?;
+                files::write(&file, content.as_bytes(), false)?;
             }
 
             for (call, stand_in) in rewritten.stand_ins {
@@ -123,4 +122,20 @@ impl StagedModules {
         files::write_json(&listing, &json!({ "Modules": records }))?;
         Ok(written)
     }
+}
+
+/// Gives each line of `new` the end that it has in `old`, since a heredoc's value holds those. The lines that are
+/// added end as the last one does.
+fn with_line_ends_of(old: &[u8], new: &str) -> String {
+    let mut old_lines =
+        old.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    let (mut text, mut end) = (String::new(), "\n");
+    for line in new.lines() {
+        if let Some(old_line) = old_lines.next() {
+            end = if old_line.ends_with(b"\r\n") { "\r\n" } else { "\n" };
+        }
+        text += line;
+        text += end;
+    }
+    text
 }
