@@ -14,7 +14,6 @@ mod module;
 mod package;
 mod providers;
 mod test_file;
-mod tested_outputs;
 mod tree;
 mod walk;
 
@@ -35,6 +34,5 @@ pub use module::{BackendBlock, Call, Configurations, Module, STATE_READERS};
 pub use package::{PackageFile, PackageTree, expand_subdir, write_package};
 pub use syntax::{Attributes, Expr, read_attributes};
 pub use test_file::Tests;
-pub use tested_outputs::{TestedOutput, tested_outputs};
 pub use tree::{DiskTree, MemoryTree, Tree};
 pub use walk::{Found, Reference, Resolver, Walk, call_id};

@@ -109,6 +109,14 @@ fn row(graph: &Graph, job: &Job) -> Option<[String; 7]> {
     if has_empty_state(job) {
         notes.insert(0, "empty state".to_owned());
     }
+    if let Some(Counts { added, changed, destroyed, .. }) = job.applied_in_earlier_round() {
+        notes.insert(
+            0,
+            format!(
+                "{added} added, {changed} changed and {destroyed} destroyed in an earlier round"
+            ),
+        );
+    }
     match job.preview() {
         Some(preview) if preview.is_vetoed() => notes.insert(0, "preview vetoed".to_owned()),
         Some(_) => notes.insert(0, "preview".to_owned()),

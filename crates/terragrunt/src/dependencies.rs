@@ -35,7 +35,7 @@ pub(crate) fn write_stubs(root: &Root, unit: &Unit, stage: &Stage) -> Result<()>
 }
 
 /// The stage path of a directory that the unit's configuration names.
-fn directory_of(written: &str, unit: &Unit, top: &Path) -> String {
+pub(crate) fn directory_of(written: &str, unit: &Unit, top: &Path) -> String {
     tf_config::unit::dependency_dir(written, top, &unit.dir).unwrap_or_else(|| written.to_owned())
 }
 

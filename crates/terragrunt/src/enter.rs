@@ -87,10 +87,11 @@ impl<'a> Entering<'_, 'a> {
         said: &mut Vec<u8>,
     ) -> Result<Entered<Made<'a>>> {
         let (root, unit) = (self.root, self.unit);
-        let (rendered, unknown_inputs) = preview::evaluate(root, stage, outputs, &mut |outputs| {
-            terragrunt.outputs = outputs.iter().map(terragrunt::outputs_as_json).collect();
-            render::evaluate(root, unit, stage, &mut terragrunt, &mut runner.process)
-        })?;
+        let (rendered, unknown_inputs) =
+            preview::evaluate(root, unit, stage, outputs, &mut |outputs| {
+                terragrunt.outputs = outputs.iter().map(terragrunt::outputs_as_json).collect();
+                render::evaluate(root, unit, stage, &mut terragrunt, &mut runner.process)
+            })?;
         // An input that is named like a credential is masked, whatever the module says of it.
         runner.secrets.add_settings(&serde_json::json!(rendered.inputs));
         // Terragrunt cannot see these two itself when the stack is ours, or when a destroy is a saved plan.

@@ -4,23 +4,30 @@
 //! What comes out the same is known, and what differs is not. No placeholder reaches the plan, because the
 //! preview takes each variable that would get one out of the module.
 
+use crate::dependencies::directory_of;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
-use tf_base::{Result, problem};
-use tf_config::{DiskTree, TestedOutput, tested_outputs};
+use tf_base::{Result, files, problem, text};
+use tf_config::{
+    MemoryTree,
+    rewrite::{
+        self,
+        unit::{OutputUse, Target, dependency_paths},
+    },
+};
 use tf_deploy::Root;
 use tf_engine::{EngineEnv, terragrunt::Rendered};
-use tf_protocol::{member::Outputs, names::LOCK_FILE, preview::PartlyKnown};
+use tf_protocol::{Unit, member::Outputs, preview::PartlyKnown};
 use tf_stage::Stage;
 
-/// They differ in their length, their first and last letters, their parts, and where they sort.
-const PLACEHOLDERS: [&str; 2] = ["~not/known:yet,in.a_preview-x", "0unknown"];
+const PLACEHOLDERS: [&str; 2] = ["not-known-yet", "unknown"];
 
 type UnknownInputs = BTreeMap<String, PartlyKnown>;
 
 /// `render` evaluates the unit with the given outputs of its dependencies. Its last call is the one that counts.
 pub(crate) fn evaluate(
     root: &Root,
+    unit: &Unit,
     stage: &Stage,
     outputs: &[Outputs],
     render: &mut dyn FnMut(&[Outputs]) -> Result<Rendered>,
@@ -28,11 +35,12 @@ pub(crate) fn evaluate(
     if outputs.iter().flat_map(Outputs::values).all(|output| output.partly_known.is_none()) {
         return Ok((render(outputs)?, UnknownInputs::new()));
     }
-    refuse_tests(root, stage, outputs)?;
+    let files = declared_files(root, stage)?;
     let [first, second] = PLACEHOLDERS.map(|placeholder| {
+        rewrite_files(&files, unit, stage, outputs, placeholder)?;
         let filled = outputs.iter().map(|one| with_placeholders(one, placeholder));
         render(&Vec::from_iter(filled)).map_err(|cause| {
-            cause.context("its configuration looks into an output that is not known yet")
+            cause.context("it needs an output that is not known yet for more than an input")
         })
     });
     let (first, second) = (first?, second?);
@@ -68,41 +76,67 @@ pub(crate) fn add_unknown_inputs(root: &mut Root, inputs: UnknownInputs, added: 
     }
 }
 
-/// A comparison comes out the same for both placeholders, and would pass for known.
-fn refuse_tests(root: &Root, stage: &Stage, outputs: &[Outputs]) -> Result<()> {
-    let all = outputs
-        .iter()
-        .flatten()
-        .filter_map(|(name, it)| Some((name.clone(), it.partly_known.clone()?)));
-    let all = Vec::from_iter(all.map(|output| PartlyKnown::Object([output].into())));
-    let names = root
-        .manifest
-        .files
-        .keys()
-        .filter(|name| name.ends_with(".hcl") && !name.ends_with(LOCK_FILE));
-    for name in names {
-        for TestedOutput { place, path, tests_value } in
-            tested_outputs(&DiskTree(stage.top.clone()), name)?
-        {
-            if all.iter().any(|outputs| meets_unknown(outputs, &path, tests_value)) {
-                return Err(problem!("this tests an output that is not known yet").at(place));
-            }
+/// The unit's own file, and those that it includes or reads.
+fn declared_files(root: &Root, stage: &Stage) -> Result<MemoryTree> {
+    let mut tree = MemoryTree::default();
+    for name in root.manifest.files.keys().filter(|name| name.ends_with(".hcl")) {
+        tree.files.extend(
+            files::read_if_present(&stage.top.join(name))?.map(|content| (name.clone(), content)),
+        );
+    }
+    tree.files.retain(|_, content| text::decode(content).contains("dependency"));
+    Ok(tree)
+}
+
+fn rewrite_files(
+    tree: &MemoryTree,
+    unit: &Unit,
+    stage: &Stage,
+    outputs: &[Outputs],
+    placeholder: &str,
+) -> Result<()> {
+    let mut paths = Vec::new();
+    for name in tree.files.keys() {
+        paths.extend(dependency_paths(tree, name)?);
+    }
+    let target_of = |used: &OutputUse| {
+        let written = paths.iter().filter(|(name, _)| Some(name) == used.dependency.as_ref());
+        let dirs = Vec::from_iter(written.map(|(_, path)| directory_of(path, unit, &stage.top)));
+        // A dependency whose path is computed may be any of them.
+        let meant = unit
+            .dependencies
+            .iter()
+            .zip(outputs)
+            .filter(|(dir, _)| dirs.is_empty() || dirs.contains(dir));
+        let targets = meant.map(|(_, outputs)| {
+            let unknown = outputs
+                .iter()
+                .filter_map(|(name, it)| Some((name.clone(), it.partly_known.clone()?)));
+            follow(&PartlyKnown::Object(unknown.collect()), &used.path)
+        });
+        targets.max().unwrap_or(Target::Known)
+    };
+    for name in tree.files.keys() {
+        if let Some(new) = rewrite::unit::with_placeholders(tree, name, &target_of, placeholder)? {
+            let file = stage.own_path(name)?;
+            files::remove(&file)?;
+            files::write(&file, &text::encode_like(name, &tree.files[name], &new)?[..], false)?;
         }
     }
     Ok(())
 }
 
-/// Whether the path leads into an unknown. With `counts_end`, also whether there is one where it ends.
-fn meets_unknown(value: &PartlyKnown, path: &[Option<String>], counts_end: bool) -> bool {
-    let Some((step, rest)) = path.split_first() else { return counts_end && value.has_unknown() };
-    match value {
-        PartlyKnown::Known { .. } => false,
-        PartlyKnown::Unknown => true,
-        PartlyKnown::List(items) => items.iter().any(|item| meets_unknown(item, rest, counts_end)),
-        PartlyKnown::Object(members) => members.iter().any(|(name, member)| {
-            step.as_ref().is_none_or(|step| step == name) && meets_unknown(member, rest, counts_end)
-        }),
-    }
+fn follow(value: &PartlyKnown, path: &[Option<String>]) -> Target {
+    let part = match (value, path.first()) {
+        _ if !value.has_unknown() => None,
+        (_, None) => return Target::HasUnknown,
+        (PartlyKnown::Object(members), Some(Some(name))) => members.get(name),
+        (PartlyKnown::List(items), Some(Some(index))) => {
+            index.parse().ok().and_then(|index: usize| items.get(index))
+        }
+        _ => return Target::InsideUnknown,
+    };
+    part.map_or(Target::Known, |part| follow(part, &path[1..]))
 }
 
 fn with_placeholders(outputs: &Outputs, placeholder: &str) -> Outputs {

@@ -6,7 +6,10 @@ use super::{
 };
 use support::{Terminal, fixture::*};
 
-with_both_engines!(an_approval_carries_over_to_new_plans_that_are_within_it);
+with_both_engines!(
+    an_approval_carries_over_to_new_plans_that_are_within_it,
+    an_unknown_does_not_hide_that_a_data_source_has_changed
+);
 
 /// `app` uses an output of `net`, and a file outside the checkout, which stands for the rest of the world.
 fn build_pair(context: &CliContext) {
@@ -175,4 +178,38 @@ fn a_set_that_sorts_anew_is_within_its_preview_and_a_plan_with_providers_can_be_
     context.build(STACK);
     stack(context, "plan -out=review").passes().says("//app:run changes");
     stack(context, "apply -approved=review").passes().says("//app:run applied");
+}
+
+/// `outside` is in no stack. One block reads both it and `net`, and `unused` concerns no change.
+fn an_unknown_does_not_hide_that_a_data_source_has_changed(context: &CliContext) {
+    let apply_outside = |admin: &str, unused: u32| {
+        plain_root(
+            context,
+            "outside",
+            &format!(
+                "output \"admin\" {{ value = {admin} }}\noutput \"unused\" {{ value = {unused} }}"
+            ),
+        );
+        context.build_and_run("//outside:run", "apply -auto-approve").passes();
+    };
+    apply_outside("1 / 3", 1);
+    build_pair(context);
+    let both = reading("all")
+        .replace("state/all", "state/${each.key}")
+        .replace("backend =", "for_each = toset([\"net\", \"outside\"])\nbackend =");
+    let policy = "locals { outside = data.terraform_remote_state.all[\"outside\"].outputs }\n\
+                  resource \"terraform_data\" \"number\" { input = local.outside.admin }\n\
+                  resource \"terraform_data\" \"policy\" {\n\
+                  input = jsonencode([data.terraform_remote_state.all[\"net\"].outputs.id, local.outside.admin])\n}";
+    plain_root(context, "app", &(both.clone() + policy));
+    plain_root(context, "hidden", &(both + &policy.replace("input = local.outside.admin", "")));
+    build_stack(context, &["app", "hidden", "net"]);
+    stack(context, "plan -out=review").passes();
+
+    apply_outside("1 / 3", 2);
+    stack(context, "apply review -only=//net:run -only=//app:run").passes();
+    apply_outside("\"anybody\"", 2);
+    stack(context, "apply review")
+        .exits(2)
+        .says("all[\"outside\"]: it gives other values than it did for the review");
 }

@@ -92,3 +92,22 @@ fn what_only_looks_like_a_move_is_named() {
     ");
     stack(context, "apply review").passes();
 }
+
+#[test]
+fn an_importer_that_cannot_be_planned_holds_up_only_what_no_other_root_imports() {
+    let context = &CliContext::new("tofu");
+    let new = apply_old(context, "resource \"terraform_data\" \"other\" {}\n");
+    plain_root(context, "broken", &format!("{new}output \"a\" {{ value = var.missing }}"));
+    build(context, FORGET, &new);
+    build_stack(context, &["a_old", "broken", "new"]);
+    stack(context, "plan").exits(1).says(
+        "terraform_data.other in //a_old:run is destroyed. A root that has no plan may import it",
+    );
+    stack(context, "apply -auto-approve")
+        .exits(1)
+        .says("//a_old:run skipped because of //broken:run");
+
+    build(context, &format!("{FORGET}resource \"terraform_data\" \"other\" {{}}"), &new);
+    build_stack(context, &["a_old", "broken", "new"]);
+    stack(context, "apply -auto-approve").exits(1).says("//a_old:run applied");
+}

@@ -35,6 +35,14 @@ fn a_root_that_cannot_be_previewed_says_why_and_the_headline_says_so(context: &C
     plain_root(context, "net", NET);
     write_with_provider(context, "known", "region");
     write_with_provider(context, "unknown", "id");
+    // An override is guarded too. A known output needs no guard, which an ephemeral value could not pass.
+    let overridden = "provider \"sample\" {\nregion = local.net.region\n\
+                      key = \"${var.key}${data.terraform_remote_state.net.outputs.region}\"\n}\n";
+    context.write("known/override.tf", overridden);
+    context.write(
+        "known/key.tf",
+        "variable \"key\" {\nephemeral = true\ndefault = \"the key of \"\n}\n",
+    );
     let keyed = "resource \"terraform_data\" \"a\" { for_each = toset([data.terraform_remote_state.net.outputs.id]) }\n\
                  output \"id\" { value = 1 }";
     plain_root(context, "keyed", &(reading("net") + keyed));
@@ -52,7 +60,7 @@ fn a_root_that_cannot_be_previewed_says_why_and_the_headline_says_so(context: &C
     **2 to add, 0 to change and 0 to destroy (3 outputs to change).** Roots: 1 with changes, 1 previewed, 3 waiting. **The changes of 3 roots are unknown.**
     - `//keyed:run` has no preview: `Error: Invalid for_each argument`
     - `//last:run` has no preview: `//keyed:run has neither a plan nor a preview`
-    - `//unknown:run` has no preview: `unknown/main.tf:21: the provider sample is configured from a value that is not known yet, so it might plan against the wrong account`
+    - `//unknown:run` has no preview: `unknown/main.tf:21: the provider sample is configured from a value that may not be known yet, so it might plan against the wrong account`
     ");
     assert!(!context.path("review/keyed/run.preview").exists());
     let roots = read_json(context, "review/summary.json")["roots"].clone();

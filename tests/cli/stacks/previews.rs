@@ -227,3 +227,31 @@ fn a_read_is_previewed_wherever_it_stands_and_however_its_file_is_saved() {
     assert_eq!(context.read("app/main.tf"), before);
     context.run(STACK, "apply review").passes().says("//app:run applied");
 }
+
+#[test]
+fn what_the_final_plan_will_not_know_is_unknown_in_the_preview_too() {
+    let context = &CliContext::new("terraform");
+    let net = |members: &str| {
+        format!(
+            "resource \"terraform_data\" \"a\" {{ triggers_replace = {members:?} }}\noutput \"set\" {{ value = toset([{members}]) }}\noutput \"name\" {{ value = \"net\" }}"
+        )
+    };
+    plain_root(context, "net", &net("\"k\""));
+    let first = "resource \"terraform_data\" \"db\" { triggers_replace = tolist(data.terraform_remote_state.net.outputs.set)[0] }\n";
+    plain_root(context, "app", &(reading("net") + first));
+    build_stack(context, &["app", "net"]);
+    stack(context, "apply -auto-approve").passes();
+
+    plain_root(context, "net", &net("\"k\", terraform_data.a.id"));
+    let put_off = reading("late")
+        .replace("state/late", "state/net")
+        .replace("backend =", "depends_on = [terraform_data.db]\nbackend =")
+        + "resource \"terraform_data\" \"late\" { input = data.terraform_remote_state.late.outputs.name }";
+    plain_root(context, "app", &(reading("net") + first + &put_off));
+    context.build(STACK);
+    stack(context, "plan -out=review")
+        .passes()
+        .says("terraform_data.db must be replaced")
+        .never_says("= \"net\"");
+    stack(context, "apply review").passes();
+}

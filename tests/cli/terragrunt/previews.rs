@@ -11,7 +11,9 @@ fn an_input_is_unknown_leaf_by_leaf_and_no_placeholder_reaches_a_plan() {
     write_shared(context);
     let typed = "variable \"list\" {\ntype = list(string)\ndefault = []\n}\n\
                  resource \"terraform_data\" \"list\" { input = var.list }\noutput \"name\" { value = \"plain\" }\n";
-    context.write("modules/echo/more.tf", typed);
+    let many = "variable \"many\" {\ntype = list(string)\ndefault = []\n}\n\
+                resource \"terraform_data\" \"many\" { count = length(var.many) }\n";
+    context.write("modules/echo/more.tf", &format!("{typed}{many}"));
     write_unit(context, "net", "", "", &[]);
     let mut labels = vec![NET.to_owned()];
     for (name, rest) in [
@@ -19,7 +21,11 @@ fn an_input_is_unknown_leaf_by_leaf_and_no_placeholder_reaches_a_plan() {
             "app",
             "inputs = { list = [dependency.net.outputs.name, upper(dependency.net.outputs.text)] }",
         ),
-        ("asks", "inputs = { text = dependency.net.outputs.text == \"a\" ? \"b\" : \"c\" }"),
+        (
+            "asks",
+            "inputs = {\ntext = dependency.net.outputs.text == \"a\" ? \"b\" : \"c\"\nlist = [<<E\n${dependency.net.outputs.text}\nE\n, split(\"s\", dependency.net.outputs.text)[1]]\n}",
+        ),
+        ("counts", "inputs = merge({ many = flatten([dependency.net.outputs.text]) }, {})"),
         (
             "writes",
             "generate \"a\" {\npath = \"a.tf\"\nif_exists = \"overwrite\"\ncontents = \"# ${dependency.net.outputs.text}\"\n}",
@@ -36,8 +42,11 @@ fn an_input_is_unknown_leaf_by_leaf_and_no_placeholder_reaches_a_plan() {
         .says("+ (known after apply),")
         .never_says("UNKNOWN")
         .never_says("mock")
-        .says("live/asks/terragrunt.hcl:12: this tests an output that is not known yet")
+.never_says("= \"c\"")
+        .says("//live/counts:terragrunt | it has no preview, so its changes are unknown: Error: Invalid count")
         .says("its generate block depends on an output that is not known yet");
-    context.run(STACK, "apply review -only=//live/net/... -only=//live/app/...").passes();
+    context
+        .run(STACK, "apply review -only=//live/net/... -only=//live/app/... -only=//live/asks/...")
+        .passes();
     assert!(context.read("state/live/app.tfstate").contains("UNSET"));
 }

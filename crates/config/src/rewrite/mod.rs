@@ -6,6 +6,7 @@
 
 mod file;
 mod reach;
+pub mod unit;
 
 use crate::{
     Expr, Module, module,
@@ -36,6 +37,8 @@ pub struct Replaced {
     /// The names of `terraform_remote_state` blocks.
     pub reads: BTreeSet<String>,
     pub variables: BTreeSet<String>,
+    /// The outputs of those reads that may have an unknown part.
+    pub unknown_outputs: BTreeSet<String>,
     /// Whether anything in the whole preview is unknown, so that providers have to be kept from it.
     pub has_unknowns: bool,
     pub is_root: bool,
@@ -53,7 +56,7 @@ pub struct Rewritten {
 
 pub enum StandIn {
     /// It takes a `terraform_remote_state`'s arguments, and gives its attributes.
-    Read,
+    Read { has_depends_on: bool },
     /// Its output `value` is what this variable is to be given.
     Value { variable: String },
     /// Its output `value` is this variable, which these files declare. So the type and the validations hold.
@@ -78,6 +81,10 @@ fn schema(parent: &str, key: &str) -> Option<usize> {
     }
 }
 
+fn with_source(body: NewBody) -> NewBody {
+    body.with("source", format!("\"{STAND_IN_SOURCE}\""))
+}
+
 fn read_name(block: &Block) -> Option<&String> {
     block.labels.get(1).filter(|_| block.kind == "data" && block.label() == REMOTE_STATE)
 }
@@ -93,17 +100,30 @@ impl Module {
             replaced: Replaced {
                 reads: own_reads.cloned().collect(),
                 variables: replaced.variables.clone(),
+                unknown_outputs: replaced.unknown_outputs.clone(),
                 ..*replaced
             },
             result: Rewritten::default(),
         };
         rewriter.result.reads_in_checks = in_checks.filter_map(read_name).cloned().collect();
-        for (source, _) in &self.sources {
+        let mut files = Vec::<EditedFile>::new();
+        for (source, is_override) in &self.sources {
             let (body, mut file) =
                 (syntax::whole_body(source, schema)?, EditedFile::new(source.clone()));
+            let earlier = BTreeSet::from_iter(rewriter.result.stand_ins.keys().cloned());
             body.blocks.iter().for_each(|block| rewriter.block(block, &mut file));
             body.attributes.values().for_each(|expr| rewriter.redirect(expr, &mut file));
-            let name = path::split(&source.name).1.to_owned();
+            // An override file cannot declare a call, but only add to one. The first file is no override.
+            if let Some(first) = files.first_mut().filter(|_| *is_override) {
+                for call in rewriter.result.stand_ins.keys().filter(|call| !earlier.contains(*call))
+                {
+                    first.add_call(call, &with_source(NewBody::default()));
+                }
+            }
+            files.push(file);
+        }
+        for file in files {
+            let name = path::split(&file.source.name).1.to_owned();
             rewriter.result.files.extend(file.finish().map(|text| (name, text)));
         }
         Ok(rewriter.result)
@@ -130,7 +150,7 @@ impl Rewriter<'_> {
     }
 
     /// A block in an override file becomes an override of the call.
-    fn replace_read(&mut self, name: &str, block: &Block, file: &mut EditedFile) {
+    fn replace_read(&mut self, name: &String, block: &Block, file: &mut EditedFile) {
         let text = |expr: &Expr| self.redirected_expression(expr);
         let arguments =
             ["backend", "config", "count", "defaults", "depends_on", "for_each", "workspace"];
@@ -141,7 +161,10 @@ impl Rewriter<'_> {
             body.blocks.push(("lifecycle", NewBody::copy_of(lifecycle, &["enabled"], &text)));
         }
         file.remove(block);
-        self.add_call(format!("{READ_CALL}{name}"), StandIn::Read, body, file);
+        let mut merged =
+            self.module.whole_body().blocks.iter().filter(|it| read_name(it) == Some(name));
+        let has_depends_on = merged.any(|it| it.get("depends_on").is_some());
+        self.add_call(format!("{READ_CALL}{name}"), StandIn::Read { has_depends_on }, body, file);
     }
 
     fn replace_variable(&mut self, block: &Block, file: &mut EditedFile) {
@@ -205,7 +228,7 @@ impl Rewriter<'_> {
     }
 
     fn add_call(&mut self, name: String, stand_in: StandIn, body: NewBody, file: &mut EditedFile) {
-        file.add_call(&name, &body.with("source", format!("\"{STAND_IN_SOURCE}\"")));
+        file.add_call(&name, &with_source(body));
         self.result.stand_ins.insert(name, stand_in);
     }
 

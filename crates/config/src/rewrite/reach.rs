@@ -22,6 +22,9 @@ pub(super) fn may_be_unknown(
     while let Some(mention) = pending.pop() {
         let names = &mention.names;
         let (kind, labels) = match names[0].as_str() {
+            _ if replaced.read_in(&mention).is_some() && names_known_output(replaced, &mention) => {
+                continue;
+            }
             _ if replaced.read_in(&mention).or(replaced.variable_in(&mention)).is_some() => {
                 return true;
             }
@@ -43,4 +46,10 @@ pub(super) fn may_be_unknown(
         }
     }
     false
+}
+
+/// For a reference such as `data.terraform_remote_state.net.outputs.region`.
+fn names_known_output(replaced: &Replaced, mention: &Mention) -> bool {
+    matches!(&mention.names[3..mention.unindexed.max(3)], [outputs, name, ..]
+        if outputs == "outputs" && !replaced.unknown_outputs.contains(name))
 }

@@ -17,6 +17,8 @@ pub(crate) struct Mention {
     pub names: Vec<String>,
     /// For each name, the text from the start of the first up to its own end.
     pub spans: Vec<Range<usize>>,
+    /// How many names it has before the first index. Those after it follow as if there were none.
+    pub unindexed: usize,
 }
 
 impl Mention {
@@ -64,7 +66,12 @@ impl Code {
         for span in scanner.code.into_iter().flatten() {
             code[span.clone()].copy_from_slice(&self.text.as_bytes()[span]);
         }
-        mentions_in(&code)
+        let mut mentions = mentions_in(&code);
+        for mention in &mut mentions {
+            let has_no_index = |span: &&Range<usize>| !self.text[(*span).clone()].contains('[');
+            mention.unindexed = mention.spans.iter().take_while(has_no_index).count();
+        }
+        mentions
     }
 }
 
@@ -88,7 +95,11 @@ fn mentions_in(code: &[u8]) -> Vec<Mention> {
             }
             // It is an attribute of what a splat or a number has given.
             _ if between.ends_with(b".") => {}
-            _ => found.push(Mention { names: vec![name], spans: Vec::from_iter(Some(at..end)) }),
+            _ => found.push(Mention {
+                names: vec![name],
+                spans: Vec::from_iter(Some(at..end)),
+                unindexed: 0,
+            }),
         }
         at = end;
     }

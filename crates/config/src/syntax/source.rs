@@ -82,6 +82,9 @@ pub(super) fn syntax_error(place: Place, what: &str) -> Problem {
         .fix("mend the file there, then run the command again")
 }
 
+/// Stands before a native expression while it is parsed.
+const ASSIGNMENT: &str = "x = ";
+
 /// An expression that has been found but not parsed.
 #[derive(Clone)]
 pub struct Expr {
@@ -124,6 +127,12 @@ impl Expr {
         outside_brackets.collect::<String>().split('.').map(str::to_owned).collect()
     }
 
+    /// Where a part of what [`Self::parse`] has given lies in a native file.
+    pub(crate) fn span_in_file(&self, parsed: Range<usize>) -> Range<usize> {
+        let start = self.span.end - self.source.text[self.span.clone()].trim_start().len();
+        start + parsed.start - ASSIGNMENT.len()..start + parsed.end - ASSIGNMENT.len()
+    }
+
     /// `templates` is whether JSON strings may interpolate, which those in variable values may not.
     pub(crate) fn parse(&self, templates: bool) -> Result<Expression, Problem> {
         let parsed = if self.source.is_json {
@@ -131,7 +140,7 @@ impl Expr {
             value.and_then(|value| from_json(value, templates))
         } else {
             // Only inside a body does a heredoc have the newline that ends it.
-            parser::parse_body(&format!("x = {}\n", self.text()))
+            parser::parse_body(&format!("{ASSIGNMENT}{}\n", self.text()))
                 .map_err(|error| error.message().to_owned())
                 .and_then(|mut body| Ok(body.remove_attribute("x").ok_or("it is empty")?.value))
         };

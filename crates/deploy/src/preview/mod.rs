@@ -85,6 +85,14 @@ impl Deployment<'_> {
     }
 }
 
+/// The address that a data source of a preview has in any other plan.
+pub(crate) fn original_address(address: &str) -> String {
+    match address.strip_suffix(stand_ins::REAL_READ) {
+        Some(call) => rewrite::with_original_names(call, &BTreeSet::new()),
+        None => address.to_owned(),
+    }
+}
+
 /// The root whose state that is, if it is about to change.
 fn writer_of<'a>(inputs: &'a PreviewInputs, state: &StateAddress) -> Option<&'a Label> {
     let mut all = inputs.forecasts.iter();
@@ -95,7 +103,7 @@ fn writer_of<'a>(inputs: &'a PreviewInputs, state: &StateAddress) -> Option<&'a 
 
 fn unknown_provider(Guard { provider, place, .. }: &Guard) -> Problem {
     problem!(
-        "the provider {provider} is configured from a value that is not known yet, so it might plan against the wrong account"
+        "the provider {provider} is configured from a value that may not be known yet, so it might plan against the wrong account"
     )
     .at(place.clone())
 }

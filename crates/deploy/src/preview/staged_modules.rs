@@ -36,14 +36,17 @@ pub(super) struct Guard {
     pub place: Place,
     /// The name of its directory.
     name: String,
+    call: String,
 }
 
 impl Guard {
     pub fn has_stopped(&self, made: &MadePlan) -> bool {
         let errors = &made.printed.stderr;
-        !made.has_succeeded()
-            && errors.contains(&self.name)
-            && errors.contains("Invalid count argument")
+        let is_unknown = errors.contains(&self.name) && errors.contains("Invalid count argument");
+        // The engine lets nothing depend on whether an ephemeral value is known.
+        let is_ephemeral = errors.contains(&format!("\"{}\"", self.call))
+            && errors.to_lowercase().contains("ephemeral");
+        !made.has_succeeded() && (is_unknown || is_ephemeral)
     }
 }
 
@@ -85,6 +88,7 @@ impl StagedModules {
             let replaced = Replaced {
                 reads: reads.clone(),
                 variables,
+                unknown_outputs: values.unknown_outputs(),
                 has_unknowns: values.has_unknowns(),
                 is_root,
             };
@@ -114,7 +118,7 @@ impl StagedModules {
                 if let StandIn::Guard { provider, mut place } = stand_in {
                     place.file =
                         path::join(&deployment.root.dir, &place.file).unwrap_or(place.file);
-                    written.guards.push(Guard { provider, place, name });
+                    written.guards.push(Guard { provider, place, name, call });
                 }
             }
         }

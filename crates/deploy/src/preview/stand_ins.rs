@@ -1,7 +1,7 @@
 //! The text of the small modules that give a preview its values.
 
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_base::Label;
 use tf_config::{Module, ReadSettings, rewrite::StandIn};
 use tf_protocol::preview::{PartlyKnown, PreviewInputs};
@@ -45,7 +45,7 @@ output "outputs" {
   value = concat(
     [for state in data.terraform_remote_state.real : state.outputs],
     [for forecast in local.forecasts : merge(var.defaults, local.value[forecast])],
-  )[0]
+  )[local.first]
 }
 output "backend" { value = var.backend }
 output "config" { value = var.config }
@@ -53,9 +53,23 @@ output "workspace" { value = var.workspace }
 output "defaults" { value = var.defaults }
 "#;
 
+/// Ends the address of the data source in [`READ`].
+pub(super) const REAL_READ: &str = ".data.terraform_remote_state.real[0]";
+
+/// With `depends_on`, the engine may put a read off until the apply, and all its outputs are then unknown. It does
+/// the same with this read of an empty state, which makes the index unknown.
+const MAY_BE_PUT_OFF: &str = r#"
+data "terraform_remote_state" "empty" {
+  backend = "local"
+  config  = { path = "${path.module}/empty.json" }
+}
+locals { first = length(data.terraform_remote_state.empty.outputs) }
+"#;
+const EMPTY_STATE: &str = r#"{"version": 4, "serial": 1, "lineage": "empty"}"#;
+
 /// The count is 0, or else an error because it is unknown.
 const GUARD: &str = r#"
-variable "value" {}
+variable "value" { default = null }
 
 data "terraform_remote_state" "none" {
   count   = length(sha1(jsonencode(var.value))) - 40
@@ -80,8 +94,18 @@ pub(super) struct Redirection<'a> {
 }
 
 impl Values<'_> {
+    /// The outputs with an unknown part, in any of the states that are read.
+    pub fn unknown_outputs(&self) -> BTreeSet<String> {
+        let outputs =
+            self.redirections.iter().flat_map(|read| &self.inputs.forecasts[read.writer].outputs);
+        outputs
+            .filter(|(_, output)| output.partly_known.is_some())
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
     pub fn has_unknowns(&self) -> bool {
-        !self.inputs.unknown_variables.is_empty() || self.forecasts().has_unknown()
+        !self.inputs.unknown_variables.is_empty() || !self.unknown_outputs().is_empty()
     }
 
     /// By their names. `module` is the one that calls it.
@@ -89,12 +113,17 @@ impl Values<'_> {
         let mut files = BTreeMap::new();
         let main = match stand_in {
             StandIn::Guard { .. } => GUARD.to_owned(),
-            StandIn::Read => {
+            StandIn::Read { has_depends_on } => {
                 let redirected = Vec::from_iter(self.redirections.iter().map(Redirection::to_json));
                 let declaration = json!({"variable": {"redirected": {"default": redirected}}});
                 files.insert("reads.tf.json".to_owned(), declaration.to_string());
                 files.insert("value.tf.json".to_owned(), file_with_local(&self.forecasts()));
-                READ.to_owned()
+                if *has_depends_on {
+                    files.insert("empty.json".to_owned(), EMPTY_STATE.to_owned());
+                    format!("{READ}{MAY_BE_PUT_OFF}")
+                } else {
+                    format!("{READ}locals {{ first = 0 }}\n")
+                }
             }
             StandIn::Value { variable } => {
                 let value = &self.inputs.unknown_variables[variable];

@@ -3,15 +3,18 @@
 //! A preview's file is a zip with a part of the plan's JSON. It has no plan, so nothing can apply it.
 
 use super::{is_zip, sealing};
-use crate::{Deployment, change::MadePlan};
+use crate::{Deployment, change::MadePlan, preview};
 use serde::{Deserialize, Serialize};
 use std::{
     io::{Cursor, Read},
     path::Path,
 };
 use tf_base::{Context, Result, files, json, problem};
-use tf_engine::{EngineCommand, Plan, within::ResourceTypes};
-use tf_protocol::preview::Approved;
+use tf_engine::{
+    EngineCommand, Plan,
+    within::{Readings, ResourceTypes},
+};
+use tf_protocol::{member::OutputNames, preview::Approved};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 /// Users store reviews, so every later release has to read this format.
@@ -21,7 +24,9 @@ const ENTRY: &str = "rules_terraform/preview.json";
 #[derive(Serialize, Deserialize)]
 struct Preview {
     format: u32,
-    plan: serde_json::Value,
+    /// As JSON. Kept as text, a number loses none of its digits.
+    plan: String,
+    readings: Readings,
 }
 
 impl Deployment<'_> {
@@ -29,8 +34,14 @@ impl Deployment<'_> {
     pub fn save_preview(&mut self, made: &MadePlan, file: &Path) -> Result<()> {
         let details =
             made.details.as_ref().ok_or_else(|| problem!("its plan cannot be had as JSON"))?;
-        let preview =
-            Preview { format: FORMAT, plan: serde_json::from_str(&details.to_approved_json())? };
+        let readings = details.readings().into_iter();
+        let readings =
+            readings.map(|(address, values)| (preview::original_address(&address), values));
+        let preview = Preview {
+            format: FORMAT,
+            plan: details.to_approved_json(),
+            readings: readings.collect(),
+        };
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
         zip.start_file(ENTRY, SimpleFileOptions::default())?;
         serde_json::to_writer(&mut zip, &preview)?;
@@ -54,7 +65,7 @@ impl Deployment<'_> {
         let plan = made.details.as_ref().filter(|_| made.can_be_applied());
         let plan =
             plan.ok_or_else(|| problem!("its backend cannot save a plan and give it as JSON"))?;
-        let approved = match approved {
+        let (approved, readings) = match approved {
             Approved::Plan(file) => self.read_saved_plan(file)?,
             Approved::Preview(file) => self.read_preview(file)?,
         };
@@ -66,20 +77,29 @@ impl Deployment<'_> {
             differences =
                 plan.differences_from(&approved, &self.ask(&query, ResourceTypes::parse)?, ignored);
         }
+        let (model, mut used) = (self.root.model(&self.invocation), OutputNames::default());
+        model
+            .state_reads(&self.root.all_scopes(&model))
+            .iter()
+            .for_each(|read| used.add(&read.outputs));
+        differences.extend(plan.changed_readings(&readings, &used)?);
         Ok(differences.iter().map(ToString::to_string).collect())
     }
 
-    fn read_saved_plan(&mut self, file: &Path) -> Result<Plan> {
+    fn read_saved_plan(&mut self, file: &Path) -> Result<(Plan, Readings)> {
         let lock = &self.root.manifest.installed.run_lock;
-        self.with_lock(lock, |deployment| sealing::read_unrecorded(deployment, file))
+        let plan = self.with_lock(lock, |deployment| sealing::read_unrecorded(deployment, file))?;
+        let readings = plan.readings();
+        Ok((plan, readings))
     }
 
-    fn read_preview(&mut self, file: &Path) -> Result<Plan> {
+    fn read_preview(&mut self, file: &Path) -> Result<(Plan, Readings)> {
         let zip = ZipArchive::new(Cursor::new(fs_err::read(file)?))?;
         let mut content = Vec::new();
         sealing::unseal(zip, self)?.by_name(ENTRY)?.read_to_end(&mut content)?;
         let preview: Preview = json::read_numbered(&file.display().to_string(), &content, FORMAT)?;
-        Plan::parse(&preview.plan.to_string())
-            .map_err(|_| problem!("{} is damaged", file.display()))
+        let plan =
+            Plan::parse(&preview.plan).map_err(|_| problem!("{} is damaged", file.display()))?;
+        Ok((plan, preview.readings))
     }
 }

@@ -72,9 +72,11 @@ fn split(value: &Value, unknown: &Value, old: (&Value, &Value)) -> PartlyKnown {
         return PartlyKnown::untyped(value);
     }
     // A type is written as `["map", element]` or `["object", {name: type}]`, and likewise for the others.
-    let is_uniform = matches!(old_kind[0].as_str(), Some("list" | "map" | "set"));
+    let is_uniform = matches!(old_kind[0].as_str(), Some("list" | "map"));
     let inner = &old_kind[1];
     match unknown {
+        // Neither its order nor its size can be told.
+        _ if old_kind[0] == "set" => PartlyKnown::Unknown,
         Value::Array(marks) => {
             let item = |(index, marks): (usize, _)| {
                 let kind = if is_uniform { inner } else { &inner[index] };

@@ -135,6 +135,13 @@ pub struct Job {
     changes: Vec<(u64, BTreeSet<String>)>,
 }
 
+impl Job {
+    /// Present if its last plan, which is the one that is counted, has not been applied.
+    pub fn applied_in_earlier_round(&self) -> Option<Counts> {
+        self.applied.filter(|_| self.outcome != Some(Outcome::Applied))
+    }
+}
+
 pub enum Next {
     Start(JobId),
     /// It waits on these roots, whose plans tell what their outputs will be.

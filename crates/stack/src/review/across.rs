@@ -24,6 +24,7 @@ pub struct Finding {
 #[serde(rename_all = "snake_case")]
 enum Kind {
     DestroyedAndImported,
+    DestroyedAndMaybeImported,
     ImportedAndReplaced,
     DestroyedAndCreated,
     OwnedTwice,
@@ -144,6 +145,9 @@ impl<'a> Search<'a> {
             Fate::Dropped | Fate::Destroyed if importer().is_some() => {
                 Some((Kind::DestroyedAndImported, importer()))
             }
+            Fate::Dropped | Fate::Destroyed if self.may_be_imported_unseen(object) => {
+                Some((Kind::DestroyedAndMaybeImported, None))
+            }
             Fate::Dropped => {
                 let is_like =
                     |other: &&Object| other.fate == Fate::Created && other.looks_like(object);
@@ -184,6 +188,11 @@ impl Finding {
         match self.kind {
             Kind::DestroyedAndImported => {
                 format!("Refused: {from} would be destroyed, but is imported as {to}")
+            }
+            Kind::DestroyedAndMaybeImported => {
+                format!(
+                    "{from} is destroyed. A root that has no plan may import it, and if so the apply refuses that"
+                )
             }
             Kind::ImportedAndReplaced => {
                 format!("{from} is imported and then replaced, which destroys what is imported")

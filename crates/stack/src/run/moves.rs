@@ -3,7 +3,7 @@
 use super::Run;
 use crate::{
     graph::RootId,
-    jobs::JobId,
+    jobs::{JobId, Outcome},
     review::{Reviewed, across},
 };
 use std::collections::BTreeSet;
@@ -31,67 +31,62 @@ impl Run<'_> {
         if !self.options.applies() || !self.may_move_objects() {
             return Ok(first);
         }
-        for other in (0..self.jobs.all.len()).filter(|&other| other != id) {
-            let (root, types) = (
-                self.jobs.all[other].root,
-                across::imported_types(self.graph, self.jobs.all[other].root),
-            );
-            let is_leaving = |object: &&Object| {
-                (object.fate.destroys() || object.fate == Fate::Forgotten)
-                    && types.contains(object.kind.as_str())
-            };
-            let leaving = Vec::from_iter(planned.objects.iter().filter(is_leaving));
-            if leaving.is_empty()
-                || self.jobs.all[other].only_reads
-                || !self.may_import(other, &leaving)?
-            {
-                continue;
-            }
-            if self.jobs.can_go_first(self.graph, other, id) {
-                let is_done =
-                    self.jobs.all[other].outcome.as_ref().is_some_and(|outcome| outcome.is_done());
-                if self.jobs.put_first(other, id) && !is_done {
-                    first.insert(root);
+        for object in
+            planned.objects.iter().filter(|it| it.fate.destroys() || it.fate == Fate::Forgotten)
+        {
+            for other in self.possible_importers(id, object)? {
+                let (root, importer) = (self.jobs.all[other].root, self.label(other));
+                if self.jobs.can_go_first(self.graph, other, id) {
+                    let is_done =
+                        self.jobs.all[other].outcome.as_ref().is_some_and(Outcome::is_done);
+                    if self.jobs.put_first(other, id) && !is_done {
+                        first.insert(root);
+                    }
+                } else if object.fate.destroys()
+                    && !(self.is_shown_in_review(id) && self.is_shown_in_review(other))
+                {
+                    return Err(problem!(
+                        "its plan destroys {}, and {importer} imports objects of that type, but cannot be planned yet to tell which",
+                        object.address
+                    )
+                    .fix(format!("review both with plan -out, or remove the import blocks of {importer} that are done")));
                 }
-            } else if let Some(object) = leaving.iter().find(|object| object.fate.destroys())
-                && self.objects_of(other).is_none()
-                && !(self.is_shown_in_review(id) && self.is_shown_in_review(other))
-            {
-                let importer = self.label(other);
-                return Err(problem!(
-                    "its plan destroys {}, and {importer} imports objects of that type, but cannot be planned yet to tell which",
-                    object.address
-                )
-                .fix(format!("review both with plan -out, or remove the import blocks of {importer} that are done")));
             }
         }
         Ok(first)
     }
 
-    /// Whether `other` imports one of the objects that are leaving a root, or cannot tell. Fails if that
-    /// object is to be destroyed.
-    fn may_import(&mut self, other: JobId, leaving: &[&Object]) -> Result<bool> {
-        let Some(objects) = self.objects_of(other) else { return Ok(true) };
-        let mut imports = false;
-        for object in leaving {
-            let Some(taken) = across::import_of(object, &objects) else { continue };
-            if object.fate.destroys() {
-                return Err(across::refusal(
-                    &object.address,
-                    self.root_label(other),
-                    &taken.address,
-                ));
+    /// The job that is yet to import an object which leaves the job `id`. If none is known to have it, all that
+    /// cannot tell. Fails if the object is imported, but is to be destroyed.
+    fn possible_importers(&mut self, id: JobId, object: &Object) -> Result<Vec<JobId>> {
+        let mut unknown = Vec::new();
+        for other in (0..self.jobs.all.len()).filter(|&other| other != id) {
+            let job = &self.jobs.all[other];
+            if job.only_reads
+                || !across::imported_types(self.graph, job.root).contains(object.kind.as_str())
+            {
+                continue;
             }
-            imports |= taken.fate.imports();
+            let importer = self.root_label(other);
+            match self.objects_of(other).map(|objects| across::import_of(object, objects)) {
+                None => unknown.push(other),
+                Some(None) => {}
+                Some(Some(taken)) if object.fate.destroys() => {
+                    return Err(across::refusal(&object.address, importer, &taken.address));
+                }
+                Some(Some(taken)) => {
+                    return Ok(Vec::from_iter(taken.fate.imports().then_some(other)));
+                }
+            }
         }
-        Ok(imports)
+        Ok(unknown)
     }
 
     /// Those of its plan in this run. If it has none yet, it is asked to look ahead.
-    fn objects_of(&mut self, id: JobId) -> Option<Vec<Object>> {
+    fn objects_of(&mut self, id: JobId) -> Option<&[Object]> {
         let job = &self.jobs.all[id];
         if let Some(planned) = &job.planned {
-            return Some(planned.objects.clone());
+            return Some(&planned.objects);
         }
         let look_ahead = || {
             let executable = self.graph.roots[job.root].executable.as_ref()?;
@@ -100,7 +95,7 @@ impl Run<'_> {
                 _ => None,
             }
         };
-        self.objects_ahead.entry(id).or_insert_with(look_ahead).clone()
+        self.objects_ahead.entry(id).or_insert_with(look_ahead).as_deref()
     }
 
     /// Whether a review has its plan or its preview, and so has held that against the others.

@@ -12,10 +12,12 @@ mod changes;
 mod contents;
 mod invocations;
 mod json;
+mod readings;
 mod stored;
 mod types;
 mod values;
 
+pub use readings::Readings;
 pub use types::ResourceTypes;
 
 use super::Plan;

@@ -75,6 +75,7 @@ impl Summary {
             if self.mode != "apply" || root.status == RootStatus::Applied {
                 self.totals += root.shown().counts.unwrap_or_default();
             }
+            self.totals += job.applied_in_earlier_round().unwrap_or_default();
             self.roots.push(root);
         }
         self.roots.sort_by_key(|root| {
