@@ -33,6 +33,7 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Plans,
+    Previews,
     Checks,
     Modules,
     Runs,
@@ -67,6 +68,7 @@ pub fn run(toolbox: &Toolbox, options: &Options) -> Result<()> {
         let mut report = Report::default();
         match part {
             Part::Plans => plans::measure(&bench, &mut report),
+            Part::Previews => plans::previews::measure(&bench, &mut report),
             Part::Checks => checks::measure(&bench, &mut report),
             Part::Modules => checks::measure_large(&bench, &mut report),
             Part::Runs => runs::measure(&bench, &mut report),

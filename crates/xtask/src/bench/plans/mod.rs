@@ -1,5 +1,6 @@
 //! Plans and applies with the AWS provider on moto, beside Terragrunt and the native CLI.
 
+pub mod previews;
 mod roots;
 
 use super::{
@@ -80,7 +81,7 @@ fn compare(
 
 impl<'a> Contest<'a> {
     fn new(bench: &'a Bench, moto: &'a Moto) -> Result<Self> {
-        let ours = Site::new(bench, "terraform.discover(name = 'tf')\nuse_repo(terraform, 'tf')")?;
+        let ours = Site::new(bench, roots::DISCOVERY)?;
         let theirs = Site::new(bench, "")?;
         roots::write_units(bench, &ours)?;
         roots::write_units(bench, &theirs)?;

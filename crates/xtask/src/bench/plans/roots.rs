@@ -12,6 +12,12 @@ pub const LARGE: &str = "large";
 /// A root with three provider configurations.
 pub const REGIONS: &str = "regions";
 
+/// How many roots the chain has.
+pub const CHAIN_LENGTH: usize = 4;
+
+/// For MODULE.bazel. It gives each root its providers as `@tf//<directory>`.
+pub const DISCOVERY: &str = "terraform.discover(name = 'tf')\nuse_repo(terraform, 'tf')";
+
 const BACKEND: &str = "terraform {\n  backend \"local\" {}\n}\n";
 
 const PROVIDER: &str = r#"
@@ -61,6 +67,42 @@ resource "aws_ssm_parameter" "all" {
 }
 "#;
 
+/// A root of the chain. A new `local.upstream` and a new `var.round` each update the bucket and replace one
+/// resource, but only the first changes the output.
+const LINK: &str = r#"
+variable "round" {}
+resource "aws_s3_bucket" "assets" {
+  bucket = "NAME"
+  tags   = { round = var.round, upstream = local.upstream }
+}
+resource "terraform_data" "private" {
+  triggers_replace = var.round
+}
+resource "terraform_data" "exported" {
+  triggers_replace = local.upstream
+}
+output "id" {
+  value = terraform_data.exported.id
+}
+"#;
+
+const UPSTREAM_OF_FIRST_LINK: &str = r#"
+variable "release" {}
+locals {
+  upstream = var.release
+}
+"#;
+
+const UPSTREAM_OF_LATER_LINK: &str = r#"
+data "terraform_remote_state" "previous" {
+  backend = "local"
+  config  = { path = "../PREVIOUS/terraform.tfstate" }
+}
+locals {
+  upstream = data.terraform_remote_state.previous.outputs.id
+}
+"#;
+
 const UNIT_MODULE: &str = r#"
 variable "name" {}
 resource "aws_s3_bucket" "assets" {
@@ -94,14 +136,23 @@ pub fn write_units(bench: &Bench, site: &Site) -> Result<()> {
 /// All roots in `roots`, and a stack of the ten.
 pub fn write_ours(bench: &Bench, site: &Site) -> Result<()> {
     for root in stack_roots().chain([LARGE, REGIONS].map(String::from)) {
-        let dir = format!("roots/{root}");
-        write_root(bench, site, &dir, &resources(&root, "ours"))?;
-        site.write_build(&dir, &format!(
-            "terraform_module(name = 'module', srcs = ['main.tf'], deps = ['@tf//{dir}'])\nterraform_binary(name = 'run', root = ':module')"
-        ))?;
+        write_our_root(bench, site, &format!("roots/{root}"), &resources(&root, "ours"))?;
     }
-    let binaries: Vec<_> = stack_roots().map(|root| format!("//roots/{root}:run")).collect();
-    site.write_build("roots", &format!("terraform_stack(name = 'stack', binaries = {binaries:?})"))
+    write_stack(site, "roots", stack_roots())
+}
+
+/// A stack in `chain`, each of whose roots reads the state of the one before.
+pub fn write_chain(bench: &Bench, site: &Site) -> Result<()> {
+    for number in 0..CHAIN_LENGTH {
+        let upstream = match number {
+            0 => UPSTREAM_OF_FIRST_LINK.to_owned(),
+            _ => UPSTREAM_OF_LATER_LINK.replace("PREVIOUS", &link(number - 1)),
+        };
+        let root = link(number);
+        let resources = upstream + &LINK.replace("NAME", &bucket(&root, "ours"));
+        write_our_root(bench, site, &format!("chain/{root}"), &resources)?;
+    }
+    write_stack(site, "chain", (0..CHAIN_LENGTH).map(link))
 }
 
 /// The ten roots in `roots` for Terragrunt, and three in `native`.
@@ -125,6 +176,11 @@ fn stack_roots() -> impl Iterator<Item = String> {
     (0..COUNT).map(|number| format!("root{number}"))
 }
 
+/// The name of a root in the chain.
+pub fn link(number: usize) -> String {
+    format!("link{number}")
+}
+
 fn bucket(root: &str, owner: &str) -> String {
     format!("{owner}-{root}")
 }
@@ -140,6 +196,19 @@ fn resources(root: &str, owner: &str) -> String {
         _ => BUCKET.to_owned(),
     };
     text.replace("NAME", &bucket(root, owner))
+}
+
+/// `roots` are directories in `dir`.
+fn write_stack(site: &Site, dir: &str, roots: impl Iterator<Item = String>) -> Result<()> {
+    let binaries: Vec<_> = roots.map(|root| format!("//{dir}/{root}:run")).collect();
+    site.write_build(dir, &format!("terraform_stack(name = 'stack', binaries = {binaries:?})"))
+}
+
+fn write_our_root(bench: &Bench, site: &Site, dir: &str, resources: &str) -> Result<()> {
+    write_root(bench, site, dir, resources)?;
+    site.write_build(dir, &format!(
+        "terraform_module(name = 'module', srcs = ['main.tf'], deps = ['@tf//{dir}'])\nterraform_binary(name = 'run', root = ':module')"
+    ))
 }
 
 fn write_root(bench: &Bench, site: &Site, dir: &str, resources: &str) -> Result<()> {
