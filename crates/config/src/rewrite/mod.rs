@@ -217,6 +217,7 @@ impl Rewriter<'_> {
     fn guard_provider(&mut self, block: &Block, file: &mut EditedFile) {
         for code in block.body.expressions().iter().flat_map(Code::all_in) {
             if !reach::may_be_unknown(self.module, &self.replaced, code.mentions()) {
+                self.redirect_code(&code, file);
                 continue;
             }
             let call = format!("{GUARD_CALL}{}", self.result.stand_ins.len());
@@ -233,11 +234,13 @@ impl Rewriter<'_> {
     }
 
     fn redirect(&self, expr: &Expr, file: &mut EditedFile) {
-        for code in Code::all_in(expr) {
-            let text = self.redirected(&code);
-            if text != code.text {
-                file.replace(code.span.clone(), code.encode(&text));
-            }
+        Code::all_in(expr).iter().for_each(|code| self.redirect_code(code, file));
+    }
+
+    fn redirect_code(&self, code: &Code, file: &mut EditedFile) {
+        let text = self.redirected(code);
+        if text != code.text {
+            file.replace(code.span.clone(), code.encode(&text));
         }
     }
 
