@@ -21,7 +21,7 @@ use std::collections::BTreeSet;
 use tf_base::{
     Result,
     console::{self, Stream},
-    problem,
+    files, problem,
 };
 use tf_engine::{EXIT_HAS_CHANGES, EngineEnv};
 use tf_member::{Members, PipedInputs};
@@ -31,6 +31,11 @@ use tf_workspace::Launch;
 pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i32> {
     let takes_patterns = matches!(stack, Stack::Unlisted { .. });
     let Some(mut options) = Options::read(launch, takes_patterns)? else { return Ok(0) };
+    // An older summary must not pass for that of a run which stops before it has one.
+    options
+        .summary
+        .iter()
+        .try_for_each(|file| files::remove(&files::behind_links(&launch.caller.join(file))))?;
     let mut review =
         options.review.as_ref().map(|dir| Review::open(&launch.caller.join(dir))).transpose()?;
     if let Some(review) = &review {

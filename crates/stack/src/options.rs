@@ -198,7 +198,7 @@ impl Options {
             && !self.engine.refresh_only;
         if self.destroy_removed && (self.affected.is_none() || !is_ordinary_change) {
             return Err(problem!("-destroy-removed is only for a plan or an apply with -affected")
-                .fix("add -affected=<rev>, and leave out -destroy and -refresh-only. A review that was planned with it needs neither flag"));
+                .fix("give both flags, and neither -destroy nor -refresh-only. For a review, give them to its plan and not to its apply"));
         }
         let is_known_kind = |file: &&PathBuf| {
             file.extension().is_some_and(|ending| ending == "md" || ending == "json")

@@ -287,3 +287,31 @@ fn a_root_goes_with_its_hub_and_still_reads_local_state() {
     assert!(!context.read("app/terraform.tfstate").contains("null_resource"));
     assert_eq!(git(context, "ls-files --others --exclude-standard app net"), "");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_deleted_root_is_not_destroyed_if_another_imports_its_object_in_this_change_or_an_earlier_one()
+{
+    let context = &BazelContext::new("terraform");
+    for name in ["given", "keeper"] {
+        context.root(name, &main_of(name), "");
+    }
+    start(context, "");
+    let state: Value = serde_json::from_str(&context.remote.state("given").unwrap()).unwrap();
+    let id = &state["resources"][0]["instances"][0]["attributes"]["id"];
+    let import = format!(
+        "import {{\nto = terraform_data.taken\nid = {id}\n}}\nresource \"terraform_data\" \"taken\" {{}}\n"
+    );
+    context.write("keeper/main.tf", &(main_of("keeper") + &import));
+    commit_all(context);
+    git(context, "rm --quiet -r given");
+    stack(context, "plan -affected=main -destroy-removed -out=review")
+        .exits(1)
+        .says("which //keeper:run imports");
+    assert!(context.read("review/summary.md").contains("**1 deleted root still has resources.**"));
+    stack(context, "apply review").exits(1).says("//keeper:run applied");
+
+    git(context, "branch --force main");
+    stack(context, DESTROY).exits(1).says("which //keeper:run imports");
+    assert!(has_resources(context, "given"));
+}

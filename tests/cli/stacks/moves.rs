@@ -73,7 +73,13 @@ fn an_import_that_is_done_still_protects_its_object() {
     snapshot!(context, across_roots(context), @r"- `terraform_data.b` in `//new:run` imports what stays as `terraform_data.a` in `//a_old:run`, so two roots will own it");
     stack(context, "apply review").passes();
     build(context, "", &new);
-    stack(context, "apply -auto-approve -jobs=1").exits(1).says("which //new:run imports");
+    for line in [
+        "apply -auto-approve -jobs=1",
+        "apply -auto-approve -only=//a_old:run",
+        "plan -only=//a_old:run",
+    ] {
+        stack(context, line).exits(1).says("which //new:run imports");
+    }
     assert!(old_has_it(context));
 }
 
@@ -101,7 +107,7 @@ fn an_importer_that_cannot_be_planned_holds_up_only_what_no_other_root_imports()
     build(context, FORGET, &new);
     build_stack(context, &["a_old", "broken", "new"]);
     stack(context, "plan").exits(1).says(
-        "terraform_data.other in //a_old:run is destroyed. A root that has no plan may import it",
+        "terraform_data.other in //a_old:run is destroyed. A root that has no plan in this run may import it",
     );
     stack(context, "apply -auto-approve")
         .exits(1)

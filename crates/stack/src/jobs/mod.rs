@@ -16,6 +16,7 @@ use std::{
 };
 use tf_protocol::{
     member::{OutputNames, Outputs, Planned, StateVersion},
+    objects::Object,
     overview::Counts,
 };
 use tf_repo::Order;
@@ -153,6 +154,8 @@ pub enum Next {
 
 pub struct Jobs {
     pub all: Vec<Job>,
+    /// What roots with `import` blocks have told ahead of their turn, or from outside the run. `None` if one could not.
+    pub objects_ahead: BTreeMap<RootId, Option<Vec<Object>>>,
     goal: Goal,
     /// The job that plans each selected root.
     planning: BTreeMap<RootId, JobId>,
@@ -166,7 +169,14 @@ impl Jobs {
     pub fn new(graph: &Graph, selected: &BTreeSet<RootId>, goal: Goal) -> Self {
         let (repo, mut jobs) = (
             &graph.repo,
-            Self { all: Vec::new(), goal, planning: BTreeMap::new(), clock: 0, round: 1 },
+            Self {
+                all: Vec::new(),
+                objects_ahead: BTreeMap::new(),
+                goal,
+                planning: BTreeMap::new(),
+                clock: 0,
+                round: 1,
+            },
         );
         let reading =
             |root, is_asked_for| Job { root, only_reads: true, is_asked_for, ..Job::default() };

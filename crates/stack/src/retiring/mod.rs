@@ -81,6 +81,7 @@ fn build(
         ids.insert(label.clone(), id);
     }
     describing::find_states(members, setting, graph)?;
+    describing::build_importers(members, setting, graph)?;
     Ok(ids)
 }
 

@@ -46,6 +46,12 @@ pub fn imported_types(graph: &Graph, root: RootId) -> BTreeSet<&str> {
     targets.iter().filter_map(|address| address.rsplit('.').nth(1)).collect()
 }
 
+/// The roots that the run does not plan, and that import objects of this one's type.
+pub fn outside_importers(graph: &Graph, jobs: &Jobs, object: &Object) -> Vec<RootId> {
+    let outside = graph.repo.ids().filter(|&root| jobs.of_root(root).is_none());
+    outside.filter(|&root| imported_types(graph, root).contains(object.kind.as_str())).collect()
+}
+
 /// The resource among `others` that imports the same object, or has done so before.
 pub fn import_of<'a>(object: &Object, others: &'a [Object]) -> Option<&'a Object> {
     let is_import = |other: &&Object| other.fate.imports() || other.fate == Fate::ImportedBefore;
@@ -54,7 +60,7 @@ pub fn import_of<'a>(object: &Object, others: &'a [Object]) -> Option<&'a Object
 
 pub fn refusal(address: &str, importer: &Label, imported_as: &str) -> Problem {
     problem!("its plan destroys {address}, which {importer} imports as {imported_as}").fix(
-        "to hand the object over, replace its block with a removed block that has lifecycle { destroy = false }",
+        "to hand the object over, replace its block with a removed block that has lifecycle { destroy = false }. Delete a whole root only once that is applied",
     )
 }
 
@@ -173,6 +179,10 @@ impl<'a> Search<'a> {
     }
 
     fn may_be_imported_unseen(&self, object: &Object) -> bool {
+        let has_not_told = |root| !matches!(self.jobs.objects_ahead.get(&root), Some(Some(_)));
+        if outside_importers(self.graph, self.jobs, object).into_iter().any(has_not_told) {
+            return true;
+        }
         let mut unplanned =
             self.jobs.all.iter().filter(|job| !job.only_reads && job.planned.is_none());
         unplanned.any(|job| imported_types(self.graph, job.root).contains(object.kind.as_str()))
@@ -190,9 +200,7 @@ impl Finding {
                 format!("Refused: {from} would be destroyed, but is imported as {to}")
             }
             Kind::DestroyedAndMaybeImported => {
-                format!(
-                    "{from} is destroyed. A root that has no plan may import it, and if so the apply refuses that"
-                )
+                format!("{from} is destroyed. A root that has no plan in this run may import it")
             }
             Kind::ImportedAndReplaced => {
                 format!("{from} is imported and then replaced, which destroys what is imported")
@@ -209,9 +217,7 @@ impl Finding {
                 format!("{from} is forgotten, and no root of this run imports it")
             }
             Kind::ForgottenAndMaybeImported => {
-                format!(
-                    "{from} is forgotten. A root that has no plan may import it, and so goes first if it can"
-                )
+                format!("{from} is forgotten. A root that has no plan in this run may import it")
             }
             Kind::MovedWithImporterLast => {
                 format!(

@@ -29,8 +29,13 @@ impl Review {
         selected: &BTreeSet<RootId>,
         options: &Options,
     ) -> Result<()> {
+        // Such a root is not built, since nothing is done with it.
+        let is_refused_removal =
+            |root: &Root| root.removed_at.is_some() && self.of(&root.label) == Reviewed::Failed;
         let roots = selected.iter().map(|&id| &graph.roots[id]);
-        let roots = Vec::from_iter(roots.filter(|root| !self.is_applied(&root.label)));
+        let roots = Vec::from_iter(
+            roots.filter(|root| !self.is_applied(&root.label) && !is_refused_removal(root)),
+        );
         let mut problems = Vec::new();
         for (label, differences) in self.compare(members, &roots, options)? {
             if self.of(label) != Reviewed::Failed {

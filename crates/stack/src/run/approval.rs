@@ -34,6 +34,8 @@ impl Run<'_> {
                 awaited,
                 "its plan is dropped, because it has turned out to depend on",
             );
+        } else if let Err(problem) = self.check_outside_importers(&planned) {
+            self.reject(id, Outcome::Failed, &problem);
         } else if !self.options.applies() {
             self.show_unshown(id);
         } else if self.is_stopping {

@@ -32,10 +32,7 @@ use tf_base::{
     problem, random,
 };
 use tf_member::{Answer, Members};
-use tf_protocol::{
-    member::{self, Planned, Report, StateAddress, Task},
-    objects::Object,
-};
+use tf_protocol::member::{self, Planned, Report, StateAddress, Task};
 use tf_stage::new_run_id;
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -52,8 +49,6 @@ struct Run<'a> {
     review: Option<&'a mut Review>,
     /// What a review has approved for the roots that are planned anew.
     covers: Covers,
-    /// What the roots with `import` blocks have told ahead of their turn. `None` if one could not.
-    objects_ahead: BTreeMap<JobId, Option<Vec<Object>>>,
     states: Vec<Option<StateAddress>>,
     running: BTreeMap<JobId, Running>,
     /// The jobs whose plans await an answer. The first is being asked about.
@@ -171,7 +166,6 @@ impl<'a> Run<'a> {
             jobs: Jobs::new(graph, selected, goal),
             review: None,
             covers: Covers::new(),
-            objects_ahead: BTreeMap::new(),
             states: graph.states(),
             running: BTreeMap::new(),
             asking: VecDeque::new(),

@@ -68,7 +68,10 @@ impl Run<'_> {
                 continue;
             }
             let importer = self.root_label(other);
-            match self.objects_of(other).map(|objects| across::import_of(object, objects)) {
+            match self
+                .objects_of(self.jobs.all[other].root)
+                .map(|objects| across::import_of(object, objects))
+            {
                 None => unknown.push(other),
                 Some(None) => {}
                 Some(Some(taken)) if object.fate.destroys() => {
@@ -82,20 +85,43 @@ impl Run<'_> {
         Ok(unknown)
     }
 
-    /// Those of its plan in this run. If it has none yet, it is asked to look ahead.
-    fn objects_of(&mut self, id: JobId) -> Option<&[Object]> {
-        let job = &self.jobs.all[id];
-        if let Some(planned) = &job.planned {
+    /// Fails if the plan destroys what a root outside the run imports, as it may have done in an earlier change.
+    pub(super) fn check_outside_importers(&mut self, planned: &Planned) -> Result<()> {
+        if self.options.destroys() {
+            return Ok(());
+        }
+        let graph = self.graph;
+        for object in planned.objects.iter().filter(|object| object.fate.destroys()) {
+            for root in across::outside_importers(graph, &self.jobs, object) {
+                if let Some(taken) =
+                    self.objects_of(root).and_then(|all| across::import_of(object, all))
+                {
+                    return Err(across::refusal(
+                        &object.address,
+                        &graph.roots[root].label,
+                        &taken.address,
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Those of its plan in this run. If it has none, it is asked to look ahead.
+    fn objects_of(&mut self, root: RootId) -> Option<&[Object]> {
+        if let Some(planned) =
+            self.jobs.of_root(root).and_then(|id| self.jobs.all[id].planned.as_ref())
+        {
             return Some(&planned.objects);
         }
         let look_ahead = || {
-            let executable = self.graph.roots[job.root].executable.as_ref()?;
+            let executable = self.graph.roots[root].executable.as_ref()?;
             match self.members.ask(&[executable], |_| Task::FindObjects).ok()?.pop()?.result {
                 Ok(Some(Report::Objects(objects))) => Some(objects),
                 _ => None,
             }
         };
-        self.objects_ahead.entry(id).or_insert_with(look_ahead).as_deref()
+        self.jobs.objects_ahead.entry(root).or_insert_with(look_ahead).as_deref()
     }
 
     /// Whether a review has its plan or its preview, and so has held that against the others.

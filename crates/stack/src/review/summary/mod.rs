@@ -78,10 +78,24 @@ impl Summary {
             self.totals += job.applied_in_earlier_round().unwrap_or_default();
             self.roots.push(root);
         }
+        self.note_what_became_of_removed_roots();
         self.roots.sort_by_key(|root| {
             (root.shown().counts.is_none_or(|counts| counts.destroyed == 0), root.status)
         });
         Ok(())
+    }
+
+    fn note_what_became_of_removed_roots(&mut self) {
+        let status_of = |orphan: &Orphan| {
+            self.roots.iter().find(|root| root.label == orphan.label).map(|root| root.status)
+        };
+        self.orphaned.retain(|orphan| {
+            !orphan.is_being_destroyed || status_of(orphan) != Some(RootStatus::Applied)
+        });
+        for orphan in &mut self.orphaned {
+            orphan.is_being_destroyed &=
+                matches!(status_of(orphan), Some(RootStatus::Changes | RootStatus::NoChanges));
+        }
     }
 
     pub fn note_missing_roots(&mut self) {
