@@ -237,6 +237,8 @@ fn a_root_that_has_no_target_is_not_passed_over_in_silence() {
     snapshot!(context, context.read("summary.md"), @"
     ## Plan
 
+    Commit `[ID]`.
+
     ### Not planned
 
     - `fresh` has changed, but has no target. Run `generate`

@@ -76,6 +76,8 @@ fn deleted_roots_are_destroyed_in_order_and_only_when_asked() {
 
     **2 deleted roots still have resources.**
 
+    Commit `[ID]`, with uncommitted edits.
+
     ### Left without a root
 
     - `//db:run` is removed. Its state at `http address=[URL]/state/db` still has resources. Destroy them with a stack's `-destroy-removed`, or move the state to another root

@@ -51,8 +51,7 @@ fn a_change_is_planned_reviewed_and_applied() {
     git(context, &format!("remote add origin {}", origin.display()));
     commit_all(context);
 
-    runner.merge().exits(2).says("//app:terraform needs approval").says("//dns:terraform applied");
-    runner.merge().passes().says("//app:terraform applied").says("//dns:terraform no changes");
+    runner.merge().passes().says("this plan is within the review").says("//app:terraform applied");
     runner.job("drift", "drift").passes();
     assert!(context.read("drift.md").contains("**No changes.** Roots: 3 unchanged."));
 

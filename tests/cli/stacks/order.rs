@@ -149,10 +149,17 @@ fn a_plan_waits_for_outputs_that_are_about_to_change(context: &CliContext) {
     stack(context, "plan -out=plans -detailed-exitcode")
         .exits(2)
         .says("//db:run waiting on //net:run")
-        .never_says("db(");
+        .says("\"db(net())\" -> (known after apply)");
     assert_eq!(
         files_below(&context.path("plans")),
-        ["dns/run.tfplan", "net/run.tfplan", "review.json", "summary.json", "summary.md"]
+        [
+            "db/run.preview",
+            "dns/run.tfplan",
+            "net/run.tfplan",
+            "review.json",
+            "summary.json",
+            "summary.md"
+        ]
     );
     stack(context, "apply -auto-approve")
         .passes()

@@ -9,16 +9,19 @@ use support::{Outcome, Terminal, files_below, fixture::*};
 with_both_engines!(
     a_retry_does_not_undo_the_work_of_another_job,
     a_reader_is_refused_once_its_writer_has_moved_on,
-    reviewed_plans_are_applied_and_a_waiting_root_needs_its_own_approval,
+    reviewed_plans_are_applied_and_a_root_with_no_preview_needs_its_own_approval,
     nothing_is_applied_if_any_root_differs_from_its_plan,
     a_second_run_goes_on_after_a_failure,
     a_plan_that_has_gone_stale_is_not_made_again,
     evidence_says_what_was_applied_and_by_whom
 );
 
-fn reviewed_plans_are_applied_and_a_waiting_root_needs_its_own_approval(context: &CliContext) {
+fn reviewed_plans_are_applied_and_a_root_with_no_preview_needs_its_own_approval(
+    context: &CliContext,
+) {
     root(context, "net", &[]);
     root(context, "app", &["net"]);
+    append(context, "app", "resource \"terraform_data\" \"b\" { count = var.net == \"\" ? 1 : 0 }");
     root(context, "dns", &[]);
     context.declare("//dns:run", binary(&[]).after("//net:run"));
     build_stack(context, &["app", "dns", "net"]);
