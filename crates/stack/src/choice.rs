@@ -215,6 +215,12 @@ fn among_all(
     let mut choice = Choice { graph, selected, analysis, is_whole };
     let setting = Setting { options, bazel: &bazel, survey: &survey, stack: None };
     retiring::add_to(&mut choice, members, &setting, review)?;
+    if matches!(options.command, Command::Plan | Command::Apply)
+        && !options.destroys()
+        && !choice.selected.is_empty()
+    {
+        unlisted::build_importers(members, &bazel, &mut choice.graph)?;
+    }
     Ok(choice)
 }
 

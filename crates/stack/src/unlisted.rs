@@ -47,6 +47,24 @@ pub fn build_to_describe(
     build_with(members, [&builder, &apart], graph, &asked)
 }
 
+/// Builds the other roots that have `import` blocks. A run asks them which objects they import, before it
+/// destroys one of the same type.
+pub fn build_importers(members: &mut Members, bazel: &Bazel, graph: &mut Graph) -> Result<()> {
+    let mut labels = BTreeSet::new();
+    for (root, known) in graph.roots.iter().zip(graph.repo.roots()) {
+        let is_untried =
+            root.executable.is_none() && root.fault.is_none() && root.removed_at.is_none();
+        if is_untried && !known.description.import_targets.is_empty() {
+            labels.insert(root.label.clone());
+        }
+    }
+    for (label, executable) in build_apart(members, bazel, &labels)? {
+        let id = graph.repo.id(&label);
+        graph.roots[id].executable = Some(executable);
+    }
+    Ok(())
+}
+
 /// Gives an executable for each of these binaries that can be built. The graph does not learn of them.
 pub fn build_apart(
     members: &mut Members,

@@ -315,5 +315,26 @@ fn a_deleted_root_is_not_destroyed_if_another_imports_its_object_in_this_change_
 
     git(context, "branch --force main");
     stack(context, DESTROY).exits(1).says("which //keeper:run imports");
+    // The same holds if only the block is dropped.
+    git(context, "reset --quiet --hard");
+    context.write("given/main.tf", &main_of("given").replace(&resource("given"), ""));
+    stack(context, "apply -affected=main -auto-approve")
+        .exits(1)
+        .says("which //keeper:run imports");
     assert!(has_resources(context, "given"));
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_file_that_a_destroy_writes_is_kept_even_if_the_checkout_has_no_place_for_it() {
+    let context = &BazelContext::new("terraform");
+    let backup = "resource \"terraform_data\" \"db\" {\nprovisioner \"local-exec\" {\nwhen = destroy\ncommand = \"echo rows > backup\"\n}\n}\n";
+    context.root("old", &(main_of("old") + backup), "");
+    context.root("other", &main_of("other"), "");
+    start(context, "");
+    git(context, "rm --quiet -r old");
+    context.write("old", "A file has taken the directory's name.");
+    let outcome = stack(context, DESTROY);
+    let kept = outcome.says("//old:run destroyed").after("fix: take it from ");
+    assert_eq!(fs_err::read_to_string(format!("{kept}/old/backup")).unwrap(), "rows\n");
 }

@@ -113,6 +113,13 @@ fn an_importer_that_cannot_be_planned_holds_up_only_what_no_other_root_imports()
         .exits(1)
         .says("//a_old:run skipped because of //broken:run");
 
+    stack(context, "apply -auto-approve -only=//a_old:run")
+        .exits(1)
+        .says("but cannot be planned to tell which");
+    stack(context, "apply -only=//a_old:run")
+        .exits(1)
+        .says("Take care: this plan destroys terraform_data.other");
+
     build(context, &format!("{FORGET}resource \"terraform_data\" \"other\" {{}}"), &new);
     build_stack(context, &["a_old", "broken", "new"]);
     stack(context, "apply -auto-approve").exits(1).says("//a_old:run applied");

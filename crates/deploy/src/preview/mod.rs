@@ -63,7 +63,8 @@ impl Deployment<'_> {
             }
             self.read_details(&mut made, true)?;
 
-            // Only the engine could tell these addresses, and it has read what is there now.
+            // A read whose address we could not work out may have reached the old state of a changing root.
+            // The plan tells that address, so the next plan can give that read the forecast.
             let mut is_true = true;
             for (name, source) in made.details.iter().flat_map(|plan| plan.named_reads()) {
                 let writer = writer_of(inputs, &model.locate_read(source.clone())?);

@@ -6,7 +6,7 @@
 use super::changes::Changes;
 use std::path::{Path, PathBuf};
 use tf_address::path;
-use tf_base::{Result, console, files, os};
+use tf_base::{Result, console, files, os, random};
 use tf_workspace::{Bazel, FileChange};
 
 /// The base's files can be read for as long as this lives.
@@ -39,6 +39,13 @@ impl BaseCopy {
             tree,
             _turn: turn,
         })
+    }
+
+    /// Moves the copy to where no later command removes it, and gives its new top.
+    pub fn keep_aside(&self) -> Result<PathBuf> {
+        let kept = self.tree.with_file_name(format!("kept-{}", random::hex(8)?));
+        fs_err::rename(&self.tree, &kept)?;
+        Ok(kept.join(self.top.strip_prefix(&self.tree)?))
     }
 
     /// The second Bazel, which the caller must shut down. `own` is the one for the user's `workspace`.

@@ -1,4 +1,4 @@
-//! Gets to know the other roots that might have the state of a removed root, or one of its objects.
+//! Asks the roots whose state address their files do not tell. Any of them might have the state of a removed root.
 
 use super::Setting;
 use crate::{
@@ -40,24 +40,6 @@ pub fn find_states(members: &mut Members, setting: &Setting, graph: &mut Graph) 
             }
         }
         graph.repo.update(descriptions);
-    }
-    Ok(())
-}
-
-/// Only a root that is built can tell the run which objects it imports, and so keep them from being destroyed.
-pub fn build_importers(members: &mut Members, setting: &Setting, graph: &mut Graph) -> Result<()> {
-    let roots = graph.roots.iter().zip(graph.repo.roots()).filter(|(root, known)| {
-        root.executable.is_none()
-            && root.fault.is_none()
-            && !known.description.import_targets.is_empty()
-    });
-    let labels = roots
-        .filter(|(root, _)| root.removed_at.is_none())
-        .map(|(root, _)| root.label.clone())
-        .collect();
-    for (label, executable) in unlisted::build_apart(members, setting.bazel, &labels)? {
-        let id = graph.repo.id(&label);
-        graph.roots[id].executable = Some(executable);
     }
     Ok(())
 }

@@ -81,7 +81,6 @@ fn build(
         ids.insert(label.clone(), id);
     }
     describing::find_states(members, setting, graph)?;
-    describing::build_importers(members, setting, graph)?;
     Ok(ids)
 }
 

@@ -166,7 +166,12 @@ impl Drop for OldCheckout {
     fn drop(&mut self) {
         self.second_bazel.shut_down();
         if let Err(problem) = self.deliver_written_files() {
-            console::warn(problem.context("a file that a removed root has written may be lost"));
+            let problem = problem
+                .context("not all that a removed root has written could be put into the checkout");
+            console::error(&match self.copy.keep_aside() {
+                Ok(kept) => problem.fix(format!("take it from {}", kept.display())),
+                Err(cause) => problem.and(cause),
+            });
         }
         // This fails for one that is no longer empty.
         for dir in self.restored_dirs.iter().rev() {

@@ -52,6 +52,12 @@ pub fn outside_importers(graph: &Graph, jobs: &Jobs, object: &Object) -> Vec<Roo
     outside.filter(|&root| imported_types(graph, root).contains(object.kind.as_str())).collect()
 }
 
+/// One of those that has not told which objects it imports.
+pub fn silent_importer(graph: &Graph, jobs: &Jobs, object: &Object) -> Option<RootId> {
+    let has_told = |root: &RootId| matches!(jobs.objects_ahead.get(root), Some(Some(_)));
+    outside_importers(graph, jobs, object).into_iter().find(|root| !has_told(root))
+}
+
 /// The resource among `others` that imports the same object, or has done so before.
 pub fn import_of<'a>(object: &Object, others: &'a [Object]) -> Option<&'a Object> {
     let is_import = |other: &&Object| other.fate.imports() || other.fate == Fate::ImportedBefore;
@@ -179,8 +185,7 @@ impl<'a> Search<'a> {
     }
 
     fn may_be_imported_unseen(&self, object: &Object) -> bool {
-        let has_not_told = |root| !matches!(self.jobs.objects_ahead.get(&root), Some(Some(_)));
-        if outside_importers(self.graph, self.jobs, object).into_iter().any(has_not_told) {
+        if silent_importer(self.graph, self.jobs, object).is_some() {
             return true;
         }
         let mut unplanned =

@@ -34,7 +34,7 @@ impl Run<'_> {
                 awaited,
                 "its plan is dropped, because it has turned out to depend on",
             );
-        } else if let Err(problem) = self.check_outside_importers(&planned) {
+        } else if let Err(problem) = self.check_outside_importers(id, &planned) {
             self.reject(id, Outcome::Failed, &problem);
         } else if !self.options.applies() {
             self.show_unshown(id);
@@ -180,7 +180,8 @@ impl Run<'_> {
         } else if planned.has_empty_state {
             question += &format!("  This state is empty. {}\n", table::IF_STATE_IS_EMPTY);
         }
-        for warning in &self.graph.roots[job.root].warnings {
+        let doubt = self.doubt_about_importers(&planned);
+        for warning in self.graph.roots[job.root].warnings.iter().chain(&doubt) {
             question += &format!("  Take care: {warning}.\n");
         }
         if planned.is_made_again {

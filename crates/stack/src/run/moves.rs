@@ -86,7 +86,8 @@ impl Run<'_> {
     }
 
     /// Fails if the plan destroys what a root outside the run imports, as it may have done in an earlier change.
-    pub(super) fn check_outside_importers(&mut self, planned: &Planned) -> Result<()> {
+    /// If such a root cannot tell, a person has to approve the plan.
+    pub(super) fn check_outside_importers(&mut self, id: JobId, planned: &Planned) -> Result<()> {
         if self.options.destroys() {
             return Ok(());
         }
@@ -104,7 +105,28 @@ impl Run<'_> {
                 }
             }
         }
-        Ok(())
+        let is_unseen = self.options.auto_approve && !self.is_shown_in_review(id);
+        match self.doubt_about_importers(planned).filter(|_| is_unseen) {
+            Some(doubt) => Err(problem!("nothing is applied, because {doubt}").fix(
+                "approve it without -auto-approve or in a review, or remove that root's import blocks if they are done",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Present if the plan destroys something, and a root outside the run could not tell whether it imports that.
+    pub(super) fn doubt_about_importers(&self, planned: &Planned) -> Option<String> {
+        let mut destroyed = planned
+            .objects
+            .iter()
+            .filter(|object| object.fate.destroys() && !self.options.destroys());
+        destroyed.find_map(|object| {
+            let importer = &self.graph.roots[across::silent_importer(self.graph, &self.jobs, object)?].label;
+            Some(format!(
+                "this plan destroys {}, and {importer} imports objects of that type, but cannot be planned to tell which",
+                object.address
+            ))
+        })
     }
 
     /// Those of its plan in this run. If it has none, it is asked to look ahead.
