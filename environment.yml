@@ -26,6 +26,10 @@ variables:
   # The manual runs it as a check of the user's own.
   TRIVY: trivy=0.70.0
   ACTIONLINT: actionlint=1.7.12
+  # It must open what we seal.
+  AGE: age=1.3.1
+  # The manual runs it for a root's secrets.
+  SOPS: go-sops=3.13.1
   # Plays AWS. The other two packages are what its server needs.
   MOTO: moto=5.1.22 flask flask-cors
   # For the slow case that applies real resources to moto.

@@ -23,6 +23,7 @@ def _binary_rule(engine):
             "inputs_from": fields["settings"]["inputs_from"],
             "label": label,
             "reads": ctx.attr.reads,
+            "wave": ctx.attr.wave,
         })
         upstreams = [output[OutputInfo].binary for output in ctx.attr.inputs_from.values()] + [binary[BinaryInfo] for binary in ctx.attr.after + ctx.attr.dependencies]
         sources = ctx.runfiles([subject.manifest] + settings_files(ctx), transitive_files = ctx.attr.root[0][ModuleTreeInfo].files)
@@ -41,6 +42,7 @@ def _binary_rule(engine):
         attrs = CUT_SCHEMAS_ATTR | ENGINE_VERSION_ATTR | ENVIRONMENT_ATTRS | SETTINGS_ATTRS | {
             "reads": attr.string_list(doc = "The binaries of all the states that its reads can mean, where their addresses cannot be worked out. A stack runs them first, and fails a plan that reads another root's."),
             "root": module_attr(engine, "The module to run.", mandatory = True),
+            "wave": attr.int(doc = "A stack applies it only once all roots of lower waves in that run have succeeded, and destroys it before them."),
             "writes": attr.string_list(doc = "Patterns, from the module's directory, of files that the root writes itself. A run does not ask for them to be declared."),
         },
         executable = True,

@@ -18,6 +18,7 @@ SETTINGS_ATTRS = {
     "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
     "dependencies": attr.label_list(doc = "For a Terragrunt unit, the binaries whose outputs it reads. It implies `after`."),
+    "env_from": attr.label(doc = "An executable that gets `plan` or `apply`, and prints a JSON object of variables for this root alone.", allow_files = True, executable = True, cfg = "target"),
     "inputs": attr.string_dict(doc = "Values for the root's variables, of any type that JSON has."),
     "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`."),
     "local_var_files": attr.string_list(doc = "Variable files by their paths in the workspace. They are read when it runs, never built or cached, and beat `var_files`."),

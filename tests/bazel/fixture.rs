@@ -210,7 +210,7 @@ fn declare_with_the_fixture(context: &CliContext) {
     let module = module.dep("//child:module").dep("//vendor:module").dep("@deps");
     context.root("app", &context.read("app/main.tf"), module);
     let binary = Binary::new(":module").writes("out/*").reads(":run").engine_version(version);
-    context.declare("//app:everything", settings(environment(binary)));
+    context.declare("//app:everything", settings(environment(binary.wave(2))));
     let validate = ValidateTest::new(":module").engine_version(version);
     context.declare("//app:validate", environment(validate).env_inherit("B"));
     let test = NativeTest::new(":module").test_directory("e2e").engine_version(version);

@@ -9,6 +9,7 @@ mod graph;
 mod jobs;
 mod new_state;
 mod options;
+mod pending;
 mod preflight;
 mod retiring;
 mod review;

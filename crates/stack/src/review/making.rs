@@ -80,6 +80,7 @@ pub fn finish(
         refresh: options.engine.refresh,
         refresh_only: options.engine.refresh_only,
         has_variable_files: !options.var_file.is_empty(),
+        pending: summary.pending.clone(),
         roots,
     };
     store::finish(dir, &record)

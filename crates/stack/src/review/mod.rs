@@ -87,6 +87,10 @@ impl Review {
         Ok(())
     }
 
+    pub fn pending(&self) -> Option<&crate::pending::Planned> {
+        self.store.record.pending.as_ref()
+    }
+
     pub fn labels(&self) -> BTreeSet<Label> {
         self.store.record.roots.keys().cloned().collect()
     }

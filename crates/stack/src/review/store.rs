@@ -36,6 +36,9 @@ pub struct Record {
     pub refresh: Option<bool>,
     pub refresh_only: bool,
     pub has_variable_files: bool,
+    /// Present if it was planned with `-pending`. Applying it records this commit as applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending: Option<crate::pending::Planned>,
     pub roots: BTreeMap<Label, RootRecord>,
 }
 

@@ -257,6 +257,7 @@ mod tests {
 
     fn markdown_of(roots: Vec<RootSummary>) -> String {
         Summary {
+            pending: None,
             format: 1,
             mode: "plan",
             commit: None,

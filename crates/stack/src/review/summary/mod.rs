@@ -42,6 +42,8 @@ pub struct Summary {
     orphaned: Vec<Orphan>,
     /// With `-affected`, the directories that have changed and look like roots, but have no binary.
     without_target: Vec<String>,
+    #[serde(skip)]
+    pub pending: Option<crate::pending::Planned>,
 }
 
 impl Summary {
@@ -62,6 +64,7 @@ impl Summary {
             totals: Counts::default(),
             roots: Vec::new(),
             orphaned,
+            pending: None,
             without_target: analysis
                 .map(|analysis| analysis.without_target.clone())
                 .unwrap_or_default(),
