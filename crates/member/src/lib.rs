@@ -5,6 +5,8 @@ mod members;
 mod outputs;
 mod piped_inputs;
 
+pub mod applying;
+
 pub use members::{Answer, Members, cause_of_death, reports, tell};
 pub use outputs::exposure;
 pub use piped_inputs::PipedInputs;

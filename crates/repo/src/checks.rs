@@ -81,6 +81,32 @@ impl Repository {
         unknown.map(problem).collect()
     }
 
+    /// One problem for each dependency on a later wave, of the `concerned` roots and of all upstream of them.
+    pub fn edges_against_waves(&self, concerned: &BTreeSet<RootId>) -> Vec<Problem> {
+        let (mut seen, mut pending) =
+            (concerned.clone(), Vec::from_iter(concerned.iter().copied()));
+        let mut problems = Vec::new();
+        while let Some(id) = pending.pop() {
+            for upstream in self.upstreams(id) {
+                problems.extend(self.edge_against_waves(id, upstream));
+                if seen.insert(upstream) {
+                    pending.push(upstream);
+                }
+            }
+        }
+        problems
+    }
+
+    /// Present if `id` must not depend on `upstream`.
+    pub fn edge_against_waves(&self, id: RootId, upstream: RootId) -> Option<Problem> {
+        let (label, other) = (self.label(id), self.label(upstream));
+        let (wave, later) = (self.wave(id), self.wave(upstream));
+        (later > wave).then(|| {
+            problem!("{label} is in wave {wave}, but depends on {other}, which is in wave {later}")
+                .fix(format!("give {label} wave = {later}, or {other} wave = {wave}"))
+        })
+    }
+
     fn only_writer(&self, reader: RootId, read: &StateRead) -> Option<RootId> {
         match (&read.state, &self.roots()[reader].upstreams.reads[..]) {
             (Ok(state), _) => match self.owners(state) {

@@ -189,6 +189,7 @@ fn upstreams(targets: &Targets, binary: &Rule) -> Upstreams {
         dependencies: binaries("dependencies"),
         inputs_from,
         reads: binaries("reads"),
+        wave: binary.attributes.get("wave").and_then(|wave| wave["intValue"].as_i64()).unwrap_or(0),
     }
 }
 

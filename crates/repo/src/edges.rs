@@ -61,7 +61,8 @@ impl Reads {
             unmatched.into_iter().for_each(|read| reads.doubt(repository, read));
         }
         reads.known.remove(&reader);
-        reads.possible.remove(&reader);
+        // A plan that does read a later wave is refused.
+        reads.possible.retain(|&id| id != reader && repository.wave(id) <= repository.wave(reader));
         reads
     }
 

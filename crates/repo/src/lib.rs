@@ -32,7 +32,7 @@ pub use inputs::Inputs;
 pub use order::Order;
 pub use query::{ReleaseFiles, those_that_do_not_exist};
 pub use reader::{Reader, RootFiles};
-pub use repository::{Repository, Root, RootId, TakenOutput, Upstreams};
+pub use repository::{Repository, Root, RootId, TakenOutput, Upstreams, Wave};
 pub use survey::{Subject, Survey};
 pub use targets::{Rule, Target, Targets};
 pub use toolchains::OwnToolchains;

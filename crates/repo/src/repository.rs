@@ -9,6 +9,8 @@ use tf_protocol::member::{Description, StateAddress};
 /// A position in [`Repository::roots`].
 pub type RootId = usize;
 
+pub type Wave = i64;
+
 #[derive(Clone)]
 pub struct Root {
     pub label: Label,
@@ -16,7 +18,7 @@ pub struct Root {
     pub description: Description,
 }
 
-/// The other binaries that a binary's attributes name.
+/// What a binary's attributes say of the roots that come before it.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Upstreams {
@@ -27,6 +29,8 @@ pub struct Upstreams {
     pub inputs_from: BTreeMap<String, TakenOutput>,
     /// All the roots whose states its unknown reads can mean. Unlike the others, these may form a cycle.
     pub reads: Vec<Label>,
+    /// The roots of lower waves are applied first, although it does not depend on them.
+    pub wave: Wave,
 }
 
 #[derive(Clone, Deserialize)]
@@ -147,6 +151,10 @@ impl Repository {
     /// The roots that keep their state there. More than one is a mistake.
     pub fn owners(&self, state: &StateAddress) -> &[RootId] {
         self.owners.get(&state.identity).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn wave(&self, id: RootId) -> Wave {
+        self.roots[id].upstreams.wave
     }
 
     pub fn reads(&self, id: RootId) -> &Reads {

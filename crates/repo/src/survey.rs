@@ -3,7 +3,7 @@
 use crate::{Declared, Reader, ReleaseFiles, Repository, Root, RootFiles, Targets, Universe};
 use std::{path::Path, rc::Rc};
 use tf_base::Result;
-use tf_config::Tree;
+use tf_config::{DiskTree, Tree};
 use tf_protocol::member::VariableFile;
 use tf_workspace::Bazel;
 
@@ -36,7 +36,7 @@ impl Subject<'_> {
 }
 
 impl Survey {
-    pub fn take(subject: &Subject, tree: Rc<dyn Tree>) -> Result<Self> {
+    pub fn take(subject: &Subject) -> Result<Self> {
         let mut targets = Targets::query(subject.bazel, subject.universe, subject.releases)?;
         let declare = |targets: &Targets| {
             Vec::from_iter(targets.binaries().map(|label| Declared::read(targets, label)))
@@ -46,7 +46,7 @@ impl Survey {
         if targets.build(subject.bazel, &generated)? {
             roots = declare(&targets);
         }
-        let reader = subject.reader(tree, &targets);
+        let reader = subject.reader(Rc::new(DiskTree(subject.workspace.to_owned())), &targets);
         let files = roots.iter().map(|root| reader.read(root)).collect();
         Ok(Self { targets, reader, roots, files })
     }

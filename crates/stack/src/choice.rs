@@ -4,17 +4,17 @@ use crate::{
     affected::{self, Analysis},
     graph::{Graph, ListedRoot, RootId, require_matches},
     options::{Command, Options},
+    pending::{self, Planned},
     retiring::{self, Setting},
     review::Review,
-    unlisted,
+    unlisted, waves,
 };
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
 use tf_base::{Label, Result, console, problem};
-use tf_config::DiskTree;
 use tf_engine::EngineEnv;
 use tf_member::Members;
 use tf_protocol::member::Description;
-use tf_repo::{Reader, ReleaseFiles, Repository, Subject, Survey, Universe, Upstreams};
+use tf_repo::{Reader, ReleaseFiles, Repository, Subject, Survey, Targets, Universe, Upstreams};
 use tf_workspace::Bazel;
 
 pub enum Stack {
@@ -31,8 +31,10 @@ pub enum Stack {
 pub struct Choice {
     pub graph: Graph,
     pub selected: BTreeSet<RootId>,
-    /// Present with `-affected`.
+    /// Present with `-affected` or `-pending`.
     pub analysis: Option<Analysis>,
+    /// Present with `-pending`, and for a review that was planned with it.
+    pub pending: Option<Planned>,
     /// False if a package that cannot be loaded may hide a root that was asked for.
     pub is_whole: bool,
 }
@@ -54,14 +56,22 @@ pub fn choose(
             problem!("-only={pattern} matches no root of the review").fix("see its summary")
         );
     }
-    match stack {
+    let mut choice = match stack {
         Stack::Listed { label, roots } => {
-            among_listed(members, label, roots, options, review, releases)
+            among_listed(members, label, roots, options, review, releases)?
         }
         Stack::Unlisted { fetch_scope } => {
-            among_all(members, fetch_scope, options, review, releases)
+            among_all(members, fetch_scope, options, review, releases)?
         }
+    };
+    if let (Some(planned), Some(analysis)) = (&mut choice.pending, &choice.analysis) {
+        planned.note_gone(&analysis.orphaned);
     }
+    if let Some(review) = review {
+        choice.pending = review.pending().cloned();
+    }
+    waves::keep_chosen(&mut choice, options, review)?;
+    Ok(choice)
 }
 
 /// The roots of a review that the working tree should have.
@@ -111,46 +121,57 @@ fn among_listed(
         is_whole: analysis.as_ref().is_none_or(|analysis| analysis.is_whole),
         graph,
         analysis,
+        pending: None,
     };
     let has_removed =
         review.is_some_and(|review| !retiring::removed_in(review, options).is_empty());
-    if options.affected.is_none() && !has_removed {
+    if !options.runs_only_changed() && !has_removed {
         check_only(options, &listed, None)?;
         return Ok(choice_of(Graph::of_listed(roots, None), &wanted, None));
     }
 
     let bazel = Bazel::find(members.launch, options.bazel.as_deref())?;
-    let (analysis, survey) =
-        look_around(members, &bazel, &Universe::Stack(label.clone()), options, releases)?;
+    let universe = Universe::Stack(label.clone());
+    let Surroundings { survey, analysis, pending } =
+        look_around(members, &bazel, &universe, options, releases, |_| wanted.clone())?;
     check_only(options, &listed, analysis.as_ref())?;
     if let Some(analysis) = &analysis {
         wanted.retain(|label| analysis.affected.contains_key(label));
     }
     let graph = Graph::of_listed(roots, Some(&repository_around(&wanted, &survey)));
-    let mut choice = choice_of(graph, &wanted, analysis);
+    let mut choice = Choice { pending, ..choice_of(graph, &wanted, analysis) };
     let setting = Setting { options, bazel: &bazel, survey: &survey, stack: Some(label) };
     retiring::add_to(&mut choice, members, &setting, review)?;
     Ok(choice)
 }
 
-/// Finds all roots of the working tree, and with `-affected` compares them with the base.
+struct Surroundings {
+    survey: Survey,
+    analysis: Option<Analysis>,
+    pending: Option<Planned>,
+}
+
+/// Finds all roots of the working tree, and compares them with what `-affected` or `-pending` names.
+/// `wanted` gives those that would run without either flag.
 fn look_around(
     members: &Members,
     bazel: &Bazel,
     universe: &Universe,
     options: &Options,
     releases: &ReleaseFiles,
-) -> Result<(Option<Analysis>, Survey)> {
+    wanted: impl Fn(&Targets) -> BTreeSet<Label>,
+) -> Result<Surroundings> {
     let workspace = &members.launch.require_workspace()?;
     let variable_files = &members.variable_files;
     let subject = Subject { bazel, workspace, universe, releases, variable_files };
-    match &options.affected {
-        Some(revision) => {
-            let (analysis, survey) = affected::analyse(&subject, revision)?;
-            Ok((Some(analysis), survey))
-        }
-        None => Ok((None, Survey::take(&subject, Rc::new(DiskTree(workspace.clone())))?)),
+    if let Some(revision) = &options.affected {
+        let (analysis, survey) = affected::analyse(&subject, revision)?;
+        return Ok(Surroundings { survey, analysis: Some(analysis), pending: None });
     }
+    let survey = Survey::take(&subject)?;
+    let found = options.pending.then(|| pending::find(&subject, &survey, &wanted(&survey.targets)));
+    let (analysis, pending) = found.transpose()?.unzip();
+    Ok(Surroundings { survey, analysis, pending })
 }
 
 fn among_all(
@@ -166,7 +187,13 @@ fn among_all(
         Some(labels) => Universe::Patterns(labels.iter().map(Label::to_string).collect()),
         None => Universe::patterns(&options.patterns),
     };
-    let (analysis, survey) = look_around(members, &bazel, &universe, options, releases)?;
+    let named = |targets: &Targets| {
+        let manual = targets.manual.iter().filter(|label| is_named(options, label));
+        let all = targets.asked_for.iter().chain(manual);
+        all.filter(|label| options.includes(label)).cloned().collect()
+    };
+    let Surroundings { survey, analysis, pending } =
+        look_around(members, &bazel, &universe, options, releases, named)?;
 
     let targets = &survey.targets;
     let mut is_whole = analysis.as_ref().is_none_or(|analysis| analysis.is_whole);
@@ -212,7 +239,7 @@ fn among_all(
     } else {
         unlisted::build(members, &bazel, &mut graph, &selected)?;
     }
-    let mut choice = Choice { graph, selected, analysis, is_whole };
+    let mut choice = Choice { graph, selected, analysis, pending, is_whole };
     let setting = Setting { options, bazel: &bazel, survey: &survey, stack: None };
     retiring::add_to(&mut choice, members, &setting, review)?;
     if matches!(options.command, Command::Plan | Command::Apply)

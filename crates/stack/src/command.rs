@@ -5,8 +5,10 @@ use crate::{
     choice::{self, Choice, Stack},
     destroying, diagram,
     graph::{Graph, RootId},
+    jobs::Jobs,
     new_state,
     options::{Command, Options},
+    pending::Recording,
     preflight,
     review::{
         Review, across,
@@ -15,7 +17,7 @@ use crate::{
         store,
         summary::Summary,
     },
-    run, table,
+    run, table, waiting,
 };
 use std::collections::BTreeSet;
 use tf_base::{
@@ -31,6 +33,9 @@ use tf_workspace::Launch;
 pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i32> {
     let takes_patterns = matches!(stack, Stack::Unlisted { .. });
     let Some(mut options) = Options::read(launch, takes_patterns)? else { return Ok(0) };
+    if options.command == Command::Wait {
+        return waiting::wait(launch, options.timeout);
+    }
     // An older summary must not pass for that of a run which stops before it has one.
     options
         .summary
@@ -54,7 +59,7 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
     let variable_files = options.read_variable_files(&launch.caller)?;
     let mut members = Members { env, variable_files, ..Members::of(launch) };
 
-    let Choice { mut graph, mut selected, analysis, is_whole } =
+    let Choice { mut graph, mut selected, analysis, pending, is_whole } =
         choice::choose(&mut members, stack, &options, review.as_ref(), releases)?;
     if options.command == Command::Check {
         preflight::check_offline(&members, &mut graph, &selected)?;
@@ -84,15 +89,18 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
     if let Some(dir) = &out {
         selected.iter().try_for_each(|&id| store::remove_plan(dir, &graph.roots[id].label))?;
     }
-    let bases = match prepare(
-        &members,
-        &mut graph,
-        &mut selected,
-        &options,
-        review.as_ref(),
-        analysis.as_ref(),
-    ) {
-        Ok(bases) => bases,
+    let chosen = selected.clone();
+    let prepared =
+        prepare(&members, &mut graph, &mut selected, &options, review.as_ref(), analysis.as_ref());
+    let prepared = prepared.and_then(|bases| {
+        let recorded = pending.clone().filter(|_| options.applies());
+        let start =
+            |planned| Recording::start(&launch.require_workspace()?, planned, &graph, &selected);
+        Ok((bases, recorded.map(start).transpose()?))
+    });
+    summary.pending = pending;
+    let (bases, mut recording) = match prepared {
+        Ok(prepared) => prepared,
         Err(problem) => {
             run::record_that_none_started(&members, &graph, &selected, &options);
             summary.write_failure(&launch.caller, &options, &problem)?;
@@ -105,7 +113,16 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
         (_, Some(approved)) => approved.carry_over(&members, &graph, &selected, &options)?,
         _ => Covers::new(),
     };
-    let mut jobs = run::all(&members, &graph, &selected, &options, review.as_mut(), covers)?;
+    let mut jobs = run::all(
+        &members,
+        &graph,
+        &selected,
+        &options,
+        review.as_mut(),
+        covers,
+        recording.as_mut(),
+    )?;
+    let recorded = recording.map_or(Ok(()), |recording| recording.finish(&graph, &jobs, &chosen));
     if options.command != Command::Output && !options.destroys() {
         summary.across_roots = across::find(&graph, &jobs);
     }
@@ -125,19 +142,27 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
         console::print(table::table(&graph, &jobs));
     }
     summary.add_roots(&graph, &jobs, out.as_deref())?;
+    match &recorded {
+        Ok(()) => summary.exit_code = exit_code(&jobs, analysis.as_ref(), is_whole, &options),
+        Err(problem) => summary.note_failure(problem),
+    }
     summary.write(&launch.caller, &options)?;
     if let Some(dir) = &out {
         making::finish(&members, &graph, &jobs, &summary, bases, dir, &options)?;
     }
+    recorded.map(|()| summary.exit_code)
+}
+
+fn exit_code(jobs: &Jobs, analysis: Option<&Analysis>, is_whole: bool, options: &Options) -> i32 {
     if !is_whole {
-        return Ok(1);
+        return 1;
     }
     let abandons =
         analysis.iter().flat_map(|analysis| &analysis.orphaned).any(Orphan::is_abandoned);
-    Ok(match table::exit_code(&jobs, options.detailed_exitcode) {
+    match table::exit_code(jobs, options.detailed_exitcode) {
         0 if abandons && options.detailed_exitcode => EXIT_HAS_CHANGES,
         code => code,
-    })
+    }
 }
 
 /// All that is checked before any root starts. With `-out`, it gives what each root is planned from.

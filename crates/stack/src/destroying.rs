@@ -5,12 +5,13 @@ use crate::{
     preflight,
 };
 use std::collections::{BTreeMap, BTreeSet};
-use tf_base::{Result, console, problem};
+use tf_base::{Problem, Result, console, problem};
 use tf_member::Members;
 use tf_protocol::member::{Report, StateRead, Task};
 
 pub fn prepare(members: &Members, graph: &mut Graph, selected: &BTreeSet<RootId>) -> Result<()> {
     add_reads_in_states(members, graph, selected)?;
+    Problem::check(graph.repo.edges_against_waves(selected))?;
     // Each of these goes before all that it may read, and holds them up if it fails.
     preflight::tell_of_doubts(graph, selected.iter().copied());
     name_remaining_readers(graph, selected);

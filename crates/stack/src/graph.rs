@@ -8,7 +8,7 @@ use tf_protocol::{
     RunfilesKey,
     member::{Description, StateAddress},
 };
-use tf_repo::{Repository, Upstreams};
+use tf_repo::{Repository, Upstreams, Wave};
 
 pub use tf_repo::RootId;
 
@@ -37,6 +37,8 @@ pub struct Root {
     pub removed_at: Option<String>,
     /// The roots that must end before it, besides those that the repository tells of. They form no cycle with those.
     pub goes_after: BTreeSet<RootId>,
+    /// That of its binary, except that a removed root may have to wait for a later one.
+    pub wave: Wave,
 }
 
 /// What a `terraform_stack` says of one of its roots, or of an upstream of those.
@@ -64,7 +66,11 @@ pub fn require_matches(patterns: &[String], roots: &BTreeSet<Label>) -> Result<(
 impl Graph {
     /// None of its roots has been built.
     pub fn new(repo: Repository) -> Self {
-        let root = |root: &tf_repo::Root| Root { label: root.label.clone(), ..Root::default() };
+        let root = |root: &tf_repo::Root| Root {
+            label: root.label.clone(),
+            wave: root.upstreams.wave,
+            ..Root::default()
+        };
         Self { roots: repo.roots().iter().map(root).collect(), repo, old_checkout: None }
     }
 

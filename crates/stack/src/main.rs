@@ -17,6 +17,8 @@ mod run;
 mod screen;
 mod table;
 mod unlisted;
+mod waiting;
+mod waves;
 
 use choice::Stack;
 use graph::{Graph, ListedRoot};

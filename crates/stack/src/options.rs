@@ -4,9 +4,11 @@ use std::{
     io::IsTerminal,
     num::NonZero,
     path::{Path, PathBuf},
+    time::Duration,
 };
 use tf_base::{Label, Problem, Result, files, problem};
 use tf_protocol::member::VariableFile;
+use tf_repo::Wave;
 use tf_workspace::Launch;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -23,6 +25,8 @@ pub enum Command {
     Graph,
     /// Fail if roots share a state, or if one reads an output that is not declared. It needs no credentials
     Check,
+    /// Wait until the applies have ended that a killed stack has started in this checkout
+    Wait,
 }
 
 /// Runs the roots of a stack in order. Flags may have one dash.
@@ -39,6 +43,15 @@ pub struct Options {
     /// Run only the roots that differ from the merge base with this revision, and those downstream
     #[arg(long, value_name = "REV")]
     pub affected: Option<String>,
+    /// Run only the roots that differ from what was last applied, and have apply record that in the git remote
+    #[arg(long)]
+    pub pending: bool,
+    /// Run only the roots of this wave
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub wave: Option<Wave>,
+    /// Interrupt a root that runs for longer than this, such as 30m. For wait, how long to wait
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub timeout: Option<Duration>,
     /// The Bazel to call [default: $BAZEL_REAL, else bazel or bazelisk on PATH]
     #[arg(long, value_name = "PATH")]
     pub bazel: Option<PathBuf>,
@@ -61,7 +74,7 @@ pub struct Options {
     /// Make plan show what destroy would do
     #[arg(long)]
     pub destroy: bool,
-    /// With -affected, also destroy the roots that the change deletes
+    /// With -affected or -pending, also destroy the roots that the change deletes
     #[arg(long)]
     pub destroy_removed: bool,
     /// Make plan save each plan as DIR/<package>/<name>.tfplan, with summary.md and summary.json
@@ -101,6 +114,11 @@ pub struct EngineFlags {
     no_color: bool,
 }
 
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().filter(|parsed| parsed.is_positive());
+    parsed.map(|parsed| parsed.unsigned_abs()).ok_or("it is no duration such as 90s, 30m or 1h30m")
+}
+
 /// The parser would take a pattern such as `-//legacy/...` for a flag. No label holds this character.
 const EXCLUSION_MARK: char = '\u{1}';
 
@@ -136,7 +154,7 @@ impl Options {
                         "give a flag that concerns one root to that root's own binary, and set variables with -var-file or TF_VAR_<name>. -help lists the stack's flags"
                     }
                     _ => {
-                        "a stack takes plan, apply, destroy, output, graph or check, and the flags that -help lists"
+                        "a stack takes plan, apply, destroy, output, graph, check or wait, and the flags that -help lists"
                     }
                 };
                 Err(Problem::new(cause).fix(remedy))
@@ -196,10 +214,11 @@ impl Options {
         let is_ordinary_change = matches!(self.command, Command::Plan | Command::Apply)
             && !self.destroy
             && !self.engine.refresh_only;
-        if self.destroy_removed && (self.affected.is_none() || !is_ordinary_change) {
-            return Err(problem!("-destroy-removed is only for a plan or an apply with -affected")
+        if self.destroy_removed && (!self.runs_only_changed() || !is_ordinary_change) {
+            return Err(problem!("-destroy-removed is only for a plan or an apply with -affected or -pending")
                 .fix("give both flags, and neither -destroy nor -refresh-only. For a review, give them to its plan and not to its apply"));
         }
+        self.check_pending()?;
         let is_known_kind = |file: &&PathBuf| {
             file.extension().is_some_and(|ending| ending == "md" || ending == "json")
         };
@@ -208,20 +227,19 @@ impl Options {
                 .fix("end the name in .md or .json"));
         }
         let EngineFlags { refresh, refresh_only, .. } = &self.engine;
-        if self.review.is_some() && (self.affected.is_some() || refresh.is_some() || *refresh_only)
+        if self.review.is_some() && (self.runs_only_changed() || refresh.is_some() || *refresh_only)
         {
             return Err(problem!(
                 "saved plans have settled which roots run, and what is refreshed"
             )
-            .fix("give -affected, -refresh and -refresh-only to plan"));
+            .fix("give -affected, -pending, -refresh and -refresh-only to plan"));
         }
         if self.approved.is_some() && (self.review.is_some() || self.auto_approve || *refresh_only)
         {
             return Err(problem!("-approved cannot go with a directory of plans, -auto-approve or -refresh-only")
                 .fix("give apply either -approved=<dir> or <dir>. To apply more than a review covers, leave -approved out"));
         }
-        if self.review.is_none()
-            && self.approved.is_none()
+        if !self.may_leave_unapproved()
             && self.applies()
             && !self.auto_approve
             && self.input == Some(false)
@@ -231,6 +249,30 @@ impl Options {
             );
         }
         Ok(())
+    }
+
+    fn check_pending(&self) -> Result<()> {
+        if !self.pending {
+            return Ok(());
+        }
+        if self.affected.is_some() || self.destroys() || self.engine.refresh_only {
+            return Err(problem!("-pending cannot go with -affected, -refresh-only or a destroy")
+                .fix("leave one of them out"));
+        }
+        if !self.var_file.is_empty() {
+            return Err(problem!("-pending cannot go with -var-file, because no commit tells what such a file has held")
+                .fix("name the file in the binaries' var_files, or in a tf_binary directive"));
+        }
+        Ok(())
+    }
+
+    pub fn runs_only_changed(&self) -> bool {
+        self.affected.is_some() || self.pending
+    }
+
+    /// Whether an apply does what needs no further approval, and leaves the rest if nobody can be asked.
+    pub fn may_leave_unapproved(&self) -> bool {
+        self.review.is_some() || self.approved.is_some() || self.pending
     }
 
     pub fn name(&self) -> String {

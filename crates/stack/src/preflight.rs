@@ -164,6 +164,7 @@ fn faults(graph: &Graph, selected: &BTreeSet<RootId>) -> Vec<Problem> {
         }
     }
     problems.extend(repo.shared_states(&graph.states(), selected));
+    problems.extend(repo.edges_against_waves(selected));
     problems
 }
 

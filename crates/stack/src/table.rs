@@ -37,6 +37,7 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
         Outcome::LeavesState => "state left behind",
         Outcome::Failed => "failed",
         Outcome::Interrupted => "interrupted",
+        Outcome::TimedOut => "timed out",
         Outcome::NotStarted => "not started",
     }
     .to_owned()
@@ -52,7 +53,7 @@ pub fn verdict(graph: &Graph, outcome: &Outcome) -> Verdict {
         | Outcome::Unsettled
         | Outcome::Stale
         | Outcome::LeavesState => Status::NotApplied,
-        Outcome::Interrupted => Status::Interrupted,
+        Outcome::Interrupted | Outcome::TimedOut => Status::Interrupted,
         Outcome::SharesState | Outcome::Failed => Status::Error,
         _ => Status::Skipped,
     };

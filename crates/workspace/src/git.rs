@@ -88,6 +88,11 @@ impl Git {
         self.text_if_any(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])
     }
 
+    /// Whether `later` is `earlier`, or was made on top of it. The clone must have both.
+    pub fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        Ok(self.text_if_any(&["merge-base", "--is-ancestor", earlier, later])?.is_some())
+    }
+
     /// The commit at which the checkout has left `revision`.
     pub fn merge_base(&self, revision: &str) -> Result<String> {
         let is_shallow = || {
@@ -291,13 +296,13 @@ impl Git {
         Ok(names.iter().map(|name| name.trim_end_matches('/').to_owned()).collect())
     }
 
-    fn text(&self, arguments: &[&str]) -> Result<String> {
+    pub(crate) fn text(&self, arguments: &[&str]) -> Result<String> {
         let stdout = stdout_of(&mut self.command(arguments))?;
         Ok(String::from_utf8_lossy(&stdout).trim_end_matches('\n').to_owned())
     }
 
     /// For a command that says "there is none" with the exit code 1.
-    fn text_if_any(&self, arguments: &[&str]) -> Result<Option<String>> {
+    pub(crate) fn text_if_any(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = output_of(&mut self.command(arguments))?;
         match output.status.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),
@@ -306,7 +311,7 @@ impl Git {
         }
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         // Each of these would write into `.git`, or run a program of the user's.
         let hooks = format!("core.hooksPath={}", os::NULL_DEVICE);
@@ -344,7 +349,7 @@ fn output_of(command: &mut Command) -> Result<Output> {
     command.output().context("cannot start git").fix("install it")
 }
 
-fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
+pub(crate) fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
     let output = output_of(command)?;
     if output.status.success() { Ok(output.stdout) } else { Err(failure_of(&output)) }
 }

@@ -1,4 +1,4 @@
-//! Turns each signal into exactly one interrupt of the engine. One interrupt makes it save and
+//! Turns the first signal, and each Ctrl-C, into one interrupt of the engine. One makes it save and
 //! unlock state; a second makes it abort.
 //!
 //! The engine stays in our process group, so that prompts, `/dev/tty` and job control work as they
@@ -94,11 +94,11 @@ impl Supervisor {
         if killed_by.is_some() {
             *witness = Witness::start();
         }
-        // A closing terminal hangs up more than once, and never means "abort".
-        let is_repeated_hangup =
-            self.interrupted && received.iter().all(|&signal| signal == SIGHUP);
+        // Only a second Ctrl-C means "abort". A closing terminal hangs up more than once, and a CI system
+        // follows its SIGINT with a SIGTERM.
+        let is_same_interrupt = self.interrupted && !received.contains(&SIGINT);
         self.interrupted = true;
-        !matches!(killed_by, Some(SIGINT | SIGTERM)) && !is_repeated_hangup
+        !matches!(killed_by, Some(SIGINT | SIGTERM)) && !is_same_interrupt
     }
 }
 

@@ -34,6 +34,10 @@ fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> 
         return Err(problem!("no task came"));
     };
     launch.adopt_runfiles_of(&origin);
+    let _lock = match &task {
+        Task::Change(change) => change.applying_lock.as_deref().and_then(tf_member::applying::hold),
+        _ => None,
+    };
     let mut root = Root::open(&launch, root_request, Purpose::Run)?;
     root.variable_files.extend_from_slice(&variable_files);
     if uses_checkout {

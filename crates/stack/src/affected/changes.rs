@@ -34,11 +34,10 @@ pub struct Changes {
     pub left_out: Vec<String>,
 }
 
-/// The workspace, as it is or as it was at the base.
+/// The workspace as it was at the base.
 #[derive(Clone)]
 struct Snapshot {
     changes: Rc<Changes>,
-    is_base: bool,
 }
 
 impl Changes {
@@ -71,12 +70,8 @@ impl Changes {
         Ok(Self { git, base, workspace, files, ways, may_hold_files, submodules, left_out })
     }
 
-    pub fn working_tree(self: &Rc<Self>) -> Rc<dyn Tree> {
-        Rc::new(Snapshot { changes: self.clone(), is_base: false })
-    }
-
     pub fn base_tree(self: &Rc<Self>) -> Rc<dyn Tree> {
-        Rc::new(Snapshot { changes: self.clone(), is_base: true })
+        Rc::new(Snapshot { changes: self.clone() })
     }
 
     /// `file` counts from the top of the workspace.
@@ -271,24 +266,22 @@ impl Snapshot {
 impl Tree for Snapshot {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
         let mut names = BTreeSet::from_iter(self.disk().list(dir)?);
-        if self.is_base {
-            let (files, dir) = (&self.changes.files, path::child(&self.changes.git.workspace, dir));
-            for (name, change) in
-                path::entries_below(files, &dir).filter(|(name, _)| !name.contains('/'))
-            {
-                if *change == FileChange::Added {
-                    names.remove(name)
-                } else {
-                    names.insert(name.to_owned())
-                };
-            }
+        let (files, dir) = (&self.changes.files, path::child(&self.changes.git.workspace, dir));
+        for (name, change) in
+            path::entries_below(files, &dir).filter(|(name, _)| !name.contains('/'))
+        {
+            if *change == FileChange::Added {
+                names.remove(name)
+            } else {
+                names.insert(name.to_owned())
+            };
         }
         Ok(names.into_iter().collect())
     }
 
     fn read(&self, file: &str) -> io::Result<Vec<u8>> {
         let Changes { git, base, ways, .. } = &*self.changes;
-        match ways.get(&path::child(&git.workspace, file)).filter(|_| self.is_base) {
+        match ways.get(&path::child(&git.workspace, file)) {
             Some(changed) => {
                 git.read(base, changed).map_err(|problem| io::Error::other(problem.text()))
             }
@@ -301,11 +294,10 @@ impl Tree for Snapshot {
     }
 
     fn files(&self) -> Option<Rc<dyn tf_config::Files>> {
-        if self.is_base { Some(Rc::new(self.clone())) } else { self.disk().files() }
+        Some(Rc::new(self.clone()))
     }
 }
 
-/// Only for the base.
 impl tf_config::Files for Snapshot {
     fn entry(&self, path: &str) -> io::Result<tf_config::Entry> {
         use tf_config::Entry;

@@ -42,6 +42,7 @@ use tf_workspace::{Bazel, Launch};
 /// Of what `-json` prints.
 const FORMAT: u32 = 1;
 
+#[derive(Default)]
 pub struct Analysis {
     base: String,
     /// Each with its reasons.
@@ -142,12 +143,18 @@ pub fn note_manual<'a>(labels: impl Iterator<Item = &'a Label>) {
     }
 }
 
-/// Also warns of all that it could not find out.
+/// Compares the working tree with the commit at which it has left `revision`.
 pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> {
+    let changes = Changes::since(subject.workspace, revision)?;
+    let survey = Survey::take(subject)?;
+    Ok((compare(subject, &survey, changes)?, survey))
+}
+
+/// Also warns of all that it could not find out.
+pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<Analysis> {
     let Subject { bazel, workspace, universe, .. } = *subject;
-    let changes = Rc::new(Changes::since(workspace, revision)?);
-    let survey = Survey::take(subject, changes.working_tree())?;
-    let Survey { targets: now, reader, roots, files } = &survey;
+    let changes = Rc::new(changes);
+    let Survey { targets: now, reader, roots, files } = survey;
     let repo = survey.repository();
     let base = base::targets(subject, &changes, now)?;
     let then = base.as_ref().map(|base| &base.targets);
@@ -200,7 +207,7 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
         removal: None,
     };
     if universe.is_everything() {
-        analysis.without_target = dirs_without_target(&changes, &survey);
+        analysis.without_target = dirs_without_target(&changes, survey);
         for dir in &analysis.without_target {
             console::warn(
                 problem!("{dir} has changed and looks like a root, but has no target")
@@ -237,11 +244,11 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
             manual: then.manual.clone(),
             before: Repository::new(then.binaries().map(old_root).collect(), !then.may_lack_roots),
             affected: analysis.affected.keys().cloned().collect(),
-            without_target: dirs_without_target(&changes, &survey),
+            without_target: dirs_without_target(&changes, survey),
         });
     }
     analysis.affected.retain(|label, _| now.asked_for.contains(label));
-    Ok((analysis, survey))
+    Ok(analysis)
 }
 
 /// Whether each pattern that finds nothing now has found something at the base, and so is no typo.
@@ -269,8 +276,28 @@ fn dirs_without_target(changes: &Changes, survey: &Survey) -> Vec<String> {
 }
 
 impl Analysis {
+    /// Present if the root is affected, whether or not it is tagged `manual`.
+    pub fn reasons(&self, label: &Label) -> Option<&Vec<String>> {
+        self.affected.get(label).or(self.manual.get(label))
+    }
+
+    /// Does nothing if it has that one already.
+    pub fn add_orphan(&mut self, orphan: Orphan) {
+        if !self.orphaned.iter().any(|it| it.label == orphan.label && it.state == orphan.state) {
+            self.orphaned.push(orphan);
+        }
+    }
+
+    /// The same for a state that the root `label` may have left.
+    pub fn add_left_state(&mut self, label: &Label, state: LeftState) {
+        let known = self.left_states.entry(label.clone()).or_default();
+        if !known.iter().any(|it| it.root == state.root && it.address == state.address) {
+            known.push(state);
+        }
+    }
+
     /// Adds the roots that depend on an affected one.
-    fn add_downstream(&mut self, repo: &Repository) {
+    pub fn add_downstream(&mut self, repo: &Repository) {
         let changed = self.affected.keys().map(|label| repo.id(label)).collect();
         for (id, reasons) in repo.downstream(&changed) {
             self.affected.insert(repo.label(id).clone(), reasons);

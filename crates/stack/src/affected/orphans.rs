@@ -133,6 +133,21 @@ fn why_read(repo: &Repository, read: &StateRead, left: &LeftAddresses) -> Option
 }
 
 impl Orphan {
+    /// For a removed root whose configuration cannot be had, and `why` not.
+    pub fn unknown(label: &Label, why: &str) -> Self {
+        Self {
+            label: label.clone(),
+            is_removed: true,
+            state: Some(format!("an unknown address ({why})")),
+            new_state: None,
+            taken_over_by: None,
+            resources: None,
+            is_being_destroyed: false,
+            access: None,
+            declared_resources: true,
+        }
+    }
+
     /// Whether its root is deleted, and may leave resources that nothing manages or destroys.
     pub fn is_abandoned(&self) -> bool {
         self.is_removed

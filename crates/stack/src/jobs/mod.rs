@@ -6,6 +6,7 @@ mod previews;
 mod reads;
 #[cfg(test)]
 mod tests;
+mod waves;
 
 pub use outputs::UsedOutputs;
 
@@ -63,6 +64,8 @@ pub enum Outcome {
     LeavesState,
     Failed,
     Interrupted,
+    /// It was interrupted because of `-timeout`.
+    TimedOut,
     NotStarted,
 }
 
@@ -70,6 +73,11 @@ impl Outcome {
     /// Whether the root is as its configuration says, given what it has read.
     pub fn is_done(&self) -> bool {
         matches!(self, Self::Unchanged | Self::Applied | Self::AppliedBefore)
+    }
+
+    /// Whether an apply has left the root for a later run, although nothing has failed.
+    fn is_put_off(&self) -> bool {
+        matches!(self, Self::Left | Self::Unsettled | Self::Waiting(_))
     }
 
     pub fn is_failure(&self) -> bool {
@@ -83,6 +91,7 @@ impl Outcome {
                 | Self::LeavesState
                 | Self::Failed
                 | Self::Interrupted
+                | Self::TimedOut
                 | Self::NotStarted
         )
     }
@@ -116,6 +125,8 @@ pub struct Job {
     pub attempts: usize,
     /// What earlier attempts have applied.
     pub applied: Option<Counts>,
+    /// How many waves of this run go before its own. It is 0 for all, unless they are applied.
+    waves_before: usize,
     /// The outcome that it keeps, unless a state that it reads turns out to have changed.
     earlier: Option<Outcome>,
     /// The jobs that give its inputs, by their root.
@@ -163,6 +174,8 @@ pub struct Jobs {
     clock: u64,
     /// Above 1 while roots are planned again, because a state that they read has changed after they did.
     round: usize,
+    /// How many waves are over. The jobs of the next one may start.
+    waves_over: usize,
 }
 
 impl Jobs {
@@ -176,6 +189,7 @@ impl Jobs {
                 planning: BTreeMap::new(),
                 clock: 0,
                 round: 1,
+                waves_over: 0,
             },
         );
         let reading =
@@ -261,8 +275,10 @@ impl Jobs {
     }
 
     fn pending(&self) -> impl Iterator<Item = JobId> {
-        (0..self.all.len())
-            .filter(|&id| !self.all[id].has_started && self.all[id].outcome.is_none())
+        (0..self.all.len()).filter(|&id| {
+            let job = &self.all[id];
+            !job.has_started && job.outcome.is_none() && job.waves_before <= self.waves_over
+        })
     }
 
     fn has_ended(&self, id: JobId) -> bool {
@@ -277,6 +293,7 @@ impl Jobs {
     fn obstacle(&self, graph: &Graph, id: JobId) -> Option<Outcome> {
         let job = &self.all[id];
         let others = job.needs.iter().chain(&job.needs_in_cycle).map(|&need| &self.all[need]);
+        let others = others.chain(self.in_earlier_waves(job));
         let ended = Vec::from_iter(others.filter_map(|need| Some((need, need.outcome.as_ref()?))));
         match ended.iter().find(|(need, outcome)| self.stops(job, need, outcome)) {
             Some((_, Outcome::Skipped(cause))) => return Some(Outcome::Skipped(*cause)),
@@ -286,12 +303,8 @@ impl Jobs {
         let mut awaited = self.awaited(graph, job);
         if matches!(self.goal, Goal::Apply | Goal::Destroy) {
             // A root that is left for later holds up all that come after it.
-            let is_left = |outcome: &Outcome| {
-                matches!(outcome, Outcome::Left | Outcome::Unsettled | Outcome::Waiting(_))
-            };
-            awaited.extend(
-                ended.iter().filter(|(_, outcome)| is_left(outcome)).map(|(need, _)| need.root),
-            );
+            let left = ended.iter().filter(|(_, outcome)| outcome.is_put_off());
+            awaited.extend(left.map(|(need, _)| need.root));
         }
         (!awaited.is_empty()).then_some(Outcome::Waiting(awaited))
     }

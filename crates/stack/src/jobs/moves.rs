@@ -8,6 +8,10 @@ impl Jobs {
     /// Whether `importer` can go before `giver`, whose plan is known. It can even if it reads that root, as
     /// long as the plan leaves alone the outputs that it uses.
     pub fn can_go_first(&self, graph: &Graph, importer: JobId, giver: JobId) -> bool {
+        let wave_of = |id: JobId| graph.roots[self.all[id].root].wave;
+        if wave_of(importer) > wave_of(giver) {
+            return false;
+        }
         let label = graph.repo.label(self.all[giver].root);
         self.held_up_by(importer, giver).into_iter().all(|id| {
             let (job, mut used) = (&self.all[id], self.taken(graph, id, giver));

@@ -152,7 +152,7 @@ impl Jobs {
 
         let done = Vec::from_iter(self.planning.values().copied().filter(|&id| self.is_done(id)));
         if self.round == LAST_ROUND || done.iter().all(|&id| self.is_current(graph, id)) {
-            return false;
+            return self.start_next_wave();
         }
         self.round += 1;
         for id in done {

@@ -9,6 +9,7 @@ use crate::{
     affected::{self, Analysis, Orphan, Removal},
     choice,
     graph::{Graph, RootId},
+    waves,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, Result, console};
@@ -85,6 +86,10 @@ pub fn add(
         }
     }
     put_in_order(graph, &then, &removed.keys().cloned().collect(), &in_run);
+    for (label, &id) in &removed {
+        graph.roots[id].wave = removal.before.find(label).map_or(0, |old| removal.before.wave(old));
+    }
+    waves::place_removed_roots(graph);
     for orphan in &mut analysis.orphaned {
         orphan.is_being_destroyed =
             removed.get(&orphan.label).is_some_and(|&id| graph.roots[id].fault.is_none());
@@ -97,7 +102,7 @@ fn asked_for(setting: &Setting, analysis: &Analysis, removal: &Removal) -> BTree
     let abandoned = analysis.orphaned.iter().filter(|orphan| orphan.is_abandoned());
     let included = abandoned
         .map(|orphan| orphan.label.clone())
-        .filter(|label| setting.options.includes(label));
+        .filter(|label| removal.removed.contains(label) && setting.options.includes(label));
     let (manual, wanted): (BTreeSet<_>, _) = included.partition(|label| {
         removal.manual.contains(label) && !choice::is_named(setting.options, label)
     });

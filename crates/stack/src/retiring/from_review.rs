@@ -48,6 +48,9 @@ pub fn add(
     }
 
     for &id in selected.iter() {
+        if graph.repo.is_removed(id) {
+            graph.roots[id].wave = review.wave(&graph.roots[id].label);
+        }
         let earlier = review.goes_after(&graph.roots[id].label).iter();
         graph.roots[id].goes_after = earlier.filter_map(|label| graph.repo.find(label)).collect();
     }

@@ -66,6 +66,7 @@ pub fn finish(
                 .map(|job| jobs.writers(job).map(|id| graph.roots[id].label.clone()).collect()),
             state: states.remove(&root.label),
             left_states: graph.roots[id].left_states.clone(),
+            wave: graph.roots[id].wave,
             removed_at: graph.roots[id].removed_at.clone(),
             goes_after: (graph.roots[id].goes_after.iter())
                 .map(|&earlier| graph.roots[earlier].label.clone())

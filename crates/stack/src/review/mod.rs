@@ -105,6 +105,17 @@ impl Review {
         self.store.record.roots.get(label).map_or(&[], |root| &root.goes_after)
     }
 
+    /// Whether it has been applied, or the review has nothing to apply to it.
+    pub fn has_nothing_left_for(&self, label: &Label) -> bool {
+        let status = self.store.record.roots.get(label).map(|root| root.status);
+        self.is_applied(label)
+            || matches!(status, Some(RootStatus::NoChanges | RootStatus::Excluded))
+    }
+
+    pub fn wave(&self, label: &Label) -> tf_repo::Wave {
+        self.store.record.roots.get(label).map_or(0, |root| root.wave)
+    }
+
     pub fn left_states(&self, label: &Label) -> Vec<LeftState> {
         self.store.record.roots.get(label).map(|root| root.left_states.clone()).unwrap_or_default()
     }

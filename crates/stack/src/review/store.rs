@@ -64,6 +64,9 @@ pub struct RootRecord {
     /// As [`crate::graph::Root::goes_after`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub goes_after: Vec<Label>,
+    /// As [`crate::graph::Root::wave`].
+    #[serde(default)]
+    pub wave: tf_repo::Wave,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -40,6 +40,8 @@ impl Run<'_> {
             self.show_unshown(id);
         } else if self.is_stopping {
             self.refuse(id, Outcome::Interrupted);
+        } else if self.running.get(&id).is_some_and(|job| job.has_overrun) {
+            self.refuse(id, Outcome::TimedOut);
         } else if planned.is_vetoed() {
             self.refuse(id, Outcome::Vetoed);
         } else {
@@ -102,9 +104,9 @@ impl Run<'_> {
         differences.is_empty()
     }
 
-    /// Whether a review stands for the person who approves, and nobody is there to go beyond it.
+    /// Whether a plan that needs approval is left for later, because nobody is there to give it.
     fn is_unattended(&self) -> bool {
-        (self.review.is_some() || self.options.approved.is_some()) && !self.options.can_ask()
+        self.options.may_leave_unapproved() && !self.options.can_ask()
     }
 
     /// Has the job start again once these roots have ended. `why` is followed by their labels.
@@ -209,6 +211,11 @@ impl Run<'_> {
 
     fn approve(&mut self, id: JobId, how: ApprovalKind) {
         self.show_unshown(id);
+        if let Some(recording) = self.recording.as_mut().filter(|_| how != ApprovalKind::NoChanges)
+            && let Err(problem) = recording.begin(self.graph, self.jobs.all[id].root)
+        {
+            return self.reject(id, Outcome::Failed, &problem.context("nothing is applied"));
+        }
         self.tell(id, &Approval::Apply(how));
         // The outputs that it has reported are those from before the apply.
         self.running
@@ -216,7 +223,7 @@ impl Run<'_> {
             .and_modify(|job| (job.is_applying, job.has_current_outputs) = (true, false));
     }
 
-    fn refuse(&mut self, id: JobId, outcome: Outcome) {
+    pub(super) fn refuse(&mut self, id: JobId, outcome: Outcome) {
         self.show_unshown(id);
         self.tell(id, &Approval::Refuse(table::verdict(self.graph, &outcome)));
         self.running.entry(id).and_modify(|job| job.refusal = Some(outcome));
@@ -227,16 +234,6 @@ impl Run<'_> {
             job.waited +=
                 job.is_waiting_since.take().map(|since| since.elapsed()).unwrap_or_default();
             tf_member::tell(&mut job.child, approval);
-        }
-    }
-
-    pub(super) fn stop(&mut self) {
-        self.screen.end_question();
-        if !std::mem::replace(&mut self.is_stopping, true) {
-            self.screen.say("rules_terraform", Stream::Stderr, "stopping: no more roots start, and those that run save their state. A second interrupt aborts them");
-        }
-        while let Some(id) = self.asking.pop_front() {
-            self.refuse(id, Outcome::Interrupted);
         }
     }
 }

@@ -15,6 +15,9 @@ impl Run<'_> {
         });
         let job = &mut self.jobs.all[id];
         job.time = Some(job.time.unwrap_or_default() + running.working_time());
+        if running.has_overrun && !has_succeeded {
+            job.failure = Some("it has run for longer than -timeout".to_owned());
+        }
         if has_succeeded && running.has_stale_plan {
             // Only a new plan can tell whether that is because this one has been applied.
             job.is_planned_again = true;
@@ -35,13 +38,15 @@ impl Run<'_> {
             return self.give_up_preview(id);
         }
         let has_failed_to_plan = !has_succeeded && job.planned.is_none() && !running.has_saved_plan;
-        if has_failed_to_plan && !self.is_stopping && self.jobs.defer_failure(id) {
+        let is_cut_short = self.is_stopping || running.has_overrun;
+        if has_failed_to_plan && !is_cut_short && self.jobs.defer_failure(id) {
             let text = "it may lack a state that is yet to be written. If so, it is planned again";
             return self.screen.say(self.label(id), Stream::Stderr, text);
         }
         let destroys = self.destroys(id);
         let job = &mut self.jobs.all[id];
         let mut outcome = running.refusal.unwrap_or(match (has_succeeded, &job.planned) {
+            (false, _) if running.has_overrun => Outcome::TimedOut,
             (false, _) if self.is_stopping => Outcome::Interrupted,
             (false, _) => Outcome::Failed,
             (true, None) if running.is_excluded => Outcome::Excluded,
@@ -71,7 +76,7 @@ impl Run<'_> {
     /// Tells whether the member did all that it was asked. Fails if it did not, and has not said why.
     fn wait_for(&self, id: JobId, running: &mut Running) -> Result<bool> {
         let (status, job) = (running.child.wait()?, &self.jobs.all[id]);
-        if os::exit_of(status).killed_by.is_some() && !self.is_stopping {
+        if os::exit_of(status).killed_by.is_some() && !self.is_stopping && !running.has_overrun {
             return Err(tf_member::cause_of_death(status));
         }
         if !status.success() || running.has_reported_failure {

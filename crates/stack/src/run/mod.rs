@@ -6,12 +6,14 @@ mod events;
 mod moves;
 mod previews;
 mod reads;
+mod stopping;
 mod tasks;
 
 use crate::{
     graph::{Graph, RootId},
     jobs::{Goal, JobId, Jobs, Next, Outcome},
     options::{Command, Options},
+    pending::Recording,
     review::{Review, carrying::Covers},
     screen::Screen,
     table,
@@ -49,11 +51,15 @@ struct Run<'a> {
     review: Option<&'a mut Review>,
     /// What a review has approved for the roots that are planned anew.
     covers: Covers,
+    /// Present while pending roots are applied.
+    recording: Option<&'a mut Recording>,
     states: Vec<Option<StateAddress>>,
     running: BTreeMap<JobId, Running>,
     /// The jobs whose plans await an answer. The first is being asked about.
     asking: VecDeque<JobId>,
     is_stopping: bool,
+    /// Whether the members have been given a signal that was sent to the stack alone.
+    has_passed_on_interrupt: bool,
     screen: Screen,
     events: Sender<Event>,
 }
@@ -76,6 +82,8 @@ struct Running {
     /// Whether it has reported the outputs that its state has now.
     has_current_outputs: bool,
     has_reported_failure: bool,
+    /// Whether it has been interrupted because of `-timeout`.
+    has_overrun: bool,
     /// Its outcome, if the stack has turned its plan down.
     refusal: Option<Outcome>,
     /// Its output so far. That has to come right before the question about it, and not at all if its plan is dropped.
@@ -111,10 +119,15 @@ pub fn all<'a>(
     options: &'a Options,
     review: Option<&'a mut Review>,
     covers: Covers,
+    recording: Option<&'a mut Recording>,
 ) -> Result<Jobs> {
     let (events, inbox) = mpsc::channel();
-    let mut run =
-        Run { review, covers, ..Run::new(members, graph, selected, options, events.clone()) };
+    let mut run = Run {
+        review,
+        covers,
+        recording,
+        ..Run::new(members, graph, selected, options, events.clone())
+    };
     run.learn_reads_of_saved_plans();
 
     os::Supervisor::start()?.watch(move |interrupt| drop(events.send(Event::Interrupt(interrupt))));
@@ -135,6 +148,7 @@ pub fn all<'a>(
             }
             return Ok(run.jobs);
         }
+        run.interrupt_overrunning();
         run.show_progress();
         if let Ok(event) = inbox.recv_timeout(REDRAW) {
             run.handle(event);
@@ -157,19 +171,25 @@ impl<'a> Run<'a> {
             Command::Apply => Goal::Apply,
             _ => Goal::Output,
         };
+        let mut jobs = Jobs::new(graph, selected, goal);
+        if options.applies() {
+            jobs.split_into_waves(graph);
+        }
         Self {
             members,
             graph,
             options,
             run_id: new_run_id(),
             shared_schemas: path_for_shared_schemas().ok(),
-            jobs: Jobs::new(graph, selected, goal),
+            jobs,
             review: None,
+            recording: None,
             covers: Covers::new(),
             states: graph.states(),
             running: BTreeMap::new(),
             asking: VecDeque::new(),
             is_stopping: false,
+            has_passed_on_interrupt: false,
             screen: Screen::new(selected.iter().map(|&id| graph.roots[id].label.as_str())),
             events,
         }
@@ -259,6 +279,7 @@ impl<'a> Run<'a> {
             is_applying: false,
             has_current_outputs: false,
             has_reported_failure: false,
+            has_overrun: false,
             refusal: None,
             unshown: holds_output.then(Vec::new),
         };
@@ -313,9 +334,7 @@ impl<'a> Run<'a> {
             Event::Ended(id) => self.end(id),
             Event::Answer(answer) => self.take_answer(answer.as_deref()),
             Event::Interrupt(Interrupt::Received) => self.stop(),
-            Event::Interrupt(Interrupt::MissedChildren) => {
-                self.running.values_mut().for_each(|job| os::interrupt(&mut job.child))
-            }
+            Event::Interrupt(Interrupt::MissedChildren) => self.pass_on_interrupt(),
         }
     }
 

@@ -44,7 +44,8 @@ impl Run<'_> {
         self.jobs.reasons_to_drop_plan(self.graph, id)
     }
 
-    /// Present if the plan has read a root that the binary's `reads` rule out, or removes an output that is read.
+    /// Present if the plan has read a root that the binary's `wave` or `reads` rule out, or removes an output
+    /// that is read.
     pub(super) fn broken_promise(&self, id: JobId, planned: &Planned) -> Option<Problem> {
         let (repo, root) = (&self.graph.repo, self.jobs.all[id].root);
         let mut owed = self.graph.roots[root].owed_outputs.iter();
@@ -53,11 +54,16 @@ impl Run<'_> {
         {
             return Some(problem.clone().context(format!("its plan removes the output {name:?}")));
         }
-        if repo.roots()[root].upstreams.reads.is_empty() || self.options.destroys() {
+        if self.destroys(id) {
             return None;
         }
         let mut writers =
             planned.states_read.addresses.iter().flat_map(|state| self.owners(&state.identity));
+        let against_waves =
+            writers.clone().find_map(|writer| repo.edge_against_waves(root, writer));
+        if against_waves.is_some() || repo.roots()[root].upstreams.reads.is_empty() {
+            return against_waves;
+        }
         let other = writers
             .find(|writer| *writer != root && !repo.reads(root).known.contains_key(writer))?;
         Some(

@@ -258,6 +258,7 @@ mod tests {
     fn markdown_of(roots: Vec<RootSummary>) -> String {
         Summary {
             pending: None,
+            exit_code: 0,
             format: 1,
             mode: "plan",
             commit: None,

@@ -33,6 +33,8 @@ pub struct Summary {
     commit: Option<Commit>,
     /// What has gone wrong with the stack as a whole.
     error: Option<String>,
+    /// The command's own.
+    pub exit_code: i32,
     /// With the previews. After an apply, only what has been applied.
     totals: Counts,
     /// Those that destroy or replace something come first.
@@ -60,6 +62,7 @@ impl Summary {
             mode,
             commit: Commit::of(launch, options),
             error: None,
+            exit_code: 1,
             across_roots: Vec::new(),
             totals: Counts::default(),
             roots: Vec::new(),
@@ -113,8 +116,12 @@ impl Summary {
         options: &Options,
         problem: &Problem,
     ) -> Result<()> {
-        self.error = Some(without_credentials(&problem.to_string()));
+        self.note_failure(problem);
         self.write(caller, options)
+    }
+
+    pub fn note_failure(&mut self, problem: &Problem) {
+        self.error = Some(without_credentials(&problem.to_string()));
     }
 
     pub fn write(&self, caller: &Path, options: &Options) -> Result<()> {
