@@ -35,6 +35,8 @@ pub struct Choice {
     pub analysis: Option<Analysis>,
     /// Present with `-pending`, and for a review that was planned with it.
     pub pending: Option<Planned>,
+    /// The roots that would run but for `-wave`.
+    pub other_waves: Vec<Label>,
     /// False if a package that cannot be loaded may hide a root that was asked for.
     pub is_whole: bool,
 }
@@ -122,6 +124,7 @@ fn among_listed(
         graph,
         analysis,
         pending: None,
+        other_waves: Vec::new(),
     };
     let has_removed =
         review.is_some_and(|review| !retiring::removed_in(review, options).is_empty());
@@ -239,7 +242,8 @@ fn among_all(
     } else {
         unlisted::build(members, &bazel, &mut graph, &selected)?;
     }
-    let mut choice = Choice { graph, selected, analysis, pending, is_whole };
+    let mut choice =
+        Choice { graph, selected, analysis, pending, other_waves: Vec::new(), is_whole };
     let setting = Setting { options, bazel: &bazel, survey: &survey, stack: None };
     retiring::add_to(&mut choice, members, &setting, review)?;
     if matches!(options.command, Command::Plan | Command::Apply)

@@ -59,7 +59,7 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
     let variable_files = options.read_variable_files(&launch.caller)?;
     let mut members = Members { env, variable_files, ..Members::of(launch) };
 
-    let Choice { mut graph, mut selected, analysis, pending, is_whole } =
+    let Choice { mut graph, mut selected, analysis, pending, other_waves, is_whole } =
         choice::choose(&mut members, stack, &options, review.as_ref(), releases)?;
     if options.command == Command::Check {
         preflight::check_offline(&members, &mut graph, &selected)?;
@@ -83,6 +83,7 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
         ));
     }
     let mut summary = Summary::new(launch, &options, analysis.as_ref());
+    summary.other_waves = other_waves;
     if !is_whole {
         summary.note_missing_roots();
     }

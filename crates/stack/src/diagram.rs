@@ -56,6 +56,7 @@ pub fn json(repo: &Repository, selected: &BTreeSet<RootId>) -> String {
         json!({
             "label": root.label,
             "is_selected": selected.contains(&id),
+            "wave": repo.wave(id),
             "state": root.state().map(|state| &state.shown),
             "unknown_state": root.description.state.as_ref().err().map(|why| why.text()),
             "unknown_reads": Vec::from_iter(repo.reads(id).doubts.iter().map(ToString::to_string)),

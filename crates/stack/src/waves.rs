@@ -12,12 +12,13 @@ use tf_base::{Label, Result, console, problem};
 /// either, those are the user's to see to.
 pub fn keep_chosen(choice: &mut Choice, options: &Options, review: Option<&Review>) -> Result<()> {
     let Some(chosen) = options.wave else { return Ok(()) };
-    let Choice { graph, selected, pending, .. } = choice;
+    let Choice { graph, selected, pending, other_waves, .. } = choice;
     let mut others = Vec::from_iter(selected.iter().map(|&id| &graph.roots[id]));
     others.retain(|root| root.wave != chosen);
     selected.retain(|&id| graph.roots[id].wave == chosen);
+    other_waves.extend(others.iter().map(|root| root.label.clone()));
     if !others.is_empty() {
-        let labels = Vec::from_iter(others.iter().map(|root| root.label.as_str())).join(", ");
+        let labels = Vec::from_iter(other_waves.iter().map(Label::as_str)).join(", ");
         console::note(format_args!("left out, because they are in other waves: {labels}"));
     }
 

@@ -125,3 +125,54 @@ impl Remote {
             .map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::{path::Path, process::Command};
+
+    const BRANCH: &str = "refs/heads/notes";
+
+    fn init(dir: &Path, kind: &str) {
+        assert!(
+            Command::new("git")
+                .args(["init", "--quiet", kind])
+                .arg(dir)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    #[test]
+    fn many_writers_at_once_lose_nothing() {
+        let scratch = tempfile::tempdir().unwrap();
+        let origin = scratch.path().join("origin.git");
+        init(&origin, "--bare");
+        let clone = |name: &str| {
+            let top = scratch.path().join(name);
+            init(&top, "--no-bare");
+            let git = Git { top, workspace: String::new() };
+            Remote { git, name: origin.to_string_lossy().into_owned() }
+        };
+        std::thread::scope(|scope| {
+            for (name, file) in [("a", "one"), ("b", "one"), ("c", "one"), ("d", "dir/other")] {
+                scope.spawn(move || {
+                    let remote = clone(name);
+                    for _ in 0..3 {
+                        let add = |old: Option<&[u8]>| {
+                            Ok([old.unwrap_or_default(), name.as_bytes()].concat())
+                        };
+                        remote.update(BRANCH, file, name, add).unwrap();
+                    }
+                });
+            }
+        });
+        let reader = clone("reader");
+        let tip = reader.tip(BRANCH).unwrap().unwrap();
+        let mut written = reader.read(&tip, "one").unwrap().unwrap();
+        written.sort();
+        assert_eq!(written, b"aaabbbccc");
+        assert_eq!(reader.read(&tip, "dir/other").unwrap().unwrap(), b"ddd");
+    }
+}

@@ -6,6 +6,7 @@ mod file_reads;
 mod incomplete_reviews;
 mod new_state;
 mod order;
+mod pending;
 mod retiring;
 mod workflows;
 

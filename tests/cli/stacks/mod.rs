@@ -25,6 +25,7 @@ mod stale_reviews;
 mod summaries;
 mod unknown_reads;
 mod vetoes;
+mod waves;
 
 use support::Outcome;
 use support::fixture::*;

@@ -92,9 +92,10 @@ impl Entry {
         self.own_commits().chain(&self.upstream_begun).chain(&self.excluded)
     }
 
-    /// Whether an apply of this commit has nothing left to do for it.
-    pub fn is_done_at(&self, commit: &str) -> bool {
-        *self == Self::applied_at(commit) || self.excluded.as_deref() == Some(commit)
+    /// The commit whose apply has nothing left to do for it, if there is one.
+    pub fn finished_at(&self) -> Option<&String> {
+        let is_settled = self.begun.is_none() && self.upstream_begun.is_none();
+        self.excluded.as_ref().or(self.applied.as_ref().filter(|_| is_settled))
     }
 }
 

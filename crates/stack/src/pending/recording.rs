@@ -12,6 +12,7 @@ use super::{
 use crate::{
     graph::{Graph, RootId},
     jobs::{Jobs, Outcome},
+    waves,
 };
 use std::{collections::BTreeSet, path::Path};
 use tf_base::{Label, Result, console, problem};
@@ -146,15 +147,10 @@ impl Recording {
 
     /// A job that is run again days later would otherwise undo all that has been merged since.
     fn refuse_older_commit(&self, record: &Record, labels: &[&Label]) -> Result<()> {
-        let (remote, own) = (&self.branch.remote, &self.planned.commit);
-        let mut seen = BTreeSet::from([own.clone()]);
+        let (own, mut seen) = (&self.planned.commit, BTreeSet::new());
         for label in labels {
             for commit in record.of(label).all_commits() {
-                if seen.insert(commit.clone())
-                    && remote.can_provide(commit)?
-                    && remote.can_provide(own)?
-                    && remote.git.is_ancestor(own, commit)?
-                {
+                if seen.insert(commit.clone()) && self.is_newer(commit)? {
                     return Err(problem!(
                         "an apply of the commit {commit} has reached {label}, and this is the older {own}"
                     )
@@ -166,11 +162,26 @@ impl Recording {
     }
 
     fn require_earlier_waves(&self, record: &Record) -> Result<()> {
-        let is_open = |label: &&Label| {
-            let (entry, is_removed) = (record.of(label), self.planned.earlier_waves[*label]);
-            !entry.is_done_at(&self.planned.commit) && !(is_removed && entry == Entry::default())
-        };
-        crate::waves::refuse_before(self.planned.earlier_waves.keys().filter(is_open))
+        let mut unfinished = Vec::new();
+        for (label, &is_removed) in &self.planned.earlier_waves {
+            let is_done = match record.of(label).finished_at() {
+                Some(commit) => *commit == self.planned.commit || self.is_newer(commit)?,
+                None => is_removed && !record.roots.contains_key(label),
+            };
+            if !is_done {
+                unfinished.push(label);
+            }
+        }
+        waves::refuse_before(unfinished.into_iter())
+    }
+
+    /// Whether it was made on top of the commit that this run applies.
+    fn is_newer(&self, commit: &str) -> Result<bool> {
+        let (remote, own) = (&self.branch.remote, &self.planned.commit);
+        Ok(commit != own
+            && remote.can_provide(commit)?
+            && remote.can_provide(own)?
+            && remote.git.is_ancestor(own, commit)?)
     }
 
     fn update(&self, what: &str, change: impl Fn(&mut Record) -> Result<()>) -> Result<Record> {

@@ -7,7 +7,7 @@ use crate::{
     new_state, table,
 };
 use std::{collections::BTreeSet, time::Instant};
-use tf_base::{Problem, console::Stream, problem};
+use tf_base::{Problem, console::Stream, os, problem};
 use tf_protocol::member::{Approval, ApprovalKind, Planned};
 
 impl Run<'_> {
@@ -215,6 +215,10 @@ impl Run<'_> {
             && let Err(problem) = recording.begin(self.graph, self.jobs.all[id].root)
         {
             return self.reject(id, Outcome::Failed, &problem.context("nothing is applied"));
+        }
+        // Writing the record takes a while, in which no event is seen.
+        if os::has_been_interrupted() {
+            return self.refuse(id, Outcome::Interrupted);
         }
         self.tell(id, &Approval::Apply(how));
         // The outputs that it has reported are those from before the apply.

@@ -56,7 +56,12 @@ impl Summary {
             1 => Some("**1 deleted root still has resources.**".to_owned()),
             count => Some(format!("**{count} deleted roots still have resources.**")),
         };
-        unknown.into_iter().chain(abandoned).collect()
+        let other_waves = match self.other_waves.len() {
+            0 => None,
+            1 => Some("1 root is left for another wave.".to_owned()),
+            count => Some(format!("{count} roots are left for other waves.")),
+        };
+        unknown.into_iter().chain(abandoned).chain(other_waves).collect()
     }
 }
 

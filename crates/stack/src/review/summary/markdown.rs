@@ -257,6 +257,7 @@ mod tests {
 
     fn markdown_of(roots: Vec<RootSummary>) -> String {
         Summary {
+            other_waves: Vec::new(),
             pending: None,
             exit_code: 0,
             format: 1,

@@ -17,7 +17,7 @@ use crate::{
 use commit::Commit;
 use serde::Serialize;
 use std::path::Path;
-use tf_base::{Problem, Result, files};
+use tf_base::{Label, Problem, Result, files};
 use tf_protocol::overview::Counts;
 use tf_secrets::Secrets;
 use tf_workspace::Launch;
@@ -44,6 +44,8 @@ pub struct Summary {
     orphaned: Vec<Orphan>,
     /// With `-affected`, the directories that have changed and look like roots, but have no binary.
     without_target: Vec<String>,
+    /// The roots that `-wave` has left out.
+    pub other_waves: Vec<Label>,
     #[serde(skip)]
     pub pending: Option<crate::pending::Planned>,
 }
@@ -67,6 +69,7 @@ impl Summary {
             totals: Counts::default(),
             roots: Vec::new(),
             orphaned,
+            other_waves: Vec::new(),
             pending: None,
             without_target: analysis
                 .map(|analysis| analysis.without_target.clone())
