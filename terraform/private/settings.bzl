@@ -18,7 +18,7 @@ SETTINGS_ATTRS = {
     "backend_config": attr.string_dict(doc = "Settings that complete the backend block. They beat `backend_config_files`."),
     "backend_config_files": attr.label_list(doc = "Files of backend settings. A later one wins.", allow_files = True),
     "dependencies": attr.label_list(doc = "For a Terragrunt unit, the binaries whose outputs it reads. It implies `after`."),
-    "env_from": attr.label(doc = "An executable that gets `plan` or `apply`, and prints a JSON object of variables for this root alone.", allow_files = True, executable = True, cfg = "target"),
+    "env_from": attr.label(doc = "An executable that gets `plan` or `apply`, and prints a JSON object of variables for this root alone.", allow_files = True),
     "inputs": attr.string_dict(doc = "Values for the root's variables, of any type that JSON has."),
     "inputs_from": attr.string_keyed_label_dict(doc = "Variables whose values are other roots' outputs. It implies `after`."),
     "local_var_files": attr.string_list(doc = "Variable files by their paths in the workspace. They are read when it runs, never built or cached, and beat `var_files`."),
@@ -61,11 +61,13 @@ def inherited_environment(ctx):
     """The provider that makes Bazel pass `env_inherit` to a test."""
     return RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit)
 
-def _executable(ctx, check):
-    executable = check[DefaultInfo].files_to_run.executable
-    if not executable:
-        refuse(ctx, "plan_checks cannot run " + label_text(check.label), "name an executable target, such as a terraform_policy, or a script")
-    return executable
+def _executable(target):
+    return target[DefaultInfo].files_to_run.executable
+
+def _program(ctx, attribute, target, example):
+    if not _executable(target):
+        refuse(ctx, "{} cannot run {}".format(attribute, label_text(target.label)), "name an executable target, such as {}, or a script".format(example))
+    return {"executable": key(_executable(target)), "label": label_text(target.label)}
 
 def settings(ctx):
     """The request's part for `SETTINGS_ATTRS`.
@@ -90,10 +92,11 @@ def settings(ctx):
         "backend_config": ctx.attr.backend_config,
         "backend_config_files": [key(file) for file in ctx.files.backend_config_files],
         "dependencies": [{"binary": binary[BinaryInfo].label, "executable": key(binary[DefaultInfo].files_to_run.executable)} for binary in ctx.attr.dependencies],
+        "env_from": _program(ctx, "env_from", ctx.attr.env_from, "an sh_binary") if ctx.attr.env_from else None,
         "inputs": ctx.attr.inputs,
         "inputs_from": {name: output[OutputInfo].fields for name, output in ctx.attr.inputs_from.items()},
         "local_var_files": ctx.attr.local_var_files,
-        "plan_checks": [{"executable": key(_executable(ctx, check)), "label": label_text(check.label)} for check in ctx.attr.plan_checks],
+        "plan_checks": [_program(ctx, "plan_checks", check, "a terraform_policy") for check in ctx.attr.plan_checks],
         "var_files": [key(file) for file in ctx.files.var_files],
     }
 
@@ -101,7 +104,7 @@ def settings_files(ctx):
     return ctx.files.backend_config_files + ctx.files.var_files
 
 def settings_runfiles(ctx):
-    """All that `settings` names, including its checks and the binaries whose outputs it takes."""
-    checks = [_executable(ctx, check) for check in ctx.attr.plan_checks]
-    others = [output[OutputInfo].runfiles for output in ctx.attr.inputs_from.values()] + [other[DefaultInfo].default_runfiles for other in ctx.attr.plan_checks + ctx.attr.dependencies]
-    return ctx.runfiles(settings_files(ctx) + checks).merge_all(others)
+    """All that `settings` names, including its programs and the binaries whose outputs it takes."""
+    programs = ctx.attr.plan_checks + ([ctx.attr.env_from] if ctx.attr.env_from else [])
+    others = [output[OutputInfo].runfiles for output in ctx.attr.inputs_from.values()] + [other[DefaultInfo].default_runfiles for other in programs + ctx.attr.dependencies]
+    return ctx.runfiles(settings_files(ctx) + [_executable(program) for program in programs]).merge_all(others)

@@ -73,6 +73,7 @@ fn write_sources(context: &TestContext) {
         context.write(name, "");
     }
     context.write_script("app/check.sh", "true");
+    context.write_script("app/login.sh", "echo {}");
 }
 
 fn other_engine(context: &TestContext) -> &'static str {
@@ -91,7 +92,7 @@ const UNIT: &str = "terragrunt_binary(name = 'run', source = '../child', data = 
 const ENVIRONMENT: &str = "workspace = 'prod', env = {'A': '$(literal)'}";
 
 const SETTINGS: &str = r#"after = ['//dns:run'], dependencies = ['//old:run'], inputs_from = {'net': '//net:id'}, var_files = ['a.tfvars'],
-    local_var_files = ['secrets/a.tfvars'], plan_checks = [':policy', 'check.sh'],
+    local_var_files = ['secrets/a.tfvars'], plan_checks = [':policy', 'check.sh'], env_from = 'login.sh',
     backend_config = {'key': 'value'}, backend_config_files = ['a.tfbackend'],
     inputs = {'text': '${1} %{x} "é\\\n', 'shape': {'list': [1, 2.5, True, None]}}"#;
 
@@ -137,7 +138,7 @@ fn declare_with_the_rules(context: &BazelContext) {
             test_directories = ['e2e'],
             deps = ['//child:module', '//vendor:module', '@deps'])
         $E_binary(name = 'run', root = ':module')
-        $E_binary(name = 'everything', root = ':module', writes = ['out/*'], reads = [':run'], VERSION, ENVIRONMENT, SETTINGS)
+        $E_binary(name = 'everything', root = ':module', writes = ['out/*'], reads = [':run'], wave = 2, VERSION, ENVIRONMENT, SETTINGS)
         $E_validate_test(name = 'validate', target = ':module', env_inherit = ['B'], VERSION, ENVIRONMENT)
         $E_policy(name = 'policy', srcs = ['a.rego'], data = ['a.yaml'], namespaces = ['main'])
         $E_fmt_test(name = 'fmt', target = ':module', include_data = True, VERSION)
@@ -176,6 +177,7 @@ fn settings<T: WithSettings>(target: T) -> T {
         .local_var_file("secrets/a.tfvars")
         .plan_check(":policy")
         .plan_check("check.sh")
+        .env_from("login.sh")
         .backend_config("key", "value")
         .backend_config_file("a.tfbackend")
         .input("text", "${1} %{x} \"é\\\n")

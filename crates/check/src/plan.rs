@@ -9,7 +9,7 @@ use tf_base::{
     files, problem,
 };
 use tf_deploy::{
-    Deployment, Mode, Purpose, Root,
+    Access, Deployment, Mode, Prompting, Purpose, Root,
     change::{MadePlan, PlanForm},
     test_outputs_dir,
 };
@@ -56,6 +56,7 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
         .with_words(&plan_args);
     root.read_local_variable_files()?;
     let mut target = tf_terragrunt::target_of(root);
+    target.log_in(Access::Plan, Prompting::Denied, &planning)?;
     target.take_upstream_outputs(&planning)?;
 
     target.deploy(Mode::Command, planning, |deployment| {

@@ -72,6 +72,7 @@ impl<'a> Deployment<'a> {
                     // If `init` fails, only that program fails. After an interrupt, nothing more starts.
                     let _ = self.init_backend();
                 }
+                self.keep_planned_values(&mut plan)?;
                 self.read_details(&mut plan, true)?;
                 (location, Some(plan))
             }

@@ -88,7 +88,7 @@ impl Deployment<'_> {
             && (command.writes_state() || command == EngineCommand::Plan)
         {
             let shown = match &address {
-                Some(address) => address.to_string(),
+                Some(address) => self.mask_address(&address.to_string()),
                 None if self.root.manifest.disposable_state => NO_BACKEND.to_owned(),
                 None => "none (with no checkout, state is disposable)".to_owned(),
             };

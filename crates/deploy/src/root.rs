@@ -1,6 +1,6 @@
 //! A target's root module and settings, before anything is staged.
 
-use crate::checkout::SourceCheckout;
+use crate::{checkout::SourceCheckout, login::Login};
 use std::{cell::OnceCell, collections::BTreeMap, path::PathBuf, rc::Rc};
 use tf_base::{Label, Result, digest, files, os, problem};
 use tf_config::Module;
@@ -56,6 +56,8 @@ pub struct Root<'a> {
     /// Those of `local_var_files` that are not there.
     pub(crate) missing_variable_files: Vec<String>,
     pub(crate) writes: Patterns,
+    /// Present once the target's `env_from` has run.
+    pub(crate) login: Option<Login>,
     /// Present once `use_checkout` has found one.
     pub(crate) checkout: Option<SourceCheckout>,
     /// Read when it is first needed.
@@ -87,6 +89,7 @@ impl<'a> Root<'a> {
             shared_schemas: None,
             undeclared_files: Vec::new(),
             missing_variable_files: Vec::new(),
+            login: None,
             checkout: None,
             module: OnceCell::new(),
             other_manifests: std::mem::take(&mut manifest.variants),

@@ -109,6 +109,11 @@ impl EngineEnv {
         Ok(self)
     }
 
+    /// Whether the variable would make the engine look past the stage for providers and modules.
+    pub fn relocates(name: &str) -> bool {
+        RELOCATING.contains(&name)
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.changes.insert(name.to_owned(), Some(value.into()));
     }

@@ -26,4 +26,4 @@ pub use manifest::{
     Backend, BackendTraits, Installed, Manifest, ModuleCall, ModulePackage, Provider,
     RequiredVersion, Requirement, SourceDir, Unit,
 };
-pub use request::{Dependency, Environment, OutputOf, PlanCheck, RootRef, RootRequest, Settings};
+pub use request::{Dependency, Environment, OutputOf, Program, RootRef, RootRequest, Settings};

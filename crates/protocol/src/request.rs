@@ -59,7 +59,10 @@ pub struct Settings {
     pub backend_config_files: Vec<RunfilesKey>,
     /// Workspace paths, weakest first. Bazel knows nothing of these files.
     pub local_var_files: Vec<String>,
-    pub plan_checks: Vec<PlanCheck>,
+    /// Each sees a plan's JSON, and can veto it.
+    pub plan_checks: Vec<Program>,
+    /// It prints variables for this root alone.
+    pub env_from: Option<Program>,
     /// The binaries that a stack runs first, besides those of `inputs_from`.
     pub after: Vec<Label>,
     /// The binaries whose outputs a Terragrunt unit reads. They are among `after` too.
@@ -75,9 +78,9 @@ pub struct Dependency {
     pub executable: RunfilesKey,
 }
 
-/// A program that sees a plan's JSON, and can veto it.
+/// An executable target or a script of the user's.
 #[derive(Clone, Deserialize)]
-pub struct PlanCheck {
+pub struct Program {
     pub label: Label,
     pub executable: RunfilesKey,
 }

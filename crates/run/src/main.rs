@@ -6,7 +6,7 @@ mod member;
 use serde::Deserialize;
 use std::path::Path;
 use tf_base::{Result, console, os, problem};
-use tf_deploy::{Mode, Purpose, Root, Streams, Target, Venue};
+use tf_deploy::{Access, Mode, Prompting, Purpose, Root, Streams, Target, Venue};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_member::PipedInputs;
 use tf_protocol::{RootRequest, RunfilesKey};
@@ -59,6 +59,9 @@ fn run(target: &mut Target, mut command: Invocation) -> Result<i32> {
         let dir = target.root.source_dir()?;
         command.resolve_files(&dir, &target.root.launch.caller);
         return run_in(&dir, target, &command);
+    }
+    if let Some(access) = Access::needed_by(&command) {
+        target.log_in(access, Prompting::Allowed, &command)?;
     }
     target.take_upstream_outputs(&command)?;
     if venue == Venue::Checkout {

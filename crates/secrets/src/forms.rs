@@ -89,7 +89,7 @@ impl Finder {
     }
 
     /// A sensitive object also holds words such as `postgres`, which are part of many a name in a plan.
-    fn add_part(&mut self, value: &Value) {
+    pub fn add_part(&mut self, value: &Value) {
         match value.as_str() {
             Some(word)
                 if word.len() <= LONGEST_WORD

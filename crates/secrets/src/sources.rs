@@ -3,8 +3,8 @@
 use crate::{Secrets, mistyped};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
-use tf_base::Result;
-use tf_config::Scope;
+use tf_base::{Place, Result};
+use tf_config::{Expr, Scope};
 use tf_engine::{CliConfig, Invocation, Plan, State, find_last_resort_state};
 use tf_protocol::member::Outputs;
 
@@ -16,6 +16,24 @@ impl Secrets {
 
     pub fn add_environment(&mut self, variables: &BTreeMap<String, String>) {
         self.known.add_settings(&json!(variables));
+    }
+
+    /// One variable that a target's `env_from` has printed. It is secret whatever its name is.
+    pub fn add_login_value(&mut self, name: &str, text: &str) {
+        self.known.add_settings(&json!({ name: text }));
+        if is_everywhere(name, text) {
+            return;
+        }
+        let value = Value::from(text);
+        self.known.add_part(&value);
+        self.known.add_decoded(&value);
+        // A variable of a complex type is given as an expression, and printed member by member.
+        let expression = Expr::from_text(Place { file: name.to_owned(), line: 1 }, text);
+        if text.trim_start().starts_with(['{', '['])
+            && let Ok(members) = Scope::constant(&expression)
+        {
+            self.known.add_value(&members);
+        }
     }
 
     pub fn add_tokens(&mut self, config: &Result<CliConfig>) {
@@ -94,4 +112,12 @@ impl Secrets {
         // Such a state holds secrets that the backend never got, and that no query can tell us.
         self.is_incomplete |= find_last_resort_state(stderr).is_some();
     }
+}
+
+/// Whether it is a switch, a small number or a region. Any plan is full of these.
+fn is_everywhere(name: &str, text: &str) -> bool {
+    let is_region = name.to_lowercase().ends_with("_region")
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    let is_small_number = text.len() <= 2 && text.bytes().all(|byte| byte.is_ascii_digit());
+    is_region || is_small_number || matches!(text, "true" | "false")
 }

@@ -145,6 +145,8 @@ pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
+pub fn keep_from_terminal(_: &mut Command) {}
+
 pub fn spawn_as_group(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }

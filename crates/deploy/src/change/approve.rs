@@ -2,6 +2,7 @@
 
 use super::{Audience, CheckedPlan, MadePlan, is_in_two_steps};
 use crate::{Connected, Deployment, unused_state::UnusedStates};
+use std::time::Instant;
 use tf_base::Result;
 use tf_protocol::member::{Approval, ApprovalKind};
 
@@ -36,12 +37,14 @@ impl Connected<'_, '_> {
         audience: &dyn Audience,
         unused: &UnusedStates,
     ) -> Result<Option<ApprovedPlan>> {
+        let asked = Instant::now();
         match audience.decide(self, &checked)? {
             Approval::Apply(how) => {
                 checked.refuse_if_vetoed()?;
                 if how != ApprovalKind::Prompt {
                     unused.refuse_unasked_apply()?;
                 }
+                self.deployment.renew_login(asked.elapsed())?;
                 Ok(Some(ApprovedPlan(Some((checked, how)))))
             }
             Approval::Refuse(verdict) => {

@@ -4,7 +4,7 @@ use super::{MadePlan, PlanForm};
 use crate::{Connected, Deployment, Streams};
 use tf_base::{Result, files, problem};
 use tf_engine::Plan;
-use tf_protocol::{PlanCheck, overview::CheckResult};
+use tf_protocol::{Program, overview::CheckResult};
 
 /// A plan that every check has seen. Only [`Connected::check`] makes one.
 pub struct CheckedPlan {
@@ -45,7 +45,7 @@ impl Deployment<'_> {
         !self.root.settings.plan_checks.is_empty()
     }
 
-    fn run_check(&mut self, check: &PlanCheck, plan: &Plan) -> Result<(bool, String)> {
+    fn run_check(&mut self, check: &Program, plan: &Plan) -> Result<(bool, String)> {
         let (root, file) = (self.root, self.stage.scratch("plan.json"));
         // Afresh for each check, since the one before could have changed it.
         files::write_secret(&file, plan.json.as_bytes())?;

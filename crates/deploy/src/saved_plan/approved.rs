@@ -69,8 +69,9 @@ impl Deployment<'_> {
             Approved::Plan(file) => self.read_saved_plan(file)?,
             Approved::Preview(file) => self.read_preview(file)?,
         };
-        let ignored = &self.root.manifest.sensitive_variables;
-        self.runner.secrets.add_plan(&approved, ignored);
+        let sensitive = &self.root.manifest.sensitive_variables;
+        self.runner.secrets.add_plan(&approved, sensitive);
+        let ignored = &(sensitive | &self.root.values_from_login(plan));
         let mut differences = plan.differences_from(&approved, &ResourceTypes::default(), ignored);
         if !differences.is_empty() && plan.may_have_sorted_sets_anew(&approved) {
             let query = self.query(EngineCommand::ProvidersSchema, &["-json"]);

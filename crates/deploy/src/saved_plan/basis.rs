@@ -4,7 +4,7 @@
 //! applying, such as a provisioner's script. It also keeps its backend's settings, whatever the
 //! target says by then.
 
-use crate::{Deployment, Driver, Root, Target, stage_to_inspect};
+use crate::{Access, Deployment, Driver, Prompting, Root, Target, stage_to_inspect};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
@@ -55,10 +55,25 @@ pub fn of_root(target: &mut Target, typed: &Invocation, ignored: &[PathBuf]) -> 
     let mut basis = Basis { files, settings, address: address_or_unknown(target, typed) };
     // The review lies beside the plans, which hold the same secrets unless they are elsewhere or encrypted.
     let root = target.current_root();
-    if root.manifest.backend_traits().may_run_remotely || root.has_encryption() {
-        forget_undeclared_files(&mut basis, root);
+    if root.manifest.backend_traits().may_run_remotely
+        || root.has_encryption()
+        || login_may_encrypt(&basis, target, typed)
+    {
+        forget_undeclared_files(&mut basis, target.current_root());
     }
     Ok(basis)
+}
+
+/// Only a login can tell whether it sets `TF_ENCRYPTION`. It runs only if the basis has a digest to forget.
+fn login_may_encrypt(basis: &Basis, target: &mut Target, typed: &Invocation) -> bool {
+    let manifest = &target.current_root().manifest;
+    let is_undeclared = |(name, digest): (&String, &String)| {
+        !digest.is_empty() && !manifest.files.contains_key(name)
+    };
+    manifest.engine.dialect().state_needs_variables
+        && basis.files.iter().any(is_undeclared)
+        && (target.log_in(Access::Plan, Prompting::Denied, typed).is_err()
+            || target.root.has_encryption())
 }
 
 /// Gives `work` the digests of the files in a stage as `plan` would have it, and that stage.

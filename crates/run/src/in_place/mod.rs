@@ -175,6 +175,7 @@ fn warn_of_differences(root: &Root, dir: &Path) {
     for (is_set, what) in [
         (!environment.workspace.is_empty(), "the target's workspace"),
         (!environment.env.is_empty(), "the target's env"),
+        (settings.env_from.is_some(), "the variables of the target's env_from"),
         (!settings.inputs.is_empty(), "the target's inputs"),
         (!settings.var_files.is_empty(), "the target's var_files"),
         (!settings.local_var_files.is_empty(), "the target's local_var_files"),

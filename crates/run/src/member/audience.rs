@@ -67,6 +67,10 @@ impl Audience for Stack<'_> {
         let model = deployment.root.model(&deployment.invocation);
         planned.state =
             model.state_with(&deployment.backend_settings()?, &deployment.state_workspace())?;
+        planned
+            .state
+            .iter_mut()
+            .for_each(|state| state.shown = deployment.mask_address(&state.shown));
         planned.states_read = match &made.details {
             Some(details) => model.locate_reads(details.states_read()),
             None => StatesRead { addresses: Vec::new(), is_partial: self.reads_state },

@@ -9,7 +9,8 @@ use tf_protocol::member::{Description, Report};
 /// This needs no engine, provider or network.
 pub fn describe(target: &mut Target, command: &Invocation) -> Result<i32> {
     let described = target.describe();
-    report(target.current_root(), command, None, described)
+    send(&Report::Described(description_of(target.current_root(), command, None, described)?));
+    Ok(0)
 }
 
 /// Like [`describe`], but asks the engine where the state is.
@@ -21,18 +22,28 @@ pub fn locate(target: &mut Target, command: &Invocation) -> Result<i32> {
     }
     target.deploy(Mode::Command, command.clone(), |deployment| {
         let resolved = deployment.resolve_backend(&[])?;
-        report(deployment.root, &deployment.invocation, Some(resolved), Ok(Vec::new()))
+        let mut description = description_of(
+            deployment.root,
+            &deployment.invocation,
+            Some(resolved),
+            Ok(Vec::new()),
+        )?;
+        if let Ok(Some(state)) = &mut description.state {
+            state.shown = deployment.mask_address(&state.shown);
+        }
+        send(&Report::Described(description));
+        Ok(0)
     })
 }
 
 /// `resolved` are the backend's settings, if an engine has worked them out. `described` is what
 /// [`Target::describe`] has given.
-fn report(
+fn description_of(
     root: &Root,
     command: &Invocation,
     resolved: Option<BackendSettings>,
     described: Result<Vec<String>>,
-) -> Result<i32> {
+) -> Result<Description> {
     let model = root.model(command);
     let backend = resolved.map_or_else(|| model.backend.clone(), Ok)?;
     let (scopes, mut gaps) =
@@ -40,12 +51,11 @@ fn report(
     // The driver may have added any file and any variable.
     gaps.extend(described.clone().err());
     let description = model.description(&scopes, &gaps);
-    send(&Report::Described(Description {
+    Ok(Description {
         commands_without_dependencies: described.clone().unwrap_or_default(),
         is_whole: description.is_whole && described.is_ok(),
         state: described.and_then(|_| model.state_with(&backend, &model.workspace())),
         overridden_state: root.check_backend_choice(command).err(),
         ..description
-    }));
-    Ok(0)
+    })
 }

@@ -13,7 +13,7 @@ use tf_base::{
     console::{self, Stream},
     problem,
 };
-use tf_deploy::{Purpose, Root, Target, basis};
+use tf_deploy::{Access, Prompting, Purpose, Root, Target, basis};
 use tf_engine::Invocation;
 use tf_protocol::{
     RootRequest,
@@ -70,6 +70,9 @@ fn do_task(
     task: Task,
     stack_files: &[VariableFile],
 ) -> Result<i32> {
+    if let Some(access) = access_needed_by(&task) {
+        target.log_in(access, Prompting::Denied, typed)?;
+    }
     match task {
         Task::Describe => description::describe(target, typed),
         Task::Locate => description::locate(target, typed),
@@ -98,6 +101,18 @@ fn do_task(
             target.recorder.verdict = Some(verdict);
             Ok(0)
         }
+    }
+}
+
+/// `None` for a task that starts no engine.
+fn access_needed_by(task: &Task) -> Option<Access> {
+    match task {
+        Task::Describe
+        | Task::RecordBasis { .. }
+        | Task::CompareBasis { .. }
+        | Task::RecordSkipped { .. } => None,
+        Task::Change(change) if change.goal.applies() => Some(Access::Apply),
+        _ => Some(Access::Plan),
     }
 }
 

@@ -1,0 +1,86 @@
+//! Starts the program, and shows nothing that it prints.
+
+use super::{
+    Access, Prompting,
+    output::{self, Variables},
+};
+use crate::{Root, Streams};
+use tf_base::{Context, Problem, Result, os, problem};
+use tf_engine::EngineEnv;
+use tf_protocol::Program;
+use tf_secrets::Secrets;
+use tf_stage::Supervised;
+
+pub(super) struct Call<'c, 'a> {
+    pub root: &'c Root<'a>,
+    pub program: &'c Program,
+    pub access: Access,
+    pub prompting: Prompting,
+}
+
+impl Call<'_, '_> {
+    /// Runs it in `env`. Gives the variables that are to change, and makes all that it printed secret.
+    pub fn run(
+        &self,
+        env: &EngineEnv,
+        process: &mut Supervised,
+        secrets: &mut Secrets,
+    ) -> Result<Variables> {
+        let mut variables = self.ask(env, process)?;
+        for (name, value) in &variables {
+            value.iter().for_each(|value| secrets.add_login_value(name, value));
+        }
+        variables.retain(|name, _| !self.root.environment.env.contains_key(name));
+        output::refuse_reserved(&variables, env, &self.program.label)?;
+        Ok(variables)
+    }
+
+    fn ask(&self, env: &EngineEnv, process: &mut Supervised) -> Result<Variables> {
+        let (launch, executable) = (self.root.launch, &self.program.executable);
+        let mut command = env.command(&launch.runfiles.path(executable)?, &launch.caller);
+        launch.runfiles.lend_to(&mut command, executable);
+        command.arg(self.access.argument()).env_remove("PWD");
+        command.env("RULES_TERRAFORM_TARGET", self.root.label.as_str());
+        if let Some(checkout) = launch.workspace() {
+            command.env("BUILD_WORKSPACE_DIRECTORY", checkout);
+        }
+        if self.prompting == Prompting::Denied {
+            os::keep_from_terminal(&mut command);
+        }
+
+        let printed = Streams::silent().run(process, &mut command);
+        if process.is_interrupted() {
+            return Err(problem!("interrupted"));
+        }
+        let printed = printed
+            .with_context(|| format!("{} cannot run", self.name()))
+            .fix("a script must be executable, and start with a line such as #!/bin/sh")?;
+        if printed.code != 0 {
+            return Err(self.failure(&format!("has failed with the exit code {}", printed.code)));
+        }
+        output::parse(&printed.stdout).map_err(|fault| {
+            self.failure(&format!("must print one JSON object of strings, but {fault}"))
+        })
+    }
+
+    fn name(&self) -> String {
+        format!("{}, the env_from of {},", self.program.label, self.root.label)
+    }
+
+    fn failure(&self, what: &str) -> Problem {
+        let Self { root, program, access, prompting } = self;
+        let mut remedy = format!(
+            "its output may hold a secret, so it is not shown. To see it: RULES_TERRAFORM_TARGET={} bazel run {} -- {}",
+            root.label.shell_word(),
+            program.label.shell_word(),
+            access.argument()
+        );
+        if !root.environment.env.is_empty() {
+            remedy += "\nIn a run, it also gets the target's env";
+        }
+        if *prompting == Prompting::Denied {
+            remedy += "\nIt has no terminal when a stack or another root starts this one";
+        }
+        problem!("{} {what}", self.name()).fix(remedy)
+    }
+}
