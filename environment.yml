@@ -30,6 +30,8 @@ variables:
   AGE: age=1.3.1
   # The manual runs it for a root's secrets.
   SOPS: go-sops=3.13.1
+  # The manual assumes a role with it.
+  AWS_CLI: awscli=2.36.47
   # Plays AWS. The other two packages are what its server needs.
   MOTO: moto=5.1.22 flask flask-cors
   # For the slow case that applies real resources to moto.

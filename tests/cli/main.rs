@@ -11,6 +11,7 @@ extern crate support;
 mod adoption;
 mod backends;
 mod checks;
+mod logins;
 mod modules;
 mod project;
 mod providers;

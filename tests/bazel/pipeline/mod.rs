@@ -4,6 +4,7 @@ mod affected;
 mod beyond_targets;
 mod file_reads;
 mod incomplete_reviews;
+mod logins;
 mod new_state;
 mod order;
 mod retiring;
