@@ -56,7 +56,7 @@ pub fn run(launch: &Launch, Request { root, environment, options }: Request) -> 
         .with_words(&plan_args);
     root.read_local_variable_files()?;
     let mut target = tf_terragrunt::target_of(root);
-    target.log_in(Access::Plan, Prompting::Denied, &planning)?;
+    target.log_in(Access::Plan, Prompting::Allowed, &planning)?;
     target.take_upstream_outputs(&planning)?;
 
     target.deploy(Mode::Command, planning, |deployment| {

@@ -81,12 +81,17 @@ fn a_login_can_encrypt_the_state_and_the_review() {
         plan { method = method.aes_gcm.m }"#;
     let json = serde_json::json!({"TF_ENCRYPTION": encryption, "TF_VAR_stored": "Stored-$1"});
     let main = running("echo got ${var.stored}") + "variable \"stored\" {}\n";
-    root(context, "app", &main, &printing(&json.to_string()));
+    // The content of an undeclared file could be guessed from its digest.
     context.write("app/pin.txt", "1234");
+    let digest = testkit::archive::sha256(b"1234");
+    root(context, "app", &main, &printing(r#"{"TF_VAR_stored": ""}"#));
     build_stack(context, &["app"]);
-    context.run(STACK, "plan -out=review").passes();
-    // The digest of that undeclared file, from which its content could be guessed.
-    assert_no_file_has(context, "review", &testkit::archive::sha256(b"1234"));
+    context.run(STACK, "plan -out=plain").passes();
+    assert!(context.read("plain/review.json").contains(&digest));
+
+    write_login(context, "app", &printing(&json.to_string()));
+    context.build_and_run(STACK, "plan -out=review").passes();
+    assert_no_file_has(context, "review", &digest);
     context.run(STACK, "apply review").passes().says("got (redacted)");
     assert!(context.remote.state("app").unwrap().contains("encrypted_data"));
 }
