@@ -43,7 +43,7 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
         engine_version: The release of the engine. Empty means the default.
         exclude: As for a module.
         hermetic: As for a module.
-        **kwargs: The other attributes of `terraform_binary`, such as `inputs`, `env`, `env_from` and `plan_checks`.
+        **kwargs: The other attributes of `terraform_binary`, such as `inputs`, `env`, `env_from`, `plan_checks` and `wave`.
     """
     terragrunt = terragrunt_of(engine)
     rules = _RULES[engine]

@@ -39,6 +39,12 @@ def encode_reads(reads):
         stop("reads is a {}".format(type(reads)), "give a list of all the binaries that it can mean")
     return [label_text(native.package_relative_label(binary)) for binary in reads]
 
+def fixed_wave(wave):
+    """Refuses a `select`. A stack finds the waves by a query, which cannot tell which branch a build takes."""
+    if type(wave) != "int":
+        stop("wave is a {}".format(type(wave)), "give a number")
+    return wave
+
 def environment(ctx):
     """The request's part for `ENVIRONMENT_ATTRS`.
 
