@@ -198,7 +198,7 @@ pub struct Change {
     /// Where the roots of this run leave providers' schemas for each other. The first to need the
     /// directory makes it, and the stack removes it.
     pub shared_schemas: Option<PathBuf>,
-    /// A file to lock until it has ended, so that it can be waited for even if the stack is killed.
+    /// A directory to lock until it has ended, so that it can be waited for even if the stack is killed.
     pub applying_lock: Option<PathBuf>,
 }
 

@@ -9,15 +9,12 @@ use tf_workspace::Launch;
 const POLL: Duration = Duration::from_millis(100);
 
 pub fn wait(launch: &Launch, timeout: Option<Duration>) -> Result<i32> {
-    let Some(file) = applying::lock_file(&launch.require_workspace()?) else {
-        return Err(problem!("there is no home directory in which applies are noted")
-            .fix("set HOME, for the apply too"));
-    };
-    if applying::is_held(&file)? {
+    let workspace = launch.require_workspace()?;
+    if applying::is_held(&workspace)? {
         console::note("waiting for the applies that were started in this checkout");
     }
     let start = Instant::now();
-    while applying::is_held(&file)? {
+    while applying::is_held(&workspace)? {
         if timeout.is_some_and(|timeout| start.elapsed() > timeout) {
             return Err(problem!("an apply is still running after -timeout").fix(
                 "if this machine ends before it does, look for resources that its state lacks, and use force-unlock",

@@ -158,7 +158,11 @@ fn a_root_that_overruns_is_interrupted_once_even_if_the_job_is_then_cancelled() 
     build_slow_root(context);
     stack(context, "apply -timeout=30").exits(1).says("no duration such as");
     let is_unlocking = hold_unlocking(context);
-    let line = "apply -auto-approve -timeout=8s -summary=applied.json";
+    // It must reach the provisioner in time, however busy the machine is.
+    let start = std::time::Instant::now();
+    stack(context, "plan").passes();
+    let seconds = 2 * start.elapsed().as_secs() + 4;
+    let line = &format!("apply -auto-approve -timeout={seconds}s -summary=applied.json");
     let child = start_in_own_group(context.binary(STACK, line));
     wait_until("the engine to stop", is_unlocking);
     send(&child, SIGINT, false);

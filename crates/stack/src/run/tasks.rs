@@ -43,9 +43,7 @@ impl Run<'_> {
             gives_forecast: self.jobs.gives_forecast(id),
             lists_kept_objects: self.may_move_objects(),
             upstream: root.removed_at.is_none().then(|| self.jobs.inputs(self.graph, id)),
-            applying_lock: (self.members.launch.workspace())
-                .filter(|_| options.applies())
-                .and_then(|workspace| tf_member::applying::lock_file(&workspace)),
+            applying_lock: self.members.launch.workspace().filter(|_| options.applies()),
             shared_schemas: self.shared_schemas.clone(),
         }))
     }
