@@ -20,6 +20,8 @@ type plannedPackage struct {
 	Rules   []plannedRule
 	// The targets that were generated earlier and are to be removed.
 	Stale []struct{ Kind, Name string }
+	// By binary and attribute, the argument that is to stand there, with its comments. Nil removes it.
+	Arguments map[string]map[string]*string
 }
 
 type plannedRule struct {

@@ -4,6 +4,7 @@ package gazelle
 
 import (
 	"flag"
+	"log"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -44,7 +45,7 @@ func NewLanguage() language.Language {
 func (*terraformLanguage) Name() string { return "terraform" }
 
 func (*terraformLanguage) KnownDirectives() []string {
-	return []string{"tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_skip_checks"}
+	return []string{"tf_binary", "tf_binary_without", "tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_skip_checks"}
 }
 
 // CheckFlags is the one step that runs once and may fail.
@@ -98,6 +99,9 @@ func (l *terraformLanguage) GenerateRules(args language.GenerateArgs) language.G
 	if args.File != nil {
 		existing = args.File.Rules
 	}
+	for _, old := range existing {
+		setArguments(old, planned.Arguments[old.Name()])
+	}
 	// What an unreadable file calls is unknown, so the targets that are there stay as they are.
 	if !isKnown || (!planned.IsWhole && len(existing) > 0) {
 		return result
@@ -107,7 +111,11 @@ func (l *terraformLanguage) GenerateRules(args language.GenerateArgs) language.G
 		if index := slices.IndexFunc(existing, func(r *rule.Rule) bool { return r.Name() == wanted.Name }); index >= 0 {
 			old = existing[index]
 		}
-		result.Gen = append(result.Gen, generate(args, wanted, old))
+		generated := generate(args, wanted, old)
+		if old == nil {
+			setArguments(generated, planned.Arguments[wanted.Name])
+		}
+		result.Gen = append(result.Gen, generated)
 		result.Imports = append(result.Imports, nil)
 	}
 	for _, stale := range planned.Stale {
@@ -159,6 +167,27 @@ func generate(args language.GenerateArgs, wanted plannedRule, old *rule.Rule) *r
 		old.SetKind(wanted.Kind)
 	}
 	return generated
+}
+
+// setArguments puts in arguments that tf-generate has written out, because a merge would lose their
+// order and their comments.
+func setArguments(target *rule.Rule, arguments map[string]*string) {
+	for name, text := range arguments {
+		target.DelAttr(name)
+		if text == nil {
+			continue
+		}
+		file, err := build.ParseBuild(name, []byte("call("+*text+")"))
+		if err != nil {
+			log.Fatalf("cannot write the %s of :%s: %v", name, target.Name(), err)
+		}
+		build.Walk(file, func(expr build.Expr, _ []build.Expr) {
+			if argument, ok := expr.(*build.AssignExpr); ok && target.Attr(name) == nil {
+				target.SetAttr(name, argument.RHS)
+				*target.AttrComments(name) = argument.Comments
+			}
+		})
+	}
 }
 
 func withoutEngine(kind string) string {

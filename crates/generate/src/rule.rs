@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::path;
 use tf_protocol::Engine;
-use tf_workspace::{Directives, UNIT_RULE};
+use tf_workspace::{BinarySetting, Directives, UNIT_RULE};
 
 pub const EXPORT_PREFIX: &str = "tf_files";
 pub const PUBLIC: &str = "//visibility:public";
 
 /// Marks the binary of an environment, so that it can be removed with that environment.
 pub const ENVIRONMENT_TAG: &str = "tf_environment";
+
+/// Follows each value that a `tf_binary` directive has put there, so that it can be removed with that directive.
+pub const DIRECTIVE_MARK: &str = "# tf_binary";
 
 pub const CHECKS_RULE: &str = "terragrunt_checks";
 pub const UNIT_NAME: &str = "terragrunt";
@@ -76,6 +79,13 @@ pub struct Files {
 pub enum Glob {
     SourcesOf(Engine),
     Patterns(Vec<String>),
+}
+
+/// A setting of a `tf_binary` directive, for the binaries of one package.
+pub struct Setting<'a> {
+    pub directive: &'a BinarySetting,
+    /// As the attribute has it, where a file's path has become a label.
+    pub value: String,
 }
 
 impl Rule {

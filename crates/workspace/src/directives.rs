@@ -1,6 +1,6 @@
 //! The `# gazelle:` comments of a BUILD file. All but `exclude` hold for everything below it.
 
-use crate::{starlark, version_files};
+use crate::{BinarySettings, starlark, version_files};
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::{Place, Problem, Result, problem};
@@ -8,7 +8,9 @@ use tf_protocol::Engine;
 
 const CHECKS: [&str; 5] = ["docs", "fmt", "lint", "test", "validate"];
 
-const OWN_NAMES: [&str; 8] = [
+const OWN_NAMES: [&str; 10] = [
+    "tf_binary",
+    "tf_binary_without",
     "tf_check_engines",
     "tf_default_visibility",
     "tf_deps_hub",
@@ -41,6 +43,7 @@ pub struct Directives {
     /// With the place of the directive.
     pub environments: Option<(EnvironmentNames, Place)>,
     pub environment: Option<EnvironmentTemplate>,
+    pub binaries: BinarySettings,
     /// Whether one here or above has an error, so that it is unknown which targets are wanted.
     pub has_errors: bool,
     /// Those that are named like ours but are not. Another extension of Gazelle's may know them.
@@ -120,11 +123,10 @@ impl Directives {
             let Some(directive) = comment.text.trim_start().strip_prefix("gazelle:") else {
                 continue;
             };
-            let words: Vec<_> = directive.split_whitespace().collect();
+            let directive = directive.trim();
+            let (name, rest) = directive.split_once(char::is_whitespace).unwrap_or((directive, ""));
             let place = Place { file: file.to_owned(), line: comment.line };
-            if let [name, values @ ..] = &words[..]
-                && let Err(problem) = self.read_one(&place, name, values, comment.is_in_brackets)
-            {
+            if let Err(problem) = self.read_one(&place, name, rest, comment.is_in_brackets) {
                 self.has_errors = true;
                 problems.push(problem.at(place));
             }
@@ -136,7 +138,7 @@ impl Directives {
         &mut self,
         place: &Place,
         name: &str,
-        values: &[&str],
+        rest: &str,
         is_in_brackets: bool,
     ) -> Result<()> {
         if !OWN_NAMES.contains(&name) && !SHARED_NAMES.contains(&name) {
@@ -156,13 +158,18 @@ impl Directives {
             return Err(problem!("gazelle:{name} stands inside brackets")
                 .fix("move it to a line of its own between two statements"));
         }
-        if values.iter().any(|value| value.contains(char::REPLACEMENT_CHARACTER)) {
+        if rest.contains(char::REPLACEMENT_CHARACTER) {
             return Err(problem!("gazelle:{name} is not UTF-8").fix("save the file as UTF-8"));
         }
-        self.apply(place.clone(), name, values).map_err(|expected| {
-            problem!("gazelle:{name} cannot be {:?}", values.join(" "))
-                .fix(format!("write {expected}"))
-        })
+        let values = Vec::from_iter(rest.split_whitespace());
+        match name {
+            "tf_binary" => self.binaries.add(rest, place),
+            "tf_binary_without" => self.binaries.waive(rest, place),
+            _ => self.apply(place.clone(), name, &values).map_err(|expected| {
+                problem!("gazelle:{name} cannot be {:?}", values.join(" "))
+                    .fix(format!("write {expected}"))
+            }),
+        }
     }
 
     fn apply(&mut self, place: Place, name: &str, values: &[&str]) -> Result<(), &'static str> {

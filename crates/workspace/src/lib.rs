@@ -2,6 +2,7 @@
 //! Starlark, and calling Bazel again, or git.
 
 mod bazel;
+mod binary_settings;
 mod checkout;
 mod directives;
 mod file_sets;
@@ -20,6 +21,7 @@ pub mod discover;
 pub mod starlark;
 
 pub use bazel::{Bazel, QueryAnswer, union_of_patterns};
+pub use binary_settings::{BinaryKey, BinarySetting, BinarySettings};
 pub use checkout::{Checkout, Directory};
 pub use directives::{Directives, EnvironmentNames, EnvironmentTemplate};
 pub use file_sets::files_matching;

@@ -169,10 +169,56 @@ pub fn unquote(code: &str) -> Option<String> {
 
 /// Whether the expression is one list that is written out.
 pub fn is_list(code: &str) -> bool {
-    code.starts_with('[')
-        && code.ends_with(']')
-        && split(code, '+').is_some_and(|terms| terms.len() == 1)
-        && !code.contains(" for ")
+    leading_list(code).is_some_and(|(_, rest)| rest.is_empty())
+}
+
+/// A list that is written out and what is added to it, if the expression's value always starts with that list.
+pub fn leading_list(code: &str) -> Option<(&str, &str)> {
+    let tokens = tokens(code);
+    let close = tokens.iter().skip(1).find(|token| token.depth == 0)?;
+    let (list, rest) = code.split_at(close.end());
+    let leaves_doubt = |token: &Token| match token.text {
+        "for" => token.depth == 1 && token.start < close.start,
+        "if" | "and" | "or" => token.depth == 0,
+        _ => false,
+    };
+    let is_sum = rest.is_empty() || rest.trim_start().starts_with('+');
+    (code.starts_with('[') && is_sum && !tokens.iter().any(leaves_doubt)).then_some((list, rest))
+}
+
+/// A word, a string or one other character.
+pub struct Token<'a> {
+    pub text: &'a str,
+    pub start: usize,
+    /// How many brackets are around it. A bracket does not count itself.
+    pub depth: usize,
+}
+
+impl Token<'_> {
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+}
+
+/// All but comments and spaces. It also works on a file that does not parse.
+pub fn tokens(text: &str) -> Vec<Token<'_>> {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut found, mut rest, mut depth) = (Vec::new(), text, 0_usize);
+    while let Some(next) = rest.chars().next() {
+        let length = match next {
+            '#' => rest.find('\n').unwrap_or(rest.len()),
+            '"' | '\'' => string_length(rest).unwrap_or(1),
+            _ if is_in_word(next) => rest.find(|c| !is_in_word(c)).unwrap_or(rest.len()),
+            _ => next.len_utf8(),
+        };
+        depth = depth.saturating_sub(usize::from(")]}".contains(next)));
+        if next != '#' && !next.is_whitespace() {
+            found.push(Token { text: &rest[..length], start: text.len() - rest.len(), depth });
+        }
+        depth += usize::from("([{".contains(next));
+        rest = &rest[length..];
+    }
+    found
 }
 
 /// The items of a list that is written out.

@@ -1,5 +1,6 @@
 //! Chooses the targets of every directory from what `scan` has found. It reads no file and no BUILD text.
 
+pub mod binary_settings;
 #[cfg(test)]
 mod cases;
 mod collected;
@@ -26,6 +27,7 @@ pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
         findings,
         scan,
         packages: Packages::of(findings, writer),
+        binary_settings: BTreeMap::new(),
         problems: scan.checkout.problems(),
         unknown_versions: BTreeMap::new(),
         warnings: findings.warnings.clone(),
@@ -56,7 +58,7 @@ pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
             );
         }
     }
-    for needed in needs.values().flat_map(NamedPaths::all) {
+    for needed in needs.values().flat_map(NamedPaths::all).chain(&findings.binary_files) {
         targets.packages.make_room_for(needed);
     }
     // A BUILD file that stays as it is still needs what it takes from other packages.
@@ -79,6 +81,7 @@ pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
         let rules = targets.module_rules(dir, needs, called.contains(dir));
         targets.packages.rules.entry(dir.to_owned()).or_default().splice(..0, rules);
     }
+    targets.choose_binary_settings();
     targets
 }
 

@@ -2,7 +2,7 @@
 
 use super::packages::Packages;
 use crate::{
-    rule::{EXPORT_PREFIX, Value},
+    rule::{EXPORT_PREFIX, Setting, Value},
     scan::{Findings, modules::Scan},
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +14,8 @@ pub struct Targets<'a> {
     pub findings: &'a Findings,
     pub scan: &'a Scan,
     pub packages: Packages<'a>,
+    /// For each directory that has binaries or is to get some.
+    pub binary_settings: BTreeMap<String, Vec<Setting<'a>>>,
     pub problems: Vec<Problem>,
     /// The directories whose targets would run on another release than a version file asks for, and why.
     pub unknown_versions: BTreeMap<String, Problem>,

@@ -1,6 +1,6 @@
 //! The environments of a root, as the two directives describe them.
 
-use super::modules::Scan;
+use super::{binary_calls, modules::Scan};
 use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{Problem, problem};
@@ -10,7 +10,7 @@ use tf_workspace::{Checkout, EnvironmentNames, EnvironmentTemplate};
 const ENV: &str = "{env}";
 
 /// Its files count from the top of the workspace.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Environment {
     pub name: String,
     pub workspace: Option<String>,
@@ -118,7 +118,7 @@ fn is_set_apart(scan: &Scan, dir: &str, name: &str) -> bool {
     directory.statements().iter().any(|statement| {
         let attributes = ["backend_config", "backend_config_files", "env", "workspace"];
         statement.name().is_some_and(|own| own == name || own == format!("{name}.run"))
-            && attributes.iter().any(|attribute| statement.argument(attribute).is_some())
+            && binary_calls::own_arguments(statement).iter().any(|own| attributes.contains(&&**own))
     })
 }
 
@@ -140,7 +140,7 @@ fn unreadable_on_way<'a>(checkout: &'a Checkout, dir: &str, template: &str) -> O
     })
 }
 
-fn has_file(checkout: &Checkout, file: &str) -> bool {
+pub fn has_file(checkout: &Checkout, file: &str) -> bool {
     let (dir, name) = path::split(file);
     match checkout.directories.get(dir) {
         Some(directory) => directory.files.iter().any(|other| other == name),

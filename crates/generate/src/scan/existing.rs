@@ -1,6 +1,6 @@
 //! What the BUILD files say now.
 
-use super::modules::Scan;
+use super::{binary_calls, modules::Scan};
 use crate::rule::{EXPORT_PREFIX, role_of};
 use tf_address::path;
 use tf_workspace::{
@@ -25,6 +25,8 @@ pub struct Existing {
     pub has_own_version: bool,
     /// The paths that it takes from other packages, as far as they still exist.
     pub imports: Vec<String>,
+    /// Under a `tf_binary` directive, the rule behind each call that declares binaries.
+    pub binary_rules: Vec<String>,
 }
 
 impl Existing {
@@ -40,7 +42,10 @@ impl Existing {
         });
         let version = module.and_then(|module| module.argument("engine_version"));
         let above = checkout.directories.get(parent).and_then(|above| above.build_file.as_ref());
+        let has_settings = !directory.directives.binaries.given.is_empty();
+        let calls = has_settings.then(|| binary_calls::find(checkout, dir, text));
         Self {
+            binary_rules: calls.into_iter().flatten().map(|call| call.origin.rule).collect(),
             has_file: directory.build_file.is_some(),
             is_editable: split_at_header(text).is_some() || is_only_comments(text),
             only_exports_files: only_exports_files(directory),

@@ -1,11 +1,12 @@
 //! Points out mistyped directives, and layouts for which a directive would give better targets.
 
-use super::{layouts, modules::Scan};
+use super::{layouts, modules::Scan, shared_files};
 use std::collections::{BTreeMap, BTreeSet};
 
 use tf_base::{Place, Problem, problem};
 use tf_config::file_names;
 use tf_protocol::names::is_named_like_state;
+use tf_workspace::{BinaryKey, BinarySetting};
 
 /// More would bury the rest of what is said.
 const MOST_NAMED: usize = 8;
@@ -28,8 +29,32 @@ pub fn of(scan: &Scan) -> Vec<Problem> {
                 .fix(format!("for a binary for each, put this in their BUILD files or in one above them:\n{directives}")),
         );
     }
+    hints.extend(files_of_whole_trees(scan));
     hints.extend(deployed_without_backend(scan));
     hints
+}
+
+/// Names each directive that frees binaries of a plan check, so that none goes unnoticed.
+pub fn waived_checks(scan: &Scan) -> Vec<Problem> {
+    let directories = scan.checkout.directories.values();
+    let waived = directories.flat_map(|directory| &directory.directives.binaries.waived);
+    let describe = |check: &BinarySetting| {
+        problem!("the binaries here and below go without the plan check {}", check.value)
+            .at(check.place.clone())
+    };
+    let checks = BTreeSet::from_iter(waived.filter(|one| one.key == BinaryKey::PlanCheck));
+    checks.into_iter().map(describe).collect()
+}
+
+fn files_of_whole_trees(scan: &Scan) -> Option<Problem> {
+    let suggestions = shared_files::suggestions(scan);
+    let lines = suggestions.iter().map(|(file, directive)| format!("\nin {file}:\n{directive}"));
+    let lines = Some(String::from_iter(lines)).filter(|lines| !lines.is_empty())?;
+    Some(
+        problem!("some files of settings seem to be meant for all roots of a tree").fix(format!(
+            "to give them to each binary there, add these lines and run again. Create a file that is not there yet{lines}"
+        )),
+    )
 }
 
 pub fn unknown_directives(scan: &Scan) -> Vec<Problem> {
@@ -38,7 +63,7 @@ pub fn unknown_directives(scan: &Scan) -> Vec<Problem> {
         BTreeSet::from_iter(directories.flat_map(|directory| &directory.directives.unknown));
     let describe = |(name, place): &(String, Place)| {
         problem!("gazelle:{name} is no directive of ours").at(place.clone()).fix(
-            "write one of tf_check_engines, tf_default_visibility, tf_deps_hub, tf_engine, tf_environment, tf_environments, tf_kind and tf_skip_checks",
+            "write one of tf_binary, tf_binary_without, tf_check_engines, tf_default_visibility, tf_deps_hub, tf_engine, tf_environment, tf_environments, tf_kind and tf_skip_checks",
         )
     };
     unknown.into_iter().map(describe).collect()

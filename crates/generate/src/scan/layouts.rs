@@ -11,7 +11,7 @@ const SHARED_DIRECTORIES: [&str; 6] =
     ["env", "environments", "envs", "tfvars", "variables", "vars"];
 
 /// A file of such a name, beside those of the environments, is passed to each of them.
-const FOR_ALL: [&str; 5] = ["base", "common", "defaults", "global", "shared"];
+pub const FOR_ALL: [&str; 5] = ["base", "common", "defaults", "global", "shared"];
 
 const NO_ENVIRONMENTS: [&str; 7] =
     ["backend", "example", "secrets", "terraform", "tofu", "variables", "vars"];
@@ -72,13 +72,13 @@ pub fn suggestion(scan: &Scan, dir: &str) -> Option<String> {
     ))
 }
 
-fn is_backend_file(file: &str) -> bool {
+pub fn is_backend_file(file: &str) -> bool {
     let has_settings =
         [".conf", ".config", ".hcl", ".tfvars"].iter().any(|end| file.ends_with(end));
     file.ends_with(".tfbackend") || (has_settings && file.contains("backend"))
 }
 
-fn is_variable_file(file: &str) -> bool {
+pub fn is_variable_file(file: &str) -> bool {
     (file.ends_with(".tfvars") || file.ends_with(".tfvars.json")) && !is_backend_file(file)
 }
 

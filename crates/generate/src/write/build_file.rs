@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     rule::{CHECKS_RULE, Files, RULES, Rule, Value, Writer, role_of},
-    scan::existing::{HEADER, split_at_header},
+    scan::{
+        binary_calls::{is_from_directive, own_arguments},
+        existing::{HEADER, split_at_header},
+    },
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_protocol::{Engine, names::IGNORE_PATTERNS_FILE};
@@ -162,9 +165,8 @@ fn own_settings(binary: &Piece) -> String {
     if is_environment(binary) {
         ours.extend(["backend_config_files", "tags", "var_files", "workspace"]);
     }
-    let arguments = binary.as_call().map(|(_, arguments)| arguments).unwrap_or_default();
-    let names = arguments.iter().filter_map(|argument| Some(argument.as_keyword()?.0));
-    let own: Vec<_> = names.filter(|name| !ours.contains(name)).collect();
+    let mut own = own_arguments(binary);
+    own.retain(|name| !ours.contains(&name.as_str()));
     if own.is_empty() { String::new() } else { format!(" with its {}", own.join(" and ")) }
 }
 
@@ -239,7 +241,7 @@ fn load_lines(loads: BTreeMap<String, BTreeSet<String>>) -> String {
 }
 
 /// `arguments` are those that the target has now.
-fn call_text(
+pub fn call_text(
     rule: &Rule,
     directives: &Directives,
     mut arguments: Vec<Piece>,
@@ -285,19 +287,19 @@ fn call_text(
         };
         arguments.extend(code.map(|code| Piece { code: format!("{name} = {code}"), ..old }));
     }
-    arguments.sort_by_cached_key(|argument| {
-        let name = argument.as_keyword().map_or("", |(name, _)| name);
-        let first = ["name", "size", "timeout", "testonly", "src", "srcs", "out", "outs"]
-            .iter()
-            .position(|early| *early == name);
-        (
-            argument.code.is_empty(),
-            first.unwrap_or(if name == "deps" { 99 } else { 50 }),
-            name.to_owned(),
-        )
-    });
+    arguments.sort_by_cached_key(rank_of_argument);
     let function = directives.function_for(&rule.kind);
     starlark::block(&format!("{function}("), &arguments, ")", 0)
+}
+
+/// Sorts arguments as buildifier does.
+pub fn rank_of_argument(argument: &Piece) -> (bool, usize, String) {
+    let name = argument.as_keyword().map_or("", |(name, _)| name);
+    let first = ["name", "size", "timeout", "testonly", "src", "srcs", "out", "outs"]
+        .iter()
+        .position(|early| *early == name);
+    let rank = first.unwrap_or(if name == "deps" { 99 } else { 50 });
+    (argument.code.is_empty(), rank, name.to_owned())
 }
 
 /// What is not a plain list is left as it is.
@@ -315,10 +317,13 @@ fn with_additions(strings: &BTreeSet<String>, old: &str) -> String {
     starlark::list(items, 4)
 }
 
-/// The user's kept items come last, and so win.
+/// Those of `tf_binary` directives stay first. The user's kept items come last, and so win.
 fn ordered_text(strings: &[String], old: &str) -> Option<String> {
     let kept: Vec<_> = starlark::items(old).into_iter().filter(Piece::is_kept).collect();
-    let mut items = starlark::strings(strings);
+    let own = starlark::strings(strings);
+    let mut items = starlark::items(old);
+    items.retain(|item| is_from_directive(item) && own.iter().all(|other| other.code != item.code));
+    items.extend(own);
     items.retain(|item| kept.iter().all(|other| other.code != item.code));
     items.extend(kept);
     if items.is_empty() { None } else { Some(starlark::unsorted_list(&items, 4)) }

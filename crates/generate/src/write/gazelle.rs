@@ -1,10 +1,12 @@
 //! Describes the whole workspace to the Gazelle language, as one JSON document on stdout.
 
-use super::{generated::is_generated, usual_checks};
+use super::{
+    binaries::Binaries, binary_arguments, build_file, generated::is_generated, usual_checks,
+};
 use crate::{
     decide,
-    rule::{Rule, Value, Writer, role_of, unmapped_kind},
-    scan::Findings,
+    rule::{DIRECTIVE_MARK, Rule, Value, Writer, role_of, unmapped_kind},
+    scan::{Findings, hints},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -13,7 +15,10 @@ use tf_base::{
     Problem, Result,
     console::{self, Stream},
 };
-use tf_workspace::{Directory, starlark::Piece};
+use tf_workspace::{
+    BinaryKey, Directory,
+    starlark::{self, Piece},
+};
 
 #[derive(Serialize)]
 struct WorkspaceDescription<'a> {
@@ -28,6 +33,8 @@ struct PackageDescription<'a> {
     rules: Vec<RuleDescription<'a>>,
     /// The targets that Gazelle wrote earlier, and that are no longer wanted.
     stale: Vec<StaleRule>,
+    /// By binary and attribute, the argument that is to stand there, with its comments. A null removes it.
+    arguments: BTreeMap<String, BTreeMap<&'static str, Option<String>>>,
 }
 
 #[derive(Serialize)]
@@ -59,7 +66,7 @@ pub fn describe(findings: &Findings) -> Result<i32> {
     let unknown_versions = BTreeSet::from_iter(targets.unknown_versions.values().cloned());
     Problem::check(Vec::from_iter(unknown_versions))?;
     let has_units = directories.keys().any(|dir| scan.checkout.declared_unit(dir).is_some());
-    let mut packages = BTreeMap::new();
+    let (mut packages, mut lacks) = (BTreeMap::new(), Vec::new());
     for (dir, rules) in &targets.packages.rules {
         let (directives, existing) = (&directories[dir].directives, directories[dir].statements());
         let has_macro =
@@ -75,21 +82,93 @@ pub fn describe(findings: &Findings) -> Result<i32> {
             }
             _ => false,
         };
-        let rules: Vec<_> =
-            rules.iter().filter(is_gazelles).map(|rule| describe_rule(rule, &existing)).collect();
-        let description = PackageDescription {
+        let described = rules
+            .iter()
+            .filter(is_gazelles)
+            .map(|rule| describe_rule(rule, &existing))
+            .collect::<Vec<_>>();
+        let mut description = PackageDescription {
             is_whole: scan.modules.get(dir).is_none_or(|module| module.is_whole),
-            stale: stale_rules(&directories[dir], &rules, has_units),
-            rules,
+            stale: stale_rules(&directories[dir], &described, has_units),
+            rules: described,
+            arguments: BTreeMap::new(),
         };
+        let settings = targets.binary_settings.get(dir).map_or(&[][..], Vec::as_slice);
+        let binaries = Binaries { findings, dir, settings, writer: Writer::Gazelle };
+        describe_binaries(&binaries, rules, &mut description, &mut lacks);
         packages.insert(dir.as_str(), description);
     }
-    let notes = targets.problems.iter().chain(&targets.warnings).map(Problem::to_string).collect();
+    Problem::check(lacks)?;
+    let waived = hints::waived_checks(scan);
+    let notes = targets.problems.iter().chain(&targets.warnings).chain(&waived);
+    let notes = notes.map(Problem::to_string).collect();
     console::write(
         Stream::Stdout,
         &serde_json::to_string(&WorkspaceDescription { notes, packages })?,
     );
     Ok(0)
+}
+
+/// Where `tf_binary` directives have a say, their attributes are worked out as `generate` would
+/// write them, and Gazelle only puts them in.
+fn describe_binaries(
+    binaries: &Binaries,
+    rules: &[Rule],
+    package: &mut PackageDescription,
+    problems: &mut Vec<Problem>,
+) {
+    let directory = &binaries.findings.scan.checkout.directories[binaries.dir];
+    let old = directory.statements();
+    if binaries.settings.is_empty() && !old.iter().any(|one| one.code.contains(DIRECTIVE_MARK)) {
+        return;
+    }
+    let mut coming = old.clone();
+    if binaries.forbidding_directive().is_none() && (package.is_whole || old.is_empty()) {
+        let is_stale = |name: String| package.stale.iter().any(|stale| stale.name == name);
+        coming.retain(|one| one.is_kept() || !one.name().is_some_and(is_stale));
+        for rule in
+            rules.iter().filter(|rule| role_of(&rule.kind, &directory.directives) == Some("binary"))
+        {
+            let call =
+                |arguments| build_file::call_text(rule, &directory.directives, arguments, false);
+            match coming.iter_mut().find(|one| one.name().as_ref() == Some(&rule.name)) {
+                Some(one) if one.is_kept() || !is_binary(one, directory) => {}
+                Some(one) => one.code = call(arguments_of(one)),
+                None => coming.push(Piece::of(call(Vec::new()))),
+            }
+        }
+    }
+    let text =
+        coming.iter().map(|Piece { above, code, after }| format!("{above}{code}  {after}\n"));
+    let text = binaries.update(&String::from_iter(text), problems);
+    for new in starlark::split(&text, '\n').unwrap_or_default() {
+        let Some(name) = new.name() else { continue };
+        let before = old.iter().find(|one| one.name().as_ref() == Some(&name));
+        let (before, after) = (before.map(arguments_of).unwrap_or_default(), arguments_of(&new));
+        let mut planned = package.rules.iter_mut().find(|rule| rule.name == name);
+        for key in BinaryKey::ALL {
+            if let Some(rule) = &mut planned {
+                rule.settings.remove(key.attribute());
+                rule.additions.remove(key.attribute());
+            }
+            let [was, is] = [&before, &after].map(|arguments| {
+                let argument = binary_arguments::find(arguments, key)?;
+                Some(starlark::block("", std::slice::from_ref(argument), "", 0))
+            });
+            if was != is {
+                package.arguments.entry(name.clone()).or_default().insert(key.attribute(), is);
+            }
+        }
+    }
+}
+
+fn is_binary(statement: &Piece, directory: &Directory) -> bool {
+    let call = statement.as_call();
+    call.is_some_and(|(function, _)| role_of(function, &directory.directives) == Some("binary"))
+}
+
+fn arguments_of(statement: &Piece) -> Vec<Piece> {
+    statement.as_call().map(|(_, arguments)| arguments).unwrap_or_default()
 }
 
 fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> {
@@ -103,8 +182,7 @@ fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> 
         visibility: &rule.visibility,
     };
     let old = existing.iter().find(|statement| statement.name().as_ref() == Some(&rule.name));
-    let arguments =
-        old.and_then(|old| old.as_call()).map(|(_, arguments)| arguments).unwrap_or_default();
+    let arguments = old.map(arguments_of).unwrap_or_default();
     for (name, value) in &rule.attributes {
         let is_kept = arguments.iter().any(|argument| {
             argument.as_keyword().is_some_and(|(other, _)| other == *name)

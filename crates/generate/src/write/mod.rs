@@ -1,5 +1,7 @@
 //! Merges the targets into BUILD files, or describes them to Gazelle.
 
+mod binaries;
+mod binary_arguments;
 mod build_file;
 pub mod gazelle;
 mod generated;

@@ -1,6 +1,7 @@
 //! `//terraform:generate`: writes the BUILD files that are ours, and says what the others lack.
 
 use super::{
+    binaries::Binaries,
     build_file::{self, Merged},
     ignored_file,
 };
@@ -29,8 +30,15 @@ type Change = (String, Option<String>);
 pub fn build_files(findings: &Findings, engine: Engine, is_check: bool) -> Result<i32> {
     let Findings { scan, units, existing, .. } = findings;
     let directories = &scan.checkout.directories;
-    let Targets { mut packages, mut problems, mut warnings, unsure, unknown_versions, .. } =
-        decide::targets(findings, Writer::Generate);
+    let Targets {
+        mut packages,
+        mut problems,
+        mut warnings,
+        unsure,
+        unknown_versions,
+        binary_settings,
+        ..
+    } = decide::targets(findings, Writer::Generate);
     problems.extend(BTreeSet::from_iter(unknown_versions.values().cloned()));
     let has_targets = packages.rules.values().any(|rules| !rules.is_empty());
     if has_targets {
@@ -51,18 +59,31 @@ pub fn build_files(findings: &Findings, engine: Engine, is_check: bool) -> Resul
         if directory.build_file.is_none() {
             warnings.extend(ignored_by_git(scan, dir));
         }
-        match &directory.build_file {
+        let (name, old) = directory
+            .build_file
+            .as_ref()
+            .map_or(("BUILD.bazel", None), |(name, text)| (name, Some(text)));
+        let (file, mut new) = (path::child(dir, name), old.cloned());
+        match old {
             _ if unknown_versions.contains_key(dir) => {}
             Some(_) if unsure.contains(dir) => {}
-            Some((name, _)) if !existing[dir].is_editable => {
-                problems.extend(advice(&path::child(dir, name), rules, directory))
+            // A new binary might lack a plan check that the broken directive was to give it.
+            None if directory.directives.has_errors => {}
+            Some(_) if !existing[dir].is_editable => {
+                problems.extend(advice(&file, rules, directory))
             }
-            Some((_, text)) if rules.is_empty() && split_at_header(text).is_none() => {}
+            Some(text) if rules.is_empty() && split_at_header(text).is_none() => {}
             None if deployed.is_some() => problems.extend(deployed),
-            _ => match update(dir, directory, rules, has_targets) {
-                Ok(change) => changes.extend(change),
+            _ => match merged(&file, directory, rules, has_targets && dir.is_empty()) {
+                Ok(text) => new = text,
                 Err(problem) => problems.push(problem),
             },
+        }
+        let settings = binary_settings.get(dir).map_or(&[][..], Vec::as_slice);
+        let binaries = Binaries { findings, dir, settings, writer: Writer::Generate };
+        let new = new.map(|text| binaries.update(&text, &mut problems));
+        if new.as_ref() != old {
+            changes.push((file, new));
         }
     }
     if has_targets {
@@ -82,6 +103,7 @@ pub fn build_files(findings: &Findings, engine: Engine, is_check: bool) -> Resul
     let changes = encode(scan, changes, &mut problems)?;
 
     warnings.iter().collect::<BTreeSet<_>>().into_iter().for_each(console::warn);
+    hints::waived_checks(scan).iter().for_each(console::note);
     if !is_check {
         hints::of(scan).iter().for_each(console::note);
     }
@@ -160,15 +182,14 @@ fn ignored_by_git(scan: &Scan, dir: &str) -> Option<Problem> {
     )
 }
 
-fn update(
-    dir: &str,
+/// The file's new text, or `None` if it is not needed. The top is, because the other files load from it.
+fn merged(
+    file: &str,
     directory: &Directory,
     rules: &[Rule],
-    has_targets: bool,
-) -> Result<Option<Change>, Problem> {
-    let (name, old) =
-        directory.build_file.as_ref().map_or(("BUILD.bazel", ""), |(name, text)| (name, text));
-    let file = path::child(dir, name);
+    is_loaded_from: bool,
+) -> Result<Option<String>, Problem> {
+    let old = directory.build_file.as_ref().map_or("", |(_, text)| text);
     let left_alone = |why: String| Problem::new(format!("{file} {why}, so it was left alone"));
     let Merged { text: new, dropped, clashes } =
         build_file::merge(old, rules, &directory.directives).ok_or_else(|| {
@@ -184,15 +205,7 @@ fn update(
             dropped.join(", ")
         ));
     }
-    // The top stays a package, because the other files load from it.
-    let is_empty = new.trim_end() == HEADER && !(dir.is_empty() && has_targets);
-    Ok(if is_empty {
-        directory.build_file.as_ref().map(|_| (file, None))
-    } else if new != old {
-        Some((file, Some(new)))
-    } else {
-        None
-    })
+    Ok((new.trim_end() != HEADER || is_loaded_from).then_some(new))
 }
 
 /// A BUILD file with a module of its own is taken to be complete, except for the files others need.
