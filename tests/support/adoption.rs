@@ -26,6 +26,18 @@ pub fn assert_buildifier_is_content(context: &TestContext) {
     Outcome::of(buildifier.args(build_files(context))).passes();
 }
 
+/// Writes an account whose roots are run with the files in `prod/config`, and with one that git ignores.
+pub fn write_account(context: &TestContext) {
+    context.write(".gitignore", "common.tfvars\n");
+    context.write("config/common.tfvars.example", "project = \"sample\"\n");
+    context.write("prod/config/account.tfvars", "account = \"prod\"\n");
+    context.write("prod/config/backend.tfvars", "path = \"prod.tfstate\"\n");
+    let variables =
+        ["account", "path", "project"].map(|name| format!("variable \"{name}\" {{}}\n"));
+    let output = "output \"o\" { value = \"${var.project} in ${var.account}\" }\n";
+    context.write("prod/eu/app/main.tf", &format!("{BACKEND}{}{output}", variables.concat()));
+}
+
 /// Writes a repository with the irregularities of real ones, and no BUILD file. It has four
 /// libraries, ten odd roots, and `team_roots` more of the form `envs/team0/app0`.
 pub fn write_irregular_repository(context: &TestContext, team_roots: usize) {

@@ -159,6 +159,7 @@ fn under_discover_it_needs_no_hand_edit() {
     context.write("texts/b.txt", "through a link");
     context.write("app/linked.tf", "output \"o\" {\n  value = file(\"link/b.txt\")\n}\n");
     std::os::unix::fs::symlink("../texts", context.path("app/link")).unwrap();
+    super::write_account_with_directives(&context);
     gazelle(&context).passes();
     assert_buildifier_is_content(&context);
     lock(&context, "").passes();
@@ -168,6 +169,39 @@ fn under_discover_it_needs_no_hand_edit() {
         .passes()
         .says("from another package")
         .says("through a link");
+    super::assert_account_runs_with_its_settings(&context);
+}
+
+#[test]
+fn it_gives_binaries_the_same_settings_as_generate() {
+    let context = BazelContext::new("terraform");
+    context.write("BUILD.bazel", "# gazelle:tf_binary var_file=//z.tfvars plan_check=@policy wave=1 tag=z\n# gazelle:tf_binary var_file=//a.tfvars tag=a\n");
+    context.write(
+        "app/BUILD.bazel",
+        "# gazelle:tf_environments dev\n# gazelle:tf_environment var_file={env}.tfvars\n",
+    );
+    context.write("app/main.tf", BACKEND);
+    ["a.tfvars", "z.tfvars", "app/dev.tfvars"].iter().for_each(|file| context.write(file, ""));
+    let own = "terraform_binary(\n    name = \"mine\",\n    plan_checks = [\":own\"] + MORE,\n    root = \"//app\",\n)\n";
+    context.write("own/BUILD.bazel", own);
+    let build = |dir: &str| {
+        let text = context.read(&format!("{dir}/BUILD.bazel")).replace("  # tf_binary", "*");
+        text.split_whitespace().collect::<String>()
+    };
+    gazelle(&context).passes().never_says("unknown directive");
+    let dev = r#"name="dev",plan_checks=["@policy",*],root=":app",tags=["a",*"tf_environment","z",*],var_files=["//:tf_files.z.tfvars",*"//:tf_files.a.tfvars",*"dev.tfvars",],wave=1,*)"#;
+    assert!(build("app").contains(dev), "{}", build("app"));
+    assert!(build("own").contains(r#"plan_checks=["@policy",*":own",]+MORE"#), "{}", build("own"));
+    Outcome::of(&mut context.command(&*GAZELLE, "-mode=diff")).passes();
+
+    context.write("old/BUILD.bazel", &format!("# gazelle:ignore\n{own}"));
+    gazelle(&context).fails().says("old/BUILD.bazel:2: :mine lacks plan_check=@policy");
+
+    context.write("BUILD.bazel", "");
+    gazelle(&context).passes();
+    let dev = r#"name="dev",root=":app",tags=["tf_environment"],var_files=["dev.tfvars"],)"#;
+    assert!(build("app").contains(dev), "{}", build("app"));
+    assert!(context.read("own/BUILD.bazel").ends_with(own), "{}", build("own"));
 }
 
 #[test]

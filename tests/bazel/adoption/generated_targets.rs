@@ -5,11 +5,12 @@ use super::{DISCOVER, generate};
 use crate::context::BazelContext;
 
 #[test]
-fn a_teams_macro_turns_one_root_into_its_environments() {
+fn a_teams_macro_and_directives_decide_how_roots_are_deployed() {
     let context = BazelContext::new("terraform");
     context.tags(DISCOVER);
+    super::write_account_with_directives(&context);
     context.write(
-        "BUILD.bazel",
+        "app/BUILD.bazel",
         "# gazelle:map_kind terraform_binary environments //:envs.bzl\n# gazelle:tf_kind root\n",
     );
     context.write(
@@ -30,6 +31,7 @@ fn a_teams_macro_turns_one_root_into_its_environments() {
     );
     generate(&context, "-check").passes();
     context.bazel("run //app:prod -- plan").passes().says("in prod: a dotfile that is read");
+    super::assert_account_runs_with_its_settings(&context);
 }
 
 #[test]

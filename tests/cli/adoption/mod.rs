@@ -1,5 +1,6 @@
 //! The generator: from a repository with no BUILD file to one that Bazel can build.
 
+mod binary_directives;
 mod environments;
 mod failures;
 mod first_run;

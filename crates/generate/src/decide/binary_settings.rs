@@ -10,8 +10,9 @@ pub fn holds_for(key: BinaryKey, rule: &str) -> bool {
 }
 
 impl Targets<'_> {
-    /// Call it once all other targets are chosen. Only a file that some binary gets is exported.
+    /// Call it once all other targets are chosen.
     pub fn choose_binary_settings(&mut self) {
+        self.findings.binary_files.iter().for_each(|file| self.packages.offer(file));
         for (dir, directory) in &self.scan.checkout.directories {
             let directives = &directory.directives;
             let planned = self.packages.rules.get(dir).into_iter().flatten().map(|rule| &rule.kind);

@@ -135,6 +135,15 @@ impl<'a> Packages<'a> {
         }
     }
 
+    /// Exports a file whether or not another package needs it now, unless the user would have to do that.
+    pub fn offer(&mut self, file: &str) {
+        let is_ours = |owner: &str| self.findings.existing[owner].is_editable;
+        if self.writer == Writer::Gazelle || self.owner(file).is_some_and(is_ours) {
+            // No package has the path of a file, so this stands for any other package.
+            self.export(file, file);
+        }
+    }
+
     /// Has each package that holds part of `needed` export it, and gives the labels for `user`.
     pub fn export(&mut self, user: &str, needed: &str) -> Vec<String> {
         let is_dir = self.scan.checkout.directories.contains_key(needed);

@@ -50,7 +50,9 @@ impl Existing {
             is_editable: split_at_header(text).is_some() || is_only_comments(text),
             only_exports_files: only_exports_files(directory),
             may_be_used_above: above.is_none_or(|(_, text)| {
-                text.contains("glob(") || text.contains(&format!("{name}/"))
+                // A path in a directive is no use of it.
+                let code = String::from_iter(starlark::tokens(text).iter().map(|token| token.text));
+                code.contains("glob(") || code.contains(&format!("{name}/"))
             }),
             module_name: module.and_then(Piece::name),
             engine_version: version.and_then(|code| starlark::unquote(&code)),
@@ -71,7 +73,7 @@ fn has_own_version(scan: &Scan, statements: &[Piece]) -> bool {
     statements.iter().filter_map(Piece::as_call).any(|(_, arguments)| arguments.iter().any(is_own))
 }
 
-fn imports(checkout: &Checkout, dir: &str) -> Vec<String> {
+pub fn imports(checkout: &Checkout, dir: &str) -> Vec<String> {
     let Some((_, text)) = &checkout.directories[dir].build_file else { return Vec::new() };
     let mut paths = Vec::new();
     for written in starlark::literals(text).into_iter().filter_map(starlark::unquote) {

@@ -2,6 +2,7 @@
 //! suggests the `tf_binary` directives for them.
 
 use super::{
+    existing,
     layouts::{FOR_ALL, is_backend_file, is_variable_file},
     modules::Scan,
 };
@@ -114,6 +115,7 @@ fn is_known_to(scan: &Scan, root: &str, file: &str) -> bool {
     let mut literals = tf_workspace::starlark::literals(text).into_iter();
     binaries.given.iter().chain(&binaries.waived).any(|setting| names_it(&setting.value))
         || literals.any(|literal| names_it(literal.trim_matches(['"', '\''])))
+        || existing::imports(&scan.checkout, root).iter().any(|import| import == file)
 }
 
 impl SharedFile {
