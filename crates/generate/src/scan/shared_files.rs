@@ -59,7 +59,7 @@ fn files_in(scan: &Scan, dir: &str) -> Vec<SharedFile> {
             let content = files::read_if_present(&checkout.top.join(dir).join(written));
             let content = content.ok().flatten().unwrap_or_default();
             let attributes = tf_config::syntax::parse_attributes(name, content).unwrap_or_default();
-            let names = attributes.into_iter().map(|(name, _)| name).collect();
+            let names = attributes.into_keys().collect();
             found.push(SharedFile {
                 path: file,
                 is_ignored,
