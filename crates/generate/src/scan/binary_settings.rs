@@ -86,7 +86,8 @@ fn check_file(scan: &Scan, key: BinaryKey, file: &str) -> Result<()> {
             .fix("name the file itself, in a directory that is no link and that neither git nor Bazel ignores. It cannot be state or a BUILD file"));
     }
     let is_program = matches!(key, BinaryKey::PlanCheck | BinaryKey::EnvFrom);
-    if is_program && cfg!(unix) && !os::is_executable(&fs_err::metadata(checkout.top.join(file))?) {
+    let has_modes = matches!(os::FAMILY, os::Family::Unix);
+    if is_program && has_modes && !os::is_executable(&fs_err::metadata(checkout.top.join(file))?) {
         return Err(problem!("{file} is not executable").fix(format!(
             "chmod +x {}, or name an executable target, such as a terraform_policy",
             tf_base::console::shell_word(file)
