@@ -18,6 +18,7 @@ pub enum Stream {
 
 /// The whole of a binary's `main`: runs it, reports its error and exits with its code.
 pub fn main(run: impl FnOnce() -> Result<i32>) -> ! {
+    crate::seal_key::take_from_environment();
     crate::os::serve_as_witness_if_asked();
     let code = run().unwrap_or_else(|problem| {
         error(&problem);

@@ -13,6 +13,7 @@ pub mod json;
 pub mod os;
 pub mod parallel;
 pub mod random;
+pub mod seal_key;
 pub mod text;
 pub mod timed;
 

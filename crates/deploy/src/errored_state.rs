@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tf_base::{Result, console, files};
 use tf_engine::{EngineCommand, Invocation, LocalPaths};
 use tf_protocol::names::ERRORED_STATE_FILE;
-use tf_stage::{KeptState, RescueDir};
+use tf_stage::{KeptState, RescueDir, seal};
 
 /// Those of this workspace that our runs have kept, and any that the native CLI has left.
 pub(crate) fn unpushed_files(root: &Root) -> Result<Vec<PathBuf>> {
@@ -45,7 +45,8 @@ pub(crate) fn remind(root: &Root, invocation: &Invocation) {
     match kept_states(&root.rescue_dir(), ERRORED_STATE_FILE) {
         Ok(states) => {
             for state in states.iter().filter(|state| !state.is_pushed()) {
-                remind(&state.file, format!("push it: {}", state.push_command()));
+                let hint = seal::hint_on_key(&state.file);
+                remind(&state.file, format!("push it{hint}: {}", state.push_command()));
             }
         }
         // This must not stop the run, which may be the one that pushes the state.

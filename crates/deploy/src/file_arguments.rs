@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Result, problem};
 use tf_engine::Invocation;
+use tf_stage::seal;
 
 pub(crate) enum InputFile {
     /// With its stage path.
@@ -50,6 +51,13 @@ pub(crate) fn resolve_for_stage(invocation: &mut Invocation, root: &Root) -> Res
         let (is_state, is_operand) = (argument.is_flag("state"), argument.flag.is_none());
         let Some(file) = argument.input_file() else { continue };
         match find_input(root, file) {
+            InputFile::OnDisk(path) if is_state && seal::is_sealed(&path) => {
+                return Err(problem!(
+                    "-state cannot take the sealed {}, because the engine writes to that file",
+                    path.display()
+                )
+                .fix(format!("open it first: {}", seal::command_to_open_state(&path))));
+            }
             InputFile::OnDisk(path) => *file = path.to_string_lossy().into_owned(),
             // `-state` is written to as well, so it must be the real file and not its copy.
             InputFile::Declared(_) if is_state => {

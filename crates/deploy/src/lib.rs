@@ -28,6 +28,7 @@ mod recorder;
 mod root;
 mod runner;
 mod saved_plan;
+mod sealed_files;
 mod side_root;
 mod stage_path;
 mod state_file;

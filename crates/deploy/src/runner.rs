@@ -90,6 +90,10 @@ impl<'a> Streams<'a> {
         Self { stdout: Some(Box::new(stdout)), ..self }
     }
 
+    pub(crate) fn with_stderr(self, stderr: impl Write + Send + 'a) -> Self {
+        Self { stderr: Some(Box::new(stderr)), ..self }
+    }
+
     /// Where errors go. From now on they are captured too.
     pub fn stderr(&mut self) -> &mut (dyn Write + Send + 'a) {
         self.stderr.get_or_insert_with(|| Box::new(io::stderr()))
@@ -185,6 +189,7 @@ impl<'a> Runner<'a> {
         command: &Invocation,
         streams: &mut Streams,
     ) -> Result<Captured> {
+        let (command, _clear_copies) = &crate::sealed_files::open_for_engine(command, dir)?;
         let (known_dir, env) = self.surroundings(dir, added);
         let mut engine = env.command(&self.program, &known_dir);
         command.apply_to(&mut engine);

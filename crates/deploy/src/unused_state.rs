@@ -16,7 +16,7 @@ use tf_protocol::{
     member::StateVersion,
     names::{NEW_STATE_VARIABLE, SELECTED_WORKSPACE_FILE, STATE_FILE},
 };
-use tf_stage::KeptState;
+use tf_stage::{KeptState, seal};
 
 /// One state that has resources, or is not known to have none.
 struct LeftBehind {
@@ -340,6 +340,7 @@ fn unused_file(file: &Path, in_use: Option<&Path>) -> Result<Option<StateFile>> 
 }
 
 fn remedy_for_file(root: &Root, file: &Path, has_own_state: bool) -> String {
+    let (sealed, hint) = (Some(file).filter(|file| seal::is_sealed(file)), seal::hint_on_key(file));
     let file = console::shell_path(file);
     let workspace = match root.env.workspace().as_str() {
         "default" => String::new(),
@@ -347,10 +348,18 @@ fn remedy_for_file(root: &Root, file: &Path, has_own_state: bool) -> String {
     };
     if has_own_state {
         let push = format!("{workspace}bazel run {} -- state push {file}", root.label.shell_word());
-        return format!("to go on with it: {push}\nafter that, or if it is not needed: rm {file}");
+        return format!(
+            "to go on with it{hint}: {push}\nafter that, or if it is not needed: rm {file}"
+        );
     }
     let way = if root.manifest.disposable_state {
         format!("remove disposable_state from {}", root.manifest.label)
+    } else if let Some(sealed) = sealed {
+        format!(
+            "run {}, and add -state={}",
+            seal::command_to_open_state(sealed),
+            seal::OPENED_STATE
+        )
     } else {
         format!("add -state={file}")
     };

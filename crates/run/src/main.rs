@@ -5,12 +5,12 @@ mod member;
 
 use serde::Deserialize;
 use std::path::Path;
-use tf_base::{Result, console, os, problem};
+use tf_base::{Result, console, os, problem, seal_key};
 use tf_deploy::{Mode, Purpose, Root, Streams, Target, Venue};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_member::PipedInputs;
 use tf_protocol::{RootRequest, RunfilesKey};
-use tf_stage::new_run_id;
+use tf_stage::{new_run_id, seal};
 use tf_workspace::Launch;
 
 #[derive(Deserialize)]
@@ -25,7 +25,9 @@ fn main() {
     tf_terragrunt::serve_terragrunt_if_asked();
     console::main(|| {
         let launch = Launch::find()?;
-        match launch.request()? {
+        let request = launch.request()?;
+        check_sealing(&request)?;
+        match request {
             Request::Cli { engine } => {
                 let mut command =
                     EngineEnv::default().command(&launch.runfiles.path(&engine)?, &launch.caller);
@@ -47,6 +49,21 @@ fn main() {
             }
         }
     })
+}
+
+fn check_sealing(request: &Request) -> Result<()> {
+    if let Request::Root(root) = request
+        && let Some(name) = [seal::RECIPIENTS_VARIABLE, seal_key::VARIABLE]
+            .into_iter()
+            .find(|name| root.environment.env.contains_key(*name))
+    {
+        return Err(problem!(
+            "{name} is in the env of {}, where it would reach only the engine",
+            root.root.label
+        )
+        .fix("take it out, and set it where you run Bazel"));
+    }
+    seal::check_variables()
 }
 
 fn run(target: &mut Target, mut command: Invocation) -> Result<i32> {

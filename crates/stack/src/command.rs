@@ -51,6 +51,8 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
     // Every member reads the same `TF_CLI_ARGS`, so a pipe in them would serve only the first.
     let (mut piped_inputs, mut env) = (PipedInputs::default(), EngineEnv::default());
     piped_inputs.capture(&[options.name()], &mut env, &launch.caller)?;
+    tf_stage::seal::check_variables()?;
+    crate::review::pass_on_sealing(&mut env, review.as_ref().or(approved.as_ref()))?;
     let variable_files = options.read_variable_files(&launch.caller)?;
     let mut members = Members { env, variable_files, ..Members::of(launch) };
 

@@ -40,9 +40,13 @@ impl Stage {
         let mut delivery = Delivery::new(&self);
         delivery.deliver(&delivered);
         let (is_all_safe, outcome) = delivery.finish();
-        if let Err(problem) = rescued {
-            return Problem::of_both(Err(not_safe(problem)), outcome);
-        }
+        let rescued = match rescued {
+            Ok(originals) => originals,
+            Err(problem) => return Problem::of_both(Err(not_safe(problem)), outcome),
+        };
+        // The stage may stay, and must not then hold in the clear what has just been sealed.
+        let originals = rescued.iter().filter(|_| self.rescue_dir().sealed_to.is_some());
+        let outcome = Problem::of_both(outcome, self.remove_all(originals));
         if !is_all_safe || self.must_stay {
             return outcome;
         }

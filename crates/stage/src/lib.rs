@@ -18,6 +18,8 @@ mod stage;
 mod whole_copy;
 mod written;
 
+pub mod seal;
+
 pub use background::Background;
 pub use fill::copy_files;
 pub use layout::Checkout;

@@ -1,6 +1,9 @@
 //! Moves state out of a stage that is about to be removed, and says how to go on with it.
 
-use crate::{Snapshot, precious};
+use crate::{
+    Snapshot, precious,
+    seal::{self, Recipients},
+};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -28,6 +31,9 @@ pub struct RescueDir {
     pub workspace: String,
     /// Holds one directory for each run that left state.
     pub dir: PathBuf,
+    /// Whom the run of a stage has sealed for, so that its state is sealed even if another run rescues it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sealed_to: Option<Recipients>,
 }
 
 /// What lies beside the state of one run.
@@ -54,6 +60,7 @@ impl RescueDir {
             label: label.clone(),
             workspace: workspace.to_owned(),
             dir: base.join(label.to_directory()),
+            sealed_to: None,
         }
     }
 
@@ -67,8 +74,10 @@ impl RescueDir {
         let mut found = Vec::new();
         for run in runs {
             let run = run?.path();
-            let (file, record_file) = (run.join(name), run.join(RUN_RECORD_FILE));
-            if file.exists() {
+            let (clear, record_file) = (run.join(name), run.join(RUN_RECORD_FILE));
+            if let Some(file) =
+                [seal::name_of(&clear), clear].into_iter().find(|file| file.exists())
+            {
                 let record: RunRecord = read_record(&record_file)?;
                 if record.target == self.label {
                     found.push((
@@ -84,9 +93,20 @@ impl RescueDir {
 
     /// Keeps a file that is no state, but that would be lost with the stage. Gives its new path.
     pub fn keep_file(&self, run_id: &str, name: &str, content: &[u8]) -> Result<PathBuf> {
-        let file = self.dir.join(run_id).join(FILES_DIR).join(name);
-        write_private(&file, content)?;
-        Ok(file)
+        self.keep(self.dir.join(run_id).join(FILES_DIR).join(name), content)
+    }
+
+    /// Gives the path that was written, which is not `file` if the content is sealed.
+    fn keep(&self, file: PathBuf, content: &[u8]) -> Result<PathBuf> {
+        let Some(recipients) = self.recipients()? else {
+            return write_private(&file, content).map(|()| file);
+        };
+        let file = seal::name_of(&file);
+        write_private(&file, &recipients.seal(content)?).map(|()| file)
+    }
+
+    fn recipients(&self) -> Result<Option<Recipients>> {
+        Ok(Recipients::from_environment()?.or_else(|| self.sealed_to.clone()))
     }
 
     /// The same for a copy of `original`, in the directory `kind`. `name` is its path from the top of
@@ -112,7 +132,7 @@ impl KeptState {
     }
 
     pub fn push_command(&self) -> String {
-        self.record.command(&format!("state push {}", console::shell_path(&self.file)))
+        self.record.push_command(&self.file)
     }
 
     pub fn mark_pushed(mut self) -> Result<()> {
@@ -130,21 +150,31 @@ impl RunRecord {
         format!("{workspace}bazel run {} -- {arguments}", self.target.shell_word())
     }
 
-    fn announce(&self, file: &Path) {
-        let (shown, name) = (file.display(), file.file_name().unwrap_or_default());
+    fn push_command(&self, file: &Path) -> String {
+        self.command(&format!("state push {}", console::shell_path(file)))
+    }
+
+    /// `file` is where a state was kept, and `clear` is what that would be called if it were not sealed.
+    fn announce(&self, file: &Path, clear: &Path) {
+        let (shown, name) = (file.display(), clear.file_name().unwrap_or_default());
         if file.iter().any(|part| part == "outside-root") {
             console::note(format_args!("another root's state from this run is kept in {shown}"));
         } else if name == names::ERRORED_STATE_FILE {
-            let command = self.command(&format!("state push {}", console::shell_path(file)));
+            let (command, hint) = (self.push_command(file), seal::hint_on_key(file));
             console::note(format_args!(
-                "the backend did not take the new state. Its only copy is {shown}\n  push it before you apply again: {command}"
+                "the backend did not take the new state. Its only copy is {shown}\n  push it before you apply again{hint}: {command}"
             ));
         } else if name == names::STATE_FILE {
-            let command = self.command(&format!("plan -state={}", console::shell_path(file)));
+            let command = if file == clear {
+                self.command(&format!("plan -state={}", console::shell_path(file)))
+            } else {
+                let plan = self.command(&format!("plan -state={}", seal::OPENED_STATE));
+                format!("{} && {plan}", seal::command_to_open_state(file))
+            };
             console::note(format_args!(
                 "the next run starts without this run's state, which is kept in {shown}\n  to go on with it: {command}"
             ));
-        } else if file.extension().is_none_or(|extension| extension != "backup") {
+        } else if clear.extension().is_none_or(|extension| extension != "backup") {
             console::note(format_args!("state from this run is kept in {shown}"));
         }
     }
@@ -203,17 +233,22 @@ impl StageRecord {
         let started = fs_err::metadata(slot.join(STAGE_RECORD_FILE))?.modified()?;
         let files =
             now.files(|name, changed| names::is_named_like_state(name) || changed > started);
-        let has_state = self.rescue_state(&top, files, runs)?;
+        let has_state = !self.rescue_state(&top, files, runs)?.is_empty();
         let kept = RescueDir { dir: runs.to_owned(), ..self.rescue_dir.clone() };
         precious::rescue(slot, &top, &now, started, &kept)?;
         Ok(has_state)
     }
 
-    /// Copies those of `files` that are state into `runs`, and tells whether there were any.
-    pub fn rescue_state(&self, top: &Path, files: Vec<PathBuf>, runs: &Path) -> Result<bool> {
+    /// Copies those of `files` that are state into `runs`, and gives the originals.
+    pub fn rescue_state(
+        &self,
+        top: &Path,
+        files: Vec<PathBuf>,
+        runs: &Path,
+    ) -> Result<Vec<PathBuf>> {
         let found = self.state_among(top, files)?;
         if found.is_empty() {
-            return Ok(false);
+            return Ok(Vec::new());
         }
         os::create_private_dir(runs)?;
         let run = tempfile::Builder::new().prefix(&new_run_id()).rand_bytes(0).tempdir_in(runs)?;
@@ -223,18 +258,18 @@ impl StageRecord {
         let record = RunRecord { format: FORMAT, target: label, workspace, pushed: false };
         write_private(&run.path().join(RUN_RECORD_FILE), &serde_json::to_vec(&record)?)?;
         let mut kept = Vec::new();
-        for (name, file) in found {
-            let name = path::below(&self.root, &name).map_or_else(
+        for (name, file) in &found {
+            let name = path::below(&self.root, name).map_or_else(
                 || format!("outside-root/{}", name.replace("../", "outside-workspace/")),
                 str::to_owned,
             );
-            kept.push(run.path().join(&name));
-            write_private(&run.path().join(name), &fs_err::read(file)?)?;
+            let clear = run.path().join(name);
+            kept.push((self.rescue_dir.keep(clear.clone(), &fs_err::read(file)?)?, clear));
         }
         // Only now, so that a copy cut short never passes for the whole.
         let _ = run.keep();
-        kept.iter().for_each(|file| record.announce(file));
-        Ok(true)
+        kept.iter().for_each(|(file, clear)| record.announce(file, clear));
+        Ok(found.into_iter().map(|(_, file)| file).collect())
     }
 
     /// State is known by its name or its content. Each comes with its path from `top`.

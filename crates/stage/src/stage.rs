@@ -9,6 +9,7 @@ use crate::{
     layout::Layout,
     precious,
     rescue::StageRecord,
+    seal::Recipients,
     slot::{self, Leftover, Slot},
     snapshot::Listings,
 };
@@ -77,7 +78,8 @@ impl Stage {
         options: StageOptions,
         fill: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Self> {
-        let StageOptions { rescue_dir, work_dir, checkout, .. } = options;
+        let StageOptions { mut rescue_dir, work_dir, checkout, .. } = options;
+        rescue_dir.sealed_to = Recipients::from_environment()?;
         let mut homes = Vec::new();
         if options.survives_restart
             && let Some(dir) = os::user_state_dir()

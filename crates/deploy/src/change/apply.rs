@@ -1,7 +1,10 @@
 //! The last step: apply exactly the plan that was approved.
 
 use super::{
-    Audience, Ending, MadePlan, PlanForm, approve::ApprovedPlan, terminal::given_approval,
+    Audience, Ending, MadePlan, PlanForm,
+    approve::ApprovedPlan,
+    last_resort::{self, SealedErrors},
+    terminal::given_approval,
 };
 use crate::{Connected, Streams, connected::Written};
 use std::io;
@@ -11,6 +14,7 @@ use tf_engine::{
     printed::{self, Closing},
 };
 use tf_protocol::member::{ApprovalKind, Report, Status, Verdict};
+use tf_stage::seal::Recipients;
 
 impl Connected<'_, '_> {
     pub(super) fn apply(
@@ -37,9 +41,17 @@ impl Connected<'_, '_> {
             let makes_secrets = details.map_or(has_changes, |plan| secrets.awaits_secrets_of(plan));
             return self.apply_masked(&command, makes_secrets, is_destroy, audience);
         }
+        let recipients = Recipients::from_environment()?;
         let mut streams = Streams::of_user(recorder);
         if is_destroy {
             streams = streams.with_stdout(Closing { listener: io::stdout(), is_destroy });
+        }
+        if let Some(recipients) = &recipients {
+            streams = streams.with_stderr(SealedErrors::to(io::stderr(), recipients));
+            if command.has("json") {
+                let listener = Lines::to(|lines| last_resort::print_events(lines, recipients));
+                streams = streams.with_stdout(Closing { listener, is_destroy });
+            }
         }
         let Written { printed, kept, state } = self.write_state(&command, streams)?;
         // The engine does not tell whether its own question was answered. Only a success proves that.
@@ -77,6 +89,7 @@ impl Connected<'_, '_> {
         is_destroy: bool,
         audience: &dyn Audience,
     ) -> Result<Ending> {
+        let recipients = Recipients::from_environment()?;
         let print = |stream, text| audience.tell(Report::Output { stream, text });
         let (secrets, mut held) = (self.deployment.runner.secrets.clone(), String::new());
         let listener = Lines::to(|text: &str| {
@@ -106,7 +119,7 @@ impl Connected<'_, '_> {
         // Masking any of this state would make it useless, and it may be the only copy.
         let mut stderr = printed.stderr.clone();
         if let Some(state) = find_last_resort_state(&printed.stderr) {
-            audience.tell(Report::LastResortState(state.to_owned()));
+            audience.tell(Report::LastResortState(last_resort::sealed(state, recipients.as_ref())));
             stderr = stderr.replace(state, "(the state, which is printed above)");
         }
         // Errors come last and in one piece, because the engine wraps their lines.

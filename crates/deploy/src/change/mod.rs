@@ -7,6 +7,7 @@
 mod apply;
 mod approve;
 mod check;
+mod last_resort;
 mod plan;
 mod terminal;
 

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use tf_base::{
     Result,
     console::{self, Stream},
-    files, os,
+    files, os, problem,
 };
 use tf_engine::{EXIT_HAS_CHANGES, Invocation, Plan, printed::without_advice_on_applying};
-use tf_protocol::{member::Report, names::is_named_like_state};
-use tf_stage::{Captured, Snapshot};
+use tf_protocol::{
+    member::Report,
+    names::{SIDE_FILE_SUFFIX, is_named_like_state},
+};
+use tf_stage::{Captured, Snapshot, seal::Recipients};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PlanForm {
@@ -72,6 +75,7 @@ impl Connected<'_, '_> {
         let deployment = &mut *self.deployment;
         let typed = deployment.invocation.clone();
         let command = if typed.applies() { typed.plan_step()? } else { typed };
+        deployment.make_way_for_sealed_plan()?;
         let before =
             deployment.file_to_save().map(|_| Snapshot::take(&deployment.stage.top)).transpose()?;
         let mut made = if let Some(inputs) = &deployment.root.settings.preview {
@@ -132,24 +136,35 @@ impl Connected<'_, '_> {
         else {
             return Ok(());
         };
-        if file != made.file {
-            if !made.can_be_applied() {
-                return Ok(());
-            }
-            files::replace(&file, &fs_err::read(&made.file)?)?;
+        if file != made.file && !made.can_be_applied() {
+            return Ok(());
         }
         let mut written = after.written_since(before);
         // Git's own files belong to this checkout.
         written
             .retain(|name| !is_named_like_state(name) && !name.split('/').any(|is| is == ".git"));
-        self.deployment.save_plan(&file, &self.location, before, &written)
+        self.deployment.save_plan(&made.file, &file, &self.location, before, &written)
     }
 }
 
 impl Deployment<'_> {
     /// Where the user wants the plan.
     pub(crate) fn file_to_save(&self) -> Option<PathBuf> {
-        self.invocation.saved_plan().filter(|file| *file != os::NULL_DEVICE).map(PathBuf::from)
+        let file = self.invocation.saved_plan();
+        file.filter(|file| !["", os::NULL_DEVICE].contains(file)).map(PathBuf::from)
+    }
+
+    /// The engine does not write a plan that is to be sealed, so it would not replace an older one if it fails.
+    fn make_way_for_sealed_plan(&self) -> Result<()> {
+        let (Some(file), Some(_)) = (self.file_to_save(), Recipients::from_environment()?) else {
+            return Ok(());
+        };
+        if os::is_stream(&file) || file.is_dir() {
+            return Err(problem!("a sealed plan cannot be written to {}", file.display())
+                .fix("give -out the name of a plain file"));
+        }
+        files::remove(&files::with_suffix(&file, SIDE_FILE_SUFFIX))?;
+        Ok(files::remove(&files::behind_links(&file))?)
     }
 
     /// Reading a plan starts the engine once more, and maybe the providers, so it is done only for someone who needs it.
@@ -174,16 +189,18 @@ impl Deployment<'_> {
         Ok(())
     }
 
-    fn plan_in_sight(&mut self, command: Invocation) -> Result<MadePlan> {
+    fn plan_in_sight(&mut self, mut command: Invocation) -> Result<MadePlan> {
         let streams = Streams::of_user(self.runner.recorder);
         let is_read_by_us = self.has_plan_checks() || streams.captures_output();
+        let is_sealing = Recipients::from_environment()?.is_some();
         let made = match self.file_to_save() {
-            Some(file) => MadePlan::new(self.run(&command, streams)?, file)?,
+            Some(file) if !is_sealing => MadePlan::new(self.run(&command, streams)?, file)?,
             None if !is_read_by_us => MadePlan::new(self.run(&command, streams)?, PathBuf::new())?,
             // A first attempt may be refused, which the user must not take for a failure.
-            None if hcp::may_upload(self) => return self.plan_quietly(command),
-            None => {
+            _ if hcp::may_upload(self) => return self.plan_quietly(command),
+            _ => {
                 let file = self.temporary_plan()?;
+                command.remove_flag("out");
                 let command = command.with_file_flag("out", &file);
                 // This leaves out the advice on applying a file that is about to vanish.
                 let printed =

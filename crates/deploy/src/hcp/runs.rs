@@ -13,9 +13,10 @@ use tf_engine::{
     Invocation,
     hcp::{self, Bookmark},
 };
+use tf_stage::seal;
 
 pub(crate) fn form_of(file: &Path) -> Result<PlanForm> {
-    let content = if file.is_file() { fs_err::read(file)? } else { Vec::new() };
+    let content = if file.is_file() { seal::read(file)? } else { Vec::new() };
     Ok(if Bookmark::parse(&content).is_some() { PlanForm::SavedRun } else { PlanForm::Local })
 }
 
@@ -70,7 +71,7 @@ pub(crate) fn warning_if_abandoned(made: &MadePlan) -> Option<String> {
         PlanForm::Local => !made.has_succeeded() && os::has_been_interrupted(),
         PlanForm::Speculative => false,
     };
-    let from_file = || Bookmark::parse(&fs_err::read(&made.file).ok()?)?.describe();
+    let from_file = || Bookmark::parse(&seal::read(&made.file).ok()?)?.describe();
     let run = is_waiting.then(|| hcp::run_link(&made.printed.stdout).or_else(from_file))??;
     let problem = problem!("the plan is still saved on the server, where it can be confirmed");
     Some(format!("warning: {}\n", problem.fix(format!("discard {run}"))))

@@ -3,18 +3,19 @@
 //! A preview's file is a zip with a part of the plan's JSON. It has no plan, so nothing can apply it.
 
 use super::{is_zip, sealing};
-use crate::{Deployment, change::MadePlan, preview};
+use crate::{Deployment, change::MadePlan, preview, sealed_files};
 use serde::{Deserialize, Serialize};
 use std::{
     io::{Cursor, Read},
     path::Path,
 };
-use tf_base::{Context, Result, files, json, problem};
+use tf_base::{Context, Result, json, problem};
 use tf_engine::{
     EngineCommand, Plan,
     within::{Readings, ResourceTypes},
 };
 use tf_protocol::{member::OutputNames, preview::Approved};
+use tf_stage::seal;
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 /// Users store reviews, so every later release has to read this format.
@@ -50,7 +51,7 @@ impl Deployment<'_> {
             sealing::seal(&mut zip, inner, self, &made.file)
                 .context("its preview cannot be encrypted")?;
         }
-        files::replace_with_mode(file, &zip.finish()?.into_inner(), Some(0o600))
+        sealed_files::write(file, &zip.finish()?.into_inner(), Some(0o600))
     }
 
     /// One line for each way in which the plan goes beyond what was approved, without secrets.
@@ -94,7 +95,7 @@ impl Deployment<'_> {
     }
 
     fn read_preview(&mut self, file: &Path) -> Result<(Plan, Readings)> {
-        let zip = ZipArchive::new(Cursor::new(fs_err::read(file)?))?;
+        let zip = ZipArchive::new(Cursor::new(seal::read(file)?))?;
         let mut content = Vec::new();
         sealing::unseal(zip, self)?.by_name(ENTRY)?.read_to_end(&mut content)?;
         let preview: Preview = json::read_numbered(&file.display().to_string(), &content, FORMAT)?;

@@ -3,7 +3,8 @@
 //!
 //! A plan is a zip, and the engines ignore entries that they do not know, so these go inside it.
 //! An encrypted plan is no zip, and gets a side file with the same record, in which the files are
-//! sealed. The bookmark of a remote run is JSON, and gets one more member.
+//! sealed. The bookmark of a remote run is JSON, and gets one more member. If the user asks for sealing
+//! with age, each of these files is then sealed as a whole.
 
 mod approved;
 pub mod basis;
@@ -11,10 +12,10 @@ mod sealing;
 mod written_files;
 
 use crate::{
-    Deployment,
+    Deployment, Mode,
     backend::{NO_BACKEND, StateLocation},
     change::{MadePlan, PlanForm},
-    cut_schemas,
+    cut_schemas, sealed_files,
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -22,10 +23,10 @@ use std::{
     io::{Cursor, Write},
     path::{Path, PathBuf},
 };
-use tf_base::{Context, Label, Result, console, digest, files, json, os, problem};
+use tf_base::{Context, Label, Result, console, digest, files, json, problem};
 use tf_engine::{LocalPaths, ShownAddress, hcp::Bookmark};
 use tf_protocol::{Manifest, OutputOf, Settings, member::Basis, names::SIDE_FILE_SUFFIX};
-use tf_stage::Snapshot;
+use tf_stage::{Snapshot, seal};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 /// Users store plans, so every later release has to read these formats. The second is the first with
@@ -95,20 +96,21 @@ pub(crate) struct OpenedPlan {
 }
 
 impl Deployment<'_> {
-    /// Adds to a plan what another run needs to apply it. `before` is the stage before planning, and
-    /// `written` are the stage paths of the files to carry along.
+    /// Writes to `plan` what the engine has `made`, which may be the same file, with what another run needs to
+    /// apply it. `before` is the stage before planning, and `written` are the stage paths of the files to carry along.
     pub(crate) fn save_plan(
         &mut self,
+        made: &Path,
         plan: &Path,
         state: &StateLocation,
         before: &Snapshot,
         written: &[String],
     ) -> Result<()> {
         // Such as `-out=/dev/stdout`.
-        if !plan.is_file() {
+        if !made.is_file() {
             return Ok(());
         }
-        let (root, bytes) = (self.root, fs_err::read(plan)?);
+        let (root, bytes) = (self.root, fs_err::read(made)?);
         let mut record = SavedPlan {
             format: PLAIN_FORMAT,
             target: root.label.clone(),
@@ -129,25 +131,28 @@ impl Deployment<'_> {
 
         if let Some(Bookmark(mut members)) = Bookmark::parse(&bytes) {
             members.insert(BOOKMARK_MEMBER.to_owned(), serde_json::to_value(&record)?);
-            files::replace(plan, &serde_json::to_vec(&members)?)?;
+            sealed_files::write(plan, &serde_json::to_vec(&members)?, None)?;
         } else if is_zip(&bytes) {
             let mut zip = ZipWriter::new_append(Cursor::new(bytes))?;
             written_files::add(&mut zip, &self.stage, written)?;
             cut_schemas::add_schemas(&mut zip, self.runner.cut_schemas.as_ref())?;
-            files::replace(plan, &record.finish(zip)?)?;
+            sealed_files::write(plan, &record.finish(zip)?, None)?;
         } else {
             record.plan_sha256 = Some(digest::hex_of_bytes(&bytes));
             let (mut zip, side) = (ZipWriter::new(Cursor::new(Vec::new())), side_file(plan));
             if !written.is_empty() {
                 record.format = SEALED_FORMAT;
-                written_files::add_sealed(&mut zip, self, plan, written)?;
+                written_files::add_sealed(&mut zip, self, made, written)?;
             }
-            files::replace(&side, &record.finish(zip)?)?;
-            os::set_mode(&side, 0o600)?;
+            sealed_files::write(plan, &bytes, None)?;
+            sealed_files::write(&side, &record.finish(zip)?, Some(0o600))?;
             console::note(format_args!(
                 "the plan is encrypted, so keep {} beside it",
                 side.display()
             ));
+        }
+        if self.mode == Mode::Command && seal::is_sealed(plan) {
+            console::note(format_args!("the plan is sealed in {}", plan.display()));
         }
         self.runner.recorder.add_plan_file(plan)
     }
@@ -230,7 +235,7 @@ impl SavedPlan {
     /// `plan_again` is the remedy for most of what can be wrong.
     fn read(plan: &Path, plan_again: &str) -> Result<OpenedPlan> {
         let name = plan.display();
-        let mut bytes = fs_err::read(plan)
+        let mut bytes = seal::read(plan)
             .context("cannot read the plan")
             .fix(format!("check the path, or {plan_again}"))?;
         let damaged = || problem!("{name} is damaged").fix(plan_again);
@@ -257,13 +262,14 @@ impl SavedPlan {
         let mut plan_sha256 = None;
         if !is_zip(&bytes) {
             plan_sha256 = Some(digest::hex_of_bytes(&bytes));
-            bytes = files::read_if_present(&side)?.ok_or_else(|| {
-                problem!(
+            if !files::is_file(&side)? {
+                return Err(problem!(
                     "{name} is not a plan, or is an encrypted one without its side file {}",
                     side.display()
                 )
-                .fix(format!("bring that file, or {plan_again}"))
-            })?;
+                .fix(format!("bring that file, or {plan_again}")));
+            }
+            bytes = seal::read(&side)?;
         }
 
         let mut zip = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;

@@ -57,7 +57,7 @@ impl Review {
     pub fn previews(&self) -> Covers {
         let previewed =
             self.store.record.roots.iter().filter(|(_, root)| root.preview_sha256.is_some());
-        let file = |label| Approved::Preview(self.store.dir.join(store::preview_file(label)));
+        let file = |label| Approved::Preview(self.store.preview_file(label));
         previewed.map(|(label, _)| (label.clone(), Ok(file(label)))).collect()
     }
 
@@ -92,12 +92,11 @@ impl Review {
     /// The plan or the preview that the summary shows. Fails if another file has taken its place.
     fn shown_file(&self, label: &Label) -> Result<Option<Approved>> {
         let Some(record) = self.store.record.roots.get(label) else { return Ok(None) };
-        let (name, digest) = match (&record.plan_sha256, &record.preview_sha256) {
-            (Some(digest), _) => (store::plan_file(label), digest),
-            (_, Some(digest)) => (store::preview_file(label), digest),
+        let (file, digest) = match (&record.plan_sha256, &record.preview_sha256) {
+            (Some(digest), _) => (self.store.plan_file(label), digest),
+            (_, Some(digest)) => (self.store.preview_file(label), digest),
             _ => return Ok(None),
         };
-        let file = self.store.dir.join(name);
         if store::digest_of(&file)?.as_ref() != Some(digest) {
             return Err(problem!(
                 "{} is missing, or is not the plan that the summary shows",

@@ -17,6 +17,7 @@ use std::{
 use tf_base::{Label, Result, os, random};
 use tf_member::Members;
 use tf_protocol::member::{Basis, Report, StateVersion, Task};
+use tf_stage::seal::Recipients;
 
 pub type Bases = BTreeMap<Label, Basis>;
 
@@ -81,6 +82,7 @@ pub fn finish(
         refresh_only: options.engine.refresh_only,
         has_variable_files: !options.var_file.is_empty(),
         pending: summary.pending.clone(),
+        sealed_to: Recipients::from_environment()?,
         roots,
     };
     store::finish(dir, &record)

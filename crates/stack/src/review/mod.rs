@@ -15,11 +15,13 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
-use store::{PLAN_AGAIN, Progress, Record, Store, plan_file};
+use store::{PLAN_AGAIN, Progress, Record, Store};
 use summary::RootStatus;
-use tf_base::{Label, Result, console, problem};
+use tf_base::{Label, Result, console, problem, seal_key};
+use tf_engine::EngineEnv;
 use tf_member::Members;
 use tf_protocol::member::{OutputNames, StateVersion};
+use tf_stage::seal::{RECIPIENTS_VARIABLE, Recipients};
 
 /// A review that is being applied.
 pub struct Review {
@@ -44,6 +46,19 @@ pub enum Reviewed {
 fn written_by_stack(members: &Members, dir: &Path, options: &Options) -> Vec<PathBuf> {
     let written = options.summary.iter().cloned().chain(tf_member::evidence_dir());
     written.map(|path| members.launch.caller.join(path)).chain([dir.to_owned()]).collect()
+}
+
+/// Gives the members the key, which each hides from its engine in turn. If a sealed review is applied, they
+/// seal the state that they rescue for its recipients, unless the user names others.
+pub fn pass_on_sealing(members_env: &mut EngineEnv, review: Option<&Review>) -> Result<()> {
+    if let Some(key) = seal_key::get() {
+        members_env.set(seal_key::VARIABLE, key);
+    }
+    let of_review = || review?.store.record.sealed_to.clone();
+    if let Some(recipients) = Recipients::from_environment()?.or_else(of_review) {
+        members_env.set(RECIPIENTS_VARIABLE, recipients.to_variable());
+    }
+    Ok(())
 }
 
 impl Review {
@@ -125,7 +140,7 @@ impl Review {
                 if root.plan_sha256.is_some() =>
             {
                 let has_changes = root.status != RootStatus::NoChanges;
-                Reviewed::Saved { file: self.store.dir.join(plan_file(label)), has_changes }
+                Reviewed::Saved { file: self.store.plan_file(label), has_changes }
             }
             RootStatus::NoChanges => Reviewed::Unchanged,
             RootStatus::Changes

@@ -3,6 +3,8 @@
 //! Beside the plans and the summary, `review.json` says what each root was planned from. It is written
 //! last, so a directory that has it is whole. `progress.json` says how far applying has come.
 //! If the directory cannot be written, that file is kept in the user's own directory of state.
+//!
+//! In a sealed review, each file but the summaries is sealed by whoever writes it, and has `.age` added to its name.
 
 use super::summary::RootStatus;
 use crate::{jobs::UsedOutputs, new_state::LeftState};
@@ -13,13 +15,19 @@ use std::{
     fs::TryLockError,
     path::{Path, PathBuf},
 };
-use tf_base::{Context, Label, Result, digest, files, json, os, problem, text};
-use tf_protocol::member::{Basis, StateVersion};
+use tf_base::{Context, Label, Problem, Result, digest, files, json, os, problem, text};
+use tf_protocol::{
+    member::{Basis, StateVersion},
+    names::SIDE_FILE_SUFFIX,
+};
+use tf_stage::seal::{self, Recipients};
 
 pub const RECORD_FORMAT: u32 = 1;
 const PROGRESS_FORMAT: u32 = 2;
 const RECORD_FILE: &str = "review.json";
 const PROGRESS_FILE: &str = "progress.json";
+const PLAN_SUFFIX: &str = ".tfplan";
+const PREVIEW_SUFFIX: &str = ".preview";
 const JSON_SUMMARY: &str = "summary.json";
 pub const SUMMARY_FILES: [&str; 2] = ["summary.md", JSON_SUMMARY];
 
@@ -39,6 +47,9 @@ pub struct Record {
     /// Present if it was planned with `-pending`. Applying it records this commit as applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending: Option<crate::pending::Planned>,
+    /// Present if the review is sealed. Its progress is sealed for the same recipients.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed_to: Option<Recipients>,
     pub roots: BTreeMap<Label, RootRecord>,
 }
 
@@ -94,31 +105,86 @@ enum FirstProgress {
     Applied,
 }
 
-/// Where a root's plan is, from the review's directory.
+/// Where this run saves a root's plan, from the review's directory.
 pub fn plan_file(label: &Label) -> PathBuf {
-    files::with_suffix(&label.to_directory(), ".tfplan")
+    file_of(label, PLAN_SUFFIX, is_sealing())
 }
 
 /// The same for what its preview has shown.
 pub fn preview_file(label: &Label) -> PathBuf {
-    files::with_suffix(&label.to_directory(), ".preview")
+    file_of(label, PREVIEW_SUFFIX, is_sealing())
 }
 
-/// An older review must not pass for that of a run which fails or is killed.
+fn is_sealing() -> bool {
+    std::env::var_os(seal::RECIPIENTS_VARIABLE).is_some()
+}
+
+fn file_of(label: &Label, suffix: &str, is_sealed: bool) -> PathBuf {
+    let file = files::with_suffix(&label.to_directory(), suffix);
+    if !is_sealed {
+        return file;
+    }
+    // A sealed review is made to be uploaded, and GitHub's artifacts leave out any name that starts with a dot.
+    let visible = |part: &std::ffi::OsStr| {
+        let part = part.to_string_lossy().replace('%', "%25");
+        part.strip_prefix('.').map_or(part.clone(), |rest| format!("%2E{rest}"))
+    };
+    seal::name_of(&PathBuf::from_iter(file.iter().map(visible)))
+}
+
+/// The path of one of the review's own files, if that is clear and if it is sealed.
+fn both_forms(file: PathBuf) -> [PathBuf; 2] {
+    let sealed = seal::name_of(&file);
+    [file, sealed]
+}
+
+/// An older review must not pass for that of a run which fails or is killed. Nor may its plans lie in a sealed one.
 pub fn forget(dir: &Path) -> Result<()> {
-    let _lock = lock(dir)?;
-    for name in [RECORD_FILE, PROGRESS_FILE].iter().chain(&SUMMARY_FILES) {
-        files::remove(&dir.join(name))?;
+    let [clear, sealed] = both_forms(dir.join(RECORD_FILE));
+    let _locks = (lock(&clear)?, lock(&sealed)?);
+    let summaries = SUMMARY_FILES.map(|name| dir.join(name));
+    for file in [[clear, sealed], both_forms(dir.join(PROGRESS_FILE)), summaries].as_flattened() {
+        files::remove(file)?;
+    }
+    if is_sealing() && dir.is_dir() { remove_clear_plans(dir) } else { Ok(()) }
+}
+
+/// Whichever roots they are of. No record lists those of a run that was killed, so they are known by their names.
+fn remove_clear_plans(dir: &Path) -> Result<()> {
+    // Every plan and preview of ours has this in it, or else has a side file.
+    const MARK: &[u8] = b"rules_terraform";
+    let (mut ours, mut problems) = (Vec::new(), Vec::new());
+    for entry in walkdir::WalkDir::new(dir) {
+        let file = entry?.into_path();
+        let name = file.to_string_lossy();
+        let is_plan = name.ends_with(PLAN_SUFFIX);
+        let is_other = name.ends_with(PREVIEW_SUFFIX) || name.ends_with(SIDE_FILE_SUFFIX);
+        if !(is_plan || is_other) || !file.is_file() || seal::is_sealed(&file) {
+            continue;
+        }
+        let is_marked = fs_err::read(&file)?.windows(MARK.len()).any(|part| part == MARK);
+        if is_marked || files::with_suffix(&file, SIDE_FILE_SUFFIX).exists() {
+            ours.push(file);
+        } else if is_plan {
+            problems.push(
+                problem!("{name} would lie in the clear in a sealed review")
+                    .fix("remove it, or give -out another directory"),
+            );
+        }
+    }
+    ours.iter().try_for_each(|file| files::remove(file))?;
+    Problem::check(problems)
+}
+
+/// An older plan or preview must not pass for that of a root which is now waiting, or has failed.
+pub fn remove_plan(dir: &Path, label: &Label) -> Result<()> {
+    for is_sealed in [false, true] {
+        let plan = dir.join(file_of(label, PLAN_SUFFIX, is_sealed));
+        files::remove(&plan)?;
+        files::remove(&files::with_suffix(&plan, SIDE_FILE_SUFFIX))?;
+        files::remove(&dir.join(file_of(label, PREVIEW_SUFFIX, is_sealed)))?;
     }
     Ok(())
-}
-
-/// Nor may an older plan or preview pass for that of a root which is now waiting, or has failed.
-pub fn remove_plan(dir: &Path, label: &Label) -> Result<()> {
-    let plan = dir.join(plan_file(label));
-    files::remove(&plan)?;
-    files::remove(&dir.join(preview_file(label)))?;
-    Ok(files::remove(&files::with_suffix(&plan, tf_protocol::names::SIDE_FILE_SUFFIX))?)
 }
 
 /// Of a plan or a preview. `None` if there is no such file.
@@ -128,7 +194,21 @@ pub fn digest_of(file: &Path) -> Result<Option<String>> {
 
 /// The summaries must have been written already.
 pub fn finish(dir: &Path, record: &Record) -> Result<()> {
-    files::replace(&dir.join(RECORD_FILE), &serde_json::to_vec(record)?)
+    record.write(dir.join(RECORD_FILE), &serde_json::to_vec(record)?)
+}
+
+impl Record {
+    /// Where one of the review's own files is, which would be `file` if the review were not sealed.
+    fn path_of(&self, file: PathBuf) -> PathBuf {
+        if self.sealed_to.is_some() { seal::name_of(&file) } else { file }
+    }
+
+    fn write(&self, file: PathBuf, content: &[u8]) -> Result<()> {
+        match &self.sealed_to {
+            Some(recipients) => files::replace(&self.path_of(file), &recipients.seal(content)?),
+            None => files::replace(&file, content),
+        }
+    }
 }
 
 /// A review that is open to be applied. Until this is dropped, no other run can open or replace it.
@@ -144,7 +224,14 @@ pub struct Store {
 impl Store {
     pub fn open(dir: &Path) -> Result<Self> {
         let shown = dir.display();
-        let Some(lock) = lock(dir)? else {
+        let [clear, sealed] = both_forms(dir.join(RECORD_FILE));
+        let is_sealed = sealed.exists();
+        if is_sealed && clear.exists() {
+            return Err(problem!("{shown} holds two reviews, of which one is sealed")
+                .fix("empty the directory before you put a review there"));
+        }
+        let file = if is_sealed { sealed } else { clear };
+        let Some(lock) = lock(&file)? else {
             return Err(problem!(
                 "{shown} is not a directory that a stack's plan -out has finished"
             )
@@ -153,6 +240,9 @@ impl Store {
         // Windows lets only the handle that holds the lock read the file.
         let mut content = Vec::new();
         std::io::Read::read_to_end(&mut &lock, &mut content)?;
+        if is_sealed {
+            content = seal::open(&file, &content)?;
+        }
         let name = format!("{RECORD_FILE} in {shown}");
         let mut record: Record =
             json::read_numbered(&name, &content, RECORD_FORMAT).fix(PLAN_AGAIN)?;
@@ -162,20 +252,28 @@ impl Store {
         if !has_id {
             record.id = digest::fingerprint(&[text::decode(&content).trim()]);
         }
-        let progress = read_progress(dir, &record.id, has_id).fix("remove it")?;
+        let progress = read_progress(dir, &record, has_id).fix("remove it")?;
         Ok(Self { dir: dir.to_owned(), record, progress, notes_states: has_id, _lock: lock })
+    }
+
+    pub fn plan_file(&self, label: &Label) -> PathBuf {
+        self.dir.join(file_of(label, PLAN_SUFFIX, self.record.sealed_to.is_some()))
+    }
+
+    pub fn preview_file(&self, label: &Label) -> PathBuf {
+        self.dir.join(file_of(label, PREVIEW_SUFFIX, self.record.sealed_to.is_some()))
     }
 
     pub fn save_progress(&self) -> Result<()> {
         let (review, roots) = (self.record.id.clone(), self.progress.clone());
         let content = serde_json::to_vec(&ProgressFile { format: PROGRESS_FORMAT, review, roots })?;
-        let saved = files::replace(&self.dir.join(PROGRESS_FILE), &content);
+        let saved = self.record.write(self.dir.join(PROGRESS_FILE), &content);
         let Some(spare) = spare_progress_file(&self.record.id) else { return saved };
         if saved.is_err() {
-            return files::replace(&spare, &content);
+            return self.record.write(spare, &content);
         }
         // It would pass for the newer one.
-        Ok(files::remove(&spare)?)
+        Ok(files::remove(&self.record.path_of(spare))?)
     }
 }
 
@@ -185,19 +283,18 @@ fn spare_progress_file(id: &str) -> Option<PathBuf> {
     Some(os::user_state_dir()?.join("rules_terraform").join("progress").join(name))
 }
 
-/// `None` if there is no review.
-fn lock(dir: &Path) -> Result<Option<fs_err::File>> {
-    let path = dir.join(RECORD_FILE);
+/// Locks a review by its record. `None` if there is none.
+fn lock(path: &Path) -> Result<Option<fs_err::File>> {
     // Some network file systems lock only a file that is open for writing, but a review may be read-only.
-    let opened = fs_err::OpenOptions::new().read(true).write(true).open(&path);
-    let file = match opened.or_else(|_| fs_err::File::open(&path)) {
+    let opened = fs_err::OpenOptions::new().read(true).write(true).open(path);
+    let file = match opened.or_else(|_| fs_err::File::open(path)) {
         Err(error) if files::is_absence(&error) => return Ok(None),
         file => file?,
     };
     match file.file().try_lock() {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => {
-            Err(problem!("another run is applying {}", dir.display())
+            Err(problem!("another run is applying {}", path.parent().unwrap_or(path).display())
                 .fix("wait until it has ended"))
         }
         Err(TryLockError::Error(error)) => {
@@ -225,16 +322,26 @@ fn require_whole_summary(dir: &Path) -> Result<()> {
 }
 
 /// A new review may have been copied over an older one, so progress counts only if it is this one's.
-fn read_progress(dir: &Path, id: &str, is_id_stored: bool) -> Result<BTreeMap<Label, Progress>> {
-    let spare = spare_progress_file(id).filter(|file| file.is_file());
-    let file = spare.unwrap_or(dir.join(PROGRESS_FILE));
-    let Some(content) = files::read_if_present(&file)? else { return Ok(BTreeMap::new()) };
+fn read_progress(
+    dir: &Path,
+    record: &Record,
+    is_id_stored: bool,
+) -> Result<BTreeMap<Label, Progress>> {
+    let spare = spare_progress_file(&record.id).map(|file| record.path_of(file));
+    let file =
+        spare.filter(|file| file.is_file()).unwrap_or(record.path_of(dir.join(PROGRESS_FILE)));
+    let Some(mut content) = files::read_if_present(&file)? else { return Ok(BTreeMap::new()) };
+    if record.sealed_to.is_some() {
+        // The key has opened the review, so no other would help.
+        content =
+            seal::open(&file, &content).map_err(|problem| problem.fix_instead("remove it"))?;
+    }
     let (name, dir) = (file.file_name().unwrap_or_default(), file.parent().unwrap_or(dir));
     let name = format!("{} in {}", name.display(), dir.display());
     let value: Value = json::read_numbered(&name, &content, PROGRESS_FORMAT)?;
     if value.get("format").is_some() {
         let file: ProgressFile = json::from_numbered(&name, value, PROGRESS_FORMAT)?;
-        return Ok(if file.review == id { file.roots } else { BTreeMap::new() });
+        return Ok(if file.review == record.id { file.roots } else { BTreeMap::new() });
     }
     // Format 1 was only ever written beside a review that has no id.
     if is_id_stored {
