@@ -9,9 +9,6 @@ use tf_base::console::{self, Stream};
 use tf_engine::find_last_resort_state;
 use tf_stage::seal::Recipients;
 
-/// The line with which the print starts. That of a state which OpenTofu has encrypted starts otherwise.
-const FIRST_LINE: &[u8] = b"{\n";
-
 /// What is to be shown in place of `state`. It may be the only copy, so a failure leaves it as it is.
 pub(super) fn sealed(state: &str, recipients: Option<&Recipients>) -> String {
     let sealed = recipients.and_then(|recipients| recipients.seal_as_text(state.as_bytes()).ok());
@@ -42,7 +39,7 @@ impl<W: Write> Write for SealedErrors<'_, W> {
         self.held.extend_from_slice(bytes);
         let mut harmless = 0;
         for line in self.held.split_inclusive(|&byte| byte == b'\n') {
-            if self.is_at_line_start && FIRST_LINE.starts_with(line) {
+            if self.is_at_line_start && may_start_state(line) {
                 break;
             }
             harmless += line.len();
@@ -59,13 +56,26 @@ impl<W: Write> Write for SealedErrors<'_, W> {
 
 impl<W: Write> Drop for SealedErrors<'_, W> {
     fn drop(&mut self) {
-        let mut text = String::from_utf8_lossy(&self.held).into_owned();
-        if let Some(state) = find_last_resort_state(&text) {
-            text = text.replace(state, &with_advice(state, self.recipients));
+        let held = String::from_utf8_lossy(&self.held);
+        let (mut shown, mut rest) = (String::new(), &*held);
+        // Terragrunt may have started the engine more than once.
+        while let Some(state) = find_last_resort_state(rest)
+            && let Some((before, after)) = rest.split_once(state)
+        {
+            shown = shown + before + &with_advice(state, self.recipients);
+            rest = after;
         }
         // Nobody may be listening any more.
-        let _ = self.user.write_all(text.as_bytes());
+        let _ = self.user.write_all((shown + rest).as_bytes());
     }
+}
+
+/// Terraform prints the state over many lines, and OpenTofu in one. Any other whole line of JSON is a log's.
+fn may_start_state(line: &[u8]) -> bool {
+    line.starts_with(b"{")
+        && (line == b"{\n"
+            || !line.ends_with(b"\n")
+            || find_last_resort_state(&String::from_utf8_lossy(line)).is_some())
 }
 
 /// With `-json`, the state comes on stdout as one event. This prints `lines` but for that, which goes to stderr.
@@ -75,6 +85,32 @@ pub(super) fn print_events(lines: &str, recipients: &Recipients) {
         match event.get("state").and_then(|state| find_last_resort_state(state.get())) {
             Some(state) => console::print(with_advice(state, recipients)),
             None => console::write(Stream::Stdout, line),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_print_is_sealed_however_it_is_cut_into_pieces() {
+        let public = r#"["age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p"]"#;
+        let recipients: Recipients = serde_json::from_str(public).unwrap();
+        let log = "{\"@level\":\"trace\"}\nEnter the code: ";
+        for state in ["{\n  \"lineage\": \"Hunter\"\n}", "{\"lineage\":\"Hunter\"}"] {
+            for size in [1, 7, 1000] {
+                let mut shown = Vec::new();
+                let mut errors = SealedErrors::to(&mut shown, &recipients);
+                log.as_bytes().chunks(size).for_each(|piece| errors.write_all(piece).unwrap());
+                assert_eq!(errors.user, log.as_bytes());
+                let rest = format!("\n{state}\nError: once\n{state}\nError: twice\n");
+                rest.as_bytes().chunks(size).for_each(|piece| errors.write_all(piece).unwrap());
+                drop(errors);
+                let shown = String::from_utf8(shown).unwrap();
+                assert_eq!(shown.matches("FILE-----\nError: ").count(), 2, "{shown}");
+                assert!(!shown.contains("Hunter"), "{shown}");
+            }
         }
     }
 }

@@ -17,21 +17,28 @@ use tf_base::{Problem, Result, console, files, problem, seal_key, text};
 pub const SUFFIX: &str = ".age";
 
 /// How a sealed file starts: in age's binary form, and in its form as text.
-const STARTS: [&[u8]; 2] = [b"age-encryption.org/", b"-----BEGIN AGE ENCRYPTED FILE-----"];
+const SEALED_STARTS: [&[u8]; 2] = [b"age-encryption.org/", b"-----BEGIN AGE ENCRYPTED FILE-----"];
+
+/// How a clear plan or state starts: as a zip, or as JSON.
+const CLEAR_STARTS: [&[u8]; 2] = [b"PK", b"{"];
 
 /// The name under which `file` is kept when it is sealed.
 pub fn name_of(file: &Path) -> PathBuf {
     files::with_suffix(file, SUFFIX)
 }
 
-/// Goes by the name as well, so that a file whose start is damaged does not pass for a clear one.
 pub fn is_sealed(file: &Path) -> bool {
     let mut start = Vec::new();
+    let read = |file: fs_err::File| file.take(512).read_to_end(&mut start);
     // Reading from a pipe would use it up.
-    file.is_file()
-        && fs_err::File::open(file).and_then(|file| file.take(512).read_to_end(&mut start)).is_ok()
-        && (file.to_string_lossy().ends_with(SUFFIX)
-            || STARTS.iter().any(|known| without_margin(&start).starts_with(known)))
+    if !file.is_file() || fs_err::File::open(file).and_then(read).is_err() {
+        return false;
+    }
+    let starts_as =
+        |known: [&[u8]; 2]| known.iter().any(|is| without_margin(&start).starts_with(is));
+    // If the start is damaged, only the name tells.
+    starts_as(SEALED_STARTS)
+        || (file.to_string_lossy().ends_with(SUFFIX) && !starts_as(CLEAR_STARTS))
 }
 
 /// The content of a file, which is opened with the user's key if it is sealed.
