@@ -10,7 +10,7 @@ use support::{prefixed, send, start_in_own_group};
 with_both_engines!(a_killed_run_leaves_no_secret, no_file_holds_the_credentials_of_a_remote_state);
 
 /// The real files below `dir` that hold a secret or are a plan. Links are not followed.
-fn files_with_secrets(dir: &Path) -> Vec<String> {
+pub fn files_with_secrets(dir: &Path) -> Vec<String> {
     let entries = walkdir::WalkDir::new(dir).into_iter().flatten();
     let files = entries.filter(|entry| entry.file_type().is_file());
     let with_secrets = files.filter(|file| {

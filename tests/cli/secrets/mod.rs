@@ -6,6 +6,7 @@ mod one_list;
 mod previews;
 mod remote_states;
 mod sealed_files;
+mod sealing;
 mod withholding;
 
 use crate::stacks::{APP, STACK, append, backend, build_stack};
