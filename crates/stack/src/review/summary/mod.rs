@@ -17,7 +17,7 @@ use crate::{
 use commit::Commit;
 use serde::Serialize;
 use std::path::Path;
-use tf_base::{Problem, Result, files};
+use tf_base::{Label, Problem, Result, files};
 use tf_protocol::overview::Counts;
 use tf_secrets::Secrets;
 use tf_workspace::Launch;
@@ -33,6 +33,8 @@ pub struct Summary {
     commit: Option<Commit>,
     /// What has gone wrong with the stack as a whole.
     error: Option<String>,
+    /// The command's own.
+    pub exit_code: i32,
     /// With the previews. After an apply, only what has been applied.
     totals: Counts,
     /// Those that destroy or replace something come first.
@@ -42,6 +44,8 @@ pub struct Summary {
     orphaned: Vec<Orphan>,
     /// With `-affected`, the directories that have changed and look like roots, but have no binary.
     without_target: Vec<String>,
+    /// The roots that `-wave` has left out.
+    pub other_waves: Vec<Label>,
     #[serde(skip)]
     pub pending: Option<crate::pending::Planned>,
 }
@@ -60,10 +64,12 @@ impl Summary {
             mode,
             commit: Commit::of(launch, options),
             error: None,
+            exit_code: 1,
             across_roots: Vec::new(),
             totals: Counts::default(),
             roots: Vec::new(),
             orphaned,
+            other_waves: Vec::new(),
             pending: None,
             without_target: analysis
                 .map(|analysis| analysis.without_target.clone())
@@ -113,8 +119,12 @@ impl Summary {
         options: &Options,
         problem: &Problem,
     ) -> Result<()> {
-        self.error = Some(without_credentials(&problem.to_string()));
+        self.note_failure(problem);
         self.write(caller, options)
+    }
+
+    pub fn note_failure(&mut self, problem: &Problem) {
+        self.error = Some(without_credentials(&problem.to_string()));
     }
 
     pub fn write(&self, caller: &Path, options: &Options) -> Result<()> {
