@@ -1,17 +1,16 @@
 //! One command of a stack, from choosing its roots to its exit code.
 
 use crate::{
-    affected::{Analysis, Orphan},
+    affected::Orphan,
     choice::{self, Choice, Stack},
     destroying, diagram,
-    graph::{Graph, RootId},
     jobs::Jobs,
     new_state,
     options::{Command, Options},
     pending::Recording,
     preflight,
     review::{
-        Review, across,
+        self, Review, across,
         carrying::Covers,
         making::{self, Bases},
         store,
@@ -19,7 +18,7 @@ use crate::{
     },
     run, table, waiting,
 };
-use std::collections::BTreeSet;
+use std::path::PathBuf;
 use tf_base::{
     Result,
     console::{self, Stream},
@@ -37,146 +36,144 @@ pub fn run(launch: &Launch, stack: &Stack, releases: &ReleaseFiles) -> Result<i3
         return waiting::wait(launch, options.timeout);
     }
     // An older summary must not pass for that of a run which stops before it has one.
-    options
-        .summary
-        .iter()
-        .try_for_each(|file| files::remove(&files::behind_links(&launch.caller.join(file))))?;
-    let mut review =
-        options.review.as_ref().map(|dir| Review::open(&launch.caller.join(dir))).transpose()?;
+    for file in &options.summary {
+        files::remove(&files::behind_links(&launch.caller.join(file)))?;
+    }
+    let open = |dir: &PathBuf| Review::open(&launch.caller.join(dir));
+    let review = options.review.as_ref().map(open).transpose()?;
     if let Some(review) = &review {
         review.restore_options(&mut options)?;
     }
-    let approved =
-        options.approved.as_ref().map(|dir| Review::open(&launch.caller.join(dir))).transpose()?;
-    let out = options.out.as_ref().map(|dir| launch.caller.join(dir));
-    if let Some(dir) = &out {
-        store::forget(dir)?;
+    let approved = options.approved.as_ref().map(open).transpose()?;
+    if let Some(dir) = &options.out {
+        store::forget(&launch.caller.join(dir))?;
     }
 
     // Every member reads the same `TF_CLI_ARGS`, so a pipe in them would serve only the first.
     let (mut piped_inputs, mut env) = (PipedInputs::default(), EngineEnv::default());
     piped_inputs.capture(&[options.name()], &mut env, &launch.caller)?;
     tf_stage::seal::check_variables()?;
-    crate::review::pass_on_sealing(&mut env, review.as_ref().or(approved.as_ref()))?;
+    review::pass_on_sealing(&mut env, review.as_ref().or(approved.as_ref()))?;
     let variable_files = options.read_variable_files(&launch.caller)?;
     let mut members = Members { env, variable_files, ..Members::of(launch) };
 
-    let Choice { mut graph, mut selected, analysis, pending, other_waves, is_whole } =
-        choice::choose(&mut members, stack, &options, review.as_ref(), releases)?;
-    if options.command == Command::Check {
-        preflight::check_offline(&members, &mut graph, &selected)?;
-        return Ok(i32::from(!is_whole));
-    }
-    if options.command == Command::Graph {
-        preflight::describe(&members, &mut graph).unwrap_or_else(console::warn);
-        preflight::tell_of_doubts(&graph, selected.iter().copied());
-        let draw = if options.json { diagram::json } else { diagram::mermaid };
-        console::write(Stream::Stdout, &draw(&graph.repo, &selected));
-        return Ok(i32::from(!is_whole));
-    }
-    if !is_whole && options.applies() {
-        // A mistyped exclusion would exclude nothing, and a missing root may have to go first.
-        return Err(problem!(
-            "nothing is {}, because it is not known which roots are meant",
-            if options.destroys() { "destroyed" } else { "applied" }
-        )
-        .fix(
-            "correct the patterns, or leave out the packages that cannot be loaded with -//dir/...",
-        ));
-    }
-    let mut summary = Summary::new(launch, &options, analysis.as_ref());
-    summary.other_waves = other_waves;
-    if !is_whole {
-        summary.note_missing_roots();
-    }
-    if let Some(dir) = &out {
-        selected.iter().try_for_each(|&id| store::remove_plan(dir, &graph.roots[id].label))?;
-    }
-    let chosen = selected.clone();
-    let prepared =
-        prepare(&members, &mut graph, &mut selected, &options, review.as_ref(), analysis.as_ref());
-    let prepared = prepared.and_then(|bases| {
-        let recorded = pending.clone().filter(|_| options.applies());
-        let start =
-            |planned| Recording::start(&launch.require_workspace()?, planned, &graph, &selected);
-        Ok((bases, recorded.map(start).transpose()?))
-    });
-    summary.pending = pending;
-    let (bases, mut recording) = match prepared {
-        Ok(prepared) => prepared,
-        Err(problem) => {
-            run::record_that_none_started(&members, &graph, &selected, &options);
-            summary.write_failure(&launch.caller, &options, &problem)?;
-            return Err(problem);
+    let mut choice = choice::choose(&mut members, stack, &options, review.as_ref(), releases)?;
+    let Choice { graph, selected, is_whole, .. } = &mut choice;
+    match options.command {
+        Command::Check => preflight::check_offline(&members, graph, selected)?,
+        Command::Graph => {
+            preflight::describe(&members, graph).unwrap_or_else(console::warn);
+            preflight::tell_of_doubts(graph, selected.iter().copied());
+            let draw = if options.json { diagram::json } else { diagram::mermaid };
+            console::write(Stream::Stdout, &draw(&graph.repo, selected));
         }
-    };
+        // A mistyped exclusion would exclude nothing, and a missing root may have to go first.
+        _ if !*is_whole && options.applies() => {
+            let done = if options.destroys() { "destroyed" } else { "applied" };
+            return Err(problem!("nothing is {done}, because it is not known which roots are meant")
+                .fix("correct the patterns, or leave out the packages that cannot be loaded with -//dir/..."));
+        }
+        _ => return run_roots(&members, choice, &options, review, approved.as_ref()),
+    }
+    Ok(i32::from(!*is_whole))
+}
 
-    let covers = match (&review, &approved) {
+/// `review` is the one to apply, and `approved` the one that `-approved` names.
+fn run_roots(
+    members: &Members,
+    mut choice: Choice,
+    options: &Options,
+    mut review: Option<Review>,
+    approved: Option<&Review>,
+) -> Result<i32> {
+    let caller = &members.launch.caller;
+    let out = options.out.as_ref().map(|dir| caller.join(dir));
+    let mut summary = Summary::new(members.launch, options, &choice);
+    if let Some(dir) = &out {
+        for &id in &choice.selected {
+            store::remove_plan(dir, &choice.graph.roots[id].label)?;
+        }
+    }
+    let chosen = choice.selected.clone();
+    let Prepared { bases, mut recording } =
+        match prepare(members, &mut choice, options, review.as_ref()) {
+            Ok(prepared) => prepared,
+            Err(problem) => {
+                run::record_that_none_started(members, &choice.graph, &choice.selected, options);
+                summary.note_failure(&problem);
+                summary.write(caller, options)?;
+                return Err(problem);
+            }
+        };
+
+    let Choice { graph, selected, .. } = &mut choice;
+    let covers = match (&review, approved) {
         (Some(review), _) => review.previews(),
-        (_, Some(approved)) => approved.carry_over(&members, &graph, &selected, &options)?,
+        (_, Some(approved)) => approved.carry_over(members, graph, selected, options)?,
         _ => Covers::new(),
     };
-    let mut jobs = run::all(
-        &members,
-        &graph,
-        &selected,
-        &options,
-        review.as_mut(),
-        covers,
-        recording.as_mut(),
-    )?;
-    let recorded = recording.map_or(Ok(()), |recording| recording.finish(&graph, &jobs, &chosen));
+    let mut jobs =
+        run::all(members, graph, selected, options, review.as_mut(), covers, recording.as_mut())?;
+    let recorded = recording.map_or(Ok(()), |recording| recording.finish(graph, &jobs, &chosen));
     if options.command != Command::Output && !options.destroys() {
-        summary.across_roots = across::find(&graph, &jobs);
+        summary.across_roots = across::find(graph, &jobs);
     }
     if options.command == Command::Plan {
-        across::report(&summary.across_roots, &graph, &mut jobs, out.as_deref())?;
+        across::report(&summary.across_roots, graph, &mut jobs, out.as_deref())?;
     }
-    for (id, warning) in jobs.cycle_warnings(&graph) {
+    for (id, warning) in jobs.cycle_warnings(graph) {
         console::warn(format_args!("{}: {warning}", graph.roots[id].label));
         graph.roots[id].warnings.push(warning);
     }
     if options.command == Command::Output {
-        console::write(Stream::Stdout, &table::outputs(&graph, &jobs, options.json));
+        console::write(Stream::Stdout, &table::outputs(graph, &jobs, options.json));
     }
     if selected.is_empty() {
         console::note("there is no root to run");
     } else {
-        console::print(table::table(&graph, &jobs));
+        console::print(table::table(graph, &jobs));
     }
-    summary.add_roots(&graph, &jobs, out.as_deref())?;
+
+    summary.add_roots(graph, &jobs, out.as_deref())?;
     match &recorded {
-        Ok(()) => summary.exit_code = exit_code(&jobs, analysis.as_ref(), is_whole, &options),
+        Ok(()) => summary.exit_code = exit_code(&jobs, &choice, options),
         Err(problem) => summary.note_failure(problem),
     }
-    summary.write(&launch.caller, &options)?;
+    summary.write(caller, options)?;
     if let Some(dir) = &out {
-        making::finish(&members, &graph, &jobs, &summary, bases, dir, &options)?;
+        making::finish(members, &choice, &jobs, &summary, bases, dir, options)?;
     }
     recorded.map(|()| summary.exit_code)
 }
 
-fn exit_code(jobs: &Jobs, analysis: Option<&Analysis>, is_whole: bool, options: &Options) -> i32 {
-    if !is_whole {
+fn exit_code(jobs: &Jobs, choice: &Choice, options: &Options) -> i32 {
+    if !choice.is_whole {
         return 1;
     }
     let abandons =
-        analysis.iter().flat_map(|analysis| &analysis.orphaned).any(Orphan::is_abandoned);
+        choice.analysis.iter().flat_map(|analysis| &analysis.orphaned).any(Orphan::is_abandoned);
     match table::exit_code(jobs, options.detailed_exitcode) {
         0 if abandons && options.detailed_exitcode => EXIT_HAS_CHANGES,
         code => code,
     }
 }
 
-/// All that is checked before any root starts. With `-out`, it gives what each root is planned from.
+#[derive(Default)]
+struct Prepared {
+    /// With `-out`, what each root is planned from.
+    bases: Bases,
+    /// Present if pending roots are applied.
+    recording: Option<Recording>,
+}
+
+/// All that is checked before any root starts.
 fn prepare(
     members: &Members,
-    graph: &mut Graph,
-    selected: &mut BTreeSet<RootId>,
+    choice: &mut Choice,
     options: &Options,
     review: Option<&Review>,
-    analysis: Option<&Analysis>,
-) -> Result<Bases> {
+) -> Result<Prepared> {
+    let Choice { graph, selected, analysis, pending, .. } = choice;
     if options.command != Command::Output {
         preflight::check_before_run(members, graph, selected, options)?;
         let destroys = options.applies() && options.destroys();
@@ -200,14 +197,14 @@ fn prepare(
         }
         new_state::forget_empty_states(members, graph, selected)?;
     }
-    match &options.out {
-        Some(dir) => making::record_bases(
-            members,
-            graph,
-            selected,
-            &members.launch.caller.join(dir),
-            options,
-        ),
-        None => Ok(Bases::new()),
+    let mut prepared = Prepared::default();
+    if let Some(dir) = &options.out {
+        let dir = members.launch.caller.join(dir);
+        prepared.bases = making::record_bases(members, graph, selected, &dir, options)?;
     }
+    if let Some(planned) = pending.clone().filter(|_| options.applies()) {
+        let workspace = members.launch.require_workspace()?;
+        prepared.recording = Some(Recording::start(&workspace, planned, graph, selected)?);
+    }
+    Ok(prepared)
 }

@@ -6,6 +6,7 @@ use super::{
     written_by_stack,
 };
 use crate::{
+    choice::Choice,
     graph::{Graph, RootId},
     jobs::{Jobs, Outcome},
     options::Options,
@@ -44,13 +45,14 @@ pub fn record_bases(
 /// Makes the directory a review, once its plans and summaries are there.
 pub fn finish(
     members: &Members,
-    graph: &Graph,
+    choice: &Choice,
     jobs: &Jobs,
     summary: &Summary,
     mut bases: Bases,
     dir: &Path,
     options: &Options,
 ) -> Result<()> {
+    let graph = &choice.graph;
     let mut states = state_versions(members, graph, jobs)?;
     let mut roots = BTreeMap::new();
     for root in &summary.roots {
@@ -82,7 +84,7 @@ pub fn finish(
         refresh: options.engine.refresh,
         refresh_only: options.engine.refresh_only,
         has_variable_files: !options.var_file.is_empty(),
-        pending: summary.pending.clone(),
+        pending: choice.pending.clone(),
         sealed_to: Recipients::from_environment()?,
         roots,
     };

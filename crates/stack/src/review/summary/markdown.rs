@@ -258,7 +258,6 @@ mod tests {
     fn markdown_of(roots: Vec<RootSummary>) -> String {
         Summary {
             other_waves: Vec::new(),
-            pending: None,
             exit_code: 0,
             format: 1,
             mode: "plan",

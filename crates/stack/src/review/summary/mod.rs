@@ -8,10 +8,7 @@ mod root;
 pub use root::{RootStatus, RootSummary};
 
 use crate::{
-    affected::{Analysis, Orphan},
-    graph::Graph,
-    jobs::Jobs,
-    options::Options,
+    affected::Orphan, choice::Choice, graph::Graph, jobs::Jobs, options::Options,
     review::across::Finding,
 };
 use commit::Commit;
@@ -23,6 +20,8 @@ use tf_secrets::Secrets;
 use tf_workspace::Launch;
 
 pub const FORMAT: u32 = 1;
+
+const MISSING_ROOTS: &str = "Some roots may be missing, because not all packages can be loaded.";
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -45,13 +44,12 @@ pub struct Summary {
     /// With `-affected`, the directories that have changed and look like roots, but have no binary.
     without_target: Vec<String>,
     /// The roots that `-wave` has left out.
-    pub other_waves: Vec<Label>,
-    #[serde(skip)]
-    pub pending: Option<crate::pending::Planned>,
+    other_waves: Vec<Label>,
 }
 
 impl Summary {
-    pub fn new(launch: &Launch, options: &Options, analysis: Option<&Analysis>) -> Self {
+    pub fn new(launch: &Launch, options: &Options, choice: &Choice) -> Self {
+        let analysis = choice.analysis.as_ref();
         let mode = match options.destroys() {
             _ if options.applies() => "apply",
             true => "destroy",
@@ -63,14 +61,13 @@ impl Summary {
             format: FORMAT,
             mode,
             commit: Commit::of(launch, options),
-            error: None,
+            error: (!choice.is_whole).then(|| MISSING_ROOTS.to_owned()),
             exit_code: 1,
             across_roots: Vec::new(),
             totals: Counts::default(),
             roots: Vec::new(),
             orphaned,
-            other_waves: Vec::new(),
-            pending: None,
+            other_waves: choice.other_waves.clone(),
             without_target: analysis
                 .map(|analysis| analysis.without_target.clone())
                 .unwrap_or_default(),
@@ -107,22 +104,7 @@ impl Summary {
         }
     }
 
-    pub fn note_missing_roots(&mut self) {
-        self.error =
-            Some("Some roots may be missing, because not all packages can be loaded.".to_owned());
-    }
-
-    /// A pipeline that publishes the summary must not find none, or an older one.
-    pub fn write_failure(
-        &mut self,
-        caller: &Path,
-        options: &Options,
-        problem: &Problem,
-    ) -> Result<()> {
-        self.note_failure(problem);
-        self.write(caller, options)
-    }
-
+    /// A pipeline that publishes the summary must find one that tells of it.
     pub fn note_failure(&mut self, problem: &Problem) {
         self.error = Some(without_credentials(&problem.to_string()));
     }
