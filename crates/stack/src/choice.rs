@@ -68,6 +68,9 @@ pub fn choose(
     };
     if let (Some(planned), Some(analysis)) = (&mut choice.pending, &choice.analysis) {
         planned.note_gone(&analysis.orphaned);
+        for root in &mut choice.graph.roots {
+            root.warnings.extend(planned.warnings.remove(&root.label));
+        }
     }
     if let Some(review) = review {
         choice.pending = review.pending().cloned();

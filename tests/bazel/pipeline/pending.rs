@@ -98,6 +98,7 @@ fn a_revert_after_a_partial_apply_is_planned() {
     git(context, "revert --no-edit HEAD");
     assert_eq!(pending(context), "a b c");
     stack(context, "plan -pending -out=review").passes().says("has not finished");
+    assert!(context.read("review/summary.md").contains("If that has left rescued state"));
     stack(context, "apply review").passes();
     assert!(!live(context, "a").contains("bad") && !live(context, "b").contains("tainted"));
     assert_eq!(pending(context), "");

@@ -6,7 +6,7 @@
 use super::{
     Planned,
     branch::Branch,
-    record::{Entry, Record},
+    record::{Begun, Entry, Record},
 };
 use crate::{
     affected::{self, Analysis, Changes, Orphan},
@@ -93,6 +93,9 @@ pub fn find(
         up_to_date: up_to_date
             .filter_map(|label| Some((label.clone(), record.of(label).applied?)))
             .collect(),
+        warnings: (record.roots.iter())
+            .filter_map(|(label, entry)| Some((label.clone(), unfinished(entry.begun.as_ref()?))))
+            .collect(),
         commit: head,
         gone: BTreeMap::new(),
         first_record,
@@ -100,6 +103,14 @@ pub fn find(
     };
     add_removal(&mut analysis, &record, compared, wanted, git)?;
     Ok((analysis, planned))
+}
+
+/// That job may have had another machine, so nothing here can find its state.
+fn unfinished(begun: &Begun) -> String {
+    format!(
+        "its apply in the run {} has not finished. If that has left rescued state, push it first",
+        begun.run
+    )
 }
 
 /// Why a root is pending. It is not if there is no reason.

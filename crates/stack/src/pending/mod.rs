@@ -13,8 +13,11 @@ pub use recording::Recording;
 
 use record::Record;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
-use tf_base::Label;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+use tf_base::{Label, Result};
 
 /// What an apply has to know of how its roots were chosen. Reviews store this, so its fields must keep their names.
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,8 +30,16 @@ pub struct Planned {
     up_to_date: BTreeMap<Label, String>,
     /// The removed roots that leave nothing behind, each with the root that has its state now, if one has.
     gone: BTreeMap<Label, Option<Label>>,
+    /// For each root whose last apply has not finished, what somebody who approves its plan should know.
+    #[serde(skip)]
+    pub warnings: BTreeMap<Label, String>,
     /// What the record starts as, if the remote has none yet.
     first_record: Option<Record>,
     /// The pending roots that `-wave` has left out and that have to go first, each with whether it is removed.
     pub earlier_waves: BTreeMap<Label, bool>,
+}
+
+/// Fetches a commit that the record names, if the clone lacks it and the remote has it.
+pub fn fetch_commit(workspace: &Path, commit: &str) -> Result<()> {
+    branch::Branch::of(workspace)?.remote.can_provide(commit).map(drop)
 }

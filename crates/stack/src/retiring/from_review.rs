@@ -7,6 +7,7 @@ use crate::{
     affected::Changes,
     graph::{Graph, RootId},
     options::Options,
+    pending,
     review::{Review, Reviewed},
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -74,6 +75,9 @@ fn rebuild(
             && !review.has_no_changes(label)
     };
     let workspace = members.launch.require_workspace()?;
+    if review.pending().is_some() {
+        pending::fetch_commit(&workspace, commit)?;
+    }
     let git = Git::find(&workspace)?;
     let Some(commit) = git.commit(commit)? else {
         return Err(problem!(
