@@ -25,10 +25,9 @@ pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
     }
     run(buildifier().args(["-mode=check", "-lint=warn"]).args(&starlark))?;
 
-    let workflows = files.iter().filter(|name| name.contains(".github/workflows/"));
-    run(Command::new(toolbox.extra("ACTIONLINT")?.join("bin/actionlint"))
-        .current_dir(checkout())
-        .args(workflows))?;
+    let workflows = files.iter().filter(|name| name.starts_with(".github/workflows/"));
+    run(actionlint(toolbox)?.current_dir(checkout()).args(workflows))?;
+    check_example_workflows(toolbox)?;
 
     let go_dirs = ["./terraform/gazelle", "./tofu/gazelle", "./tests/gazelle"];
     let mode = if fix { "-w" } else { "-l" };
@@ -42,6 +41,27 @@ pub fn check(toolbox: &Toolbox, fix: bool) -> Result<()> {
 
     run(&mut clippy(&["--workspace", "--all-targets"]))?;
     check_for_macos()
+}
+
+fn actionlint(toolbox: &Toolbox) -> Result<Command> {
+    Ok(Command::new(toolbox.extra("ACTIONLINT")?.join("bin/actionlint")))
+}
+
+/// actionlint looks for the actions and workflows that a workflow calls from the top of a repository. So
+/// it gets a copy of the example that looks like one.
+fn check_example_workflows(toolbox: &Toolbox) -> Result<()> {
+    let copy = tempfile::tempdir()?;
+    testkit::copy_example("pipeline", copy.path())?;
+    fs_err::create_dir(copy.path().join(".git"))?;
+    let shellcheck = toolbox.extra("SHELLCHECK")?.join("bin/shellcheck");
+    run(actionlint(toolbox)?.current_dir(copy.path()).arg("-shellcheck").arg(&shellcheck))
+        .context("the workflows of examples/pipeline do not pass")?;
+
+    let mut check_scripts = Command::new(shellcheck);
+    for script in fs_err::read_dir(checkout().join("examples/pipeline/.github/scripts"))? {
+        check_scripts.arg(script?.path());
+    }
+    run(&mut check_scripts)
 }
 
 fn clippy(selection: &[&str]) -> Command {

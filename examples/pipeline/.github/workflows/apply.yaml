@@ -5,79 +5,60 @@ on:
     branches: [main]
   workflow_dispatch:
 
-concurrency: apply
+# One run at a time. If GitHub drops a queued run, the next one finds its roots still pending.
+concurrency: apply-${{ github.ref }}
 
 permissions:
-  contents: read
+  actions: read
+  contents: write
   id-token: write
+  pull-requests: write
 
 jobs:
-  plan:
+  find:
     runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
-      - uses: bazel-contrib/setup-bazel@0.15.0
-        with:
-          repository-cache: true
-      - uses: aws-actions/configure-aws-credentials@v4
-        with:
-          aws-region: ${{ vars.AWS_REGION }}
-          role-to-assume: ${{ vars.PLAN_ROLE }}
-      # The tag marks the last commit that was applied whole, so a failed or skipped run loses nothing.
-      - name: Plan all that has changed since the last apply
-        run: |
-          since=$(git tag --list applied)
-          bazel run @rules_terraform//terraform:stack -- plan ${since:+"-affected=$since"} -lock=false -out=review
-      - name: Show the summary
-        if: ${{ !cancelled() && hashFiles('review/summary.md') != '' }}
-        run: cat review/summary.md >> "$GITHUB_STEP_SUMMARY"
-      # Plans hold secrets, and whoever can read the repository can download this.
-      - uses: actions/upload-artifact@v4
-        with:
-          name: review
-          path: review
-          overwrite: true
-          retention-days: 1
-
-  apply:
-    needs: plan
-    runs-on: ubuntu-24.04
-    # Give this environment required reviewers. They approve the summary of the job above.
-    environment: production
+    timeout-minutes: 10
     permissions:
-      contents: write
-      id-token: write
-    env:
-      RULES_TERRAFORM_EVIDENCE: ${{ github.workspace }}/evidence
-      RULES_TERRAFORM_STATE_DIR: ${{ github.workspace }}/rescued-state
+      actions: read
+      contents: read
+      pull-requests: read
+    outputs:
+      pull-request: ${{ steps.find.outputs.pull-request }}
+      run: ${{ steps.find.outputs.run }}
+      artifact: ${{ steps.find.outputs.artifact }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: bazel-contrib/setup-bazel@0.15.0
+      - if: github.ref != 'refs/heads/main'
+        run: |
+          echo "::error::Only main is applied, and this is $GITHUB_REF."
+          exit 1
+      - uses: actions/checkout@v7.0.1
         with:
-          repository-cache: true
-      - uses: aws-actions/configure-aws-credentials@v4
-        with:
-          aws-region: ${{ vars.AWS_REGION }}
-          role-to-assume: ${{ vars.APPLY_ROLE }}
-      - uses: actions/download-artifact@v4
-        with:
-          name: review
-          path: review
-      # Exit code 2 means that a root needs more than was reviewed. Run all jobs again to review its plan.
-      - name: Apply the reviewed plans
-        run: bazel run @rules_terraform//terraform:stack -- apply -lock-timeout=5m review
-      - name: Mark the commit as applied
-        run: git push --force origin HEAD:refs/tags/applied
-      - if: always()
-        uses: actions/upload-artifact@v4
-        with:
-          name: evidence-${{ github.run_attempt }}
-          path: evidence
-      - if: failure() || cancelled()
-        uses: actions/upload-artifact@v4
-        with:
-          name: rescued-state-${{ github.run_attempt }}
-          path: rescued-state
-          if-no-files-found: ignore
+          persist-credentials: false
+      - name: Find the merged pull request and its review
+        id: find
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: bash .github/scripts/find_review.sh
+
+  dev:
+    needs: find
+    uses: ./.github/workflows/wave.yaml
+    secrets: inherit
+    with:
+      environment: dev
+      wave: "0"
+      pull-request: ${{ needs.find.outputs.pull-request }}
+      approved-run: ${{ needs.find.outputs.run }}
+      approved-artifact: ${{ needs.find.outputs.artifact }}
+
+  # The last job names no wave, so that it applies all that remain.
+  prod:
+    needs: [find, dev]
+    if: ${{ !cancelled() && needs.dev.result == 'success' }}
+    uses: ./.github/workflows/wave.yaml
+    secrets: inherit
+    with:
+      environment: prod
+      pull-request: ${{ needs.find.outputs.pull-request }}
+      approved-run: ${{ needs.find.outputs.run }}
+      approved-artifact: ${{ needs.find.outputs.artifact }}

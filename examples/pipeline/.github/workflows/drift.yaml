@@ -11,17 +11,24 @@ permissions:
 jobs:
   drift:
     runs-on: ubuntu-24.04
+    timeout-minutes: 50
+    env:
+      RULES_TERRAFORM_SEAL_TO: ${{ vars.SEAL_TO }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: bazel-contrib/setup-bazel@0.15.0
+      - uses: actions/checkout@v7.0.1
         with:
-          repository-cache: true
-      - uses: aws-actions/configure-aws-credentials@v4
+          persist-credentials: false
+      - uses: ./.github/actions/setup
         with:
-          aws-region: ${{ vars.AWS_REGION }}
-          role-to-assume: ${{ vars.PLAN_ROLE }}
+          region: ${{ vars.AWS_REGION }}
+          role: ${{ vars.PLAN_ROLE }}
       - name: Look for changes that were made outside
-        run: bazel run @rules_terraform//terraform:stack -- plan -refresh-only -detailed-exitcode -lock=false -summary=drift.md
-      - name: Show the summary
-        if: ${{ !cancelled() && hashFiles('drift.md') != '' }}
-        run: cat drift.md >> "$GITHUB_STEP_SUMMARY"
+        run: >-
+          exec "$STACK" plan -refresh-only -detailed-exitcode
+          -input=false -lock=false -summary="$RUNNER_TEMP/drift.md"
+      - if: ${{ !cancelled() }}
+        uses: ./.github/actions/report
+        with:
+          topic: drift
+          heading: The nightly look for changes that were made outside.
+          summary: ${{ runner.temp }}/drift.md

@@ -1,7 +1,7 @@
 terraform {
   backend "s3" {
     bucket       = "acme-state"
-    key          = "network.tfstate"
+    key          = "dev/network.tfstate"
     region       = "us-east-1"
     use_lockfile = true
   }

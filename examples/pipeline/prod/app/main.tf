@@ -1,12 +1,13 @@
 terraform {
   backend "s3" {
     bucket       = "acme-state"
-    key          = "dns.tfstate"
+    key          = "prod/app.tfstate"
     region       = "us-east-1"
     use_lockfile = true
   }
 }
 
-resource "terraform_data" "zone" {
-  input = "example.com"
+module "app" {
+  source = "../../modules/app"
+  subnet = "10.1.1.0/24"
 }

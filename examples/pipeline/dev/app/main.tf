@@ -1,7 +1,7 @@
 terraform {
   backend "s3" {
     bucket       = "acme-state"
-    key          = "app.tfstate"
+    key          = "dev/app.tfstate"
     region       = "us-east-1"
     use_lockfile = true
   }
@@ -11,11 +11,12 @@ data "terraform_remote_state" "network" {
   backend = "s3"
   config = {
     bucket = "acme-state"
-    key    = "network.tfstate"
+    key    = "dev/network.tfstate"
     region = "us-east-1"
   }
 }
 
-resource "terraform_data" "database" {
-  input = cidrhost(data.terraform_remote_state.network.outputs.subnet, 10)
+module "app" {
+  source = "../../modules/app"
+  subnet = data.terraform_remote_state.network.outputs.subnet
 }
