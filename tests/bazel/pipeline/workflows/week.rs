@@ -11,6 +11,7 @@ use support::{Outcome, TOOLBOX};
 const SECRET: &str = "correct-horse-battery-staple";
 const NOBODY_IS_ASKED: &str = "find, dev/apply, prod/apply";
 const DEV_ASKS: &str = "find, dev/apply, dev/review, prod/apply";
+const PROD_ASKS: &str = "find, dev/apply, prod/apply, prod/review";
 
 #[test]
 #[ignore = "slow"]
@@ -198,13 +199,14 @@ fn the_backend_refuses_the_state(github: &GitHub) {
 fn a_root_in_a_hidden_directory_comes_and_goes(github: &GitHub) {
     let person = &github.person;
     person.write(".infra/app/BUILD.bazel", &person.read("dev/network/BUILD.bazel"));
+    person.edit(".infra/app/BUILD.bazel", "root = ", "wave = 1,\nroot = ");
     let backend = person.read("prod/app/main.tf").split_once("module").unwrap().0.to_owned();
     let main = backend.replace("prod/app", "hidden") + "resource \"terraform_data\" \"cache\" {}\n";
     person.write(".infra/app/main.tf", &main);
     github.merge(propose(github, "hidden")).has_jobs(NOBODY_IS_ASKED);
     assert_has(&github.state("hidden"), "cache");
 
-    // This review expires before the merge, so the destruction goes through the gate.
+    // This review expires before the merge, so the destruction goes through the gate of the root's wave.
     person.remove(".infra");
     let pull = propose(github, "deleted");
     assert_has(
@@ -212,7 +214,7 @@ fn a_root_in_a_hidden_directory_comes_and_goes(github: &GitHub) {
         "`//.infra/app:terraform` destroys `terraform_data.cache`",
     );
     github.api().pass_days(90);
-    github.merge(pull).has_jobs(DEV_ASKS).says("the review has expired");
+    github.merge(pull).has_jobs(PROD_ASKS).says("the review has expired");
     assert!(!github.state("hidden").contains("cache"));
     github.apply("main").has_jobs(NOBODY_IS_ASKED).never_says("//.infra/app");
 }
@@ -235,7 +237,8 @@ fn no_artifact_or_comment_shows_a_secret(github: &GitHub) {
     for artifact in &api.artifacts {
         for (name, bytes) in &artifact.files {
             // A plan is compressed, so a search would not find what it holds.
-            if name.starts_with("summary.") || artifact.name.starts_with("evidence-") {
+            let is_description = name.starts_with("summary.") || name.ends_with("/run.json");
+            if is_description || artifact.name.starts_with("evidence-") {
                 readable.push(String::from_utf8(bytes.clone()).unwrap());
             } else {
                 assert!(bytes.starts_with(b"age-encryption.org/"), "{name} in {}", artifact.name);
@@ -318,7 +321,7 @@ fn a_fork_gets_only_the_checks_and_a_veto_is_shown() {
     github.plan(fork).has_jobs("check");
     github
         .merge(fork)
-        .has_jobs("find, dev/apply, prod/apply, prod/review")
+        .has_jobs(PROD_ASKS)
         .says("came from a fork");
     assert_has(&github.state("prod/app"), "10.1.2.10");
 }
