@@ -60,13 +60,18 @@ jobs:
         id: apply
         continue-on-error: true
         env:
-          HAS_REVIEW: ${{ steps.download.outcome == 'success' && 'yes' || '' }}
-          RULES_TERRAFORM_APPROVED_BY: the reviewers of pull request ${{ inputs.pull-request }}
+          DOWNLOAD: ${{ steps.download.outcome }}
+          PULL_REQUEST: ${{ inputs.pull-request }}
           RULES_TERRAFORM_SEAL_KEY: ${{ secrets.SEAL_KEY }}
         run: |
           : "${RULES_TERRAFORM_SEAL_KEY:?This environment has no secret SEAL_KEY.}"
-          exec "$STACK" apply -pending -destroy-removed ${WAVE:+"-wave=$WAVE"} \
-            ${HAS_REVIEW:+"-approved=$RUNNER_TEMP/approved"} -input=false -lock-timeout=5m -timeout=2h \
+          approved=()
+          if [ "$DOWNLOAD" = success ]; then
+            approved=("-approved=$RUNNER_TEMP/approved")
+            export RULES_TERRAFORM_APPROVED_BY="the reviewers of pull request $PULL_REQUEST"
+          fi
+          exec "$STACK" apply -pending -destroy-removed ${WAVE:+"-wave=$WAVE"} "${approved[@]}" \
+            -input=false -lock-timeout=5m -timeout=2h \
             -summary="$RUNNER_TEMP/applied.md" -summary="$RUNNER_TEMP/applied.json"
       - id: finish
         if: always() && steps.setup.outcome == 'success'
@@ -112,7 +117,10 @@ jobs:
     timeout-minutes: 150
     environment: ${{ inputs.environment }}-review
     steps:
+      # A deleted root is destroyed from the last commit that had it.
       - uses: actions/checkout@v7.0.1
+        with:
+          fetch-depth: 0
       - id: setup
         uses: ./.github/actions/setup
         with:

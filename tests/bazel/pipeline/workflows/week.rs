@@ -245,7 +245,9 @@ fn no_artifact_or_comment_shows_a_secret(github: &GitHub) {
             }
         }
     }
-    assert!(readable.iter().any(|text| text.contains("the reviewers of dev-review")));
+    for approver in ["the reviewers of dev-review", "the reviewers of pull request 1"] {
+        assert!(readable.iter().any(|text| text.contains(approver)), "no evidence has {approver}");
+    }
     for text in readable {
         assert!(!text.contains(SECRET) && !text.contains(key.lines().last().unwrap()), "{text}");
     }
@@ -319,9 +321,6 @@ fn a_fork_gets_only_the_checks_and_a_veto_is_shown() {
     let fork = github.open_pull_request("fork");
     github.api().pulls[fork - 1]["head"]["repo"]["full_name"] = json!("somebody/infra");
     github.plan(fork).has_jobs("check");
-    github
-        .merge(fork)
-        .has_jobs(PROD_ASKS)
-        .says("came from a fork");
+    github.merge(fork).has_jobs(PROD_ASKS).says("came from a fork");
     assert_has(&github.state("prod/app"), "10.1.2.10");
 }
