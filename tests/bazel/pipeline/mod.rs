@@ -4,8 +4,10 @@ mod affected;
 mod beyond_targets;
 mod file_reads;
 mod incomplete_reviews;
+mod logins;
 mod new_state;
 mod order;
+mod pending;
 mod retiring;
 mod workflows;
 
