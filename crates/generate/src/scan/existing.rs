@@ -1,6 +1,6 @@
 //! What the BUILD files say now.
 
-use super::modules::Scan;
+use super::{binary_calls, modules::Scan};
 use crate::rule::{EXPORT_PREFIX, role_of};
 use tf_address::path;
 use tf_workspace::{
@@ -25,6 +25,8 @@ pub struct Existing {
     pub has_own_version: bool,
     /// The paths that it takes from other packages, as far as they still exist.
     pub imports: Vec<String>,
+    /// Under a `tf_binary` directive, the rule behind each call that declares binaries.
+    pub binary_rules: Vec<String>,
 }
 
 impl Existing {
@@ -40,12 +42,17 @@ impl Existing {
         });
         let version = module.and_then(|module| module.argument("engine_version"));
         let above = checkout.directories.get(parent).and_then(|above| above.build_file.as_ref());
+        let has_settings = !directory.directives.binaries.given.is_empty();
+        let calls = has_settings.then(|| binary_calls::find(checkout, dir, text));
         Self {
+            binary_rules: calls.into_iter().flatten().map(|call| call.origin.rule).collect(),
             has_file: directory.build_file.is_some(),
             is_editable: split_at_header(text).is_some() || is_only_comments(text),
             only_exports_files: only_exports_files(directory),
             may_be_used_above: above.is_none_or(|(_, text)| {
-                text.contains("glob(") || text.contains(&format!("{name}/"))
+                // A path in a directive is no use of it.
+                let code = String::from_iter(starlark::tokens(text).iter().map(|token| token.text));
+                code.contains("glob(") || code.contains(&format!("{name}/"))
             }),
             module_name: module.and_then(Piece::name),
             engine_version: version.and_then(|code| starlark::unquote(&code)),
@@ -66,7 +73,7 @@ fn has_own_version(scan: &Scan, statements: &[Piece]) -> bool {
     statements.iter().filter_map(Piece::as_call).any(|(_, arguments)| arguments.iter().any(is_own))
 }
 
-fn imports(checkout: &Checkout, dir: &str) -> Vec<String> {
+pub fn imports(checkout: &Checkout, dir: &str) -> Vec<String> {
     let Some((_, text)) = &checkout.directories[dir].build_file else { return Vec::new() };
     let mut paths = Vec::new();
     for written in starlark::literals(text).into_iter().filter_map(starlark::unquote) {
