@@ -16,7 +16,7 @@ pull=$(gh api "$api/commits/$GITHUB_SHA/pulls" |
 of_pull() { jq --raw-output "$1" <<< "$pull"; }
 echo "pull-request=$(of_pull .number)" >> "$GITHUB_OUTPUT"
 
-# This is the way past a review that cannot be opened, as after a change of the key.
+# The run for the push has had that approval already.
 [ "$GITHUB_EVENT_NAME" = push ] || stop_without_review "this run was started by hand"
 
 # A fork can change the workflow, and upload whatever it likes.

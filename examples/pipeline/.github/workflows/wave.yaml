@@ -45,9 +45,10 @@ jobs:
           region: ${{ vars.AWS_REGION }}
           role: ${{ vars.APPLY_ROLE }}
           session-seconds: 10800
-      # If the review has expired by now, every change asks.
+      # If the review has expired by now, every change asks. So it does in a repeated run, because an
+      # earlier attempt may have made a change and lost the state that tells of it.
       - id: download
-        if: inputs.approved-artifact != ''
+        if: inputs.approved-artifact != '' && github.run_attempt == '1'
         continue-on-error: true
         uses: actions/download-artifact@v8.0.1
         with:

@@ -51,7 +51,7 @@ impl Run {
         let head = &event.payload["pull_request"]["head"];
         github.api().runs.push(json!({
             "id": id, "path": path, "event": event.name, "conclusion": result,
-            "head_sha": head["sha"], "head_repository": head["repo"],
+            "head_sha": head["sha"], "head_repository": head["repo"], "commit": event.commit,
         }));
         let mut outcome = Outcome::from_output(
             file,
@@ -201,12 +201,19 @@ impl Running<'_> {
         (result, scope.texts(&job["outputs"]))
     }
 
+    /// A case that starts a workflow twice for one event and commit stands for "Re-run all jobs".
+    fn attempt(&self) -> usize {
+        let is_same =
+            |run: &&Value| run["event"] == self.event.name && run["commit"] == self.event.commit;
+        self.github.api().runs.iter().filter(is_same).count() + 1
+    }
+
     fn github_context(&self) -> Value {
         json!({
             "event": self.event.payload,
             "ref": self.event.reference,
             "repository": REPOSITORY,
-            "run_attempt": "1",
+            "run_attempt": self.attempt().to_string(),
             "token": "the-token-of-this-job",
         })
     }

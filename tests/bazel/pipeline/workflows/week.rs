@@ -12,6 +12,7 @@ const SECRET: &str = "correct-horse-battery-staple";
 const NOBODY_IS_ASKED: &str = "find, dev/apply, prod/apply";
 const DEV_ASKS: &str = "find, dev/apply, dev/review, prod/apply";
 const PROD_ASKS: &str = "find, dev/apply, prod/apply, prod/review";
+const BOTH_ASK: &str = "find, dev/apply, dev/review, prod/apply, prod/review";
 
 #[test]
 #[ignore = "slow"]
@@ -55,7 +56,7 @@ fn last_comment(github: &GitHub, pull: usize) -> String {
     github.comments(pull).pop().unwrap()
 }
 
-fn the_first_apply_asks_in_each_wave(github: &mut GitHub) {
+fn the_first_apply_asks_in_each_wave(github: &GitHub) {
     let password = format!(
         "variable \"password\" {{\nsensitive = true\ndefault = \"{SECRET}\"\n}}\n\
          resource \"terraform_data\" \"login\" {{ input = var.password }}"
@@ -68,7 +69,7 @@ fn the_first_apply_asks_in_each_wave(github: &mut GitHub) {
 
     github
         .apply("main~")
-        .has_jobs("find, dev/apply, dev/review, prod/apply, prod/review")
+        .has_jobs(BOTH_ASK)
         .says("because this commit has merged no pull request")
         .says("These changes wait for approval in `prod-review`");
     assert_has(&github.state("dev/network"), SECRET);
@@ -77,7 +78,7 @@ fn the_first_apply_asks_in_each_wave(github: &mut GitHub) {
     github.apply("main").has_jobs(NOBODY_IS_ASKED).never_says("Plan:");
 }
 
-fn two_pull_requests_are_open_at_once(github: &mut GitHub) {
+fn two_pull_requests_are_open_at_once(github: &GitHub) {
     github.person.edit("dev/network/main.tf", "10.0.1.0", "10.0.2.0");
     let subnet = github.open_pull_request("subnet");
     let foreign = [
@@ -109,13 +110,7 @@ fn two_pull_requests_are_open_at_once(github: &mut GitHub) {
     assert_has(&github.state("dev/app"), "10.0.2.10");
 
     // In dev, the second now gives an address that nobody has seen. In prod it does as it showed.
-    github.approves = false;
-    github.merge(host).has_jobs("find, dev/apply, dev/review: failure").fails();
-    assert_has(&last_comment(github, host), "10.0.2.20");
-    assert_has(&github.state("dev/app"), "10.0.2.10");
-    assert_has(&github.state("prod/app"), "10.1.1.10");
-    github.approves = true;
-    github.apply("main").has_jobs(DEV_ASKS);
+    github.merge(host).has_jobs(DEV_ASKS).says("These changes wait for approval in `dev-review`");
     assert_has(&github.state("dev/app"), "10.0.2.20");
     assert_has(&github.state("prod/app"), "10.1.1.20");
     assert_has(&last_comment(github, host), "The result in `prod`");
@@ -143,9 +138,8 @@ fn a_failure_in_dev_keeps_prod_waiting(github: &GitHub) {
     github.merge(pull).has_jobs("find, dev/apply: failure").fails();
     assert!(!github.state("prod/app").contains("migration"));
 
-    // What has failed half way must be replaced, which nobody has approved.
     fs_err::write(mended, "").unwrap();
-    github.apply("main").has_jobs(DEV_ASKS);
+    github.apply("main").has_jobs(BOTH_ASK);
     assert_has(&github.state("prod/app"), "migration");
 }
 
@@ -171,7 +165,7 @@ fn a_job_is_cancelled(github: &GitHub) {
     assert!(!github.state("dev/network").contains("tainted"));
 }
 
-fn the_backend_refuses_the_state(github: &GitHub) {
+fn the_backend_refuses_the_state(github: &mut GitHub) {
     append(github, "dev/network/main.tf", "resource \"terraform_data\" \"rescued\" {}");
     let pull = propose(github, "rescued");
     let refuse =
@@ -179,6 +173,11 @@ fn the_backend_refuses_the_state(github: &GitHub) {
     refuse(Some("/acme-state/dev/network.tfstate"));
     github.merge(pull).has_jobs("find, dev/apply: failure").never_says(SECRET);
     refuse(None);
+
+    // The same plan again would make the object a second time.
+    github.approves = false;
+    github.apply("main").has_jobs("find, dev/apply, dev/review: failure");
+    github.approves = true;
     assert!(!github.state("dev/network").contains("rescued"));
 
     let sealed = github.person.home.path().join("errored.tfstate.age");
