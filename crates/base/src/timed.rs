@@ -13,7 +13,7 @@ pub const TRANSFER_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Gives `None` if the program had to be ended. Whatever it has started is ended with it, and for that
 /// it runs apart from the terminal.
 pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Option<Output>> {
-    run(command, limit, os::spawn_as_group, os::kill_group)
+    run(command, after(limit), os::spawn_as_group, os::kill_group)
 }
 
 /// The same for a program that Ctrl-C must reach. Only the program itself is ended.
@@ -21,24 +21,43 @@ pub fn foreground_output_within(
     command: &mut Command,
     limit: Duration,
 ) -> io::Result<Option<Output>> {
-    run(command, limit, Command::spawn, |child| child.kill().and_then(|()| child.wait()).map(drop))
+    run(command, after(limit), Command::spawn, kill_alone)
+}
+
+/// Like [`foreground_output_within`], but an interrupt that reaches only us ends it too, unless we have had one before.
+pub fn interruptible_output_within(
+    command: &mut Command,
+    limit: Duration,
+) -> io::Result<Option<Output>> {
+    let (is_late, was_interrupted) = (after(limit), os::has_been_interrupted());
+    let must_end = || is_late() || os::has_been_interrupted() != was_interrupted;
+    run(command, must_end, Command::spawn, kill_alone)
+}
+
+fn kill_alone(child: &mut Child) -> io::Result<()> {
+    child.kill().and_then(|()| child.wait()).map(drop)
+}
+
+fn after(limit: Duration) -> impl Fn() -> bool {
+    let start = Instant::now();
+    move || start.elapsed() > limit
 }
 
 fn run(
     command: &mut Command,
-    limit: Duration,
+    must_end: impl Fn() -> bool,
     spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
     kill: impl FnOnce(&mut Child) -> io::Result<()>,
 ) -> io::Result<Option<Output>> {
     // Unlike a pipe, a file is not held open by a process that outlives the program.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let (mut child, start) = (spawn(command)?, Instant::now());
+    let mut child = spawn(command)?;
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(Some(Output { status, stdout: content(stdout)?, stderr: content(stderr)? }));
         }
-        if start.elapsed() > limit {
+        if must_end() {
             kill(&mut child)?;
             return Ok(None);
         }

@@ -67,9 +67,9 @@ pub fn choose(
         }
     };
     if let (Some(planned), Some(analysis)) = (&mut choice.pending, &choice.analysis) {
-        planned.note_gone(&analysis.orphaned);
+        planned.note_removed_roots(analysis);
         for root in &mut choice.graph.roots {
-            root.warnings.extend(planned.warnings.remove(&root.label));
+            root.warnings.extend(planned.warning_about(&root.label));
         }
     }
     if let Some(review) = review {

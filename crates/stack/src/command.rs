@@ -106,10 +106,12 @@ fn run_roots(
             }
         };
 
-    let Choice { graph, selected, .. } = &mut choice;
+    let Choice { graph, selected, pending, .. } = &mut choice;
     let covers = match (&review, approved) {
         (Some(review), _) => review.previews(),
-        (_, Some(approved)) => approved.carry_over(members, graph, selected, options)?,
+        (_, Some(approved)) => {
+            approved.carry_over(members, graph, selected, options, pending.as_ref())?
+        }
         _ => Covers::new(),
     };
     let mut jobs =
@@ -204,7 +206,7 @@ fn prepare(
     }
     if let Some(planned) = pending.clone().filter(|_| options.applies()) {
         let workspace = members.launch.require_workspace()?;
-        prepared.recording = Some(Recording::start(&workspace, planned, graph, selected)?);
+        prepared.recording = Some(Recording::start(&workspace, planned, !selected.is_empty())?);
     }
     Ok(prepared)
 }

@@ -354,7 +354,7 @@ pub(crate) fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
     if output.status.success() { Ok(output.stdout) } else { Err(failure_of(&output)) }
 }
 
-fn failure_of(output: &Output) -> Problem {
+pub(crate) fn failure_of(output: &Output) -> Problem {
     problem!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())
         .fix("make `git status` work in the workspace")
 }

@@ -2,14 +2,17 @@
 //!
 //! The clone gains objects. Its working tree, its index and its own branches and tags stay as they are.
 
-use crate::git::{Git, stdout_of};
-use std::time::Duration;
-use tf_base::{Problem, Result, files};
+use crate::git::{Git, failure_of, stdout_of};
+use std::{process::Command, time::Duration};
+use tf_base::{Context, Problem, Result, files, os, problem, timed};
 
 /// A push that fails because another has come first is always tried again. Any other gets this many tries,
 /// since the other may not have shown yet.
 const TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(200);
+
+/// For a request that carries next to nothing.
+const ANSWER_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct Remote {
     pub git: Git,
@@ -20,7 +23,8 @@ pub struct Remote {
 impl Remote {
     /// The commit that a full name such as `refs/heads/main` has there now. It is fetched.
     pub fn tip(&self, reference: &str) -> Result<Option<String>> {
-        let listing = self.git.text(&["ls-remote", "--", &self.name, reference])?;
+        let listing =
+            ask(&mut self.git.command(&["ls-remote", "--", &self.name, reference]), ANSWER_LIMIT)?;
         let mut lines = listing.lines().filter_map(|line| line.split_once('\t'));
         let Some((id, _)) = lines.find(|(_, name)| *name == reference) else { return Ok(None) };
         if self.git.commit(id)?.is_none() {
@@ -55,11 +59,15 @@ impl Remote {
         message: &str,
         mut change: impl FnMut(Option<&[u8]>) -> Result<Vec<u8>>,
     ) -> Result<()> {
+        let was_interrupted = os::has_been_interrupted();
         let (mut parent, mut failures) = (self.tip(branch)?, 0);
         loop {
             let old = parent.as_ref().map(|tip| self.read(tip, file)).transpose()?.flatten();
             let commit = self.commit(parent.as_deref(), file, &change(old.as_deref())?, message)?;
             let Err(problem) = self.push(&commit, branch) else { return Ok(()) };
+            if os::has_been_interrupted() != was_interrupted {
+                return Err(problem);
+            }
             std::thread::sleep(PAUSE);
             let tip = self.tip(branch)?;
             if tip == parent {
@@ -82,7 +90,7 @@ impl Remote {
         let only_objects = ["--no-write-fetch-head", "--refmap=", "--no-tags", "--no-prune"];
         let mut fetch = self.git.command(&["fetch", "--quiet", "--no-auto-gc"]);
         fetch.args(only_objects).args(["--no-recurse-submodules", "--", &self.name, wanted]);
-        stdout_of(&mut fetch).map(drop)
+        ask(&mut fetch, timed::TRANSFER_LIMIT).map(drop)
     }
 
     /// The parent's other files stay.
@@ -121,8 +129,19 @@ impl Remote {
     fn push(&self, commit: &str, branch: &str) -> Result<()> {
         let flags = ["--quiet", "--no-follow-tags", "--no-recurse-submodules"];
         let mut push = self.git.command(&["push"]);
-        stdout_of(push.args(flags).args(["--", &self.name, &format!("{commit}:{branch}")]))
-            .map(drop)
+        push.args(flags).args(["--", &self.name, &format!("{commit}:{branch}")]);
+        ask(&mut push, ANSWER_LIMIT).map(drop)
+    }
+}
+
+/// Gives what git has printed. A remote that does not answer must not keep a stack from stopping its engines.
+fn ask(git: &mut Command, limit: Duration) -> Result<String> {
+    match timed::interruptible_output_within(git, limit).context("cannot start git")? {
+        Some(output) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        }
+        Some(output) => Err(failure_of(&output)),
+        None => Err(problem!("git was ended before the remote had answered")),
     }
 }
 

@@ -88,10 +88,10 @@ impl Before<'_> {
 }
 
 impl Analysis {
-    /// A root that seems to take the resources of a removed one, but not its state.
-    pub fn successor_of(&self, removed: &Label) -> Option<&Label> {
-        let mut all = self.left_states.iter();
-        let found = all.find(|(_, states)| states.iter().any(|left| left.root == *removed));
+    /// The roots that seem to take the resources of a removed one, but not its state.
+    pub fn successors_of<'a>(&'a self, removed: &'a Label) -> impl Iterator<Item = &'a Label> {
+        let all = self.left_states.iter();
+        let found = all.filter(|(_, states)| states.iter().any(|left| left.root == *removed));
         found.map(|(label, _)| label)
     }
 }

@@ -58,8 +58,11 @@ pub struct Analysis {
     pub states: BTreeMap<Label, StateAddress>,
     /// False if a package that cannot be loaded, or is not checked out, may hide a binary.
     pub is_whole: bool,
-    /// Present if the change deletes a binary.
-    pub removal: Option<Removal>,
+    /// Present if not all of the base can be loaded. Only `-affected` takes that to make it less than whole.
+    pub gap_in_base: Option<Problem>,
+    pub binaries_at_base: BTreeSet<Label>,
+    /// One for each base that has a binary which is gone, the oldest first. Only `-pending` has several bases.
+    pub removals: Vec<Removal>,
 }
 
 /// What it takes to destroy the binaries that a change deletes. The command's patterns do not narrow any of it.
@@ -67,6 +70,8 @@ pub struct Removal {
     pub changes: Rc<Changes>,
     /// The binaries that no longer exist.
     pub removed: BTreeSet<Label>,
+    /// Those of them for which no later base counts.
+    pub last_seen: BTreeSet<Label>,
     /// Those of the base that a wildcard leaves out.
     pub manual: BTreeSet<Label>,
     /// All roots of the base.
@@ -147,10 +152,15 @@ pub fn note_manual<'a>(labels: impl Iterator<Item = &'a Label>) {
 pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> {
     let changes = Changes::since(subject.workspace, revision)?;
     let survey = Survey::take(subject)?;
-    Ok((compare(subject, &survey, changes)?, survey))
+    let mut analysis = compare(subject, &survey, changes)?;
+    if let Some(gap) = &analysis.gap_in_base {
+        console::error(gap);
+        analysis.is_whole = false;
+    }
+    Ok((analysis, survey))
 }
 
-/// Also warns of all that it could not find out.
+/// Also warns of all that it could not find out about the working tree.
 pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<Analysis> {
     let Subject { bazel, workspace, universe, .. } = *subject;
     let changes = Rc::new(changes);
@@ -162,7 +172,6 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
     if let Some(errors) = errors {
         console::error(&missing_roots(errors));
     }
-    let gap_in_base = then.and_then(base::gap_in).inspect(console::error);
 
     let hidden = sparse::HiddenDirs::find(&changes)?;
     let gap_in_checkout = hidden.gap_in(universe).inspect(console::error);
@@ -203,8 +212,10 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
         left_states: BTreeMap::new(),
         without_target: Vec::new(),
         states: states.collect(),
-        is_whole: errors.is_none() && gap_in_base.is_none() && gap_in_checkout.is_none(),
-        removal: None,
+        is_whole: errors.is_none() && gap_in_checkout.is_none(),
+        gap_in_base: then.and_then(base::gap_in),
+        binaries_at_base: then.unwrap_or(now).binaries().cloned().collect(),
+        removals: Vec::new(),
     };
     if universe.is_everything() {
         analysis.without_target = dirs_without_target(&changes, survey);
@@ -217,7 +228,7 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
     }
     let then = then.unwrap_or(now);
     let old_reader = subject.reader(changes.base_tree(), &then.without_built_files());
-    let gone = &BTreeSet::from_iter(then.binaries().cloned()) - &now.binaries().cloned().collect();
+    let gone = &analysis.binaries_at_base - &now.binaries().cloned().collect();
     let removed = tf_repo::those_that_do_not_exist(bazel, gone, workspace)?;
     let old_states = analysis.find_orphans(&removed, then, &old_reader);
     analysis.add_downstream(&repo);
@@ -230,7 +241,7 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
         targets: then,
         reader: &old_reader,
         removed: &removed,
-        is_whole: gap_in_base.is_none(),
+        is_whole: analysis.gap_in_base.is_none(),
     };
     analysis.left_states = before.left_states(&analysis, roots, files);
     if !removed.is_empty() {
@@ -238,8 +249,9 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
             let declared = Declared::read(then, label);
             Root::new(&declared, old_reader.read(&declared).description)
         };
-        analysis.removal = Some(Removal {
+        analysis.removals.push(Removal {
             changes: changes.clone(),
+            last_seen: removed.clone(),
             removed,
             manual: then.manual.clone(),
             before: Repository::new(then.binaries().map(old_root).collect(), !then.may_lack_roots),

@@ -29,6 +29,9 @@ pub struct Orphan {
     /// Whether this run plans or applies its destruction.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_being_destroyed: bool,
+    /// Present if no stack can destroy it. This says what to do in place of that.
+    #[serde(skip)]
+    pub by_hand: Option<String>,
     /// How another root can read its state. It may hold credentials, and so is never stored.
     #[serde(skip)]
     pub access: Option<OtherState>,
@@ -95,6 +98,7 @@ impl Analysis {
                 new_state: new.map(|new| new.shown.clone()),
                 resources: None,
                 is_being_destroyed: false,
+                by_hand: None,
                 access: files.state_for_others,
                 declared_resources: is_unit
                     || files.names_in_state.is_none_or(|names| !names.is_empty()),
@@ -134,7 +138,7 @@ fn why_read(repo: &Repository, read: &StateRead, left: &LeftAddresses) -> Option
 
 impl Orphan {
     /// For a removed root whose configuration cannot be had, and `why` not.
-    pub fn unknown(label: &Label, why: &str) -> Self {
+    pub fn unknown(label: &Label, why: &str, by_hand: &str) -> Self {
         Self {
             label: label.clone(),
             is_removed: true,
@@ -143,6 +147,7 @@ impl Orphan {
             taken_over_by: None,
             resources: None,
             is_being_destroyed: false,
+            by_hand: Some(by_hand.to_owned()),
             access: None,
             declared_resources: true,
         }
@@ -197,8 +202,12 @@ impl Orphan {
             return format!("What is in its state at {state} is to be destroyed");
         }
         let flag = quote("-destroy-removed");
-        let way_out =
-            format!("Destroy them with a stack's {flag}, or move the state to another root");
+        let way_out = match &self.by_hand {
+            Some(advice) => advice.clone(),
+            None => {
+                format!("Destroy them with a stack's {flag}, or move the state to another root")
+            }
+        };
         match self.resources {
             Some(Resources::None) => format!("Its state at {state} has no resources"),
             Some(Resources::Some) => format!("Its state at {state} still has resources. {way_out}"),

@@ -1,7 +1,7 @@
 //! What has been applied of each root. Users store this, so every later release has to read the format.
 
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, Result, json, problem};
 
 const FORMAT: u32 = 1;
@@ -9,25 +9,30 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     format: u32,
+    /// The commit of the last apply that has started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newest: Option<String>,
     pub roots: BTreeMap<Label, Entry>,
 }
 
-/// Each text is a commit's full id.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Entry {
-    /// The last one that was applied whole.
+    /// The last commit that was applied whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<String>,
     /// An apply since then that is not known to have finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub begun: Option<Begun>,
-    /// One at which a root that it depends on has begun to change since then.
+    /// A run that has begun to change a root which it depends on, since then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upstream_begun: Option<String>,
-    /// One at which an apply has passed it over, as a Terragrunt unit's `exclude` asks.
+    /// A commit at which an apply has passed it over, as a Terragrunt unit's `exclude` asks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excluded: Option<String>,
+    /// Present once an apply has found it removed. These roots then seemed to take over its resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successors: Option<BTreeSet<Label>>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -35,11 +40,13 @@ pub struct Begun {
     pub commit: String,
     /// Tells two runs of one commit apart.
     pub run: String,
+    /// When it was last known to be running, in milliseconds since 1970.
+    pub time: i64,
 }
 
 impl Default for Record {
     fn default() -> Self {
-        Self { format: FORMAT, roots: BTreeMap::new() }
+        Self { format: FORMAT, newest: None, roots: BTreeMap::new() }
     }
 }
 
@@ -50,12 +57,10 @@ impl Record {
         // Git would take other text for a branch, or for a flag.
         let is_id =
             |text: &&String| text.len() >= 40 && text.chars().all(|c| c.is_ascii_hexdigit());
-        for (label, entry) in &record.roots {
-            if let Some(text) = entry.all_commits().find(|text| !is_id(text)) {
-                return Err(problem!(
-                    "{name} has {text:?} for {label}, which is no commit's full id"
-                ));
-            }
+        let of_roots =
+            (record.roots.values()).flat_map(|entry| entry.own_commits().chain(&entry.excluded));
+        if let Some(text) = of_roots.chain(&record.newest).find(|text| !is_id(text)) {
+            return Err(problem!("{name} has {text:?}, which is no commit's full id"));
         }
         Ok(record)
     }
@@ -88,10 +93,6 @@ impl Entry {
         self.applied.iter().chain(self.begun.iter().map(|begun| &begun.commit))
     }
 
-    pub fn all_commits(&self) -> impl Iterator<Item = &String> {
-        self.own_commits().chain(&self.upstream_begun).chain(&self.excluded)
-    }
-
     /// The commit whose apply has nothing left to do for it, if there is one.
     pub fn finished_at(&self) -> Option<&String> {
         let is_settled = self.begun.is_none() && self.upstream_begun.is_none();
@@ -113,8 +114,9 @@ mod tests {
 
     #[test]
     fn the_first_format_is_read_however_it_was_saved() {
-        let entry = r#""applied": "ID", "begun": {"commit": "ID", "run": "r"}, "upstream_begun": "ID", "excluded": "ID""#;
-        assert_eq!(read(entry).unwrap().of(&Label::new("//a:a")).all_commits().count(), 4);
+        let entry = r#""applied": "ID", "begun": {"commit": "ID", "run": "r", "time": 1},
+            "upstream_begun": "r", "excluded": "ID", "successors": ["//b:b"]"#;
+        assert_eq!(read(entry).unwrap().of(&Label::new("//a:a")).own_commits().count(), 2);
     }
 
     #[test]

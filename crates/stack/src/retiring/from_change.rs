@@ -24,11 +24,20 @@ pub fn add(
     selected: &mut BTreeSet<RootId>,
     analysis: &mut Analysis,
 ) -> Result<()> {
-    let Some(mut removal) = analysis.removal.take() else { return Ok(()) };
-    let mut wanted = asked_for(setting, analysis, &removal);
-    if wanted.is_empty() {
+    // One run builds from one commit. A root that was deleted earlier may depend on one that was deleted
+    // later, and not the other way round. So the oldest goes first.
+    let mut others = std::mem::take(&mut analysis.removals);
+    let mut wanted = asked_for(setting, analysis, &others);
+    let Some(oldest) = others.iter().position(|it| !it.last_seen.is_disjoint(&wanted)) else {
         return Ok(());
+    };
+    let mut removal = others.remove(oldest);
+    for label in wanted.difference(&removal.removed) {
+        console::note(format_args!(
+            "{label} is left for the next run, which builds it from another commit"
+        ));
     }
+    wanted = &wanted & &removal.removed;
     let workspace = members.launch.require_workspace()?;
     let checkout = OldCheckout::make(setting.bazel, &workspace, &removal.changes)?;
     if let Some(stack) = setting.stack {
@@ -78,7 +87,8 @@ pub fn add(
     for (label, &id) in &removed {
         let mut dependents = then.all_dependents(label).into_iter();
         let left_out = dependents
-            .find(|is| !in_run.contains(is) && needs_a_run(is, &removal, &analysis.orphaned));
+            .find(|is| !in_run.contains(is) && needs_a_run(is, &removal, &analysis.orphaned))
+            .or_else(|| removed_dependent(label, &others, &analysis.orphaned, &in_run));
         let why =
             refusals::from_working_tree(graph, id).or(left_out.as_ref().map(refusals::left_out));
         if let Some(why) = why.filter(|_| graph.roots[id].fault.is_none()) {
@@ -98,16 +108,41 @@ pub fn add(
 }
 
 /// The removed roots that may have resources, and that the command is about.
-fn asked_for(setting: &Setting, analysis: &Analysis, removal: &Removal) -> BTreeSet<Label> {
-    let abandoned = analysis.orphaned.iter().filter(|orphan| orphan.is_abandoned());
-    let included = abandoned
-        .map(|orphan| orphan.label.clone())
-        .filter(|label| removal.removed.contains(label) && setting.options.includes(label));
-    let (manual, wanted): (BTreeSet<_>, _) = included.partition(|label| {
-        removal.manual.contains(label) && !choice::is_named(setting.options, label)
-    });
+fn asked_for(setting: &Setting, analysis: &Analysis, removals: &[Removal]) -> BTreeSet<Label> {
+    let (mut manual, mut wanted) = (BTreeSet::new(), BTreeSet::new());
+    for orphan in analysis.orphaned.iter().filter(|orphan| is_yet_to_be_destroyed(orphan)) {
+        let label = &orphan.label;
+        let removal = removals.iter().find(|removal| removal.last_seen.contains(label));
+        let Some(removal) = removal.filter(|_| setting.options.includes(label)) else { continue };
+        if removal.manual.contains(label) && !choice::is_named(setting.options, label) {
+            manual.insert(label.clone());
+        } else {
+            wanted.insert(label.clone());
+        }
+    }
     affected::note_manual(manual.iter());
     wanted
+}
+
+fn is_yet_to_be_destroyed(orphan: &Orphan) -> bool {
+    orphan.is_abandoned() && orphan.by_hand.is_none()
+}
+
+/// A root that has depended on this one at another base, and that this run leaves with its resources.
+fn removed_dependent(
+    label: &Label,
+    others: &[Removal],
+    orphans: &[Orphan],
+    in_run: &BTreeSet<Label>,
+) -> Option<Label> {
+    let stays = |dependent: &Label| {
+        !in_run.contains(dependent)
+            && orphans.iter().any(|it| it.label == *dependent && is_yet_to_be_destroyed(it))
+    };
+    others.iter().find_map(|removal| {
+        let dependents = dependencies(&removal.before, orphans).all_dependents(label);
+        dependents.into_iter().find(|it| removal.last_seen.contains(it) && stays(it))
+    })
 }
 
 /// Tells the orphan what its built root has said. It may turn out to keep no state, or to be renamed.
@@ -126,7 +161,7 @@ fn needs_a_run(label: &Label, removal: &Removal, orphans: &[Orphan]) -> bool {
         return removal.affected.contains(label);
     }
     // Nothing is known of one that the patterns leave out.
-    orphans.iter().find(|orphan| orphan.label == *label).is_none_or(Orphan::is_abandoned)
+    orphans.iter().find(|orphan| orphan.label == *label).is_none_or(is_yet_to_be_destroyed)
 }
 
 /// Fills in what the files of the base have left open, as those of a Terragrunt unit do.

@@ -60,7 +60,7 @@ pub fn from_change(label: &Label, analysis: &Analysis, removal: &Removal) -> Opt
 
 /// Present if what it has made seems to be another root's now, or cannot be found.
 pub fn from_state(orphan: &Orphan, analysis: &Analysis) -> Option<Problem> {
-    if let Some(successor) = analysis.successor_of(&orphan.label) {
+    if let Some(successor) = analysis.successors_of(&orphan.label).next() {
         return Some(problem!("{successor} seems to take over its resources").fix(
             "if it was moved or renamed, move its state too. If not, delete it in a change of its own",
         ));

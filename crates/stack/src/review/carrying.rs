@@ -8,6 +8,7 @@ use super::{
 use crate::{
     graph::{Graph, Root, RootId},
     options::Options,
+    pending::Planned,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, Problem, Result, problem};
@@ -68,6 +69,7 @@ impl Review {
         graph: &Graph,
         selected: &BTreeSet<RootId>,
         options: &Options,
+        pending: Option<&Planned>,
     ) -> Result<Covers> {
         let roots = Vec::from_iter(selected.iter().map(|&id| &graph.roots[id]));
         let mut compared = self.compare(members, &roots, options)?;
@@ -85,6 +87,12 @@ impl Review {
                     .collect()),
             };
             covers.insert(label.clone(), cover);
+        }
+        // If that apply has lost its state, the same plan again would create its objects twice.
+        let planned_at = self.store.record.planned_at;
+        for label in pending.iter().flat_map(|pending| pending.unfinished_since(planned_at)) {
+            let why = "an apply of it has begun since the review, and has not finished";
+            covers.insert(label.clone(), Err(vec![why.to_owned()]));
         }
         Ok(covers)
     }

@@ -20,7 +20,13 @@ use tf_member::Members;
 use tf_protocol::member::{Basis, Report, StateVersion, Task};
 use tf_stage::seal::Recipients;
 
-pub type Bases = BTreeMap<Label, Basis>;
+/// What the roots are planned from.
+#[derive(Default)]
+pub struct Bases {
+    /// In milliseconds since 1970.
+    time: i64,
+    roots: BTreeMap<Label, Basis>,
+}
 
 /// A root that cannot say is left out. It cannot be planned either, and will tell why then.
 pub fn record_bases(
@@ -33,10 +39,10 @@ pub fn record_bases(
     let (ids, executables) = graph.built(selected.iter().copied());
     let ignored = written_by_stack(members, dir, options);
     let answers = members.ask(&executables, |_| Task::RecordBasis { ignored: ignored.clone() })?;
-    let mut bases = Bases::new();
+    let mut bases = Bases { time: jiff::Timestamp::now().as_millisecond(), ..Bases::default() };
     for (id, answer) in ids.into_iter().zip(answers) {
         if let Ok(Some(Report::Basis(basis))) = answer.result {
-            bases.insert(graph.roots[id].label.clone(), basis);
+            bases.roots.insert(graph.roots[id].label.clone(), basis);
         }
     }
     Ok(bases)
@@ -63,7 +69,7 @@ pub fn finish(
             plan_sha256: root.plan.as_ref().map(|plan| plan.sha256.clone()),
             preview_sha256: (root.preview.as_ref().and_then(|preview| preview.saved.as_ref()))
                 .map(|saved| saved.sha256.clone()),
-            basis: bases.remove(&root.label),
+            basis: bases.roots.remove(&root.label),
             used_outputs: job.map(|job| jobs.used_outputs(graph, job, None)).unwrap_or_default(),
             reads: job
                 .map(|job| jobs.writers(job).map(|id| graph.roots[id].label.clone()).collect()),
@@ -84,6 +90,7 @@ pub fn finish(
         refresh: options.engine.refresh,
         refresh_only: options.engine.refresh_only,
         has_variable_files: !options.var_file.is_empty(),
+        planned_at: bases.time,
         pending: choice.pending.clone(),
         sealed_to: Recipients::from_environment()?,
         roots,

@@ -44,6 +44,9 @@ pub struct Record {
     pub refresh: Option<bool>,
     pub refresh_only: bool,
     pub has_variable_files: bool,
+    /// When its planning has started, in milliseconds since 1970. Older reviews have 0.
+    #[serde(default)]
+    pub planned_at: i64,
     /// Present if it was planned with `-pending`. Applying it records this commit as applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending: Option<crate::pending::Planned>,

@@ -212,7 +212,9 @@ impl Run<'_> {
     fn approve(&mut self, id: JobId, how: ApprovalKind) {
         self.show_unshown(id);
         if let Some(recording) = self.recording.as_mut().filter(|_| how != ApprovalKind::NoChanges)
+            && !os::has_been_interrupted()
             && let Err(problem) = recording.begin(self.graph, self.jobs.all[id].root)
+            && !os::has_been_interrupted()
         {
             return self.reject(id, Outcome::Failed, &problem.context("nothing is applied"));
         }

@@ -99,8 +99,10 @@ impl Summary {
             !orphan.is_being_destroyed || status_of(orphan) != Some(RootStatus::Applied)
         });
         for orphan in &mut self.orphaned {
-            orphan.is_being_destroyed &=
-                matches!(status_of(orphan), Some(RootStatus::Changes | RootStatus::NoChanges));
+            orphan.is_being_destroyed &= matches!(
+                status_of(orphan),
+                Some(RootStatus::Changes | RootStatus::NoChanges | RootStatus::NeedsApproval)
+            );
         }
     }
 

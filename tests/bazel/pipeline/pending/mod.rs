@@ -1,10 +1,13 @@
 //! The record of what has been applied, in a bare repository that stands for the team's remote.
 
+mod deleted_roots;
+mod overlapping_runs;
+
 use super::{commit_all, git};
 use crate::context::BazelContext;
 use serde_json::Value;
 use std::{os::unix::fs::PermissionsExt, path::PathBuf};
-use support::{Outcome, start_in_own_group, wait_until};
+use support::Outcome;
 
 const STACK: &str = "external/rules_terraform+/terraform/stack";
 const APPLY: &str = "apply -pending -auto-approve";
@@ -75,6 +78,22 @@ fn guard_origin(context: &BazelContext, script: &str) {
 
 fn live(context: &BazelContext, name: &str) -> String {
     context.remote.state(name).unwrap_or_default()
+}
+
+/// Gives `name` an output, and has `reader` read it.
+fn connect(context: &BazelContext, name: &str, reader: &str) {
+    let append = |root: &str, text: String| {
+        let file = format!("{root}/main.tf");
+        context.write(&file, &(context.read(&file) + &text));
+    };
+    append(name, format!("output \"id\" {{ value = terraform_data.{name}.id }}\n"));
+    append(
+        reader,
+        format!(
+            "data \"terraform_remote_state\" \"up\" {{\nbackend = \"http\"\nconfig = {{ address = \"$URL/state/{name}\" }}\n}}\n\
+             output \"read\" {{ value = data.terraform_remote_state.up.outputs.id }}\n"
+        ),
+    );
 }
 
 #[test]
@@ -176,35 +195,6 @@ fn a_wave_waits_for_the_record_and_a_dependent_for_its_own_apply() {
 
 #[test]
 #[ignore = "slow"]
-fn two_runs_at_once_and_a_killed_one_lose_nothing() {
-    let context = &BazelContext::new("tofu");
-    start(context, &[("a", ""), ("b", "")]);
-    let marker = context.home.path().join("running");
-    let waiting = format!("touch {0}; while [ -e {0} ]; do sleep 0.1; done", marker.display());
-    set_command(context, "a", &waiting);
-    let commit = merge(context);
-    let slow = start_in_own_group(context.binary(STACK, &format!("{APPLY} -only=//a:run")));
-    wait_until("the provisioner", || marker.exists());
-    stack(context, &format!("{APPLY} -only=//b:run")).passes();
-    assert_eq!(record(context)["//a:run"]["begun"]["commit"], commit);
-    fs_err::remove_file(&marker).unwrap();
-    Outcome::from_output("the first run", &slow.wait_with_output().unwrap()).passes();
-    assert_eq!(pending(context), "");
-
-    set_command(context, "a", &format!("{waiting}; echo again"));
-    merge(context);
-    let mut killed = start_in_own_group(context.binary(STACK, APPLY));
-    wait_until("the provisioner", || marker.exists());
-    killed.kill().unwrap();
-    killed.wait().unwrap();
-    fs_err::remove_file(&marker).unwrap();
-    stack(context, "wait").passes();
-    git(context, "revert --no-edit HEAD");
-    assert_eq!(pending(context), "a");
-}
-
-#[test]
-#[ignore = "slow"]
 fn a_commit_that_the_clone_lacks_is_fetched_or_counts_as_different() {
     let context = &BazelContext::new("terraform");
     start(context, &[("a", ""), ("b", "")]);
@@ -227,5 +217,45 @@ fn a_commit_that_the_clone_lacks_is_fetched_or_counts_as_different() {
     git(context, &format!("-C {} gc --quiet --prune=now", origin(context).display()));
     clone_afresh();
     stack(context, APPLY).passes().says("cannot be fetched").says("//b:run no changes");
+    assert_eq!(pending(context), "");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_commit_that_has_failed_in_dev_never_reaches_prod() {
+    let context = &BazelContext::new("tofu");
+    start(context, &[("dev", ""), ("prod", "wave = 1,")]);
+    set_command(context, "dev", "false");
+    set_command(context, "prod", "echo bad");
+    let bad = merge(context);
+    stack(context, "plan -pending -out=review").passes();
+    stack(context, "apply review -wave=0").exits(1);
+
+    // Its state may be lost, so the same plan is not applied again unseen.
+    stack(context, "apply -pending -approved=review").exits(2).says("has begun since the review");
+
+    git(context, "revert --no-edit HEAD");
+    stack(context, &format!("{APPLY} -wave=0")).passes();
+    git(context, &format!("switch --quiet --detach {bad}"));
+    stack(context, "apply review -wave=1").exits(1).says("this is the older");
+    assert_eq!(live(context, "prod"), "");
+}
+
+#[test]
+#[ignore = "slow"]
+fn stacks_with_names_share_the_record_and_a_broken_commit_blocks_nothing() {
+    let context = &BazelContext::new("terraform");
+    start(context, &[("a", ""), ("b", ""), ("c", "")]);
+    context.add_targets("a", "$E_stack(name = 'all', binaries = [':run'])");
+    context.write("junk/BUILD.bazel", "broken(");
+    merge(context);
+    stack(context, &format!("{APPLY} //b/... //c/...")).passes();
+
+    git(context, "rm --quiet -r junk");
+    merge(context);
+    context.bazel(&format!("run //a:all -- {APPLY}")).passes().never_says("is removed");
+    git(context, "rm --quiet -r b");
+    merge(context);
+    stack(context, APPLY).passes().says("//b:run is removed");
     assert_eq!(pending(context), "");
 }
