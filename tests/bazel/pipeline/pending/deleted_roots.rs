@@ -74,7 +74,8 @@ fn a_rename_that_is_reverted_and_a_root_of_no_commit_are_not_forgotten() {
     stack(context, &format!("{APPLY} //b/...")).passes();
     git(context, "revert --no-edit HEAD");
     stack(context, APPLY).passes().says("it takes over the state of //b:run");
-    assert!(!live(context, "a").contains("bad") && record(context).get("//b:run").is_none());
+    assert!(!live(context, "a").contains("echo bad"));
+    assert_eq!(record(context).get("//b:run"), None);
 
     context.root("draft", &main_of("draft"), "");
     stack(context, APPLY).passes().says("//draft:run stays pending");

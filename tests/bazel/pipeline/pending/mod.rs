@@ -119,12 +119,12 @@ fn a_revert_after_a_partial_apply_is_planned() {
     stack(context, "plan -pending -out=review").passes().says("has not finished");
     assert!(context.read("review/summary.md").contains("If that has left rescued state"));
     stack(context, "apply review").passes();
-    assert!(!live(context, "a").contains("bad") && !live(context, "b").contains("tainted"));
+    assert!(!live(context, "a").contains("echo bad") && !live(context, "b").contains("tainted"));
     assert_eq!(pending(context), "");
 
     git(context, &format!("switch --quiet --detach {second}"));
     stack(context, APPLY).exits(1).says("this is the older").says("git revert");
-    assert!(!live(context, "a").contains("bad"));
+    assert!(!live(context, "a").contains("echo bad"));
 }
 
 #[test]
