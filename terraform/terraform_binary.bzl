@@ -1,7 +1,7 @@
 """Exports `terraform_binary`."""
 
 load("//terraform/private:binary.bzl", _terraform_binary = "terraform_binary")
-load("//terraform/private:settings.bzl", "encode_inputs", "encode_reads", "fixed_wave")
+load("//terraform/private:settings.bzl", "encode_inputs", "encode_reads", "fixed_wave", "without_repeats")
 
 def terraform_binary(name, inputs = {}, reads = [], wave = 0, **kwargs):
     """Runs Terraform on a root module.
@@ -13,4 +13,4 @@ def terraform_binary(name, inputs = {}, reads = [], wave = 0, **kwargs):
         wave: A stack applies it only once all roots of lower waves in that run have succeeded, and destroys it before them.
         **kwargs: The other attributes of the rule.
     """
-    _terraform_binary(name = name, inputs = encode_inputs(inputs), reads = encode_reads(reads), wave = fixed_wave(wave), **kwargs)
+    _terraform_binary(name = name, inputs = encode_inputs(inputs), reads = encode_reads(reads), wave = fixed_wave(wave), **without_repeats(kwargs))

@@ -39,6 +39,24 @@ def encode_reads(reads):
         stop("reads is a {}".format(type(reads)), "give a list of all the binaries that it can mean")
     return [label_text(native.package_relative_label(binary)) for binary in reads]
 
+# buildifier: disable=unnamed-macro
+def without_repeats(attributes):
+    """Drops repeated labels, which Bazel refuses, from the lists that a `tf_binary` directive adds to.
+
+    Args:
+        attributes: A binary's attributes by name. A `select` cannot be looked into, and stays as it is.
+
+    Returns:
+        The attributes, with each label in its last place, because a later file wins.
+    """
+    result = dict(attributes)
+    for name in ["backend_config_files", "plan_checks", "var_files"]:
+        items = attributes.get(name)
+        if type(items) == "list":
+            labels = [native.package_relative_label(item) for item in items]
+            result[name] = [item for index, item in enumerate(items) if labels[index] not in labels[index + 1:]]
+    return result
+
 def fixed_wave(wave):
     """Refuses a `select`. A stack finds the waves by a query, which cannot tell which branch a build takes."""
     if type(wave) != "int":

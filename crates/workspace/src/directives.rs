@@ -1,6 +1,6 @@
 //! The `# gazelle:` comments of a BUILD file. All but `exclude` hold for everything below it.
 
-use crate::{BinarySettings, starlark, version_files};
+use crate::{BinaryKey, BinarySettings, starlark, version_files};
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::{Place, Problem, Result, problem};
@@ -106,6 +106,54 @@ fn engine_and_version(text: &str) -> Option<(Engine, Option<String>)> {
     }
 }
 
+/// The first word, and what follows it.
+fn split_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    text.split_once(char::is_whitespace).unwrap_or((text, ""))
+}
+
+/// A comment starts at a `#` that starts a word outside double quotes.
+fn without_comment(values: &str) -> &str {
+    let starts_comment = |before: &&str| {
+        before.chars().next_back().is_none_or(char::is_whitespace)
+            && before.matches('"').count().is_multiple_of(2)
+    };
+    values.match_indices('#').map(|(at, _)| &values[..at]).find(starts_comment).unwrap_or(values)
+}
+
+/// The directive of ours that a name seems to stand for, by its spelling or by its `values`.
+fn meant_name(name: &str, values: &str) -> Option<&'static str> {
+    let name = name.to_lowercase().replace('-', "_");
+    let distance = |own: &&str| strsim::damerau_levenshtein(&name, own);
+    let nearest = OWN_NAMES.into_iter().min_by_key(distance)?;
+    let sets = |key: BinaryKey| {
+        values.split_whitespace().any(|word| word.split('=').next() == Some(key.name()))
+    };
+    if distance(&nearest) <= 2 {
+        Some(nearest)
+    } else if name.starts_with("tf_bin") || sets(BinaryKey::PlanCheck) {
+        Some(if name.contains("with") { "tf_binary_without" } else { "tf_binary" })
+    } else {
+        (name.starts_with("tf_") && BinaryKey::ALL.into_iter().any(sets)).then_some(nearest)
+    }
+}
+
+/// Fails if a comment that does not start with `gazelle:` seems to be meant as a directive of ours.
+fn check_is_no_directive(comment: &str) -> Result<()> {
+    let text = comment.trim_start_matches(|c: char| c == '#' || c.is_whitespace());
+    let (prefix, rest) = text.split_once([':', ' ', '\t']).unwrap_or((text, ""));
+    let meant = if strsim::damerau_levenshtein(&prefix.to_lowercase(), "gazelle") <= 2 {
+        let (name, values) = split_word(rest.trim_start_matches([':', ' ', '\t']));
+        meant_name(name, values)
+    } else {
+        OWN_NAMES.into_iter().find(|own| *own == prefix && split_word(rest).0.contains('='))
+    };
+    meant.map_or(Ok(()), |name| {
+        Err(problem!("this comment looks like gazelle:{name}, but is no directive")
+            .fix(format!("start it with `# gazelle:{name}`, or remove it")))
+    })
+}
+
 impl Directives {
     pub fn excludes(&self, dir: &str) -> bool {
         self.excluded.iter().any(|excluded| path::contains(excluded, dir))
@@ -118,15 +166,27 @@ impl Directives {
 
     /// Applies the directives of the BUILD file `file`, and gives the problems with them.
     pub(crate) fn read(&mut self, file: &str, text: &str) -> Vec<Problem> {
+        if let Some(line) = starlark::line_with_lone_return(text) {
+            self.has_errors = true;
+            let problem = problem!(
+                "a line ends in a carriage return (CR) alone, which is no line end to Bazel"
+            );
+            return vec![
+                problem
+                    .at(Place { file: file.to_owned(), line })
+                    .fix("save the file with LF or CRLF line ends"),
+            ];
+        }
         let mut problems = Vec::new();
         for comment in starlark::comments(text) {
-            let Some(directive) = comment.text.trim_start().strip_prefix("gazelle:") else {
-                continue;
-            };
-            let directive = directive.trim();
-            let (name, rest) = directive.split_once(char::is_whitespace).unwrap_or((directive, ""));
             let place = Place { file: file.to_owned(), line: comment.line };
-            if let Err(problem) = self.read_one(&place, name, rest, comment.is_in_brackets) {
+            let outcome = match comment.text.trim_start().strip_prefix("gazelle:").map(split_word) {
+                Some((name, rest)) => {
+                    self.read_one(&place, name, without_comment(rest), comment.is_in_brackets)
+                }
+                None => check_is_no_directive(comment.text),
+            };
+            if let Err(problem) = outcome {
                 self.has_errors = true;
                 problems.push(problem.at(place));
             }
@@ -142,10 +202,7 @@ impl Directives {
         is_in_brackets: bool,
     ) -> Result<()> {
         if !OWN_NAMES.contains(&name) && !SHARED_NAMES.contains(&name) {
-            let distance = |own: &&str| strsim::damerau_levenshtein(name, own);
-            if let Some(meant) = OWN_NAMES.into_iter().min_by_key(distance)
-                && distance(&meant) <= 2
-            {
+            if let Some(meant) = meant_name(name, rest) {
                 return Err(problem!("gazelle:{name} is misspelt").fix(format!("write {meant}")));
             }
             if name.starts_with("tf_") {

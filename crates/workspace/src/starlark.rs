@@ -32,6 +32,13 @@ impl Piece {
             .any(is_keep)
     }
 
+    /// Whether it has the comment that tells formatters to leave a list in its order.
+    pub fn forbids_sorting(&self) -> bool {
+        let mut all =
+            [&self.above, &self.code, &self.after].into_iter().flat_map(|text| comments(text));
+        all.any(|comment| comment.text.to_lowercase().contains("do not sort"))
+    }
+
     /// The function and arguments, if this is one call.
     pub fn as_call(&self) -> Option<(&str, Vec<Piece>)> {
         let (function, rest) = self.code.split_once('(')?;
@@ -132,6 +139,17 @@ pub fn comments(text: &str) -> Vec<Comment<'_>> {
         rest = &rest[length..];
     }
     found
+}
+
+/// The first line in which more follows a carriage return outside strings. Bazel ends no line there.
+pub fn line_with_lone_return(text: &str) -> Option<usize> {
+    let ends_no_line =
+        |at: usize| text[at..].split('\n').next().is_some_and(|rest| !rest.trim().is_empty());
+    let is_in_string =
+        |at: usize| tokens(text).iter().any(|token| (token.start..token.end()).contains(&at));
+    let (at, _) =
+        text.match_indices('\r').find(|(at, _)| ends_no_line(*at) && !is_in_string(*at))?;
+    Some(text[..at].matches('\n').count() + 1)
 }
 
 fn string_length(text: &str) -> Option<usize> {

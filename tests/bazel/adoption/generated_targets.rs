@@ -1,8 +1,30 @@
 //! What Bazel makes of generated BUILD files: of their globs, of a team's macro, and of those that
 //! the release wrote.
 
-use super::{DISCOVER, generate};
+use super::{BACKEND, DISCOVER, generate};
 use crate::context::BazelContext;
+
+#[test]
+fn a_check_that_a_directive_and_a_variable_both_name_counts_once() {
+    let context = BazelContext::new("terraform");
+    context.tags(DISCOVER);
+    context.write("app/main.tf", BACKEND);
+    context.write_script("own/check.sh", "echo checked >&2");
+    context.write(
+        "own/BUILD.bazel",
+        "load('@rules_terraform//terraform:defs.bzl', 'terraform_binary')\n\
+         load('@rules_terraform//tofu:defs.bzl', 'tofu_binary')\n\
+         # gazelle:tf_binary plan_check=//own:check.sh\n\
+         CHECKS = [':check.sh']\n\
+         terraform_binary(name = 'a', plan_checks = [] + CHECKS, root = '//app')\n\
+         tofu_binary(name = 'b', plan_checks = [] + CHECKS, root = '//app')\n",
+    );
+    generate(&context, "").passes();
+    for name in ["a", "b"] {
+        let query = format!("query labels(plan_checks,//own:{name})");
+        context.bazel(&query).passes().says("//own:check.sh");
+    }
+}
 
 #[test]
 fn a_teams_macro_and_directives_decide_how_roots_are_deployed() {

@@ -134,7 +134,7 @@ fn no_binary_escapes_unless_a_directive_says_so() {
         ("declare = terraform_binary\n".to_owned(), "it is no plain call"),
         (
             "load('//tools:outer.bzl', 'outer')\nouter(name = 'a')\n".to_owned(),
-            "outer is a macro that calls tofu_binary",
+            "outer may be a macro that calls tofu_binary",
         ),
     ];
     for (number, (text, _)) in cases.iter().enumerate() {
@@ -192,6 +192,122 @@ fn a_bad_directive_is_an_error_and_no_binary_is_written_without_it() {
         context.write("envs/BUILD.bazel", &format!("\n# gazelle:tf_binary{directive}\n"));
         generate(context, "").fails().says("envs/BUILD.bazel:2: ").says(error).says(remedy);
         assert!(!context.path("envs/new/BUILD.bazel").exists(), "{directive}");
+    }
+}
+
+#[test]
+fn a_label_is_never_repeated_where_the_macro_cannot_drop_it() {
+    let context = &workspace(POLICY);
+    context.write("tools/c.bzl", "LOADED = select({':x': ['//policy:policy']})\n");
+    let build = |checks: &str| {
+        format!(
+            "load('//tools:c.bzl', 'LOADED')\nCHECKS = ['//policy']\nOTHER = select({{':x': [':own']}})\n\
+             terraform_binary(name = 'a', plan_checks = {checks}, wave = 1)\n"
+        )
+    };
+    for checks in [
+        "[] + select({':x': ['//policy']})",
+        "['//policy'] + select({':x': CHECKS})",
+        "[] + CHECKS + OTHER",
+        "[CHECKS[0]] + OTHER",
+        "[] + LOADED",
+    ] {
+        context.write("own/BUILD.bazel", &build(checks));
+        generate(context, "")
+            .fails()
+            .says("own/BUILD.bazel:4: :a would have plan_check=//policy of BUILD.bazel:")
+            .says("take \"//policy\" out of the select");
+        assert_eq!(context.read("own/BUILD.bazel"), build(checks));
+    }
+    for checks in ["[] + CHECKS", "[] + OTHER"] {
+        context.write("own/BUILD.bazel", &build(checks));
+        generate(context, "").passes();
+        assert!(binaries(context, "own").contains("[ '//policy',* ] + "));
+        generate(context, "-check").passes();
+    }
+}
+
+#[test]
+fn a_macro_is_found_however_it_is_defined_or_loaded() {
+    let context = &workspace(POLICY);
+    let module = context.read("MODULE.bazel");
+    context.write("MODULE.bazel", &format!("module(name = 'infra', repo_name = 'own')\n{module}"));
+    let plain = "def m(name):\n    terraform_binary(name = name)";
+    let cases = [
+        ("@infra", plain),
+        ("@own", plain),
+        ("", "one, m = terraform_binary, terraform_binary"),
+        ("", "one = 1; m = terraform_binary"),
+        ("", "def m(name):\n    x = 1 + \\\n2\n    terraform_binary(name = name)"),
+        ("", "ALL = []\n_ = ALL.append(terraform_binary)\nm = ALL[0]"),
+    ];
+    let write = |dir: &str, repository: &str, code: &str| {
+        let load = "load('@rules_terraform//terraform:defs.bzl', 'terraform_binary')";
+        context.write(&format!("{dir}/m.bzl"), &format!("{load}\n{code}\n"));
+        let build = format!("load('{repository}//{dir}:m.bzl', 'm')\nm(name = 'a')\n");
+        context.write(&format!("{dir}/BUILD.bazel"), &build);
+    };
+    write("foreign", "@other", plain);
+    for (number, (repository, code)) in cases.iter().enumerate() {
+        write(&format!("own/{number}"), repository, code);
+    }
+    let outcome = generate(context, "-check");
+    outcome.fails().says("m may be a macro that calls terraform_binary").never_says("foreign/");
+    for number in 0..cases.len() {
+        outcome.says(&format!("own/{number}/BUILD.bazel:2: :a lacks plan_check=//policy"));
+    }
+}
+
+#[test]
+fn a_misspelt_policy_is_an_error() {
+    let context = &workspace("");
+    for (start, error) in [
+        ("# gazelle:tf_binaries", "is misspelt"),
+        ("# gazelle:tf-binary", "is misspelt"),
+        ("# gazelle:terraform_binary", "is misspelt"),
+        ("## gazelle:tf_binary", "is no directive"),
+        ("# Gazelle:tf_binary", "is no directive"),
+        ("# gazele:tf_binaries", "is no directive"),
+        ("# gazelle tf_binary", "is no directive"),
+        ("# tf_binary", "is no directive"),
+        ("# Policy\r# gazelle:tf_binary", "carriage return (CR) alone"),
+    ] {
+        context.write("BUILD.bazel", &format!("{start} plan_check=//policy\n"));
+        generate(context, "").fails().says("BUILD.bazel:1: ").says(error);
+        assert!(!context.path("app/BUILD.bazel").exists(), "{start}");
+    }
+    context
+        .write("BUILD.bazel", "# gazelle:tf_other a\n## gazelle:prefix a\n# Gazelle runs here.\n");
+    generate(context, "").passes().says("gazelle:tf_other is no directive of ours");
+}
+
+#[test]
+fn a_directive_may_end_in_a_comment() {
+    let context = &workspace(
+        "# gazelle:tf_binary plan_check=//policy tag=\"a #1\" tag=b#2  # SEC-12, \"wave=1\n# gazelle:tf_engine tofu #why\n",
+    );
+    generate(context, "").passes();
+    assert_eq!(
+        binaries(context, "app"),
+        "name = 'tofu', plan_checks = [ '//policy',* ], root = ':app', tags = [ 'a #1',* 'b#2',* ], )"
+    );
+}
+
+#[test]
+fn tags_keep_their_order_if_a_comment_asks_for_that() {
+    let context = &workspace("# gazelle:tf_binary tag=m\n");
+    for tags in [
+        "tags = [\"z\", \"a\"],  # do not sort",
+        "# Do not sort.\n    tags = [\"z\", \"a\"],",
+        "tags = [\n        # do not sort\n        \"z\",\n        \"a\",\n    ],",
+    ] {
+        context.write(
+            "own/BUILD.bazel",
+            &format!("terraform_binary(\n    name = \"a\",\n    {tags}\n)\n"),
+        );
+        generate(context, "").passes();
+        assert!(binaries(context, "own").contains("'z', 'a', 'm',* ]"), "{tags}");
+        generate(context, "-check").passes();
     }
 }
 

@@ -1,9 +1,8 @@
 //! Finds what declares binaries in a BUILD file, whoever wrote it.
 
+use super::mentions::{Load, Mentions, loads};
 use crate::rule::{DIRECTIVE_MARK, role_of};
-use std::{collections::BTreeSet, ops::Range};
-use tf_address::path;
-use tf_base::{Label, files};
+use std::ops::Range;
 use tf_workspace::{
     Checkout, Directives, UNIT_RULE,
     starlark::{self, Piece, Token},
@@ -21,7 +20,7 @@ pub struct BinaryCall {
 /// What is known of a function that declares binaries.
 #[derive(Clone)]
 pub struct Origin {
-    /// The rule that it is, stands for or calls.
+    /// The rule that it is, stands for or may call.
     pub rule: String,
     /// For a macro that no `map_kind` names, its file. It may not take the rule's attributes.
     pub unmapped_in: Option<String>,
@@ -30,11 +29,12 @@ pub struct Origin {
 /// `text` is that of the BUILD file in `dir`.
 pub fn find(checkout: &Checkout, dir: &str, text: &str) -> Vec<BinaryCall> {
     let directives = &checkout.directories[dir].directives;
-    let (tokens, loads) = (starlark::tokens(text), loads(text, dir));
+    let tokens = starlark::tokens(text);
+    let loads = loads(&tokens, dir);
     let (mut calls, mut is_in_load) = (Vec::new(), false);
     let origins = Vec::from_iter(loads.iter().filter_map(|load| {
         let origin = as_rule(&load.symbol, directives).or_else(|| {
-            let rule = rule_behind(checkout, directives, load, &mut BTreeSet::new())?;
+            let rule = rule_behind(checkout, directives, load)?;
             Some(Origin { rule, unmapped_in: Some(load.file.to_string()) })
         });
         Some((load.name.as_str(), origin?))
@@ -82,75 +82,10 @@ fn as_rule(function: &str, directives: &Directives) -> Option<Origin> {
         .then_some(Origin { rule, unmapped_in: None })
 }
 
-/// One symbol of a `load` statement.
-struct Load {
-    file: Label,
-    symbol: String,
-    /// What the file that loads it calls it.
-    name: String,
-}
-
-fn loads(text: &str, package: &str) -> Vec<Load> {
-    let mut loads = Vec::new();
-    for statement in starlark::split(text, '\n').unwrap_or_default() {
-        let Some(("load", arguments)) = statement.as_call() else { continue };
-        let Some(file) = arguments.first().and_then(|file| starlark::unquote(&file.code)) else {
-            continue;
-        };
-        let file = full_label(&file, package);
-        for argument in &arguments[1..] {
-            let (name, code) = argument.as_keyword().unzip();
-            let Some(symbol) = starlark::unquote(code.unwrap_or(&argument.code)) else { continue };
-            let name = name.unwrap_or(&symbol).to_owned();
-            loads.push(Load { file: file.clone(), symbol, name });
-        }
-    }
-    loads
-}
-
-/// A label as it is written in `package`.
-pub fn full_label(text: &str, package: &str) -> Label {
-    if text.starts_with(['@', '/']) {
-        Label::new(text)
-    } else {
-        Label::of(package, text.trim_start_matches(':'))
-    }
-}
-
-/// The rule for binaries that a loaded macro comes to call. Another repository's files cannot be seen.
-fn rule_behind(
-    checkout: &Checkout,
-    directives: &Directives,
-    load: &Load,
-    seen: &mut BTreeSet<(Label, String)>,
-) -> Option<String> {
-    let file = path::join("", &load.file.file_path()).filter(|_| load.file.is_in_workspace())?;
-    // Bazel cannot load the package either, if this file cannot be read.
-    let text = files::read_text_if_present(&checkout.top.join(file)).ok()??;
-    let (tokens, loads) = (starlark::tokens(&text), loads(&text, load.file.package()));
-    let goes_on = |_: &Token, next: &Token| {
-        next.depth > 0 || ")]}".contains(next.text) || !text[..next.start].ends_with('\n')
-    };
-    let statements = Vec::from_iter(tokens.chunk_by(goes_on));
-    let mut pending = vec![load.symbol.as_str()];
-    while let Some(name) = pending.pop() {
-        if !seen.insert((load.file.clone(), name.to_owned())) {
-            continue;
-        }
-        if let Some(inner) = loads.iter().find(|inner| inner.name == name) {
-            let rule = as_rule(&inner.symbol, directives).map(|origin| origin.rule);
-            let rule = rule.or_else(|| rule_behind(checkout, directives, inner, seen));
-            if rule.is_some() {
-                return rule;
-            }
-        }
-        for statement in &statements {
-            if let [first, second, body @ ..] = statement
-                && (first.text == name || (first.text == "def" && second.text == name))
-            {
-                pending.extend(body.iter().map(|token| token.text));
-            }
-        }
-    }
-    None
+/// The rule for binaries that a loaded symbol may come to call.
+fn rule_behind(checkout: &Checkout, directives: &Directives, load: &Load) -> Option<String> {
+    let symbols = Mentions::possible_for(checkout, load).symbols;
+    let rules = symbols.iter().filter_map(|symbol| Some(as_rule(symbol, directives)?.rule));
+    // More settings hold for a plain binary than for a unit.
+    rules.min_by_key(|rule| rule == UNIT_RULE)
 }

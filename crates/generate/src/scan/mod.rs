@@ -9,6 +9,7 @@ pub mod files;
 pub mod hints;
 mod layouts;
 mod links;
+pub mod mentions;
 pub mod modules;
 mod shared_files;
 pub mod terragrunt;

@@ -42,7 +42,7 @@ impl Binaries<'_> {
             let code = &text[call.range.clone()];
             let statement = statements.iter().find(|statement| statement.code == code);
             let hindrance = self.hindrance(&call, statement);
-            if let Some(arguments) = self.update_call(&call, hindrance, problems)
+            if let Some(arguments) = self.update_call(text, &call, hindrance, problems)
                 && let Some(before) = text.get(done..call.range.start)
             {
                 updated += before;
@@ -77,9 +77,9 @@ impl Binaries<'_> {
         } else if let Some(file) = &origin.unmapped_in {
             let rule = &origin.rule;
             Some((
-                format!("{function} is a macro that calls {rule}"),
+                format!("{function} may be a macro that calls {rule}"),
                 format!(
-                    "have it pass its attributes on, and add `# gazelle:map_kind {rule} {function} {file}`"
+                    "if it declares no binary, move it to a file that does not load {rule}. Otherwise have it pass its attributes on, and add `# gazelle:map_kind {rule} {function} {file}`"
                 ),
             ))
         } else if statement.is_some_and(Piece::is_kept) {
@@ -97,6 +97,7 @@ impl Binaries<'_> {
     /// The new arguments, if they differ.
     fn update_call(
         &self,
+        text: &str,
         call: &BinaryCall,
         hindrance: Option<Hindrance>,
         problems: &mut Vec<Problem>,
@@ -105,6 +106,14 @@ impl Binaries<'_> {
         for key in BinaryKey::ALL.into_iter().filter(|key| holds_for(*key, &call.origin.rule)) {
             let wanted =
                 Vec::from_iter(self.settings.iter().filter(|one| one.directive.key == key));
+            let checkout = &self.findings.scan.checkout;
+            let repeated = wanted.iter().find(|one| {
+                binary_arguments::repeats_with_select(&arguments, one, checkout, self.dir, text)
+            });
+            if let Some(setting) = repeated.filter(|_| hindrance.is_none()) {
+                problems.push(self.repetition(call, setting));
+                continue;
+            }
             let outcome = match &hindrance {
                 Some(hindrance) => Err(hindrance.clone()),
                 None => binary_arguments::update(&mut arguments, key, &wanted, self.dir)
@@ -123,7 +132,8 @@ impl Binaries<'_> {
         has_changed.then_some(arguments)
     }
 
-    fn lack(&self, call: &BinaryCall, setting: &Setting, (cause, remedy): &Hindrance) -> Problem {
+    /// What a message calls the binary, and where it stands.
+    fn subject_and_place(&self, call: &BinaryCall) -> (String, Place) {
         let directory = &self.findings.scan.checkout.directories[self.dir];
         let (file, text) =
             directory.build_file.as_ref().map_or(("BUILD.bazel", ""), |(name, text)| (name, text));
@@ -134,13 +144,29 @@ impl Binaries<'_> {
         let line = old.map_or(0, |old| text[..old.range.start].matches('\n').count()) + 1;
         let subject =
             name.map_or(format!("what {} declares", call.function), |name| format!(":{name}"));
+        (subject, Place { file: path::child(self.dir, file), line })
+    }
 
+    fn repetition(&self, call: &BinaryCall, setting: &Setting) -> Problem {
+        let (subject, here) = self.subject_and_place(call);
+        let BinarySetting { key, value, place } = setting.directive;
+        let (word, attribute) = (BinarySetting::word(*key, value), key.attribute());
+        problem!("{subject} would have {word} of {place} twice, because its {attribute} names that too and has a select")
+            .at(here)
+            .fix(format!(
+                "take {} out of the select and of all else that is added to the first list. To do without the directive, add `# gazelle:tf_binary_without {word}`",
+                binary_arguments::literal(setting)
+            ))
+    }
+
+    fn lack(&self, call: &BinaryCall, setting: &Setting, (cause, remedy): &Hindrance) -> Problem {
+        let (subject, here) = self.subject_and_place(call);
         let BinarySetting { key, value, place } = setting.directive;
         let (word, literal) =
             (BinarySetting::word(*key, value), binary_arguments::literal(setting));
         let code = if key.is_list() { format!("[{literal}]") } else { literal };
         problem!("{subject} lacks {word} of {place}, and cannot get it because {cause}")
-            .at(Place { file: path::child(self.dir, file), line })
+            .at(here)
             .fix(format!(
                 "{remedy}, or give it {} = {code} yourself. To do without, add `# gazelle:tf_binary_without {word}`",
                 key.attribute()

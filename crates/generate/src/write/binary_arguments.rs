@@ -5,10 +5,13 @@
 use super::build_file::rank_of_argument;
 use crate::{
     rule::{DIRECTIVE_MARK, Setting},
-    scan::binary_calls::{full_label, is_from_directive},
+    scan::{
+        binary_calls::is_from_directive,
+        mentions::{Mentions, full_label, in_workspace},
+    },
 };
 use tf_workspace::{
-    BinaryKey,
+    BinaryKey, Checkout,
     starlark::{self, Piece},
 };
 
@@ -35,6 +38,32 @@ pub fn has(arguments: &[Piece], setting: &Setting, dir: &str) -> bool {
     }
     let items = starlark::leading_list(code).map(|(list, _)| starlark::items(list));
     items.iter().flatten().any(|item| says(&item.code, setting, dir))
+}
+
+/// Whether the list has a `select`, and names the setting's label elsewhere than as an item of its
+/// first part. Bazel refuses a label that comes twice, and our macros can only drop one from a plain list.
+/// `text` is that of the BUILD file.
+pub fn repeats_with_select(
+    arguments: &[Piece],
+    setting: &Setting,
+    checkout: &Checkout,
+    dir: &str,
+    text: &str,
+) -> bool {
+    let key = setting.directive.key;
+    let argument = find(arguments, key).filter(|_| key.is_list() && key.takes_labels());
+    let parts = argument.and_then(|argument| starlark::leading_list(argument.as_keyword()?.1));
+    let Some((list, rest)) = parts.filter(|(_, rest)| !rest.is_empty()) else { return false };
+    let others = starlark::items(list).into_iter().filter(|item| !says(&item.code, setting, dir));
+    let code = String::from_iter(others.map(|item| item.code + "\n")) + rest;
+    let words = Mentions::of_expression(checkout, dir, text, &code).words;
+    let label = |text: &str| {
+        let label = full_label(text, dir);
+        in_workspace(checkout, &label).unwrap_or(label)
+    };
+    let wanted = label(&setting.value);
+    let mut strings = words.iter().filter_map(|word| starlark::unquote(word));
+    words.contains("select") && strings.any(|text| label(&text).matches(wanted.as_str()))
 }
 
 /// Gives whether `arguments` have changed. `wanted` are the settings for `key`.
@@ -107,7 +136,9 @@ fn with_list(
     let (list, rest) = starlark::leading_list(code).ok_or(Obstacle::NoPlainList)?;
     let before = starlark::items(list);
     let (ours, mut items): (Vec<_>, Vec<_>) = before.iter().cloned().partition(is_from_directive);
-    let mut next = 0;
+    // The order of tags means nothing, and a `# do not sort` above the first one must stay there.
+    let is_tags = key == BinaryKey::Tag;
+    let mut next = if is_tags { items.len() } else { 0 };
     for setting in wanted {
         let is_it = |item: &Piece| says(&item.code, setting, dir);
         if let Some(index) = items.iter().position(is_it) {
@@ -118,12 +149,10 @@ fn with_list(
             next += 1;
         }
     }
-    // Formatters sort the tags, and none of the other lists.
-    let is_sorted = key == BinaryKey::Tag;
     let codes = |items: &[Piece]| {
         let mut codes = Vec::from_iter(items.iter().map(|item| item.code.clone()));
         codes.retain(|code| !code.is_empty());
-        if is_sorted {
+        if is_tags {
             codes.sort();
         }
         codes
@@ -134,6 +163,8 @@ fn with_list(
     if items.is_empty() && rest.is_empty() {
         return Ok(Piece { above: old.above.clone(), ..Piece::default() });
     }
+    // Formatters sort the tags, and none of the other lists.
+    let is_sorted = is_tags && !old.forbids_sorting();
     let list =
         if is_sorted { starlark::list(items, 4) } else { starlark::unsorted_list(&items, 4) };
     Ok(Piece { code: format!("{} = {list}{rest}", key.attribute()), ..old.clone() })

@@ -273,7 +273,7 @@ pub fn call_text(
         let code = match value {
             Value::Text(text) => Some(starlark::quote(text)),
             Value::True => Some("True".to_owned()),
-            Value::Additions(strings) => Some(with_additions(strings, old_code.unwrap_or("[]"))),
+            Value::Additions(strings) => Some(with_additions(strings, &old)),
             Value::Ordered(strings) => ordered_text(strings, old_code.unwrap_or("")),
             Value::Files(files) => files_text(files, old_code.unwrap_or("")),
             Value::Table(entries) if entries.is_empty() => None,
@@ -303,7 +303,8 @@ pub fn rank_of_argument(argument: &Piece) -> (bool, usize, String) {
 }
 
 /// What is not a plain list is left as it is.
-fn with_additions(strings: &BTreeSet<String>, old: &str) -> String {
+fn with_additions(strings: &BTreeSet<String>, argument: &Piece) -> String {
+    let old = argument.as_keyword().map_or("[]", |(_, code)| code);
     if !starlark::is_list(old) {
         return old.to_owned();
     }
@@ -314,7 +315,11 @@ fn with_additions(strings: &BTreeSet<String>, old: &str) -> String {
         return old.to_owned();
     }
     items.extend(missing);
-    starlark::list(items, 4)
+    if argument.forbids_sorting() {
+        starlark::unsorted_list(&items, 4)
+    } else {
+        starlark::list(items, 4)
+    }
 }
 
 /// Those of `tf_binary` directives stay first. The user's kept items come last, and so win.
