@@ -31,6 +31,8 @@ pub struct Module {
     pub backend: Option<BackendBlock>,
     /// Each variable's arguments.
     pub variables: BTreeMap<String, Attributes>,
+    /// Where each variable is declared.
+    pub variable_places: BTreeMap<String, Place>,
     /// Each output's arguments.
     pub outputs: BTreeMap<String, Attributes>,
     /// Pairs of a provider's local name and an alias that the caller has to configure.
@@ -282,7 +284,8 @@ impl Module {
             match block.kind.as_str() {
                 "locals" => self.locals.extend(block.body.attributes),
                 "variable" => {
-                    drop(self.variables.insert(block.label().to_owned(), block.body.attributes))
+                    self.variable_places.insert(block.label().to_owned(), block.place());
+                    self.variables.insert(block.label().to_owned(), block.body.attributes);
                 }
                 "output" => {
                     self.outputs.insert(block.label().to_owned(), block.body.attributes);

@@ -76,6 +76,7 @@ impl<'a> Deployment<'a> {
         if self.runner.masks_output {
             self.root.add_secrets_to(self.runner.secrets, &self.invocation);
         }
+        self.require_sensitive_login_variables()?;
         self.require_previewable()?;
         self.runner.cut_schemas = CutSchemas::of(self.root, &self.stage.work_dir);
         self.choose_path();

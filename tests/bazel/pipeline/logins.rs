@@ -22,7 +22,11 @@ fn a_login_has_its_runfiles_and_they_affect_the_root() {
         "load(':program.bzl', 'program')
          program(name = 'login', src = 'login.sh', data = ['plan.json'])",
     );
-    context.root("app", "variable \"who\" {}\noutput \"who\" { value = var.who }\n", "");
+    context.root(
+        "app",
+        "variable \"who\" { sensitive = true }\noutput \"who\" { value = nonsensitive(var.who) }\n",
+        "",
+    );
     context.edit("app/BUILD.bazel", "name = 'run',", "name = 'run', env_from = '//tools:login',");
     context.root("old", "", "");
     context.edit("old/BUILD.bazel", "name = 'run',", "name = 'run', env_from = 'fails.sh',");

@@ -43,7 +43,8 @@ fn its_variables_beat_the_callers_and_env_beats_them() {
 #[test]
 fn a_plan_test_logs_in_for_planning() {
     let context = &CliContext::new("tofu");
-    let main = "variable \"who\" {}\noutput \"who\" { value = var.who }\n";
+    let main =
+        "variable \"who\" { sensitive = true }\noutput \"who\" { value = nonsensitive(var.who) }\n";
     root(context, "app", main, &printing(r#"{"TF_VAR_who": "role-$1"}"#));
     context.declare("//app:plan", PlanTest::new(":module").env_from("login.sh"));
     context.test("//app:plan", "").passes().says("role-plan");
@@ -78,6 +79,7 @@ fn it_cannot_change_what_a_stack_works_out_without_it() {
           backend "http" {}
         }
         variable "other" { default = "net" }
+        variable "plain" { default = "" }
         data "terraform_remote_state" "other" {
           count   = var.other == "net" ? 0 : 1
           backend = "http"
@@ -96,13 +98,14 @@ fn it_cannot_change_what_a_stack_works_out_without_it() {
         (r#"{"RULES_TERRAFORM_EVIDENCE": "hunter2"}"#, "changes RULES_TERRAFORM_EVIDENCE"),
         (r#"{"TF_HTTP_ADDRESS": "$URL/state/hunter2"}"#, "changes where the root keeps its state"),
         (r#"{"TF_VAR_other": "hunter2"}"#, "changes which states the root reads"),
+        (r#"{"TF_VAR_plain": "hunter2"}"#, "app/main.tf:5: var.plain is not sensitive"),
     ] {
         plan_with(json).fails().says(error).never_says("hunter2");
     }
     assert_eq!(context.requests(), [""; 0]);
 
     let with_password = context.expand("$URL/state/app").replace("://", "://me:hunter2@");
-    plan_with(&format!(r#"{{"TF_HTTP_ADDRESS": "{with_password}", "TF_WORKSPACE": "default"}}"#))
+    plan_with(&format!(r#"{{"TF_HTTP_ADDRESS": "{with_password}", "TF_WORKSPACE": "default", "TF_VAR_plain": null, "TF_VAR_undeclared": "x"}}"#))
         .passes();
 }
 
@@ -110,7 +113,7 @@ fn it_cannot_change_what_a_stack_works_out_without_it() {
 fn it_can_ask_on_the_terminal_unless_other_roots_may() {
     let context = &CliContext::new("tofu");
     let ask = "set -e; printf 'Code: ' > /dev/tty; read code < /dev/tty\n";
-    let main = "variable \"code\" {}\noutput \"code\" { value = \"is ${var.code}\" }\n";
+    let main = "variable \"code\" { sensitive = true }\noutput \"code\" { value = \"is ${nonsensitive(var.code)}\" }\n";
     root(context, "app", main, &(ask.to_owned() + &printing(r#"{"TF_VAR_code": "$code"}"#)));
     context.build(APP);
     let mut terminal = Terminal::start(context.binary(APP, "plan"));

@@ -66,8 +66,11 @@ fn sops_decrypts_a_roots_secrets() {
     Outcome::of(&mut context.command("sops", &encrypt)).passes();
     assert!(!context.read("app/secrets.yaml").contains("correct-horse"));
 
-    let main = r#"variable "db_password" {}
-        variable "db_port" { type = number }
+    let main = r#"variable "db_password" { sensitive = true }
+        variable "db_port" {
+          type      = number
+          sensitive = true
+        }
         resource "terraform_data" "a" { input = "${var.db_password}:${var.db_port}" }"#;
     context.root("app", &(backend("app") + main), Module::new().data("secrets.yaml"));
     write_recipe(context, "sops decrypt");
@@ -78,7 +81,7 @@ fn sops_decrypts_a_roots_secrets() {
         .fails()
         .says("//tools:login.sh, the env_from of //app:run, has failed");
     let run = |line: &str| context.run(STACK, &format!("SOPS_AGE_KEY_FILE={key} {line}"));
-    run("plan -out=review").passes().says("(redacted):(redacted)").never_says("correct-horse");
+    run("plan -out=review").passes().says("(sensitive value)").never_says("correct-horse");
     run("apply review").passes().never_says("correct-horse");
     assert!(context.remote.state("app").unwrap().contains("correct-horse:5432"));
 }

@@ -16,8 +16,11 @@ fn guard_state(context: &CliContext) {
 }
 
 fn a_plan_of_the_reader_is_applied_by_the_writer(context: &CliContext) {
-    let main = r#"variable "stored" {}
-        variable "list" { type = list(string) }
+    let main = r#"variable "stored" { sensitive = true }
+        variable "list" {
+          type      = list(string)
+          sensitive = true
+        }
         variable "token" { ephemeral = true }
         variable "round" {}
         resource "terraform_data" "a" {
@@ -50,10 +53,6 @@ fn a_plan_of_the_reader_is_applied_by_the_writer(context: &CliContext) {
     assert_eq!(used(), "Stored-plan Item-plan Token-apply\n");
 
     context.run(STACK, "TF_VAR_round=3 plan -out=review").passes();
-    context.write("other.tfvars", "stored = \"other\"\n");
-    let overridden = context
-        .run(STACK, "TF_VAR_round=3 apply -approved=review -input=false -var-file=other.tfvars");
-    overridden.exits(2).says("var.stored");
     context.run(STACK, "TF_VAR_round=3 apply -approved=review -input=false").passes();
     assert_eq!(used(), "Stored-apply Item-apply Token-apply\n");
 }
@@ -61,7 +60,8 @@ fn a_plan_of_the_reader_is_applied_by_the_writer(context: &CliContext) {
 #[test]
 fn the_value_of_the_plans_login_is_masked_in_its_apply() {
     let context = &CliContext::new("tofu");
-    let main = running("echo got ${var.stored}") + "variable \"stored\" {}\n";
+    let main = running("echo got ${nonsensitive(var.stored)}")
+        + "variable \"stored\" { sensitive = true }\n";
     root(context, "app", &main, &printing(r#"{"TF_VAR_stored": "Stored-$1"}"#));
     build_stack(context, &["app"]);
     context.run(STACK, "plan -out=review").passes();
@@ -80,7 +80,8 @@ fn a_login_can_encrypt_the_state_and_the_review() {
         state { method = method.aes_gcm.m }
         plan { method = method.aes_gcm.m }"#;
     let json = serde_json::json!({"TF_ENCRYPTION": encryption, "TF_VAR_stored": "Stored-$1"});
-    let main = running("echo got ${var.stored}") + "variable \"stored\" {}\n";
+    let main = running("echo got ${nonsensitive(var.stored)}")
+        + "variable \"stored\" { sensitive = true }\n";
     // The content of an undeclared file could be guessed from its digest.
     context.write("app/pin.txt", "1234");
     let digest = testkit::archive::sha256(b"1234");
@@ -100,9 +101,14 @@ fn a_login_can_encrypt_the_state_and_the_review() {
 #[test]
 fn a_variable_of_the_backend_may_differ() {
     let context = &CliContext::new("tofu");
-    let main = running("echo got ${var.user}") + "variable \"user\" {}\n";
+    let main =
+        running("echo got ${nonsensitive(var.user)}") + "variable \"user\" { sensitive = true }\n";
     root(context, "app", &main, &printing(r#"{"TF_VAR_user": "User-$1"}"#));
-    context.edit("app/main.tf", "unlock_address", "username = var.user\nunlock_address");
+    context.edit(
+        "app/main.tf",
+        "unlock_address",
+        "username = nonsensitive(var.user)\nunlock_address",
+    );
     context.build_and_run(APP, "plan -out=saved").passes();
     context.run(APP, "apply saved").passes().says("got User-plan");
 }

@@ -56,15 +56,18 @@ fn a_failed_login_fails_its_root_alone() {
 #[test]
 fn all_its_values_are_masked_but_switches_and_regions() {
     let context = &CliContext::new("terraform");
-    let main = r#"variable "plain" {}
-        variable "map" { type = map(string) }
+    let main = r#"variable "plain" { sensitive = true }
+        variable "map" {
+          type      = map(string)
+          sensitive = true
+        }
         variable "marked" { sensitive = true }
         output "marked" {
           value     = upper(var.marked)
           sensitive = true
         }
         resource "terraform_data" "a" {
-          input = "${var.plain} ${var.map.inner} in eu-west-1"
+          input = nonsensitive("${var.plain} ${var.map.inner} in eu-west-1")
           provisioner "local-exec" { command = "echo $HARMLESS $COUNT $SWITCH" }
         }
         output "made" { value = terraform_data.a.output }"#;
@@ -85,7 +88,7 @@ fn all_its_values_are_masked_but_switches_and_regions() {
 #[test]
 fn an_address_that_needs_the_login_is_compared_once_the_engine_has_told_it() {
     let context = &CliContext::new("tofu");
-    let main = "variable \"key\" {}\nterraform {\nbackend \"http\" { address = \"$URL/state/${var.key}\" }\n}\n";
+    let main = "variable \"key\" { sensitive = true }\nterraform {\nbackend \"http\" { address = \"$URL/state/${nonsensitive(var.key)}\" }\n}\n";
     for name in ["app", "net"] {
         root(context, name, "", &printing(r#"{"TF_VAR_key": "Hunter-2"}"#));
         context.write(&format!("{name}/main.tf"), main);
@@ -128,6 +131,8 @@ fn a_unit_and_its_dependency_log_in_apart() {
     let context = &CliContext::new("tofu");
     let [net, app] = ["//live/net:terragrunt", "//live/app:terragrunt"];
     write_shared(context);
+    context.edit("modules/echo/main.tf", r#"{ default = "unset" }"#, "{ sensitive = true }");
+    context.edit("modules/echo/main.tf", "input = var.text", "input = nonsensitive(var.text)");
     let inputs = r#"inputs = { text = upper(get_env("NET")) }"#;
     context.declare(net, write_unit(context, "net", "", inputs, &[]).env_from("login.sh"));
     let inputs = r#"dependency "net" { config_path = "../net" }
@@ -155,8 +160,8 @@ fn a_long_wait_for_approval_renews_the_login() {
     let context = &CliContext::new("tofu");
     let count = "n=$(wc -l < \"$BUILD_WORKSPACE_DIRECTORY/logins\" | tr -d ' ')\n";
     let script = count.to_owned() + &printing(r#"{"SESSION": "$n", "TF_VAR_stored": "$n"}"#);
-    let main =
-        running("echo session $SESSION, variable ${var.stored}") + "variable \"stored\" {}\n";
+    let main = running("echo session $SESSION, variable ${nonsensitive(var.stored)}")
+        + "variable \"stored\" { sensitive = true }\n";
     root(context, "app", &main, &script);
     build_stack(context, &["app"]);
     let mut terminal = Terminal::start(context.binary(STACK, "apply"));

@@ -7,6 +7,7 @@ mod offline;
 mod output;
 mod program;
 mod saved_plan;
+mod sensitive;
 
 use crate::{Deployment, Mode, Target};
 use offline::OfflineAnswers;
@@ -15,6 +16,9 @@ use std::time::Duration;
 use tf_base::Result;
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_stage::Supervised;
+
+/// Starts the name under which the environment sets a variable of the configuration.
+const VARIABLE_PREFIX: &str = "TF_VAR_";
 
 /// After an approval that has taken this long, the credentials may be about to expire.
 const LONG_WAIT: Duration = Duration::from_secs(60);

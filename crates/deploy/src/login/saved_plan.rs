@@ -1,20 +1,17 @@
 //! A plan stores the values of its variables, and the login of a later run may give others.
 
+use super::VARIABLE_PREFIX;
 use crate::{
     Deployment, Root,
     change::{MadePlan, PlanForm},
 };
 use serde_json::Value;
-use std::collections::BTreeSet;
 use tf_base::Result;
-use tf_engine::Plan;
-
-const PREFIX: &str = "TF_VAR_";
 
 impl Root<'_> {
     /// The variable that `name` in the environment sets, unless a plan does not store it.
     pub(super) fn stored_variable<'n>(&self, name: &'n str) -> Option<&'n str> {
-        let (variable, module) = (name.strip_prefix(PREFIX)?, self.module());
+        let (variable, module) = (name.strip_prefix(VARIABLE_PREFIX)?, self.module());
         let is_stored = module.variables.contains_key(variable)
             && !module.variables_with("ephemeral").contains(variable);
         is_stored.then_some(variable)
@@ -32,21 +29,6 @@ impl Root<'_> {
         let kind = module.variables.get(variable).and_then(|declared| declared.get("type"));
         kind.is_none_or(|kind| kind.text().trim_matches('"') != "any")
     }
-
-    /// The variables whose values in `plan`, which this run has made, are the login's and no file's or flag's.
-    pub(crate) fn values_from_login(&self, plan: &Plan) -> BTreeSet<String> {
-        let planned = plan.variable_values();
-        let is_from_login = |variable: &&str| {
-            let given = self.env.get(&format!("{PREFIX}{variable}"));
-            match (planned.get(variable), given) {
-                (Some(Value::String(text)), Some(given)) if self.takes_plain_text(variable) => {
-                    *text == given
-                }
-                _ => true,
-            }
-        };
-        self.variables_of_login().into_iter().filter(is_from_login).map(str::to_owned).collect()
-    }
 }
 
 impl Deployment<'_> {
@@ -60,12 +42,7 @@ impl Deployment<'_> {
         let plan = saved.details.take().map_or_else(|| self.read_plan(&saved.file), Ok)?;
         let planned = saved.details.insert(plan).variable_values();
         for variable in variables {
-            let (name, value) = (format!("{PREFIX}{variable}"), planned.get(variable));
-            match value {
-                Some(Value::String(text)) => self.runner.secrets.add_login_value(&name, text),
-                Some(other) => self.runner.secrets.add_login_value(&name, &other.to_string()),
-                None => {}
-            }
+            let (name, value) = (format!("{VARIABLE_PREFIX}{variable}"), planned.get(variable));
             match value {
                 Some(Value::String(text)) if root.takes_plain_text(variable) => {
                     self.runner.env.set(&name, text);

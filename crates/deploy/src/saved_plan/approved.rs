@@ -72,12 +72,15 @@ impl Deployment<'_> {
         };
         let sensitive = &self.root.manifest.sensitive_variables;
         self.runner.secrets.add_plan(&approved, sensitive);
-        let ignored = &(sensitive | &self.root.values_from_login(plan));
-        let mut differences = plan.differences_from(&approved, &ResourceTypes::default(), ignored);
+        let mut differences =
+            plan.differences_from(&approved, &ResourceTypes::default(), sensitive);
         if !differences.is_empty() && plan.may_have_sorted_sets_anew(&approved) {
             let query = self.query(EngineCommand::ProvidersSchema, &["-json"]);
-            differences =
-                plan.differences_from(&approved, &self.ask(&query, ResourceTypes::parse)?, ignored);
+            differences = plan.differences_from(
+                &approved,
+                &self.ask(&query, ResourceTypes::parse)?,
+                sensitive,
+            );
         }
         let (model, mut used) = (self.root.model(&self.invocation), OutputNames::default());
         model
