@@ -51,6 +51,12 @@ impl Secrets {
         finder::mask(text, [self.spans(text), self.plain_keys.spans(text)].concat())
     }
 
+    /// Whether the text holds one of the secrets that have been added, in any form that would be masked.
+    pub fn has_known_secret(&self, text: &str) -> bool {
+        // Some words are secrets only between quotes.
+        !self.known.spans(&format!("\"{text}\"")).is_empty()
+    }
+
     /// The secrets that stand in a value, which is given as JSON.
     pub fn found_in_value(&self, json: &str) -> Vec<String> {
         let mut pending = vec![serde_json::from_str(json).unwrap_or(Value::from(json))];

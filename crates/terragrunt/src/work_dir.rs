@@ -89,6 +89,18 @@ pub(crate) fn add_backend(files: &mut Files, init: &Call) -> Result<()> {
     Ok(())
 }
 
+/// What messages call a file of the copy. A generated one counts as the unit's own.
+fn origin_of(name: &str, declared: &Root, unit: &Unit, stage: &Stage) -> String {
+    let manifest = &declared.manifest;
+    let is_in = |dir: &str| stage.top.join(dir).join(name).exists();
+    match manifest.calls.get(UNIT_SOURCE_CALL) {
+        Some(source) if is_in(&source.dir) && !is_in(&unit.dir) => {
+            tf_root::source_of(manifest, &path::child(&source.dir, name))
+        }
+        _ => path::child(&declared.dir, name),
+    }
+}
+
 /// The root as the module that `files` make, with `added` in its environment.
 pub(crate) fn root_of_copy<'a>(
     declared: &Root<'a>,
@@ -103,7 +115,7 @@ pub(crate) fn root_of_copy<'a>(
     let original = declared.launch.lasting_path(&original);
     let (from, to) = (files::slashed(repository), files::slashed(&original));
     let files = files.into_iter().map(|(name, content)| AddedFile {
-        origin: path::child(&declared.dir, &name),
+        origin: origin_of(&name, declared, unit, stage),
         content: String::from_utf8_lossy(&content).replace(&from, &to).into(),
         name,
     });

@@ -1,9 +1,11 @@
 //! What was planned with one login is applied with the other.
 
 use super::*;
+use crate::terragrunt::{write_shared, write_unit};
 use testkit::Response;
 
 with_both_engines!(a_plan_of_the_reader_is_applied_by_the_writer);
+with_both_engines!(an_input_of_a_unit_counts_as_a_variable_of_the_login);
 
 /// Only `me:Pw-apply` may write state, and no request may come without a login.
 fn guard_state(context: &CliContext) {
@@ -111,4 +113,28 @@ fn a_variable_of_the_backend_may_differ() {
     );
     context.build_and_run(APP, "plan -out=saved").passes();
     context.run(APP, "apply saved").passes().says("got User-plan");
+}
+
+fn an_input_of_a_unit_counts_as_a_variable_of_the_login(context: &CliContext) {
+    let app = "//live/app:terragrunt";
+    write_shared(context);
+    let main =
+        running("echo ${var.cred} > $USED") + "variable \"cred\" {}\nvariable \"stage\" {}\n";
+    context.write("modules/echo/main.tf", &main);
+    let inputs = r#"inputs = { cred = "me:${get_env("PW", "")}", stage = "production" }"#;
+    let unit = write_unit(context, "app", "", inputs, &[]).env_from("login.sh");
+    context.declare(app, unit.env("USED", &context.path("used").to_string_lossy()));
+    write_login(context, "live/app", &printing(r#"{"PW": "Hunter-$1", "PROFILE": "production"}"#));
+    context.declare(STACK, Stack::new([app]));
+    let refused = context.build_and_run(app, "plan");
+    refused.fails().says("var.cred is not sensitive, but takes PW from //live/app:login.sh");
+    refused.says("modules/echo/main.tf:4").never_says("var.stage").never_says("Hunter");
+
+    context.edit("modules/echo/main.tf", "\"cred\" {}", "\"cred\" { sensitive = true }");
+    context.build_and_run(STACK, "plan -out=review").passes();
+    context.run(STACK, "apply review").passes().never_says("Hunter").never_says("Warning");
+    assert_eq!(context.read("used"), "me:Hunter-plan\n");
+
+    context.run(STACK, "plan -out=review").passes();
+    context.run(STACK, "apply -approved=review -input=false").passes().never_says("Hunter");
 }

@@ -68,6 +68,8 @@ pub enum Prompting {
 pub(crate) struct Login {
     /// The root's environment without it.
     before: EngineEnv,
+    /// The same with the inputs of a unit, as far as they can be worked out without it.
+    offline_env: EngineEnv,
     /// Those that count. The target's `env` beats the others.
     variables: Variables,
 }
@@ -87,7 +89,7 @@ impl Target<'_> {
 
         let offline = OfflineAnswers::of_target(self, command);
         output::apply(&variables, &mut self.root.env);
-        self.root.login = Some(Login { before, variables });
+        self.root.login = Some(Login { before, offline_env: offline.env.clone(), variables });
         let answers = OfflineAnswers::of_target(self, command);
         offline.require_same(&answers, &program.label)
     }

@@ -3,7 +3,7 @@
 use crate::{Root, Target};
 use std::collections::BTreeSet;
 use tf_base::{Label, Result, problem};
-use tf_engine::Invocation;
+use tf_engine::{EngineEnv, Invocation};
 use tf_protocol::member::StateAddress;
 
 /// What a root's files and settings tell. `None` stands for "unknown", which all who ask treat with care already.
@@ -15,6 +15,8 @@ pub(super) struct OfflineAnswers {
     reads: Option<BTreeSet<String>>,
     /// Whether its variables lead to the modules that have been chosen for it.
     has_its_modules: bool,
+    /// The engine's environment, with the inputs of a unit.
+    pub env: EngineEnv,
 }
 
 impl OfflineAnswers {
@@ -37,6 +39,7 @@ impl OfflineAnswers {
             state: description.state.ok().flatten(),
             reads: reads.collect(),
             has_its_modules: root.check_modules(command).is_ok(),
+            env: root.env.clone(),
         }
     }
 

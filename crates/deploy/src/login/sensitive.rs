@@ -4,6 +4,7 @@
 use super::{Login, VARIABLE_PREFIX};
 use crate::Deployment;
 use tf_base::{Problem, Result, problem};
+use tf_secrets::Secrets;
 
 impl Deployment<'_> {
     pub(crate) fn require_sensitive_login_variables(&self) -> Result<()> {
@@ -31,10 +32,22 @@ impl Deployment<'_> {
 
     /// The variable of the login whose value the engine gets in its environment as `name`.
     fn source_in<'l>(&self, login: &'l Login, name: &str) -> Option<&'l String> {
-        login
-            .variables
-            .get_key_value(name)
-            .filter(|(_, value)| value.is_some())
-            .map(|(name, _)| name)
+        if let Some((name, Some(_))) = login.variables.get_key_value(name) {
+            return Some(name);
+        }
+        let (input, without_login) = (self.input_of_driver(name)?, login.offline_env.get(name));
+        let is_source = |(source, value): &(&String, &Option<String>)| {
+            let mut secrets = Secrets::default();
+            value.iter().for_each(|value| secrets.add_login_value(source, value));
+            // A word such as `prod` may be in both by chance.
+            secrets.has_known_secret(&input)
+                && !without_login.as_ref().is_some_and(|text| secrets.has_known_secret(text))
+        };
+        login.variables.iter().find(is_source).map(|(source, _)| source)
+    }
+
+    /// The value that the driver has put into the environment as `name`, as Terragrunt does with a unit's inputs.
+    pub(super) fn input_of_driver(&self, name: &str) -> Option<String> {
+        self.root.env.get(name).filter(|value| self.declared.env.get(name).as_ref() != Some(value))
     }
 }
