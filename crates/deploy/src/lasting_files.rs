@@ -66,7 +66,8 @@ impl Deployment<'_> {
 
     pub(crate) fn keep_lasting_files(&self) -> Result<()> {
         let Some(before) = &self.before_apply else { return Ok(()) };
-        let (staged, is_sealing) = (self.own_dir(), Recipients::from_environment()?.is_some());
+        let (staged, recipients) = (self.own_dir(), Recipients::for_kept_files()?);
+        let is_sealing = recipients.is_some();
         let kept = if is_sealing { self.sealed_lasting_dir() } else { self.lasting_dir() };
         // Where this run keeps a file, and where an earlier one may have.
         let places = |name: &str| {
@@ -87,7 +88,12 @@ impl Deployment<'_> {
         os::create_private_dir(&kept)?;
         for name in &written {
             let (file, [place, other_place]) = (staged.join(name), places(name));
-            sealed_files::write(&place, &fs_err::read(&file)?, mode_of(&file)?)?;
+            sealed_files::write_for(
+                recipients.as_ref(),
+                &place,
+                &fs_err::read(&file)?,
+                mode_of(&file)?,
+            )?;
             files::remove(&other_place)?;
         }
         let more = match written.len() - 1 {

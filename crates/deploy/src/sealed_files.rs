@@ -43,7 +43,17 @@ pub(crate) fn open_for_engine(
 /// Replaces a file that outlasts the run, and seals it if the user has asked for that. `mode` is as for
 /// [`files::replace_with_mode`].
 pub(crate) fn write(file: &Path, content: &[u8], mode: Option<u32>) -> Result<()> {
-    match Recipients::from_environment()? {
+    write_for(Recipients::from_environment()?.as_ref(), file, content, mode)
+}
+
+/// The same for these recipients, or in the clear if there are none.
+pub(crate) fn write_for(
+    recipients: Option<&Recipients>,
+    file: &Path,
+    content: &[u8],
+    mode: Option<u32>,
+) -> Result<()> {
+    match recipients {
         Some(recipients) => files::replace_with_mode(file, &recipients.seal(content)?, mode),
         None => files::replace_with_mode(file, content, mode),
     }

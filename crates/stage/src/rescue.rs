@@ -106,7 +106,8 @@ impl RescueDir {
     }
 
     fn recipients(&self) -> Result<Option<Recipients>> {
-        Ok(Recipients::from_environment()?.or_else(|| self.sealed_to.clone()))
+        let named = Recipients::from_environment()?.or_else(|| self.sealed_to.clone());
+        Ok(named.or(Recipients::for_kept_files()?))
     }
 
     /// The same for a copy of `original`, in the directory `kind`. `name` is its path from the top of

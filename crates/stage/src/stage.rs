@@ -79,7 +79,7 @@ impl Stage {
         fill: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Self> {
         let StageOptions { mut rescue_dir, work_dir, checkout, .. } = options;
-        rescue_dir.sealed_to = Recipients::from_environment()?;
+        rescue_dir.sealed_to = Recipients::for_kept_files()?;
         let mut homes = Vec::new();
         if options.survives_restart
             && let Some(dir) = os::user_state_dir()

@@ -41,7 +41,7 @@ impl Connected<'_, '_> {
             let makes_secrets = details.map_or(has_changes, |plan| secrets.awaits_secrets_of(plan));
             return self.apply_masked(&command, makes_secrets, is_destroy, audience);
         }
-        let recipients = Recipients::from_environment()?;
+        let recipients = Recipients::for_kept_files()?;
         let mut streams = Streams::of_user(recorder);
         if is_destroy {
             streams = streams.with_stdout(Closing { listener: io::stdout(), is_destroy });
@@ -89,7 +89,7 @@ impl Connected<'_, '_> {
         is_destroy: bool,
         audience: &dyn Audience,
     ) -> Result<Ending> {
-        let recipients = Recipients::from_environment()?;
+        let recipients = Recipients::for_kept_files()?;
         let print = |stream, text| audience.tell(Report::Output { stream, text });
         let (secrets, mut held) = (self.deployment.runner.secrets.clone(), String::new());
         let listener = Lines::to(|text: &str| {

@@ -36,6 +36,24 @@ impl Recipients {
         value.map(|value| Self::parse(&value.to_string_lossy())).transpose()
     }
 
+    /// For rescued state and other files that a run keeps aside. Whoever holds a key and names no
+    /// recipient gets them sealed for that key.
+    pub fn for_kept_files() -> Result<Option<Self>> {
+        let of_own_keys = || Self::of_keys(&seal_key::get()?.to_string_lossy());
+        Ok(Self::from_environment()?.or_else(of_own_keys))
+    }
+
+    /// age does not mix the two kinds, so post-quantum keys leave out any others.
+    fn of_keys(text: &str) -> Option<Self> {
+        let quantum = entries(text).filter_map(|entry| entry.parse::<age::pq::Identity>().ok());
+        let classic = entries(text).filter_map(|entry| entry.parse::<age::x25519::Identity>().ok());
+        let kinds = [
+            Vec::from_iter(quantum.map(|key| key.to_public().to_string())),
+            Vec::from_iter(classic.map(|key| key.to_public().to_string())),
+        ];
+        kinds.into_iter().find(|public| !public.is_empty()).map(Self)
+    }
+
     fn parse(text: &str) -> Result<Self> {
         if text.to_uppercase().contains(SECRET_KEY_START) {
             return Err(problem!("{RECIPIENTS_VARIABLE} holds a secret key").fix(
@@ -156,6 +174,15 @@ mod tests {
             let file = format!("\u{feff}# public key: {public}\r\n{secret}{between}{other_secret}");
             assert_eq!(parse_keys(&file).unwrap().len(), 2);
         }
+    }
+
+    #[test]
+    fn keys_of_both_kinds_seal_for_the_post_quantum_ones() {
+        let ((public, secret), quantum) = (new_pair(), age::pq::Identity::generate());
+        assert_eq!(Recipients::of_keys(&secret).unwrap().to_variable(), public);
+        let both =
+            Recipients::of_keys(&format!("{secret} {}", quantum.to_string().expose_secret()));
+        assert_eq!(both.unwrap().to_variable(), quantum.to_public().to_string());
     }
 
     #[test]

@@ -29,7 +29,8 @@ fn refused_state_is_sealed_and_stops_applies_until_it_is_pushed() {
     context.build(APP);
     let [key, stranger] = ["ours", "stranger"].map(|name| Key::new(context, name));
     refuse_writes(context);
-    let failed = run(context, APP, &format!("{} apply -auto-approve", key.sealing()));
+    run(context, APP, &format!("{} plan -out=saved", key.sealing())).passes();
+    let failed = run(context, APP, &format!("{} apply saved", key.opening()));
     let kept = failed.exits(1).after("Its only copy is ");
     assert!(kept.ends_with("/errored.tfstate.age") && key.open(context, &kept).contains(SECRET));
     assert_nothing_is_clear(context);
@@ -84,9 +85,10 @@ fn files_for_the_next_run_are_sealed_and_only_an_apply_needs_the_key() {
 
     run(context, APP, "plan").passes().says("this run goes without some files");
     run(context, APP, "apply -auto-approve").exits(1).says("set RULES_TERRAFORM_SEAL_KEY");
-    run(context, APP, &format!("{} apply -auto-approve", key.opening()))
-        .passes()
-        .says("is_there = true");
+    let again = "TF_VAR_password=Hunter-22-again apply -auto-approve -replace=terraform_data.run";
+    let applied = run(context, APP, &format!("{} {again}", key.opening()));
+    applied.passes().says("is_there = true");
+    assert!(key.open(context, applied.after("this run has written ")).contains("again"));
     assert_nothing_is_clear(context);
 }
 
@@ -97,8 +99,10 @@ fn state_that_can_be_stored_nowhere_is_printed_sealed(context: &CliContext) {
     context.build(APP);
     let key = Key::new(context, "ours");
     refuse_writes(context);
-    for (target, flag) in [(APP, ""), (APP, "-json"), (STACK, "")] {
-        let failed = run(context, target, &format!("{} apply -auto-approve {flag}", key.sealing()));
+    for (target, variable, flag) in
+        [(APP, key.opening(), ""), (APP, key.sealing(), "-json"), (STACK, key.sealing(), "")]
+    {
+        let failed = run(context, target, &format!("{variable} apply -auto-approve {flag}"));
         let printed = &failed.exits(1).never_says(SECRET).stderr;
         let last_line = "-----END AGE ENCRYPTED FILE-----\n";
         let (Some(start), Some(end)) = (printed.find("-----BEGIN"), printed.find(last_line)) else {
