@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read, Write},
-    process::{Child, Command},
+    process::{Child, Command, Stdio},
     sync::mpsc::{self, RecvTimeoutError},
     time::Duration,
 };
@@ -87,6 +87,28 @@ impl Supervised {
             code
         })?;
         Ok(Captured { code, stdout: out.finish()?, stderr: err.finish()? })
+    }
+
+    /// Runs a program that has nothing to save, and keeps only its stdout. An interrupt ends it and all that
+    /// it has started, which gives `None`. `may_ask` lets it use the terminal.
+    pub fn run_helper(&mut self, command: &mut Command, may_ask: bool) -> Result<Option<Captured>> {
+        if self.is_interrupted() {
+            return Ok(None);
+        }
+        let mut out = OutputFile::create()?;
+        command.stdin(Stdio::null()).stdout(out.writer.try_clone()?).stderr(Stdio::null());
+        let mut helper = os::Helper::spawn(command, may_ask)
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        while !self.is_interrupted() {
+            if let Some(status) = helper.child.try_wait()? {
+                out.pass_on(&mut io::sink());
+                let (code, stdout) = (os::exit_of(status).code, out.finish()?);
+                return Ok(Some(Captured { code, stdout, stderr: String::new() }));
+            }
+            std::thread::sleep(POLL);
+        }
+        helper.end()?;
+        Ok(None)
     }
 
     pub fn is_interrupted(&mut self) -> bool {

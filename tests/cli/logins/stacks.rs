@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::terragrunt::{write_shared, write_unit};
-use support::{send, start_in_own_group, wait_until};
+use support::{Outcome, send, start_in_own_group, wait_until};
 
 /// `app` takes an output of `net`. Each login fails if it sees the other's variable, and each apply prints both.
 fn write_pair(context: &CliContext) {
@@ -117,12 +117,27 @@ fn two_logins_do_not_make_one_address_two() {
 #[test]
 fn an_interrupt_ends_a_login_that_waits() {
     let context = &CliContext::new("tofu");
-    root(context, "app", "", "exec sleep 600");
+    let script = r#"cd "$BUILD_WORKSPACE_DIRECTORY"
+        token=$(sh -c 'trap "" INT; echo $$ > id.new; mv id.new id; exec sleep 100')"#;
+    root(context, "app", "", script);
     build_stack(context, &["app"]);
-    let mut stack = start_in_own_group(context.binary(STACK, "plan"));
-    wait_until("the login", || context.path("logins").exists());
-    send(&stack, libc::SIGINT, true);
-    assert!(!stack.wait().unwrap().success());
+    context.build(APP);
+    let end = |child: &mut std::process::Child, signal, to_group| {
+        wait_until("the login", || context.path("id").exists());
+        send(child, signal, to_group);
+        let id = context.read("id");
+        wait_until("the login's child to end", || {
+            let listed = Outcome::of(&mut context.command("ps", &format!("-o stat= -p {id}")));
+            matches!(listed.stdout.trim().chars().next(), None | Some('Z'))
+        });
+        assert!(!child.wait().unwrap().success());
+        context.remove("id");
+    };
+    // The signal 0 does nothing.
+    end(&mut start_in_own_group(context.binary(STACK, "plan -timeout=2s")), 0, false);
+    end(&mut start_in_own_group(context.binary(STACK, "plan")), libc::SIGINT, true);
+    end(&mut start_in_own_group(context.binary(STACK, "plan")), libc::SIGTERM, false);
+    end(&mut Terminal::start(context.binary(APP, "plan")).child, libc::SIGTERM, false);
     assert_eq!(context.requests(), [""; 0]);
 }
 

@@ -1,11 +1,13 @@
 //! Everything that differs between operating systems. Each side offers the same items.
 
 #[cfg(unix)]
+mod helper;
+#[cfg(unix)]
 mod signals;
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
-pub use {signals::*, unix::*};
+pub use {helper::*, signals::*, unix::*};
 
 #[cfg(windows)]
 mod windows;

@@ -247,18 +247,3 @@ fn user_id() -> u32 {
     // SAFETY: this call has no preconditions and cannot fail.
     unsafe { libc::geteuid() }
 }
-
-/// Neither the child nor what it starts can open our terminal. It stays in our process group, so a
-/// Ctrl-C still reaches it.
-pub fn keep_from_terminal(command: &mut Command) {
-    // SAFETY: these are plain system calls, so they may run between fork and exec.
-    unsafe {
-        command.pre_exec(|| {
-            let terminal = libc::open(c"/dev/tty".as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
-            if terminal != -1 && libc::ioctl(terminal, libc::TIOCNOTTY as _) == -1 {
-                return Err(io::Error::last_os_error());
-            }
-            Ok(())
-        })
-    };
-}

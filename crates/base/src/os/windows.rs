@@ -145,7 +145,20 @@ pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-pub fn keep_from_terminal(_: &mut Command) {}
+pub struct Helper {
+    pub child: Child,
+}
+
+impl Helper {
+    pub fn spawn(command: &mut Command, _may_ask: bool) -> io::Result<Self> {
+        Ok(Self { child: command.spawn()? })
+    }
+
+    /// The console sends Ctrl-C to all that it has started.
+    pub fn end(mut self) -> io::Result<()> {
+        kill_group(&mut self.child)
+    }
+}
 
 pub fn spawn_as_group(command: &mut Command) -> io::Result<Child> {
     command.spawn()

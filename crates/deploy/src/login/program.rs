@@ -4,8 +4,8 @@ use super::{
     Access, Prompting,
     output::{self, Variables},
 };
-use crate::{Root, Streams};
-use tf_base::{Context, Problem, Result, os, problem};
+use crate::Root;
+use tf_base::{Context, Problem, Result, problem};
 use tf_engine::EngineEnv;
 use tf_protocol::Program;
 use tf_secrets::Secrets;
@@ -44,17 +44,15 @@ impl Call<'_, '_> {
         if let Some(checkout) = launch.workspace() {
             command.env("BUILD_WORKSPACE_DIRECTORY", checkout);
         }
-        if self.prompting == Prompting::Denied {
-            os::keep_from_terminal(&mut command);
-        }
 
-        let printed = Streams::silent().run(process, &mut command);
+        let printed = process.run_helper(&mut command, self.prompting == Prompting::Allowed);
         if process.is_interrupted() {
             return Err(problem!("interrupted"));
         }
         let printed = printed
             .with_context(|| format!("{} cannot run", self.name()))
-            .fix("a script must be executable, and start with a line such as #!/bin/sh")?;
+            .fix("a script must be executable, and start with a line such as #!/bin/sh")?
+            .ok_or_else(|| problem!("interrupted"))?;
         if printed.code != 0 {
             return Err(self.failure(&format!("has failed with the exit code {}", printed.code)));
         }
