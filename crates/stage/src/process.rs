@@ -90,8 +90,13 @@ impl Supervised {
     }
 
     /// Runs a program that has nothing to save, and keeps only its stdout. An interrupt ends it and all that
-    /// it has started, which gives `None`. `may_ask` lets it use the terminal.
-    pub fn run_helper(&mut self, command: &mut Command, may_ask: bool) -> Result<Option<Captured>> {
+    /// it has started, which gives `None`. So does `must_end`. `may_ask` lets it use the terminal.
+    pub fn run_helper(
+        &mut self,
+        command: &mut Command,
+        may_ask: bool,
+        must_end: impl Fn() -> bool,
+    ) -> Result<Option<Captured>> {
         if self.is_interrupted() {
             return Ok(None);
         }
@@ -99,7 +104,7 @@ impl Supervised {
         command.stdin(Stdio::null()).stdout(out.writer.try_clone()?).stderr(Stdio::null());
         let mut helper = os::Helper::spawn(command, may_ask)
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        while !self.is_interrupted() {
+        while !self.is_interrupted() && !must_end() {
             if let Some(status) = helper.child.try_wait()? {
                 out.pass_on(&mut io::sink());
                 let (code, stdout) = (os::exit_of(status).code, out.finish()?);

@@ -89,6 +89,10 @@ fn a_login_can_encrypt_the_state_and_the_review() {
     let digest = testkit::archive::sha256(b"1234");
     root(context, "app", &main, &printing(r#"{"TF_VAR_stored": ""}"#));
     build_stack(context, &["app"]);
+    let sealing =
+        "RULES_TERRAFORM_SEAL_TO=age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p";
+    context.run(STACK, &format!("{sealing} plan -out=sealed")).passes();
+    assert_eq!(take_logins(context), ["//app:run plan"]);
     context.run(STACK, "plan -out=plain").passes();
     assert!(context.read("plain/review.json").contains(&digest));
 

@@ -137,6 +137,7 @@ fn an_interrupt_ends_a_login_that_waits() {
     end(&mut start_in_own_group(context.binary(STACK, "plan -timeout=2s")), 0, false);
     end(&mut start_in_own_group(context.binary(STACK, "plan")), libc::SIGINT, true);
     end(&mut start_in_own_group(context.binary(STACK, "plan")), libc::SIGTERM, false);
+    end(&mut start_in_own_group(context.binary(STACK, "plan -out=review")), libc::SIGTERM, false);
     end(&mut Terminal::start(context.binary(APP, "plan")).child, libc::SIGTERM, false);
     assert_eq!(context.requests(), [""; 0]);
 }

@@ -247,3 +247,11 @@ fn user_id() -> u32 {
     // SAFETY: this call has no preconditions and cannot fail.
     unsafe { libc::geteuid() }
 }
+
+/// Whether our stdout is a pipe whose reader has gone.
+pub fn has_lost_reader() -> bool {
+    let mut stdout = libc::pollfd { fd: libc::STDOUT_FILENO, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: the pointer is to one valid entry.
+    unsafe { libc::poll(&mut stdout, 1, 0) };
+    stdout.revents & (libc::POLLERR | libc::POLLHUP) != 0
+}

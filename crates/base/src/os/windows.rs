@@ -145,6 +145,10 @@ pub fn spawn_sheltered(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
+pub fn has_lost_reader() -> bool {
+    false
+}
+
 pub struct Helper {
     pub child: Child,
 }

@@ -12,7 +12,7 @@ mod sensitive;
 use crate::{Deployment, Mode, Target};
 use offline::OfflineAnswers;
 use output::Variables;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tf_base::Result;
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_stage::Supervised;
@@ -82,9 +82,21 @@ impl Target<'_> {
         prompting: Prompting,
         command: &Invocation,
     ) -> Result<()> {
+        self.log_in_until(None, access, prompting, command)
+    }
+
+    /// The same, but a program that still runs at the deadline is ended, and counts as failed.
+    pub(crate) fn log_in_until(
+        &mut self,
+        deadline: Option<Instant>,
+        access: Access,
+        prompting: Prompting,
+        command: &Invocation,
+    ) -> Result<()> {
         let Some(program) = self.root.settings.env_from.clone() else { return Ok(()) };
         let before = self.root.env.clone();
-        let call = program::Call { root: &self.root, program: &program, access, prompting };
+        let call =
+            program::Call { root: &self.root, program: &program, access, prompting, deadline };
         let variables = call.run(&before, &mut Supervised::start()?, &mut self.secrets)?;
 
         let offline = OfflineAnswers::of_target(self, command);
@@ -107,7 +119,8 @@ impl Deployment<'_> {
         }
         let prompting =
             if self.mode == Mode::Stack { Prompting::Denied } else { Prompting::Allowed };
-        let call = program::Call { root, program, access: Access::Apply, prompting };
+        let call =
+            program::Call { root, program, access: Access::Apply, prompting, deadline: None };
         let mut variables =
             call.run(&login.before, &mut self.runner.process, self.runner.secrets)?;
         variables.retain(|name, _| root.stored_variable(name).is_none());

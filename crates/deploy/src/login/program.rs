@@ -5,7 +5,8 @@ use super::{
     output::{self, Variables},
 };
 use crate::Root;
-use tf_base::{Context, Problem, Result, problem};
+use std::time::Instant;
+use tf_base::{Context, Problem, Result, os, problem};
 use tf_engine::EngineEnv;
 use tf_protocol::Program;
 use tf_secrets::Secrets;
@@ -16,6 +17,7 @@ pub(super) struct Call<'c, 'a> {
     pub program: &'c Program,
     pub access: Access,
     pub prompting: Prompting,
+    pub deadline: Option<Instant>,
 }
 
 impl Call<'_, '_> {
@@ -45,7 +47,13 @@ impl Call<'_, '_> {
             command.env("BUILD_WORKSPACE_DIRECTORY", checkout);
         }
 
-        let printed = process.run_helper(&mut command, self.prompting == Prompting::Allowed);
+        let is_member = self.prompting == Prompting::Denied;
+        // A member's stdout leads to whoever has started it, who may be killed without telling us.
+        let must_end = || {
+            (is_member && os::has_lost_reader())
+                || self.deadline.is_some_and(|deadline| Instant::now() > deadline)
+        };
+        let printed = process.run_helper(&mut command, !is_member, must_end);
         if process.is_interrupted() {
             return Err(problem!("interrupted"));
         }
@@ -66,7 +74,7 @@ impl Call<'_, '_> {
     }
 
     fn failure(&self, what: &str) -> Problem {
-        let Self { root, program, access, prompting } = self;
+        let Self { root, program, access, prompting, .. } = self;
         let mut remedy = format!(
             "its output may hold a secret, so it is not shown. To see it: RULES_TERRAFORM_TARGET={} bazel run {} -- {}",
             root.label.shell_word(),

@@ -8,6 +8,7 @@ use crate::{Access, Deployment, Driver, Prompting, Root, Target, stage_to_inspec
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 use tf_address::path;
 use tf_base::{Problem, Result, console, digest, problem};
@@ -18,10 +19,13 @@ use tf_protocol::{
     names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
 };
 use tf_root::source_of;
-use tf_stage::{Snapshot, Stage, WrittenFiles};
+use tf_stage::{Snapshot, Stage, WrittenFiles, seal::Recipients};
 use tf_workspace::Git;
 
 const MOST_NAMES_SHOWN: usize = 10;
+
+/// A stack records the bases before its `-timeout` counts, so a login that waits needs a limit of its own there.
+const TIME_FOR_LOGIN: Duration = Duration::from_secs(10);
 
 /// Stands for an address that depends on another root's outputs, or on what only the engine can evaluate.
 const UNKNOWN_ADDRESS: &str = "an address that only the engine can work out";
@@ -64,7 +68,8 @@ pub fn of_root(target: &mut Target, typed: &Invocation, ignored: &[PathBuf]) -> 
     Ok(basis)
 }
 
-/// Only a login can tell whether it sets `TF_ENCRYPTION`. It runs only if the basis has a digest to forget.
+/// Only a login can tell whether it sets `TF_ENCRYPTION`. It runs only if the basis has a digest to forget,
+/// and the review is not sealed.
 fn login_may_encrypt(basis: &Basis, target: &mut Target, typed: &Invocation) -> bool {
     let manifest = &target.current_root().manifest;
     let is_undeclared = |(name, digest): (&String, &String)| {
@@ -72,7 +77,15 @@ fn login_may_encrypt(basis: &Basis, target: &mut Target, typed: &Invocation) -> 
     };
     manifest.engine.dialect().state_needs_variables
         && basis.files.iter().any(is_undeclared)
-        && (target.log_in(Access::Plan, Prompting::Denied, typed).is_err()
+        && !matches!(Recipients::from_environment(), Ok(Some(_)))
+        && (target
+            .log_in_until(
+                Some(Instant::now() + TIME_FOR_LOGIN),
+                Access::Plan,
+                Prompting::Denied,
+                typed,
+            )
+            .is_err()
             || target.root.has_encryption())
 }
 
