@@ -29,7 +29,9 @@ fn a_login_has_its_runfiles_and_they_affect_the_root() {
     );
     context.edit("app/BUILD.bazel", "name = 'run',", "name = 'run', env_from = '//tools:login',");
     context.root("old", "", "");
-    context.edit("old/BUILD.bazel", "name = 'run',", "name = 'run', env_from = 'fails.sh',");
+    context.edit("old/BUILD.bazel", "name = 'run',", "name = 'run', env_from = ':login',");
+    let filegroup = "\nfilegroup(name = 'login', srcs = ['fails.sh'])\n";
+    context.write("old/BUILD.bazel", &(context.read("old/BUILD.bazel") + filegroup));
     context.write_script("old/fails.sh", "echo \"no role for $RULES_TERRAFORM_TARGET $1\"; exit 1");
     git(&context, "init --quiet --initial-branch=main");
     commit_all(&context);

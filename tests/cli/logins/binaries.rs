@@ -62,9 +62,15 @@ fn a_login_that_fails_shows_nothing_and_starts_no_engine() {
         root(context, "app", "", &format!("echo hunter2 >&2; {script}"));
         let outcome = context.build_and_run(APP, "RULES_TERRAFORM_EVIDENCE=evidence plan");
         outcome.fails().says("//app:login.sh, the env_from of //app:run,").says(error);
-        outcome.says("RULES_TERRAFORM_TARGET=//app:run bazel run //app:login.sh -- plan");
+        outcome.says("RULES_TERRAFORM_SHOW_LOGIN=plan bazel run //app:run -- plan");
         outcome.never_says("hunter2");
     }
+    let advice = context.run(APP, "apply").fails().after("To see it: ");
+    let shown = context.follow_advice(&format!("RULES_TERRAFORM_EVIDENCE=evidence {advice}"));
+    shown.fails().says("hunter2").says("nothing else was run");
+    assert_eq!(take_logins(context).last().unwrap(), "//app:run apply");
+    build_stack(context, &["app"]);
+    context.run(STACK, "RULES_TERRAFORM_SHOW_LOGIN=plan plan").fails().never_says("hunter2");
     assert_no_file_has(context, "evidence", "hunter2");
     assert_eq!(context.requests(), [""; 0]);
 

@@ -97,6 +97,7 @@ impl Target<'_> {
         let before = self.root.env.clone();
         let call =
             program::Call { root: &self.root, program: &program, access, prompting, deadline };
+        call.show_if_asked(&before)?;
         let variables = call.run(&before, &mut Supervised::start()?, &mut self.secrets)?;
 
         let offline = OfflineAnswers::of_target(self, command);

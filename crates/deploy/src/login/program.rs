@@ -1,16 +1,22 @@
-//! Starts the program, and shows nothing that it prints.
+//! Starts the program, and shows nothing that it prints unless the user asks for that.
 
 use super::{
     Access, Prompting,
     output::{self, Variables},
 };
-use crate::Root;
-use std::time::Instant;
+use crate::{Purpose, Root};
+use std::{
+    process::{Command, Stdio},
+    time::Instant,
+};
 use tf_base::{Context, Problem, Result, os, problem};
 use tf_engine::EngineEnv;
 use tf_protocol::Program;
 use tf_secrets::Secrets;
 use tf_stage::Supervised;
+
+/// Has a root's own binary or a plan test run only the program, with this argument, and hide nothing.
+const SHOW_VARIABLE: &str = "RULES_TERRAFORM_SHOW_LOGIN";
 
 pub(super) struct Call<'c, 'a> {
     pub root: &'c Root<'a>,
@@ -37,7 +43,7 @@ impl Call<'_, '_> {
         Ok(variables)
     }
 
-    fn ask(&self, env: &EngineEnv, process: &mut Supervised) -> Result<Variables> {
+    fn command(&self, env: &EngineEnv) -> Result<Command> {
         let (launch, executable) = (self.root.launch, &self.program.executable);
         let mut command = env.command(&launch.runfiles.path(executable)?, &launch.caller);
         launch.runfiles.lend_to(&mut command, executable);
@@ -46,7 +52,33 @@ impl Call<'_, '_> {
         if let Some(checkout) = launch.workspace() {
             command.env("BUILD_WORKSPACE_DIRECTORY", checkout);
         }
+        Ok(command)
+    }
 
+    /// If [`SHOW_VARIABLE`] asks for it, runs the program in the user's sight and fails, so that nothing else runs.
+    pub fn show_if_asked(&self, env: &EngineEnv) -> Result<()> {
+        let asked = std::env::var(SHOW_VARIABLE).unwrap_or_default();
+        // What a member prints may end up in a summary.
+        if asked.is_empty() || self.prompting == Prompting::Denied {
+            return Ok(());
+        }
+        let Some(access) =
+            [Access::Plan, Access::Apply].into_iter().find(|is| is.argument() == asked)
+        else {
+            return Err(problem!("{SHOW_VARIABLE} is {asked:?}")
+                .fix("set it to plan or apply, or unset it"));
+        };
+        let mut command = Call { access, ..*self }.command(env)?;
+        let code = Supervised::start()?.run(command.stdin(Stdio::null()))?;
+        Err(problem!(
+            "{} has ended with the exit code {code}, and nothing else was run",
+            self.name()
+        )
+        .fix(format!("unset {SHOW_VARIABLE} to run the root")))
+    }
+
+    fn ask(&self, env: &EngineEnv, process: &mut Supervised) -> Result<Variables> {
+        let mut command = self.command(env)?;
         let is_member = self.prompting == Prompting::Denied;
         // A member's stdout leads to whoever has started it, who may be killed without telling us.
         let must_end = || {
@@ -74,16 +106,14 @@ impl Call<'_, '_> {
     }
 
     fn failure(&self, what: &str) -> Problem {
-        let Self { root, program, access, prompting, .. } = self;
+        let Self { root, access, prompting, .. } = self;
+        // The program's own label may be a filegroup, which Bazel cannot run.
         let mut remedy = format!(
-            "its output may hold a secret, so it is not shown. To see it: RULES_TERRAFORM_TARGET={} bazel run {} -- {}",
+            "its output may hold a secret, so it is not shown. To see it: {SHOW_VARIABLE}={} bazel run {}{}",
+            access.argument(),
             root.label.shell_word(),
-            program.label.shell_word(),
-            access.argument()
+            if root.purpose == Purpose::Run { " -- plan" } else { "" }
         );
-        if !root.environment.env.is_empty() {
-            remedy += "\nIn a run, it also gets the target's env";
-        }
         if *prompting == Prompting::Denied {
             remedy += "\nIt has no terminal when a stack or another root starts this one";
         }
