@@ -37,29 +37,35 @@ impl Deployment<'_> {
         Ok(())
     }
 
-    /// A job that only plans has no key, and plans as it would on another machine. An apply might replace them.
+    /// A job that only plans may have no key that opens them, and plans as it would on another machine. An
+    /// apply might replace them.
     fn restore_sealed_files(&self, staged: &Path) -> Result<()> {
-        let kept = self.sealed_lasting_dir();
+        let (kept, mut unopened) = (self.sealed_lasting_dir(), None);
         let names = Snapshot::take(&kept)?.names_in(|_| true);
-        if !names.is_empty() && !seal::has_key() {
-            let problem = problem!(
-                "the files that an earlier apply has written are sealed in {}",
-                kept.display()
-            )
-            .fix(format!("set {}, or remove them if they are not needed", seal_key::VARIABLE));
-            if self.invocation.applies() {
-                return Err(problem);
-            }
-            if self.invocation.command().acts_on_configuration() {
-                console::warn(problem.context("this run goes without some files"));
-            }
-            return Ok(());
-        }
         for name in names.iter().filter_map(|name| name.strip_suffix(seal::SUFFIX)) {
             if staged.join(name).symlink_metadata().is_err() {
                 let file = seal::name_of(&kept.join(name));
-                files::replace_with_mode(&staged.join(name), &seal::read(&file)?, mode_of(&file)?)?;
+                match seal::read(&file) {
+                    Ok(content) => {
+                        files::replace_with_mode(&staged.join(name), &content, mode_of(&file)?)?
+                    }
+                    Err(cause) => unopened = unopened.or(Some(cause)),
+                }
             }
+        }
+        let Some(cause) = unopened else { return Ok(()) };
+        let problem =
+            problem!("a file that an earlier apply has written cannot be opened: {}", cause.text())
+                .fix(format!(
+                    "set {} to a key that opens it, or remove {} if its files are not needed",
+                    seal_key::VARIABLE,
+                    kept.display()
+                ));
+        if self.invocation.applies() {
+            return Err(problem);
+        }
+        if self.invocation.command().acts_on_configuration() {
+            console::warn(problem.context("this run goes without some files"));
         }
         Ok(())
     }

@@ -25,10 +25,6 @@ pub fn check_variables() -> Result<()> {
     Problem::of_both(Recipients::from_environment().map(drop), from_environment().map(drop))
 }
 
-pub fn has_key() -> bool {
-    seal_key::get().is_some()
-}
-
 impl Recipients {
     /// `None` if the user has not asked for sealing.
     pub fn from_environment() -> Result<Option<Self>> {

@@ -4,7 +4,7 @@
 
 mod keys;
 
-pub use keys::{RECIPIENTS_VARIABLE, Recipients, check_variables, has_key};
+pub use keys::{RECIPIENTS_VARIABLE, Recipients, check_variables};
 
 use age::{DecryptError, Decryptor, armor::ArmoredReader};
 use std::{

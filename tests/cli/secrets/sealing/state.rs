@@ -83,8 +83,12 @@ fn files_for_the_next_run_are_sealed_and_only_an_apply_needs_the_key() {
     let applied = run(context, APP, &format!("{} apply -auto-approve", key.sealing()));
     assert!(key.open(context, applied.passes().after("this run has written ")).contains(SECRET));
 
-    run(context, APP, "plan").passes().says("this run goes without some files");
-    run(context, APP, "apply -auto-approve").exits(1).says("set RULES_TERRAFORM_SEAL_KEY");
+    for variable in [String::new(), Key::new(context, "stranger").opening()] {
+        let run = |line: &str| run(context, APP, &format!("{variable} {line}"));
+        run("state list").passes().never_says("warning");
+        run("plan").passes().says("this run goes without some files");
+        run("apply -auto-approve").exits(1).says("set RULES_TERRAFORM_SEAL_KEY");
+    }
     let again = "TF_VAR_password=Hunter-22-again apply -auto-approve -replace=terraform_data.run";
     let applied = run(context, APP, &format!("{} {again}", key.opening()));
     applied.passes().says("is_there = true");
