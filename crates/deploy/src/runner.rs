@@ -19,8 +19,8 @@ use tf_stage::{Captured, Supervised};
 
 pub struct Runner<'a> {
     pub env: EngineEnv,
-    /// The values of the saved plan that is applied. They beat `env`, and what a driver adds to it.
-    pub(crate) planned_variables: EngineEnv,
+    /// The values of the saved plan that is applied, and those of a renewed login. They beat `env`, and what a driver adds to it.
+    pub(crate) overrides: EngineEnv,
     pub secrets: &'a mut Secrets,
     pub recorder: &'a mut Recorder,
     /// As [`crate::Target::masks_output`].
@@ -158,7 +158,7 @@ impl<'a> Runner<'a> {
         }
         Ok(Self {
             env,
-            planned_variables: EngineEnv::default(),
+            overrides: EngineEnv::default(),
             secrets,
             recorder,
             masks_output,
@@ -253,7 +253,7 @@ impl<'a> Runner<'a> {
                 env.set(&name, value.replace(&files::slashed(top), &files::slashed(other)));
             }
         }
-        env.extend(&self.planned_variables);
+        env.extend(&self.overrides);
         (dir, env)
     }
 }

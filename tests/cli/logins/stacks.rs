@@ -187,3 +187,26 @@ fn a_long_wait_for_approval_renews_the_login() {
     terminal.answer("session 2, variable 1", "");
     assert!(terminal.child.wait().unwrap().success());
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_renewed_login_reaches_an_ephemeral_input_of_a_unit() {
+    let context = &CliContext::new("tofu");
+    let app = "//live/app:terragrunt";
+    write_shared(context);
+    let main = running("echo ${var.token} > $USED") + "variable \"token\" { ephemeral = true }\n";
+    context.write("modules/echo/main.tf", &main);
+    let inputs = r#"inputs = { token = "me:${get_env("TOKEN", "")}" }"#;
+    let unit = write_unit(context, "app", "", inputs, &[]).env_from("login.sh");
+    context.declare(app, unit.env("USED", &context.path("used").to_string_lossy()));
+    let count = "n=$(wc -l < \"$BUILD_WORKSPACE_DIRECTORY/logins\" | tr -d ' ')\n";
+    write_login(context, "live/app", &(count.to_owned() + &printing(r#"{"TOKEN": "Token-$n"}"#)));
+    context.declare(STACK, Stack::new([app]));
+    context.build(STACK);
+    let mut terminal = Terminal::start(context.binary(STACK, "apply"));
+    terminal.answer("yes", "");
+    std::thread::sleep(std::time::Duration::from_secs(61));
+    terminal.answer("yes", "yes\n");
+    assert!(terminal.child.wait().unwrap().success());
+    assert_eq!(context.read("used"), "me:Token-2\n");
+}

@@ -131,7 +131,22 @@ impl Deployment<'_> {
         let [then, now] = [root, &renewed].map(|it| OfflineAnswers::of_root(it, &self.invocation));
         then.require_same(&now, &program.label)?;
         output::apply(&variables, &mut self.runner.env);
+        self.renew_inputs(login, &variables);
         Ok(())
+    }
+
+    /// Terragrunt has worked out a unit's inputs with the earlier values, and does not do so again.
+    fn renew_inputs(&mut self, earlier: &Login, renewed: &Variables) {
+        for variable in self.root.module().variables_with("ephemeral") {
+            let name = format!("{VARIABLE_PREFIX}{variable}");
+            if let Some(input) = self.input_of_driver(&name)
+                && let Some(source) = self.source_in(earlier, &name)
+                && let Some(Some(old)) = earlier.variables.get(source)
+                && let Some(Some(new)) = renewed.get(source)
+            {
+                self.runner.overrides.set(&name, input.replace(old, new));
+            }
+        }
     }
 
     /// A state's address holds no credential, but it may hold a value of the login.

@@ -50,11 +50,11 @@ impl Deployment<'_> {
             let (name, value) = (format!("{VARIABLE_PREFIX}{variable}"), planned.get(variable));
             match value {
                 Some(Value::String(text)) if root.takes_plain_text(variable) => {
-                    self.runner.planned_variables.set(&name, text);
+                    self.runner.overrides.set(&name, text);
                 }
                 // The engine may need it to open the plan.
                 _ if root.manifest.early_variables.contains(variable) => {}
-                _ => self.runner.planned_variables.remove(&name),
+                _ => self.runner.overrides.remove(&name),
             }
         }
         Ok(())

@@ -31,7 +31,7 @@ impl Deployment<'_> {
     }
 
     /// The variable of the login whose value the engine gets in its environment as `name`.
-    fn source_in<'l>(&self, login: &'l Login, name: &str) -> Option<&'l String> {
+    pub(super) fn source_in<'l>(&self, login: &'l Login, name: &str) -> Option<&'l String> {
         if let Some((name, Some(_))) = login.variables.get_key_value(name) {
             return Some(name);
         }
