@@ -37,36 +37,43 @@ impl Deployment<'_> {
         Ok(())
     }
 
-    /// A job that only plans has no key, and plans as it would on another machine. An apply might replace them.
+    /// A job that only plans may have no key that opens them, and plans as it would on another machine. An
+    /// apply might replace them.
     fn restore_sealed_files(&self, staged: &Path) -> Result<()> {
-        let kept = self.sealed_lasting_dir();
+        let (kept, mut unopened) = (self.sealed_lasting_dir(), None);
         let names = Snapshot::take(&kept)?.names_in(|_| true);
-        if !names.is_empty() && !seal::has_key() {
-            let problem = problem!(
-                "the files that an earlier apply has written are sealed in {}",
-                kept.display()
-            )
-            .fix(format!("set {}, or remove them if they are not needed", seal_key::VARIABLE));
-            if self.invocation.applies() {
-                return Err(problem);
-            }
-            if self.invocation.command().acts_on_configuration() {
-                console::warn(problem.context("this run goes without some files"));
-            }
-            return Ok(());
-        }
         for name in names.iter().filter_map(|name| name.strip_suffix(seal::SUFFIX)) {
             if staged.join(name).symlink_metadata().is_err() {
                 let file = seal::name_of(&kept.join(name));
-                files::replace_with_mode(&staged.join(name), &seal::read(&file)?, mode_of(&file)?)?;
+                match seal::read(&file) {
+                    Ok(content) => {
+                        files::replace_with_mode(&staged.join(name), &content, mode_of(&file)?)?
+                    }
+                    Err(cause) => unopened = unopened.or(Some(cause)),
+                }
             }
+        }
+        let Some(cause) = unopened else { return Ok(()) };
+        let problem =
+            problem!("a file that an earlier apply has written cannot be opened: {}", cause.text())
+                .fix(format!(
+                    "set {} to a key that opens it, or remove {} if its files are not needed",
+                    seal_key::VARIABLE,
+                    kept.display()
+                ));
+        if self.invocation.applies() {
+            return Err(problem);
+        }
+        if self.invocation.command().acts_on_configuration() {
+            console::warn(problem.context("this run goes without some files"));
         }
         Ok(())
     }
 
     pub(crate) fn keep_lasting_files(&self) -> Result<()> {
         let Some(before) = &self.before_apply else { return Ok(()) };
-        let (staged, is_sealing) = (self.own_dir(), Recipients::from_environment()?.is_some());
+        let (staged, recipients) = (self.own_dir(), Recipients::for_kept_files()?);
+        let is_sealing = recipients.is_some();
         let kept = if is_sealing { self.sealed_lasting_dir() } else { self.lasting_dir() };
         // Where this run keeps a file, and where an earlier one may have.
         let places = |name: &str| {
@@ -87,7 +94,12 @@ impl Deployment<'_> {
         os::create_private_dir(&kept)?;
         for name in &written {
             let (file, [place, other_place]) = (staged.join(name), places(name));
-            sealed_files::write(&place, &fs_err::read(&file)?, mode_of(&file)?)?;
+            sealed_files::write_for(
+                recipients.as_ref(),
+                &place,
+                &fs_err::read(&file)?,
+                mode_of(&file)?,
+            )?;
             files::remove(&other_place)?;
         }
         let more = match written.len() - 1 {

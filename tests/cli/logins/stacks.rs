@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::terragrunt::{write_shared, write_unit};
-use support::{send, start_in_own_group, wait_until};
+use support::{Outcome, send, start_in_own_group, wait_until};
 
 /// `app` takes an output of `net`. Each login fails if it sees the other's variable, and each apply prints both.
 fn write_pair(context: &CliContext) {
@@ -56,15 +56,18 @@ fn a_failed_login_fails_its_root_alone() {
 #[test]
 fn all_its_values_are_masked_but_switches_and_regions() {
     let context = &CliContext::new("terraform");
-    let main = r#"variable "plain" {}
-        variable "map" { type = map(string) }
+    let main = r#"variable "plain" { sensitive = true }
+        variable "map" {
+          type      = map(string)
+          sensitive = true
+        }
         variable "marked" { sensitive = true }
         output "marked" {
           value     = upper(var.marked)
           sensitive = true
         }
         resource "terraform_data" "a" {
-          input = "${var.plain} ${var.map.inner} in eu-west-1"
+          input = nonsensitive("${var.plain} ${var.map.inner} in eu-west-1")
           provisioner "local-exec" { command = "echo $HARMLESS $COUNT $SWITCH" }
         }
         output "made" { value = terraform_data.a.output }"#;
@@ -85,7 +88,7 @@ fn all_its_values_are_masked_but_switches_and_regions() {
 #[test]
 fn an_address_that_needs_the_login_is_compared_once_the_engine_has_told_it() {
     let context = &CliContext::new("tofu");
-    let main = "variable \"key\" {}\nterraform {\nbackend \"http\" { address = \"$URL/state/${var.key}\" }\n}\n";
+    let main = "variable \"key\" { sensitive = true }\nterraform {\nbackend \"http\" { address = \"$URL/state/${nonsensitive(var.key)}\" }\n}\n";
     for name in ["app", "net"] {
         root(context, name, "", &printing(r#"{"TF_VAR_key": "Hunter-2"}"#));
         context.write(&format!("{name}/main.tf"), main);
@@ -114,12 +117,28 @@ fn two_logins_do_not_make_one_address_two() {
 #[test]
 fn an_interrupt_ends_a_login_that_waits() {
     let context = &CliContext::new("tofu");
-    root(context, "app", "", "exec sleep 600");
+    let script = r#"cd "$BUILD_WORKSPACE_DIRECTORY"
+        token=$(sh -c 'trap "" INT; echo $$ > id.new; mv id.new id; exec sleep 100')"#;
+    root(context, "app", "", script);
     build_stack(context, &["app"]);
-    let mut stack = start_in_own_group(context.binary(STACK, "plan"));
-    wait_until("the login", || context.path("logins").exists());
-    send(&stack, libc::SIGINT, true);
-    assert!(!stack.wait().unwrap().success());
+    context.build(APP);
+    let end = |child: &mut std::process::Child, signal, to_group| {
+        wait_until("the login", || context.path("id").exists());
+        send(child, signal, to_group);
+        let id = context.read("id");
+        wait_until("the login's child to end", || {
+            let listed = Outcome::of(&mut context.command("ps", &format!("-o stat= -p {id}")));
+            matches!(listed.stdout.trim().chars().next(), None | Some('Z'))
+        });
+        assert!(!child.wait().unwrap().success());
+        context.remove("id");
+    };
+    // The signal 0 does nothing.
+    end(&mut start_in_own_group(context.binary(STACK, "plan -timeout=2s")), 0, false);
+    end(&mut start_in_own_group(context.binary(STACK, "plan")), libc::SIGINT, true);
+    end(&mut start_in_own_group(context.binary(STACK, "plan")), libc::SIGTERM, false);
+    end(&mut start_in_own_group(context.binary(STACK, "plan -out=review")), libc::SIGTERM, false);
+    end(&mut Terminal::start(context.binary(APP, "plan")).child, libc::SIGTERM, false);
     assert_eq!(context.requests(), [""; 0]);
 }
 
@@ -128,6 +147,8 @@ fn a_unit_and_its_dependency_log_in_apart() {
     let context = &CliContext::new("tofu");
     let [net, app] = ["//live/net:terragrunt", "//live/app:terragrunt"];
     write_shared(context);
+    context.edit("modules/echo/main.tf", r#"{ default = "unset" }"#, "{ sensitive = true }");
+    context.edit("modules/echo/main.tf", "input = var.text", "input = nonsensitive(var.text)");
     let inputs = r#"inputs = { text = upper(get_env("NET")) }"#;
     context.declare(net, write_unit(context, "net", "", inputs, &[]).env_from("login.sh"));
     let inputs = r#"dependency "net" { config_path = "../net" }
@@ -155,8 +176,8 @@ fn a_long_wait_for_approval_renews_the_login() {
     let context = &CliContext::new("tofu");
     let count = "n=$(wc -l < \"$BUILD_WORKSPACE_DIRECTORY/logins\" | tr -d ' ')\n";
     let script = count.to_owned() + &printing(r#"{"SESSION": "$n", "TF_VAR_stored": "$n"}"#);
-    let main =
-        running("echo session $SESSION, variable ${var.stored}") + "variable \"stored\" {}\n";
+    let main = running("echo session $SESSION, variable ${nonsensitive(var.stored)}")
+        + "variable \"stored\" { sensitive = true }\n";
     root(context, "app", &main, &script);
     build_stack(context, &["app"]);
     let mut terminal = Terminal::start(context.binary(STACK, "apply"));
@@ -165,4 +186,27 @@ fn a_long_wait_for_approval_renews_the_login() {
     terminal.answer("yes", "yes\n");
     terminal.answer("session 2, variable 1", "");
     assert!(terminal.child.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_renewed_login_reaches_an_ephemeral_input_of_a_unit() {
+    let context = &CliContext::new("tofu");
+    let app = "//live/app:terragrunt";
+    write_shared(context);
+    let main = running("echo ${var.token} > $USED") + "variable \"token\" { ephemeral = true }\n";
+    context.write("modules/echo/main.tf", &main);
+    let inputs = r#"inputs = { token = "me:${get_env("TOKEN", "")}" }"#;
+    let unit = write_unit(context, "app", "", inputs, &[]).env_from("login.sh");
+    context.declare(app, unit.env("USED", &context.path("used").to_string_lossy()));
+    let count = "n=$(wc -l < \"$BUILD_WORKSPACE_DIRECTORY/logins\" | tr -d ' ')\n";
+    write_login(context, "live/app", &(count.to_owned() + &printing(r#"{"TOKEN": "Token-$n"}"#)));
+    context.declare(STACK, Stack::new([app]));
+    context.build(STACK);
+    let mut terminal = Terminal::start(context.binary(STACK, "apply"));
+    terminal.answer("yes", "");
+    std::thread::sleep(std::time::Duration::from_secs(61));
+    terminal.answer("yes", "yes\n");
+    assert!(terminal.child.wait().unwrap().success());
+    assert_eq!(context.read("used"), "me:Token-2\n");
 }

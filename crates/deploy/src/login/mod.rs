@@ -7,14 +7,18 @@ mod offline;
 mod output;
 mod program;
 mod saved_plan;
+mod sensitive;
 
 use crate::{Deployment, Mode, Target};
 use offline::OfflineAnswers;
 use output::Variables;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tf_base::Result;
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_stage::Supervised;
+
+/// Starts the name under which the environment sets a variable of the configuration.
+const VARIABLE_PREFIX: &str = "TF_VAR_";
 
 /// After an approval that has taken this long, the credentials may be about to expire.
 const LONG_WAIT: Duration = Duration::from_secs(60);
@@ -64,6 +68,8 @@ pub enum Prompting {
 pub(crate) struct Login {
     /// The root's environment without it.
     before: EngineEnv,
+    /// The same with the inputs of a unit, as far as they can be worked out without it.
+    offline_env: EngineEnv,
     /// Those that count. The target's `env` beats the others.
     variables: Variables,
 }
@@ -76,14 +82,27 @@ impl Target<'_> {
         prompting: Prompting,
         command: &Invocation,
     ) -> Result<()> {
+        self.log_in_until(None, access, prompting, command)
+    }
+
+    /// The same, but a program that still runs at the deadline is ended, and counts as failed.
+    pub(crate) fn log_in_until(
+        &mut self,
+        deadline: Option<Instant>,
+        access: Access,
+        prompting: Prompting,
+        command: &Invocation,
+    ) -> Result<()> {
         let Some(program) = self.root.settings.env_from.clone() else { return Ok(()) };
         let before = self.root.env.clone();
-        let call = program::Call { root: &self.root, program: &program, access, prompting };
+        let call =
+            program::Call { root: &self.root, program: &program, access, prompting, deadline };
+        call.show_if_asked(&before)?;
         let variables = call.run(&before, &mut Supervised::start()?, &mut self.secrets)?;
 
         let offline = OfflineAnswers::of_target(self, command);
         output::apply(&variables, &mut self.root.env);
-        self.root.login = Some(Login { before, variables });
+        self.root.login = Some(Login { before, offline_env: offline.env.clone(), variables });
         let answers = OfflineAnswers::of_target(self, command);
         offline.require_same(&answers, &program.label)
     }
@@ -101,7 +120,8 @@ impl Deployment<'_> {
         }
         let prompting =
             if self.mode == Mode::Stack { Prompting::Denied } else { Prompting::Allowed };
-        let call = program::Call { root, program, access: Access::Apply, prompting };
+        let call =
+            program::Call { root, program, access: Access::Apply, prompting, deadline: None };
         let mut variables =
             call.run(&login.before, &mut self.runner.process, self.runner.secrets)?;
         variables.retain(|name, _| root.stored_variable(name).is_none());
@@ -111,7 +131,22 @@ impl Deployment<'_> {
         let [then, now] = [root, &renewed].map(|it| OfflineAnswers::of_root(it, &self.invocation));
         then.require_same(&now, &program.label)?;
         output::apply(&variables, &mut self.runner.env);
+        self.renew_inputs(login, &variables);
         Ok(())
+    }
+
+    /// Terragrunt has worked out a unit's inputs with the earlier values, and does not do so again.
+    fn renew_inputs(&mut self, earlier: &Login, renewed: &Variables) {
+        for variable in self.root.module().variables_with("ephemeral") {
+            let name = format!("{VARIABLE_PREFIX}{variable}");
+            if let Some(input) = self.input_of_driver(&name)
+                && let Some(source) = self.source_in(earlier, &name)
+                && let Some(Some(old)) = earlier.variables.get(source)
+                && let Some(Some(new)) = renewed.get(source)
+            {
+                self.runner.overrides.set(&name, input.replace(old, new));
+            }
+        }
     }
 
     /// A state's address holds no credential, but it may hold a value of the login.
