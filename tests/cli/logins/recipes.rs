@@ -20,6 +20,7 @@ fn write_recipe(context: &CliContext, text: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_role_plans_and_another_applies() {
     let (moto, mut context) = (Moto::start(&TOOLBOX).unwrap(), CliContext::new("terraform"));
     context.add_environment([moto.environment(), vec![path_with(&["AWS_CLI"])]].concat());

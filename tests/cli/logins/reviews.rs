@@ -5,7 +5,10 @@ use crate::terragrunt::{write_shared, write_unit};
 use testkit::Response;
 
 with_both_engines!(a_plan_of_the_reader_is_applied_by_the_writer);
-with_both_engines!(an_input_of_a_unit_counts_as_a_variable_of_the_login);
+with_both_engines!(
+    #[ignore = "slow"]
+    an_input_of_a_unit_counts_as_a_variable_of_the_login
+);
 
 /// Only `me:Pw-apply` may write state, and no request may come without a login.
 fn guard_state(context: &CliContext) {

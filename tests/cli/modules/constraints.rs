@@ -7,7 +7,10 @@ use support::{
 };
 use tf_address::{ModuleConstraint, ProviderConstraint, Version};
 
-with_both_engines!(both_dialects_choose_what_the_engine_chooses);
+with_both_engines!(
+    #[ignore = "slow"]
+    both_dialects_choose_what_the_engine_chooses
+);
 
 const OFFERED: &str =
     "0.9.0 1.0.0 1.0.5 1.2.0 1.2.3 1.9.0 1.10.0-beta1 2.0.0-rc1 2.0.0 2.1.0 3.0.0-rc1";

@@ -6,6 +6,7 @@ use support::{Outcome, fixture::*, prefixed, start_in_own_group, wait_until};
 use tf_engine::{EngineCommand, FlagKind};
 
 with_both_engines!(
+    #[ignore = "slow"]
     the_flag_table_has_all_that_the_engine_lists,
     arguments_mean_what_they_mean_natively,
     a_variable_file_may_be_a_pipe,

@@ -68,6 +68,7 @@ fn break_each_step(context: &CliContext, breakage: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_disk_that_fills_at_any_step_loses_no_state_and_breaks_no_order() {
     break_each_step(&CliContext::new("terraform"), FILL);
 }

@@ -15,7 +15,7 @@ use crate::{
     waves,
 };
 use std::{collections::BTreeSet, path::Path};
-use tf_base::{Result, console, problem};
+use tf_base::{Label, Result, console, problem};
 use tf_stage::new_run_id;
 
 pub struct Recording {
@@ -41,6 +41,14 @@ impl Recording {
             Ok(())
         })?;
         Ok(recording)
+    }
+
+    /// Whether another run's apply of the root may have changed something after `time`, and has not finished.
+    pub fn is_unfinished_since(&self, label: &Label, time: i64) -> bool {
+        self.expected
+            .of(label)
+            .begun
+            .is_some_and(|begun| begun.run != self.run && begun.time >= time)
     }
 
     /// For a root whose plan has changes, and is about to be applied.

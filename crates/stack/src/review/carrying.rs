@@ -89,8 +89,8 @@ impl Review {
             covers.insert(label.clone(), cover);
         }
         // If that apply has lost its state, the same plan again would create its objects twice.
-        let planned_at = self.store.record.planned_at;
-        for label in pending.iter().flat_map(|pending| pending.unfinished_since(planned_at)) {
+        for label in pending.iter().flat_map(|pending| pending.unfinished_since(self.planned_at()))
+        {
             let why = "an apply of it has begun since the review, and has not finished";
             covers.insert(label.clone(), Err(vec![why.to_owned()]));
         }

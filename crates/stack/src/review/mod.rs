@@ -106,6 +106,11 @@ impl Review {
         self.store.record.pending.as_ref()
     }
 
+    /// In milliseconds since 1970.
+    pub fn planned_at(&self) -> i64 {
+        self.store.record.planned_at
+    }
+
     pub fn labels(&self) -> BTreeSet<Label> {
         self.store.record.roots.keys().cloned().collect()
     }

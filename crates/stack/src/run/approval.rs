@@ -74,6 +74,11 @@ impl Run<'_> {
             self.refuse(id, Outcome::Unsettled);
         } else if self.leaves_state_behind(id, planned) {
             self.have_new_state_confirmed(id);
+        } else if has_saved_plan && self.may_have_lost_state(id) {
+            let problem =
+                problem!("an apply of it has begun since the review, and has left no new state")
+                    .fix("if that job has rescued a state, push it. Then plan and review again");
+            self.reject(id, Outcome::Stale, &problem);
         } else if has_saved_plan {
             self.approve(id, ApprovalKind::SavedPlan);
         } else if is_within {
@@ -85,6 +90,13 @@ impl Run<'_> {
         } else {
             self.queue_question(id);
         }
+    }
+
+    /// The engine would then take the saved plan for a fresh one, and create its objects a second time.
+    fn may_have_lost_state(&self, id: JobId) -> bool {
+        let (Some(recording), Some(review)) = (&self.recording, &self.review) else { return false };
+        recording.is_unfinished_since(self.root_label(id), review.planned_at())
+            && !self.has_outdated_plan(id)
     }
 
     /// Also says so, or says where the plan goes beyond what was approved.

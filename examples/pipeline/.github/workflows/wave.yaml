@@ -45,10 +45,9 @@ jobs:
           region: ${{ vars.AWS_REGION }}
           role: ${{ vars.APPLY_ROLE }}
           session-seconds: 10800
-      # If the review has expired by now, every change asks. So it does in a repeated run, because an
-      # earlier attempt may have made a change and lost the state that tells of it.
+      # If the review has expired by now, every change asks.
       - id: download
-        if: inputs.approved-artifact != '' && github.run_attempt == '1'
+        if: inputs.approved-artifact != ''
         continue-on-error: true
         uses: actions/download-artifact@v8.0.1
         with:
@@ -118,10 +117,7 @@ jobs:
     timeout-minutes: 150
     environment: ${{ inputs.environment }}-review
     steps:
-      # A deleted root is destroyed from the last commit that had it.
       - uses: actions/checkout@v7.0.1
-        with:
-          fetch-depth: 0
       - id: setup
         uses: ./.github/actions/setup
         with:

@@ -8,6 +8,7 @@ use crate::context::BazelContext;
 use serde_json::Value;
 use std::{os::unix::fs::PermissionsExt, path::PathBuf};
 use support::Outcome;
+use testkit::Response;
 
 const STACK: &str = "external/rules_terraform+/terraform/stack";
 const APPLY: &str = "apply -pending -auto-approve";
@@ -258,4 +259,21 @@ fn stacks_with_names_share_the_record_and_a_broken_commit_blocks_nothing() {
     merge(context);
     stack(context, APPLY).passes().says("//b:run is removed");
     assert_eq!(pending(context), "");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_review_is_not_applied_twice_when_its_state_was_lost_with_the_machine() {
+    let context = &BazelContext::new("tofu");
+    start(context, &[("a", "")]);
+    stack(context, "plan -pending -out=review").passes();
+    context.remote.intercept(|request| (request.method == "POST").then(|| Response::status(403)));
+    stack(context, "RULES_TERRAFORM_STATE_DIR=review/lost apply review")
+        .exits(1)
+        .says("errored.tfstate");
+    context.remove("review/lost");
+    context.remove("review/progress.json");
+    context.remote.intercept(|_| None);
+    stack(context, "apply review").exits(1).says("has left no new state");
+    assert_eq!(live(context, "a"), "");
 }

@@ -139,7 +139,8 @@ fn a_failure_in_dev_keeps_prod_waiting(github: &GitHub) {
     assert!(!github.state("prod/app").contains("migration"));
 
     fs_err::write(mended, "").unwrap();
-    github.apply("main").has_jobs(BOTH_ASK);
+    // The approval is used up only where an apply has begun.
+    github.apply("main").has_jobs(DEV_ASKS);
     assert_has(&github.state("prod/app"), "migration");
 }
 

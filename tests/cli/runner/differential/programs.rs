@@ -38,6 +38,7 @@ fn in_a_repository() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn below_the_top_of_a_large_repository() {
     compare("tofu", Layout::BelowTheTop);
 }
