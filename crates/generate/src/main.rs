@@ -6,7 +6,7 @@ mod scan;
 mod write;
 
 use clap::Parser;
-use scan::{Findings, modules::Scan, terragrunt, units::Units};
+use scan::{Findings, modules::Scan, units::Units};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use tf_base::{
@@ -42,7 +42,7 @@ struct Flags {
 
 fn main() {
     console::main(|| {
-        if let Some(answer) = terragrunt::answer_of_idle_engine() {
+        if let Some(answer) = tf_units::answer_of_idle_engine() {
             console::write(Stream::Stdout, &answer);
             return Ok(0);
         }

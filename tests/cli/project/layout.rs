@@ -8,7 +8,7 @@ use support::{
 };
 
 /// Each may use only those before it.
-const LIBRARIES: [&str; 16] = [
+const LIBRARIES: [&str; 17] = [
     "tf-base",
     "tf-relay",
     "tf-address",
@@ -19,6 +19,7 @@ const LIBRARIES: [&str; 16] = [
     "tf-secrets",
     "tf-root",
     "tf-workspace",
+    "tf-units",
     "tf-repo",
     "tf-stage",
     "tf-member",

@@ -12,7 +12,6 @@ mod links;
 pub mod mentions;
 pub mod modules;
 mod shared_files;
-pub mod terragrunt;
 pub mod units;
 
 use environments::Environment;

@@ -1,10 +1,6 @@
 //! What the target of each Terragrunt unit has to declare.
 
-use super::{
-    files::is_never_declared,
-    modules::Scan,
-    terragrunt::{Evaluation, Listed, PLACEHOLDER, Terragrunt, placeholders},
-};
+use super::{files::is_never_declared, modules::Scan};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
@@ -14,6 +10,7 @@ use tf_base::{Place, Problem, Result, files, parallel, problem};
 use tf_config::{Loader, MemoryTree, unit};
 use tf_engine::terragrunt::Rendered;
 use tf_protocol::{Engine, names::UNIT_FILE};
+use tf_units::{Evaluation, Listed, PLACEHOLDER, Terragrunt, placeholders};
 use tf_workspace::Checkout;
 
 const STACK_FILE: &str = "terragrunt.stack.hcl";
