@@ -1,6 +1,7 @@
 """Terragrunt units as targets."""
 
 load("//terraform:defs.bzl", "terraform_binary", "terraform_providers_lock", "terraform_providers_lock_test", "terraform_validate_test")
+load("//terraform/private:keys.bzl", "label_text")
 load("//terraform/private:terragrunt.bzl", "terraform_unit", "terragrunt_fmt_test", "terragrunt_of", "tofu_unit")
 load("//tofu:defs.bzl", "tofu_binary", "tofu_providers_lock", "tofu_providers_lock_test", "tofu_validate_test")
 
@@ -23,11 +24,32 @@ _RULES = {
     ),
 }
 
-def _directories(binaries):
-    return sorted({native.package_relative_label(binary).package: None for binary in binaries})
+def _directories(binaries, generated):
+    labels = [native.package_relative_label(binary) for binary in binaries]
+    return sorted({generated.get(label_text(label), label.package): None for label in labels})
 
-def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = [], after = [], providers = {}, engine = "terraform", engine_version = "", exclude = [], hermetic = False, **kwargs):
-    """Runs the Terragrunt unit of this package, with the arguments given after `--`. `generate` writes this call.
+def _generated_directories(paths):
+    labels = {native.package_relative_label(binary): path for binary, path in paths.items()}
+    return {label_text(label): (label.package + "/" + path).lstrip("/") for label, path in labels.items()}
+
+def terragrunt_binary(
+        name,
+        source = "",
+        data = [],
+        deps = [],
+        dependencies = [],
+        after = [],
+        providers = {},
+        path = "",
+        generated_from = {},
+        stack_data = [],
+        dependency_paths = {},
+        engine = "terraform",
+        engine_version = "",
+        exclude = [],
+        hermetic = False,
+        **kwargs):
+    """Runs the Terragrunt unit of this package, or one that its stack file generates, with the arguments given after `--`. `generate` writes this call.
 
     It also declares `<name>.unit`, which other rules take in place of a module.
 
@@ -39,6 +61,10 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
         dependencies: The binary of each `dependency` block.
         after: The binary of each path in the `dependencies` block.
         providers: From the source of each provider that a `generate` block requires to its constraint.
+        path: Where the package's stack file generates the unit, as a plain string. Empty means the package's own unit.
+        generated_from: From each directory that has to be generated for it to the `source` of its block, as plain strings. Both count from the package.
+        stack_data: The stack files that generate it, and what they read. These affect the unit only if what is generated for it changes.
+        dependency_paths: The `path` of each binary in `dependencies` or `after` that has one.
         engine: `terraform` or `tofu`.
         engine_version: The release of the engine. Empty means the default.
         exclude: As for a module.
@@ -47,10 +73,14 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
     """
     terragrunt = terragrunt_of(engine)
     rules = _RULES[engine]
-    own = native.glob(["terragrunt.hcl", "terragrunt.hcl.json"], allow_empty = True)
+    own, srcs = [], []
+    if not path:
+        own = native.glob(["terragrunt.hcl", "terragrunt.hcl.json"], allow_empty = True)
+        srcs = native.glob(rules.sources, allow_empty = True, exclude = [".*"])
+    generated = _generated_directories(dependency_paths)
     rules.unit(
         name = name + ".unit",
-        srcs = native.glob(rules.sources, allow_empty = True, exclude = [".*"]),
+        srcs = srcs,
         data = {file: None for file in own + data}.keys(),
         deps = deps,
         engine_version = engine_version,
@@ -58,8 +88,12 @@ def terragrunt_binary(name, source = "", data = [], deps = [], dependencies = []
         hermetic = hermetic,
         terragrunt = terragrunt,
         source = source,
-        after_dirs = _directories(after),
-        dependency_dirs = _directories(dependencies),
+        after_dirs = _directories(after, generated),
+        dependency_dirs = _directories(dependencies, generated),
+        directories = generated,
+        generated_from = generated_from,
+        path = path,
+        stack_data = stack_data,
         providers = providers,
         **{common: kwargs[common] for common in ["tags", "testonly", "visibility"] if common in kwargs}
     )
@@ -90,3 +124,11 @@ def terragrunt_checks(name, binary, hub = None, engine = "terraform", prefix = "
     for check, (declare, attributes) in wanted.items():
         if check not in skip:
             declare(name = prefix + check, **(attributes | kwargs))
+
+# buildifier: disable=unused-variable
+def terragrunt_template(name):
+    """Says that this package is only there to be copied by stack files. `generate` writes this call, and never takes such a package for a unit or a stack.
+
+    Args:
+        name: Tells tools such as buildozer which call this is. No target gets it.
+    """

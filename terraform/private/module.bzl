@@ -74,18 +74,25 @@ def _module_impl(ctx, engine):
 def _unit_impl(ctx, engine):
     # A unit with a source needs no configuration files of its own.
     directory = _directory(ctx, engine) if ctx.files.srcs else package_key(ctx.label)
+    generation = None
+    if ctx.attr.path:
+        directory += "/" + ctx.attr.path
+        generation = {"copies": ctx.attr.generated_from, "path": ctx.attr.path, "stack_dir": ctx.label.package}
     unit = {
         "after": ctx.attr.after_dirs,
         "dependencies": ctx.attr.dependency_dirs,
+        "directories": ctx.attr.directories,
+        "generation": generation,
         "program": key(ctx.files.terragrunt[0]),
         "providers": ctx.attr.providers,
         "source": ctx.attr.source,
     }
-    return _providers(ctx, engine, directory, more_fields = {"unit": unit}, programs = ctx.files.terragrunt)
+    return _providers(ctx, engine, directory, more_data = ctx.files.stack_data, more_fields = {"unit": unit}, programs = ctx.files.terragrunt)
 
-def _providers(ctx, engine, directory, more_fields = {}, programs = []):
+def _providers(ctx, engine, directory, more_data = [], more_fields = {}, programs = []):
     """What both rules return. `more_fields` go to `tf-assemble`, and `programs` into the runfiles."""
-    own_files = ctx.files.srcs + ctx.files.data
+    data = ctx.files.data + more_data
+    own_files = ctx.files.srcs + data
     record = struct(
         kind = "module",
         files = depset(own_files),
@@ -114,7 +121,7 @@ def _providers(ctx, engine, directory, more_fields = {}, programs = []):
         DefaultInfo(files = depset(ctx.files.srcs)),
         ModuleInfo(engine = engine.name, manifest = manifest, package = ctx.label.package, root = root),
         TerraformModuleInfo(
-            data = ctx.files.data,
+            data = data,
             directory = directory.partition("/")[2],
             engine_version = ctx.attr.engine_version,
             files = tree.files,
@@ -174,10 +181,14 @@ def unit_rule(engine):
         doc = "The `<name>.unit` of a `terragrunt_binary`, which other rules take in place of a module.",
         implementation = lambda ctx: _unit_impl(ctx, engine),
         attrs = _attrs(engine) | {
-            "after_dirs": attr.string_list(doc = "The package of each path in the `dependencies` block."),
-            "dependency_dirs": attr.string_list(doc = "The package of each `dependency` block."),
+            "after_dirs": attr.string_list(doc = "The directory of each path in the `dependencies` block."),
+            "dependency_dirs": attr.string_list(doc = "The directory of each `dependency` block."),
+            "directories": attr.string_dict(doc = "Those of these directories that a stack file generates, by the label of the binary."),
+            "generated_from": attr.string_dict(doc = "For a generated unit, the source of each directory that has to be generated for it."),
+            "path": attr.string(doc = "Where the package's stack file generates the unit, if it does."),
             "providers": attr.string_dict(doc = "The constraint on each provider that a `generate` block requires."),
             "source": attr.string(doc = "The unit's `terraform.source`, if it has one."),
+            "stack_data": attr.label_list(doc = "The stack files that generate it, and what they read.", allow_files = True),
             "terragrunt": attr.label(doc = "The Terragrunt that runs it.", cfg = fetch_everything, mandatory = True),
         },
         provides = [ModuleInfo, TerraformModuleInfo],

@@ -2,7 +2,7 @@
 
 use crate::{Checksum, GitSource, SafeUrl, module::clean_subdir};
 use serde::Serialize;
-use tf_base::{Context, Result, problem};
+use tf_base::{Context, Problem, Result, digest, problem};
 use url::{Url, form_urlencoded};
 
 /// A package, and the module's directory inside it.
@@ -90,6 +90,42 @@ impl Location {
             (getter, _) => unsupported(&format!("{getter}:: sources")),
         };
         Ok(Self { package, subdir: clean_subdir(&subdir)? })
+    }
+}
+
+impl Package {
+    /// Its key among the pins, which must never change. A query may choose the content, and may as well
+    /// be a secret, so only its digest is part of the key.
+    pub fn key(&self) -> Result<String> {
+        let with_query = |url: &SafeUrl, checksum: &str| match url
+            .expose()
+            .split_once('?')
+            .map_or("", |(_, query)| query)
+        {
+            "" if checksum.is_empty() => url.identity(),
+            query => format!("{}#{}", url.identity(), digest::fingerprint(&[query, checksum])),
+        };
+        Ok(match self {
+            Self::Git(source) => {
+                let mut key = format!("git::{}", source.remote.identity());
+                if let Some(reference) = &source.reference {
+                    key += &format!("?ref={reference}");
+                }
+                if let Some(query) = source.other_parameters() {
+                    key += &format!("#{}", digest::fingerprint(&[&query]));
+                }
+                key
+            }
+            Self::Archive { url, checksum: None } => with_query(url, ""),
+            Self::Archive { url, checksum: Some(Checksum::Digest(digest)) } => {
+                with_query(url, &digest.hex)
+            }
+            Self::Archive { url, checksum: Some(Checksum::File(list)) } => {
+                with_query(url, list.expose())
+            }
+            Self::Redirect(url) => format!("redirect::{}", with_query(url, "")),
+            Self::Unsupported(why) => return Err(Problem::new(why)),
+        })
     }
 }
 

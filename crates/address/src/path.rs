@@ -88,6 +88,14 @@ pub fn relative(from: &str, to: &str) -> String {
     if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
 }
 
+/// The same as a source spells it, which starts with `.` or `..`.
+pub fn dotted(from: &str, to: &str) -> String {
+    match relative(from, to) {
+        way if matches!(way.split('/').next(), Some("." | "..")) => way,
+        below => format!("./{below}"),
+    }
+}
+
 fn components(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|part| !matches!(*part, "" | "."))
 }

@@ -11,7 +11,7 @@ use std::{
 use tf_address::{ModuleSource, path};
 use tf_base::{Label, Problem, Result, problem};
 use tf_config::{
-    Assignments, Found, Inputs, Loader, Module, Reference, Resolver, Walk, file_names,
+    Assignments, Found, Inputs, Loader, Module, Reference, Resolver, Walk, file_names, unit,
 };
 use tf_protocol::{ModuleCall, ModulePackage, RequiredVersion, Requirement, SourceDir, Variant};
 
@@ -102,7 +102,7 @@ impl Layout {
         };
         let mut start = placer.place(root, root.dir(), root.dir())?;
         if let Some(unit) = &root.unit {
-            start.module = placer.loader.unit(root.dir(), &unit.source);
+            start.module = placer.loader.unit(root.dir(), &unit.source, unit.generation.as_ref());
         }
         placer.layout.test_directories = root.test_directories()?;
         let tests = placer.loader.tests(root.dir(), &placer.layout.test_directories);
@@ -180,7 +180,7 @@ impl<'a> Resolver for Placer<'a> {
                     ))
                     .fix("fetch the whole repository, and name the module with //subdir")
                 })?;
-                self.remote(Rc::clone(package), dir)?
+                self.remote(Rc::clone(package), dir, reference)?
             }
             _ => {
                 let (package, dir) = self.remotes.mount(reference, mount)?;
@@ -190,7 +190,7 @@ impl<'a> Resolver for Placer<'a> {
                 self.layout.packages.extend(package.archive());
                 call.is_external = package.archive().is_none();
                 call.version.clone_from(&package.version);
-                self.remote(Rc::new(package), dir)?
+                self.remote(Rc::new(package), dir, reference)?
             }
         };
         call.dir = path::join(&self.layout.root, &found.path).unwrap_or_default();
@@ -334,9 +334,21 @@ impl<'a> Placer<'a> {
         })
     }
 
-    fn remote(&mut self, package: Rc<Mounted>, dir: String) -> Result<Found<Dir<'a>>, Problem> {
+    fn remote(
+        &mut self,
+        package: Rc<Mounted>,
+        dir: String,
+        reference: &Reference,
+    ) -> Result<Found<Dir<'a>>, Problem> {
+        let module = package.load(&dir);
+        if module.files.is_empty() && !unit::is_template_call(&reference.key) {
+            let place =
+                if dir.is_empty() { "at its top".to_owned() } else { format!("in {dir:?}") };
+            return Err(Problem::new(format!("the package has no configuration {place}"))
+                .fix("name the module's directory in the source, as in <address>//<subdir>"));
+        }
         Ok(Found {
-            module: package.load(&dir)?,
+            module,
             path: path::relative(&self.layout.root, &path::child(&package.mount, &dir)),
             dir: Dir::Remote { package, dir },
         })

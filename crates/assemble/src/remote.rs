@@ -192,18 +192,11 @@ impl RemotePackage {
 }
 
 impl Mounted {
-    pub fn load(&self, dir: &str) -> Result<Rc<Module>> {
-        let module = match &*self.package {
+    pub fn load(&self, dir: &str) -> Rc<Module> {
+        match &*self.package {
             RemotePackage::Archive { loader, .. } => loader.module(dir),
             RemotePackage::Declared(loader) => loader.module(dir),
-        };
-        if module.files.is_empty() {
-            let place =
-                if dir.is_empty() { "at its top".to_owned() } else { format!("in {dir:?}") };
-            return Err(Problem::new(format!("the package has no configuration {place}"))
-                .fix("name the module's directory in the source, as in <address>//<subdir>"));
         }
-        Ok(module)
     }
 
     pub fn archive(&self) -> Option<ModulePackage> {

@@ -27,12 +27,17 @@ pub fn complete(declared: &Unit, engine: Engine, layout: &mut Layout) -> Result<
         layout.requirements.push(Requirement { address, constraint, place: place.clone() });
     }
 
-    let module = layout.calls.get(UNIT_SOURCE_CALL).map_or(&dir, |call| &call.dir);
-    let package = match local_directories(&declared.source, &dir) {
-        Some((package, _)) => package,
-        None if declared.source.is_empty() => dir.clone(),
-        None => path::child(&dir, &format!("{MODULES_DIR}/{UNIT_SOURCE_CALL}")),
+    let called = layout.calls.get(UNIT_SOURCE_CALL).map_or(&dir, |call| &call.dir);
+    let is_copy = |module: &str| {
+        declared.generation.as_ref().is_some_and(|is| is.original_of(module).is_some())
     };
-    let subdir = path::below(&package, module).unwrap_or("").to_owned();
+    let (package, module) = match local_directories(&declared.source, &dir) {
+        // The call leads to the original.
+        Some((package, module)) if is_copy(&module) => (package, module),
+        Some((package, _)) => (package, called.clone()),
+        None if declared.source.is_empty() => (dir.clone(), dir.clone()),
+        None => (path::child(&dir, &format!("{MODULES_DIR}/{UNIT_SOURCE_CALL}")), called.clone()),
+    };
+    let subdir = path::below(&package, &module).unwrap_or("").to_owned();
     Ok(Unit { dir, package, subdir, ..declared.clone() })
 }

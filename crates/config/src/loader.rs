@@ -1,6 +1,6 @@
-use crate::{Module, Tests, Tree, unit::WithSource};
+use crate::{Module, Tests, Tree, unit::WithCalls};
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
-use tf_protocol::Engine;
+use tf_protocol::{Engine, Generation};
 
 /// Reads the modules of one tree, each at most once.
 ///
@@ -28,9 +28,10 @@ impl<T: Tree> Loader<T> {
         Rc::clone(loaded.entry(dir.to_owned()).or_insert_with(read))
     }
 
-    /// The Terragrunt unit in `dir`, as a module that calls its declared source.
-    pub fn unit(&self, dir: &str, source: &str) -> Rc<Module> {
-        Rc::new(Module::read(self.engine, &WithSource { tree: &self.tree, dir, source }, dir))
+    /// The Terragrunt unit in `dir`, as a module that calls its declared source and templates.
+    pub fn unit(&self, dir: &str, source: &str, generation: Option<&Generation>) -> Rc<Module> {
+        let tree = WithCalls { tree: &self.tree, dir, source, generation };
+        Rc::new(Module::read(self.engine, &tree, dir))
     }
 
     /// The test files of the module in `dir`: the usual ones, and those in `more_dirs` below it.

@@ -10,7 +10,7 @@ use tf_address::{ProviderAddress, SafeUrl, path};
 use tf_base::digest;
 use tf_lockfile::{Entry, Lock};
 use tf_protocol::{Engine, address_in_registry};
-use tf_workspace::{Checkout, LockChoice, choose_locks};
+use tf_workspace::{Checkout, DeclaredUnit, LockChoice, choose_locks};
 
 /// A `deps` or `discover` tag, or one directory of the latter.
 #[derive(Clone, Deserialize)]
@@ -27,9 +27,9 @@ pub struct Tag {
     /// Its directories of test files, besides the usual ones.
     #[serde(skip)]
     pub test_directories: Vec<String>,
-    /// The declared source of the Terragrunt unit there, if it is one.
+    /// Present if it is a Terragrunt unit.
     #[serde(skip)]
-    pub unit_source: Option<String>,
+    pub unit: Option<DeclaredUnit>,
     /// For a library that borrows its caller's lock, the entries that it needs, if those are known.
     #[serde(skip)]
     only_providers: Option<BTreeSet<ProviderAddress>>,
@@ -95,8 +95,9 @@ impl Tag {
         };
         let mut test_directories = checkout.test_directories(default);
         let tag_of = |(dir, choice): (String, LockChoice)| Self {
-            engine: checkout.engine_of_hub(&dir, default),
-            unit_source: checkout.declared_unit(&dir).map(|unit| unit.source),
+            engine: (choice.generated.as_ref().map(|unit| unit.engine))
+                .or_else(|| checkout.engine_of_hub(&dir, default)),
+            unit: choice.generated.or_else(|| checkout.declared_unit(&dir)),
             lock: Some(in_workspace(choice.path)),
             only_providers: choice.only_providers,
             roots: vec![in_workspace(path::child(&dir, "main.tf"))],

@@ -22,7 +22,7 @@ use tf_protocol::{
     Engine, HubIndex,
     pins::{self, Action, Report, Usage},
 };
-use tf_workspace::Checkout;
+use tf_workspace::{Checkout, own_lock_of_generated};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -225,7 +225,14 @@ fn survey(request: &mut Request, watch: &mut Watched, gaps: &mut Gaps) -> StepRe
         gaps.warnings.extend(checkout.unreadable_units());
         gaps.problems.extend(checkout.problems());
         for discovered in tag.discover(&checkout, &dirs, engine) {
-            let dir = &discovered.package;
+            let mut dir = &discovered.package;
+            if let Some(unit) = &discovered.unit
+                && let Some(generation) = &unit.generation
+            {
+                dir = &generation.stack_dir;
+                // No listing shows when this lock appears.
+                watch.files.insert(checkout.top.join(own_lock_of_generated(dir, &unit.name)));
+            }
             if discovered.engine == Some(engine) {
                 match checkout.engine_version(dir, engine, request.has_toolchain_tag) {
                     Ok(version) => request.releases.extend(version),

@@ -4,6 +4,7 @@
 //! which stands for the top of the workspace.
 
 mod engine;
+mod generation;
 mod hub;
 mod key;
 mod manifest;
@@ -17,6 +18,7 @@ pub mod pins;
 pub mod preview;
 
 pub use engine::{Dialect, Engine};
+pub use generation::{Generation, Template};
 pub use hub::{
     Fetched, HubIndex, ProviderOutcome, ProviderRecord, Variant, address_in_registry,
     unknown_backend_host,

@@ -1,6 +1,6 @@
 //! What `tf-assemble` tells the programs that stage and run a module.
 
-use crate::{Engine, RunfilesKey, names::TERRAGRUNT_CACHE};
+use crate::{Engine, Generation, RunfilesKey, names::TERRAGRUNT_CACHE};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::{Platform, ProviderAddress, ProviderConstraint, SafeUrl, Version, path};
@@ -90,6 +90,10 @@ pub struct Unit {
     pub dependencies: Vec<String>,
     /// The directories that only come before it.
     pub after: Vec<String>,
+    /// The directory of each of those binaries that does not run in its package.
+    pub directories: BTreeMap<Label, String>,
+    /// Present if a stack file generates it.
+    pub generation: Option<Generation>,
     /// The constraint of each provider that only generated files require, by its source.
     pub providers: BTreeMap<String, String>,
     /// The stage path of its own directory.
@@ -101,6 +105,11 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// The directory of a binary that it depends on.
+    pub fn dir_of<'a>(&'a self, binary: &'a Label) -> &'a str {
+        self.directories.get(binary).map_or(binary.package(), String::as_str)
+    }
+
     /// Stands where Terragrunt makes its copy. Terragrunt's own name for that depends on the machine.
     pub fn copy_dir(&self) -> String {
         path::child(&self.dir, &format!("{TERRAGRUNT_CACHE}/unit/source"))

@@ -53,8 +53,18 @@ pub const SIDE_FILE_SUFFIX: &str = ".rules_terraform";
 
 pub const UNIT_FILE: &str = "terragrunt.hcl";
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
+pub const STACK_FILE: &str = "terragrunt.stack.hcl";
+
+/// Beside a stack file, this holds what the file generates.
+pub const STACK_DIR: &str = ".terragrunt-stack";
+
+/// Holds the `values` that a stack file gives to a unit, or to another stack file.
+pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 
 /// The name of the module call that stands for a Terragrunt unit's source.
 pub const UNIT_SOURCE_CALL: &str = "terragrunt_source";
+
+/// The name of the one that stands for the directory of which a generated unit is a copy.
+pub const UNIT_TEMPLATE_CALL: &str = "terragrunt_template";
 
 pub const NEW_STATE_VARIABLE: &str = "RULES_TERRAFORM_NEW_STATE";

@@ -5,10 +5,11 @@ use crate::{
     declared::File,
     modules::{AllModules, Modules},
 };
+use std::collections::BTreeMap;
 use tf_address::{ModuleSource, path};
 use tf_base::{Problem, Result, problem};
-use tf_config::{Found, Reference, Resolver};
-use tf_protocol::names::UNIT_SOURCE_CALL;
+use tf_config::{Found, Reference, Resolver, unit::is_template_call};
+use tf_protocol::names::{UNIT_SOURCE_CALL, UNIT_TEMPLATE_CALL};
 
 /// One module's directory.
 #[derive(Clone)]
@@ -26,8 +27,9 @@ pub(crate) struct Calls<'a> {
     pub root: &'a Declared,
     /// Where the engine works.
     pub work_dir: &'a str,
-    /// The module that a unit's source leads to. It is not followed, since it is a root and no child.
-    pub unit_source: Option<Dir>,
+    /// The modules that a unit's source and its template lead to, by the name of the call. They are not
+    /// followed, since they are parts of the root and no children.
+    pub layers: BTreeMap<String, Dir>,
     /// Why modules that have been followed lack some of their files.
     pub gaps: Vec<Problem>,
 }
@@ -47,6 +49,12 @@ impl Dir {
 }
 
 impl Calls<'_> {
+    /// Those of [`Self::layers`] that the engine runs.
+    pub fn root_layers(&self) -> Vec<Dir> {
+        let names = [UNIT_SOURCE_CALL, UNIT_TEMPLATE_CALL];
+        names.iter().filter_map(|name| self.layers.get(*name).cloned()).collect()
+    }
+
     pub fn declared(&mut self, module: &Module, from_root: String) -> Dir {
         for file in &module.files {
             if let File::Unbuilt(label) = file {
@@ -102,11 +110,12 @@ impl Resolver for Calls<'_> {
             ModuleSource::Local(written) => self.local(caller, written),
             _ => Some(self.remote(reference)?),
         };
-        let Some(dir) = found.filter(Dir::has_configuration) else {
+        let is_template = is_template_call(&reference.key);
+        let Some(dir) = found.filter(|dir| is_template || dir.has_configuration()) else {
             return Err(problem!("there is no module at {:?}", reference.source));
         };
-        if reference.key == UNIT_SOURCE_CALL {
-            self.unit_source = Some(dir);
+        if is_template || reference.key == UNIT_SOURCE_CALL {
+            self.layers.insert(reference.key.clone(), dir);
             return Ok(None);
         }
         Ok(Some(dir.enter()))

@@ -4,8 +4,8 @@ use crate::{Inputs, Rule, TakenOutput, Target, Targets, Upstreams};
 use std::{collections::BTreeMap, path::PathBuf};
 use tf_address::path;
 use tf_base::{Label, Problem, problem};
-use tf_config::file_names;
-use tf_protocol::Engine;
+use tf_config::{file_names, unit};
+use tf_protocol::{Engine, Generation, Template};
 
 /// The attributes of a binary that decide where it keeps its state, and which states it reads.
 const DECIDING_ATTRIBUTES: [&str; 8] = [
@@ -54,6 +54,8 @@ pub struct Module {
     pub is_hermetic: bool,
     /// For a Terragrunt unit, its source. That is empty if it has none.
     pub unit_source: Option<String>,
+    /// Present for a unit that a stack file generates. Its directory is then not in the checkout.
+    pub generation: Option<Generation>,
     /// Its directory in its own repository.
     pub(crate) path: String,
     /// The files that the engine loads by itself: its configuration, and any variable files in its `data`.
@@ -123,16 +125,30 @@ impl Declared {
 }
 
 impl Module {
+    /// Where the engine works. For a Terragrunt unit, that is the original of Terragrunt's copy, if that
+    /// lies in the workspace.
+    pub(crate) fn work_dir(&self) -> String {
+        let (source, generation) = (self.unit_source.as_deref(), self.generation.as_ref());
+        let module = source.and_then(|source| unit::module_of(source, &self.path, generation));
+        let original = module.or_else(|| generation?.original_of(&self.path));
+        original.as_ref().and_then(Template::local_dir).unwrap_or(&self.path).to_owned()
+    }
+
     /// `None` unless `label` is a module, or an alias of one.
     pub fn read(targets: &Targets, label: &Label) -> Option<Self> {
         let label = behind_aliases(targets, label);
         let rule = targets.rule(&label).filter(|rule| rule.is("module"))?;
         let mut files = files_in(targets, rule, "srcs");
-        let path = files
-            .iter()
-            .find_map(File::path)
-            .map_or(label.package(), |first| path::split(first).0)
-            .to_owned();
+        let generation = rule.text("path").map(|path| Generation {
+            stack_dir: label.package().to_owned(),
+            path: path.to_owned(),
+            copies: rule.dict("generated_from"),
+        });
+        let first = files.iter().find_map(File::path);
+        let path = match &generation {
+            Some(generation) => generation.unit_dir(),
+            None => first.map_or(label.package(), |first| path::split(first).0).to_owned(),
+        };
         for data in rule.labels("data") {
             // A rule may be slow to build, so it is asked only for the outputs that it names.
             let outputs =
@@ -154,6 +170,7 @@ impl Module {
             is_hermetic: (rule.attributes.get("hermetic"))
                 .is_some_and(|flag| flag["booleanValue"] == true),
             unit_source: rule.is("unit").then(|| rule.text("source").unwrap_or("").to_owned()),
+            generation,
             label,
             path,
             files,

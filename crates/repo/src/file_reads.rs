@@ -1,12 +1,15 @@
 //! The files that a root's plan may read, besides those that its targets declare.
 
 use crate::{Declared, Reader, RootFiles};
-use std::{path::Path, rc::Rc};
+use std::{collections::BTreeSet, path::Path, rc::Rc};
 use tf_address::path;
 use tf_base::files;
-use tf_config::{PathRead, ReadKind, ReadSearch, Scope, file_names};
+use tf_config::{PathRead, ReadKind, ReadSearch, Reads, Scope, file_names};
 use tf_engine::{EngineEnv, Invocation};
-use tf_protocol::names::{LOCK_FILE, UNIT_FILE};
+use tf_protocol::{
+    Generation,
+    names::{LOCK_FILE, STACK_FILE, UNIT_FILE},
+};
 
 /// Its paths count from the top of the git repository.
 pub struct FileReads {
@@ -17,6 +20,8 @@ pub struct FileReads {
     unbounded: Vec<String>,
     work_dir: String,
     is_hermetic: bool,
+    /// Each directory that a stack file copies for the root, and the copy.
+    copies: Vec<(String, String)>,
 }
 
 /// How a root reaches a file.
@@ -39,15 +44,14 @@ impl Reader {
     ) -> FileReads {
         let module = root.module.as_ref();
         let dir = module.and_then(|module| module.dir.as_deref());
+        let generated = |file: &str| files.copies.read(file);
         let search = ReadSearch {
-            workspace: &self.workspace,
-            repository,
-            work_dir: &files.work_dir,
             unit_dir: dir.filter(|_| module.is_some_and(|module| module.unit_source.is_some())),
-            files_matching: tf_workspace::files_matching,
             with_mentions: !only_for_the_tools,
+            ..self.search(files, repository, &generated)
         };
         let mut reads = FileReads::of(&search, &files.scopes);
+        reads.add_copies(&search, files);
         reads.is_hermetic = module.is_some_and(|module| module.is_hermetic);
         for gap in &files.gaps {
             let why = gap.text();
@@ -66,31 +70,86 @@ impl Reader {
         }
         reads
     }
+
+    /// What the stack files that generate a unit may read, themselves included.
+    pub fn stack_reads(
+        &self,
+        generation: &Generation,
+        files: &RootFiles,
+        repository: &Path,
+    ) -> FileReads {
+        let generated = |file: &str| files.copies.read(file);
+        let search = self.search(files, repository, &generated);
+        let copies = Vec::from_iter(generation.templates().map(|(dir, _)| dir));
+        let above = copies.iter().flat_map(|copy| path::ancestors(path::split(copy).0));
+        let is_nested = |dir: &&str| generated(&path::child(dir, STACK_FILE)).is_some();
+        let dirs = BTreeSet::from_iter(above.filter(is_nested).chain([&*generation.stack_dir]));
+        let mut reads = FileReads::new(&search, search.run_on_stacks(&Vec::from_iter(dirs)));
+        reads.add_copies(&search, files);
+        reads
+    }
+
+    fn search<'a>(
+        &'a self,
+        files: &'a RootFiles,
+        repository: &'a Path,
+        generated: &'a dyn Fn(&str) -> Option<Vec<u8>>,
+    ) -> ReadSearch<'a> {
+        ReadSearch {
+            workspace: &self.workspace,
+            repository,
+            work_dir: &files.work_dir,
+            unit_dir: None,
+            generated: Some(generated),
+            files_matching: tf_workspace::files_matching,
+            with_mentions: false,
+        }
+    }
 }
 
 impl FileReads {
     /// What the configuration alone tells.
     pub fn of(search: &ReadSearch, scopes: &[Rc<Scope>]) -> Self {
-        let found = search.run(scopes);
-        let mut unbounded =
-            Vec::from_iter(found.unbounded.iter().map(|(place, what)| format!("{place} {what}")));
+        let mut reads = Self::new(search, search.run(scopes));
         let required = scopes.iter().flat_map(|scope| &scope.module().requirements);
         for provider in required.filter(|is| !tf_root::only_calls_an_api(&is.address)) {
             let (place, address) = (&provider.place, &provider.address);
-            unbounded
-                .push(format!("{place} uses {address}, which may run programs while planning"));
+            let why = format!("{place} uses {address}, which may run programs while planning");
+            reads.unbounded.push(why);
         }
+        reads
+    }
+
+    fn new(search: &ReadSearch, found: Reads) -> Self {
         Self {
             paths: found.paths,
             settings: Vec::new(),
-            unbounded,
+            unbounded: found.unbounded.iter().map(|(at, what)| format!("{at} {what}")).collect(),
             work_dir: in_repository(search, search.work_dir).unwrap_or_default(),
             is_hermetic: false,
+            copies: Vec::new(),
+        }
+    }
+
+    fn add_copies(&mut self, search: &ReadSearch, files: &RootFiles) {
+        for (template, copy) in files.copies.of_workspace() {
+            self.copies.extend(in_repository(search, template).zip(in_repository(search, copy)));
         }
     }
 
     /// `may_hold_files` is for an entry that is, or may have been, a link to a directory or a submodule.
     pub fn reach(&self, file: &str, may_hold_files: bool) -> Option<Reach> {
+        let copy_of = |(template, copy): &(String, String)| {
+            Some(path::child(copy, path::below(template, file)?))
+        };
+        let mut copies = self.copies.iter().filter_map(copy_of);
+        if copies.any(|copy| self.reach_path(&copy, may_hold_files) == Some(Reach::Named)) {
+            return Some(Reach::Named);
+        }
+        self.reach_path(file, may_hold_files)
+    }
+
+    fn reach_path(&self, file: &str, may_hold_files: bool) -> Option<Reach> {
         if self.settings.iter().any(|named| path::contains(file, named)) {
             return Some(Reach::Named);
         }
@@ -118,7 +177,9 @@ impl FileReads {
 /// Whether a file of this name is configuration, a lock or Bazel's. Only a root that names it is taken
 /// to read it, or each edit of one root would affect all that run a program.
 pub fn is_for_the_tools(name: &str) -> bool {
-    is_bazels(name) || file_names::is_configuration(name) || [LOCK_FILE, UNIT_FILE].contains(&name)
+    is_bazels(name)
+        || file_names::is_configuration(name)
+        || [LOCK_FILE, STACK_FILE, UNIT_FILE].contains(&name)
 }
 
 /// Whether a file of this name tells Bazel or our extensions what targets there are.

@@ -11,6 +11,8 @@ pub struct Inputs {
     pub rules: BTreeSet<Label>,
     /// Paths in the workspace, among them its lock.
     pub files: BTreeSet<String>,
+    /// For a generated unit, the paths that count only through what is generated from them.
+    pub stack_files: BTreeSet<String>,
     /// The source files of other repositories.
     pub foreign_files: BTreeSet<Label>,
     /// The files in which hubs list their remote modules.
@@ -64,9 +66,17 @@ impl Inputs {
                 Some(Target::Rule(rule)) => {
                     let is_child =
                         rule.is("module") && root.is_some_and(|root| root.label != label);
-                    let unused_lock = rule.label("lock").filter(|_| is_child);
-                    let used =
-                        rule.inputs.iter().filter(|input| Some(*input) != unused_lock.as_ref());
+                    let mut unused = Vec::from_iter(rule.label("lock").filter(|_| is_child));
+                    let data = rule.labels("data");
+                    for input in rule.labels("stack_data").into_iter().filter(|_| rule.is("unit")) {
+                        let of_stack = Self::of(targets, &input, None);
+                        inputs.stack_files.extend(of_stack.files);
+                        inputs.unloaded.extend(of_stack.unloaded);
+                        if !data.contains(&input) {
+                            unused.push(input);
+                        }
+                    }
+                    let used = rule.inputs.iter().filter(|input| !unused.contains(input));
                     pending.extend(used.map(|input| (input.clone(), has_providers && !is_child)));
                     if inputs.rules.insert(label.clone()) && rule.is("module") {
                         inputs.modules.extend(Module::read(targets, &label));

@@ -7,6 +7,7 @@
 
 mod calls;
 mod checks;
+mod copies;
 mod declared;
 mod downstream;
 mod edges;

@@ -3,6 +3,7 @@
 use crate::{
     Declared, Module, Targets,
     calls::{Calls, Dir},
+    copies::Copies,
     declared::File,
     modules::AllModules,
 };
@@ -13,12 +14,12 @@ use std::{
 };
 use tf_address::path;
 use tf_base::{Problem, Result, problem, text};
-use tf_config::{DiskTree, Found, Inputs, Scope, Tests, Tree, Walk, read_attributes, unit};
+use tf_config::{DiskTree, Found, Inputs, Scope, Tests, Tree, Walk, read_attributes};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
     Engine,
     member::{Description, OtherState, StateRead, VariableFile},
-    names::UNIT_FILE,
+    names::{STACK_FILE, UNIT_FILE, UNIT_SOURCE_CALL},
 };
 use tf_root::{RootModel, RootSettings};
 
@@ -34,6 +35,7 @@ pub struct RootFiles {
     pub scopes: Vec<Rc<Scope>>,
     /// Why a part of its configuration could not be read. That part may read any state and any file.
     pub gaps: Vec<Problem>,
+    pub(crate) copies: Copies,
 }
 
 /// Reads each module once, however many roots call it.
@@ -62,7 +64,7 @@ impl Reader {
     /// Whether somebody would plan this directory.
     pub fn is_root(&self, dir: &str) -> bool {
         let has_backend = |engine| self.modules.in_workspace(engine).module(dir).backend.is_some();
-        self.workspace.join(dir).join(UNIT_FILE).exists()
+        [UNIT_FILE, STACK_FILE].iter().any(|name| self.workspace.join(dir).join(name).exists())
             || Engine::ALL.into_iter().any(has_backend)
     }
 
@@ -76,18 +78,15 @@ impl Reader {
                 work_dir: String::new(),
                 scopes: Vec::new(),
                 gaps: vec![why],
+                copies: Copies::default(),
             };
         };
-        let local_source = module
-            .unit_source
-            .as_ref()
-            .and_then(|source| unit::local_directories(source, &module.path));
-        let work_dir = local_source.map_or(module.path.clone(), |(_, dir)| dir);
+        let work_dir = module.work_dir();
         let mut calls = Calls {
             all: &self.modules,
             root,
             work_dir: &work_dir,
-            unit_source: None,
+            layers: Default::default(),
             gaps: Vec::new(),
         };
         let own = calls.declared(module, ".".to_owned());
@@ -96,7 +95,7 @@ impl Reader {
         let model = self.model(root, module, &own);
 
         let (scopes, mut gaps) = match &module.unit_source {
-            Some(source) => walk_unit(&mut calls, &own, source, &model),
+            Some(source) => walk_unit(&mut calls, &own, source, module, &model),
             None => model.walk_calls(&mut calls, own.clone()),
         };
         gaps.append(&mut calls.gaps);
@@ -116,7 +115,8 @@ impl Reader {
         }
         RootFiles {
             state_for_others: model.state_for_others().filter(|_| description.state.is_ok()),
-            names_in_state: names_in_state(module, [Some(&own), calls.unit_source.as_ref()]),
+            copies: Copies::of(module, &own, &calls),
+            names_in_state: names_in_state(module, &own, &calls),
             description,
             work_dir,
             scopes,
@@ -208,13 +208,15 @@ fn walk_unit(
     calls: &mut Calls,
     own: &Dir,
     source: &str,
+    unit: &Module,
     model: &RootModel,
 ) -> (Vec<Rc<Scope>>, Vec<Problem>) {
     let workspace = model.workspace();
     let mut walk = Walk::every_call(model.settings.engine.registry(), &workspace);
-    let start = Found { module: own.tree.unit(&own.path, source), ..own.enter() };
+    let module = own.tree.unit(&own.path, source, unit.generation.as_ref());
+    let start = Found { module, ..own.enter() };
     walk.run(calls, &start, Inputs::Unknown, &Tests::default());
-    if let Some(dir) = calls.unit_source.clone() {
+    for dir in calls.root_layers() {
         let start = Dir { from_root: ".".to_owned(), ..dir }.enter();
         walk.run(calls, &start, Inputs::Unknown, &Tests::default());
     }
@@ -231,11 +233,11 @@ fn hidden_backend(model: &RootModel) -> Option<Problem> {
     module.problems.iter().find(may_hide).cloned()
 }
 
-/// `layers` are the module's own directory, and the source of a unit.
-fn names_in_state(module: &Module, layers: [Option<&Dir>; 2]) -> Option<BTreeSet<String>> {
-    let lacks_source =
-        module.unit_source.as_ref().is_some_and(|source| !source.is_empty()) && layers[1].is_none();
-    let layers = Vec::from_iter(layers.into_iter().flatten().map(|dir| dir.enter().module));
+fn names_in_state(module: &Module, own: &Dir, calls: &Calls) -> Option<BTreeSet<String>> {
+    let lacks_source = module.unit_source.as_ref().is_some_and(|source| !source.is_empty())
+        && !calls.layers.contains_key(UNIT_SOURCE_CALL);
+    let layers = [vec![own.clone()], calls.root_layers()].concat();
+    let layers = Vec::from_iter(layers.iter().map(|dir| dir.enter().module));
     if lacks_source
         || module.files.iter().any(|file| matches!(file, File::Unbuilt(_)))
         || layers.iter().any(|layer| !layer.problems.is_empty())

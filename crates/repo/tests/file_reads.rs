@@ -43,6 +43,7 @@ fn search(top: &Path, with_mentions: bool) -> FileReads {
         repository: top,
         work_dir: ROOT,
         unit_dir: Some(ROOT).filter(|_| top.join(UNIT).exists()),
+        generated: None,
         files_matching: tf_workspace::files_matching,
         with_mentions,
     };

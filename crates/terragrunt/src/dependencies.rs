@@ -76,7 +76,7 @@ pub(crate) fn read_outputs(root: &Root, unit: &Unit, finds_secrets: bool) -> Res
     by_binary.extend(root.members().read_outputs(binaries, finds_secrets)?);
     let outputs_in = |dir: &String| {
         let binary =
-            declared.iter().map(|source| &source.binary).find(|binary| binary.package() == dir);
+            declared.iter().map(|source| &source.binary).find(|binary| unit.dir_of(binary) == dir);
         binary.and_then(|binary| by_binary.remove(binary)).ok_or_else(|| {
             problem!("{} has no binary that gives the outputs of {dir}", root.label)
                 .fix("list that binary in its dependencies")
@@ -106,7 +106,7 @@ pub(crate) fn refuse_mocks(
             continue;
         }
         let binary =
-            root.settings.dependencies.iter().find(|source| source.binary.package() == dir);
+            root.settings.dependencies.iter().find(|source| unit.dir_of(&source.binary) == dir);
         let remedy = match binary.filter(|_| block.reads_outputs()) {
             Some(source) => format!(
                 "bazel run {} -- apply\nIf that is done, take out of mock_outputs what it does not give",

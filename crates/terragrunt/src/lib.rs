@@ -10,6 +10,7 @@ mod copy;
 mod dependencies;
 mod driver;
 mod enter;
+mod generation;
 mod preview;
 mod process;
 mod render;

@@ -43,6 +43,10 @@ pub(crate) fn set_up(
         ["objects", "refs"].iter().try_for_each(|name| fs_err::create_dir_all(dir.join(name)))?;
         files::write(&dir.join("HEAD"), &b"ref: refs/heads/main\n"[..], false)?;
     }
+    if let Some(generation) = &unit.generation {
+        let program = fs_err::canonicalize(root.launch.runfiles.path(&unit.program)?)?;
+        crate::generation::generate(root, generation, stage, &program, &env)?;
+    }
     dependencies::write_stubs(root, unit, stage)?;
 
     Terragrunt::new(root, unit, stage, env)

@@ -1,18 +1,21 @@
 //! Makes Terragrunt's copy of a unit into an initialised module, and has the root describe that module.
 
-use crate::{calls::Call, copy::is_fetched};
+use crate::calls::Call;
 use std::{collections::BTreeMap, path::Path};
 use tf_address::path;
 use tf_base::{Result, files};
-use tf_config::{DiskTree, Tree, file_names};
+use tf_config::{DiskTree, Tree, file_names, unit::is_template_call};
 use tf_deploy::{Root, install};
 use tf_engine::EngineEnv;
 use tf_protocol::{
     Backend, Manifest, SourceDir, Unit,
-    names::{MODULES_DIR, UNIT_SOURCE_CALL},
+    names::{MODULES_DIR, UNIT_SOURCE_CALL, UNIT_TEMPLATE_CALL},
 };
 use tf_root::AddedFile;
 use tf_stage::Stage;
+
+/// The calls of the modules that Terragrunt lays over each other in its copy, the lowest first.
+const LAYERS: [&str; 2] = [UNIT_SOURCE_CALL, UNIT_TEMPLATE_CALL];
 
 /// The configuration and the variable files of a directory, by their names.
 pub(crate) type Files = BTreeMap<String, Vec<u8>>;
@@ -22,17 +25,15 @@ pub(crate) fn install_modules(root: &Root, unit: &Unit, stage: &Stage) -> Result
     let (mut manifest, work_dir) = (root.manifest.clone(), unit.work_dir());
     let installed = path::child(&unit.dir, MODULES_DIR);
     let in_work_dir = |name: &str| {
-        let rest = path::below(&installed, name)
-            .filter(|_| !(is_fetched(unit) && path::contains(&unit.package, name)))?;
-        Some(format!("{work_dir}/{MODULES_DIR}/{}", without_source_call(rest)))
+        let rest = path::below(&installed, name)?;
+        let (key, inside) = rest.split_once('/').unwrap_or((rest, ""));
+        Some(path::child(&format!("{work_dir}/{MODULES_DIR}/{}", key_in_copy(key)?), inside))
     };
     for (key, call) in &mut manifest.calls {
-        let (from, to) = if key.starts_with(UNIT_SOURCE_CALL) {
-            (&unit.package, unit.copy_dir())
-        } else {
-            (&unit.dir, work_dir.clone())
-        };
-        let copied = || path::join(&to, &path::relative(from, &call.dir));
+        let layer = key.split('.').next().filter(|first| LAYERS.contains(first));
+        let layer = layer.and_then(|layer| root.manifest.calls.get(layer));
+        let from = layer.map_or(&unit.dir, |layer| &layer.dir);
+        let copied = || path::join(&work_dir, &path::relative(from, &call.dir));
         call.dir = in_work_dir(&call.dir).or_else(copied).unwrap_or_default();
     }
     manifest
@@ -47,17 +48,24 @@ pub(crate) fn install_modules(root: &Root, unit: &Unit, stage: &Stage) -> Result
     install::modules(&manifest, &root.launch.runfiles, &stage.work_dir)
 }
 
-fn without_source_call(key: &str) -> &str {
-    key.strip_prefix(UNIT_SOURCE_CALL).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key)
+/// The key that a call has in the copy. `None` for one that only stands for a source or a template.
+fn key_in_copy(key: &str) -> Option<&str> {
+    let (first, rest) = key.split_once('.').unwrap_or((key, ""));
+    if LAYERS.contains(&first) {
+        Some(rest).filter(|rest| !rest.is_empty())
+    } else if is_template_call(first) {
+        None
+    } else {
+        Some(key)
+    }
 }
 
 /// Makes the unit's source the root module, so that its calls are no longer one level down.
 fn enter_source(manifest: &mut Manifest, unit: &Unit) {
     manifest.root = unit.work_dir();
-    manifest.calls.remove(UNIT_SOURCE_CALL);
     let calls = std::mem::take(&mut manifest.calls).into_iter();
     manifest.calls =
-        calls.map(|(key, call)| (without_source_call(&key).to_owned(), call)).collect();
+        calls.filter_map(|(key, call)| Some((key_in_copy(&key)?.to_owned(), call))).collect();
 }
 
 /// The files of a directory that the engine loads by itself.
@@ -74,8 +82,10 @@ pub(crate) fn read_files(dir: &Path) -> Result<Files> {
 
 /// Those of the unit's source, and then its own.
 pub(crate) fn read_sources(root: &Root, unit: &Unit, stage: &Stage) -> Result<Files> {
-    let module = root.manifest.calls.get(UNIT_SOURCE_CALL).map_or(&unit.dir, |call| &call.dir);
-    let mut files = read_files(&stage.top.join(module))?;
+    let mut files = Files::new();
+    for layer in LAYERS.iter().filter_map(|layer| root.manifest.calls.get(*layer)) {
+        files.extend(read_files(&stage.top.join(&layer.dir))?);
+    }
     files.extend(read_files(&stage.top.join(&unit.dir))?);
     Ok(files)
 }
@@ -93,9 +103,10 @@ pub(crate) fn add_backend(files: &mut Files, init: &Call) -> Result<()> {
 fn origin_of(name: &str, declared: &Root, unit: &Unit, stage: &Stage) -> String {
     let manifest = &declared.manifest;
     let is_in = |dir: &str| stage.top.join(dir).join(name).exists();
-    match manifest.calls.get(UNIT_SOURCE_CALL) {
-        Some(source) if is_in(&source.dir) && !is_in(&unit.dir) => {
-            tf_root::source_of(manifest, &path::child(&source.dir, name))
+    let mut layers = LAYERS.iter().rev().filter_map(|layer| manifest.calls.get(*layer));
+    match layers.find(|layer| is_in(&layer.dir)) {
+        Some(layer) if unit.generation.is_some() || !is_in(&unit.dir) => {
+            tf_root::source_of(manifest, &path::child(&layer.dir, name))
         }
         _ => path::child(&declared.dir, name),
     }

@@ -124,7 +124,7 @@ impl<'a> Terragrunt<'a> {
 }
 
 /// Terragrunt's errors, and whatever the commands that it runs have said.
-fn errors(stderr: &[u8], top: &Path) -> String {
+pub(crate) fn errors(stderr: &[u8], top: &Path) -> String {
     let text = String::from_utf8_lossy(stderr).replace(&format!("{}/", files::slashed(top)), "");
     let lines = text.lines().filter_map(|line| match LogLine::parse(line) {
         Some(log) if log.level == "error" => Some(log.message),

@@ -1,7 +1,15 @@
 //! Asks Terragrunt what units and stack files come to. No engine runs, and no state is read.
 
 mod asking;
+mod downloads;
+mod generating;
+mod stack_file;
+mod view;
 
 pub use asking::{
     Evaluation, Listed, PLACEHOLDER, Terragrunt, answer_of_idle_engine, placeholders,
 };
+pub use downloads::Downloads;
+pub use generating::{Generated, Site, lacks_values};
+pub use stack_file::StackFiles;
+pub use view::View;

@@ -4,24 +4,36 @@
 //! 2. The nearest above it that is not a root's.
 //! 3. For a library, that of a module that calls it, if that lock has all that the library needs.
 //! 4. A new one of its own.
+//!
+//! A unit that a stack file generates has no directory in the checkout. It uses the lock of its template
+//! if that lies in the workspace, as it does natively. Its own lies in a hidden directory beside the stack file.
 
-use crate::Checkout;
+use crate::{Checkout, DeclaredUnit};
 use std::{
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
 };
 use tf_address::{ProviderAddress, path};
 use tf_config::{Call, DiskTree, Loader, Module, Tests, unit};
-use tf_protocol::{Engine, names::LOCK_FILE};
+use tf_protocol::{Engine, Generation, Template, names::LOCK_FILE};
+
+const GENERATED_UNITS_LOCKS: &str = ".terragrunt-locks";
 
 #[derive(Clone)]
 pub struct LockChoice {
     pub path: String,
     /// For a caller's lock, the entries that the library needs, unless a remote module may need more.
     pub only_providers: Option<BTreeSet<ProviderAddress>>,
+    /// Present for a unit that a stack file generates.
+    pub generated: Option<DeclaredUnit>,
 }
 
-/// The lock of each module in or below `dirs`.
+/// The path of the lock that a generated unit has to itself. `name` is that of its target.
+pub fn own_lock_of_generated(stack_dir: &str, name: &str) -> String {
+    path::child(stack_dir, &format!("{GENERATED_UNITS_LOCKS}/{name}/{LOCK_FILE}"))
+}
+
+/// The lock of each module and each unit in or below `dirs`.
 pub fn choose_locks(
     checkout: &Checkout,
     dirs: &[String],
@@ -35,13 +47,7 @@ pub fn choose_locks(
         engines: BTreeMap::new(),
         test_directories: checkout.test_directories(default),
         callers: None,
-        unit_sources: checkout
-            .directories
-            .keys()
-            .filter_map(|dir| {
-                Some(unit::local_directories(&checkout.declared_unit(dir)?.source, dir)?.1)
-            })
-            .collect(),
+        unit_sources: modules_of_units(checkout),
         chosen: BTreeMap::new(),
     };
     for dir in checkout.directories.keys() {
@@ -54,7 +60,31 @@ pub fn choose_locks(
     for dir in Vec::from_iter(chooser.engines.keys().copied()) {
         chooser.lock_of(dir);
     }
+    for dir in checkout.directories.keys() {
+        if dirs.iter().any(|covered| path::contains(covered, dir)) {
+            for (unit, generation) in checkout.generated_units(dir) {
+                let path = chooser.lock_of_generated(dir, &unit.name, &generation);
+                let choice = LockChoice { path, only_providers: None, generated: Some(unit) };
+                chooser.chosen.insert(generation.unit_dir(), choice);
+            }
+        }
+    }
     chooser.chosen
+}
+
+/// The directories of the workspace whose configuration Terragrunt runs in a copy.
+fn modules_of_units(checkout: &Checkout) -> BTreeSet<String> {
+    let mut modules = Vec::new();
+    for dir in checkout.directories.keys() {
+        let own = checkout.declared_unit(dir);
+        modules.extend(own.and_then(|unit| unit::module_of(&unit.source, dir, None)));
+        for (unit, generation) in checkout.generated_units(dir) {
+            let unit_dir = generation.unit_dir();
+            modules.extend(unit::module_of(&unit.source, &unit_dir, Some(&generation)));
+            modules.extend(generation.original_of(&unit_dir));
+        }
+    }
+    modules.iter().filter_map(Template::local_dir).map(str::to_owned).collect()
 }
 
 struct Chooser<'a> {
@@ -84,10 +114,11 @@ impl<'a> Chooser<'a> {
         if let Some(choice) = self.chosen.get(dir) {
             return choice.path.clone();
         }
-        let existing = self.existing_lock(dir);
+        let existing = self.existing_lock(dir, true);
         let own = path::child(existing.unwrap_or(dir), LOCK_FILE);
         // A cycle of calls finds this and ends.
-        self.chosen.insert(dir.to_owned(), LockChoice { path: own.clone(), only_providers: None });
+        let choice = LockChoice { path: own.clone(), only_providers: None, generated: None };
+        self.chosen.insert(dir.to_owned(), choice);
         if existing.is_none()
             && !self.is_root(dir)
             && let Some(choice) = self.callers_lock(dir)
@@ -98,9 +129,23 @@ impl<'a> Chooser<'a> {
         own
     }
 
-    /// The directory of a lock that is there already.
-    fn existing_lock(&self, dir: &'a str) -> Option<&'a str> {
-        let serves = |above: &&str| self.has_lock(above) && (*above == dir || !self.is_root(above));
+    fn lock_of_generated(&self, stack_dir: &'a str, name: &str, generation: &Generation) -> String {
+        let exists = |lock: &String| {
+            self.checkout.top.join(lock).is_file() && self.checkout.ignored_by(lock).is_none()
+        };
+        let template = generation.original_of(&generation.unit_dir());
+        let of_template =
+            template.as_ref().and_then(Template::local_dir).map(|dir| path::child(dir, LOCK_FILE));
+        let own = own_lock_of_generated(stack_dir, name);
+        let shared = self.existing_lock(stack_dir, false).map(|dir| path::child(dir, LOCK_FILE));
+        [of_template, Some(own.clone()), shared].into_iter().flatten().find(exists).unwrap_or(own)
+    }
+
+    /// The directory of a lock that is there already. A root's lock serves only `dir` itself, if `is_own`.
+    fn existing_lock(&self, dir: &'a str, is_own: bool) -> Option<&'a str> {
+        let serves = |above: &&str| {
+            self.has_lock(above) && ((is_own && *above == dir) || !self.is_root(above))
+        };
         let found: Vec<_> = path::ancestors(dir).filter(serves).collect();
         // One that git ignores may be left over from a native `init`, and CI does not have it.
         let is_committed =
@@ -133,7 +178,7 @@ impl<'a> Chooser<'a> {
         })?;
         let only_providers =
             if needs.other_calls.is_empty() { Some(needs.providers) } else { None };
-        Some(LockChoice { path, only_providers })
+        Some(LockChoice { path, only_providers, generated: None })
     }
 
     fn callers_of(&mut self, dir: &str) -> Vec<&'a str> {
@@ -193,7 +238,7 @@ impl<'a> Chooser<'a> {
 
     fn module(&self, dir: &str, engine: Engine) -> Rc<Module> {
         match self.checkout.declared_unit(dir) {
-            Some(unit) => self.loaders[&engine].unit(dir, &unit.source),
+            Some(unit) => self.loaders[&engine].unit(dir, &unit.source, None),
             None => self.loaders[&engine].module(dir),
         }
     }

@@ -5,30 +5,44 @@ use crate::{
     Checkout, Directory,
     starlark::{self, Piece},
 };
+use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::{Place, Problem, problem};
-use tf_protocol::{Engine, names::UNIT_FILE};
+use tf_protocol::{
+    Engine, Generation,
+    names::{STACK_FILE, UNIT_FILE},
+};
 
 pub const UNIT_RULE: &str = "terragrunt_binary";
 
+#[derive(Clone)]
 pub struct DeclaredUnit {
+    pub name: String,
     pub engine: Engine,
     /// Empty if it has none.
     pub source: String,
+    /// Present if the stack file beside the target generates it.
+    pub generation: Option<Generation>,
 }
 
 impl Directory {
-    fn unit_call(&self) -> Option<Piece> {
-        if !self.files.iter().any(|name| name.starts_with(UNIT_FILE)) {
-            return None;
+    /// The calls for its own unit, and for those of its stack file.
+    fn unit_calls(&self) -> Vec<Piece> {
+        let has_unit = self.files.iter().any(|name| name.starts_with(UNIT_FILE));
+        let has_stack = self.files.iter().any(|name| name == STACK_FILE);
+        if !has_unit && !has_stack {
+            return Vec::new();
         }
         let functions = [UNIT_RULE, self.directives.function_for(UNIT_RULE)];
-        self.statements().into_iter().find(|statement| {
+        let mut statements = self.statements();
+        statements.retain(|statement| {
             statement.as_call().is_some_and(|(function, _)| functions.contains(&function))
-        })
+                && if statement.argument("path").is_some() { has_stack } else { has_unit }
+        });
+        statements
     }
 
-    /// Why it is unknown what the unit here needs, if that is so.
+    /// Why it is unknown what the units here need, if that is so.
     fn unit_problem(&self, text: &str) -> Option<Problem> {
         if text.contains(self.directives.function_for(UNIT_RULE))
             && starlark::split(text, '\n').is_none()
@@ -36,23 +50,64 @@ impl Directory {
             let problem = Problem::new("the unit is left out, because this file does not parse");
             return Some(problem.fix("close each bracket and each string"));
         }
-        let call = self.unit_call()?;
-        let name = ["source", "engine"].into_iter().find(|name| {
-            call.argument(name).is_some_and(|code| starlark::unquote(&code).is_none())
-        })?;
-        Some(problem!("the unit's {name} cannot be read").fix("write it as a plain string"))
+        let name = self.unit_calls().iter().find_map(unreadable_argument)?;
+        Some(problem!("the unit's {name} cannot be read").fix("write it out with plain strings"))
+    }
+}
+
+fn unreadable_argument(call: &Piece) -> Option<&'static str> {
+    if call.argument("generated_from").is_some_and(|code| dict_of_strings(&code).is_none()) {
+        return Some("generated_from");
+    }
+    let is_unreadable = |code: String| starlark::unquote(&code).is_none();
+    ["source", "engine", "path"]
+        .into_iter()
+        .find(|name| call.argument(name).is_some_and(is_unreadable))
+}
+
+/// `None` unless it is written out.
+fn dict_of_strings(code: &str) -> Option<BTreeMap<String, String>> {
+    let entries = starlark::split(code.strip_prefix('{')?.strip_suffix('}')?, ',')?;
+    let entry = |entry: &Piece| match &starlark::split(&entry.code, ':')?[..] {
+        [key, value] => starlark::unquote(&key.code).zip(starlark::unquote(&value.code)),
+        _ => None,
+    };
+    entries.iter().filter(|entry| !entry.code.is_empty()).map(entry).collect()
+}
+
+impl DeclaredUnit {
+    fn read(call: &Piece, package: &str) -> Self {
+        let argument = |name: &str| starlark::unquote(&call.argument(name)?);
+        let engine = argument("engine").and_then(|name| Engine::named(&name));
+        let copies = call.argument("generated_from").and_then(|code| dict_of_strings(&code));
+        Self {
+            name: call.name().unwrap_or_default(),
+            engine: engine.unwrap_or(Engine::Terraform),
+            source: argument("source").unwrap_or_default(),
+            generation: call.argument("path").map(|_| Generation {
+                stack_dir: package.to_owned(),
+                path: argument("path").unwrap_or_default(),
+                copies: copies.unwrap_or_default(),
+            }),
+        }
     }
 }
 
 impl Checkout {
+    /// The unit whose own file lies in `dir`.
     pub fn declared_unit(&self, dir: &str) -> Option<DeclaredUnit> {
-        let call = self.directories.get(dir)?.unit_call()?;
-        let argument = |name: &str| starlark::unquote(&call.argument(name)?);
-        let engine = argument("engine").and_then(|name| Engine::named(&name));
-        Some(DeclaredUnit {
-            engine: engine.unwrap_or(Engine::Terraform),
-            source: argument("source").unwrap_or_default(),
-        })
+        self.units_declared_in(dir).find(|unit| unit.generation.is_none())
+    }
+
+    /// The units of the stack file in `dir`.
+    pub fn generated_units(&self, dir: &str) -> Vec<(DeclaredUnit, Generation)> {
+        let with_generation = |unit: DeclaredUnit| Some((unit.clone(), unit.generation?));
+        self.units_declared_in(dir).filter_map(with_generation).collect()
+    }
+
+    fn units_declared_in(&self, dir: &str) -> impl Iterator<Item = DeclaredUnit> {
+        let calls = self.directories.get(dir).map(Directory::unit_calls).unwrap_or_default();
+        calls.into_iter().map(move |call| DeclaredUnit::read(&call, dir))
     }
 
     /// A problem for each BUILD file that may declare a unit, but does not tell its source and engine.

@@ -6,6 +6,7 @@
 
 mod file;
 mod reach;
+pub mod stack_file;
 pub mod unit;
 
 use crate::{

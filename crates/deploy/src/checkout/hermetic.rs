@@ -35,6 +35,7 @@ impl HermeticReads {
             repository: &checkout.git_top,
             work_dir: &manifest.root,
             unit_dir: Some(root.dir.as_str()).filter(|_| has_driver),
+            generated: None,
             files_matching: tf_workspace::files_matching,
             with_mentions: false,
         };

@@ -7,10 +7,9 @@ use crate::{
     step::{StepResult, Stop},
 };
 use tf_address::{
-    Checksum, Location, ModuleConstraint, ModuleSource, Package, RegistryModule, SafeUrl, Version,
-    path,
+    Location, ModuleConstraint, ModuleSource, Package, RegistryModule, SafeUrl, Version, path,
 };
-use tf_base::{Problem, Result, digest, problem};
+use tf_base::{Problem, Result, problem};
 use tf_protocol::names::BACKEND_HOST_ALIAS;
 
 /// The hosts that a source can mean without spelling them out.
@@ -158,7 +157,7 @@ impl Pinner<'_> {
         address: &SafeUrl,
         Location { package, subdir }: Location,
     ) -> StepResult<Answer> {
-        let key = key_of(&package).map_err(Stop::Permanent)?;
+        let key = package.key().map_err(Stop::Permanent)?;
         let can_move = !matches!(package, Package::Archive { .. });
         let is_redirect = matches!(package, Package::Redirect(_));
         let record = match self.known()?.packages.get(&key) {
@@ -201,38 +200,4 @@ impl Pinner<'_> {
 /// The key of a call in `Pins::versions`.
 fn choice_key(module: &RegistryModule, constraint: Option<&str>) -> String {
     constraint.map_or_else(|| module.to_string(), |text| format!("{module} {text}"))
-}
-
-/// The key of a package among the pins, which must never change. A query may choose the content, and
-/// may as well be a secret, so only its digest is part of the key.
-fn key_of(package: &Package) -> Result<String> {
-    let with_query = |url: &SafeUrl, checksum: &str| match url
-        .expose()
-        .split_once('?')
-        .map_or("", |(_, query)| query)
-    {
-        "" if checksum.is_empty() => url.identity(),
-        query => format!("{}#{}", url.identity(), digest::fingerprint(&[query, checksum])),
-    };
-    Ok(match package {
-        Package::Git(source) => {
-            let mut key = format!("git::{}", source.remote.identity());
-            if let Some(reference) = &source.reference {
-                key += &format!("?ref={reference}");
-            }
-            if let Some(query) = source.other_parameters() {
-                key += &format!("#{}", digest::fingerprint(&[&query]));
-            }
-            key
-        }
-        Package::Archive { url, checksum: None } => with_query(url, ""),
-        Package::Archive { url, checksum: Some(Checksum::Digest(digest)) } => {
-            with_query(url, &digest.hex)
-        }
-        Package::Archive { url, checksum: Some(Checksum::File(list)) } => {
-            with_query(url, list.expose())
-        }
-        Package::Redirect(url) => format!("redirect::{}", with_query(url, "")),
-        Package::Unsupported(why) => return Err(Problem::new(why)),
-    })
 }

@@ -20,7 +20,7 @@ use tf_address::{ModuleSource, path};
 use tf_base::{Problem, Result, files};
 use tf_config::{
     Assignments, DiskTree, Found, Inputs, Loader, Module, Reference, Resolver, Tests, Tree, Walk,
-    read_attributes,
+    read_attributes, unit::is_for_terragrunt,
 };
 use tf_protocol::{Engine, Variant, pins::GivenVariables};
 
@@ -92,12 +92,13 @@ fn scan_with_tests<T: Tree>(
     let start = Found { module, ..collector.enter(dir.to_owned()) };
 
     let is_literal = walk.run(&mut collector, &start, inputs, tests);
+    let is_template = || loader.tree().list(dir).is_ok_and(|names| is_for_terragrunt(&names));
     Scan {
         is_literal,
         uses_workspace: walk.scopes.iter().any(|scope| scope.module().uses_workspace),
         backend_hosts: walk.scopes.first().map(|root| BackendHosts::of(root)).unwrap_or_default(),
         has_problems: !walk.problems.is_empty()
-            || (start.module.files.is_empty() && tests.files.is_empty())
+            || (start.module.files.is_empty() && tests.files.is_empty() && !is_template())
             || walk.scopes.iter().any(|scope| scope.module().has_unknown_blocks),
         problems: walk.problems,
         ..collector.scan
@@ -210,8 +211,8 @@ impl Sources {
         let assignments = Rc::new(assignments);
 
         let tests = loader.tests(dir, &tag.test_directories);
-        let module = match &tag.unit_source {
-            Some(source) => loader.unit(dir, source),
+        let module = match &tag.unit {
+            Some(unit) => loader.unit(dir, &unit.source, unit.generation.as_ref()),
             None => loader.module(dir),
         };
         let workspace = if given.workspace.is_empty() { "default" } else { &given.workspace };

@@ -112,6 +112,9 @@ impl Finder<'_> {
 
     pub(super) fn content(&self, path: &str) -> Option<String> {
         self.in_repository(path)?;
+        if let Some(content) = self.generated(path) {
+            return Some(text::decode(&content));
+        }
         let metadata = fs_err::metadata(path).ok()?;
         if !metadata.is_file() || metadata.len() > LARGEST_FILE {
             return None;

@@ -32,6 +32,8 @@ pub struct ReadSearch<'a> {
     pub work_dir: &'a str,
     /// The directory of the root's `terragrunt.hcl`, if it is a unit.
     pub unit_dir: Option<&'a str>,
+    /// The files that a stack file would generate, by their paths from the top of the workspace.
+    pub generated: Option<&'a dyn Fn(&str) -> Option<Vec<u8>>>,
     /// The files below a directory that `fileset` finds for a pattern.
     pub files_matching: fn(&Path, &str) -> Result<Vec<String>>,
     /// Whether to look for [`ReadKind::Mention`], which takes most of the time.
@@ -50,24 +52,36 @@ pub struct Reads {
 impl ReadSearch<'_> {
     /// `scopes` are the root module and each call below it.
     pub fn run(&self, scopes: &[Rc<Scope>]) -> Reads {
+        let mut finder = self.finder(scopes);
+        (0..scopes.len()).for_each(|index| finder.visit_module(index));
+        if let Some(dir) = self.unit_dir {
+            finder.visit_unit(&paths::join(&finder.workspace, dir));
+        }
+        finder.reads
+    }
+
+    /// What the stack files in these directories read.
+    pub fn run_on_stacks(&self, dirs: &[&str]) -> Reads {
+        let mut finder = self.finder(&[]);
+        dirs.iter().for_each(|dir| finder.visit_stack(&paths::join(&finder.workspace, dir)));
+        finder.reads
+    }
+
+    fn finder(&self, scopes: &[Rc<Scope>]) -> Finder<'_> {
         let real = |dir: &Path| files::slashed(&dir.canonicalize().unwrap_or(dir.to_owned()));
         let workspace = real(self.workspace);
-        let mut finder = Finder {
+        Finder {
             search: self,
             repository: real(self.repository),
             work_dir: paths::join(&workspace, self.work_dir),
+            workspace,
             owners: scopes.iter().cloned().map(Owner::Module).collect(),
             known: HashMap::new(),
             seen: BTreeSet::new(),
             depth: 0,
             steps: 0,
             reads: Reads::default(),
-        };
-        (0..scopes.len()).for_each(|index| finder.visit_module(index));
-        if let Some(dir) = self.unit_dir {
-            finder.visit_unit(&paths::join(&workspace, dir));
         }
-        finder.reads
     }
 }
 
@@ -75,6 +89,7 @@ impl ReadSearch<'_> {
 struct Finder<'a> {
     search: &'a ReadSearch<'a>,
     repository: String,
+    workspace: String,
     work_dir: String,
     owners: Vec<Owner>,
     /// Each reference of each owner, once it has been worked out.
@@ -125,6 +140,14 @@ const UNKNOWN_PATH: &str = "reads a path that cannot be worked out";
 const RUNS_PROGRAM: &str = "runs a program while planning";
 
 impl Finder<'_> {
+    fn generated(&self, file: &str) -> Option<Vec<u8>> {
+        self.search.generated?(tf_address::path::below(&self.workspace, &paths::clean(file))?)
+    }
+
+    fn exists(&self, path: &str) -> bool {
+        Path::new(path).exists() || self.generated(path).is_some()
+    }
+
     fn note_unbounded(&mut self, place: &Place, what: &str) {
         self.reads.unbounded.entry(place.to_string()).or_insert_with(|| what.to_owned());
     }

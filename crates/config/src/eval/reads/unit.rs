@@ -13,7 +13,7 @@ use crate::{
 use std::{path::Path, rc::Rc};
 use tf_address::path;
 use tf_base::Place;
-use tf_protocol::names::UNIT_FILE;
+use tf_protocol::names::{STACK_FILE, UNIT_FILE};
 
 /// The commands whose hooks cannot change a plan.
 const LATER_COMMANDS: [&str; 6] = ["apply", "destroy", "import", "state", "taint", "untaint"];
@@ -40,13 +40,19 @@ impl Finder<'_> {
     pub(super) fn visit_unit(&mut self, dir: &str) {
         let file = format!("{dir}/{UNIT_FILE}");
         let place = Place { file: self.shown(&file), line: 1 };
-        let file = if Path::new(&file).exists() { file } else { file + ".json" };
+        let file = if self.exists(&file) { file } else { file + ".json" };
+        self.visit_unit_file(&file, [dir, dir], false, &place);
+    }
+
+    pub(super) fn visit_stack(&mut self, dir: &str) {
+        let file = paths::clean(&format!("{dir}/{STACK_FILE}"));
+        let (dir, place) = (path::split(&file).0, Place { file: self.shown(&file), line: 1 });
+        self.note(ReadKind::File, &file, None, &place);
         self.visit_unit_file(&file, [dir, dir], false, &place);
     }
 
     fn shown(&self, file: &str) -> String {
-        let workspace = self.search.workspace.canonicalize().unwrap_or_default();
-        path::relative(&tf_base::files::slashed(&workspace), file)
+        path::relative(&self.workspace, file)
     }
 
     /// Gives what `read_terragrunt_config` would. `named_at` is where the file is named.
@@ -63,7 +69,7 @@ impl Finder<'_> {
         }
         self.known.insert(key.clone(), Possible::unknown());
         // If it is missing, either Terragrunt fails or a default takes its place.
-        if !Path::new(file).exists() {
+        if !self.exists(file) {
             return Possible::unknown();
         }
         let text = self.content(file);
@@ -356,7 +362,7 @@ impl Finder<'_> {
             while !is_found && self.in_repository(dir).is_some() {
                 let path = format!("{dir}/{name}");
                 self.note(ReadKind::File, &path, None, &context.place);
-                is_found = Path::new(&path).exists();
+                is_found = self.exists(&path);
                 if is_found || has_gap(&path) {
                     found.push(Possible::text(&paths::clean(&path)));
                 }
@@ -379,11 +385,11 @@ impl Finder<'_> {
         let mut values = Vec::new();
         for path in self.note_files(path, context) {
             for mut path in self.unit_files_like(&path, &context.place) {
-                if Path::new(&path).is_dir() {
+                if Path::new(&path).is_dir() || self.exists(&format!("{path}/{UNIT_FILE}")) {
                     path = format!("{path}/{UNIT_FILE}");
                     self.note(ReadKind::File, &path, None, &context.place);
                 }
-                if Path::new(&path).exists() {
+                if self.exists(&path) {
                     let dirs = [path::split(&path).0, &file.original_dir];
                     values.push(self.visit_unit_file(&path, dirs, false, &context.place));
                 } else {

@@ -1,0 +1,149 @@
+//! Asks Terragrunt what the blocks of one stack file come to.
+
+use serde::Deserialize;
+use serde_json::Value;
+use std::{path::Path, process::Stdio};
+use tf_address::path;
+use tf_base::{Context, Place, Problem, Result, files, problem};
+use tf_config::{
+    DiskTree, Scope, read_attributes,
+    rewrite::stack_file::{self, StackBlock},
+};
+use tf_engine::{EngineEnv, terragrunt};
+use tf_protocol::{
+    Template,
+    names::{STACK_DIR, STACK_FILE, VALUES_FILE},
+};
+
+/// Lies in the stack's directory while its file is evaluated.
+const SCRATCH: &str = "rules_terraform-blocks";
+
+/// Terragrunt, in a tree that stands for the workspace and that may be written to.
+pub struct StackFiles<'a> {
+    pub program: &'a Path,
+    pub env: &'a EngineEnv,
+    pub top: &'a Path,
+}
+
+/// A `unit` or a `stack` block.
+pub(crate) struct Block {
+    pub is_stack: bool,
+    pub place: Place,
+    /// Where it copies to.
+    pub dir: String,
+    /// A local one may lie in another copy.
+    pub source: Template,
+    /// Whether its source must have the file of a unit, or that of a stack.
+    pub is_validated: bool,
+    /// The content of its file of values.
+    pub values: Option<Vec<u8>>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    source: String,
+    path: Value,
+    no_dot_terragrunt_stack: Option<Value>,
+    no_validation: Option<Value>,
+}
+
+/// The paths that [`StackFiles::blocks`] writes to.
+pub(crate) fn written_paths(dir: &str) -> [String; 2] {
+    [path::child(dir, STACK_FILE), path::child(dir, &format!("{STACK_DIR}/{SCRATCH}"))]
+}
+
+impl StackFiles<'_> {
+    /// Those of the stack file in `dir`. Messages call it `shown`.
+    pub(crate) fn blocks(&self, dir: &str, shown: &str) -> Result<Vec<Block>> {
+        let [file, scratch] = written_paths(dir).map(|name| self.top.join(name));
+        let original = fs_err::read(&file)?;
+        let rewritten = stack_file::rewrite(shown, original.clone(), SCRATCH)?;
+        fs_err::create_dir_all(scratch.join("empty"))?;
+        files::write(&file, rewritten.text.as_bytes(), false)?;
+        let generated = self.generate_in(&self.top.join(dir));
+        // A unit may read it.
+        files::write(&file, &original[..], false)?;
+        generated.map_err(|errors| {
+            problem!("Terragrunt cannot evaluate this stack file\n{}", errors.text())
+                .at(Place { file: shown.to_owned(), line: 1 })
+                .fix("mend it, or supply the variable, file or credentials that it names")
+        })?;
+
+        let mut blocks = Vec::new();
+        for block in rewritten.blocks {
+            let place = block.place.clone();
+            blocks.extend(self.read_block(dir, block).map_err(|problem| problem.at(place))?);
+        }
+        files::remove(&scratch)?;
+        Ok(blocks)
+    }
+
+    /// Runs `terragrunt stack generate` for the file in `dir` alone.
+    pub(crate) fn generate_in(&self, dir: &Path) -> Result<()> {
+        let (mut env, scratch) = (self.env.clone(), dir.join(STACK_DIR).join(SCRATCH));
+        // So no output of another unit, and no mock, can become a value.
+        terragrunt::configure(&mut env, &scratch.join("no-engine"), &scratch.join("cache"));
+        // Bazel's target for Terragrunt runs it there.
+        env.set("BUILD_WORKING_DIRECTORY", dir);
+        let output = env
+            .command(self.program, dir)
+            .args(["stack", "generate", "--no-stack-validate", "--filter=./ | type=stack"])
+            .stdin(Stdio::null())
+            .output()
+            .context("cannot start Terragrunt")?;
+        if output.status.success() {
+            return Ok(());
+        }
+        Err(Problem::new(crate::asking::errors(&output.stderr, self.top)))
+    }
+
+    /// `None` if Terragrunt has passed over it.
+    fn read_block(&self, dir: &str, block: StackBlock) -> Result<Option<Block>> {
+        let generated = DiskTree(self.top.join(dir).join(STACK_DIR));
+        let values_dir = generated.0.join(&block.values_dir);
+        if !values_dir.is_dir() {
+            return Ok(None);
+        }
+        let attributes =
+            read_attributes(&generated, &path::child(&block.address_dir, VALUES_FILE))?;
+        let values = attributes.iter().map(|(name, expr)| Ok((name, Scope::constant(expr)?)));
+        let address: Address = serde_json::from_value(values.collect::<Result<Value>>()?)
+            .context("its source or its path is no text")
+            .fix("correct it")?;
+        // Terragrunt converts a number to a text, and a text to a bool.
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let is_set = |flag: &Option<Value>| flag.as_ref().is_some_and(|flag| text(flag) == "true");
+
+        let written = text(&address.path);
+        let inside = path::join("", &written).filter(|_| Path::new(&written).is_relative());
+        let inside = inside.filter(|_| !written.trim().is_empty()).ok_or_else(|| {
+            problem!("the path {written:?} does not lie in the stack's directory").fix("correct it")
+        })?;
+        let base = if is_set(&address.no_dot_terragrunt_stack) { "" } else { STACK_DIR };
+        Ok(Some(Block {
+            is_stack: block.is_stack,
+            place: block.place,
+            dir: path::child(dir, &path::child(base, &inside)),
+            source: self.source_of(dir, &address.source)?,
+            is_validated: !is_set(&address.no_validation) && !base.is_empty(),
+            values: files::read_if_present(&values_dir.join(VALUES_FILE))?,
+        }))
+    }
+
+    /// To Terragrunt, a source is local if it exists.
+    fn source_of(&self, dir: &str, written: &str) -> Result<Template> {
+        let local = written.strip_prefix("file://").unwrap_or(written);
+        let inside = tf_config::unit::path_in_workspace(local, self.top, dir);
+        if let Some(inside) = inside.clone().filter(|inside| self.top.join(inside).is_dir()) {
+            return Ok(Template::Local(inside));
+        }
+        if tf_config::unit::is_remote(written) {
+            return Ok(Template::Remote(written.to_owned()));
+        }
+        let problem = match inside {
+            Some(inside) => problem!("its source is {inside}, which is no directory"),
+            None => problem!("its source {written:?} lies outside the workspace"),
+        };
+        Err(problem.fix("name a directory of the workspace, or a remote source"))
+    }
+}
