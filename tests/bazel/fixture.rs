@@ -9,10 +9,11 @@ use testkit::{Response, archive};
 
 with_both_engines!(the_fixture_writes_what_the_rules_write);
 
-const RUNNABLE: [&str; 20] = [
+const RUNNABLE: [&str; 21] = [
     "app:docs.write",
     "old:run",
     "unit:run",
+    "unit:copy",
     "app:lint",
     "app:docs",
     "app:check",
@@ -68,6 +69,7 @@ fn write_sources(context: &TestContext) {
         "old/main.tf",
         "unit/common.hcl",
         "unit/terragrunt.hcl",
+        "unit/terragrunt.stack.hcl",
         "vendor/inner/main.tf",
     ] {
         context.write(name, "");
@@ -87,7 +89,9 @@ fn older_version(context: &TestContext) -> &'static str {
 
 const UNIT: &str = "terragrunt_binary(name = 'run', source = '../child', data = ['common.hcl'],
     deps = ['//child:module', '@deps'], dependencies = ['//net:run'], after = ['//dns:run'],
-    providers = {'hashicorp/null': '>= 3.0'}, engine = '$E', VERSION, exclude = ['*.log'], hermetic = True)";
+    providers = {'hashicorp/null': '>= 3.0'}, engine = '$E', VERSION, exclude = ['*.log'], hermetic = True)
+terragrunt_binary(name = 'copy', path = 'a/b', generated_from = {'a': '../absent'}, stack_data = ['terragrunt.stack.hcl'],
+    after = ['//dns:run'], dependency_paths = {'//dns:run': 'c'}, engine = '$E')";
 
 const ENVIRONMENT: &str = "workspace = 'prod', env = {'A': '$(literal)'}";
 
@@ -206,6 +210,10 @@ fn declare_with_the_fixture(context: &CliContext) {
     context.declare("//unit:run.unit", unit.hermetic());
     let binary = Binary::new(":run.unit").after("//dns:run").dependency("//net:run");
     context.declare("//unit:run", binary);
+    let copy = Module::new().unit("", &[]).generated_at("a/b", &[("a", "../absent")]);
+    let copy = copy.unit_after(&["dns/c"]).unit_directory("//dns:run", "dns/c");
+    context.declare("//unit:copy.unit", copy);
+    context.declare("//unit:copy", Binary::new(":copy.unit").after("//dns:run"));
 
     let module = Module::new().data("e2e").data("tests").test_directory("e2e");
     let module = module.exclude("scratch*.tf");

@@ -6,7 +6,7 @@ use tf_base::{Place, Problem, Result};
 use tf_config::unit::local_directories;
 use tf_protocol::{
     Engine, Requirement, Unit,
-    names::{MODULES_DIR, UNIT_FILE, UNIT_SOURCE_CALL},
+    names::{MODULES_DIR, STACK_DIR, UNIT_FILE, UNIT_SOURCE_CALL},
 };
 
 /// Notes where the unit's source has been put, and adds what its generated files require.
@@ -27,6 +27,9 @@ pub fn complete(declared: &Unit, engine: Engine, layout: &mut Layout) -> Result<
         layout.requirements.push(Requirement { address, constraint, place: place.clone() });
     }
 
+    if declared.generation.is_some() {
+        hide_earlier_copies(engine, layout);
+    }
     let called = layout.calls.get(UNIT_SOURCE_CALL).map_or(&dir, |call| &call.dir);
     let is_copy = |module: &str| {
         declared.generation.as_ref().is_some_and(|is| is.original_of(module).is_some())
@@ -40,4 +43,17 @@ pub fn complete(declared: &Unit, engine: Engine, layout: &mut Layout) -> Result<
     };
     let subdir = path::below(&package, &module).unwrap_or("").to_owned();
     Ok(Unit { dir, package, subdir, ..declared.clone() })
+}
+
+/// Terragrunt itself may have generated the unit in the checkout. A run takes those files from the template.
+fn hide_earlier_copies(engine: Engine, layout: &mut Layout) {
+    let mut suffixes = engine.dialect().source_suffixes.to_vec();
+    if layout.root.split('/').any(|part| part == STACK_DIR) {
+        suffixes.extend([".tfvars", ".tfvars.json"]);
+    }
+    let own = layout.sources.iter().find(|dir| dir.stage == layout.root).cloned();
+    if let Some(mut own) = own.and_then(|own| layout.sources.take(&own)) {
+        own.exclude.extend(suffixes.iter().map(|suffix| format!("./*{suffix}")));
+        layout.sources.insert(own);
+    }
 }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use tf_address::{SafeUrl, path};
 use tf_base::{Problem, Result, files, problem};
-use tf_config::unit::template_calls;
+use tf_config::{DiskTree, Tree, unit::template_calls};
 use tf_deploy::Root;
 use tf_engine::EngineEnv;
 use tf_lockfile::Lock;
 use tf_protocol::{
     Generation, Template,
-    names::{LOCK_FILE, STACK_FILE},
+    names::{LOCK_FILE, STACK_DIR, STACK_FILE},
 };
 use tf_stage::Stage;
 use tf_units::{Site, StackFiles};
@@ -42,6 +42,7 @@ pub(crate) fn generate(
             root.label
         )));
     }
+    site.refuse_other_configuration()?;
     site.require_locked_versions()
 }
 
@@ -50,23 +51,21 @@ impl Site for InStage<'_> {
         self.stage.claim(paths).map(drop)
     }
 
-    fn locate(&self, copy: &str, template: &Template) -> Result<Option<PathBuf>> {
-        let Some((_, declared)) = self.generation.templates().find(|(dir, _)| dir == copy) else {
-            return Ok(None);
-        };
-        if declared != *template {
-            let [source, declared] =
-                [template, &declared].map(|it| SafeUrl::new(it.written_in("")));
+    fn locate(&self, copy: &str, template: &Template) -> Result<PathBuf> {
+        let declared = self.generation.templates().find(|(dir, _)| dir == copy).map(|it| it.1);
+        if declared.as_ref() != Some(template) {
+            let shown = |it: &Template| SafeUrl::new(it.written_in(&self.generation.stack_dir));
+            let (label, source) = (&self.root.label, shown(template));
+            let declared = declared.map_or("none".to_owned(), |it| format!("{:?}", shown(&it)));
             return Err(self.outdated(problem!(
-                "the source is {source:?} in this run, but {} declares {declared:?}",
-                self.root.label
+                "the source is {source:?} in this run, but {label} declares {declared}"
             )));
         }
-        self.directory_of(template).map(Some)
+        self.directory_of(template)
     }
 
-    fn wants_stack(&self, dir: &str) -> bool {
-        self.generation.templates().any(|(copy, _)| path::below(dir, &copy).is_some())
+    fn wants(&self, dir: &str) -> bool {
+        self.generation.templates().any(|(copy, _)| path::contains(dir, &copy))
     }
 }
 
@@ -79,6 +78,25 @@ impl InStage<'_> {
             let source = SafeUrl::new(template.written_in(""));
             problem!("there is no directory at {source:?}").fix("correct the source")
         })
+    }
+
+    /// With `no_dot_terragrunt_stack`, the template is copied to wherever the user's own files may lie.
+    fn refuse_other_configuration(&self) -> Result<()> {
+        let (dir, engine) = (self.generation.unit_dir(), self.root.manifest.engine);
+        let is_users = !dir.split('/').any(|part| part == STACK_DIR);
+        let Some(top) =
+            self.root.launch.workspace().filter(|_| is_users && self.root.has_checkout())
+        else {
+            return Ok(());
+        };
+        for name in DiskTree(top).list(&dir)? {
+            let file = path::child(&dir, &name);
+            if engine.reads(&name) && !self.stage.top.join(&file).exists() {
+                return Err(problem!("Terragrunt itself would load {file}, which no template has")
+                    .fix("move it into the unit's template, or remove it"));
+            }
+        }
+        Ok(())
     }
 
     /// Natively the unit takes the lock that comes with its template. Bazel cannot read one that lies in a

@@ -26,11 +26,11 @@ pub trait Site {
     /// Called before anything at these paths is written or removed.
     fn prepare(&self, paths: &[String]) -> Result<()>;
 
-    /// The directory that has the files of the template for `copy`. `None` leaves that copy out.
-    fn locate(&self, copy: &str, template: &Template) -> Result<Option<PathBuf>>;
+    /// The directory that has the files of the template for `copy`.
+    fn locate(&self, copy: &str, template: &Template) -> Result<PathBuf>;
 
-    /// Whether the stack file in this copied directory may generate anything that is wanted.
-    fn wants_stack(&self, _dir: &str) -> bool {
+    /// Whether this copy is to be made. For a stack file, whether anything below its directory is.
+    fn wants(&self, _dir: &str) -> bool {
         true
     }
 }
@@ -39,7 +39,7 @@ pub trait Site {
 #[derive(Clone, Default)]
 pub struct Generated {
     pub stack_dir: String,
-    /// The template of each copy, also of those that were left out.
+    /// The template of each copy.
     pub templates: BTreeMap<String, Template>,
     /// The directories of the units, as far as they were copied.
     pub units: BTreeSet<String>,
@@ -98,6 +98,7 @@ impl StackFiles<'_> {
             site.prepare(&written_paths(&dir))?;
             let mut blocks = self.blocks(&dir, &generated.shown(&path::child(&dir, STACK_FILE)))?;
             generated.stacks.push(dir.clone());
+            blocks.retain(|block| site.wants(&block.dir));
             // One copy may lie in another.
             blocks.sort_by(|one, other| one.dir.cmp(&other.dir));
             for block in blocks {
@@ -109,7 +110,7 @@ impl StackFiles<'_> {
                 let copied = self.copy(block, &dir, &mut generated, site);
                 for file in copied.map_err(|problem| problem.at(place))? {
                     let (parent, name) = path::split(&file);
-                    if name == STACK_FILE && site.wants_stack(parent) {
+                    if name == STACK_FILE && site.wants(parent) {
                         pending.push_back((parent.to_owned(), depth + 1));
                     } else if name.strip_suffix(".json").unwrap_or(name) == UNIT_FILE {
                         generated.units.insert(parent.to_owned());
@@ -146,12 +147,13 @@ impl StackFiles<'_> {
             return Err(problem!("this would be copied over the other files in {}", block.dir)
                 .fix("give it a path of its own"));
         }
-        generated.sources.extend(block.source.local_dir().map(str::to_owned));
-        let template = block.source.local_dir().and_then(|dir| generated.original_of(dir));
-        let template = template.unwrap_or(block.source);
+        let source = block.source?;
+        generated.sources.extend(source.local_dir().map(str::to_owned));
+        let template = source.local_dir().and_then(|dir| generated.original_of(dir));
+        let template = template.unwrap_or(source);
         generated.templates.insert(block.dir.clone(), template.clone());
-        let Some(from) = site.locate(&block.dir, &template)? else { return Ok(Vec::new()) };
 
+        let from = site.locate(&block.dir, &template)?;
         let names = files_of_template(&from)?;
         let expected = if block.is_stack { STACK_FILE } else { UNIT_FILE };
         if block.is_validated && !names.iter().any(|name| name == expected) {

@@ -8,11 +8,12 @@ use tf_base::{Context, Place, Problem, Result, files, problem};
 use tf_config::{
     DiskTree, Scope, read_attributes,
     rewrite::stack_file::{self, StackBlock},
+    unit,
 };
 use tf_engine::{EngineEnv, terragrunt};
 use tf_protocol::{
     Template,
-    names::{STACK_DIR, STACK_FILE, VALUES_FILE},
+    names::{STACK_DIR, STACK_FILE, UNIT_FILE, VALUES_FILE},
 };
 
 /// Lies in the stack's directory while its file is evaluated.
@@ -31,8 +32,8 @@ pub(crate) struct Block {
     pub place: Place,
     /// Where it copies to.
     pub dir: String,
-    /// A local one may lie in another copy.
-    pub source: Template,
+    /// A local one may lie in another copy. An error counts only if the block is wanted.
+    pub source: Result<Template>,
     /// Whether its source must have the file of a unit, or that of a stack.
     pub is_validated: bool,
     /// The content of its file of values.
@@ -64,7 +65,9 @@ impl StackFiles<'_> {
         // A unit may read it.
         files::write(&file, &original[..], false)?;
         generated.map_err(|errors| {
-            problem!("Terragrunt cannot evaluate this stack file\n{}", errors.text())
+            // These quote our own text, so Terragrunt is shown the user's.
+            let errors = self.native_error(&file, &scratch).unwrap_or(errors.text());
+            problem!("Terragrunt cannot evaluate this stack file\n{errors}")
                 .at(Place { file: shown.to_owned(), line: 1 })
                 .fix("mend it, or supply the variable, file or credentials that it names")
         })?;
@@ -80,6 +83,20 @@ impl StackFiles<'_> {
 
     /// Runs `terragrunt stack generate` for the file in `dir` alone.
     pub(crate) fn generate_in(&self, dir: &Path) -> Result<()> {
+        self.run(dir, &["stack", "generate", "--no-stack-validate", "--filter=./ | type=stack"])
+    }
+
+    /// Has a unit in `scratch` read the stack file, which generates nothing.
+    fn native_error(&self, file: &Path, scratch: &Path) -> Option<String> {
+        let path = unit::quote(&files::slashed(file));
+        let text = format!("locals {{\n  stack = read_terragrunt_config({path})\n}}\n");
+        files::write(&scratch.join(UNIT_FILE), text.as_bytes(), false).ok()?;
+        let errors = self.run(scratch, &["render"]).err()?.text();
+        let cause = errors.split_once("\"read_terragrunt_config\" failed: ")?.1.lines().next()?;
+        Some(format!("    {cause}"))
+    }
+
+    fn run(&self, dir: &Path, arguments: &[&str]) -> Result<()> {
         let (mut env, scratch) = (self.env.clone(), dir.join(STACK_DIR).join(SCRATCH));
         // So no output of another unit, and no mock, can become a value.
         terragrunt::configure(&mut env, &scratch.join("no-engine"), &scratch.join("cache"));
@@ -87,7 +104,7 @@ impl StackFiles<'_> {
         env.set("BUILD_WORKING_DIRECTORY", dir);
         let output = env
             .command(self.program, dir)
-            .args(["stack", "generate", "--no-stack-validate", "--filter=./ | type=stack"])
+            .args(arguments)
             .stdin(Stdio::null())
             .output()
             .context("cannot start Terragrunt")?;
@@ -124,7 +141,7 @@ impl StackFiles<'_> {
             is_stack: block.is_stack,
             place: block.place,
             dir: path::child(dir, &path::child(base, &inside)),
-            source: self.source_of(dir, &address.source)?,
+            source: self.source_of(dir, &address.source),
             is_validated: !is_set(&address.no_validation) && !base.is_empty(),
             values: files::read_if_present(&values_dir.join(VALUES_FILE))?,
         }))
@@ -133,17 +150,15 @@ impl StackFiles<'_> {
     /// To Terragrunt, a source is local if it exists.
     fn source_of(&self, dir: &str, written: &str) -> Result<Template> {
         let local = written.strip_prefix("file://").unwrap_or(written);
-        let inside = tf_config::unit::path_in_workspace(local, self.top, dir);
-        if let Some(inside) = inside.clone().filter(|inside| self.top.join(inside).is_dir()) {
-            return Ok(Template::Local(inside));
+        match unit::path_in_workspace(local, self.top, dir) {
+            Some(inside) if self.top.join(&inside).is_dir() => Ok(Template::Local(inside)),
+            _ if unit::is_remote(written) => Ok(Template::Remote(written.to_owned())),
+            Some(inside) => {
+                Err(problem!("its source is {inside}, which is no directory")
+                    .fix("correct the source"))
+            }
+            None => Err(problem!("its source {written:?} lies outside the workspace")
+                .fix("move it there, or name it by its git address")),
         }
-        if tf_config::unit::is_remote(written) {
-            return Ok(Template::Remote(written.to_owned()));
-        }
-        let problem = match inside {
-            Some(inside) => problem!("its source is {inside}, which is no directory"),
-            None => problem!("its source {written:?} lies outside the workspace"),
-        };
-        Err(problem.fix("name a directory of the workspace, or a remote source"))
     }
 }

@@ -6,6 +6,7 @@ mod guarantees;
 mod previews;
 mod repository;
 mod runs;
+mod stack_files;
 mod state;
 mod two_steps;
 

@@ -5,7 +5,6 @@
 
 use super::file::EditedFile;
 use crate::{
-    Expr,
     syntax::{self, Block, Source},
     unit::quote,
 };
@@ -53,7 +52,7 @@ pub fn rewrite(name: &str, content: Vec<u8>, scratch: &str) -> Result<Rewritten>
         if let Some(written) = block.get("no_dot_terragrunt_stack") {
             edited.replace(written.span.clone(), " false".to_owned());
         }
-        edited.replace(written_source.span.clone(), in_place_of(written_source, &empty));
+        edited.replace(written_source.span.clone(), format!(" {empty}"));
         edited.replace(written_path.span.clone(), format!(" {}", quote(&values_dir)));
 
         let address = ADDRESS.iter().filter_map(|name| Some((name, block.get(name)?.text())));
@@ -67,12 +66,6 @@ pub fn rewrite(name: &str, content: Vec<u8>, scratch: &str) -> Result<Rewritten>
     }
     let text = edited.finish().unwrap_or_else(|| source.text.clone());
     Ok(Rewritten { text: text + &added, blocks })
-}
-
-/// Gives `new`, but evaluates `written` too, so that an error in that has its own line.
-fn in_place_of(written: &Expr, new: &str) -> String {
-    let text = written.text().trim();
-    if text.starts_with("<<") { format!(" {new}") } else { format!(" [{text}, {new}][1]") }
 }
 
 fn refuse_experiments(block: &Block) -> Result<()> {
