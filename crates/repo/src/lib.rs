@@ -3,7 +3,7 @@
 //!
 //! [`Targets`] is Bazel's answer to a query, and [`Declared`] one binary of it. A [`Reader`] reads that
 //! binary's configuration, and a [`Survey`] has done so for all. A [`Repository`] holds what the roots say,
-//! and finds the edges between them.
+//! and finds the edges between them. Only Terragrunt can tell where a unit keeps its state, and a [`Side`] asks it.
 
 mod calls;
 mod checks;
@@ -17,9 +17,11 @@ mod order;
 mod query;
 mod reader;
 mod repository;
+mod side;
 mod survey;
 mod targets;
 mod toolchains;
+mod unit_state;
 mod universe;
 
 pub mod directories;
@@ -33,6 +35,7 @@ pub use order::Order;
 pub use query::{ReleaseFiles, those_that_do_not_exist};
 pub use reader::{Reader, RootFiles};
 pub use repository::{Repository, Root, RootId, TakenOutput, Upstreams, Wave};
+pub use side::{Copied, Side, View};
 pub use survey::{Subject, Survey};
 pub use targets::{Rule, Target, Targets};
 pub use toolchains::OwnToolchains;

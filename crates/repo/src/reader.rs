@@ -5,14 +5,16 @@ use crate::{
     calls::{Calls, Dir},
     declared::File,
     modules::AllModules,
+    unit_state::Candidate,
 };
 use std::{
-    collections::BTreeSet,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     rc::Rc,
 };
 use tf_address::path;
-use tf_base::{Problem, Result, problem, text};
+use tf_base::{Label, Problem, Result, problem, text};
 use tf_config::{DiskTree, Found, Inputs, Scope, Tests, Tree, Walk, read_attributes, unit};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_protocol::{
@@ -34,6 +36,8 @@ pub struct RootFiles {
     pub scopes: Vec<Rc<Scope>>,
     /// Why a part of its configuration could not be read. That part may read any state and any file.
     pub gaps: Vec<Problem>,
+    /// Its own directory, and then the source of a unit, if that has been found.
+    pub(crate) layers: Vec<Dir>,
 }
 
 /// Reads each module once, however many roots call it.
@@ -45,7 +49,9 @@ pub struct Reader {
     pub env: EngineEnv,
     /// Those that a stack gives to every root.
     pub variable_files: Vec<VariableFile>,
-    modules: AllModules,
+    pub(crate) modules: AllModules,
+    /// What has come of asking Terragrunt about each of these binaries.
+    pub(crate) units: RefCell<BTreeMap<Label, Result<Vec<Candidate>>>>,
 }
 
 impl Reader {
@@ -56,7 +62,14 @@ impl Reader {
             tree,
             env: EngineEnv::default(),
             variable_files: Vec::new(),
+            units: RefCell::default(),
         }
+    }
+
+    /// A reader of the same files, for roots that run in `env` and get no variable files from a stack.
+    pub fn in_environment(&self, env: EngineEnv) -> Self {
+        let plain = Self::new(&self.workspace, self.tree.clone(), &self.modules.targets);
+        Self { env, units: self.units.clone(), ..plain }
     }
 
     /// Whether somebody would plan this directory.
@@ -76,6 +89,7 @@ impl Reader {
                 work_dir: String::new(),
                 scopes: Vec::new(),
                 gaps: vec![why],
+                layers: Vec::new(),
             };
         };
         let local_source = module
@@ -93,7 +107,7 @@ impl Reader {
         let own = calls.declared(module, ".".to_owned());
         // Any file that is missing might have a backend, or override one.
         let own_gap = calls.gaps.first().cloned();
-        let model = self.model(root, module, &own);
+        let model = self.model(root, module, &own, &EngineEnv::default());
 
         let (scopes, mut gaps) = match &module.unit_source {
             Some(source) => walk_unit(&mut calls, &own, source, &model),
@@ -114,9 +128,15 @@ impl Reader {
         if module.unit_source.is_some() {
             description.reads.extend(self.read_that_a_unit_generates(root));
         }
+        let mut state_for_others = model.state_for_others().filter(|_| description.state.is_ok());
+        if let Some(state) = self.unit_state(root) {
+            state_for_others = state.as_ref().ok().and_then(|state| state.for_others.clone());
+            description.state = state.map(|state| state.address);
+        }
         RootFiles {
-            state_for_others: model.state_for_others().filter(|_| description.state.is_ok()),
+            state_for_others,
             names_in_state: names_in_state(module, [Some(&own), calls.unit_source.as_ref()]),
+            layers: [own].into_iter().chain(calls.unit_source).collect(),
             description,
             work_dir,
             scopes,
@@ -138,8 +158,8 @@ impl Reader {
         Some(StateRead::hidden_by(problem!("only Terragrunt can tell what {file} generates")))
     }
 
-    /// The root as a `plan` of its binary would find it.
-    fn model(&self, root: &Declared, module: &Module, own: &Dir) -> RootModel {
+    /// What its binary runs in.
+    pub(crate) fn environment(&self, root: &Declared) -> EngineEnv {
         let mut env = self.env.clone();
         for index in root.inputs.hubs.iter().filter_map(|hub| self.modules.index(hub)) {
             for (name, value) in &index.vars {
@@ -150,6 +170,19 @@ impl Reader {
         }
         root.workspace.iter().for_each(|name| env.set("TF_WORKSPACE", name));
         root.env.iter().for_each(|(name, value)| env.set(name, value));
+        env
+    }
+
+    /// The root as a `plan` of its binary would find it. `added` are Terragrunt's variables.
+    pub(crate) fn model(
+        &self,
+        root: &Declared,
+        module: &Module,
+        own: &Dir,
+        added: &EngineEnv,
+    ) -> RootModel {
+        let mut env = self.environment(root);
+        env.extend(added);
         let plan = Invocation::parse(&["plan".to_owned()], &env);
 
         let mut variable_files =
@@ -222,7 +255,7 @@ fn walk_unit(
 }
 
 /// Why the backend may lie in a file that cannot be read, or be overridden there.
-fn hidden_backend(model: &RootModel) -> Option<Problem> {
+pub(crate) fn hidden_backend(model: &RootModel) -> Option<Problem> {
     let module = model.module();
     let may_hide = |problem: &&Problem| {
         let file = problem.place().map(|place| path::split(&place.file).1);

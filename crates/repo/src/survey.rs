@@ -1,6 +1,6 @@
 //! All binaries of a workspace, as Bazel and the checkout tell of them.
 
-use crate::{Declared, Reader, ReleaseFiles, Repository, Root, RootFiles, Targets, Universe};
+use crate::{Declared, Reader, ReleaseFiles, Repository, Root, RootFiles, Side, Targets, Universe};
 use std::{path::Path, rc::Rc};
 use tf_base::Result;
 use tf_config::{DiskTree, Tree};
@@ -9,10 +9,12 @@ use tf_workspace::Bazel;
 
 pub struct Survey {
     pub targets: Targets,
-    pub reader: Reader,
+    pub reader: Rc<Reader>,
+    /// The working tree, with that reader.
+    pub side: Side,
     /// In the order of their labels.
     pub roots: Vec<Declared>,
-    /// For each of `roots`.
+    /// For each of `roots`, as they were before Terragrunt was asked about any.
     pub files: Vec<RootFiles>,
 }
 
@@ -48,7 +50,9 @@ impl Survey {
         }
         let reader = subject.reader(Rc::new(DiskTree(subject.workspace.to_owned())), &targets);
         let files = roots.iter().map(|root| reader.read(root)).collect();
-        Ok(Self { targets, reader, roots, files })
+        let reader = Rc::new(reader);
+        let side = Side::of_checkout(subject.bazel, reader.clone());
+        Ok(Self { targets, reader, side, roots, files })
     }
 
     /// A root has the same position there as here.
@@ -56,10 +60,14 @@ impl Survey {
         Repository::new(self.described_roots().collect(), !self.targets.may_lack_roots)
     }
 
+    /// With the state address of each unit that [`Self::side`] has been asked about.
     pub fn described_roots(&self) -> impl Iterator<Item = Root> {
-        self.roots
-            .iter()
-            .zip(&self.files)
-            .map(|(root, files)| Root::new(root, files.description.clone()))
+        self.roots.iter().zip(&self.files).map(|(root, files)| {
+            let mut description = files.description.clone();
+            if let Some(state) = self.reader.unit_state(root) {
+                description.state = state.map(|state| state.address);
+            }
+            Root::new(root, description)
+        })
     }
 }

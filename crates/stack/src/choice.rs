@@ -14,7 +14,7 @@ use tf_base::{Label, Result, console, problem};
 use tf_engine::EngineEnv;
 use tf_member::Members;
 use tf_protocol::member::Description;
-use tf_repo::{Reader, ReleaseFiles, Repository, Subject, Survey, Targets, Universe, Upstreams};
+use tf_repo::{Declared, ReleaseFiles, Repository, Subject, Survey, Targets, Universe, Upstreams};
 use tf_workspace::Bazel;
 
 pub enum Stack {
@@ -144,6 +144,9 @@ fn among_listed(
     if let Some(analysis) = &analysis {
         wanted.retain(|label| analysis.affected.contains_key(label));
     }
+    if !matches!(options.command, Command::Graph | Command::Output) {
+        ask_about_other_units(&wanted, &survey);
+    }
     let graph = Graph::of_listed(roots, Some(&repository_around(&wanted, &survey)));
     let mut choice = Choice { pending, ..choice_of(graph, &wanted, analysis) };
     let setting = Setting { options, bazel: &bazel, survey: &survey, stack: Some(label) };
@@ -230,6 +233,10 @@ fn among_all(
         );
     }
 
+    // `graph` and `check` need more of a unit than its address, and have it built.
+    if !matches!(options.command, Command::Graph | Command::Check | Command::Output) {
+        ask_about_other_units(&wanted, &survey);
+    }
     let mut graph = Graph::new(repository_around(&wanted, &survey));
     let selected = wanted.iter().map(|label| graph.repo.id(label)).collect();
     if matches!(options.command, Command::Graph | Command::Check) {
@@ -263,6 +270,14 @@ pub fn is_named(options: &Options, label: &Label) -> bool {
     options.only.iter().any(|pattern| !pattern.ends_with("...") && label.matches(pattern))
 }
 
+/// A unit that does not run may have the state of a root that does. Those that run describe themselves.
+fn ask_about_other_units(wanted: &BTreeSet<Label>, survey: &Survey) {
+    let is_left_out = |root: &Declared| root.is_unit() && !wanted.contains(&root.label);
+    if !wanted.is_empty() && survey.roots.iter().any(is_left_out) {
+        survey.side.ask_about_all();
+    }
+}
+
 /// All roots, for a run of the `wanted` ones.
 fn repository_around(wanted: &BTreeSet<Label>, survey: &Survey) -> Repository {
     let mut roots = Vec::from_iter(survey.described_roots());
@@ -271,11 +286,9 @@ fn repository_around(wanted: &BTreeSet<Label>, survey: &Survey) -> Repository {
     let in_run = BTreeSet::from_iter(in_run.map(|state| state.identity.clone()));
 
     // A variable such as `TF_HTTP_ADDRESS` would give every root the same address. It is meant for those that run.
-    let mut plain =
-        Reader::new(&survey.reader.workspace, survey.reader.tree.clone(), &survey.targets);
     let workspace =
         EngineEnv::default().variables().into_iter().filter(|(name, _)| name == "TF_WORKSPACE");
-    plain.env = EngineEnv::only(workspace.collect());
+    let plain = survey.reader.in_environment(EngineEnv::only(workspace.collect()));
     for (root, declared) in roots.iter_mut().zip(&survey.roots) {
         if !wanted.contains(&root.label)
             && root.state().is_some_and(|state| in_run.contains(&state.identity))

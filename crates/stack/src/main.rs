@@ -23,7 +23,10 @@ mod waves;
 use choice::Stack;
 use graph::{Graph, ListedRoot};
 use serde::Deserialize;
-use tf_base::{Label, Result, console};
+use tf_base::{
+    Label, Result,
+    console::{self, Stream},
+};
 use tf_member::Members;
 use tf_repo::ReleaseFiles;
 use tf_workspace::Launch;
@@ -49,6 +52,10 @@ enum Request {
 
 fn main() {
     console::main(|| {
+        if let Some(answer) = tf_units::answer_of_idle_engine() {
+            console::write(Stream::Stdout, &answer);
+            return Ok(0);
+        }
         let launch = Launch::find()?;
         match launch.request()? {
             Request::Run { label, roots, releases } => {

@@ -35,8 +35,7 @@ pub fn build_to_describe(
         wants_all_states || graph.repo.ids().any(|id| !graph.repo.reads(id).doubts.is_empty());
     let mut asked = BTreeSet::new();
     for root in &survey.roots {
-        let is_unit = root.module.as_ref().is_some_and(|module| module.unit_source.is_some());
-        if root.left_to_build.is_some() || (is_unit && wants_units) {
+        if root.left_to_build.is_some() || (root.is_unit() && wants_units) {
             asked.insert(graph.repo.id(&root.label));
         }
     }

@@ -6,9 +6,8 @@ use crate::{
     process::{Event, Terragrunt},
     work_dir::{self, Files},
 };
-use serde_json::{Value, json};
 use std::path::Path;
-use tf_address::{SafeUrl, path};
+use tf_address::SafeUrl;
 use tf_base::{Problem, Result, files, problem};
 use tf_config::unit::{declared_form, quote};
 use tf_deploy::{Described, Purpose, Root, configure_git, stage_to_inspect};
@@ -187,16 +186,9 @@ fn collect(
     terragrunt.outputs = vec!["{}".to_owned(); unit.dependencies.len()];
     match evaluate(root, unit, stage, &mut terragrunt, supervised) {
         Ok(rendered) => {
-            add_generated_files(&rendered, files);
-            for (name, value) in rendered.inputs.iter().flatten() {
-                let variable = format!("TF_VAR_{name}");
-                if root.env.get(&variable).is_none() {
-                    added.set(
-                        &variable,
-                        value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-                    );
-                }
-            }
+            let read = |name: &str| work_dir::read_file(root, unit, stage, name);
+            *added =
+                tf_units::put_together(&rendered, root.manifest.engine, files, &root.env, &read)?;
             Ok(rendered.commands_without_dependencies())
         }
         Err(problem) => {
@@ -205,20 +197,5 @@ fn collect(
             *added = crate::enter::variables_for_init(root, &terragrunt, &init)?;
             Ok(Vec::new())
         }
-    }
-}
-
-fn add_generated_files(rendered: &Rendered, files: &mut Files) {
-    for file in rendered.generated_files() {
-        let name = path::join("", &file.path).unwrap_or_default();
-        if !name.contains('/') && (file.if_exists != "skip" || !files.contains_key(&name)) {
-            files.insert(name, file.contents.clone().into());
-        }
-    }
-    if let Some(state) = &rendered.remote_state {
-        let blocks: Value = json!({"terraform": {"backend": {&state.backend: state.config}}});
-        let name =
-            tf_config::file_names::sorting_last("remote_state_override.tf.json", files.keys());
-        files.insert(name, blocks.to_string().into());
     }
 }

@@ -1,10 +1,10 @@
 //! Makes Terragrunt's copy of a unit into an initialised module, and has the root describe that module.
 
 use crate::{calls::Call, copy::is_fetched};
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 use tf_address::path;
 use tf_base::{Result, files};
-use tf_config::{DiskTree, Tree, file_names};
+use tf_config::{DiskTree, file_names};
 use tf_deploy::{Root, install};
 use tf_engine::EngineEnv;
 use tf_protocol::{
@@ -14,8 +14,7 @@ use tf_protocol::{
 use tf_root::AddedFile;
 use tf_stage::Stage;
 
-/// The configuration and the variable files of a directory, by their names.
-pub(crate) type Files = BTreeMap<String, Vec<u8>>;
+pub(crate) use tf_units::Files;
 
 /// Installs the modules that the unit's source calls where a native `init` would put them.
 pub(crate) fn install_modules(root: &Root, unit: &Unit, stage: &Stage) -> Result<()> {
@@ -62,14 +61,14 @@ fn enter_source(manifest: &mut Manifest, unit: &Unit) {
 
 /// The files of a directory that the engine loads by itself.
 pub(crate) fn read_files(dir: &Path) -> Result<Files> {
-    let names = DiskTree(dir.to_owned()).list("")?;
-    let configuration =
-        names.iter().map(String::as_str).filter(|name| file_names::is_configuration(name));
-    let mut found = Files::new();
-    for name in configuration.chain(file_names::auto_variables(&names)) {
-        found.insert(name.to_owned(), fs_err::read(dir.join(name))?);
-    }
-    Ok(found)
+    tf_units::read_files(&DiskTree(dir.to_owned()), "")
+}
+
+/// A file that a flag names. It lies in the unit or in its source, unless its path is whole.
+pub(crate) fn read_file(root: &Root, unit: &Unit, stage: &Stage, name: &str) -> Result<Vec<u8>> {
+    let module = root.manifest.calls.get(UNIT_SOURCE_CALL).map_or(&unit.dir, |call| &call.dir);
+    let read_in = |dir: &str| fs_err::read(stage.top.join(dir).join(name));
+    Ok(read_in(&unit.dir).or_else(|_| read_in(module))?)
 }
 
 /// Those of the unit's source, and then its own.

@@ -26,6 +26,8 @@ pub struct Terragrunt<'a> {
     program: PathBuf,
     top: &'a Path,
     scratch: TempDir,
+    /// What a unit's target adds to the environment.
+    pub variables: EngineEnv,
 }
 
 /// One entry of `find --json`. Its paths count from the top.
@@ -63,7 +65,7 @@ pub fn placeholders(text: &str) -> String {
 
 impl<'a> Terragrunt<'a> {
     pub fn new(program: PathBuf, top: &'a Path) -> Result<Self> {
-        Ok(Self { program, top, scratch: tempfile::tempdir()? })
+        Ok(Self { program, top, scratch: tempfile::tempdir()?, variables: EngineEnv::default() })
     }
 
     /// It says nothing of a unit that it cannot read, so the caller must not take this for all of them.
@@ -95,7 +97,8 @@ impl<'a> Terragrunt<'a> {
                 .at(place)
                 .fix("supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out"));
         }
-        Ok(Evaluation { rendered: files::read_json(file.path())?, has_errors: !errors.is_empty() })
+        let rendered = Rendered::from_json(files::read_json(file.path())?)?;
+        Ok(Evaluation { rendered, has_errors: !errors.is_empty() })
     }
 
     fn command(&self, dir: &str, is_as_test: bool) -> Result<Command> {
@@ -107,6 +110,7 @@ impl<'a> Terragrunt<'a> {
             env.set("HOME", self.scratch.path());
             env.set("AWS_EC2_METADATA_DISABLED", "true");
         }
+        env.extend(&self.variables);
         terragrunt::configure(
             &mut env,
             &std::env::current_exe()?,

@@ -138,7 +138,10 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
         context.write(&format!("modules/{name}/main.tf"), &main);
         context
             .package(&format!("modules/{name}"), "$E_module(name = 'module', srcs = ['main.tf'])");
-        context.write(&format!("live/{name}/terragrunt.hcl"), unit);
+        let state = format!(
+            "remote_state {{\nbackend = \"http\"\nconfig = {{ address = \"$URL/state/{name}\" }}\n}}\n"
+        );
+        context.write(&format!("live/{name}/terragrunt.hcl"), &(state + unit));
         context.write(
             &format!("live/{name}/BUILD.bazel"),
             &format!("load('@rules_terraform//terragrunt:defs.bzl', 'terragrunt_binary')\nterragrunt_binary(name = 'run', source = '../../modules//{name}', deps = ['//modules/{name}:module'])\n"),
@@ -157,14 +160,14 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
     snapshot!(context, report(&affected_by("live/fixed/terragrunt.hcl", "-json")), @r#"
     {"label":"//live/fixed:run","reasons":["live/fixed/terragrunt.hcl has changed"]}
     {"label":"//live/open:run","reasons":["modules/open/main.tf:1 reads a state whose address cannot be worked out, because var.name cannot be known before the engine runs. Its binary's reads can narrow that"]}
-    {"label":"//of_unit:run","reasons":["of_unit/main.tf:4 may read the state of //live/fixed:run, whose address is not known"]}
+    {"label":"//of_unit:run","reasons":["it reads the state of //live/fixed:run"]}
     "#);
     assert_eq!(labels("modules/sizes.json"), "//live/fixed //live/open //of_unit ");
     assert!(report(&affected_by("settings/fixed.yaml", "-json")).starts_with(
         r#"{"label":"//live/fixed:run","reasons":["settings/fixed.yaml has changed"]}"#
     ));
     assert_eq!(labels("net/main.tf"), "//db //dns //live/fixed //live/open //net //of_unit ");
-    assert_eq!(labels("old/main.tf"), "//live/open //of_unit //old ");
+    assert_eq!(labels("old/main.tf"), "//live/open //old ");
     // It keeps no state, so nobody reads it.
     assert_eq!(labels("macro/main.tf"), "//macro ");
 }

@@ -9,6 +9,7 @@ mod new_state;
 mod order;
 mod pending;
 mod retiring;
+mod unit_states;
 mod workflows;
 
 use support::{Outcome, TestContext};

@@ -159,10 +159,12 @@ fn a_unit_is_destroyed_unless_another_has_its_state() {
         );
         context.write(&format!("{name}/BUILD.bazel"), &(load.to_owned() + &binary("run")));
     }
+    start(context, "");
     for name in ["shared", "both"] {
         context.add_targets(name, &binary("twin"));
     }
-    start(context, "//old:run //disk:run //shared:run //both:run");
+    commit_all(context);
+    git(context, "branch --force main");
 
     git(context, "rm --quiet -r old disk");
     for name in ["shared", "both"] {

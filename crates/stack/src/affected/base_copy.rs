@@ -63,7 +63,7 @@ impl Drop for BaseCopy {
 }
 
 /// Gives the copy's top.
-fn copy_base(changes: &Changes, tree: &Path) -> Result<PathBuf> {
+pub fn copy_base(changes: &Changes, tree: &Path) -> Result<PathBuf> {
     let git = &changes.git;
     files::remove(tree)?;
     let top = make_surroundings(&git.top, tree)?;

@@ -3,9 +3,11 @@
 //! Bazel is only queried, so nothing is built and no provider is downloaded. If files have only been
 //! edited, the targets are the same on both sides, and the running server tells all that is needed.
 //! If the targets may differ, a second server is asked about a copy of the base.
+//! Terragrunt is asked where a unit keeps its state, on each side, but only if that can matter.
 
 mod base;
 mod base_copy;
+mod base_view;
 mod changed_targets;
 mod changes;
 mod differences;
@@ -54,7 +56,7 @@ pub struct Analysis {
     pub left_states: BTreeMap<Label, Vec<LeftState>>,
     /// The directories that have changed and look like roots, but that no binary plans.
     pub without_target: Vec<String>,
-    /// Of every binary in the working tree, where it is known.
+    /// Of every binary in the working tree, where it is known. A unit that has not been asked about has none.
     pub states: BTreeMap<Label, StateAddress>,
     /// False if a package that cannot be loaded, or is not checked out, may hide a binary.
     pub is_whole: bool,
@@ -164,7 +166,7 @@ pub fn analyse(subject: &Subject, revision: &str) -> Result<(Analysis, Survey)> 
 pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<Analysis> {
     let Subject { bazel, workspace, universe, .. } = *subject;
     let changes = Rc::new(changes);
-    let Survey { targets: now, reader, roots, files } = survey;
+    let Survey { targets: now, reader, roots, files, side } = survey;
     let repo = survey.repository();
     let base = base::targets(subject, &changes, now)?;
     let then = base.as_ref().map(|base| &base.targets);
@@ -202,8 +204,6 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
         }
     }
 
-    let states =
-        repo.roots().iter().filter_map(|root| Some((root.label.clone(), root.state()?.clone())));
     let mut analysis = Analysis {
         base: changes.base.clone(),
         affected,
@@ -211,7 +211,7 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
         orphaned: Vec::new(),
         left_states: BTreeMap::new(),
         without_target: Vec::new(),
-        states: states.collect(),
+        states: BTreeMap::new(),
         is_whole: errors.is_none() && gap_in_checkout.is_none(),
         gap_in_base: then.and_then(base::gap_in),
         binaries_at_base: then.unwrap_or(now).binaries().cloned().collect(),
@@ -228,18 +228,22 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
     }
     let then = then.unwrap_or(now);
     let old_reader = subject.reader(changes.base_tree(), &then.without_built_files());
+    let of_base = changes.clone();
+    let old_side = side.other(old_reader, move || base_view::make(&of_base));
+    let old_reader = &*old_side.reader;
     let gone = &analysis.binaries_at_base - &now.binaries().cloned().collect();
     let removed = tf_repo::those_that_do_not_exist(bazel, gone, workspace)?;
-    let old_states = analysis.find_orphans(&removed, then, &old_reader);
-    analysis.add_downstream(&repo);
-    analysis.add_readers_of(&old_states, &repo);
-    analysis.add_downstream(&repo);
+    let old_states = analysis.find_orphans(&removed, &old_side, survey);
+    analysis.ask_and_add_downstream(survey);
+    analysis.add_readers_of(&old_states, &survey.repository());
+    analysis.ask_and_add_downstream(survey);
+    old_side.ask_about(analysis.affected.keys());
     analysis.manual = analysis.affected.clone();
     analysis.manual.retain(|label, _| now.manual.contains(label));
     let before = left_states::Before {
         changes: &changes,
         targets: then,
-        reader: &old_reader,
+        reader: old_reader,
         removed: &removed,
         is_whole: analysis.gap_in_base.is_none(),
     };
@@ -306,6 +310,22 @@ impl Analysis {
         if !known.iter().any(|it| it.root == state.root && it.address == state.address) {
             known.push(state);
         }
+    }
+
+    /// Takes the addresses that are known by now.
+    pub fn note_states(&mut self, survey: &Survey) {
+        let with_state = |root: Root| Some((root.label.clone(), root.state()?.clone()));
+        self.states = survey.described_roots().filter_map(with_state).collect();
+    }
+
+    /// Any root might read a unit whose address is not known. So each unit that the change may reach is
+    /// asked about first.
+    fn ask_and_add_downstream(&mut self, survey: &Survey) {
+        let mut reached = Self { affected: self.affected.clone(), ..Self::default() };
+        reached.add_downstream(&survey.repository());
+        survey.side.ask_about(reached.affected.keys());
+        self.note_states(survey);
+        self.add_downstream(&survey.repository());
     }
 
     /// Adds the roots that depend on an affected one.

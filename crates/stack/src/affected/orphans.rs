@@ -5,9 +5,9 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, console};
 use tf_protocol::member::{OtherState, StateAddress, StateRead};
-use tf_repo::{Declared, Reader, Repository, Targets};
+use tf_repo::{Declared, Repository, Side, Survey};
 
-/// Stands for the identity of a state whose address cannot be worked out, as a Terragrunt unit's cannot.
+/// Stands for the identity of a state whose address cannot be worked out.
 const UNKNOWN_STATE: &str = "";
 
 /// The identity of each state that a root has left, with that root.
@@ -55,20 +55,22 @@ impl Analysis {
     pub(super) fn find_orphans(
         &mut self,
         removed: &BTreeSet<Label>,
-        then: &Targets,
-        reader: &Reader,
+        base: &Side,
+        now: &Survey,
     ) -> LeftAddresses {
-        let mut left = BTreeMap::new();
-        for label in then
-            .asked_for
-            .union(&then.manual)
-            .filter(|label| removed.contains(label) || self.affected.contains_key(label))
-        {
-            let (is_removed, new) = (removed.contains(label), self.states.get(label));
+        let (then, reader, mut left) = (base.targets(), &base.reader, BTreeMap::new());
+        let mut changed = &then.asked_for | &then.manual;
+        changed.retain(|label| removed.contains(label) || self.affected.contains_key(label));
+        base.ask_about(&changed);
+        now.side.ask_about(&changed);
+        self.note_states(now);
+        let mut knows_all_states = false;
+        for label in &changed {
+            let (is_removed, new) = (removed.contains(label), self.states.get(label).cloned());
             let declared = Declared::read(then, label);
             let files = reader.read(&declared);
             // Terragrunt may generate any resource.
-            let is_unit = declared.module.is_some_and(|module| module.unit_source.is_some());
+            let is_unit = declared.is_unit();
             let old = match files.description.state {
                 Ok(old) => old,
                 Err(cause) if is_removed => Some(StateAddress {
@@ -85,8 +87,14 @@ impl Analysis {
                 }
             };
             let identity = old.as_ref().map(|old| &old.identity);
-            if !is_removed && (old.is_none() || identity == new.map(|new| &new.identity)) {
+            if !is_removed && (old.is_none() || identity == new.as_ref().map(|new| &new.identity)) {
                 continue;
+            }
+            if old.is_some() && !knows_all_states {
+                // Any unit may have that address now.
+                now.side.ask_about_all();
+                self.note_states(now);
+                knows_all_states = true;
             }
             let heir = self.states.iter().find(|(_, state)| Some(&state.identity) == identity);
             left.extend(identity.map(|identity| (identity.clone(), label.clone())));
@@ -95,7 +103,7 @@ impl Analysis {
                 is_removed,
                 taken_over_by: heir.map(|(label, _)| label.clone()),
                 state: old.map(|old| old.shown),
-                new_state: new.map(|new| new.shown.clone()),
+                new_state: new.map(|new| new.shown),
                 resources: None,
                 is_being_destroyed: false,
                 by_hand: None,

@@ -55,7 +55,7 @@ pub fn find(
     // A package that cannot be loaded at an earlier commit hides no root, since the record names them all.
     let mut analysis = Analysis::default();
     analysis.is_whole = compared[&head].is_whole;
-    analysis.states.clone_from(&compared[&head].states);
+    analysis.note_states(survey);
     left_behind::add_states(&mut analysis, &record, &compared, &existing);
     for label in wanted {
         let reasons = reasons_of(label, &record.of(label), &compared, &analysis);

@@ -170,10 +170,14 @@ fn complete_base(before: &mut Repository, graph: &Graph) {
     for (old_id, old) in before.roots().iter().enumerate() {
         let Some(id) = graph.repo.find(&old.label) else { continue };
         let now = &graph.repo.roots()[id];
-        if old.description.state.is_ok() || now.state().is_none() {
+        let is_complete = old.description.state.is_ok() && old.description.is_whole;
+        if is_complete || now.state().is_none() {
             continue;
         }
         let mut description = now.description.clone();
+        if old.description.state.is_ok() {
+            description.state = old.description.state.clone();
+        }
         if !graph.repo.is_removed(id) {
             // The change may have taken a read out, and that is the one that matters.
             description.reads.extend(old.description.reads.iter().cloned());

@@ -51,7 +51,7 @@ pub fn inspect(
     Ok(())
 }
 
-/// For a removed root whose address has only become known once it was built, as a Terragrunt unit's does.
+/// For a removed root whose address has only become known once it was built.
 pub fn inspect_built(
     members: &Members,
     graph: &Graph,

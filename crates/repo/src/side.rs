@@ -1,0 +1,193 @@
+//! One side of a change, the working tree or the base, as Terragrunt sees it.
+//!
+//! Nothing is copied, built or started until some unit is asked about.
+
+use crate::{Declared, Reader, Target, Targets};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+use tempfile::TempDir;
+use tf_base::{Label, Result, parallel, problem, text};
+use tf_engine::EngineEnv;
+use tf_units::{Round, Terragrunt};
+use tf_workspace::Bazel;
+
+pub struct Side {
+    /// It knows the state address of each unit that has been asked about.
+    pub reader: Rc<Reader>,
+    make_view: Box<dyn Fn() -> Result<View>>,
+    view: OnceCell<Result<View>>,
+    bazel: Bazel,
+    /// By their targets. All sides share them.
+    programs: Rc<RefCell<BTreeMap<Label, Result<PathBuf>>>>,
+}
+
+/// A side's files on disk.
+pub struct View {
+    /// The top of the workspace.
+    pub top: PathBuf,
+    /// Absent for the checkout itself.
+    pub copy: Option<Copied>,
+}
+
+pub struct Copied {
+    /// Holds the copy, and is removed with this.
+    pub scratch: TempDir,
+    /// How the whole path of a file in the copy starts, and how that of its original does.
+    pub starts: [String; 2],
+}
+
+/// All that it takes to ask about one unit on another thread.
+struct Inquiry {
+    program: PathBuf,
+    dir: String,
+    env: EngineEnv,
+    uses_of_outputs: Option<String>,
+    has_login: bool,
+}
+
+impl Side {
+    pub(crate) fn of_checkout(bazel: &Bazel, reader: Rc<Reader>) -> Self {
+        let top = reader.workspace.clone();
+        Self {
+            reader,
+            make_view: Box::new(move || Ok(View { top: top.clone(), copy: None })),
+            view: OnceCell::new(),
+            bazel: bazel.clone(),
+            programs: Rc::default(),
+        }
+    }
+
+    /// Another version of the workspace. `make_view` is called at most once.
+    pub fn other(&self, reader: Reader, make_view: impl Fn() -> Result<View> + 'static) -> Self {
+        Self {
+            reader: Rc::new(reader),
+            make_view: Box::new(make_view),
+            view: OnceCell::new(),
+            bazel: self.bazel.clone(),
+            programs: self.programs.clone(),
+        }
+    }
+
+    pub fn targets(&self) -> &Targets {
+        &self.reader.modules.targets
+    }
+
+    pub fn view(&self) -> Result<&View> {
+        self.view.get_or_init(&self.make_view).as_ref().map_err(Clone::clone)
+    }
+
+    /// The Terragrunt that runs the `unit` target. The user's own Bazel server fetches it, for any side.
+    pub fn program(&self, unit: &Label) -> Result<PathBuf> {
+        let label = self.targets().rule(unit).and_then(|rule| rule.label("terragrunt"));
+        let label = label.ok_or_else(|| problem!("{unit} names no Terragrunt"))?;
+        let build = || {
+            let built = self.bazel.build_what_it_can(&[label.clone()].into())?;
+            let files = if built.is_empty() { [].into() } else { self.bazel.files_of(&built)? };
+            let file = files.into_values().flat_map(BTreeMap::into_values).next();
+            let file = file.ok_or_else(|| problem!("Terragrunt cannot be fetched"))?;
+            // A later build may remove the link that leads to it.
+            Ok(fs_err::canonicalize(file)?)
+        };
+        self.programs.borrow_mut().entry(label.clone()).or_insert_with(build).clone()
+    }
+
+    /// Has Terragrunt tell where these binaries keep their state. Those that are no units, or that have
+    /// been asked about, are passed over. One that it cannot evaluate keeps an unknown address.
+    pub fn ask_about<'a>(&self, binaries: impl IntoIterator<Item = &'a Label>) {
+        let (mut units, mut inquiries) = (Vec::new(), Vec::new());
+        for label in BTreeSet::from_iter(binaries) {
+            if self.reader.units.borrow().contains_key(label) {
+                continue;
+            }
+            let root = Declared::read(self.targets(), label);
+            if !root.is_unit() {
+                continue;
+            }
+            match self.inquiry(&root) {
+                Ok(inquiry) => {
+                    units.push(root);
+                    inquiries.push(inquiry);
+                }
+                Err(why) => drop(self.reader.units.borrow_mut().insert(root.label, Err(why))),
+            }
+        }
+        if units.is_empty() {
+            return;
+        }
+        let top = self.view().map(|view| view.top.as_path());
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        let answers = parallel::map(&inquiries, cores, |inquiry| inquiry.make(top.clone()?));
+        for (root, environments) in units.into_iter().zip(answers) {
+            let answer = environments.and_then(|environments| {
+                let mut candidates = Vec::new();
+                for rounds in environments {
+                    candidates.extend(self.reader.put_together(&root, rounds, self.view()?)?);
+                }
+                Ok(candidates)
+            });
+            self.reader.units.borrow_mut().insert(root.label, answer);
+        }
+    }
+
+    pub fn ask_about_all(&self) {
+        self.ask_about(self.targets().binaries());
+    }
+
+    fn inquiry(&self, root: &Declared) -> Result<Inquiry> {
+        let module = root.module.as_ref();
+        let Some((module, dir)) = module.and_then(|module| Some((module, module.dir.clone()?)))
+        else {
+            return Err(problem!("it is another repository's unit"));
+        };
+        if let Some(why) = &root.left_to_build {
+            return Err(why.clone());
+        }
+        // Terragrunt would not find such a file, and may take a default in its place.
+        let data = self.targets().rule(&module.label).map(|rule| rule.labels("data"));
+        if let Some(label) = data.iter().flatten().find(|label| self.is_generated(label)) {
+            return Err(problem!("Terragrunt may need {label}, which only a build makes"));
+        }
+        let mut uses_of_outputs = None;
+        if !root.upstreams.dependencies.is_empty() {
+            let files = root.inputs.files.iter().filter(|file| file.contains(".hcl"));
+            let contents = files.filter_map(|file| self.reader.tree.read(file).ok());
+            uses_of_outputs = Some(contents.map(|content| text::decode(&content) + "\n").collect());
+        }
+        let binary = self.targets().rule(&root.label);
+        Ok(Inquiry {
+            program: self.program(&module.label)?,
+            dir,
+            env: self.reader.environment(root),
+            uses_of_outputs,
+            has_login: binary.is_some_and(|rule| rule.label("env_from").is_some()),
+        })
+    }
+
+    fn is_generated(&self, label: &Label) -> bool {
+        match self.targets().get(label) {
+            Some(Target::Generated(_)) => true,
+            Some(Target::Rule(rule)) => !rule.outputs.is_empty(),
+            _ => false,
+        }
+    }
+}
+
+impl Inquiry {
+    /// Gives the rounds of each environment in which the unit must have the same address.
+    fn make(&self, top: &Path) -> Result<Vec<Vec<Round>>> {
+        let mut terragrunt = Terragrunt::new(self.program.clone(), top)?;
+        terragrunt.variables = self.env.clone();
+        let try_out =
+            |is_as_test| terragrunt.try_out(&self.dir, is_as_test, self.uses_of_outputs.as_deref());
+        if !self.has_login {
+            return Ok(vec![try_out(false)?]);
+        }
+        // The user's own credentials may be for another account than the login's. An address that needs
+        // none can be worked out on any machine, and there a run refuses a login that changes it.
+        Ok(vec![try_out(true)?, try_out(false)?])
+    }
+}

@@ -1,0 +1,187 @@
+//! Where a Terragrunt unit keeps its state, from what Terragrunt has rendered for it.
+
+use crate::{Declared, Reader, View, calls::Dir, reader::hidden_backend};
+use serde_json::Value;
+use std::rc::Rc;
+use tf_address::path;
+use tf_base::{Problem, Result, problem};
+use tf_config::{Loader, MemoryTree, Tree, file_names, unit};
+use tf_engine::{EngineEnv, terragrunt::Rendered};
+use tf_protocol::member::{OtherState, StateAddress};
+use tf_root::RootModel;
+use tf_units::{Files, Round, Trial};
+
+/// One root module that a unit may come to.
+#[derive(Clone)]
+pub(crate) struct Candidate {
+    dir: Dir,
+    /// What Terragrunt adds to the engine's environment.
+    added: EngineEnv,
+}
+
+pub(crate) struct UnitState {
+    pub address: Option<StateAddress>,
+    pub for_others: Option<OtherState>,
+}
+
+impl Declared {
+    pub fn is_unit(&self) -> bool {
+        self.module.as_ref().is_some_and(|module| module.unit_source.is_some())
+    }
+}
+
+impl Reader {
+    /// `None` unless Terragrunt has been asked about the root.
+    pub(crate) fn unit_state(&self, root: &Declared) -> Option<Result<UnitState>> {
+        let (units, module) = (self.units.borrow(), root.module.as_ref()?);
+        let agreed = |candidates: &[Candidate]| {
+            let mut found: Option<UnitState> = None;
+            for Candidate { dir, added } in candidates {
+                let model = self.model(root, module, dir, added);
+                let address = model.state()?;
+                let identity = |of: &Option<StateAddress>| of.clone().map(|it| it.identity);
+                if found.is_some_and(|other| identity(&other.address) != identity(&address)) {
+                    return Err(depends_on_a_run());
+                }
+                found = Some(UnitState { address, for_others: model.state_for_others() });
+            }
+            found.ok_or_else(depends_on_a_run)
+        };
+        Some(units.get(&root.label)?.as_deref().map_err(Clone::clone).and_then(agreed))
+    }
+
+    /// `rounds` are what Terragrunt has rendered in `view`.
+    pub(crate) fn put_together(
+        &self,
+        root: &Declared,
+        rounds: Vec<Round>,
+        view: &View,
+    ) -> Result<Vec<Candidate>> {
+        let Some(module) = &root.module else { return Ok(Vec::new()) };
+        let (layers, mut sources) = (self.read(root).layers, Files::new());
+        for layer in layers.iter().rev() {
+            sources.extend(tf_units::read_files(layer.tree.tree(), &layer.path)?);
+        }
+        let dir = module.dir.as_deref().unwrap_or_default();
+        let read_file = |name: &str| -> Result<Vec<u8>> {
+            let in_source = layers.get(1).and_then(|source| {
+                let file = path::join(&source.path, name).filter(|_| !name.starts_with('/'))?;
+                source.tree.tree().read(&file).ok()
+            });
+            let own = fs_err::read(view.top.join(dir).join(name)).ok();
+            own.or(in_source).ok_or_else(|| {
+                problem!("its extra_arguments name {}, which cannot be read", path::split(name).1)
+            })
+        };
+        let declared = module.unit_source.as_deref().unwrap_or_default();
+        let has_source =
+            (declared.is_empty() || layers.len() > 1) && root.unbuilt_files().is_empty();
+
+        let (env, mut candidates, mut telling_rounds) = (self.environment(root), Vec::new(), 0);
+        for round in rounds {
+            let count = candidates.len();
+            for Trial { rendered, unknown_files } in round {
+                let [source, declared] =
+                    [rendered.source(), declared].map(|it| unit::declared_form(it, &view.top, dir));
+                let knows_source = has_source && source == declared;
+                let mut files = if knows_source { sources.clone() } else { Files::new() };
+                let added =
+                    tf_units::put_together(&rendered, root.engine, &mut files, &env, &read_file)?;
+                let candidate = Candidate::new(root, &layers[0], files, &added, view);
+                let model = self.model(root, module, &candidate.dir, &candidate.added);
+                if let Some(why) = hidden_backend(&model).or(doubt(&rendered, &model, knows_source))
+                {
+                    return Err(why);
+                }
+                if !unknown_files.iter().any(|name| may_decide_backend(name, &model)) {
+                    candidates.push(candidate);
+                }
+            }
+            telling_rounds += usize::from(candidates.len() > count);
+        }
+        // One set of made-up outputs does not show that they make no difference.
+        let needed = if root.upstreams.dependencies.is_empty() { 1 } else { 2 };
+        if telling_rounds < needed {
+            return Err(depends_on_a_run());
+        }
+        Ok(candidates)
+    }
+}
+
+impl Candidate {
+    /// Terragrunt may name local state by its path in a copy. We know it by that in the checkout.
+    fn new(root: &Declared, own: &Dir, files: Files, added: &EngineEnv, view: &View) -> Self {
+        let in_checkout = |text: &str| match view.copy.as_ref().map(|copy| &copy.starts) {
+            Some([from, to]) => text.replace(from, to),
+            None => text.to_owned(),
+        };
+        let files = files.into_iter().map(|(name, content)| {
+            let content = String::from_utf8(content)
+                .map_or_else(|error| error.into_bytes(), |text| in_checkout(&text).into());
+            (path::child(&own.path, &name), content)
+        });
+        let tree: Rc<dyn Tree> =
+            Rc::new(MemoryTree { prefix: String::new(), files: files.collect() });
+        let mut added = added.clone();
+        for (name, value) in added.variables() {
+            if in_checkout(&value) != value {
+                added.set(&name, in_checkout(&value));
+            }
+        }
+        Self { dir: Dir { tree: Rc::new(Loader::new(root.engine, tree)), ..own.clone() }, added }
+    }
+}
+
+fn depends_on_a_run() -> Problem {
+    problem!("its address may depend on a dependency's outputs, or on its login")
+}
+
+/// Why a run may have another backend than `model`.
+fn doubt(rendered: &Rendered, model: &RootModel, knows_source: bool) -> Option<Problem> {
+    let (has_backend, whole) = (model.module().backend.is_some(), &rendered.whole);
+    // A module cannot have a backend block beside one that is generated.
+    let generate = &whole["remote_state"]["generate"];
+    let is_generated = match rendered.remote_state {
+        Some(_) => generate.is_object() && generate["if_exists"] != "skip",
+        None => has_backend && rendered.generated_files().all(|file| file.if_exists != "skip"),
+    };
+    if !knows_source && !is_generated {
+        return Some(problem!("its source may set the backend, and cannot be read"));
+    }
+    let blocks = |kind: &str| {
+        whole["terraform"][kind].as_object().into_iter().flatten().map(|(_, block)| block)
+    };
+    let has_word = |list: &Value, start: &str| {
+        let mut words = list.as_array().into_iter().flatten().filter_map(Value::as_str);
+        words.any(|word| word.starts_with(start))
+    };
+    let mut hooks = blocks("before_hook").chain(blocks("after_hook"));
+    if !has_backend && hooks.any(|hook| has_word(&hook["commands"], "init")) {
+        return Some(problem!("one of its hooks may write its backend"));
+    }
+    let sets_variables = blocks("extra_arguments").any(|block| {
+        has_word(&block["arguments"], "-var")
+            || ["optional_var_files", "required_var_files"]
+                .iter()
+                .any(|it| has_word(&block[it], ""))
+    });
+    (sets_variables && backend_uses_variables(model))
+        .then(|| problem!("its extra_arguments may set a variable that its backend uses"))
+}
+
+/// For a generated file whose contents are not known.
+fn may_decide_backend(name: &str, model: &RootModel) -> bool {
+    if file_names::is_configuration(name) && !backend_uses_variables(model) {
+        return model.module().backend.is_none() || file_names::is_override(name);
+    }
+    // It may have variables or locals, or be the file of a `-backend-config`.
+    backend_uses_variables(model)
+        || model.settings.environment.contains_key("TF_CLI_ARGS_init")
+        || model.module().backend.iter().any(|block| block.settings.is_empty())
+}
+
+fn backend_uses_variables(model: &RootModel) -> bool {
+    let module = model.module();
+    let blocks = module.backend.iter().flat_map(|it| it.nested.values().chain([&it.settings]));
+    blocks.flat_map(|block| block.values()).any(|expr| !module.variables_behind(expr).is_empty())
+}

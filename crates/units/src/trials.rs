@@ -1,0 +1,88 @@
+//! Renders a unit so that a guess cannot pass for its state address.
+//!
+//! Terragrunt has no outputs of dependencies here. It writes an empty string or `null` for
+//! what it cannot evaluate, and still succeeds. So a unit is rendered with different things in the place
+//! of all that is not known, and its address is known only if they all lead to the same one.
+
+use crate::{Evaluation, PLACEHOLDER, Terragrunt, module::texts, placeholders};
+use serde_json::Value;
+use tf_base::{Result, problem};
+use tf_engine::terragrunt::Rendered;
+
+/// With no outputs at all, Terragrunt would use the mocks.
+const UNUSED_OUTPUT: &str = ".outputs.an_output_that_no_unit_uses";
+
+/// What has come of rendering a unit once. It is empty if that tells nothing of its backend.
+pub type Round = Vec<Trial>;
+
+/// One way in which the unit may turn out.
+pub struct Trial {
+    pub rendered: Rendered,
+    /// The generated files whose contents Terragrunt could not evaluate.
+    pub unknown_files: Vec<String>,
+}
+
+impl Terragrunt<'_> {
+    /// `uses_of_outputs` is present if the unit has dependencies. It is the text of the files that may use
+    /// their outputs. The other arguments are those of [`Self::render`].
+    pub fn try_out(
+        &self,
+        dir: &str,
+        is_as_test: bool,
+        uses_of_outputs: Option<&str>,
+    ) -> Result<Vec<Round>> {
+        let render = |outputs: &str| {
+            // Its messages are left out. They are not masked, and this cause may reach a summary.
+            let evaluation = self.render(dir, is_as_test, outputs).map_err(|_| {
+                let lack = if is_as_test { "without its login" } else { "here" };
+                problem!("Terragrunt cannot evaluate it {lack}")
+            })?;
+            trials_of(evaluation)
+        };
+        let first = render(&placeholders(UNUSED_OUTPUT))?;
+        let Some(text) = uses_of_outputs else { return Ok(vec![first]) };
+        let tells_all = first.first().is_some_and(|trial| trial.unknown_files.is_empty());
+        let outputs = placeholders(&format!("{text}\n{UNUSED_OUTPUT}"));
+        let mut rounds = vec![first, render(&outputs)?];
+        if !tells_all {
+            rounds.push(render(&outputs.replace(PLACEHOLDER, "another-such-output"))?);
+        }
+        Ok(rounds)
+    }
+}
+
+/// What has been rendered, and after an error also the same with its gaps filled.
+fn trials_of(Evaluation { rendered, has_errors, .. }: Evaluation) -> Result<Round> {
+    if !has_errors {
+        return Ok(vec![Trial { rendered, unknown_files: Vec::new() }]);
+    }
+    let mut filled = rendered.whole.clone();
+    let blocks = filled["terraform"]["extra_arguments"].as_object().into_iter().flatten();
+    let lacks_flags = blocks.map(|(_, block)| block).any(|block| {
+        let is_for_init = texts(&block["commands"]).any(|command| command == "init");
+        block["commands"].is_null() || (is_for_init && block["arguments"].is_null())
+    });
+    let state = rendered.remote_state.as_ref();
+    if state.is_some_and(|state| !state.config.is_object()) {
+        return Err(problem!("Terragrunt cannot evaluate all of its backend's settings here"));
+    }
+    if lacks_flags {
+        return Ok(Vec::new());
+    }
+    for part in ["inputs", "remote_state"] {
+        filled.get_mut(part).into_iter().for_each(fill_gaps);
+    }
+    let empty = rendered.generated_files().filter(|file| file.contents.is_empty());
+    let unknown_files = Vec::from_iter(empty.map(|file| file.path.clone()));
+    let both = [Rendered::from_json(filled)?, rendered];
+    Ok(both.map(|rendered| Trial { rendered, unknown_files: unknown_files.clone() }).into())
+}
+
+fn fill_gaps(value: &mut Value) {
+    match value {
+        Value::String(text) if text.is_empty() => *text = "a-value-that-is-not-known".to_owned(),
+        Value::Array(items) => items.iter_mut().for_each(fill_gaps),
+        Value::Object(members) => members.values_mut().for_each(fill_gaps),
+        _ => {}
+    }
+}
