@@ -6,13 +6,14 @@ use crate::{Declared, Reader, Target, Targets};
 use std::{
     cell::{OnceCell, RefCell},
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    path::PathBuf,
     rc::Rc,
 };
 use tempfile::TempDir;
+use tf_address::path;
 use tf_base::{Label, Result, parallel, problem, text};
-use tf_engine::EngineEnv;
-use tf_units::{Round, Terragrunt};
+use tf_protocol::names::UNIT_FILE;
+use tf_units::Inquiry;
 use tf_workspace::Bazel;
 
 pub struct Side {
@@ -38,15 +39,6 @@ pub struct Copied {
     pub scratch: TempDir,
     /// How the whole path of a file in the copy starts, and how that of its original does.
     pub starts: [String; 2],
-}
-
-/// All that it takes to ask about one unit on another thread.
-struct Inquiry {
-    program: PathBuf,
-    dir: String,
-    env: EngineEnv,
-    uses_of_outputs: Option<String>,
-    has_login: bool,
 }
 
 impl Side {
@@ -147,22 +139,25 @@ impl Side {
             return Err(why.clone());
         }
         // Terragrunt would not find such a file, and may take a default in its place.
-        let data = self.targets().rule(&module.label).map(|rule| rule.labels("data"));
+        let rule = self.targets().rule(&module.label);
+        let data = rule.map(|rule| rule.labels("data"));
         if let Some(label) = data.iter().flatten().find(|label| self.is_generated(label)) {
             return Err(problem!("Terragrunt may need {label}, which only a build makes"));
         }
-        let mut uses_of_outputs = None;
-        if !root.upstreams.dependencies.is_empty() {
-            let files = root.inputs.files.iter().filter(|file| file.contains(".hcl"));
-            let contents = files.filter_map(|file| self.reader.tree.read(file).ok());
-            uses_of_outputs = Some(contents.map(|content| text::decode(&content) + "\n").collect());
+        let dependencies = rule.map(|rule| rule.texts("dependency_dirs")).unwrap_or_default();
+        let is_read = |dir: &&String| root.inputs.files.contains(&path::child(dir, UNIT_FILE));
+        if let Some(dir) = dependencies.iter().find(is_read) {
+            return Err(problem!("it both depends on {dir} and reads its {UNIT_FILE}"));
         }
+        let files = root.inputs.files.iter().filter(|file| file.contains(".hcl"));
+        let contents = files.filter_map(|file| self.reader.tree.read(file).ok());
         let binary = self.targets().rule(&root.label);
         Ok(Inquiry {
             program: self.program(&module.label)?,
             dir,
-            env: self.reader.environment(root),
-            uses_of_outputs,
+            variables: self.reader.environment(root),
+            dependencies,
+            text: contents.map(|content| text::decode(&content) + "\n").collect(),
             has_login: binary.is_some_and(|rule| rule.label("env_from").is_some()),
         })
     }
@@ -173,21 +168,5 @@ impl Side {
             Some(Target::Rule(rule)) => !rule.outputs.is_empty(),
             _ => false,
         }
-    }
-}
-
-impl Inquiry {
-    /// Gives the rounds of each environment in which the unit must have the same address.
-    fn make(&self, top: &Path) -> Result<Vec<Vec<Round>>> {
-        let mut terragrunt = Terragrunt::new(self.program.clone(), top)?;
-        terragrunt.variables = self.env.clone();
-        let try_out =
-            |is_as_test| terragrunt.try_out(&self.dir, is_as_test, self.uses_of_outputs.as_deref());
-        if !self.has_login {
-            return Ok(vec![try_out(false)?]);
-        }
-        // The user's own credentials may be for another account than the login's. An address that needs
-        // none can be worked out on any machine, and there a run refuses a login that changes it.
-        Ok(vec![try_out(true)?, try_out(false)?])
     }
 }

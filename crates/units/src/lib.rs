@@ -2,10 +2,11 @@
 
 mod asking;
 mod module;
+mod stubbed;
 mod trials;
 
 pub use asking::{
     Evaluation, Listed, PLACEHOLDER, Terragrunt, answer_of_idle_engine, placeholders,
 };
 pub use module::{Files, put_together, read_files};
-pub use trials::{Round, Trial};
+pub use trials::{Inquiry, Round, Trial};

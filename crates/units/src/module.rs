@@ -182,3 +182,35 @@ fn as_text(value: &Value) -> String {
 pub(crate) fn texts(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn put(whole: Value, files: &mut Files) -> Result<EngineEnv> {
+        let (rendered, env) = (Rendered::from_json(whole)?, EngineEnv::only(BTreeMap::new()));
+        put_together(&rendered, Engine::Terraform, files, &env, &|_| Err(problem!("no file")))
+    }
+
+    #[test]
+    fn the_backend_gets_no_setting_that_is_for_terragrunt() {
+        let config = json!({"key": "k", "s3_bucket_tags": {"a": "b"}});
+        let mut files = Files::new();
+        put(json!({"remote_state": {"backend": "s3", "config": config}}), &mut files).unwrap();
+        let written: Value = serde_json::from_slice(files.values().next().unwrap()).unwrap();
+        assert_eq!(written["terraform"]["backend"]["s3"], json!({"key": "k"}));
+    }
+
+    #[test]
+    fn flags_whose_order_or_file_is_not_known_give_no_backend() {
+        let block =
+            |flag: &str| json!({"commands": ["init"], "arguments": ["-backend-config", flag]});
+        let is_known = |first: &str, second: &str| {
+            let blocks = json!({"a": block(first), "b": block(second)});
+            put(json!({"terraform": {"extra_arguments": blocks}}), &mut Files::new()).is_ok()
+        };
+        assert!(is_known("key=a", "bucket=b"));
+        assert!(!is_known("key=a", "key=b"));
+        assert!(!is_known("key=a", "missing.conf"));
+    }
+}

@@ -4,10 +4,11 @@
 //! what it cannot evaluate, and still succeeds. So a unit is rendered with different things in the place
 //! of all that is not known, and its address is known only if they all lead to the same one.
 
-use crate::{Evaluation, PLACEHOLDER, Terragrunt, module::texts, placeholders};
+use crate::{PLACEHOLDER, Terragrunt, module::texts, placeholders, stubbed::Stubbed};
 use serde_json::Value;
+use std::path::{Path, PathBuf};
 use tf_base::{Result, problem};
-use tf_engine::terragrunt::Rendered;
+use tf_engine::{EngineEnv, terragrunt::Rendered};
 
 /// With no outputs at all, Terragrunt would use the mocks.
 const UNUSED_OUTPUT: &str = ".outputs.an_output_that_no_unit_uses";
@@ -22,27 +23,61 @@ pub struct Trial {
     pub unknown_files: Vec<String>,
 }
 
-impl Terragrunt<'_> {
-    /// `uses_of_outputs` is present if the unit has dependencies. It is the text of the files that may use
-    /// their outputs. The other arguments are those of [`Self::render`].
-    pub fn try_out(
+/// All that it takes to ask about one unit.
+pub struct Inquiry {
+    pub program: PathBuf,
+    pub dir: String,
+    /// What its target adds to the environment.
+    pub variables: EngineEnv,
+    /// The directories of the roots whose outputs it reads.
+    pub dependencies: Vec<String>,
+    /// The text of the files that may use those outputs.
+    pub text: String,
+    /// Whether a run gets variables from an `env_from`.
+    pub has_login: bool,
+}
+
+impl Inquiry {
+    /// Gives the rounds of each environment in which the unit must have the same address.
+    pub fn make(&self, top: &Path) -> Result<Vec<Vec<Round>>> {
+        let mut stubbed = None;
+        if !self.dependencies.is_empty() {
+            stubbed = Some(Stubbed::make(top, &self.dir, &self.dependencies)?);
+        }
+        let top = stubbed.as_ref().map_or(top, |stubbed| &stubbed.top);
+        let mut terragrunt = Terragrunt::new(self.program.clone(), top)?;
+        terragrunt.variables = self.variables.clone();
+        let try_out = |is_as_test| self.try_out(&terragrunt, stubbed.as_ref(), is_as_test);
+        if !self.has_login {
+            return Ok(vec![try_out(false)?]);
+        }
+        // The user's own credentials may be for another account than the login's. An address that needs
+        // none can be worked out on any machine, and there a run refuses a login that changes it.
+        Ok(vec![try_out(true)?, try_out(false)?])
+    }
+
+    fn try_out(
         &self,
-        dir: &str,
+        terragrunt: &Terragrunt,
+        stubbed: Option<&Stubbed>,
         is_as_test: bool,
-        uses_of_outputs: Option<&str>,
     ) -> Result<Vec<Round>> {
         let render = |outputs: &str| {
             // Its messages are left out. They are not masked, and this cause may reach a summary.
-            let evaluation = self.render(dir, is_as_test, outputs).map_err(|_| {
+            let evaluation = terragrunt.render(&self.dir, is_as_test, outputs).map_err(|_| {
                 let lack = if is_as_test { "without its login" } else { "here" };
                 problem!("Terragrunt cannot evaluate it {lack}")
             })?;
-            trials_of(evaluation)
+            let mut whole = evaluation.rendered.whole;
+            stubbed.inspect(|stubbed| stubbed.restore_paths(&mut whole));
+            trials_of(Rendered::from_json(whole)?, evaluation.has_errors)
         };
         let first = render(&placeholders(UNUSED_OUTPUT))?;
-        let Some(text) = uses_of_outputs else { return Ok(vec![first]) };
+        if self.dependencies.is_empty() {
+            return Ok(vec![first]);
+        }
         let tells_all = first.first().is_some_and(|trial| trial.unknown_files.is_empty());
-        let outputs = placeholders(&format!("{text}\n{UNUSED_OUTPUT}"));
+        let outputs = placeholders(&format!("{}\n{UNUSED_OUTPUT}", self.text));
         let mut rounds = vec![first, render(&outputs)?];
         if !tells_all {
             rounds.push(render(&outputs.replace(PLACEHOLDER, "another-such-output"))?);
@@ -52,7 +87,7 @@ impl Terragrunt<'_> {
 }
 
 /// What has been rendered, and after an error also the same with its gaps filled.
-fn trials_of(Evaluation { rendered, has_errors, .. }: Evaluation) -> Result<Round> {
+fn trials_of(rendered: Rendered, has_errors: bool) -> Result<Round> {
     if !has_errors {
         return Ok(vec![Trial { rendered, unknown_files: Vec::new() }]);
     }

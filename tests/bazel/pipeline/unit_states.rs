@@ -118,7 +118,7 @@ fn a_removed_unit_has_the_address_at_which_it_was_applied() {
     let source = "terraform { source = \"../../module\" }\n";
     unit(context, "u/source", source, "", "source = '../../module', deps = ['//module']");
     context.remove("u/source/main.tf");
-    let dependent = at("dependent")
+    let dependent = remote_state("local", "path = \"${get_repo_root()}/dependent.tfstate\"")
         + "dependency \"a\" { config_path = \"../../plain\" }\n\
            inputs = { a = dependency.a.outputs.id }\n"
         + &generate("more", "locals { a = \"${dependency.a.outputs.id}\" }");
@@ -149,7 +149,8 @@ fn a_removed_unit_has_the_address_at_which_it_was_applied() {
     planned.passes().never_says("cannot be read").never_says("unknown address");
     planned.says("//u/moved:run is removed. //heir:run takes over its state");
     planned.says("/state/empty has no resources");
-    for state in ["/state/flag", "/state/dependent", "path=whole.tfstate", "blue/terraform.tfstate"]
+    for state in
+        ["/state/flag", "path=dependent.tfstate", "path=whole.tfstate", "blue/terraform.tfstate"]
     {
         planned.says(&format!("{state} still has resources"));
     }
@@ -159,7 +160,8 @@ fn a_removed_unit_has_the_address_at_which_it_was_applied() {
 #[ignore = "slow"]
 fn an_address_that_only_a_run_can_tell_is_not_guessed() {
     let context = &repository();
-    unit(context, "net", &at("net"), RESOURCE, "");
+    // Where a dependency cannot be evaluated, Terragrunt renders its mocks.
+    unit(context, "net", &at("${get_env(\"KEY\")}"), RESOURCE, "env = {'KEY': 'net'}");
     let dependency =
         |more: &str| format!("dependency \"a\" {{\nconfig_path = \"../../net\"\n{more}\n}}\n");
     let mocks = "mock_outputs = { id = \"mock\" }";
