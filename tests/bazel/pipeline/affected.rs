@@ -129,7 +129,6 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
     };
     context.root("of_unit", &(backend("of_unit") + &read("fixed")), "");
     context.write("modules/sizes.json", "");
-    context.write("settings/fixed.yaml", "");
     let unit = "inputs = { a = file(\"${get_repo_root()}/settings/${basename(get_terragrunt_dir())}.yaml\") }\n";
     // The unit's inputs may replace this default, so the module may read any state.
     let open = read("${var.name}") + "variable \"name\" { default = \"web\" }\n";
@@ -138,10 +137,12 @@ fn state_reads_lead_into_and_out_of_terragrunt_units() {
         context.write(&format!("modules/{name}/main.tf"), &main);
         context
             .package(&format!("modules/{name}"), "$E_module(name = 'module', srcs = ['main.tf'])");
+        let source = format!("terraform {{ source = \"../../modules//{name}\" }}\n");
+        context.write(&format!("settings/{name}.yaml"), "");
         let state = format!(
             "remote_state {{\nbackend = \"http\"\nconfig = {{ address = \"$URL/state/{name}\" }}\n}}\n"
         );
-        context.write(&format!("live/{name}/terragrunt.hcl"), &(state + unit));
+        context.write(&format!("live/{name}/terragrunt.hcl"), &(state + &source + unit));
         context.write(
             &format!("live/{name}/BUILD.bazel"),
             &format!("load('@rules_terraform//terragrunt:defs.bzl', 'terragrunt_binary')\nterragrunt_binary(name = 'run', source = '../../modules//{name}', deps = ['//modules/{name}:module'])\n"),
