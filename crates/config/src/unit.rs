@@ -107,7 +107,7 @@ pub fn is_for_terragrunt(names: &[String]) -> bool {
 }
 
 /// The `source` and the `version` with which a `module` block in `dir` would fetch the same.
-fn module_address<'a>(module: &'a Template, dir: &str) -> (String, Option<&'a str>) {
+pub fn module_address<'a>(module: &'a Template, dir: &str) -> (String, Option<&'a str>) {
     let source = match module {
         Template::Local(module) => return (format!("./{}", path::relative(dir, module)), None),
         Template::Remote(source) => source,

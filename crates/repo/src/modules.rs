@@ -9,15 +9,15 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, HashMap},
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     rc::Rc,
 };
-use tf_address::{ModuleConstraint, ModuleSource, Version, path};
+use tf_address::{ModuleConstraint, ModuleSource, SafeUrl, Version, path};
 use tf_base::{Label, Result, files, problem};
 use tf_config::{
-    DeclaredFiles, DiskTree, Files, Loader, MemoryTree, PackageTree, Reference, Tree, call_id,
+    DeclaredFiles, DiskTree, Files, Loader, MemoryTree, PackageTree, Reference, Tree, call_id, unit,
 };
-use tf_protocol::{Engine, HubIndex};
+use tf_protocol::{Engine, HubIndex, Template};
 use tf_root::Patterns;
 
 /// A tree, whose modules are each read once.
@@ -81,7 +81,7 @@ impl AllModules {
         for hub in hubs {
             match self.index(hub).as_ref().and_then(|index| index.modules.get(&id)) {
                 Some(Ok(fetched)) => {
-                    let package = self.package(hub, &fetched.package, reference)?;
+                    let package = self.package(hub, &fetched.package, &reference.source)?;
                     let dir = package.1.expand(&fetched.subdir);
                     return Ok((self.open(engine, Some(&package.0), || Rc::new(package.1)), dir));
                 }
@@ -90,6 +90,23 @@ impl AllModules {
             }
         }
         Err(failure)
+    }
+
+    /// Unpacks the package of a remote template below `into`, unless it is there. Gives the template's directory.
+    pub fn unpack(&self, template: &Template, hubs: &[Label], into: &Path) -> Result<PathBuf> {
+        let (address, version) = unit::module_address(template, "");
+        let source = SafeUrl::new(address);
+        let id = call_id(&source, version);
+        let answer = |hub| Some((hub, self.index(hub)?.modules.get(&id)?.clone()));
+        let (hub, fetched) = (hubs.iter().find_map(answer))
+            .ok_or_else(|| problem!("no target declares {source:?}"))?;
+        let fetched = fetched?;
+        let (_, package) = self.package(hub, &fetched.package, &source)?;
+        let dir = into.join(&fetched.package);
+        if !dir.exists() {
+            package.unpack(&dir)?;
+        }
+        Ok(dir.join(package.expand(&fetched.subdir)))
     }
 
     pub fn index(&self, hub: &Label) -> Option<Rc<HubIndex>> {
@@ -104,7 +121,7 @@ impl AllModules {
         &self,
         hub: &Label,
         name: &str,
-        reference: &Reference,
+        source: &SafeUrl,
     ) -> Result<(Label, PackageTree)> {
         let packages = self.targets.rule(hub).map(|rule| rule.dict("packages")).unwrap_or_default();
         let label = packages
@@ -114,9 +131,9 @@ impl AllModules {
         let Some((Target::Source(file), label)) =
             label.and_then(|label| Some((self.targets.get(&label)?, label)))
         else {
-            return Err(problem!("module {:?} has not been fetched", reference.key));
+            return Err(problem!("{source:?} has not been fetched"));
         };
-        let shown = reference.source.to_string();
+        let shown = source.to_string();
         // A package that could not be fetched has left its problem in its place.
         let tree = PackageTree::open(file, shown.split('?').next().unwrap_or(""))
             .map_err(|error| files::read_json(file).unwrap_or(error))?;

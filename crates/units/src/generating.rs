@@ -47,6 +47,8 @@ pub struct Generated {
     pub stacks: Vec<String>,
     /// The content of each file of values that was written.
     pub values: BTreeMap<String, Vec<u8>>,
+    /// Where the blocks that were not wanted would have copied to.
+    pub left_out: BTreeSet<String>,
     /// The directories that blocks name as their source. One may lie in a copy.
     sources: BTreeSet<String>,
     written: BTreeSet<String>,
@@ -98,7 +100,8 @@ impl StackFiles<'_> {
             site.prepare(&written_paths(&dir))?;
             let mut blocks = self.blocks(&dir, &generated.shown(&path::child(&dir, STACK_FILE)))?;
             generated.stacks.push(dir.clone());
-            blocks.retain(|block| site.wants(&block.dir));
+            let unwanted = blocks.extract_if(.., |block| !site.wants(&block.dir));
+            generated.left_out.extend(unwanted.map(|block| block.dir));
             // One copy may lie in another.
             blocks.sort_by(|one, other| one.dir.cmp(&other.dir));
             for block in blocks {

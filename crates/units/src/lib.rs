@@ -4,7 +4,10 @@ mod asking;
 mod downloads;
 mod generating;
 mod stack_file;
-mod view;
+mod overlay;
+mod module;
+mod stubbed;
+mod trials;
 
 pub use asking::{
     Evaluation, Listed, PLACEHOLDER, Terragrunt, answer_of_idle_engine, placeholders,
@@ -12,4 +15,6 @@ pub use asking::{
 pub use downloads::Downloads;
 pub use generating::{Generated, Site, lacks_values};
 pub use stack_file::StackFiles;
-pub use view::View;
+pub use overlay::Overlay;
+pub use module::{Files, put_together, read_files};
+pub use trials::{Inquiry, Round, Trial};

@@ -10,8 +10,8 @@ use std::{
 use tf_address::path;
 use tf_base::{Result, text};
 use tf_config::{DiskTree, Tree, file_names};
-use tf_protocol::names::{LOCK_FILE, UNIT_FILE, is_named_like_state};
-use tf_repo::{Declared, Module, Reach, Reader, RootFiles, is_bazels, is_for_the_tools};
+use tf_protocol::names::{LOCK_FILE, STACK_FILE, UNIT_FILE, is_named_like_state};
+use tf_repo::{Declared, FileReads, Module, Reach, Reader, RootFiles, is_bazels, is_for_the_tools};
 use tf_root::Patterns;
 use tf_workspace::{FileChange, Git};
 
@@ -85,7 +85,7 @@ impl Changes {
         for file in self.files.keys().filter_map(|file| path::below(&self.git.workspace, file)) {
             let (dir, name) = path::split(file);
             let has = |name: &&str| self.workspace.join(dir).join(name).is_file();
-            if (file_names::is_configuration(name) || name == UNIT_FILE)
+            if (file_names::is_configuration(name) || [UNIT_FILE, STACK_FILE].contains(&name))
                 && self.workspace.join(file).exists()
                 && !["BUILD", "BUILD.bazel"].iter().any(has)
             {
@@ -173,6 +173,14 @@ impl Changes {
             ));
         }
         reasons
+    }
+
+    /// The changed files that `reads` may reach.
+    pub fn reached_by(&self, reads: &FileReads) -> BTreeSet<&String> {
+        let is_reached = |(way, changed): &(&String, &String)| {
+            reads.reach(way, self.may_hold_files.contains(*changed)).is_some()
+        };
+        self.ways.iter().filter(is_reached).map(|(_, changed)| changed).collect()
     }
 
     fn modules_of<'a>(&self, root: &'a Declared) -> Vec<(String, &'a Module)> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{Label, Problem, Result, problem};
 use tf_config::file_names;
-use tf_protocol::names::UNIT_FILE;
+use tf_protocol::names::{STACK_FILE, UNIT_FILE};
 use tf_repo::Universe;
 
 const MOST_DIRS_NAMED: usize = 20;
@@ -22,7 +22,7 @@ impl HiddenDirs {
         }
         let is_configuration = |file: &&String| {
             let name = path::split(file).1;
-            file_names::is_configuration(name) || name.starts_with(UNIT_FILE)
+            file_names::is_configuration(name) || name.starts_with(UNIT_FILE) || name == STACK_FILE
         };
         let build_files = build_files_of_ours(changes)?;
         let ours =

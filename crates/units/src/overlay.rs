@@ -1,4 +1,4 @@
-//! A stand-in for a checkout, in which stack files can be generated without changing the real one.
+//! A stand-in for a checkout, in which files can be added or replaced without changing the real one.
 //!
 //! It is made of links, except for the directories in which Terragrunt is to work. All directories above
 //! it are there too, with their names, so a path that counts from the repository's top is the native one.
@@ -10,9 +10,9 @@ use std::{
 use tempfile::TempDir;
 use tf_address::path;
 use tf_base::{Context, Result, files, os};
-use tf_protocol::names::{STACK_DIR, TERRAGRUNT_CACHE};
+use tf_protocol::names::TERRAGRUNT_CACHE;
 
-pub struct View {
+pub struct Overlay {
     /// Stands for the top of the workspace.
     pub top: PathBuf,
     /// Stands for the top of the file system.
@@ -22,7 +22,7 @@ pub struct View {
     _dir: TempDir,
 }
 
-impl View {
+impl Overlay {
     pub fn of(workspace: &Path) -> Result<Self> {
         let (dir, workspace) = (tempfile::tempdir()?, fs_err::canonicalize(workspace)?);
         let base = fs_err::canonicalize(dir.path())?;
@@ -59,12 +59,18 @@ impl View {
         Ok(())
     }
 
-    /// For [`crate::Site::prepare`].
+    /// Leaves out a file or a directory.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        self.make_real(path::split(path).0)?;
+        Ok(files::remove(&self.top.join(path))?)
+    }
+
+    /// Makes the directory of each path real.
     pub fn prepare(&self, paths: &[String]) -> Result<()> {
         paths.iter().try_for_each(|file| self.make_real(path::split(file).0))
     }
 
-    /// The text, with each path in this view as the real one.
+    /// The text, with each path in here as the real one.
     pub fn with_real_paths(&self, text: &str) -> String {
         text.replace(&files::slashed(&self.base), "")
     }
@@ -74,9 +80,9 @@ fn link_entries(real: &Path, staged: &Path) -> Result<()> {
     for entry in fs_err::read_dir(real)? {
         let entry = entry?;
         let name = entry.file_name();
-        if name != STACK_DIR && name != TERRAGRUNT_CACHE {
+        if name != TERRAGRUNT_CACHE {
             os::symlink(&entry.path(), &staged.join(name))
-                .context("a Terragrunt stack needs symbolic links")
+                .context("a Terragrunt unit needs symbolic links")
                 .fix("allow them")?;
         }
     }
