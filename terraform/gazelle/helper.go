@@ -14,8 +14,12 @@ import (
 // Bazel sets this to the runfiles key of tf-generate when it links Gazelle.
 var helperKey string
 
+// Bazel sets this to our repository's own name. tf-generate builds Terragrunt from there, but only
+// once it has found a unit.
+var rulesRepository = "@@rules_terraform+"
+
 type plannedPackage struct {
-	// False if one of the directory's files could not be read.
+	// False if one of the directory's files could not be read, or its unit could not be evaluated.
 	IsWhole bool `json:"is_whole"`
 	Rules   []plannedRule
 	// The targets that were generated earlier and are to be removed.
@@ -36,12 +40,12 @@ type plannedRule struct {
 }
 
 // describe asks tf-generate about the whole workspace at once.
-func describe(workspace string) (map[string]plannedPackage, error) {
+func describe(workspace, terragrunt string) (map[string]plannedPackage, error) {
 	helper, err := findHelper()
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command(helper, "gazelle", workspace)
+	command := exec.Command(helper, "gazelle", workspace, rulesRepository, terragrunt)
 	command.Stderr = os.Stderr
 	output, err := command.Output()
 	if err != nil {

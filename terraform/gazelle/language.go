@@ -26,12 +26,19 @@ var (
 		"providers_lock_test": {"lock", "target"},
 	}
 
+	// The same for the two macros of a Terragrunt unit.
+	managedForUnits = map[string][]string{
+		"terragrunt_binary": {"after", "data", "dependencies", "deps", "engine", "source"},
+		"terragrunt_checks": {"binary", "engine", "hub", "prefix", "skip"},
+	}
+
 	isStarted atomic.Bool
 )
 
 type terraformLanguage struct {
 	language.BaseLang
-	packages map[string]plannedPackage
+	packages   map[string]plannedPackage
+	terragrunt string
 }
 
 // NewLanguage serves both engines, so a second instance in the same binary has nothing to do.
@@ -48,9 +55,13 @@ func (*terraformLanguage) KnownDirectives() []string {
 	return []string{"tf_binary", "tf_binary_without", "tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_skip_checks"}
 }
 
+func (l *terraformLanguage) RegisterFlags(flags *flag.FlagSet, _ string, _ *config.Config) {
+	flags.StringVar(&l.terragrunt, "tf_terragrunt", "", "the absolute path of the Terragrunt to ask about units (default: the one that Bazel fetches)")
+}
+
 // CheckFlags is the one step that runs once and may fail.
 func (l *terraformLanguage) CheckFlags(_ *flag.FlagSet, c *config.Config) (err error) {
-	l.packages, err = describe(c.RepoRoot)
+	l.packages, err = describe(c.RepoRoot, l.terragrunt)
 	return err
 }
 
@@ -60,6 +71,9 @@ func (*terraformLanguage) Kinds() map[string]rule.KindInfo {
 		for name, attributes := range managed {
 			kinds[engine+"_"+name] = kindInfo(attributes)
 		}
+	}
+	for name, attributes := range managedForUnits {
+		kinds[name] = kindInfo(attributes)
 	}
 	return kinds
 }
@@ -89,7 +103,11 @@ func (*terraformLanguage) ApparentLoads(apparentName func(string) string) []rule
 		}
 		loads = append(loads, load)
 	}
-	return loads
+	forUnits := rule.LoadInfo{Name: "@" + repository + "//terragrunt:defs.bzl"}
+	for name := range managedForUnits {
+		forUnits.Symbols = append(forUnits.Symbols, name)
+	}
+	return append(loads, forUnits)
 }
 
 func (l *terraformLanguage) GenerateRules(args language.GenerateArgs) language.GenerateResult {

@@ -15,6 +15,7 @@ mod package;
 mod providers;
 mod test_file;
 mod tree;
+mod undeclared;
 mod walk;
 
 pub mod file_names;
@@ -24,7 +25,7 @@ pub mod unit;
 
 pub use eval::{
     ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, OutputUses, PathRead, Reach,
-    ReadKind, ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, Value,
+    ReadKind, ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, UnitOutline, Value,
 };
 pub use files::{DeclaredFiles, Entry, Files};
 pub use lint_config::{LintConfig, LintPlugin};

@@ -49,6 +49,10 @@ pub struct Root<'a> {
     pub is_copied_natively: bool,
     /// Those of its copies that exist. Each may hold state.
     pub native_copies: Vec<PathBuf>,
+    /// As [`tf_protocol::member::Description::disabled_dependencies`].
+    pub disabled_dependencies: Vec<Label>,
+    /// As [`tf_protocol::member::Planned::mocked_dependencies`].
+    pub mocked_dependencies: Vec<String>,
     /// As [`tf_protocol::member::Change::shared_schemas`].
     pub shared_schemas: Option<PathBuf>,
     /// The files that the engine loads from the root module, although they are not declared.
@@ -85,6 +89,8 @@ impl<'a> Root<'a> {
             dir: manifest.root.clone(),
             piped_variables: EngineEnv::default(),
             is_copied_natively: false,
+            disabled_dependencies: Vec::new(),
+            mocked_dependencies: Vec::new(),
             native_copies: Vec::new(),
             shared_schemas: None,
             undeclared_files: Vec::new(),

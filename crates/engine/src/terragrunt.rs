@@ -147,6 +147,18 @@ impl Rendered {
         all.filter(|dependency| dependency.enabled != Some(false))
     }
 
+    /// `None` if no `dependency` block has this name.
+    pub fn is_disabled(&self, name: &str) -> Option<bool> {
+        Some(self.dependency.as_ref()?.get(name)?.enabled == Some(false))
+    }
+
+    /// The names of the `dependency` blocks that have nothing but their mocks.
+    pub fn disabled_with_mocks(&self) -> impl Iterator<Item = &str> {
+        let all = self.dependency.iter().flatten();
+        all.filter(|(_, block)| block.enabled == Some(false) && block.has_mocks())
+            .map(|(name, _)| name.as_str())
+    }
+
     /// The paths of the `dependencies` block.
     pub fn earlier_paths(&self) -> impl Iterator<Item = &str> {
         self.dependencies["paths"].as_array().into_iter().flatten().filter_map(Value::as_str)
@@ -178,11 +190,14 @@ impl Dependency {
         self.skip != Some(true)
     }
 
+    fn has_mocks(&self) -> bool {
+        self.mock_outputs.as_object().is_some_and(|mocks| !mocks.is_empty())
+    }
+
     /// Whether its mocks can stand in for the outputs in this command.
     pub fn has_mocks_for(&self, command: &str) -> bool {
         let allowed = self.mock_outputs_allowed_terraform_commands.as_deref().unwrap_or(&[]);
-        self.mock_outputs.as_object().is_some_and(|mocks| !mocks.is_empty())
-            && (allowed.is_empty() || allowed.iter().any(|name| name == command))
+        self.has_mocks() && (allowed.is_empty() || allowed.iter().any(|name| name == command))
     }
 
     /// Whether Terragrunt gives the command a mock, if the dependency's state has these outputs.

@@ -47,9 +47,8 @@ fn main() {
             return Ok(0);
         }
         match &std::env::args_os().collect::<Vec<_>>()[..] {
-            [_, command, top] if command == "gazelle" => {
-                let scan = Scan::of(Path::new(top), Engine::Terraform)?;
-                gazelle::describe(&Findings::of(scan, Units::default()))
+            [_, command, top, rules, terragrunt] if command == "gazelle" => {
+                describe_to_gazelle(Path::new(top), &rules.to_string_lossy(), Path::new(terragrunt))
             }
             _ => generate(&Launch::find()?),
         }
@@ -65,12 +64,32 @@ fn generate(launch: &Launch) -> Result<i32> {
     write::workspace::build_files(&Findings::of(scan, units), request.engine_name, flags.check)
 }
 
+/// `rules` is the name of our repository. `terragrunt` is empty unless the user has named one.
+fn describe_to_gazelle(top: &Path, rules: &str, terragrunt: &Path) -> Result<i32> {
+    let scan = Scan::of(top, Engine::Terraform)?;
+    let engine = scan.tags.discovers.first().map_or(Engine::Terraform, |tag| tag.engine);
+    let program = || {
+        if !terragrunt.as_os_str().is_empty() {
+            return Ok(terragrunt.to_owned());
+        }
+        let target = format!("{rules}//{engine}:terragrunt");
+        let built = Bazel::in_workspace(top).and_then(|bazel| build_terragrunt(&bazel, &target));
+        built.map_err(|problem| problem.fix("run Gazelle with `bazel run`, or pass -tf_terragrunt=<path>"))
+    };
+    // Gazelle has other languages to serve, so it goes on without the units.
+    let units = Units::of(&scan, Engine::Terraform, program).unwrap_or_else(|why| Units::unknown(&scan.checkout, why));
+    gazelle::describe(&Findings::of(scan, units))
+}
+
 fn find_terragrunt(launch: &Launch, request: &Request, flags: &Flags) -> Result<PathBuf> {
     if let Some(given) = &flags.terragrunt {
         return Ok(launch.program(given));
     }
-    let bazel = Bazel::find(launch, flags.bazel.as_deref())?;
-    let built = bazel.build_what_it_can(&[Label::from_canonical(&request.terragrunt)].into())?;
+    build_terragrunt(&Bazel::find(launch, flags.bazel.as_deref())?, &request.terragrunt)
+}
+
+fn build_terragrunt(bazel: &Bazel, target: &str) -> Result<PathBuf> {
+    let built = bazel.build_what_it_can(&[Label::from_canonical(target)].into())?;
     bazel.executables(&built)?.into_values().next().ok_or_else(|| {
         problem!("Terragrunt, which has to evaluate the units, cannot be had")
             .fix("see Bazel's message above, or pass -terragrunt=<path>")

@@ -261,6 +261,8 @@ pub struct Description {
     pub import_targets: BTreeSet<String>,
     /// The commands from which a Terragrunt unit excludes the roots that it comes after.
     pub commands_without_dependencies: Vec<String>,
+    /// The binaries that a Terragrunt unit depends on only in other environments.
+    pub disabled_dependencies: Vec<Label>,
 }
 
 impl Description {
@@ -276,6 +278,7 @@ impl Description {
             reads: vec![StateRead::hidden_by(why)],
             import_targets: BTreeSet::new(),
             commands_without_dependencies: Vec::new(),
+            disabled_dependencies: Vec::new(),
         }
     }
 }
@@ -355,6 +358,8 @@ pub struct Planned {
     pub checks: Vec<CheckResult>,
     /// What each of the configuration's own checks that has failed says, without secrets.
     pub failed_checks: Vec<String>,
+    /// The names of a Terragrunt unit's dependencies that are disabled, so that their outputs are mocks.
+    pub mocked_dependencies: Vec<String>,
     pub changing_outputs: BTreeSet<String>,
     /// Whether the root keeps state, has nothing in it, and would create something. That is how a
     /// new root looks, and also one whose state address has changed by accident.

@@ -112,6 +112,10 @@ impl Repository {
     /// Takes what has become known of some roots, and works out all edges again.
     pub fn update(&mut self, descriptions: impl IntoIterator<Item = (RootId, Description)>) {
         for (id, description) in descriptions {
+            let Upstreams { after, dependencies, .. } = &mut self.roots[id].upstreams;
+            for labels in [after, dependencies] {
+                labels.retain(|label| !description.disabled_dependencies.contains(label));
+            }
             self.roots[id].description = description;
         }
         self.owners.clear();

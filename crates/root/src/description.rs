@@ -25,6 +25,7 @@ impl RootModel {
             reads,
             import_targets: module.import_targets.clone(),
             commands_without_dependencies: Vec::new(),
+            disabled_dependencies: Vec::new(),
         }
     }
 }

@@ -1,32 +1,39 @@
 //! A unit's dependencies. In the stage each is a stub, and its outputs come from its own target.
 
-use crate::process;
-use std::{collections::BTreeMap, path::Path};
+use crate::{configuration, stubs, stubs::Stubs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 use tf_address::path;
-use tf_base::{Problem, Result, files, problem};
-use tf_deploy::Root;
-use tf_engine::{Invocation, terragrunt::Rendered};
+use tf_base::{Label, Problem, Result, files, problem};
+use tf_config::rewrite::mocks::UnitFiles;
+use tf_deploy::{Purpose, Root};
+use tf_engine::terragrunt::Rendered;
 use tf_protocol::{
-    Unit,
+    Dependency, Unit,
     member::Outputs,
     names::{TERRAGRUNT_CACHE, UNIT_FILE},
 };
 use tf_stage::Stage;
 
 pub(crate) fn write_stubs(root: &Root, unit: &Unit, stage: &Stage) -> Result<()> {
+    let outline = configuration::outline(unit, stage);
     for (number, dir) in unit.dependencies.iter().enumerate() {
-        let name = path::child(dir, UNIT_FILE);
-        if root.manifest.files.contains_key(&name) {
-            return Err(problem!(
-                "the unit both depends on {dir} and reads {name}, which cannot be done here"
-            )
-            .fix("move what the two share into a file of its own, and read that"));
+        let (name, in_json) = (path::child(dir, UNIT_FILE), path::child(dir, &format!("{UNIT_FILE}.json")));
+        if outline.read_dirs.contains(dir) || outline.read_files.contains(&in_json) {
+            return Err(problem!("the unit both depends on {dir} and reads it by the name that a dependency has")
+                .fix(format!("give read_terragrunt_config the path of {name}, and not that of its directory")));
         }
-        let replaced = [TERRAGRUNT_CACHE, &format!("{UNIT_FILE}.json"), UNIT_FILE];
-        for file in stage.claim(&replaced.map(|name| path::child(dir, name)))? {
+        let mut replaced = vec![path::child(dir, TERRAGRUNT_CACHE), in_json.clone()];
+        // In a directory that has both files, Terragrunt takes the one in JSON. So the other can still be read.
+        let is_read = root.manifest.files.contains_key(&name) || outline.files().any(|file| *file == name);
+        let (stub, text) = if is_read { (in_json, stubs::json_text(number)) } else { (name, stubs::text(number)) };
+        replaced.push(stub.clone());
+        for file in stage.claim(&replaced)? {
             files::remove(&file)?;
         }
-        files::write(&stage.top.join(name), process::stub(number).as_bytes(), false)?;
+        files::write(&stage.top.join(stub), text.as_bytes(), false)?;
     }
     for dir in unit.after.iter().filter(|dir| !stage.top.join(dir).exists()) {
         fs_err::create_dir_all(stage.own_path(dir)?)?;
@@ -64,69 +71,75 @@ pub(crate) fn require_declared(
     Problem::check(problems.into_values().collect())
 }
 
-/// The outputs of each dependency, in the order of the stubs.
-pub(crate) fn read_outputs(root: &Root, unit: &Unit, finds_secrets: bool) -> Result<Vec<Outputs>> {
-    let declared = &root.settings.dependencies;
-    let forecasts = root.settings.preview.iter().flat_map(|preview| &preview.forecasts);
-    let mut by_binary = BTreeMap::from_iter(
-        forecasts.map(|(label, forecast)| (label.clone(), forecast.outputs.clone())),
-    );
-    let others = declared.iter().filter(|source| !by_binary.contains_key(&source.binary));
-    let binaries = others.map(|source| (&source.binary, &source.executable)).collect();
-    by_binary.extend(root.members().read_outputs(binaries, finds_secrets)?);
-    let outputs_in = |dir: &String| {
-        let binary =
-            declared.iter().map(|source| &source.binary).find(|binary| binary.package() == dir);
-        binary.and_then(|binary| by_binary.remove(binary)).ok_or_else(|| {
-            problem!("{} has no binary that gives the outputs of {dir}", root.label)
-                .fix("list that binary in its dependencies")
-        })
-    };
-    unit.dependencies.iter().map(outputs_in).collect()
+pub(crate) fn binary_of<'r>(root: &'r Root, dir: &str) -> Option<&'r Dependency> {
+    root.settings.dependencies.iter().find(|source| source.binary.package() == dir)
 }
 
-/// For a command that may change something, or make a plan that can.
-pub(crate) fn refuse_mocks(
+/// The outputs that are given with no state being read, by the number of each stub.
+pub(crate) fn given_outputs(root: &Root, unit: &Unit) -> BTreeMap<usize, Outputs> {
+    let given = |dir: &String| {
+        if root.purpose == Purpose::Check {
+            return Some(Outputs::new());
+        }
+        let forecasts = &root.settings.preview.as_ref()?.forecasts;
+        Some(forecasts.get(&binary_of(root, dir)?.binary)?.outputs.clone())
+    };
+    let numbered = unit.dependencies.iter().enumerate();
+    numbered.filter_map(|(number, dir)| Some((number, given(dir)?))).collect()
+}
+
+/// Reads the outputs that Terragrunt waits for, and answers it.
+pub(crate) fn read_wanted(root: &Root, unit: &Unit, stubs: &mut Stubs) -> Result<()> {
+    let mut wanted = Vec::new();
+    for (number, dir) in unit.dependencies.iter().enumerate() {
+        if stubs.wanted().contains(&number) {
+            let source = binary_of(root, dir).ok_or_else(|| {
+                problem!("{} has no binary that gives the outputs of {dir}", root.label)
+                    .fix("list that binary in its dependencies")
+            })?;
+            wanted.push((number, source));
+        }
+    }
+    let binaries = wanted.iter().map(|(_, source)| (&source.binary, &source.executable));
+    let mut by_binary = root.members().read_outputs(binaries.collect(), stubs.finds_secrets)?;
+    for (number, source) in wanted {
+        let outputs = by_binary.remove(&source.binary).ok_or_else(|| problem!("{} has given no outputs", source.binary))?;
+        if outputs.values().all(|output| output.absence.is_some()) {
+            stubs.lacks_outputs.set(true);
+        }
+        stubs.outputs.insert(number, outputs);
+    }
+    stubs.answer_waiting();
+    Ok(())
+}
+
+/// The binaries that the target declares only for other environments. `rendered` was made with no
+/// outputs and no login, and `asked` are the stubs that it took.
+pub(crate) fn disabled_binaries(
     root: &Root,
     unit: &Unit,
+    stage: &Stage,
     rendered: &Rendered,
-    outputs: &[Outputs],
-    invocation: &Invocation,
-    top: &Path,
-) -> Result<()> {
-    let (none, mut problems) = (Outputs::new(), Vec::new());
-    for block in rendered.dependencies() {
-        let dir = directory_of(&block.config_path, unit, top);
-        let real = unit
-            .dependencies
-            .iter()
-            .position(|other| *other == dir)
-            .map_or(&none, |index| &outputs[index]);
-        if !block.uses_mocks(invocation.name(), real) {
-            continue;
-        }
-        let binary =
-            root.settings.dependencies.iter().find(|source| source.binary.package() == dir);
-        let remedy = match binary.filter(|_| block.reads_outputs()) {
-            Some(source) => format!(
-                "bazel run {} -- apply\nIf that is done, take out of mock_outputs what it does not give",
-                source.binary.shell_word()
-            ),
-            None => {
-                "remove skip_outputs or the mocks, or allow the mocks only for validate".to_owned()
-            }
-        };
-        problems.push(problem!("{} would use the mock outputs of {dir}, and mocks never reach a saved plan or an apply", root.label).fix(remedy));
+    asked: &BTreeSet<usize>,
+) -> Result<Vec<Label>> {
+    let outline = configuration::outline(unit, stage);
+    let files = UnitFiles::read(&configuration::read(root, &outline, stage)?);
+    let has_hidden = files.blocks.iter().any(|block| outline.read_files.contains(&block.file));
+    // In these cases a run may enable more than has been seen here.
+    if root.settings.env_from.is_some()
+        || files.ask_for_the_command()
+        || (has_hidden && files.may_choose_by_outputs())
+    {
+        return Ok(Vec::new());
     }
-    Problem::check(problems)
-}
-
-/// For mocks that `render` does not show: those of a file that the unit reads or exposes, and those that
-/// only some commands use.
-pub(crate) fn mocks_in_use(root: &Root) -> Problem {
-    problem!(
-        "{} would use mock outputs, and mocks never reach a saved plan or an apply",
-        root.label
-    )
-    .fix("apply its dependencies first. If that is done, remove skip_outputs or the mocks")
+    let shown = rendered.dependencies().map(|block| block.config_path.as_str());
+    let shown = shown.chain(rendered.earlier_paths());
+    let mut enabled = BTreeSet::from_iter(shown.map(|path| directory_of(path, unit, &stage.top)));
+    enabled.extend(asked.iter().filter_map(|number| unit.dependencies.get(*number).cloned()));
+    // Any that the unit does not name is there because the user wants that order.
+    let is_disabled = |binary: &&Label| {
+        let dir = binary.package();
+        !enabled.contains(dir) && outline.dependencies.iter().any(|one| one.may_be(dir))
+    };
+    Ok(root.settings.after.iter().filter(is_disabled).cloned().collect())
 }

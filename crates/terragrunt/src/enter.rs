@@ -5,7 +5,9 @@ use crate::{
     calls::Call,
     commands::{self, UnitRunner},
     copy::{self, UnitCopy},
-    dependencies, preview,
+    dependencies,
+    mocks::{self, Mocks, Removed},
+    preview,
     process::{Event, Terragrunt},
     render,
     work_dir::{self, Files},
@@ -15,11 +17,10 @@ use tf_base::{Problem, Result, files, problem};
 use tf_deploy::{Entered, Mode, Purpose, Root, Runner, change, install};
 use tf_engine::{
     EngineCommand, EngineEnv, Invocation,
-    terragrunt::{self, Rendered},
+    terragrunt::Rendered,
 };
 use tf_protocol::{
     Unit,
-    member::Outputs,
     names::{TERRAGRUNT_CACHE, UNIT_FILE},
 };
 use tf_stage::Stage;
@@ -62,17 +63,10 @@ impl<'a> Entering<'_, 'a> {
             return Ok(Entered::Ready((self.adopt(stage, runner, files, &added)?, None)));
         }
 
-        let mut outputs = vec![Outputs::new(); unit.dependencies.len()];
-        if root.purpose != Purpose::Check {
-            outputs = dependencies::read_outputs(root, unit, runner.masks_output)?;
-            terragrunt.lacks_outputs =
-                outputs.iter().any(|one| one.values().all(|output| output.absence.is_some()));
-        }
-        outputs.iter().for_each(|one| runner.secrets.add_outputs(one));
-
-        let lacks_outputs = terragrunt.lacks_outputs;
-        match self.copy(terragrunt, &outputs, stage, runner, said) {
-            Err(why) if lacks_outputs => Ok(Entered::LacksOutputs(why)),
+        terragrunt.stubs.finds_secrets = runner.masks_output;
+        let lacks_outputs = terragrunt.stubs.lacks_outputs.clone();
+        match self.copy(terragrunt, stage, runner, said) {
+            Err(why) if lacks_outputs.get() => Ok(Entered::LacksOutputs(why)),
             entered => entered,
         }
     }
@@ -81,17 +75,18 @@ impl<'a> Entering<'_, 'a> {
     fn copy(
         &self,
         mut terragrunt: Terragrunt,
-        outputs: &[Outputs],
         stage: &mut Stage,
         runner: &mut Runner,
         said: &mut Vec<u8>,
     ) -> Result<Entered<Made<'a>>> {
         let (root, unit) = (self.root, self.unit);
-        let (rendered, unknown_inputs) =
-            preview::evaluate(root, unit, stage, outputs, &mut |outputs| {
-                terragrunt.outputs = outputs.iter().map(terragrunt::outputs_as_json).collect();
-                render::evaluate(root, unit, stage, &mut terragrunt, &mut runner.process)
-            })?;
+        let given = dependencies::given_outputs(root, unit);
+        let evaluated = preview::evaluate(root, unit, stage, &given, &mut |outputs| {
+            terragrunt.stubs.outputs.extend(outputs.clone());
+            render::evaluate(root, unit, stage, &mut terragrunt, &mut runner.process)
+        });
+        learn_secrets(&terragrunt, runner);
+        let (rendered, unknown_inputs) = evaluated?;
         // An input that is named like a credential is masked, whatever the module says of it.
         runner.secrets.add_settings(&serde_json::json!(rendered.inputs));
         // Terragrunt cannot see these two itself when the stack is ours, or when a destroy is a saved plan.
@@ -107,23 +102,29 @@ impl<'a> Entering<'_, 'a> {
         }
         let in_two_steps = self.command_in_two_steps();
         let first = in_two_steps.clone().unwrap_or_else(|| self.command.clone());
-        if self.may_change_something() {
-            dependencies::refuse_mocks(root, unit, &rendered, outputs, &first, &stage.top)?;
+        let handled = self.handle_mocks(&first, &rendered, &mut terragrunt, stage, runner);
+        learn_secrets(&terragrunt, runner);
+        let (mocked, removed) = handled?;
+        for name in &mocked {
+            said.extend(format!("rules_terraform: the dependency {name:?} is disabled, so its outputs are mocks\n").bytes());
         }
 
         let source =
             format!("--source={}//{}", stage.top.join(&unit.package).display(), unit.subdir);
         let source_flag = if copy::is_fetched(unit) { Some(source) } else { None };
         commands::start(&mut terragrunt, source_flag.as_slice(), &first)?;
-        let init = wait_for_init(root, &mut terragrunt, runner, said)?;
-        if terragrunt.has_used_mocks && self.may_change_something() {
-            return Err(dependencies::mocks_in_use(root));
+        let init = wait_for_init(root, unit, &mut terragrunt, runner, said)?;
+        // Terragrunt also tells of the empty mocks that have taken the place of the removed ones.
+        if terragrunt.has_used_mocks && removed.is_empty() && self.may_change_something() {
+            return Err(mocks::in_use(root));
         }
+        removed.put_back_everywhere(unit, stage, &init.asked.dir)?;
         let copy = UnitCopy::take_over(unit, stage, &init.asked.dir)?;
         work_dir::install_modules(root, unit, stage)?;
         let added = variables_for_init(root, &terragrunt, &init)?;
         let mut made = self.adopt(stage, runner, work_dir::read_files(&stage.work_dir)?, &added)?;
         preview::add_unknown_inputs(&mut made, unknown_inputs, &added);
+        made.mocked_dependencies = mocked;
         runner.recorder.add_driver(NAME, &stage.work_dir);
         let running = UnitRunner {
             terragrunt,
@@ -135,6 +136,27 @@ impl<'a> Entering<'_, 'a> {
             applies_with_variables: made.applies_with_variables(),
         };
         Ok(Entered::Ready((made, Some(running))))
+    }
+
+    /// Gives the dependencies that are disabled and have mocks, and what has been taken out of the stage.
+    fn handle_mocks(
+        &self,
+        command: &Invocation,
+        rendered: &Rendered,
+        terragrunt: &mut Terragrunt,
+        stage: &Stage,
+        runner: &mut Runner,
+    ) -> Result<(Vec<String>, Removed)> {
+        if self.root.purpose == Purpose::Check || !self.command.command().acts_on_configuration() {
+            return Ok(Default::default());
+        }
+        let name = command.name().split(' ').next().unwrap_or_default();
+        let mocks = Mocks::of(self.root, self.unit, stage, name, rendered)?;
+        let disabled = Vec::from_iter(mocks.of_disabled(terragrunt, &mut runner.process)?);
+        if !self.may_change_something() {
+            return Ok((disabled, Removed::default()));
+        }
+        Ok((disabled, mocks.remove(terragrunt, &mut runner.process)?))
     }
 
     /// The one command that Terragrunt is to see, where we carry it out as a plan and an apply.
@@ -201,8 +223,13 @@ fn native_copies(root: &Root, unit: &Unit) -> Result<Vec<PathBuf>> {
     Ok(copies)
 }
 
+fn learn_secrets(terragrunt: &Terragrunt, runner: &mut Runner) {
+    terragrunt.stubs.outputs.values().for_each(|outputs| runner.secrets.add_outputs(outputs));
+}
+
 fn wait_for_init(
     root: &Root,
+    unit: &Unit,
     terragrunt: &mut Terragrunt,
     runner: &mut Runner,
     said: &mut Vec<u8>,
@@ -235,7 +262,11 @@ fn wait_for_init(
                 )
                 .fix("see the unit's exclude block"));
             }
-            Event::Ended(_) | Event::NeedsOutputs => {
+            Event::NeedsOutputs => {
+                dependencies::read_wanted(root, unit, &mut terragrunt.stubs)?;
+                learn_secrets(terragrunt, runner);
+            }
+            Event::Ended(_) => {
                 return Err(render::cannot_evaluate(root, terragrunt, said));
             }
         }

@@ -6,13 +6,16 @@
 mod arguments;
 mod calls;
 mod commands;
+mod configuration;
 mod copy;
 mod dependencies;
 mod driver;
 mod enter;
+mod mocks;
 mod preview;
 mod process;
 mod render;
+mod stubs;
 mod work_dir;
 
 pub use calls::serve_terragrunt_if_asked;

@@ -4,16 +4,18 @@
 //! What comes out the same is known, and what differs is not. No placeholder reaches the plan, because the
 //! preview takes each variable that would get one out of the module.
 
-use crate::dependencies::directory_of;
+use crate::configuration;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
-use tf_base::{Result, files, problem, text};
+use tf_address::path;
+use tf_base::{Result, problem, text};
 use tf_config::{
     MemoryTree,
     rewrite::{
         self,
         unit::{OutputUse, Target, dependency_paths},
     },
+    unit::dependency_dir,
 };
 use tf_deploy::Root;
 use tf_engine::{EngineEnv, terragrunt::Rendered};
@@ -22,6 +24,9 @@ use tf_stage::Stage;
 
 const PLACEHOLDERS: [&str; 2] = ["not-known-yet", "unknown"];
 
+/// By the number of each stub.
+type GivenOutputs = BTreeMap<usize, Outputs>;
+
 type UnknownInputs = BTreeMap<String, PartlyKnown>;
 
 /// `render` evaluates the unit with the given outputs of its dependencies. Its last call is the one that counts.
@@ -29,17 +34,18 @@ pub(crate) fn evaluate(
     root: &Root,
     unit: &Unit,
     stage: &Stage,
-    outputs: &[Outputs],
-    render: &mut dyn FnMut(&[Outputs]) -> Result<Rendered>,
+    outputs: &GivenOutputs,
+    render: &mut dyn FnMut(&GivenOutputs) -> Result<Rendered>,
 ) -> Result<(Rendered, UnknownInputs)> {
-    if outputs.iter().flat_map(Outputs::values).all(|output| output.partly_known.is_none()) {
+    if outputs.values().flat_map(Outputs::values).all(|output| output.partly_known.is_none()) {
         return Ok((render(outputs)?, UnknownInputs::new()));
     }
-    let files = declared_files(root, stage)?;
+    let mut files = configuration::read(root, &configuration::outline(unit, stage), stage)?;
+    files.files.retain(|name, content| !name.ends_with(".json") && text::decode(content).contains("dependency"));
     let [first, second] = PLACEHOLDERS.map(|placeholder| {
         rewrite_files(&files, unit, stage, outputs, placeholder)?;
-        let filled = outputs.iter().map(|one| with_placeholders(one, placeholder));
-        render(&Vec::from_iter(filled)).map_err(|cause| {
+        let filled = outputs.iter().map(|(at, one)| (*at, with_placeholders(one, placeholder)));
+        render(&filled.collect()).map_err(|cause| {
             cause.context("it needs an output that is not known yet for more than an input")
         })
     });
@@ -76,38 +82,27 @@ pub(crate) fn add_unknown_inputs(root: &mut Root, inputs: UnknownInputs, added: 
     }
 }
 
-/// The unit's own file, and those that it includes or reads.
-fn declared_files(root: &Root, stage: &Stage) -> Result<MemoryTree> {
-    let mut tree = MemoryTree::default();
-    for name in root.manifest.files.keys().filter(|name| name.ends_with(".hcl")) {
-        tree.files.extend(
-            files::read_if_present(&stage.top.join(name))?.map(|content| (name.clone(), content)),
-        );
-    }
-    tree.files.retain(|_, content| text::decode(content).contains("dependency"));
-    Ok(tree)
-}
-
 fn rewrite_files(
     tree: &MemoryTree,
     unit: &Unit,
     stage: &Stage,
-    outputs: &[Outputs],
+    outputs: &GivenOutputs,
     placeholder: &str,
 ) -> Result<()> {
     let mut paths = Vec::new();
     for name in tree.files.keys() {
-        paths.extend(dependency_paths(tree, name)?);
+        for (dependency, written) in dependency_paths(tree, name)? {
+            // It counts from the unit in a file that is included, and from the file in one that is read.
+            let bases = [unit.dir.as_str(), path::split(name).0];
+            let dirs = bases.into_iter().filter_map(|base| dependency_dir(&written, &stage.top, base));
+            paths.extend(dirs.map(|dir| (dependency.clone(), dir)));
+        }
     }
     let target_of = |used: &OutputUse| {
         let written = paths.iter().filter(|(name, _)| Some(name) == used.dependency.as_ref());
-        let dirs = Vec::from_iter(written.map(|(_, path)| directory_of(path, unit, &stage.top)));
+        let dirs = Vec::from_iter(written.map(|(_, dir)| dir));
         // A dependency whose path is computed may be any of them.
-        let meant = unit
-            .dependencies
-            .iter()
-            .zip(outputs)
-            .filter(|(dir, _)| dirs.is_empty() || dirs.contains(dir));
+        let meant = outputs.iter().filter(|(at, _)| dirs.is_empty() || dirs.contains(&&unit.dependencies[**at]));
         let targets = meant.map(|(_, outputs)| {
             let unknown = outputs
                 .iter()
@@ -118,9 +113,8 @@ fn rewrite_files(
     };
     for name in tree.files.keys() {
         if let Some(new) = rewrite::unit::with_placeholders(tree, name, &target_of, placeholder)? {
-            let file = stage.own_path(name)?;
-            files::remove(&file)?;
-            files::write(&file, &text::encode_like(name, &tree.files[name], &new)?[..], false)?;
+            let content = text::encode_like(name, &tree.files[name], &new)?;
+            configuration::replace(&stage.own_path(name)?, &content)?;
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Starts Terragrunt in a staged unit, and answers those of its calls that need no engine.
 
-use crate::calls::{ADDRESS_VARIABLE, Call, Listener, STAND_IN};
+use crate::{calls::{ADDRESS_VARIABLE, Call, Listener, STAND_IN}, stubs::Stubs};
 use std::{
     collections::BTreeMap,
     io::Write,
@@ -18,9 +18,6 @@ use tf_stage::{Background, Stage, Supervised};
 
 const POLL: Duration = Duration::from_millis(3);
 
-/// The state path in the stub of a dependency is this and its number.
-const STUB_MARK: &str = "rules_terraform-dependency-";
-
 /// Stands before and after the engine's errors, which Terragrunt must see and the user has seen already.
 pub(crate) const ECHO_MARK: &str = "rules_terraform-echo";
 
@@ -36,12 +33,9 @@ pub(crate) struct Terragrunt {
     /// The unit's directory in the stage.
     pub(crate) dir: PathBuf,
     pub(crate) env: EngineEnv,
-    /// What `output -json` gives for each dependency, by the number of its stub.
-    pub(crate) outputs: Vec<String>,
+    pub(crate) stubs: Stubs,
     /// Whether it has said so since it was started.
     pub(crate) has_used_mocks: bool,
-    /// Whether some dependency has no outputs at all.
-    pub(crate) lacks_outputs: bool,
     program: PathBuf,
     top: PathBuf,
     version_line: String,
@@ -50,14 +44,6 @@ pub(crate) struct Terragrunt {
     /// What it has printed of a line that is not whole yet.
     unfinished: WholeLines,
     is_in_echo: bool,
-}
-
-/// A unit whose state is nothing but the number by which we know it.
-pub(crate) fn stub(number: usize) -> String {
-    format!(
-        "remote_state {{\n  backend = \"local\"\n  config = {{ path = \"{STUB_MARK}{number}\" }}\n  \
-         generate = {{ path = \"backend.tf\", if_exists = \"overwrite\" }}\n}}\n"
-    )
 }
 
 impl Terragrunt {
@@ -75,9 +61,8 @@ impl Terragrunt {
             program: fs_err::canonicalize(root.launch.runfiles.path(&unit.program)?)?,
             top: stage.top.clone(),
             version_line: terragrunt::version_line(root.manifest.engine, version),
-            outputs: Vec::new(),
+            stubs: Stubs::default(),
             has_used_mocks: false,
-            lacks_outputs: false,
             process: None,
             unfinished: WholeLines::default(),
             is_in_echo: false,
@@ -98,6 +83,7 @@ impl Terragrunt {
 
     pub(crate) fn stop(&mut self) {
         (self.process, self.unfinished, self.is_in_echo) = (None, WholeLines::default(), false);
+        self.stubs.forget_waiting();
         while self.listener.next().is_some() {}
     }
 
@@ -124,18 +110,14 @@ impl Terragrunt {
             self.pass_on_lines(&text, said);
             match (call, code) {
                 (_, Some(code)) => return Ok(Event::Ended(code)),
+                (None, None) if self.stubs.are_due() => return Ok(Event::NeedsOutputs),
                 (None, None) => std::thread::sleep(POLL),
                 (Some(call), None) if call.command() == "-version" => {
                     call.answer(0, &self.version_line, "")
                 }
                 (Some(call), None) => {
-                    match stub_number(&call.asked.dir).map(|number| self.outputs.get(number)) {
-                        None => return Ok(Event::Called(call)),
-                        Some(None) => return Ok(Event::NeedsOutputs),
-                        Some(Some(outputs)) if call.command() == "output" => {
-                            call.answer(0, outputs, "")
-                        }
-                        Some(Some(_)) => call.answer(0, "", ""),
+                    if let Some(call) = self.stubs.take(call) {
+                        return Ok(Event::Called(call));
                     }
                 }
             }
@@ -182,9 +164,4 @@ impl Terragrunt {
             let _ = writeln!(said, "{shown}");
         }
     }
-}
-
-fn stub_number(dir: &Path) -> Option<usize> {
-    let backend = fs_err::read_to_string(dir.join("backend.tf")).ok()?;
-    backend.split_once(STUB_MARK)?.1.split('"').next()?.parse().ok()
 }

@@ -9,14 +9,14 @@ use crate::{
 use serde_json::{Value, json};
 use std::path::Path;
 use tf_address::{SafeUrl, path};
-use tf_base::{Problem, Result, files, problem};
+use tf_base::{Label, Problem, Result, files, problem};
 use tf_config::unit::{declared_form, quote};
 use tf_deploy::{Described, Purpose, Root, configure_git, stage_to_inspect};
 use tf_engine::{
     EngineEnv,
     terragrunt::{self, Rendered},
 };
-use tf_protocol::{Unit, names::UNIT_FILE};
+use tf_protocol::{Unit, member::Outputs, names::UNIT_FILE};
 use tf_stage::{Stage, Supervised};
 
 /// Gets a staged unit ready for Terragrunt.
@@ -56,7 +56,7 @@ pub(crate) fn evaluate(
     terragrunt: &mut Terragrunt,
     supervised: &mut Supervised,
 ) -> Result<Rendered> {
-    let rendered = render(root, stage, terragrunt, supervised)?;
+    let rendered = render(root, unit, stage, terragrunt, supervised, &mut |_| false)?;
     let source = declared_form(rendered.source(), &stage.top, &unit.dir);
     if source != declared_form(&unit.source, &stage.top, &unit.dir) {
         let [source, declared] = [&source, &unit.source].map(SafeUrl::new);
@@ -67,11 +67,14 @@ pub(crate) fn evaluate(
     Ok(rendered)
 }
 
-fn render(
+/// `listen` sees each call of the engine, and tells whether it has expected it.
+pub(crate) fn render(
     root: &Root,
+    unit: &Unit,
     stage: &Stage,
     terragrunt: &mut Terragrunt,
     supervised: &mut Supervised,
+    listen: &mut dyn FnMut(&Call) -> bool,
 ) -> Result<Rendered> {
     let (file, mut said) = (stage.scratch("rendered.json"), Vec::new());
     // It will hold the inputs, secrets too.
@@ -81,10 +84,10 @@ fn render(
     let code = loop {
         match terragrunt.next(supervised, &mut said)? {
             Event::Called(call) => {
-                has_undeclared = true;
+                has_undeclared |= !listen(&call);
                 call.answer(0, "{}", "");
             }
-            Event::NeedsOutputs => break 1,
+            Event::NeedsOutputs => dependencies::read_wanted(root, unit, &mut terragrunt.stubs)?,
             Event::Ended(code) => break code,
         }
     };
@@ -125,7 +128,7 @@ pub(crate) fn ask_for_backend_alone(
         "dependency \"unit\" {{\n  config_path = {quoted}\n}}\ninputs = dependency.unit.outputs\n"
     );
     files::write(&reader.join(UNIT_FILE), text.as_bytes(), false)?;
-    terragrunt.outputs.clear();
+    terragrunt.stubs.outputs.clear();
     start_rendering(terragrunt, stage, &reader, &reader.join("unused.json"))?;
     match terragrunt.next(supervised, &mut std::io::sink())? {
         Event::Called(call) if call.is_for_outputs_only() => Ok(Some(call)),
@@ -142,7 +145,7 @@ pub(crate) fn cannot_evaluate(root: &Root, terragrunt: &Terragrunt, said: &[u8])
     if tf_base::os::has_been_interrupted() {
         return problem!("interrupted");
     }
-    let remedy = if terragrunt.lacks_outputs {
+    let remedy = if terragrunt.stubs.lacks_outputs.get() {
         "apply its dependencies first, since one of them has no outputs"
     } else if root.has_checkout() && root.manifest.hermetic {
         "see its message above. A hermetic unit sees only the files in its data"
@@ -162,15 +165,17 @@ pub(crate) fn describe<'a>(root: &Root<'a>, unit: &Unit) -> Described<'a> {
         let (mut supervised, stage) =
             (Supervised::start()?, stage_to_inspect(root, &unit.work_dir(), true)?);
         let (mut files, mut added) = (Files::new(), EngineEnv::default());
-        let outcome = collect(root, unit, &stage, &mut supervised, &mut files, &mut added);
-        made = Some(work_dir::root_of_copy(root, unit, &stage, files, &added));
+        let mut disabled = Vec::new();
+        let outcome = collect(root, unit, &stage, &mut supervised, &mut files, &mut added, &mut disabled);
+        let copy = made.insert(work_dir::root_of_copy(root, unit, &stage, files, &added));
+        copy.disabled_dependencies = disabled;
         Problem::of_both(outcome, stage.close())
     };
     Described { commands_without_dependencies: in_stage(), root: made }
 }
 
-/// Fills in the module's files, and what Terragrunt adds to the engine's environment. No dependency has
-/// outputs here. Terragrunt complains of that, and usually still gives the rest. This gives the commands
+/// Fills in the module's files, what Terragrunt adds to the engine's environment, and the disabled dependencies.
+/// None has outputs here. Terragrunt complains of that, and usually still gives the rest. This gives the commands
 /// from which the unit excludes its dependencies.
 fn collect(
     root: &Root,
@@ -179,14 +184,17 @@ fn collect(
     supervised: &mut Supervised,
     files: &mut Files,
     added: &mut EngineEnv,
+    disabled: &mut Vec<Label>,
 ) -> Result<Vec<String>> {
     *files = work_dir::read_sources(root, unit, stage)?;
     let mut env = root.env.clone();
     configure_git(stage, &mut env);
     let mut terragrunt = set_up(root, unit, stage, env)?;
-    terragrunt.outputs = vec!["{}".to_owned(); unit.dependencies.len()];
+    terragrunt.stubs.outputs = (0..unit.dependencies.len()).map(|at| (at, Outputs::new())).collect();
     match evaluate(root, unit, stage, &mut terragrunt, supervised) {
         Ok(rendered) => {
+            let asked = &terragrunt.stubs.asked;
+            *disabled = dependencies::disabled_binaries(root, unit, stage, &rendered, asked)?;
             add_generated_files(&rendered, files);
             for (name, value) in rendered.inputs.iter().flatten() {
                 let variable = format!("TF_VAR_{name}");

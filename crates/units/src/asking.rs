@@ -66,6 +66,11 @@ impl<'a> Terragrunt<'a> {
         Ok(Self { program, top, scratch: tempfile::tempdir()? })
     }
 
+    /// The directory from which all paths count.
+    pub fn top(&self) -> &'a Path {
+        self.top
+    }
+
     /// It says nothing of a unit that it cannot read, so the caller must not take this for all of them.
     pub fn find(&self) -> Result<Vec<Listed>> {
         let mut command = self.command("", false)?;

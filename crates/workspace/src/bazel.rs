@@ -35,21 +35,27 @@ impl Bazel {
     /// Bazel does not tell a target which program started it, so this has to look for one.
     pub fn find(launch: &Launch, given: Option<&Path>) -> Result<Self> {
         let workspace = launch.require_workspace()?;
-        let program = match (given, env::var_os("BAZEL_REAL")) {
-            (Some(given), _) => launch.program(given),
-            (None, Some(real)) => real.into(),
-            (None, None) => match ["bazel", "bazelisk"].into_iter().find(|name| is_on_path(name)) {
-                Some(name) => name.into(),
-                None => {
-                    return Err(problem!("cannot find Bazel to list the targets")
-                        .fix("pass -bazel=<path>, or set BAZEL_REAL"));
-                }
-            },
+        let program = match given {
+            Some(given) => launch.program(given),
+            None => Self::usual_program()?,
         };
         // Relative patterns count from where the user stands.
         let dir =
             if launch.caller.starts_with(&workspace) { launch.caller.clone() } else { workspace };
         Ok(Self { program, dir, flags: Vec::new(), output_base: None, is_batch: false })
+    }
+
+    /// For a program that another has started, and that has no launch of its own.
+    pub fn in_workspace(top: &Path) -> Result<Self> {
+        let (program, dir) = (Self::usual_program()?, top.to_owned());
+        Ok(Self { program, dir, flags: Vec::new(), output_base: None, is_batch: false })
+    }
+
+    fn usual_program() -> Result<PathBuf> {
+        let on_path = || ["bazel", "bazelisk"].into_iter().find(|name| is_on_path(name)).map(Into::into);
+        env::var_os("BAZEL_REAL").or_else(on_path).map(PathBuf::from).ok_or_else(|| {
+            problem!("cannot find Bazel to list the targets").fix("pass -bazel=<path>, or set BAZEL_REAL")
+        })
     }
 
     /// The top of the workspace, or of its copy.

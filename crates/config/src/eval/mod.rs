@@ -23,7 +23,7 @@ mod variables;
 
 pub use output_uses::OutputUses;
 pub use reach::{ArchivedDir, KnownArchive, Reach};
-pub use reads::{PathRead, ReadKind, ReadSearch, Reads};
+pub use reads::{PathRead, ReadKind, ReadSearch, Reads, UnitOutline};
 pub use sensitive::SensitiveValues;
 pub use serde_json::Value;
 pub use state_reads::{ReadSettings, SeenRead};

@@ -52,6 +52,11 @@ impl EditedFile {
         }
     }
 
+    /// The text with its replacements, for a file to which no block has been added.
+    pub fn finish_in_place(self) -> String {
+        replaced(&self.source.text, self.replacements)
+    }
+
     /// `None` if nothing has changed.
     pub fn finish(self) -> Option<String> {
         if self.replacements.is_empty() && self.added_blocks.is_empty() {

@@ -5,6 +5,7 @@
 //! takes its place in every reference. No resource changes its address. The caller writes the stand-ins.
 
 mod file;
+pub mod mocks;
 mod reach;
 pub mod unit;
 

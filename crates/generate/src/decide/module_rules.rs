@@ -156,7 +156,7 @@ impl Targets<'_> {
 
         // These run on each engine that the directive names too.
         let mut on_any_engine = Vec::new();
-        if has_sources {
+        if has_sources && !self.findings.units.partial_modules.contains_key(dir) {
             on_any_engine.push(("validate_test", "validate".to_owned(), vec![target.clone()]));
         }
         let is_usual = |file: &String| matches!(path::split(file).0, "" | "tests");
@@ -245,6 +245,10 @@ impl Targets<'_> {
             None => (Value::text(LOCK_FILE), Value::text(LOCK_FILE)),
         };
         let mut rules = Vec::new();
+        // Only the lock of a unit can have the right providers.
+        if self.findings.units.partial_modules.get(dir).is_some_and(|it| it.lacks_providers) {
+            return rules;
+        }
         if hub.is_some() || directory.has_lock {
             rules.push(Rule::new(
                 module.engine,

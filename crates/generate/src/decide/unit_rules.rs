@@ -63,7 +63,7 @@ impl Targets<'_> {
             ("dependencies", Value::list(unit.dependencies.iter().map(binary))),
             ("deps", Value::list(deps)),
             ("engine", engine.clone()),
-            ("providers", Value::Table(unit.providers.clone())),
+            ("providers", Value::Table(unit.generated.providers.clone())),
             ("source", text(&unit.source)),
         ];
         attributes

@@ -1,11 +1,11 @@
 //! Describes the whole workspace to the Gazelle language, as one JSON document on stdout.
 
 use super::{
-    binaries::Binaries, binary_arguments, build_file, generated::is_generated, usual_checks,
+    binaries::Binaries, binary_arguments, build_file, generated::is_generated, usual_checks, workspace,
 };
 use crate::{
     decide,
-    rule::{DIRECTIVE_MARK, Rule, Value, Writer, role_of, unmapped_kind},
+    rule::{CHECKS_RULE, DIRECTIVE_MARK, Rule, Value, Writer, role_of, unmapped_kind},
     scan::{Findings, hints},
 };
 use serde::Serialize;
@@ -14,9 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{
     Problem, Result,
     console::{self, Stream},
+    problem,
 };
+use tf_protocol::names::TERRAGRUNT_CACHE;
 use tf_workspace::{
-    BinaryKey, Directory,
+    BinaryKey, Directory, UNIT_RULE,
     starlark::{self, Piece},
 };
 
@@ -65,14 +67,13 @@ pub fn describe(findings: &Findings) -> Result<i32> {
     scan.checkout.check_git()?;
     let unknown_versions = BTreeSet::from_iter(targets.unknown_versions.values().cloned());
     Problem::check(Vec::from_iter(unknown_versions))?;
-    let has_units = directories.keys().any(|dir| scan.checkout.declared_unit(dir).is_some());
     let (mut packages, mut lacks) = (BTreeMap::new(), Vec::new());
     for (dir, rules) in &targets.packages.rules {
         let (directives, existing) = (&directories[dir].directives, directories[dir].statements());
         let has_macro =
             existing.iter().any(|statement| usual_checks::is_macro(statement, directives));
         let is_gazelles = |rule: &&Rule| match role_of(&rule.kind, directives) {
-            Some("module" | "binary" | "filegroup") => true,
+            Some("module" | "binary" | "filegroup" | UNIT_RULE | CHECKS_RULE) => true,
             Some("providers_lock" | "providers_lock_test") => {
                 let is_usual = ["providers_lock", "providers_lock.update"]
                     .contains(&rule.name.trim_end_matches(".run"));
@@ -88,8 +89,8 @@ pub fn describe(findings: &Findings) -> Result<i32> {
             .map(|rule| describe_rule(rule, &existing))
             .collect::<Vec<_>>();
         let mut description = PackageDescription {
-            is_whole: scan.modules.get(dir).is_none_or(|module| module.is_whole),
-            stale: stale_rules(&directories[dir], &described, has_units),
+            is_whole: scan.modules.get(dir).is_none_or(|module| module.is_whole) && !findings.units.unknown.contains(dir),
+            stale: stale_rules(&directories[dir], &described),
             rules: described,
             arguments: BTreeMap::new(),
         };
@@ -99,8 +100,17 @@ pub fn describe(findings: &Findings) -> Result<i32> {
         packages.insert(dir.as_str(), description);
     }
     Problem::check(lacks)?;
+    let copies = match workspace::ignore_terragrunts_copies(scan) {
+        _ if findings.units.evaluated.is_empty() => None,
+        Ok(None) => None,
+        Ok(Some((file, _))) => Some(
+            problem!("//... would take in Terragrunt's copies of the BUILD files")
+                .fix(format!("add ignore_directories([\"**/{TERRAGRUNT_CACHE}\"]) to {file}")),
+        ),
+        Err(problem) => Some(problem),
+    };
     let waived = hints::waived_checks(scan);
-    let notes = targets.problems.iter().chain(&targets.warnings).chain(&waived);
+    let notes = targets.problems.iter().chain(&targets.warnings).chain(&waived).chain(&copies);
     let notes = notes.map(Problem::to_string).collect();
     console::write(
         Stream::Stdout,
@@ -127,7 +137,7 @@ fn describe_binaries(
         let is_stale = |name: String| package.stale.iter().any(|stale| stale.name == name);
         coming.retain(|one| one.is_kept() || !one.name().is_some_and(is_stale));
         for rule in
-            rules.iter().filter(|rule| role_of(&rule.kind, &directory.directives) == Some("binary"))
+            rules.iter().filter(|rule| is_binary_rule(&rule.kind, directory))
         {
             let call =
                 |arguments| build_file::call_text(rule, &directory.directives, arguments, false);
@@ -164,7 +174,11 @@ fn describe_binaries(
 
 fn is_binary(statement: &Piece, directory: &Directory) -> bool {
     let call = statement.as_call();
-    call.is_some_and(|(function, _)| role_of(function, &directory.directives) == Some("binary"))
+    call.is_some_and(|(function, _)| is_binary_rule(function, directory))
+}
+
+fn is_binary_rule(function: &str, directory: &Directory) -> bool {
+    matches!(role_of(function, &directory.directives), Some("binary" | UNIT_RULE))
 }
 
 fn arguments_of(statement: &Piece) -> Vec<Piece> {
@@ -193,6 +207,7 @@ fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> 
             Value::Ordered(items) if !items.is_empty() => json!(items),
             Value::Ordered(_) | Value::Absent => json!(null),
             Value::True => json!(true),
+            Value::Table(entries) if entries.is_empty() => json!(null),
             Value::Table(entries) => json!(entries),
             Value::Text(text) => {
                 described.strings.insert(*name, text.as_str());
@@ -217,7 +232,6 @@ fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> 
 fn stale_rules(
     directory: &Directory,
     wanted: &[RuleDescription],
-    has_units: bool,
 ) -> Vec<StaleRule> {
     let mut stale = Vec::new();
     // Gazelle itself reports a file that does not parse.
@@ -228,10 +242,6 @@ fn stale_rules(
         let Some(role) = role_of(function, &directory.directives) else { continue };
         // We write one module in a directory, so while it has targets any other module is the user's.
         let is_users_module = role == "module" && !wanted.is_empty();
-        // Only `generate` asks Terragrunt, and so knows what its units need.
-        if has_units && role == "filegroup" {
-            continue;
-        }
         let is_wanted = wanted.iter().any(|rule| rule.name == name);
         if !is_wanted && !is_users_module && is_generated(&statement, role, Writer::Gazelle) {
             stale.push(StaleRule {

@@ -33,7 +33,7 @@ pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
     let test_directory =
         statement.argument("test_directory").and_then(|code| starlark::unquote(&code));
     match (role, name) {
-        (UNIT_RULE, UNIT_NAME) | (CHECKS_RULE, CHECKS_RULE) => writer == Writer::Generate,
+        (UNIT_RULE, UNIT_NAME) | (CHECKS_RULE, CHECKS_RULE) => true,
         ("module", _) if writer == Writer::Gazelle => is_list,
         ("module", _) => ignored_file::symbols().any(|symbol| srcs.contains(&symbol)),
         ("filegroup", _) => {

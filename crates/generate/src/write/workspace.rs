@@ -154,7 +154,7 @@ fn encode(
 }
 
 /// Terragrunt, when people run it themselves, copies BUILD files along with the rest.
-fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
+pub(super) fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
     const FILE: &str = "REPO.bazel";
     let old = files::read_text_if_present(&scan.checkout.top.join(FILE))?.unwrap_or_default();
     if old.contains(TERRAGRUNT_CACHE) {

@@ -43,6 +43,7 @@ impl Audience for Stack<'_> {
         };
         planned.checks = plan.results().to_vec();
         let deployment = &mut *connected.deployment;
+        planned.mocked_dependencies.clone_from(&deployment.root.mocked_dependencies);
         if change.is_summarised {
             planned.text =
                 printed::without_reading(&deployment.mask_without_colour(&made.printed.stdout));

@@ -53,6 +53,7 @@ fn description_of(
     let description = model.description(&scopes, &gaps);
     Ok(Description {
         commands_without_dependencies: described.clone().unwrap_or_default(),
+        disabled_dependencies: root.disabled_dependencies.clone(),
         is_whole: description.is_whole && described.is_ok(),
         state: described.and_then(|_| model.state_with(&backend, &model.workspace())),
         overridden_state: root.check_backend_choice(command).err(),

@@ -7,11 +7,13 @@
 mod blocks;
 mod expression;
 mod functions;
+mod outline;
 mod paths;
 mod possible;
 mod references;
 mod unit;
 
+pub use outline::UnitOutline;
 pub use paths::{PathRead, ReadKind};
 
 use crate::{Expr, Scope};
@@ -50,25 +52,32 @@ pub struct Reads {
 impl ReadSearch<'_> {
     /// `scopes` are the root module and each call below it.
     pub fn run(&self, scopes: &[Rc<Scope>]) -> Reads {
-        let real = |dir: &Path| files::slashed(&dir.canonicalize().unwrap_or(dir.to_owned()));
-        let workspace = real(self.workspace);
-        let mut finder = Finder {
+        let mut finder = self.finder(scopes);
+        (0..scopes.len()).for_each(|index| finder.visit_module(index));
+        if let Some(dir) = self.unit_dir {
+            finder.visit_unit(&paths::join(&real(self.workspace), dir));
+        }
+        finder.reads
+    }
+
+    fn finder(&self, scopes: &[Rc<Scope>]) -> Finder<'_> {
+        Finder {
             search: self,
             repository: real(self.repository),
-            work_dir: paths::join(&workspace, self.work_dir),
+            work_dir: paths::join(&real(self.workspace), self.work_dir),
             owners: scopes.iter().cloned().map(Owner::Module).collect(),
             known: HashMap::new(),
             seen: BTreeSet::new(),
             depth: 0,
             steps: 0,
             reads: Reads::default(),
-        };
-        (0..scopes.len()).for_each(|index| finder.visit_module(index));
-        if let Some(dir) = self.unit_dir {
-            finder.visit_unit(&paths::join(&workspace, dir));
+            outline: None,
         }
-        finder.reads
     }
+}
+
+fn real(dir: &Path) -> String {
+    files::slashed(&dir.canonicalize().unwrap_or(dir.to_owned()))
 }
 
 /// Its paths are absolute, and have the values that they have natively.
@@ -84,6 +93,8 @@ struct Finder<'a> {
     depth: usize,
     steps: usize,
     reads: Reads,
+    /// Present if that is what the search is for.
+    outline: Option<UnitOutline>,
 }
 
 /// What gives the references in an expression their meaning.

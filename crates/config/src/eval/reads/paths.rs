@@ -80,7 +80,7 @@ impl PathRead {
     }
 }
 
-fn is_like(pattern: &str, text: &str) -> bool {
+pub(super) fn is_like(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once(GAP) else { return pattern == text };
     // At the top of the repository, the slash after the first gap is not part of the text.
     let text = if start.is_empty() { &format!("/{text}") } else { text };

@@ -3,7 +3,7 @@
 use super::{
     Context, Finder, Owner, RUNS_PROGRAM, ReadKind, UNKNOWN_PATH,
     expression::may_read,
-    paths,
+    outline, paths,
     possible::{Possible, has_gap},
 };
 use crate::{
@@ -44,7 +44,7 @@ impl Finder<'_> {
         self.visit_unit_file(&file, [dir, dir], false, &place);
     }
 
-    fn shown(&self, file: &str) -> String {
+    pub(super) fn shown(&self, file: &str) -> String {
         let workspace = self.search.workspace.canonicalize().unwrap_or_default();
         path::relative(&tf_base::files::slashed(&workspace), file)
     }
@@ -57,6 +57,7 @@ impl Finder<'_> {
         is_included: bool,
         named_at: &Place,
     ) -> Possible {
+        self.outline_file(file);
         let key = (usize::MAX, format!("{file}\n{unit_dir}"));
         if let Some(known) = self.known.get(&key) {
             return known.clone();
@@ -70,6 +71,7 @@ impl Finder<'_> {
         let source = text.clone().map(|text| Source::decode(&self.shown(file), text.into_bytes()));
         let source = source.and_then(Result::ok).filter(|source| !source.is_json);
         let Some(Ok(body)) = source.map(|source| syntax::whole_body(&source, |_, _| None)) else {
+            self.outline(|outline| outline.may_lack_files = true);
             if unit_dir == original_dir || text.is_none_or(|text| may_read(&text)) {
                 self.note_unbounded(named_at, "has configuration that we cannot follow");
             }
@@ -112,6 +114,7 @@ impl Finder<'_> {
     fn visit_unit_block(&mut self, file: &UnitFile, block: &Block, context: &Context) {
         match block.kind.as_str() {
             "include" => drop(self.include(file, block, context)),
+            "dependency" | "dependencies" => self.outline_block(block, &file.unit_dir, context),
             "generate" => self.visit_generated(block, context),
             "before_hook" | "after_hook" => self.visit_hook(block, context),
             "extra_arguments" => self.visit_extra_arguments(block, context),
@@ -142,7 +145,8 @@ impl Finder<'_> {
         if !has_gap(path) {
             return vec![path.to_owned()];
         }
-        self.files_like(path).unwrap_or_else(|| {
+        self.outline(|outline| outline.may_lack_files = true);
+        self.files_like(&outline::without_marks(path)).unwrap_or_else(|| {
             self.note_unbounded(place, UNKNOWN_PATH);
             Vec::new()
         })
@@ -252,6 +256,9 @@ impl Finder<'_> {
         let include = file.body.blocks_of("include").find(|block| block.label() == name);
         match (object, include) {
             ("local", _) => self.unit_local(file, owner, name),
+            ("feature", _) if self.outline.is_some() => {
+                Possible::map([("value".to_owned(), outline::variable(None))])
+            }
             ("include", Some(block)) => self.include(file, block, &Context::new(owner)),
             _ => Possible::unknown(),
         }
@@ -317,6 +324,7 @@ impl Finder<'_> {
                 let paths = self.note_files(&Possible::one_of(paths), context);
                 Possible::list_of(paths.iter().map(|path| text(path)).collect())
             }
+            ("get_env", _) if self.outline.is_some() => outline::variable(arguments.get(1)),
             ("run_cmd", _) => {
                 self.note_unbounded(&context.place, RUNS_PROGRAM);
                 unknown()
@@ -380,12 +388,16 @@ impl Finder<'_> {
         for path in self.note_files(path, context) {
             for mut path in self.unit_files_like(&path, &context.place) {
                 if Path::new(&path).is_dir() {
+                    let dir = self.shown(&path);
+                    self.outline(|outline| drop(outline.read_dirs.insert(dir)));
                     path = format!("{path}/{UNIT_FILE}");
                     self.note(ReadKind::File, &path, None, &context.place);
                 }
                 if Path::new(&path).exists() {
                     let dirs = [path::split(&path).0, &file.original_dir];
+                    self.outline(|outline| outline.read_depth += 1);
                     values.push(self.visit_unit_file(&path, dirs, false, &context.place));
+                    self.outline(|outline| outline.read_depth -= 1);
                 } else {
                     values.extend(default.cloned());
                 }

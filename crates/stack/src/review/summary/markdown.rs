@@ -152,6 +152,9 @@ impl Summary {
             if root.empty_state {
                 items.push(format!("{label} has an empty state. {IF_STATE_IS_EMPTY}"));
             }
+            for name in root.mocked_dependencies.iter().map(|name| code(name)) {
+                items.push(format!("{label} takes mocks for the outputs of its dependency {name}, which is disabled."));
+            }
             items.extend(root.warnings.iter().map(|warning| format!("{label}: {}", code(warning))));
         }
         items
@@ -251,6 +254,7 @@ mod tests {
             no_preview: None,
             differences: Vec::new(),
             warnings: Vec::new(),
+            mocked_dependencies: Vec::new(),
             plan: None,
         }
     }

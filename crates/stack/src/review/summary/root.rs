@@ -28,6 +28,8 @@ pub struct RootSummary {
     #[serde(flatten)]
     pub(super) contents: Contents,
     pub(super) warnings: Vec<String>,
+    /// As [`Planned::mocked_dependencies`].
+    pub(super) mocked_dependencies: Vec<String>,
     pub plan: Option<SavedFile>,
     pub preview: Option<Preview>,
     /// Why a waiting root has none.
@@ -118,6 +120,7 @@ impl RootSummary {
             empty_state: planned.has_empty_state && status != RootStatus::Applied,
             contents: own.map(Contents::of).unwrap_or_default(),
             warnings,
+            mocked_dependencies: planned.mocked_dependencies,
             plan,
             preview: job
                 .preview()

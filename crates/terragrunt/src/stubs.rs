@@ -1,0 +1,94 @@
+//! Answers Terragrunt when it asks the stub of a dependency for its outputs.
+//!
+//! Only Terragrunt knows which dependencies are enabled in a run. So a state is read only once it has asked.
+
+use crate::calls::Call;
+use serde_json::json;
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    rc::Rc,
+    time::{Duration, Instant},
+};
+use tf_engine::terragrunt;
+use tf_protocol::member::Outputs;
+
+/// The state path in the stub of a dependency is this and its number.
+const MARK: &str = "rules_terraform-dependency-";
+
+/// Terragrunt asks for a file's dependencies all at once. Those that come within this time are read together.
+const GATHERING_TIME: Duration = Duration::from_millis(40);
+
+/// Each stub's number is its index among the unit's dependencies.
+#[derive(Default)]
+pub(crate) struct Stubs {
+    pub outputs: BTreeMap<usize, Outputs>,
+    /// Those whose outputs Terragrunt has asked for.
+    pub asked: BTreeSet<usize>,
+    /// Whether to look for secrets in the outputs that are not marked.
+    pub finds_secrets: bool,
+    /// Whether the state of one of them has no outputs at all. It is still wanted when Terragrunt is gone.
+    pub lacks_outputs: Rc<Cell<bool>>,
+    waiting: Vec<(usize, Call)>,
+    last_call: Option<Instant>,
+}
+
+/// A unit whose state is nothing but the number by which we know it.
+pub(crate) fn text(number: usize) -> String {
+    format!(
+        "remote_state {{\n  backend = \"local\"\n  config = {{ path = \"{MARK}{number}\" }}\n  \
+         generate = {{ path = \"backend.tf\", if_exists = \"overwrite\" }}\n}}\n"
+    )
+}
+
+/// The same in JSON.
+pub(crate) fn json_text(number: usize) -> String {
+    let generate = json!({"path": "backend.tf", "if_exists": "overwrite"});
+    let config = json!({"path": format!("{MARK}{number}")});
+    json!({"remote_state": {"backend": "local", "config": config, "generate": generate}}).to_string()
+}
+
+impl Stubs {
+    /// Gives the call back unless it is for a stub.
+    pub fn take(&mut self, call: Call) -> Option<Call> {
+        let Some(number) = number_of(&call.asked.dir) else { return Some(call) };
+        self.last_call = Some(Instant::now());
+        if call.command() == "output" {
+            self.asked.insert(number);
+            self.waiting.push((number, call));
+            self.answer_waiting();
+        } else {
+            call.answer(0, "", "");
+        }
+        None
+    }
+
+    /// Whether it is time to read the outputs that are [`Self::wanted`].
+    pub fn are_due(&self) -> bool {
+        !self.waiting.is_empty() && self.last_call.is_some_and(|at| at.elapsed() > GATHERING_TIME)
+    }
+
+    pub fn wanted(&self) -> BTreeSet<usize> {
+        self.waiting.iter().map(|(number, _)| *number).collect()
+    }
+
+    /// Answers the calls whose outputs are known by now.
+    pub fn answer_waiting(&mut self) {
+        for (number, call) in std::mem::take(&mut self.waiting) {
+            match self.outputs.get(&number) {
+                Some(outputs) => call.answer(0, &terragrunt::outputs_as_json(outputs), ""),
+                None => self.waiting.push((number, call)),
+            }
+        }
+    }
+
+    pub fn forget_waiting(&mut self) {
+        self.waiting.clear();
+    }
+}
+
+fn number_of(dir: &Path) -> Option<usize> {
+    let backend = fs_err::read_to_string(dir.join("backend.tf")).ok()?;
+    backend.split_once(MARK)?.1.split('"').next()?.parse().ok()
+}
