@@ -25,7 +25,8 @@ pub mod unit;
 
 pub use eval::{
     ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, OutputUses, PathRead, Reach,
-    ReadKind, ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, UnitOutline, Value,
+    ReadKind, ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, UnitOutline,
+    Value,
 };
 pub use files::{DeclaredFiles, Entry, Files};
 pub use lint_config::{LintConfig, LintPlugin};

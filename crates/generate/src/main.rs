@@ -74,10 +74,13 @@ fn describe_to_gazelle(top: &Path, rules: &str, terragrunt: &Path) -> Result<i32
         }
         let target = format!("{rules}//{engine}:terragrunt");
         let built = Bazel::in_workspace(top).and_then(|bazel| build_terragrunt(&bazel, &target));
-        built.map_err(|problem| problem.fix("run Gazelle with `bazel run`, or pass -tf_terragrunt=<path>"))
+        built.map_err(|problem| {
+            problem.fix("run Gazelle with `bazel run`, or pass -tf_terragrunt=<path>")
+        })
     };
     // Gazelle has other languages to serve, so it goes on without the units.
-    let units = Units::of(&scan, Engine::Terraform, program).unwrap_or_else(|why| Units::unknown(&scan.checkout, why));
+    let units = Units::of(&scan, Engine::Terraform, program)
+        .unwrap_or_else(|why| Units::unknown(&scan.checkout, why));
     gazelle::describe(&Findings::of(scan, units))
 }
 

@@ -1,6 +1,9 @@
 //! A unit's dependencies. In the stage each is a stub, and its outputs come from its own target.
 
-use crate::{configuration, stubs, stubs::Stubs};
+use crate::{
+    configuration,
+    stubs::{self, Stubs},
+};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -20,15 +23,22 @@ use tf_stage::Stage;
 pub(crate) fn write_stubs(root: &Root, unit: &Unit, stage: &Stage) -> Result<()> {
     let outline = configuration::outline(unit, stage);
     for (number, dir) in unit.dependencies.iter().enumerate() {
-        let (name, in_json) = (path::child(dir, UNIT_FILE), path::child(dir, &format!("{UNIT_FILE}.json")));
+        let (name, in_json) =
+            (path::child(dir, UNIT_FILE), path::child(dir, &format!("{UNIT_FILE}.json")));
         if outline.read_dirs.contains(dir) || outline.read_files.contains(&in_json) {
-            return Err(problem!("the unit both depends on {dir} and reads it by the name that a dependency has")
-                .fix(format!("give read_terragrunt_config the path of {name}, and not that of its directory")));
+            return Err(problem!(
+                "the unit both depends on {dir} and reads it by the name that a dependency has"
+            )
+            .fix(format!(
+                "give read_terragrunt_config the path of {name}, and not that of its directory"
+            )));
         }
         let mut replaced = vec![path::child(dir, TERRAGRUNT_CACHE), in_json.clone()];
         // In a directory that has both files, Terragrunt takes the one in JSON. So the other can still be read.
-        let is_read = root.manifest.files.contains_key(&name) || outline.files().any(|file| *file == name);
-        let (stub, text) = if is_read { (in_json, stubs::json_text(number)) } else { (name, stubs::text(number)) };
+        let is_read =
+            root.manifest.files.contains_key(&name) || outline.files().any(|file| *file == name);
+        let (stub, text) =
+            if is_read { (in_json, stubs::json_text(number)) } else { (name, stubs::text(number)) };
         replaced.push(stub.clone());
         for file in stage.claim(&replaced)? {
             files::remove(&file)?;
@@ -103,7 +113,9 @@ pub(crate) fn read_wanted(root: &Root, unit: &Unit, stubs: &mut Stubs) -> Result
     let binaries = wanted.iter().map(|(_, source)| (&source.binary, &source.executable));
     let mut by_binary = root.members().read_outputs(binaries.collect(), stubs.finds_secrets)?;
     for (number, source) in wanted {
-        let outputs = by_binary.remove(&source.binary).ok_or_else(|| problem!("{} has given no outputs", source.binary))?;
+        let outputs = by_binary
+            .remove(&source.binary)
+            .ok_or_else(|| problem!("{} has given no outputs", source.binary))?;
         if outputs.values().all(|output| output.absence.is_some()) {
             stubs.lacks_outputs.set(true);
         }
@@ -124,7 +136,8 @@ pub(crate) fn disabled_binaries(
 ) -> Result<Vec<Label>> {
     let outline = configuration::outline(unit, stage);
     let files = UnitFiles::read(&configuration::read(root, &outline, stage)?);
-    let has_hidden = files.blocks.iter().any(|block| outline.read_files.contains(&block.file));
+    let has_hidden = outline.may_lack_files
+        || files.blocks.iter().any(|block| outline.read_files.contains(&block.file));
     // In these cases a run may enable more than has been seen here.
     if root.settings.env_from.is_some()
         || files.ask_for_the_command()

@@ -15,10 +15,7 @@ use crate::{
 use std::path::{Path, PathBuf};
 use tf_base::{Problem, Result, files, problem};
 use tf_deploy::{Entered, Mode, Purpose, Root, Runner, change, install};
-use tf_engine::{
-    EngineCommand, EngineEnv, Invocation,
-    terragrunt::Rendered,
-};
+use tf_engine::{EngineCommand, EngineEnv, Invocation, terragrunt::Rendered};
 use tf_protocol::{
     Unit,
     names::{TERRAGRUNT_CACHE, UNIT_FILE},

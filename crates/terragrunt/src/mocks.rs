@@ -97,19 +97,26 @@ impl<'m, 'a> Mocks<'m, 'a> {
     }
 
     /// Fails if the command would use the mocks of an enabled dependency. Otherwise the stage is left without them.
-    pub fn remove(&self, terragrunt: &mut Terragrunt, supervised: &mut Supervised) -> Result<Removed> {
+    pub fn remove(
+        &self,
+        terragrunt: &mut Terragrunt,
+        supervised: &mut Supervised,
+    ) -> Result<Removed> {
         if self.files.risky_blocks(self.command).is_empty() {
             return Ok(Removed::default());
         }
         let seen = self.files.as_seen_by(self.command)?;
-        let mut render = |files: &Rewritten| self.render(files, terragrunt, supervised, &mut |_| false);
+        let mut render =
+            |files: &Rewritten| self.render(files, terragrunt, supervised, &mut |_| false);
         let rendered_anew = if seen.is_empty() { None } else { Some(render(&seen)?) };
         let with = rendered_anew.as_ref().unwrap_or(self.rendered);
 
         // Only `render` tells what blocks come to that are merged deeply.
-        let has_other_merges = self.outline.read_files.iter().any(|file| self.files.includes_deeply(file));
+        let has_other_merges =
+            self.outline.read_files.iter().any(|file| self.files.includes_deeply(file));
         let is_disabled = |block: &DependencyBlock| {
-            let is_settled = self.files.may_merge_deeply() && self.is_only_merged(block) && !has_other_merges;
+            let is_settled =
+                self.files.may_merge_deeply() && self.is_only_merged(block) && !has_other_merges;
             with.is_disabled(block.name()).filter(|_| is_settled)
         };
         let without = render(&self.files.without_mocks(self.command, true, &is_disabled)?);
@@ -127,7 +134,8 @@ impl<'m, 'a> Mocks<'m, 'a> {
     }
 
     fn is_only_merged(&self, block: &DependencyBlock) -> bool {
-        self.outline.merged_files.contains(&block.file) && !self.outline.read_files.contains(&block.file)
+        self.outline.merged_files.contains(&block.file)
+            && !self.outline.read_files.contains(&block.file)
     }
 
     fn render(
@@ -138,7 +146,8 @@ impl<'m, 'a> Mocks<'m, 'a> {
         listen: &mut dyn FnMut(&Call) -> bool,
     ) -> Result<Rendered> {
         let replaced = self.write(rewritten)?;
-        let rendered = render::render(self.root, self.unit, self.stage, terragrunt, supervised, listen);
+        let rendered =
+            render::render(self.root, self.unit, self.stage, terragrunt, supervised, listen);
         replaced.put_back()?;
         rendered
     }
@@ -169,19 +178,25 @@ impl<'m, 'a> Mocks<'m, 'a> {
             if !block.uses_mocks(self.command, &real.cloned().unwrap_or_default()) {
                 continue;
             }
-            let remedy = match dependencies::binary_of(self.root, &dir).filter(|_| block.reads_outputs()) {
+            let remedy = match dependencies::binary_of(self.root, &dir)
+                .filter(|_| block.reads_outputs())
+            {
                 Some(source) => format!(
                     "bazel run {} -- apply\nIf that is done, take out of mock_outputs what it does not give",
                     source.binary.shell_word()
                 ),
-                None => "remove skip_outputs or the mocks, or allow the mocks only for validate".to_owned(),
+                None => "remove skip_outputs or the mocks, or allow the mocks only for validate"
+                    .to_owned(),
             };
-            problems.push(problem!("{label} would use the mock outputs of {dir}, and {RULE}").fix(remedy));
+            problems.push(
+                problem!("{label} would use the mock outputs of {dir}, and {RULE}").fix(remedy),
+            );
         }
         Problem::check(problems).err().unwrap_or_else(|| {
             let risky = self.files.risky_blocks(self.command);
             let places = Vec::from_iter(risky.iter().map(|block| block.place().to_string()));
-            in_use(self.root).reword(|text| format!("{text}. They come from {}", places.join(" or ")))
+            in_use(self.root)
+                .reword(|text| format!("{text}. They come from {}", places.join(" or ")))
         })
     }
 }
@@ -222,7 +237,8 @@ pub(crate) fn in_use(root: &Root) -> Problem {
 /// `again` is made from the same files as `with`.
 fn are_alike(with: &Rendered, without: &Rendered, again: &Rendered) -> bool {
     let parts = [with, without].into_iter().filter_map(|one| one.whole.as_object());
-    let mut names = parts.flat_map(|parts| parts.keys()).filter(|name| !IDLE_PARTS.contains(&name.as_str()));
+    let mut names =
+        parts.flat_map(|parts| parts.keys()).filter(|name| !IDLE_PARTS.contains(&name.as_str()));
     names.all(|name| is_alike(&with.whole[name], &without.whole[name], &again.whole[name]))
 }
 
@@ -234,7 +250,8 @@ fn is_alike(with: &Value, without: &Value, again: &Value) -> bool {
                 && one.iter().all(|(name, value)| is_alike(value, &other[name], &again[name]))
         }
         (Value::Array(one), Value::Array(other)) => {
-            one.len() == other.len() && (0..one.len()).all(|at| is_alike(&one[at], &other[at], &again[at]))
+            one.len() == other.len()
+                && (0..one.len()).all(|at| is_alike(&one[at], &other[at], &again[at]))
         }
         _ => with != again && !without.is_null(),
     }

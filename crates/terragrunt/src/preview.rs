@@ -41,7 +41,9 @@ pub(crate) fn evaluate(
         return Ok((render(outputs)?, UnknownInputs::new()));
     }
     let mut files = configuration::read(root, &configuration::outline(unit, stage), stage)?;
-    files.files.retain(|name, content| !name.ends_with(".json") && text::decode(content).contains("dependency"));
+    files.files.retain(|name, content| {
+        !name.ends_with(".json") && text::decode(content).contains("dependency")
+    });
     let [first, second] = PLACEHOLDERS.map(|placeholder| {
         rewrite_files(&files, unit, stage, outputs, placeholder)?;
         let filled = outputs.iter().map(|(at, one)| (*at, with_placeholders(one, placeholder)));
@@ -94,7 +96,8 @@ fn rewrite_files(
         for (dependency, written) in dependency_paths(tree, name)? {
             // It counts from the unit in a file that is included, and from the file in one that is read.
             let bases = [unit.dir.as_str(), path::split(name).0];
-            let dirs = bases.into_iter().filter_map(|base| dependency_dir(&written, &stage.top, base));
+            let dirs =
+                bases.into_iter().filter_map(|base| dependency_dir(&written, &stage.top, base));
             paths.extend(dirs.map(|dir| (dependency.clone(), dir)));
         }
     }
@@ -102,7 +105,9 @@ fn rewrite_files(
         let written = paths.iter().filter(|(name, _)| Some(name) == used.dependency.as_ref());
         let dirs = Vec::from_iter(written.map(|(_, dir)| dir));
         // A dependency whose path is computed may be any of them.
-        let meant = outputs.iter().filter(|(at, _)| dirs.is_empty() || dirs.contains(&&unit.dependencies[**at]));
+        let meant = outputs
+            .iter()
+            .filter(|(at, _)| dirs.is_empty() || dirs.contains(&&unit.dependencies[**at]));
         let targets = meant.map(|(_, outputs)| {
             let unknown = outputs
                 .iter()

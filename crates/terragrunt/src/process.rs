@@ -1,6 +1,9 @@
 //! Starts Terragrunt in a staged unit, and answers those of its calls that need no engine.
 
-use crate::{calls::{ADDRESS_VARIABLE, Call, Listener, STAND_IN}, stubs::Stubs};
+use crate::{
+    calls::{ADDRESS_VARIABLE, Call, Listener, STAND_IN},
+    stubs::Stubs,
+};
 use std::{
     collections::BTreeMap,
     io::Write,

@@ -166,7 +166,8 @@ pub(crate) fn describe<'a>(root: &Root<'a>, unit: &Unit) -> Described<'a> {
             (Supervised::start()?, stage_to_inspect(root, &unit.work_dir(), true)?);
         let (mut files, mut added) = (Files::new(), EngineEnv::default());
         let mut disabled = Vec::new();
-        let outcome = collect(root, unit, &stage, &mut supervised, &mut files, &mut added, &mut disabled);
+        let outcome =
+            collect(root, unit, &stage, &mut supervised, &mut files, &mut added, &mut disabled);
         let copy = made.insert(work_dir::root_of_copy(root, unit, &stage, files, &added));
         copy.disabled_dependencies = disabled;
         Problem::of_both(outcome, stage.close())
@@ -190,7 +191,8 @@ fn collect(
     let mut env = root.env.clone();
     configure_git(stage, &mut env);
     let mut terragrunt = set_up(root, unit, stage, env)?;
-    terragrunt.stubs.outputs = (0..unit.dependencies.len()).map(|at| (at, Outputs::new())).collect();
+    terragrunt.stubs.outputs =
+        (0..unit.dependencies.len()).map(|at| (at, Outputs::new())).collect();
     match evaluate(root, unit, stage, &mut terragrunt, supervised) {
         Ok(rendered) => {
             let asked = &terragrunt.stubs.asked;

@@ -46,7 +46,8 @@ pub(crate) fn text(number: usize) -> String {
 pub(crate) fn json_text(number: usize) -> String {
     let generate = json!({"path": "backend.tf", "if_exists": "overwrite"});
     let config = json!({"path": format!("{MARK}{number}")});
-    json!({"remote_state": {"backend": "local", "config": config, "generate": generate}}).to_string()
+    json!({"remote_state": {"backend": "local", "config": config, "generate": generate}})
+        .to_string()
 }
 
 impl Stubs {

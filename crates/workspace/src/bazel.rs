@@ -52,9 +52,11 @@ impl Bazel {
     }
 
     fn usual_program() -> Result<PathBuf> {
-        let on_path = || ["bazel", "bazelisk"].into_iter().find(|name| is_on_path(name)).map(Into::into);
+        let on_path =
+            || ["bazel", "bazelisk"].into_iter().find(|name| is_on_path(name)).map(Into::into);
         env::var_os("BAZEL_REAL").or_else(on_path).map(PathBuf::from).ok_or_else(|| {
-            problem!("cannot find Bazel to list the targets").fix("pass -bazel=<path>, or set BAZEL_REAL")
+            problem!("cannot find Bazel to list the targets")
+                .fix("pass -bazel=<path>, or set BAZEL_REAL")
         })
     }
 

@@ -19,7 +19,7 @@ static GAZELLE: LazyLock<PathBuf> = LazyLock::new(|| {
     program
 });
 
-fn gazelle(context: &BazelContext) -> Outcome {
+pub fn gazelle(context: &BazelContext) -> Outcome {
     Outcome::of(&mut context.command(&*GAZELLE, ""))
 }
 

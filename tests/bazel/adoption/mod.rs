@@ -1,6 +1,7 @@
 //! From a repository with no BUILD file to green tests.
 
 mod gazelle;
+mod gazelle_units;
 mod generated_targets;
 mod inputs;
 mod locks;

@@ -52,7 +52,8 @@ fn a_mock_that_fills_a_gap_in_real_outputs_is_a_mock_too() {
     write_unit(context, "net", "", "", &[]);
     context.build_and_run(NET, "apply -auto-approve").passes();
     let merged = "mock_outputs = { text = \"mock\", gap = 1 }\nmock_outputs_merge_strategy_with_state = \"shallow\"";
-    write_unit(context, "app", "", &takes_text_of("../net", merged), &[NET]);
+    let takes_gap = takes_text_of("../net", merged).replace("outputs.text", "outputs.gap");
+    write_unit(context, "app", "", &takes_gap, &[NET]);
     context.build_and_run(APP, "apply -auto-approve").fails().says("mocks never reach");
 
     let only_for_plan =

@@ -1,8 +1,10 @@
 //! Terragrunt units, beside Terragrunt itself.
 
 mod dependencies;
+mod environments;
 pub mod generating;
 mod guarantees;
+mod mocks;
 mod previews;
 mod repository;
 mod runs;

@@ -81,16 +81,22 @@ impl UnitFiles {
     }
 
     pub fn includes_deeply(&self, name: &str) -> bool {
-        let is_deep = |strategy: &Expr| !matches!(strategy.plain_string(), Some("shallow" | "no_merge"));
+        let is_deep =
+            |strategy: &Expr| !matches!(strategy.plain_string(), Some("shallow" | "no_merge"));
         self.files.iter().filter(|(other, _)| other == name).any(|(_, file)| {
             let in_json = file.body.attributes.get("include");
             in_json.is_some_and(|include| include.text().contains("merge_strategy"))
-                || file.body.blocks_of("include").filter_map(|it| it.get("merge_strategy")).any(is_deep)
+                || file
+                    .body
+                    .blocks_of("include")
+                    .filter_map(|it| it.get("merge_strategy"))
+                    .any(is_deep)
         })
     }
 
     pub fn ask_for_the_command(&self) -> bool {
-        let asks = |text: &str| text.contains(COMMAND_CALL) || text.contains("get_terraform_cli_args");
+        let asks =
+            |text: &str| text.contains(COMMAND_CALL) || text.contains("get_terraform_cli_args");
         self.files.iter().any(|(_, file)| asks(&file.source.text))
     }
 
@@ -117,9 +123,14 @@ impl UnitFiles {
         self.blocks.iter().filter(is_risky).collect()
     }
 
-    fn merged_with<'s>(&'s self, one: &'s DependencyBlock) -> impl Iterator<Item = &'s DependencyBlock> {
+    fn merged_with<'s>(
+        &'s self,
+        one: &'s DependencyBlock,
+    ) -> impl Iterator<Item = &'s DependencyBlock> {
         let is_deep = self.may_merge_deeply();
-        self.blocks.iter().filter(move |other| is_deep && other.name() == one.name() && other.file != one.file)
+        self.blocks
+            .iter()
+            .filter(move |other| is_deep && other.name() == one.name() && other.file != one.file)
     }
 
     /// Has each block that may be disabled tell `program` whether it is.
@@ -129,8 +140,13 @@ impl UnitFiles {
                 return Ok(None);
             };
             let (enabled, program) = (native_text(enabled)?, quote(program));
-            let words = format!(r#"{program}, "{ENABLED_REPORT}", "{number}", jsonencode(tobool({enabled}))"#);
-            Ok(Some(("enabled", format!(r#"[{enabled}, run_cmd("--terragrunt-quiet", {words})][0]"#))))
+            let words = format!(
+                r#"{program}, "{ENABLED_REPORT}", "{number}", jsonencode(tobool({enabled}))"#
+            );
+            Ok(Some((
+                "enabled",
+                format!(r#"[{enabled}, run_cmd("--terragrunt-quiet", {words})][0]"#),
+            )))
         })
     }
 
@@ -175,7 +191,8 @@ impl UnitFiles {
         let mut rewritten = Rewritten::new();
         for (name, file) in &self.files {
             let mut edited = EditedFile::new(file.source.clone());
-            for (number, one) in self.blocks.iter().enumerate().filter(|(_, one)| one.file == *name) {
+            for (number, one) in self.blocks.iter().enumerate().filter(|(_, one)| one.file == *name)
+            {
                 let mut changes = Vec::from_iter(change(number, one)?);
                 if let Some((command, list)) = rendered_command.zip(one.block.get(ALLOWED))
                     && !one.forbids_mocks_in(command)
@@ -208,7 +225,8 @@ type Change<'a> = dyn Fn(usize, &DependencyBlock) -> Result<Option<(&'static str
 
 /// The expression in the native syntax, in a form that can stand inside another.
 fn native_text(expr: &Expr) -> Result<String> {
-    let text = if expr.source.is_json { expr.parse(true)?.to_string() } else { expr.text().to_owned() };
+    let text =
+        if expr.source.is_json { expr.parse(true)?.to_string() } else { expr.text().to_owned() };
     // A comment and a heredoc go on to the end of their line.
     let needs_newline = ["#", "//", "<<"].iter().any(|mark| text.contains(mark));
     Ok(if needs_newline { format!("({text}\n)") } else { format!("({text})") })

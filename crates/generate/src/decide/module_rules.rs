@@ -110,6 +110,10 @@ impl Targets<'_> {
             ("deps", Value::list(deps)),
             ("test_directories", Value::list(module.test_directories.iter().cloned())),
         ];
+        // This keeps the aspect off it.
+        if self.findings.units.partial_modules.contains_key(dir) {
+            attributes.push(("tags", Value::Additions(["no_validate".to_owned()].into())));
+        }
         attributes.extend(self.engine_version(dir, engine).map(|value| ("engine_version", value)));
         let visibility = match &directory.directives.visibility[..] {
             _ if module.is_root && !is_called => Vec::new(),

@@ -1,7 +1,8 @@
 //! Describes the whole workspace to the Gazelle language, as one JSON document on stdout.
 
 use super::{
-    binaries::Binaries, binary_arguments, build_file, generated::is_generated, usual_checks, workspace,
+    binaries::Binaries, binary_arguments, build_file, generated::is_generated, usual_checks,
+    workspace,
 };
 use crate::{
     decide,
@@ -89,7 +90,8 @@ pub fn describe(findings: &Findings) -> Result<i32> {
             .map(|rule| describe_rule(rule, &existing))
             .collect::<Vec<_>>();
         let mut description = PackageDescription {
-            is_whole: scan.modules.get(dir).is_none_or(|module| module.is_whole) && !findings.units.unknown.contains(dir),
+            is_whole: scan.modules.get(dir).is_none_or(|module| module.is_whole)
+                && !findings.units.unknown.contains(dir),
             stale: stale_rules(&directories[dir], &described),
             rules: described,
             arguments: BTreeMap::new(),
@@ -136,9 +138,7 @@ fn describe_binaries(
     if binaries.forbidding_directive().is_none() && (package.is_whole || old.is_empty()) {
         let is_stale = |name: String| package.stale.iter().any(|stale| stale.name == name);
         coming.retain(|one| one.is_kept() || !one.name().is_some_and(is_stale));
-        for rule in
-            rules.iter().filter(|rule| is_binary_rule(&rule.kind, directory))
-        {
+        for rule in rules.iter().filter(|rule| is_binary_rule(&rule.kind, directory)) {
             let call =
                 |arguments| build_file::call_text(rule, &directory.directives, arguments, false);
             match coming.iter_mut().find(|one| one.name().as_ref() == Some(&rule.name)) {
@@ -229,10 +229,7 @@ fn describe_rule<'a>(rule: &'a Rule, existing: &[Piece]) -> RuleDescription<'a> 
     described
 }
 
-fn stale_rules(
-    directory: &Directory,
-    wanted: &[RuleDescription],
-) -> Vec<StaleRule> {
+fn stale_rules(directory: &Directory, wanted: &[RuleDescription]) -> Vec<StaleRule> {
     let mut stale = Vec::new();
     // Gazelle itself reports a file that does not parse.
     for statement in directory.statements() {

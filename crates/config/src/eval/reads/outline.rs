@@ -57,7 +57,11 @@ impl PossibleDependency {
 
 impl UnitOutline {
     /// `files_matching` lists the files among which a path that is only partly known is looked for.
-    pub fn of(top: &Path, dir: &str, files_matching: fn(&Path, &str) -> Result<Vec<String>>) -> Self {
+    pub fn of(
+        top: &Path,
+        dir: &str,
+        files_matching: fn(&Path, &str) -> Result<Vec<String>>,
+    ) -> Self {
         let search = ReadSearch {
             workspace: top,
             repository: top.ancestors().find(|above| above.join(".git").exists()).unwrap_or(top),
@@ -71,7 +75,8 @@ impl UnitOutline {
         let unit_dir = finder.work_dir.clone();
         finder.visit_unit(&unit_dir);
         let mut outline = finder.outline.unwrap_or_default();
-        outline.may_lack_files |= finder.reads.unbounded.values().any(|why| why != super::RUNS_PROGRAM);
+        outline.may_lack_files |=
+            finder.reads.unbounded.values().any(|why| why != super::RUNS_PROGRAM);
         outline
     }
 

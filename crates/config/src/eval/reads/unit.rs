@@ -389,7 +389,7 @@ impl Finder<'_> {
             for mut path in self.unit_files_like(&path, &context.place) {
                 if Path::new(&path).is_dir() {
                     let dir = self.shown(&path);
-                    self.outline(|outline| drop(outline.read_dirs.insert(dir)));
+                    self.outline(|outline| outline.read_dirs.extend([dir]));
                     path = format!("{path}/{UNIT_FILE}");
                     self.note(ReadKind::File, &path, None, &context.place);
                 }

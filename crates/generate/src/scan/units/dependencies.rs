@@ -45,7 +45,10 @@ pub fn candidates(
     let mut found = Candidates::new();
     let mut add = |other: &str, reads_outputs, ground| {
         let old = found.entry(other.to_owned()).or_insert(Candidate { reads_outputs, ground });
-        *old = Candidate { reads_outputs: old.reads_outputs || reads_outputs, ground: old.ground.min(ground) };
+        *old = Candidate {
+            reads_outputs: old.reads_outputs || reads_outputs,
+            ground: old.ground.min(ground),
+        };
     };
     let directory_of = |written: &str| {
         unit::dependency_dir(written, top, dir).filter(|other| known.contains(other.as_str()))
@@ -78,7 +81,8 @@ pub fn candidates(
 
 /// Each path, and whether its outputs are read.
 fn paths_of(rendered: &Rendered) -> impl Iterator<Item = (&str, bool)> {
-    let blocks = rendered.dependencies().map(|block| (block.config_path.as_str(), block.reads_outputs()));
+    let blocks =
+        rendered.dependencies().map(|block| (block.config_path.as_str(), block.reads_outputs()));
     rendered.earlier_paths().map(|written| (written, false)).chain(blocks)
 }
 
@@ -91,7 +95,8 @@ pub fn choose(scan: &Scan, units: &mut Units) {
         let declared = declared(scan, dir);
         for (other, candidate) in &unit.candidates {
             // What is declared already stays, so that colleagues do not undo each other's choice.
-            let rank = (candidate.ground != Ground::Certain, !declared.contains(other), candidate.ground);
+            let rank =
+                (candidate.ground != Ground::Certain, !declared.contains(other), candidate.ground);
             if candidate.ground <= Ground::Enabled || has_binary(scan, units, other) {
                 offered.push((rank, dir.clone(), other.clone(), candidate.reads_outputs));
             }
@@ -120,17 +125,24 @@ fn has_binary(scan: &Scan, units: &Units, dir: &str) -> bool {
         return scan.checkout.declared_unit(dir).is_some();
     }
     let is_source = units.source_dirs.iter().any(|source| source == dir);
-    units.evaluated.contains_key(dir) || (!is_source && scan.modules.get(dir).is_some_and(|module| module.is_root))
+    units.evaluated.contains_key(dir)
+        || (!is_source && scan.modules.get(dir).is_some_and(|module| module.is_root))
 }
 
 /// The packages that the BUILD file in `dir` has as `dependencies` or `after`.
 fn declared(scan: &Scan, dir: &str) -> BTreeSet<String> {
     let statements = scan.checkout.directories.get(dir).map(|directory| directory.statements());
-    let lists = statements.iter().flatten().flat_map(|call| ["dependencies", "after"].map(|name| call.argument(name)));
+    let lists = statements
+        .iter()
+        .flatten()
+        .flat_map(|call| ["dependencies", "after"].map(|name| call.argument(name)));
     let mut packages = BTreeSet::new();
     for list in lists.flatten() {
         let labels = starlark::literals(&list).into_iter().filter_map(starlark::unquote);
-        packages.extend(labels.filter_map(|label| Some(label.strip_prefix("//")?.split(':').next()?.to_owned())));
+        packages.extend(
+            labels
+                .filter_map(|label| Some(label.strip_prefix("//")?.split(':').next()?.to_owned())),
+        );
     }
     packages
 }

@@ -49,10 +49,10 @@ fn named_in(top: &Path, dir: &str, file: &str) -> Vec<String> {
         let candidates = path::ancestors(dir)
             .chain([path::split(file).0])
             .filter_map(|base| path::join(base, word));
-        found.extend(candidates.filter(|file| {
-            top.join(file).is_file() && !is_never_declared(path::split(file).1)
-        }));
+        found
+            .extend(candidates.filter(|file| {
+                top.join(file).is_file() && !is_never_declared(path::split(file).1)
+            }));
     }
     found
 }
-

@@ -22,7 +22,9 @@ impl Generated {
         let mut generated = Self::default();
         for rendered in evaluated.renderings() {
             let files = rendered.generated_files();
-            let tree = MemoryTree::from_iter(files.map(|file| (file.path.as_str(), file.contents.as_str())));
+            let tree = MemoryTree::from_iter(
+                files.map(|file| (file.path.as_str(), file.contents.as_str())),
+            );
             let module = Loader::new(engine, tree).module("");
             generated.names.extend(module.declared_names());
             for need in &module.requirements {
@@ -40,9 +42,13 @@ impl Generated {
 
     /// Whether the module by itself would take some provider for HashiCorp's of that name.
     fn names_a_provider_of(&self, module: &Module) -> bool {
-        let is_declared = |address: &ProviderAddress| module.requirements.iter().any(|need| need.address == *address);
+        let is_declared = |address: &ProviderAddress| {
+            module.requirements.iter().any(|need| need.address == *address)
+        };
         module.requirements.iter().filter(|need| need.constraint.is_none()).any(|need| {
-            self.addresses.iter().any(|given| given.name == need.address.name && !is_declared(given))
+            self.addresses
+                .iter()
+                .any(|given| given.name == need.address.name && !is_declared(given))
         })
     }
 }
@@ -54,18 +60,27 @@ pub struct Partial {
 }
 
 /// By their directories. A warning names each that no test will validate.
-pub fn partial_modules(scan: &Scan, units: &Units, warnings: &mut Vec<Problem>) -> BTreeMap<String, Partial> {
+pub fn partial_modules(
+    scan: &Scan,
+    units: &Units,
+    warnings: &mut Vec<Problem>,
+) -> BTreeMap<String, Partial> {
     let mut users = BTreeMap::<String, Vec<&String>>::new();
     for dir in units.evaluated.keys().chain(&units.unknown) {
-        users.entry(module_of(scan, units, dir).unwrap_or_else(|| dir.clone())).or_default().push(dir);
+        users
+            .entry(module_of(scan, units, dir).unwrap_or_else(|| dir.clone()))
+            .or_default()
+            .push(dir);
     }
     let (mut partial, mut unchecked) = (BTreeMap::new(), Vec::new());
     for (dir, users) in users {
         let Some(module) = scan.modules.get(&dir).map(|module| &module.source) else { continue };
         let known = Vec::from_iter(users.iter().filter_map(|user| units.evaluated.get(*user)));
         let undeclared = module.undeclared_names();
-        let mut lacks_providers = known.iter().any(|unit| unit.generated.names_a_provider_of(module));
-        let mut lacks_names = known.iter().any(|unit| !unit.generated.names.is_disjoint(&undeclared));
+        let mut lacks_providers =
+            known.iter().any(|unit| unit.generated.names_a_provider_of(module));
+        let mut lacks_names =
+            known.iter().any(|unit| !unit.generated.names.is_disjoint(&undeclared));
         // What a colleague with the credentials has found stays.
         if known.len() < users.len() {
             lacks_names |= is_skipped(scan, &dir, "validate");
@@ -103,7 +118,9 @@ fn module_of(scan: &Scan, units: &Units, dir: &str) -> Option<String> {
 
 fn is_waived(scan: &Scan, dir: &str) -> bool {
     let directory = scan.checkout.directories.get(dir);
-    directory.is_some_and(|directory| directory.directives.skipped_checks.iter().any(|name| name == "validate"))
+    directory.is_some_and(|directory| {
+        directory.directives.skipped_checks.iter().any(|name| name == "validate")
+    })
 }
 
 fn has_lock_test(scan: &Scan, dir: &str) -> bool {

@@ -80,7 +80,8 @@ impl Units {
         };
         let (mut problems, mut warnings) = (Vec::new(), Vec::new());
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        let outcomes = parallel::map(&dirs, cores, |dir| Evaluated::of(&terragrunt, dir, listed_at(dir)));
+        let outcomes =
+            parallel::map(&dirs, cores, |dir| Evaluated::of(&terragrunt, dir, listed_at(dir)));
         let known = BTreeSet::from_iter(checkout.directories.keys().map(String::as_str));
         for (dir, outcome) in BTreeMap::from_iter(dirs.into_iter().zip(outcomes)) {
             match outcome.and_then(|one| Unit::new(scan, top, dir, default, &known, &one)) {

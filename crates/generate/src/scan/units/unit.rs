@@ -40,7 +40,8 @@ impl Unit {
         known: &BTreeSet<&str>,
         evaluated: &Evaluated,
     ) -> Result<Self> {
-        let (checkout, place) = (&scan.checkout, Place { file: path::child(dir, UNIT_FILE), line: 1 });
+        let (checkout, place) =
+            (&scan.checkout, Place { file: path::child(dir, UNIT_FILE), line: 1 });
         let source = unit::declared_form(evaluated.own.source(), top, dir);
         if source.contains(PLACEHOLDER) {
             return Err(problem!(
@@ -73,7 +74,8 @@ impl Unit {
         Ok(Self {
             works_offline: files.len() == evaluated.files.len() && evaluated.works_offline(),
             generated: Generated::of(engine, evaluated),
-            source_dir: unit::local_directories(&source, dir).and_then(|(_, module)| checkout.real_path(&module)),
+            source_dir: unit::local_directories(&source, dir)
+                .and_then(|(_, module)| checkout.real_path(&module)),
             candidates: dependencies::candidates(evaluated, top, dir, known, &place)?,
             dependencies: BTreeSet::new(),
             after: BTreeSet::new(),
@@ -94,4 +96,3 @@ fn engine_of(scan: &Scan, dir: &str, rendered: &Rendered) -> Option<Engine> {
     let nearest = path::ancestors(dir).find_map(|dir| scan.checkout.directories.get(dir));
     nearest.and_then(|directory| directory.directives.engine).or(named).or(declared).or(of_tag)
 }
-
