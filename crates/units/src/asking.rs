@@ -41,6 +41,8 @@ pub struct Evaluation {
     pub rendered: Rendered,
     /// Whether Terragrunt had to leave something out, such as an input that is a dependency's output.
     pub has_errors: bool,
+    /// The files in which those errors lie, from the top. They may be a dependency's.
+    pub faulty_files: BTreeSet<String>,
 }
 
 /// What to print, if this process is Terragrunt's engine.
@@ -100,7 +102,14 @@ impl<'a> Terragrunt<'a> {
                 .at(place)
                 .fix("supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out"));
         }
-        Ok(Evaluation { rendered: files::read_json(file.path())?, has_errors: !errors.is_empty() })
+        let file_of = |line: &str| {
+            Some(line.trim_start().strip_prefix("on ")?.split_once(" line ")?.0.to_owned())
+        };
+        Ok(Evaluation {
+            rendered: files::read_json(file.path())?,
+            has_errors: !errors.is_empty(),
+            faulty_files: errors.lines().filter_map(file_of).collect(),
+        })
     }
 
     fn command(&self, dir: &str, is_as_test: bool) -> Result<Command> {

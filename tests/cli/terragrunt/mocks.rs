@@ -70,11 +70,7 @@ fn no_way_of_merging_lets_a_mock_through() {
         "live/shared/other.hcl",
         &format!("{}{}", MERGED.replace('\n', "\r\n"), takes("dependency.net.outputs.gap")),
     );
-    assert_is_refused(
-        context,
-        &(include("expose = true\nmerge_strategy = \"no_merge\"")
-            + &takes("include.other.inputs.text")),
-    );
+    assert_is_refused(context, &(include("expose = true") + &takes("include.other.inputs.text")));
 
     let json = r#"{"dependency": {"net": {"config_path": "../net", "enabled": "${1 == 1}", "mock_outputs": {"gap": "mock"},
         "mock_outputs_merge_strategy_with_state": "deep_map_only"}}}"#;

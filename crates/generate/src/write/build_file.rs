@@ -76,7 +76,11 @@ pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merge
             }
             _ if statement.is_kept() => {}
             // Such a binary may well use another state than the environment of its name would.
-            (_, Some(rule)) if rule.get("tags").is_some() && !is_environment(&statement) => {
+            (_, Some(rule))
+                if rule.kind.ends_with("_binary")
+                    && rule.get("tags").is_some()
+                    && !is_environment(&statement) =>
+            {
                 clashes.push(rule.name.clone())
             }
             (Some((_, arguments)), Some(rule)) if role == role_of(&rule.kind, directives) => {

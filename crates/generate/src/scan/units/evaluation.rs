@@ -52,7 +52,10 @@ impl Evaluated {
     /// Whether a test can evaluate it, with no credentials and no outputs of other units.
     pub fn works_offline(&self) -> bool {
         self.as_test.as_ref().is_some_and(|test| {
-            !test.has_errors
+            // A test has a stub in place of each dependency, so the errors of those do not count.
+            let are_others =
+                !test.faulty_files.is_empty() && test.faulty_files.is_disjoint(&self.files);
+            (!test.has_errors || are_others)
                 && !self.hides_forbidden_mocks
                 && test.rendered.source() == self.own.source()
                 && test.rendered.dependencies().all(|block| block.has_mocks_for("validate"))
