@@ -16,6 +16,7 @@ mod providers;
 mod template;
 mod test_file;
 mod tree;
+mod undeclared;
 mod walk;
 
 pub mod file_names;
@@ -25,7 +26,8 @@ pub mod unit;
 
 pub use eval::{
     ArchivedDir, Assignment, Assignments, Inputs, KnownArchive, OutputUses, PathRead, Reach,
-    ReadKind, ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, Value,
+    ReadKind, ReadSearch, ReadSettings, Reads, Scope, SeenRead, SensitiveValues, UnitOutline,
+    Value,
 };
 pub use files::{DeclaredFiles, Entry, Files};
 pub use lint_config::{LintConfig, LintPlugin};

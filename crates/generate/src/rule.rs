@@ -15,7 +15,11 @@ pub const ENVIRONMENT_TAG: &str = "tf_environment";
 pub const DIRECTIVE_MARK: &str = "# tf_binary";
 
 pub const CHECKS_RULE: &str = "terragrunt_checks";
+pub const TEMPLATE_RULE: &str = "terragrunt_template";
 pub const UNIT_NAME: &str = "terragrunt";
+
+/// The macros that we write for Terragrunt.
+pub const UNIT_RULES: [&str; 3] = [UNIT_RULE, CHECKS_RULE, TEMPLATE_RULE];
 
 /// The rules that we write, without the engine's name before them.
 pub const RULES: [&str; 11] = [
@@ -135,7 +139,7 @@ pub fn role_of(function: &str, directives: &Directives) -> Option<&'static str> 
     if kind == "filegroup" {
         return Some("filegroup");
     }
-    if let Some(role) = [UNIT_RULE, CHECKS_RULE].into_iter().find(|rule| *rule == kind) {
+    if let Some(role) = UNIT_RULES.into_iter().find(|rule| *rule == kind) {
         return Some(role);
     }
     let without_engine = Engine::ALL

@@ -117,12 +117,7 @@ impl AllModules {
         self.indexes.borrow_mut().entry(hub.clone()).or_insert_with(read).clone()
     }
 
-    fn package(
-        &self,
-        hub: &Label,
-        name: &str,
-        source: &SafeUrl,
-    ) -> Result<(Label, PackageTree)> {
+    fn package(&self, hub: &Label, name: &str, source: &SafeUrl) -> Result<(Label, PackageTree)> {
         let packages = self.targets.rule(hub).map(|rule| rule.dict("packages")).unwrap_or_default();
         let label = packages
             .iter()

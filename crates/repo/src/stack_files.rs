@@ -59,7 +59,9 @@ impl Side {
             OnSide { side: self, overlay: &overlay, copies, hubs, packages: tempfile::tempdir()? };
         let beside = self.targets().binaries().filter(|label| label.package() == dir);
         for other in beside.chain([&root.label]).map(|it| Declared::read(self.targets(), it)) {
-            site.copies.extend(other.generation().into_iter().flat_map(|it| it.templates()).map(|it| it.0));
+            site.copies.extend(
+                other.generation().into_iter().flat_map(|it| it.templates()).map(|it| it.0),
+            );
             site.hubs.extend(other.inputs.hubs);
         }
         let (program, env) = (self.program(unit)?, self.reader.environment(root));

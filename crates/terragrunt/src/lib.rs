@@ -6,14 +6,17 @@
 mod arguments;
 mod calls;
 mod commands;
+mod configuration;
 mod copy;
 mod dependencies;
 mod driver;
 mod enter;
 mod generation;
+mod mocks;
 mod preview;
 mod process;
 mod render;
+mod stubs;
 mod work_dir;
 
 pub use calls::serve_terragrunt_if_asked;

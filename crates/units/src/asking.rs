@@ -43,6 +43,8 @@ pub struct Evaluation {
     pub rendered: Rendered,
     /// Whether Terragrunt had to leave something out, such as an input that is a dependency's output.
     pub has_errors: bool,
+    /// The files in which those errors lie, from the top. They may be a dependency's.
+    pub faulty_files: BTreeSet<String>,
 }
 
 /// What to print, if this process is Terragrunt's engine.
@@ -68,6 +70,11 @@ impl<'a> Terragrunt<'a> {
         Ok(Self { program, top, scratch: tempfile::tempdir()?, variables: EngineEnv::default() })
     }
 
+    /// The directory from which all paths count.
+    pub fn top(&self) -> &'a Path {
+        self.top
+    }
+
     /// It says nothing of a unit that it cannot read, so the caller must not take this for all of them.
     pub fn find(&self) -> Result<Vec<Listed>> {
         let mut command = self.command("", false)?;
@@ -81,7 +88,7 @@ impl<'a> Terragrunt<'a> {
         })
     }
 
-    /// With `is_as_test`, it gets none of the user's variables, and no home. Every dependency has `outputs`.
+    /// Every dependency has `outputs`.
     pub fn render(&self, dir: &str, is_as_test: bool, outputs: &str) -> Result<Evaluation> {
         let file = tempfile::NamedTempFile::new_in(self.scratch.path())?;
         let mut command = self.command(dir, is_as_test)?;
@@ -97,12 +104,23 @@ impl<'a> Terragrunt<'a> {
                 .at(place)
                 .fix("supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out"));
         }
-        let rendered = Rendered::from_json(files::read_json(file.path())?)?;
-        Ok(Evaluation { rendered, has_errors: !errors.is_empty() })
+        let file_of = |line: &str| {
+            Some(line.trim_start().strip_prefix("on ")?.split_once(" line ")?.0.to_owned())
+        };
+        Ok(Evaluation {
+            rendered: Rendered::from_json(files::read_json(file.path())?)?,
+            has_errors: !errors.is_empty(),
+            faulty_files: errors.lines().filter_map(file_of).collect(),
+        })
     }
 
-    fn command(&self, dir: &str, is_as_test: bool) -> Result<Command> {
-        let (dir, mut env) = (self.top.join(dir), EngineEnv::default());
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// With `is_as_test`, it has none of the user's variables, and no home.
+    pub fn environment(&self, is_as_test: bool) -> EngineEnv {
+        let mut env = EngineEnv::default();
         if is_as_test {
             let names =
                 env.variables().into_keys().filter(|name| !KEPT_FOR_TESTS.contains(&name.as_str()));
@@ -111,6 +129,11 @@ impl<'a> Terragrunt<'a> {
             env.set("AWS_EC2_METADATA_DISABLED", "true");
         }
         env.extend(&self.variables);
+        env
+    }
+
+    fn command(&self, dir: &str, is_as_test: bool) -> Result<Command> {
+        let (dir, mut env) = (self.top.join(dir), self.environment(is_as_test));
         terragrunt::configure(
             &mut env,
             &std::env::current_exe()?,

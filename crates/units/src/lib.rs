@@ -3,9 +3,9 @@
 mod asking;
 mod downloads;
 mod generating;
-mod stack_file;
-mod overlay;
 mod module;
+mod overlay;
+mod stack_file;
 mod stubbed;
 mod trials;
 
@@ -14,7 +14,7 @@ pub use asking::{
 };
 pub use downloads::Downloads;
 pub use generating::{Generated, Site, lacks_values};
-pub use stack_file::StackFiles;
-pub use overlay::Overlay;
 pub use module::{Files, put_together, read_files};
+pub use overlay::Overlay;
+pub use stack_file::StackFiles;
 pub use trials::{Inquiry, Round, Trial};

@@ -6,7 +6,10 @@
 
 use crate::{Overlay, PLACEHOLDER, Terragrunt, module::texts, placeholders, stubbed::with_stubs};
 use serde_json::Value;
-use std::{path::{Path, PathBuf}, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 use tf_base::{Result, problem};
 use tf_engine::{EngineEnv, terragrunt::Rendered};
 

@@ -13,7 +13,11 @@ mod unit_rules;
 
 use crate::{
     rule::{Writer, is_package_name},
-    scan::{Findings, modules::Scan, units::Units},
+    scan::{
+        Findings,
+        modules::Scan,
+        units::{Unit, Units},
+    },
 };
 use module_rules::NamedPaths;
 use packages::Packages;
@@ -43,7 +47,10 @@ pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
     targets.warnings.extend_from_slice(&units.warnings);
     let unit_dirs = Vec::from_iter(units.evaluated.keys().filter(|dir| is_package_name(dir)));
     for dir in &unit_dirs {
-        targets.packages.rules.entry((*dir).clone()).or_default();
+        targets.packages.rules.entry(units.package_of(dir).to_owned()).or_default();
+    }
+    for dir in units.templates.iter().filter(|dir| is_package_name(dir)) {
+        targets.packages.rules.entry(dir.clone()).or_default().push(unit_rules::template_rule());
     }
     let mut needs = BTreeMap::new();
     for (dir, module) in &scan.modules {
@@ -62,18 +69,26 @@ pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
         targets.packages.make_room_for(needed);
     }
     // A BUILD file that stays as it is still needs what it takes from other packages.
-    let staying = targets.unsure.clone();
+    let mut staying = targets.unsure.clone();
+    staying.extend(units.unknown.iter().map(|dir| units.package_of(dir).to_owned()));
     let imports = Vec::from_iter(staying.iter().map(|dir| (dir, &findings.existing[dir].imports)));
     let imported = imports.iter().flat_map(|(_, paths)| *paths);
-    for needed in units.evaluated.values().flat_map(|unit| &unit.files).chain(imported) {
+    for needed in units.evaluated.values().flat_map(Unit::needed_paths).chain(imported) {
         targets.packages.make_room_for(needed);
     }
     for (dir, paths) in imports {
         targets.labels(dir, paths);
     }
-    for dir in unit_dirs {
+    for dir in unit_dirs.into_iter().rev() {
         let rules = targets.unit_rules(dir, &units.evaluated[dir], units);
-        targets.packages.rules.entry(dir.clone()).or_default().splice(..0, rules);
+        let package = units.package_of(dir).to_owned();
+        targets.packages.rules.entry(package).or_default().splice(..0, rules);
+    }
+    for home in units.unknown.iter().filter_map(|dir| units.homes.get(dir)) {
+        if findings.existing[&home.package].unit_names.contains(&home.name) {
+            let rules = targets.packages.rules.entry(home.package.clone()).or_default();
+            rules.extend(unit_rules::unchanged_rules(&home.name));
+        }
     }
     let children = scan.modules.values().flat_map(|module| module.children.clone());
     let called: BTreeSet<_> = children.chain(units.source_dirs.iter().cloned()).collect();

@@ -45,7 +45,7 @@ impl Targets<'_> {
 
     pub fn module_rules(&mut self, dir: &str, needs: NamedPaths, is_called: bool) -> Vec<Rule> {
         let directives = &self.scan.checkout.directories[dir].directives;
-        let hub = if directives.hubs.is_none() { self.scan.discovered_hub(dir) } else { None };
+        let hub = if directives.hubs.is_none() { self.scan.discovered_hub(dir, dir) } else { None };
         let outside = self.labels(dir, &needs.data);
         let module = self.module_rule(dir, hub.as_deref(), outside, is_called);
         let module_label = Value::Text(format!(":{}", module.name));
@@ -110,6 +110,10 @@ impl Targets<'_> {
             ("deps", Value::list(deps)),
             ("test_directories", Value::list(module.test_directories.iter().cloned())),
         ];
+        // This keeps the aspect off it.
+        if self.findings.units.partial_modules.contains_key(dir) {
+            attributes.push(("tags", Value::Additions(["no_validate".to_owned()].into())));
+        }
         attributes.extend(self.engine_version(dir, engine).map(|value| ("engine_version", value)));
         let visibility = match &directory.directives.visibility[..] {
             _ if module.is_root && !is_called => Vec::new(),
@@ -156,7 +160,7 @@ impl Targets<'_> {
 
         // These run on each engine that the directive names too.
         let mut on_any_engine = Vec::new();
-        if has_sources {
+        if has_sources && !self.findings.units.partial_modules.contains_key(dir) {
             on_any_engine.push(("validate_test", "validate".to_owned(), vec![target.clone()]));
         }
         let is_usual = |file: &String| matches!(path::split(file).0, "" | "tests");
@@ -245,6 +249,10 @@ impl Targets<'_> {
             None => (Value::text(LOCK_FILE), Value::text(LOCK_FILE)),
         };
         let mut rules = Vec::new();
+        // Only the lock of a unit can have the right providers.
+        if self.findings.units.partial_modules.get(dir).is_some_and(|it| it.lacks_providers) {
+            return rules;
+        }
         if hub.is_some() || directory.has_lock {
             rules.push(Rule::new(
                 module.engine,

@@ -19,6 +19,8 @@ pub struct Existing {
     /// Whether the BUILD file right above, if there is one, seems to use this directory's files.
     pub may_be_used_above: bool,
     pub module_name: Option<String>,
+    /// The names of its targets for the units of a stack file.
+    pub unit_names: Vec<String>,
     /// The module's `engine_version`, if it is a plain string.
     pub engine_version: Option<String>,
     /// Whether the user has chosen a release for the module or the unit, and not an earlier version file.
@@ -55,6 +57,7 @@ impl Existing {
                 code.contains("glob(") || code.contains(&format!("{name}/"))
             }),
             module_name: module.and_then(Piece::name),
+            unit_names: checkout.generated_units(dir).into_iter().map(|it| it.0.name).collect(),
             engine_version: version.and_then(|code| starlark::unquote(&code)),
             has_own_version: has_own_version(scan, &statements),
             imports: imports(checkout, dir),

@@ -54,6 +54,9 @@ impl Findings {
         for dir in units.source_dirs.iter().chain(units.evaluated.keys()).chain(&units.unknown) {
             scan.leave_to_terragrunt(dir);
         }
+        scan.modules.retain(|dir, _| {
+            !units.copies.iter().any(|copy| tf_address::path::contains(copy, dir))
+        });
         let binary_files = binary_settings::check(&mut scan);
         let needs = scan.modules.keys().map(|dir| (dir.clone(), Needs::of(&scan, dir)));
         let needs = BTreeMap::from_iter(needs);

@@ -58,9 +58,9 @@ impl Scan {
         self.modules.iter().filter_map(state_of).collect()
     }
 
-    /// The label of the hub package that `discover` gives a directory.
-    pub fn discovered_hub(&self, dir: &str) -> Option<String> {
-        self.discover(dir).map(|tag| {
+    /// The label of the hub package that `discover` gives a directory, whose target is in `package`.
+    pub fn discovered_hub(&self, package: &str, dir: &str) -> Option<String> {
+        self.discover(package).map(|tag| {
             if dir.is_empty() { format!("@{}", tag.name) } else { format!("@{}//{dir}", tag.name) }
         })
     }

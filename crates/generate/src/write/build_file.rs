@@ -5,7 +5,7 @@ use super::{
     ignored_file, usual_checks,
 };
 use crate::{
-    rule::{CHECKS_RULE, Files, RULES, Rule, Value, Writer, role_of},
+    rule::{Files, RULES, Rule, UNIT_RULES, Value, Writer, role_of},
     scan::{
         binary_calls::{is_from_directive, own_arguments},
         existing::{HEADER, split_at_header},
@@ -25,7 +25,7 @@ pub fn known_symbols(directives: &Directives) -> BTreeMap<String, String> {
             (format!("{engine}_{rule}"), format!("@rules_terraform//{engine}:defs.bzl"))
         })
     });
-    let for_units = [UNIT_RULE, CHECKS_RULE]
+    let for_units = UNIT_RULES
         .map(|rule| (rule.to_owned(), "@rules_terraform//terragrunt:defs.bzl".to_owned()));
     ours.chain(for_units)
         .chain(directives.mapped_kinds.values().cloned())
@@ -76,7 +76,11 @@ pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merge
             }
             _ if statement.is_kept() => {}
             // Such a binary may well use another state than the environment of its name would.
-            (_, Some(rule)) if rule.get("tags").is_some() && !is_environment(&statement) => {
+            (_, Some(rule))
+                if rule.kind.ends_with("_binary")
+                    && rule.get("tags").is_some()
+                    && !is_environment(&statement) =>
+            {
                 clashes.push(rule.name.clone())
             }
             (Some((_, arguments)), Some(rule)) if role == role_of(&rule.kind, directives) => {
@@ -142,7 +146,7 @@ pub fn merge(old: &str, rules: &[Rule], directives: &Directives) -> Option<Merge
 }
 
 fn is_same_target(statement: &Piece, role: Option<&str>, rule: &Rule) -> bool {
-    if [UNIT_RULE, CHECKS_RULE].contains(&rule.kind.as_str()) {
+    if UNIT_RULES.contains(&rule.kind.as_str()) {
         return statement.name().as_ref() == Some(&rule.name);
     }
     // The macro's name is no target's.
@@ -175,8 +179,9 @@ fn plan_checks_among(statements: &[Piece], directives: &Directives) -> Option<Pi
     statements.iter().find_map(|statement| {
         let (function, _) = statement.as_call()?;
         let checks = statement.argument("plan_checks")?;
-        let is_ours = role_of(function, directives) == Some("binary")
-            && is_generated(statement, "binary", Writer::Generate);
+        let role =
+            role_of(function, directives).filter(|role| ["binary", UNIT_RULE].contains(role));
+        let is_ours = role.is_some_and(|role| is_generated(statement, role, Writer::Generate));
         is_ours.then(|| Piece::of(format!("plan_checks = {checks}")))
     })
 }

@@ -2,7 +2,7 @@
 //! `generate` and the Gazelle language go by this.
 
 use super::ignored_file;
-use crate::rule::{CHECKS_RULE, ENVIRONMENT_TAG, EXPORT_PREFIX, UNIT_NAME, Writer};
+use crate::rule::{CHECKS_RULE, ENVIRONMENT_TAG, EXPORT_PREFIX, TEMPLATE_RULE, UNIT_NAME, Writer};
 use tf_protocol::Engine;
 use tf_workspace::{
     UNIT_RULE,
@@ -33,7 +33,10 @@ pub fn is_generated(statement: &Piece, role: &str, writer: Writer) -> bool {
     let test_directory =
         statement.argument("test_directory").and_then(|code| starlark::unquote(&code));
     match (role, name) {
-        (UNIT_RULE, UNIT_NAME) | (CHECKS_RULE, CHECKS_RULE) => writer == Writer::Generate,
+        (UNIT_RULE, UNIT_NAME) | (CHECKS_RULE, CHECKS_RULE) => true,
+        (UNIT_RULE, _) => statement.argument("generated_from").is_some(),
+        (CHECKS_RULE, name) => name.ends_with(".checks"),
+        (TEMPLATE_RULE, name) => name == TEMPLATE_RULE,
         ("module", _) if writer == Writer::Gazelle => is_list,
         ("module", _) => ignored_file::symbols().any(|symbol| srcs.contains(&symbol)),
         ("filegroup", _) => {

@@ -3,6 +3,7 @@
 mod binaries;
 mod binary_arguments;
 mod build_file;
+mod copies;
 pub mod gazelle;
 mod generated;
 mod ignored_file;

@@ -3,7 +3,7 @@
 use super::{
     binaries::Binaries,
     build_file::{self, Merged},
-    ignored_file,
+    copies, ignored_file,
 };
 use crate::{
     decide::{self, packages::Packages, targets::Targets},
@@ -18,10 +18,7 @@ use crate::{
 use std::collections::BTreeSet;
 use tf_address::path;
 use tf_base::{Problem, Result, console, files, problem, text};
-use tf_protocol::{
-    Engine,
-    names::{IGNORE_PATTERNS_FILE, TERRAGRUNT_CACHE},
-};
+use tf_protocol::{Engine, names::IGNORE_PATTERNS_FILE};
 use tf_workspace::Directory;
 
 /// A file's path, and its new text or `None` to delete it.
@@ -93,12 +90,11 @@ pub fn build_files(findings: &Findings, engine: Engine, is_check: bool) -> Resul
         }));
     }
 
-    if !units.evaluated.is_empty() {
-        match ignore_terragrunts_copies(scan) {
-            Ok(change) => changes.extend(change),
-            Err(problem) => problems.push(problem),
-        }
+    match copies::ignore(findings) {
+        Ok(new) => changes.extend(new.map(|new| (copies::FILE.to_owned(), Some(new)))),
+        Err(problem) => problems.push(problem),
     }
+    changes.extend(units.locks.iter().map(|(file, text)| (file.clone(), Some(text.clone()))));
     scan.checkout.check_git()?;
     let changes = encode(scan, changes, &mut problems)?;
 
@@ -116,11 +112,9 @@ pub fn build_files(findings: &Findings, engine: Engine, is_check: bool) -> Resul
     }
     let roots = scan.modules.values().filter(|module| module.is_root).count();
     let verb = if is_check { "to change" } else { "changed" };
-    let units = if units.evaluated.is_empty() {
-        String::new()
-    } else {
-        format!("units: {}, ", units.evaluated.len())
-    };
+    let counts = [("units", units.evaluated.len()), ("templates", units.templates.len())];
+    let counts = counts.iter().filter(|(_, count)| *count > 0);
+    let units = String::from_iter(counts.map(|(what, count)| format!("{what}: {count}, ")));
     console::note(format_args!(
         "{units}roots: {roots}, libraries: {}, files {verb}: {}",
         scan.modules.len() - roots,
@@ -151,25 +145,6 @@ fn encode(
         }
     }
     Ok(encoded)
-}
-
-/// Terragrunt, when people run it themselves, copies BUILD files along with the rest.
-fn ignore_terragrunts_copies(scan: &Scan) -> Result<Option<Change>> {
-    const FILE: &str = "REPO.bazel";
-    let old = files::read_text_if_present(&scan.checkout.top.join(FILE))?.unwrap_or_default();
-    if old.contains(TERRAGRUNT_CACHE) {
-        return Ok(None);
-    }
-    // Bazel allows one such call.
-    if old.contains("ignore_directories") {
-        return Err(problem!("//... would take in Terragrunt's copies of the BUILD files")
-            .fix(format!("add \"**/{TERRAGRUNT_CACHE}\" to ignore_directories in {FILE}")));
-    }
-    // buildifier asks a new file for a doc string.
-    let start =
-        if old.trim().is_empty() { "\"\"\"Settings of this repository.\"\"\"" } else { old.trim() };
-    let new = format!("{start}\n\nignore_directories([\"**/{TERRAGRUNT_CACHE}\"])\n");
-    Ok(Some((FILE.to_owned(), Some(new))))
 }
 
 fn ignored_by_git(scan: &Scan, dir: &str) -> Option<Problem> {

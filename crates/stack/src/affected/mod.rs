@@ -181,7 +181,8 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
 
     let of_toolchains = toolchains::differences(now, then, &changes);
     let old_targets = then.unwrap_or(now).without_built_files();
-    let (old_reader, of_base) = (subject.reader(changes.base_tree(), &old_targets), changes.clone());
+    let (old_reader, of_base) =
+        (subject.reader(changes.base_tree(), &old_targets), changes.clone());
     let old_side = side.other(old_reader, move || base_view::make(&of_base));
     let mut stacks = stack_files::Sides {
         changes: &changes,

@@ -7,11 +7,13 @@
 mod blocks;
 mod expression;
 mod functions;
+mod outline;
 mod paths;
 mod possible;
 mod references;
 mod unit;
 
+pub use outline::UnitOutline;
 pub use paths::{PathRead, ReadKind};
 
 use crate::{Expr, Scope};
@@ -68,7 +70,6 @@ impl ReadSearch<'_> {
     }
 
     fn finder(&self, scopes: &[Rc<Scope>]) -> Finder<'_> {
-        let real = |dir: &Path| files::slashed(&dir.canonicalize().unwrap_or(dir.to_owned()));
         let workspace = real(self.workspace);
         Finder {
             search: self,
@@ -81,8 +82,13 @@ impl ReadSearch<'_> {
             depth: 0,
             steps: 0,
             reads: Reads::default(),
+            outline: None,
         }
     }
+}
+
+fn real(dir: &Path) -> String {
+    files::slashed(&dir.canonicalize().unwrap_or(dir.to_owned()))
 }
 
 /// Its paths are absolute, and have the values that they have natively.
@@ -99,6 +105,8 @@ struct Finder<'a> {
     depth: usize,
     steps: usize,
     reads: Reads,
+    /// Present if that is what the search is for.
+    outline: Option<UnitOutline>,
 }
 
 /// What gives the references in an expression their meaning.
