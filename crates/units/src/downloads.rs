@@ -57,7 +57,8 @@ impl Downloads {
             parameters.push(format!("ref={commit}"));
         }
         parameters.retain(|pair| !pair.is_empty());
-        let address = format!("git::{}?{}", git.remote.expose(), parameters.join("&"));
+        // With no subdirectory at all, Terragrunt fails to clone the default branch.
+        let address = format!("git::{}//.?{}", git.remote.expose(), parameters.join("&"));
         (address.trim_end_matches('?').to_owned(), subdir)
     }
 }

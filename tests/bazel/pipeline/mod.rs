@@ -9,6 +9,7 @@ mod new_state;
 mod order;
 mod pending;
 mod retiring;
+mod stack_files;
 mod unit_states;
 mod workflows;
 

@@ -32,12 +32,9 @@ fn each_unit_declares_what_terragrunt_says_that_it_needs() {
     unit("app", "${get_parent_terragrunt_dir()}/modules//echo", needs);
     unit("secret", SOURCE, "locals {\n  a = get_env(\"NEEDED\")\n}");
     unit("broken", SOURCE, "inputs = {");
-    context.write("stacks/terragrunt.stack.hcl", "");
     snapshot!(context, generate(context, ""), @r#"
     exit code: 1
     --- stderr
-    rules_terraform: warning: the units that stacks/terragrunt.stack.hcl generates are not supported, and get no targets
-      fix: run them with Terragrunt itself, or give each a directory with a terragrunt.hcl
     rules_terraform: units: 2, roots: 0, libraries: 1, files changed: 6
     error: live/broken/terragrunt.hcl:1: Terragrunt cannot evaluate this unit
         Error: Missing expression

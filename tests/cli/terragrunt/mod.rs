@@ -9,6 +9,7 @@ mod previews;
 mod repository;
 mod runs;
 mod stack_files;
+mod stack_targets;
 mod state;
 mod two_steps;
 
