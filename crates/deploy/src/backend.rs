@@ -189,7 +189,7 @@ impl Deployment<'_> {
         let so_far = files::read_if_present(&record)?;
         files::write_secret(&record, so_far.as_deref().unwrap_or(BLANK_BACKEND_RECORD))?;
         let started = Instant::now();
-        let Captured { code, stdout, stderr } = self.without_providers(|deployment| {
+        let printed = self.without_providers(|deployment| {
             deployment.without_undeclared_tests(|deployment| {
                 if deployment.needs_no_workspace() {
                     return deployment.init_without_workspace(init);
@@ -197,6 +197,7 @@ impl Deployment<'_> {
                 deployment.capture(init)
             })
         })?;
+        let Captured { code, stdout, stderr } = printed.clone();
         if let Some(cut_schemas) = &mut self.runner.cut_schemas {
             cut_schemas.note_time_of_init(started.elapsed());
         }
@@ -220,6 +221,8 @@ impl Deployment<'_> {
                  or change the state with state replace-provider or state rm",
                 installed.updater
             ));
+        } else if code != 0 && self.driver.wants_init_again(&printed, &mut self.runner)? {
+            return self.run_init(backend, init);
         } else if code != 0 {
             let said = format!("{stdout}{stderr}");
             let problem = problem!("the backend could not be initialised\n\n{}\n", said.trim());

@@ -31,6 +31,7 @@ impl<'a> Deployment<'a> {
     /// Runs the deployment's own command on the user's terminal, and gives its exit code.
     pub fn run_command(&mut self) -> Result<i32> {
         let command = self.invocation.clone();
+        self.oversight.overseer = Some(&Terminal);
         if command.applied_plan().is_none() && !self.needs_backend() {
             return Ok(self.run(&command, Streams::of_user(self.runner.recorder))?.code);
         }
@@ -138,7 +139,7 @@ impl Connected<'_, '_> {
         Ok(printed.code)
     }
 
-    /// The only place that starts a command which writes state.
+    /// The only place that starts a command which writes state, but for a hook's.
     pub(crate) fn write_state(
         &mut self,
         command: &Invocation,
@@ -146,11 +147,10 @@ impl Connected<'_, '_> {
     ) -> Result<Written> {
         let deployment = &mut *self.deployment;
         let link = deployment.link_state(&self.location, true)?;
-        let Deployment { driver, runner, stage, .. } = deployment;
-        let printed = driver.run(&stage.work_dir, command, runner, streams);
+        let printed = deployment.drive(command, streams);
 
         // Even after an interrupt, we have to ask the engine which secrets have come to exist.
-        runner.process.is_cleaning_up = true;
+        deployment.runner.process.is_cleaning_up = true;
         let kept = link.map_or(Ok(()), |link| link.finish());
         let earlier = self.state.take();
         let state = self.follows_state.then(|| self.read_state());

@@ -3,6 +3,7 @@
 use crate::{
     Driver, Mode, Purpose, Root, Runner, Streams,
     backend::StateLocation,
+    change::Oversight,
     checkout::{self, Mirrored},
     cut_schemas::CutSchemas,
     errored_state, hcp,
@@ -20,6 +21,7 @@ pub struct Deployment<'a> {
     /// The command that the stage is for, with its file arguments resolved.
     pub invocation: Invocation,
     pub stage: Stage,
+    pub oversight: Oversight,
     pub(crate) mode: Mode,
     pub(crate) runner: Runner<'a>,
     pub(crate) driver: &'a mut dyn Driver,
@@ -56,6 +58,7 @@ impl<'a> Deployment<'a> {
             runner,
             driver,
             mirrored,
+            oversight: Oversight::default(),
             lock_info: None,
             variable_flags: Vec::new(),
             variable_files: Vec::new(),
@@ -111,7 +114,7 @@ impl<'a> Deployment<'a> {
         if command.command().writes_state() {
             return Err(problem!("{} cannot run in a stage that is not connected", command.name()));
         }
-        self.driver.run(&self.stage.work_dir, command, &mut self.runner, streams)
+        self.drive(command, streams)
     }
 
     /// Does `work` while the engine has this variable too.
@@ -130,6 +133,11 @@ impl<'a> Deployment<'a> {
 
     pub fn env(&self) -> &EngineEnv {
         &self.runner.env
+    }
+
+    /// As [`crate::Recorder::ignored_failure`].
+    pub fn is_failure_ignored(&self) -> bool {
+        self.runner.recorder.ignored_failure.is_some()
     }
 
     pub fn is_interrupted(&mut self) -> bool {

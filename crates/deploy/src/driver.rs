@@ -2,10 +2,10 @@
 //! first have to put the module together, and may want a part in each command.
 
 use crate::{Mode, Root, Runner, Streams};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Problem, Result};
-use tf_engine::{EngineCommand, Invocation};
+use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_stage::{Captured, Stage};
 
 /// Each method's own body is what a plain module needs.
@@ -37,12 +37,12 @@ pub trait Driver {
     }
 
     /// Makes a filled stage ready for `command`. Gives the root that is then in it, if that is not the
-    /// declared one.
+    /// declared one. It may add a plan file to the command, where the root's own settings name one.
     fn enter<'a>(
         &mut self,
         _root: &Root<'a>,
         _mode: Mode,
-        _command: &Invocation,
+        _command: &mut Invocation,
         _stage: &mut Stage,
         _runner: &mut Runner,
     ) -> Result<Entered<Option<Root<'a>>>> {
@@ -55,9 +55,27 @@ pub trait Driver {
         dir: &Path,
         command: &Invocation,
         runner: &mut Runner,
-        streams: Streams,
-    ) -> Result<Captured> {
-        runner.run(dir, command, streams)
+        streams: &mut Streams,
+    ) -> Result<Turn> {
+        runner.run_with(dir, command, streams).map(Turn::Done)
+    }
+
+    /// Answers [`Turn::HookAsks`]. The same command is then run again, and goes on where it was.
+    fn answer_hook(&mut self, _outcome: HookOutcome) {}
+
+    /// Whether the apply that has just ended waits to go on from a new plan.
+    fn wants_new_plan(&self) -> Option<NewPlan> {
+        None
+    }
+
+    /// Hears that `init` has failed, and tells whether to try again.
+    fn wants_init_again(&mut self, _failed: &Captured, _runner: &mut Runner) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Why no saved plan may destroy the root, if none may.
+    fn objection_to_destroy(&self) -> Option<Problem> {
+        None
     }
 
     /// Whether a file that was written in [`Self::own_dir`] is the driver's, and no loss to the user.
@@ -69,6 +87,40 @@ pub trait Driver {
     fn leave(&mut self, _runner: &mut Runner, _is_refused: bool) -> Result<()> {
         Ok(())
     }
+}
+
+/// How far a command has come.
+pub enum Turn {
+    Done(Captured),
+    /// For something that may change infrastructure or state.
+    HookAsks(Box<HookCall>),
+}
+
+/// A start of the engine that a driver's hook asks for.
+pub struct HookCall {
+    /// The hook's name.
+    pub hook: String,
+    pub dir: PathBuf,
+    /// How its environment differs from the engine's.
+    pub variables: EngineEnv,
+    pub command: Invocation,
+    /// What it gives the engine to read.
+    pub input: String,
+}
+
+pub struct HookOutcome {
+    pub printed: Captured,
+    /// Whether the root's state may have changed, so that no plan from before can be applied.
+    pub has_written: bool,
+}
+
+/// Why a driver wants a new plan.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NewPlan {
+    /// The apply, or a hook after it, has failed.
+    ToTryAgain,
+    /// The apply has not begun, and a hook has changed the state.
+    AfterHook,
 }
 
 /// Starts the engine in the module as it is declared.

@@ -15,6 +15,10 @@ use tf_stage::Captured;
 pub struct Recorder {
     /// How the run ended, where its exit code does not tell.
     pub verdict: Option<Verdict>,
+    /// Present if the driver's settings say to ignore the way in which the run has failed.
+    pub ignored_failure: Option<IgnoredFailure>,
+    /// Whether something that a hook has asked for was refused. No setting can ignore what comes of that.
+    pub has_refused_a_change: bool,
     /// How the apply was approved, if there was one.
     pub approval: Option<ApprovalKind>,
     pub state_address: Option<ShownAddress>,
@@ -24,7 +28,7 @@ pub struct Recorder {
     pub outputs: Option<Outputs>,
     /// Of the plan file that was saved or applied.
     pub plan_sha256: Option<String>,
-    /// Whether each of the plan checks has passed.
+    /// Whether each of the plan checks has passed every plan of the run.
     pub checks: BTreeMap<Label, bool>,
     pub serial_before: Option<u64>,
     /// Like `outputs`, it is forgotten whenever state may have changed.
@@ -32,6 +36,13 @@ pub struct Recorder {
     has_written_state: bool,
     /// Present only when evidence is wanted.
     pub steps: Option<Vec<RecordedStep>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IgnoredFailure {
+    /// The command has not started.
+    OfInit,
+    OfCommand,
 }
 
 /// One start of the engine. Nothing in it has been masked.
@@ -120,7 +131,7 @@ impl Recorder {
     }
 
     pub(crate) fn add_check(&mut self, check: &Label, has_passed: bool) {
-        self.checks.insert(check.clone(), has_passed);
+        *self.checks.entry(check.clone()).or_insert(true) &= has_passed;
     }
 
     pub(crate) fn add_plan_file(&mut self, file: &Path) -> Result<()> {

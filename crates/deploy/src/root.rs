@@ -51,6 +51,8 @@ pub struct Root<'a> {
     pub native_copies: Vec<PathBuf>,
     /// As [`tf_protocol::member::Change::shared_schemas`].
     pub shared_schemas: Option<PathBuf>,
+    /// As [`tf_protocol::member::Change::counts_as`]. It is empty unless a stack plans or applies the root.
+    pub counts_as: Vec<String>,
     /// The files that the engine loads from the root module, although they are not declared.
     pub(crate) undeclared_files: Vec<AddedFile>,
     /// Those of `local_var_files` that are not there.
@@ -87,6 +89,7 @@ impl<'a> Root<'a> {
             is_copied_natively: false,
             native_copies: Vec::new(),
             shared_schemas: None,
+            counts_as: Vec::new(),
             undeclared_files: Vec::new(),
             missing_variable_files: Vec::new(),
             login: None,

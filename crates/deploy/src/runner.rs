@@ -1,8 +1,8 @@
 //! Every start of an engine on a root goes through here.
 
-use crate::{Recorder, Root, cut_schemas::CutSchemas, prompts::Prompts};
+use crate::{HookCall, Recorder, Root, cut_schemas::CutSchemas, prompts::Prompts};
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal, Seek, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -12,7 +12,7 @@ use tf_base::{
     console::{self, Stream},
     files, os,
 };
-use tf_engine::{EngineEnv, Invocation, RUNNING_PROVIDERS};
+use tf_engine::{EngineCommand, EngineEnv, Invocation, RUNNING_PROVIDERS};
 use tf_relay::Relay;
 use tf_secrets::Secrets;
 use tf_stage::{Captured, Supervised};
@@ -30,6 +30,8 @@ pub struct Runner<'a> {
     pub(crate) other_path: Option<(PathBuf, PathBuf)>,
     /// Present if the root has a provider with a large schema.
     pub(crate) cut_schemas: Option<CutSchemas>,
+    /// Whether the last plan was made with `-destroy`, which a driver may have added.
+    pub(crate) has_planned_destroy: bool,
     program: PathBuf,
     /// Kept only so that the link is removed when the runner ends.
     _short_tmpdir: Option<TempPath>,
@@ -165,6 +167,7 @@ impl<'a> Runner<'a> {
             process,
             other_path: None,
             cut_schemas: None,
+            has_planned_destroy: false,
             program,
             _short_tmpdir: short_tmpdir,
         })
@@ -177,8 +180,18 @@ impl<'a> Runner<'a> {
         command: &Invocation,
         mut streams: Streams,
     ) -> Result<Captured> {
+        self.run_with(dir, command, &mut streams)
+    }
+
+    /// The same, for streams that are needed again.
+    pub fn run_with(
+        &mut self,
+        dir: &Path,
+        command: &Invocation,
+        streams: &mut Streams,
+    ) -> Result<Captured> {
         let started = jiff::Timestamp::now();
-        let printed = self.run_unrecorded(dir, &EngineEnv::default(), command, &mut streams)?;
+        let printed = self.run_unrecorded(dir, &EngineEnv::default(), command, streams)?;
         self.recorder.add_step(command, started, &printed, streams.captures_output());
         Ok(printed)
     }
@@ -193,6 +206,9 @@ impl<'a> Runner<'a> {
         streams: &mut Streams,
     ) -> Result<Captured> {
         let (command, _clear_copies) = &crate::sealed_files::open_for_engine(command, dir)?;
+        if command.command() == EngineCommand::Plan {
+            self.has_planned_destroy = command.destroys();
+        }
         let (known_dir, env) = self.surroundings(dir, added);
         let mut engine = env.command(&self.program, &known_dir);
         command.apply_to(&mut engine);
@@ -228,15 +244,35 @@ impl<'a> Runner<'a> {
         Ok(printed)
     }
 
-    /// Runs the plain engine with the command line of some other program, and shows nothing.
-    pub fn run_as_asked(
+    /// Runs what a hook asks for, if that changes nothing. Anything else is for [`crate::change`].
+    pub fn look_for_hook(&mut self, call: &HookCall) -> Result<Captured> {
+        if call.command.may_change_something() {
+            return Err(tf_base::problem!("{} has not been approved", call.describe()));
+        }
+        self.run_for_hook(call, &call.command)
+    }
+
+    /// Runs the plain engine where the hook would, as one step of the evidence, and shows nothing.
+    pub(crate) fn run_for_hook(
         &mut self,
-        dir: &Path,
-        added: &EngineEnv,
-        arguments: &[String],
+        call: &HookCall,
+        command: &Invocation,
     ) -> Result<Captured> {
-        let (dir, env) = self.surroundings(dir, added);
-        Streams::silent().run(&mut self.process, env.command(&self.program, &dir).args(arguments))
+        let (started, (dir, env)) =
+            (jiff::Timestamp::now(), self.surroundings(&call.dir, &call.variables));
+        let (mut engine, mut streams) = (env.command(&self.program, &dir), Streams::silent());
+        command.apply_to(&mut engine);
+        if !call.input.is_empty() {
+            let mut input = tempfile::tempfile()?;
+            input.write_all(call.input.as_bytes())?;
+            input.rewind()?;
+            engine.stdin(input);
+            streams.answers = None;
+        }
+        let printed = streams.run(&mut self.process, &mut engine)?;
+        self.recorder.add_step(command, started, &printed, true);
+        self.recorder.name_last_step_after("hook");
+        Ok(printed)
     }
 
     /// The path by which the engine is to know `dir`, and its environment.

@@ -1,8 +1,11 @@
 //! One run of one target: its root, the driver that runs it, and what the run learns as it goes.
 
-use crate::{Deployment, Driver, Entered, Recorder, Root, Runner, Venue, checkout, hcp};
-use tf_base::{Problem, Result};
+use crate::{
+    Deployment, Driver, Entered, IgnoredFailure, Recorder, Root, Runner, Venue, checkout, hcp,
+};
+use tf_base::{Problem, Result, os};
 use tf_engine::{EngineCommand, Invocation};
+use tf_protocol::member::{Status, Verdict};
 use tf_secrets::Secrets;
 
 /// What a stage is made for.
@@ -85,7 +88,7 @@ impl<'a> Target<'a> {
         checkout::configure_git(&stage, &mut runner.env);
         let entered = mirrored
             .check(&stage, root, &command)
-            .and_then(|()| driver.enter(root, mode, &command, &mut stage, &mut runner))
+            .and_then(|()| driver.enter(root, mode, &mut command, &mut stage, &mut runner))
             .and_then(|entered| {
                 entered.then(|root| {
                     *made_root = root;
@@ -114,6 +117,19 @@ impl<'a> Target<'a> {
             Entered::Ready(value) => Ok(value),
             Entered::Excluded(why) | Entered::LacksOutputs(why) => Err(why),
         }
+    }
+
+    /// What to say, if the run has failed in a way that the root's settings ignore. Its evidence still has the failure.
+    pub fn ignored_failure(&mut self, outcome: &Result<Entered<i32>>) -> Option<String> {
+        let reason = "it has failed, and its errors block ignores that";
+        let text = match (self.recorder.ignored_failure?, outcome) {
+            _ if os::has_been_interrupted() => return None,
+            (IgnoredFailure::OfCommand, Ok(Entered::Ready(1..))) => reason.to_owned(),
+            (IgnoredFailure::OfInit, Err(problem)) => format!("{reason}: {}", problem.text()),
+            _ => return None,
+        };
+        self.recorder.verdict = Some(Verdict { status: Status::Error, reason: reason.to_owned() });
+        Some(self.secrets.mask(&text))
     }
 
     /// Adds the secrets that the root's files and settings tell, for a run that may have had no stage.

@@ -8,7 +8,7 @@ use std::{
 };
 use tf_base::Result;
 use tf_deploy::{
-    Connected, Driver, Mode, Purpose, Root, Runner, Streams, Target,
+    Connected, Driver, Mode, Purpose, Root, Runner, Streams, Target, Turn,
     change::{Audience, CheckedPlan, Ending},
 };
 use tf_engine::{Argument, EngineCommand, Invocation};
@@ -55,17 +55,21 @@ impl Driver for Fake {
         _: &Path,
         command: &Invocation,
         _: &mut Runner,
-        _: Streams,
-    ) -> Result<Captured> {
+        _: &mut Streams,
+    ) -> Result<Turn> {
         let mut words = command.command_line(Argument::words);
         words.retain(|word| !word.starts_with("-out=") && word != "-detailed-exitcode");
         let words = words.iter().map(|word| if word.ends_with("tfplan") { "<plan>" } else { word });
         self.note(&Vec::from_iter(words).join(" "));
         if command.command() == EngineCommand::Plan {
-            return Ok(Captured { code: self.case.plan_code, ..Captured::default() });
+            return Ok(Turn::Done(Captured { code: self.case.plan_code, ..Captured::default() }));
         }
         let stderr = self.case.apply_error.to_owned();
-        Ok(Captured { code: i32::from(!stderr.is_empty()), stdout: String::new(), stderr })
+        Ok(Turn::Done(Captured {
+            code: i32::from(!stderr.is_empty()),
+            stdout: String::new(),
+            stderr,
+        }))
     }
 
     fn leave(&mut self, _: &mut Runner, is_refused: bool) -> Result<()> {

@@ -105,7 +105,15 @@ impl<'a> Lookup<'a> {
             let mut spec = self.spec(name, version, tool.site());
             let shipped = tool.checksums.get(version);
             let key = format!("{name} {version}");
-            if is_used || shipped.is_some() {
+            if name == "terragrunt" && version.trim_start_matches('v').starts_with("0.") {
+                spec.problem = Some(
+                    problem!("Terragrunt {version} is not supported, because it is older than 1.0")
+                        .fix(format!(
+                            "choose 1.0 or later in {engine}.tool, or leave out the version to get {}",
+                            tool.default_version
+                        )),
+                );
+            } else if is_used || shipped.is_some() {
                 self.look_up(&mut spec, &key, shipped)?;
             } else if !usage.is_whole {
                 self.keep_pin(&mut spec, &key);

@@ -5,7 +5,7 @@
 
 use crate::{
     objects::Object,
-    overview::{CheckResult, Overview},
+    overview::{CheckResult, Counts, Overview},
     preview::{Approved, Forecast, PartlyKnown},
 };
 use serde::{Deserialize, Serialize};
@@ -179,6 +179,8 @@ impl Goal {
 pub struct Change {
     pub goal: Goal,
     pub destroy: bool,
+    /// The commands that the run amounts to. A Terragrunt unit that excludes any of them is left out.
+    pub counts_as: Vec<String>,
     /// For the engine. Each reaches the plan, the apply or both, as it does in one `apply`.
     pub flags: Vec<String>,
     /// Whether a review has to know which version of the state a new plan is about.
@@ -202,6 +204,39 @@ pub struct Change {
     pub applying_lock: Option<PathBuf>,
 }
 
+/// A change beside a run's own plan: a hook's, or the new plan of an apply that is tried again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FurtherChange {
+    /// What messages call it. It holds no secret.
+    pub what: String,
+    /// `None` for a command that has no plan, such as `state rm`.
+    pub counts: Option<Counts>,
+    /// Whether it takes the place of the run's own plan.
+    pub is_rest_of_own_plan: bool,
+    pub is_vetoed: bool,
+    /// As [`Planned::beyond_approval`].
+    pub beyond_approval: Option<Vec<String>>,
+    /// Whether `-auto-approve` cannot have meant it.
+    pub needs_person: bool,
+}
+
+impl FurtherChange {
+    pub fn is_within_approval(&self) -> bool {
+        self.beyond_approval.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// How to get it approved, if nobody could be asked.
+    pub fn remedy(&self) -> &'static str {
+        if self.is_rest_of_own_plan {
+            "plan again, and apply that plan"
+        } else if self.needs_person {
+            "approve it on a terminal, since no plan check can see it. Or use a moved, import or removed block"
+        } else {
+            "approve it on a terminal, or pass -auto-approve"
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Described(Description),
@@ -213,6 +248,10 @@ pub enum Report {
     /// The outputs in state.
     Outputs(Outputs),
     Planned(Planned),
+    /// The member waits for an [`Approval`].
+    Further(FurtherChange),
+    /// It has failed, and a Terragrunt unit's `errors` block says to ignore that.
+    FailureIgnored,
     /// There is no plan, because its inputs are gone, and so is all that it had made.
     NothingToDestroy,
     /// There is no plan, because a Terragrunt unit's `exclude` block leaves it out of this command.
@@ -225,7 +264,7 @@ pub enum Report {
     Stale,
     /// The version of the state that it has found.
     StateVersion(StateVersion),
-    /// Its own apply has changed the state to this version, and then failed.
+    /// Its own work has changed the state to this version: a hook, or an apply that has then failed.
     LeftState(StateVersion),
     ChangingOutputs(BTreeSet<String>),
     Objects(Vec<Object>),

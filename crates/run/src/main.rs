@@ -6,10 +6,13 @@ mod member;
 use serde::Deserialize;
 use std::path::Path;
 use tf_base::{Result, console, os, problem, seal_key};
-use tf_deploy::{Access, Mode, Prompting, Purpose, Root, Streams, Target, Venue};
+use tf_deploy::{Access, Entered, Mode, Prompting, Purpose, Root, Streams, Target, Venue};
 use tf_engine::{EngineCommand, EngineEnv, Invocation};
 use tf_member::PipedInputs;
-use tf_protocol::{RootRequest, RunfilesKey};
+use tf_protocol::{
+    RootRequest, RunfilesKey,
+    member::{Status, Verdict},
+};
 use tf_stage::{new_run_id, seal};
 use tf_workspace::Launch;
 
@@ -84,7 +87,21 @@ fn run(target: &mut Target, mut command: Invocation) -> Result<i32> {
     if venue == Venue::Checkout {
         return in_place::init(target, command);
     }
-    target.deploy(Mode::Command, command, |deployment| deployment.run_command())
+    let outcome = target.enter(Mode::Command, command, |deployment| deployment.run_command());
+    if let Some(text) = target.ignored_failure(&outcome) {
+        console::warn(text);
+        return Ok(0);
+    }
+    match outcome? {
+        Entered::Ready(code) => Ok(code),
+        Entered::Excluded(why) => {
+            console::warn(&why);
+            target.recorder.verdict =
+                Some(Verdict { status: Status::Skipped, reason: why.to_string() });
+            Ok(0)
+        }
+        Entered::LacksOutputs(why) => Err(why),
+    }
 }
 
 /// Runs the engine on the user's terminal, with no stage.

@@ -178,9 +178,9 @@ fn prepare(
     let Choice { graph, selected, analysis, pending, .. } = choice;
     if options.command != Command::Output {
         preflight::check_before_run(members, graph, selected, options)?;
-        let destroys = options.applies() && options.destroys();
-        let command = if destroys { "destroy".to_owned() } else { options.name() };
-        preflight::leave_out_excluded(graph, selected, &command);
+        for command in options.counts_as(options.destroys()) {
+            preflight::leave_out_excluded(graph, selected, &command);
+        }
         if options.destroys() {
             destroying::prepare(members, graph, selected)?;
         }

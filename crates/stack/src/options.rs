@@ -290,6 +290,13 @@ impl Options {
         self.destroy || self.command == Command::Destroy
     }
 
+    /// The commands that the run amounts to, for a root that it `destroys` or does not. A plan that is
+    /// saved counts as what it will do.
+    pub fn counts_as(&self, destroys: bool) -> Vec<String> {
+        let will_destroy = destroys && (self.applies() || self.out.is_some());
+        [self.name()].into_iter().chain(will_destroy.then(|| "destroy".to_owned())).collect()
+    }
+
     /// Whether `-only` leaves this root in.
     pub fn includes(&self, label: &Label) -> bool {
         self.only.is_empty() || self.only.iter().any(|pattern| label.matches(pattern))

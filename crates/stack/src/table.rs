@@ -36,6 +36,7 @@ pub fn describe(graph: &Graph, outcome: &Outcome) -> String {
         Outcome::SharesState => "shares its state address",
         Outcome::LeavesState => "state left behind",
         Outcome::Failed => "failed",
+        Outcome::FailureIgnored => "failed, ignored",
         Outcome::Interrupted => "interrupted",
         Outcome::TimedOut => "timed out",
         Outcome::NotStarted => "not started",
@@ -98,7 +99,7 @@ fn row(graph: &Graph, job: &Job) -> Option<[String; 7]> {
     let outcome =
         job.outcome.as_ref().filter(|outcome| job.is_asked_for || **outcome == Outcome::Failed)?;
     // How far a failed apply got is the next plan's to tell.
-    let is_counted = !outcome.is_failure()
+    let is_counted = !(outcome.is_failure() || *outcome == Outcome::FailureIgnored)
         || matches!(outcome, Outcome::Vetoed | Outcome::Stale | Outcome::LeavesState);
     let overview =
         job.planned.as_ref().and_then(|planned| planned.overview.as_ref()).filter(|_| is_counted);

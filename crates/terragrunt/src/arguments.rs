@@ -1,19 +1,23 @@
 //! The arguments that Terragrunt adds to a command, from `extra_arguments` and `remote_state`.
 
 use crate::calls::Call;
-use std::path::Path;
-use tf_base::{Result, console, files, problem};
+use tf_base::{Result, console, problem};
 use tf_engine::{Argument, EngineCommand, EngineEnv, Invocation};
 
 /// What is left of the call without the words that Terragrunt was `given`. `variables` are those that
-/// it has added, which may be `TF_CLI_ARGS`.
-pub(crate) fn added(call: &Call, given: &Invocation, variables: &EngineEnv) -> Result<Invocation> {
+/// it has added, which may be `TF_CLI_ARGS`. With `has_own_plan` the engine is to get no other operand.
+pub(crate) fn added(
+    call: &Call,
+    given: &Invocation,
+    variables: &EngineEnv,
+    has_own_plan: bool,
+) -> Result<Invocation> {
     let mut words = call.asked.arguments.clone();
     for ours in given.command_line(Argument::words).iter().skip(given.name().split(' ').count()) {
         remove_last(&mut words, ours);
     }
     let mut env = EngineEnv::hermetic(&[]);
-    if given.applied_plan().is_some() {
+    if has_own_plan {
         // Beside a saved plan Terragrunt drops `-var`, but not a value that follows as a word of its own.
         while let Some(stray) = Invocation::parse(&words, &env)?.operands().next() {
             remove_last(&mut words, stray);
@@ -32,22 +36,6 @@ fn remove_last(words: &mut Vec<String>, unwanted: &str) {
 pub(crate) fn words(added: &Invocation, is_wanted: impl Fn(&Argument) -> bool) -> Vec<String> {
     let wanted = added.arguments().iter().filter(|argument| is_wanted(argument));
     wanted.flat_map(Argument::words).collect()
-}
-
-/// Our own `-out` beats one in `extra_arguments`, but a hook may expect the plan there.
-pub(crate) fn copy_plan_for_hooks(
-    added: &Invocation,
-    invocation: &Invocation,
-    dir: &Path,
-) -> Result<()> {
-    if let (Some(expected), Some(made)) =
-        (added.saved_plan(), invocation.saved_plan().map(Path::new))
-        && files::has_content(made)
-        && !dir.join(expected).exists()
-    {
-        files::write(&dir.join(expected), &fs_err::read(made)?[..], false)?;
-    }
-    Ok(())
 }
 
 /// Terragrunt knows only the stage, so a file that these flags name is gone after the run.

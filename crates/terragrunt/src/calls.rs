@@ -3,21 +3,24 @@
 //! So the real engine is our own child, as for any root. It has the user's terminal, gets each interrupt
 //! once, and is out of reach of the timers after which Terragrunt kills an engine.
 
+use crate::by_name;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
     env,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, Read, Seek, Write},
     net::{Ipv4Addr, TcpListener, TcpStream},
     path::{Path, PathBuf},
+    process::Command,
     time::Duration,
 };
 use tf_base::{
-    Context, Result,
+    Context, Problem, Result,
     console::{self, Stream},
-    problem, random,
+    os, problem, random,
 };
-use tf_protocol::names::UNIT_FILE;
+use tf_engine::{EngineCommand, EngineEnv, Invocation};
+use tf_protocol::{Engine, names::UNIT_FILE};
 
 /// The name of the link through which Terragrunt starts our own program.
 pub(crate) const STAND_IN: &str = "rules_terraform-engine";
@@ -25,19 +28,50 @@ pub(crate) const STAND_IN: &str = "rules_terraform-engine";
 /// Holds our port, and a word that only the processes we start know.
 pub(crate) const ADDRESS_VARIABLE: &str = "RULES_TERRAFORM_ENGINE_AT";
 
+/// Terragrunt gives each hook its name in this.
+pub(crate) const HOOK_VARIABLE: &str = "TG_CTX_HOOK_NAME";
+
 /// One start of the stand-in.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Asked {
     pub arguments: Vec<String>,
     pub dir: PathBuf,
     pub env: BTreeMap<String, String>,
+    /// The name by which it was found in `PATH`, if it was.
+    pub name: Option<String>,
+    /// Its stdin, if the engine would read that.
+    pub input: String,
 }
 
-#[derive(Serialize, Deserialize)]
+impl Asked {
+    pub fn command(&self) -> Result<Invocation> {
+        self.command_of(&self.arguments)
+    }
+
+    pub fn command_of(&self, words: &[String]) -> Result<Invocation> {
+        Invocation::parse(words, &EngineEnv::only(self.env.clone()))
+    }
+
+    /// The rest of a script may need its stdin, so that is left alone otherwise.
+    fn reads_input(&self) -> bool {
+        self.command().is_ok_and(|command| {
+            let asks = matches!(command.command(), EngineCommand::Apply | EngineCommand::Destroy)
+                && !command.is_on("auto-approve")
+                && command.applied_plan().is_none();
+            asks || command.command() == EngineCommand::Console
+                || (command.command() == EngineCommand::ForceUnlock && !command.is_on("force"))
+                || command.operands().any(|operand| operand == "-")
+        })
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
 struct Answer {
     code: i32,
     stdout: String,
     stderr: String,
+    /// The program that the stand-in is to run in its own place.
+    instead: Option<PathBuf>,
 }
 
 pub(crate) struct Call {
@@ -80,9 +114,13 @@ impl Call {
         self.asked.arguments.first().map_or("", String::as_str)
     }
 
-    /// Whether a hook has made it, through `TG_CTX_TF_PATH`.
+    /// The hook that has made it, itself or through another program.
+    pub fn hook(&self) -> Option<&str> {
+        self.asked.env.get(HOOK_VARIABLE).map(String::as_str)
+    }
+
     pub fn is_from_hook(&self) -> bool {
-        self.asked.env.contains_key("TG_CTX_HOOK_NAME")
+        self.hook().is_some()
     }
 
     /// Whether it is the `init` of a directory that has nothing but the backend of some unit.
@@ -91,10 +129,22 @@ impl Call {
         self.command() == "init" && has_no_modules && !self.asked.dir.join(UNIT_FILE).exists()
     }
 
+    pub fn answer(self, code: i32, stdout: &str, stderr: &str) {
+        let (stdout, stderr) = (stdout.to_owned(), stderr.to_owned());
+        self.end(&Answer { code, stdout, stderr, instead: None });
+    }
+
+    pub fn fail(self, problem: &Problem) {
+        self.answer(1, "", &console::error_text(problem));
+    }
+
+    pub fn pass_to(self, program: PathBuf) {
+        self.end(&Answer { instead: Some(program), ..Answer::default() });
+    }
+
     /// If the stand-in has gone, so has Terragrunt, and its exit code will tell.
-    pub fn answer(mut self, code: i32, stdout: &str, stderr: &str) {
-        let answer = Answer { code, stdout: stdout.to_owned(), stderr: stderr.to_owned() };
-        let _ = send(&mut self.connection, &answer);
+    fn end(mut self, answer: &Answer) {
+        let _ = send(&mut self.connection, answer);
     }
 }
 
@@ -104,21 +154,34 @@ fn send(connection: &mut TcpStream, message: &impl Serialize) -> io::Result<()> 
 
 /// Every program that may run a unit must call this first. It does not return in the stand-in.
 pub fn serve_terragrunt_if_asked() {
-    let name = env::args_os().next().unwrap_or_default();
-    if Path::new(&name).file_stem().is_some_and(|stem| stem == STAND_IN) {
-        console::main(pass_on_call)
+    let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let name = program.file_stem().and_then(|stem| stem.to_str()).unwrap_or("");
+    // A target may be named like an engine too, but it is started by its path.
+    let is_from_path = program.parent().is_some_and(|dir| {
+        dir.ends_with(by_name::DIR)
+            || (dir == Path::new("") && env::var_os(ADDRESS_VARIABLE).is_some())
+    });
+    if name == STAND_IN {
+        console::main(|| pass_on_call(None))
+    } else if is_from_path && Engine::named(name).is_some() {
+        console::main(|| pass_on_call(Some(name.to_owned())))
     }
 }
 
-fn pass_on_call() -> Result<i32> {
+fn pass_on_call(name: Option<String>) -> Result<i32> {
     let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
-    let asked = Asked {
+    let mut asked = Asked {
         arguments: env::args_os().skip(1).map(text).collect(),
         dir: env::current_dir()?,
         env: env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .collect(),
+        name,
+        input: String::new(),
     };
+    if asked.env.contains_key(HOOK_VARIABLE) && asked.reads_input() {
+        io::stdin().read_to_string(&mut asked.input)?;
+    }
     let port = asked
         .env
         .get(ADDRESS_VARIABLE)
@@ -131,6 +194,19 @@ fn pass_on_call() -> Result<i32> {
     let mut line = String::new();
     BufReader::new(connection).read_line(&mut line)?;
     let answer: Answer = serde_json::from_str(&line).context("the run has ended")?;
+    if let Some(program) = answer.instead {
+        let mut command = Command::new(program);
+        if let Some(path) = asked.env.get("PATH") {
+            command.env("PATH", by_name::without_stand_ins(path));
+        }
+        if !asked.input.is_empty() {
+            let mut input = tempfile::tempfile()?;
+            input.write_all(asked.input.as_bytes())?;
+            input.rewind()?;
+            command.stdin(input);
+        }
+        return Ok(os::hand_over(command.args(env::args_os().skip(1)))?);
+    }
     console::write(Stream::Stdout, &answer.stdout);
     console::write(Stream::Stderr, &answer.stderr);
     Ok(answer.code)

@@ -1,9 +1,11 @@
 //! Runs one command through Terragrunt, so that its hooks, extra arguments and retries apply.
 
 use crate::{
-    arguments,
+    NAME, arguments,
     calls::Call,
     copy::UnitCopy,
+    hooks,
+    plan_files::CopiesForHooks,
     process::{ECHO_MARK, Event, Terragrunt},
 };
 use std::{
@@ -15,8 +17,11 @@ use tf_base::{
     console::{self, Stream},
     problem,
 };
-use tf_deploy::{Runner, Streams};
-use tf_engine::{Argument, EXIT_HAS_CHANGES, EngineCommand, Invocation};
+use tf_deploy::{HookOutcome, IgnoredFailure, NewPlan, Runner, Streams, Turn};
+use tf_engine::{
+    Argument, EXIT_HAS_CHANGES, EngineCommand, Invocation, find_last_resort_state, printed,
+};
+use tf_protocol::names::ERRORED_STATE_FILE;
 use tf_stage::Captured;
 
 /// Terragrunt in a unit that it has copied.
@@ -25,18 +30,42 @@ pub(crate) struct UnitRunner {
     pub(crate) copy: UnitCopy,
     /// Hands over a source that Bazel has fetched.
     pub(crate) source_flag: Option<String>,
-    /// The command for which it was started first, and its call of `init`, which still waits.
-    ///
-    /// Only in that command does Terragrunt know which mocks are allowed. And since it waits there, the
-    /// command's own hooks run only once the engine is about to.
-    pub(crate) waiting: Option<(Invocation, Call)>,
-    /// An apply or a destroy that we carry out as a plan and the apply of that plan. Terragrunt sees only
-    /// this one command, so its hooks and arguments are the ones that count.
-    pub(crate) in_two_steps: Option<Invocation>,
-    /// Between those steps, Terragrunt's call of the engine, and whether the plan has changes.
-    pub(crate) planned: Option<(Call, bool)>,
+    /// The one command that Terragrunt sees, so its hooks and arguments are the ones that count.
+    pub(crate) given: Invocation,
+    /// Whether that is an apply or a destroy which we carry out as a plan and the apply of that plan.
+    pub(crate) is_in_two_steps: bool,
+    pub(crate) waiting: Option<Waiting>,
     /// As [`tf_deploy::Root::applies_with_variables`].
     pub(crate) applies_with_variables: bool,
+    /// Whether the inputs may hold mocks, which no hook may then apply.
+    pub(crate) may_have_mocks: bool,
+    pub(crate) plan_copies: CopiesForHooks,
+    /// The command that has stopped for a hook, and that hook's call until it is answered.
+    pub(crate) paused: Option<(Progress, Option<Call>)>,
+}
+
+/// A call of Terragrunt's own that has no answer yet.
+pub(crate) enum Waiting {
+    /// Only in the first command does Terragrunt know which mocks are allowed. And since it waits at that
+    /// one's `init`, the command's own hooks run only once the engine is about to.
+    ForInit(Call),
+    ForCommand(Call),
+    ForNewPlan(Call, NewPlan),
+    /// Between the two steps.
+    ForApply {
+        call: Call,
+        has_changes: bool,
+    },
+}
+
+pub(crate) struct Progress {
+    started: jiff::Timestamp,
+    /// What the engine has printed when it last ran.
+    last: Option<Captured>,
+    /// What Terragrunt and its hooks have printed.
+    said: Vec<u8>,
+    was_interrupted: bool,
+    has_hook_written: bool,
 }
 
 pub(crate) fn start(
@@ -56,40 +85,26 @@ impl UnitRunner {
         invocation: &Invocation,
         runner: &mut Runner,
         streams: &mut Streams,
-    ) -> Result<Captured> {
-        if runner.process.is_interrupted() && !runner.process.is_cleaning_up {
-            return Err(problem!("interrupted"));
+    ) -> Result<Turn> {
+        let is_own = self.is_part_of_command(invocation);
+        let is_busy = self.paused.as_ref().is_some_and(|(_, call)| call.is_some() || !is_own)
+            || (!is_own && !matches!(self.waiting, None | Some(Waiting::ForInit(_))));
+        if is_busy {
+            // A query of ours, while Terragrunt is in the middle of the command.
+            return runner.run_with(dir, invocation, streams).map(Turn::Done);
         }
-        let is_step = matches!(invocation.command(), EngineCommand::Plan | EngineCommand::Apply);
-        let in_two_steps = self.in_two_steps.clone().filter(|_| is_step);
-        let mut given = in_two_steps.clone().unwrap_or_else(|| invocation.clone());
-        let mut held = self.planned.take().filter(|_| is_step).map(|(call, _)| call);
-        let mut last: Option<Captured> = None;
-        match self.waiting.take() {
-            Some((first, init)) if first.command() == given.command() => {
-                init.answer(0, "", "");
-                if first.command() == EngineCommand::Init {
-                    last = Some(Captured::default());
-                }
-                given = first;
-            }
-            _ if held.is_some() => {}
-            _ => {
-                let flags = Vec::from_iter(
-                    self.source_flag.clone().into_iter().chain(["--no-auto-init".to_owned()]),
-                );
-                self.copy.lend()?;
-                start(&mut self.terragrunt, &flags, &given)?;
-            }
-        }
+        let given = if is_own { self.given.clone() } else { invocation.clone() };
+        let (mut progress, mut held) = match self.paused.take() {
+            Some((progress, _)) => (progress, None),
+            None => self.begin(&given, is_own, runner)?,
+        };
 
-        let (mut said, was_interrupted) = (Vec::new(), runner.process.is_interrupted());
         let code = loop {
             let event = match held.take() {
                 Some(call) => Ok(Event::Called(call)),
                 None => self
                     .terragrunt
-                    .next(&mut runner.process, &mut Both(&mut said, streams.stderr())),
+                    .next(&mut runner.process, &mut Both(&mut progress.said, streams.stderr())),
             };
             if !matches!(&event, Ok(Event::Called(call)) if call.is_from_hook()) {
                 self.copy.take_back()?;
@@ -102,49 +117,155 @@ impl UnitRunner {
                 }
             };
             if call.is_from_hook() || Some(call.command()) != given.name().split(' ').next() {
-                serve_other_call(&self.terragrunt, call, runner);
+                let Some((call, asked)) =
+                    hooks::serve_unless_change(&self.terragrunt, call, runner)
+                else {
+                    continue;
+                };
+                let may_apply_mocks = asked.command.command().acts_on_configuration()
+                    && (self.may_have_mocks || self.terragrunt.has_used_mocks);
+                if !is_own {
+                    hooks::refuse(call, &asked, hooks::WHILE_READING, runner);
+                } else if may_apply_mocks {
+                    hooks::refuse(call, &asked, hooks::WITH_MOCKS, runner);
+                } else {
+                    self.paused = Some((progress, Some(call)));
+                    return Ok(Turn::HookAsks(Box::new(asked)));
+                }
                 continue;
             }
-            // Terragrunt may want to try again what the user has just stopped.
-            if runner.process.is_interrupted() && !was_interrupted {
+            // Terragrunt may want to try again what the user has just stopped, or what would replace a lost state.
+            if (runner.process.is_interrupted() && !progress.was_interrupted)
+                || progress.last.as_ref().is_some_and(|last| has_lost_state(dir, last))
+            {
                 self.terragrunt.stop();
                 break 1;
             }
-            let (printed, has_planned) =
+            if let Some(why) =
+                progress.need_of_new_plan().filter(|_| invocation.applied_plan().is_some())
+            {
+                (self.waiting, self.is_in_two_steps) = (Some(Waiting::ForNewPlan(call, why)), true);
+                break 1;
+            }
+            if let Some(failed) = progress.last.take().filter(|last| last.code != 0) {
+                record(invocation, progress.started, &failed, streams, runner);
+                progress.started = jiff::Timestamp::now();
+            }
+            let (printed, has_changes) =
                 self.run_engine(dir, &call, [&given, invocation], runner, streams)?;
-            let echo = format!("{ECHO_MARK}\n{}\n{ECHO_MARK}\n", printed.stderr);
-            let code = printed.code;
-            last = Some(printed);
-            if code != 0 && !has_planned {
+            let (code, echo) = (printed.code, echo_of(&printed));
+            progress.last = Some(printed);
+            if code != 0 && !has_changes {
                 call.answer(code, "", &echo);
-            } else if in_two_steps.is_some() && invocation.command() == EngineCommand::Plan {
-                self.planned = Some((call, has_planned));
+            } else if self.is_in_two_steps && invocation.command() == EngineCommand::Plan {
+                self.waiting = Some(Waiting::ForApply { call, has_changes });
                 break 0;
             } else {
                 call.answer(0, "", "");
             }
         };
+        self.plan_copies.remove()?;
+        self.end(dir, invocation, code, progress, runner, streams).map(Turn::Done)
+    }
 
-        let said = String::from_utf8_lossy(&said);
-        match last {
-            None if code == 0 => Err(problem!("Terragrunt has not run {}", given.name())
-                .fix("see the unit's exclude block")),
-            None => Ok(Captured { code, stdout: String::new(), stderr: said.into_owned() }),
-            Some(mut printed) => {
-                // A failure of the engine stays one, even if Terragrunt is told to ignore it.
-                if code != 0 && matches!(printed.code, 0 | EXIT_HAS_CHANGES) {
-                    printed.code = 1;
+    fn is_part_of_command(&self, invocation: &Invocation) -> bool {
+        let is_step = matches!(invocation.command(), EngineCommand::Plan | EngineCommand::Apply);
+        invocation.command() == self.given.command() || (is_step && self.given.applies())
+    }
+
+    /// Lets Terragrunt go on, or starts it anew. Also gives its call of the engine, if it has made that already.
+    fn begin(
+        &mut self,
+        given: &Invocation,
+        is_own: bool,
+        runner: &mut Runner,
+    ) -> Result<(Progress, Option<Call>)> {
+        let was_interrupted = runner.process.is_interrupted();
+        if was_interrupted && !runner.process.is_cleaning_up {
+            return Err(problem!("interrupted"));
+        }
+        let (started, said) = (jiff::Timestamp::now(), Vec::new());
+        let mut progress =
+            Progress { started, last: None, said, was_interrupted, has_hook_written: false };
+        if is_own {
+            runner.recorder.ignored_failure = None;
+        }
+        match self.waiting.take().filter(|_| is_own) {
+            Some(Waiting::ForInit(init)) => {
+                init.answer(0, "", "");
+                if given.command() == EngineCommand::Init {
+                    progress.last = Some(Captured::default());
                 }
-                printed.stderr += &said;
-                Ok(printed)
+            }
+            Some(
+                Waiting::ForCommand(call)
+                | Waiting::ForNewPlan(call, _)
+                | Waiting::ForApply { call, .. },
+            ) => {
+                return Ok((progress, Some(call)));
+            }
+            None => {
+                let flags = Vec::from_iter(
+                    self.source_flag.clone().into_iter().chain(["--no-auto-init".to_owned()]),
+                );
+                self.copy.lend()?;
+                start(&mut self.terragrunt, &flags, given)?;
             }
         }
+        Ok((progress, None))
+    }
+
+    /// What the step has come to. `code` is Terragrunt's.
+    fn end(
+        &self,
+        dir: &Path,
+        invocation: &Invocation,
+        code: i32,
+        progress: Progress,
+        runner: &mut Runner,
+        streams: &mut Streams,
+    ) -> Result<Captured> {
+        let is_own = self.is_part_of_command(invocation);
+        let has_ignored = code == 0 && self.terragrunt.has_ignored_an_error;
+        let said = String::from_utf8_lossy(&progress.said);
+        let has_run = progress.last.is_some();
+        let mut printed = match progress.last {
+            // The unit may exclude `output`, and we still have to know what an apply has left.
+            None if code == 0 && !is_own => return runner.run_with(dir, invocation, streams),
+            None if code == 0 && !has_ignored => {
+                return Err(problem!("Terragrunt has not run {}", self.given.name())
+                    .fix("see the unit's exclude block"));
+            }
+            None => Captured { code: code.max(1), ..Captured::default() },
+            Some(last) => last,
+        };
+        let has_succeeded = printed.code == 0
+            || (has_run
+                && printed.code == EXIT_HAS_CHANGES
+                && invocation.command() == EngineCommand::Plan);
+        if code != 0 && has_succeeded {
+            printed.code = 1;
+        }
+        if has_ignored
+            && !has_succeeded
+            && is_own
+            && !runner.recorder.has_refused_a_change
+            && !has_lost_state(dir, &printed)
+        {
+            // Nobody may take the code of a hook for that of a plan with changes.
+            (printed.code, runner.recorder.ignored_failure) = (1, Some(IgnoredFailure::OfCommand));
+        }
+        printed.stderr += &said;
+        if has_run || !matches!(self.waiting, Some(Waiting::ForNewPlan(..))) {
+            record(invocation, progress.started, &printed, streams, runner);
+        }
+        Ok(printed)
     }
 
     /// Runs `invocation`, with the variables and the arguments that Terragrunt has added in its `call`.
     /// Also tells whether it was a plan that has found changes.
     fn run_engine(
-        &self,
+        &mut self,
         dir: &Path,
         call: &Call,
         [given, invocation]: [&Invocation; 2],
@@ -152,58 +273,113 @@ impl UnitRunner {
         streams: &mut Streams,
     ) -> Result<(Captured, bool)> {
         let variables = self.terragrunt.added_variables(call);
-        let added = arguments::added(call, given, &variables)?;
+        let has_own_plan = self.is_in_two_steps || invocation.applied_plan().is_some();
+        let added = arguments::added(call, given, &variables, has_own_plan)?;
         arguments::check_files(&added, invocation)?;
         let mut whole = invocation.clone();
         whole.prepend(&arguments::words(&added, |argument| match invocation.command() {
-            EngineCommand::Plan if self.in_two_steps.is_some() => argument.is_for_plan_step(),
-            EngineCommand::Apply
-                if self.in_two_steps.is_some() && invocation.applied_plan().is_some() =>
-            {
+            EngineCommand::Plan if self.is_in_two_steps => argument.is_for_plan_step(),
+            EngineCommand::Apply if self.is_in_two_steps && invocation.applied_plan().is_some() => {
                 argument.is_for_apply_step(self.applies_with_variables)
             }
             _ => true,
         }));
         let printed = runner.run_unrecorded(dir, &variables, &whole, streams)?;
-        arguments::copy_plan_for_hooks(&added, invocation, dir)?;
-        let has_planned = printed.code == EXIT_HAS_CHANGES && whole.has("detailed-exitcode");
-        Ok((printed, has_planned))
+        self.plan_copies.add(&added, invocation, dir)?;
+        let has_changes = printed.code == EXIT_HAS_CHANGES && whole.has("detailed-exitcode");
+        Ok((printed, has_changes))
+    }
+
+    pub fn answer_hook(&mut self, HookOutcome { printed, has_written }: HookOutcome) {
+        if let Some((progress, call)) = &mut self.paused
+            && let Some(call) = call.take()
+        {
+            progress.has_hook_written |= has_written;
+            call.answer(printed.code, &printed.stdout, &printed.stderr);
+        }
+    }
+
+    /// Gives Terragrunt the failure of our `init` as that of its own, so that its `errors` block decides.
+    pub fn wants_init_again(&mut self, failed: &Captured, runner: &mut Runner) -> Result<bool> {
+        let is_at_init = |waiting: &mut Waiting| matches!(waiting, Waiting::ForInit(_));
+        let Some(Waiting::ForInit(init)) = self.waiting.take_if(is_at_init) else {
+            return Ok(false);
+        };
+        init.answer(failed.code, "", &echo_of(failed));
+        self.waiting = match self.next_call_of_its_own(hooks::BEFORE_INIT, runner)? {
+            Event::Called(call) if call.command() == "init" => Some(Waiting::ForInit(call)),
+            Event::Called(call) => Some(Waiting::ForCommand(call)),
+            Event::Ended(0) if !runner.recorder.has_refused_a_change => {
+                runner.recorder.ignored_failure = Some(IgnoredFailure::OfInit);
+                None
+            }
+            Event::Ended(_) | Event::NeedsOutputs => None,
+        };
+        Ok(self.waiting.is_some())
     }
 
     /// Ends Terragrunt. If it still waits for an apply, it first gets to run the hooks that follow one:
     /// as after a success if there was nothing to apply, and otherwise as after a refusal.
     pub fn leave(mut self, runner: &mut Runner, is_refused: bool) -> Result<()> {
-        let Some((call, has_changes)) = self.planned.take() else { return Ok(()) };
-        let is_refused = is_refused || has_changes;
-        call.answer(i32::from(is_refused), "", "");
-        let mut said = Vec::new();
-        let code = loop {
-            match self.terragrunt.next(&mut runner.process, &mut said)? {
-                Event::Called(call) if call.is_from_hook() => {
-                    serve_other_call(&self.terragrunt, call, runner);
-                }
-                // It wants to try again.
-                Event::Called(_) | Event::NeedsOutputs => break 1,
-                Event::Ended(code) => break code,
-            }
+        let (call, is_refused) = match self.waiting.take() {
+            Some(Waiting::ForApply { call, has_changes }) => (call, is_refused || has_changes),
+            Some(Waiting::ForNewPlan(call, _)) => (call, true),
+            _ => return Ok(()),
         };
-        let said = runner.secrets.mask(&String::from_utf8_lossy(&said));
-        console::write(Stream::Stderr, &said);
-        if code != 0 && !is_refused {
+        call.answer(i32::from(is_refused), "", "");
+        // A further call means that it wants to try again.
+        let last = self.next_call_of_its_own(hooks::WITHOUT_APPLY, runner)?;
+        if !matches!(last, Event::Ended(0)) && !is_refused {
             return Err(problem!("there was nothing to change, but Terragrunt has failed")
                 .fix("see its message above"));
         }
         Ok(())
     }
+
+    /// Meanwhile its hooks may only look, for this `reason`.
+    fn next_call_of_its_own(&mut self, reason: &str, runner: &mut Runner) -> Result<Event> {
+        let mut said = Vec::new();
+        let event = hooks::next_own_call(&mut self.terragrunt, reason, runner, &mut said);
+        console::write(Stream::Stderr, &runner.secrets.mask(&String::from_utf8_lossy(&said)));
+        event
+    }
 }
 
-/// Runs the engine just as it is asked to, which is usually by a hook.
-pub(crate) fn serve_other_call(terragrunt: &Terragrunt, call: Call, runner: &mut Runner) {
-    let (variables, asked) = (terragrunt.added_variables(&call), &call.asked);
-    match runner.run_as_asked(&asked.dir, &variables, &asked.arguments) {
-        Ok(printed) => call.answer(printed.code, &printed.stdout, &printed.stderr),
-        Err(problem) => call.answer(1, "", &format!("{problem}\n")),
+impl Progress {
+    /// For the apply of a saved plan, when Terragrunt calls the engine.
+    fn need_of_new_plan(&self) -> Option<NewPlan> {
+        // The engine has left the plan untouched, so it is as good or as stale as it was.
+        let is_untouched = |last: &Captured| {
+            last.code != 0
+                && (printed::is_locked_out(&last.stderr) || printed::is_stale(&last.stderr))
+        };
+        match &self.last {
+            Some(last) if !is_untouched(last) => Some(NewPlan::ToTryAgain),
+            _ => self.has_hook_written.then_some(NewPlan::AfterHook),
+        }
     }
+}
+
+/// Whether the engine could not store a state. Another apply would make its objects a second time.
+fn has_lost_state(dir: &Path, printed: &Captured) -> bool {
+    printed.code != 0
+        && ((printed.stderr.contains(ERRORED_STATE_FILE) && dir.join(ERRORED_STATE_FILE).exists())
+            || find_last_resort_state(&printed.stderr).is_some())
+}
+
+fn echo_of(printed: &Captured) -> String {
+    format!("{ECHO_MARK}\n{}\n{ECHO_MARK}\n", printed.stderr)
+}
+
+fn record(
+    command: &Invocation,
+    started: jiff::Timestamp,
+    printed: &Captured,
+    streams: &Streams,
+    runner: &mut Runner,
+) {
+    runner.recorder.add_step(command, started, printed, streams.captures_output());
+    runner.recorder.name_last_step_after(NAME);
 }
 
 /// Keeps what it passes on.

@@ -1,12 +1,20 @@
-use crate::{NAME, commands::UnitRunner, enter::Entering, render};
+use crate::{
+    NAME,
+    commands::{UnitRunner, Waiting},
+    enter::{Entering, Made},
+    render,
+};
 use std::path::Path;
 use tf_address::path;
 use tf_base::{
-    Result,
+    Problem, Result,
     console::{self, Stream},
     problem,
 };
-use tf_deploy::{Described, Driver, Entered, Mode, Purpose, Root, Runner, Streams, Venue};
+use tf_deploy::{
+    Described, Driver, Entered, HookOutcome, Mode, NewPlan, Purpose, Root, Runner, Streams, Turn,
+    Venue,
+};
 use tf_engine::{EngineCommand, Invocation};
 use tf_protocol::Unit;
 use tf_stage::{Captured, Stage};
@@ -15,11 +23,12 @@ pub(crate) struct UnitDriver {
     unit: Unit,
     /// Absent unless Terragrunt has copied the unit. It has not if only the state is wanted.
     running: Option<UnitRunner>,
+    objection_to_destroy: Option<Problem>,
 }
 
 impl UnitDriver {
     pub fn new(unit: Unit) -> Self {
-        Self { unit, running: None }
+        Self { unit, running: None, objection_to_destroy: None }
     }
 }
 
@@ -60,7 +69,7 @@ impl Driver for UnitDriver {
         &mut self,
         root: &Root<'a>,
         mode: Mode,
-        command: &Invocation,
+        command: &mut Invocation,
         stage: &mut Stage,
         runner: &mut Runner,
     ) -> Result<Entered<Option<Root<'a>>>> {
@@ -74,8 +83,8 @@ impl Driver for UnitDriver {
                     &runner.secrets.mask(&String::from_utf8_lossy(&said)),
                 );
             }
-            Ok(Entered::Ready(_)) => {}
-            Ok(Entered::Excluded(why) | Entered::LacksOutputs(why)) | Err(why) => {
+            Ok(Entered::Ready(_) | Entered::Excluded(_)) => {}
+            Ok(Entered::LacksOutputs(why)) | Err(why) => {
                 let printed =
                     Captured { code: 1, stdout: String::new(), stderr: format!("{why}\n") };
                 runner.recorder.add_step(
@@ -87,8 +96,11 @@ impl Driver for UnitDriver {
                 runner.recorder.name_last_step_after(NAME);
             }
         }
-        entered?.then(|(root, running)| {
-            self.running = running;
+        entered?.then(|Made { root, running, with_plan_file, objection_to_destroy }| {
+            (self.running, self.objection_to_destroy) = (running, objection_to_destroy);
+            if let Some(with_plan_file) = with_plan_file {
+                *command = with_plan_file;
+            }
             Ok(Some(root))
         })
     }
@@ -98,14 +110,33 @@ impl Driver for UnitDriver {
         dir: &Path,
         command: &Invocation,
         runner: &mut Runner,
-        mut streams: Streams,
-    ) -> Result<Captured> {
-        let Some(running) = &mut self.running else { return runner.run(dir, command, streams) };
-        let started = jiff::Timestamp::now();
-        let printed = running.run(dir, command, runner, &mut streams)?;
-        runner.recorder.add_step(command, started, &printed, streams.captures_output());
-        runner.recorder.name_last_step_after(NAME);
-        Ok(printed)
+        streams: &mut Streams,
+    ) -> Result<Turn> {
+        match &mut self.running {
+            Some(running) => running.run(dir, command, runner, streams),
+            None => runner.run_with(dir, command, streams).map(Turn::Done),
+        }
+    }
+
+    fn answer_hook(&mut self, outcome: HookOutcome) {
+        if let Some(running) = &mut self.running {
+            running.answer_hook(outcome);
+        }
+    }
+
+    fn wants_new_plan(&self) -> Option<NewPlan> {
+        match self.running.as_ref()?.waiting {
+            Some(Waiting::ForNewPlan(_, why)) => Some(why),
+            _ => None,
+        }
+    }
+
+    fn wants_init_again(&mut self, failed: &Captured, runner: &mut Runner) -> Result<bool> {
+        self.running.as_mut().map_or(Ok(false), |running| running.wants_init_again(failed, runner))
+    }
+
+    fn objection_to_destroy(&self) -> Option<Problem> {
+        self.objection_to_destroy.clone()
     }
 
     /// Terragrunt writes its own files anew for each command.

@@ -3,20 +3,19 @@
 use crate::{
     NAME, arguments,
     calls::Call,
-    commands::{self, UnitRunner},
+    commands::{self, UnitRunner, Waiting},
     copy::{self, UnitCopy},
-    dependencies, preview,
+    dependencies, exclusion, hooks,
+    plan_files::{self, CopiesForHooks},
+    preview,
     process::{Event, Terragrunt},
-    render,
+    render, settings,
     work_dir::{self, Files},
 };
 use std::path::{Path, PathBuf};
 use tf_base::{Problem, Result, files, problem};
-use tf_deploy::{Entered, Mode, Purpose, Root, Runner, change, install};
-use tf_engine::{
-    EngineCommand, EngineEnv, Invocation,
-    terragrunt::{self, Rendered},
-};
+use tf_deploy::{Entered, IgnoredFailure, Mode, Purpose, Root, Runner, change, install};
+use tf_engine::{EngineCommand, EngineEnv, Invocation, terragrunt};
 use tf_protocol::{
     Unit,
     member::Outputs,
@@ -35,8 +34,16 @@ pub(crate) struct Entering<'e, 'a> {
     pub command: &'e Invocation,
 }
 
-/// The root that Terragrunt has made, and Terragrunt itself if it still has a part.
-type Made<'a> = (Root<'a>, Option<UnitRunner>);
+pub(crate) struct Made<'a> {
+    /// The root that Terragrunt has made.
+    pub root: Root<'a>,
+    /// Terragrunt itself, if it still has a part.
+    pub running: Option<UnitRunner>,
+    /// The command, if the unit's `extra_arguments` give it a plan file.
+    pub with_plan_file: Option<Invocation>,
+    /// As [`tf_deploy::Driver::objection_to_destroy`].
+    pub objection_to_destroy: Option<Problem>,
+}
 
 impl<'a> Entering<'_, 'a> {
     /// What Terragrunt and its hooks print goes to `said`.
@@ -47,19 +54,14 @@ impl<'a> Entering<'_, 'a> {
         said: &mut Vec<u8>,
     ) -> Result<Entered<Made<'a>>> {
         let (root, unit) = (self.root, self.unit);
+        settings::check_environment(root, self.mode, &runner.env)?;
         let mut terragrunt = render::set_up(root, unit, stage, runner.env.clone())?;
         if self.mode == Mode::ReadState
             && !root.settings.dependencies.is_empty()
-            && let Some(init) =
-                render::ask_for_backend_alone(&mut terragrunt, stage, &mut runner.process)?
+            && self.check_without_outputs(&mut terragrunt, stage, runner)?
+            && let Some(made) = self.with_backend_alone(&mut terragrunt, stage, runner)?
         {
-            for (name, content) in work_dir::read_files(&init.asked.dir)? {
-                files::write(&stage.work_dir.join(name), &content[..], false)?;
-            }
-            let mut files = work_dir::read_sources(root, unit, stage)?;
-            work_dir::add_backend(&mut files, &init)?;
-            let added = variables_for_init(root, &terragrunt, &init)?;
-            return Ok(Entered::Ready((self.adopt(stage, runner, files, &added)?, None)));
+            return Ok(Entered::Ready(made));
         }
 
         let mut outputs = vec![Outputs::new(); unit.dependencies.len()];
@@ -73,8 +75,56 @@ impl<'a> Entering<'_, 'a> {
         let lacks_outputs = terragrunt.lacks_outputs;
         match self.copy(terragrunt, &outputs, stage, runner, said) {
             Err(why) if lacks_outputs => Ok(Entered::LacksOutputs(why)),
+            // Its state can be read, whatever it excludes.
+            Ok(Entered::Excluded(why)) if self.mode == Mode::ReadState => {
+                let mut terragrunt = render::set_up(root, unit, stage, runner.env.clone())?;
+                self.with_backend_alone(&mut terragrunt, stage, runner)?
+                    .map(Entered::Ready)
+                    .ok_or(why)
+            }
             entered => entered,
         }
+    }
+
+    /// Checks the unit's settings while its dependencies have no outputs, and tells whether that was enough.
+    fn check_without_outputs(
+        &self,
+        terragrunt: &mut Terragrunt,
+        stage: &Stage,
+        runner: &mut Runner,
+    ) -> Result<bool> {
+        let (root, unit) = (self.root, self.unit);
+        settings::check_program(root, &terragrunt.dir, &runner.env, None)?;
+        terragrunt.outputs = vec!["{}".to_owned(); unit.dependencies.len()];
+        match render::evaluate(root, unit, stage, terragrunt, &mut runner.process) {
+            Ok(rendered) => {
+                settings::check(root, unit, stage, &runner.env, &rendered).map(|()| true)
+            }
+            // If that is not for lack of outputs, it is reported once they have been read.
+            Err(_) => Ok(!settings::may_choose_program(root, unit, stage)?),
+        }
+    }
+
+    /// A root that has nothing but the unit's backend. `None` if Terragrunt needs more to tell that.
+    fn with_backend_alone(
+        &self,
+        terragrunt: &mut Terragrunt,
+        stage: &mut Stage,
+        runner: &mut Runner,
+    ) -> Result<Option<Made<'a>>> {
+        let (root, unit) = (self.root, self.unit);
+        let Some(init) = render::ask_for_backend_alone(terragrunt, stage, &mut runner.process)?
+        else {
+            return Ok(None);
+        };
+        for (name, content) in work_dir::read_files(&init.asked.dir)? {
+            files::write(&stage.work_dir.join(name), &content[..], false)?;
+        }
+        let mut files = work_dir::read_sources(root, unit, stage)?;
+        work_dir::add_backend(&mut files, &init)?;
+        let added = variables_for_init(root, terragrunt, &init)?;
+        let root = self.adopt(stage, runner, files, &added)?;
+        Ok(Some(Made { root, running: None, with_plan_file: None, objection_to_destroy: None }))
     }
 
     /// Starts the command, and takes over the copy when Terragrunt asks for its `init`.
@@ -94,20 +144,25 @@ impl<'a> Entering<'_, 'a> {
             })?;
         // An input that is named like a credential is masked, whatever the module says of it.
         runner.secrets.add_settings(&serde_json::json!(rendered.inputs));
-        // Terragrunt cannot see these two itself when the stack is ours, or when a destroy is a saved plan.
-        if let Some(why) = self.exclusion(&rendered) {
+        let with_plan_file = plan_files::add_to(self.command, root, self.mode, stage, &rendered)?;
+        let command = with_plan_file.as_ref().unwrap_or(self.command);
+        let may_change_something = self.may_change_something(command);
+        let exclusion = exclusion::of_command(root, self.mode, command, &rendered);
+        if exclusion.is_none() || self.mode == Mode::ReadState {
+            settings::check(root, unit, stage, &runner.env, &rendered)?;
+        }
+        if let Some(why) = exclusion {
             return Ok(Entered::Excluded(why));
         }
-        if self.command.destroys()
-            && rendered.prevent_destroy == Some(true)
-            && self.may_change_something()
+        if let Some(why) = exclusion::protection(root, &rendered)
+            && may_change_something
+            && root.is_destroyed_by(command)
         {
-            return Err(problem!("{} is protected by prevent_destroy", root.label)
-                .fix("remove that from its configuration"));
+            return Err(why);
         }
-        let in_two_steps = self.command_in_two_steps();
-        let first = in_two_steps.clone().unwrap_or_else(|| self.command.clone());
-        if self.may_change_something() {
+        let is_in_two_steps = change::is_in_two_steps(root, self.mode, command);
+        let first = self.command_for_terragrunt(is_in_two_steps);
+        if may_change_something {
             dependencies::refuse_mocks(root, unit, &rendered, outputs, &first, &stage.top)?;
         }
 
@@ -115,8 +170,11 @@ impl<'a> Entering<'_, 'a> {
             format!("--source={}//{}", stage.top.join(&unit.package).display(), unit.subdir);
         let source_flag = if copy::is_fetched(unit) { Some(source) } else { None };
         commands::start(&mut terragrunt, source_flag.as_slice(), &first)?;
-        let init = wait_for_init(root, &mut terragrunt, runner, said)?;
-        if terragrunt.has_used_mocks && self.may_change_something() {
+        let Some(init) = wait_for_init(root, &mut terragrunt, runner, said)? else {
+            let why = problem!("the unit's exclude block leaves it out of {}", first.name());
+            return Ok(Entered::Excluded(why));
+        };
+        if terragrunt.has_used_mocks && may_change_something {
             return Err(dependencies::mocks_in_use(root));
         }
         let copy = UnitCopy::take_over(unit, stage, &init.asked.dir)?;
@@ -129,37 +187,39 @@ impl<'a> Entering<'_, 'a> {
             terragrunt,
             copy,
             source_flag,
-            waiting: Some((first, init)),
-            in_two_steps,
-            planned: None,
+            given: first,
+            is_in_two_steps,
+            waiting: Some(Waiting::ForInit(init)),
             applies_with_variables: made.applies_with_variables(),
+            may_have_mocks: !may_change_something && !unit.dependencies.is_empty(),
+            plan_copies: CopiesForHooks::new(
+                with_plan_file.is_some() || root.settings.preview.is_some(),
+            ),
+            paused: None,
         };
-        Ok(Entered::Ready((made, Some(running))))
+        let objection_to_destroy = exclusion::of_destroy(root, self.mode, &rendered);
+        Ok(Entered::Ready(Made {
+            root: made,
+            running: Some(running),
+            with_plan_file,
+            objection_to_destroy,
+        }))
     }
 
-    /// The one command that Terragrunt is to see, where we carry it out as a plan and an apply.
-    fn command_in_two_steps(&self) -> Option<Invocation> {
-        if !change::is_in_two_steps(self.root, self.mode, self.command) {
-            return None;
+    /// The one command that Terragrunt is to see, even where we carry it out as a plan and an apply.
+    fn command_for_terragrunt(&self, is_in_two_steps: bool) -> Invocation {
+        if !is_in_two_steps || self.mode != Mode::Stack {
+            return self.command.clone();
         }
         // That is how `run --all` gives it.
-        let of_stack = Invocation::internal(self.command.command())
-            .with_words(&["-auto-approve", "-input=false"]);
-        Some(if self.mode == Mode::Stack { of_stack } else { self.command.clone() })
+        Invocation::internal(self.command.command()).with_words(&["-auto-approve", "-input=false"])
     }
 
-    fn may_change_something(&self) -> bool {
-        let command = self.command.command();
-        command.acts_on_configuration()
-            && (command.writes_state()
-                || self.command.saved_plan().is_some()
+    fn may_change_something(&self, command: &Invocation) -> bool {
+        command.command().acts_on_configuration()
+            && (command.command().writes_state()
+                || command.saved_plan().is_some()
                 || self.mode == Mode::Stack)
-    }
-
-    fn exclusion(&self, rendered: &Rendered) -> Option<Problem> {
-        let action = self.command.name();
-        let is_excluded = self.mode == Mode::Stack && rendered.is_excluded_from(action);
-        is_excluded.then(|| problem!("the unit's exclude block leaves it out of {action}"))
     }
 
     /// Makes the working directory the root module.
@@ -201,43 +261,32 @@ fn native_copies(root: &Root, unit: &Unit) -> Result<Vec<PathBuf>> {
     Ok(copies)
 }
 
+/// `None` if the unit excludes itself, in a way that shows only once the command is known.
 fn wait_for_init(
     root: &Root,
     terragrunt: &mut Terragrunt,
     runner: &mut Runner,
     said: &mut Vec<u8>,
-) -> Result<Call> {
+) -> Result<Option<Call>> {
     let config = |dir: &Path| fs_err::read(dir.join(UNIT_FILE)).ok();
-    loop {
-        match terragrunt.next(&mut runner.process, said)? {
-            Event::Called(call) if call.is_from_hook() => {
-                commands::serve_other_call(terragrunt, call, runner)
-            }
-            Event::Called(call)
-                if call.is_for_outputs_only()
-                    || config(&call.asked.dir) != config(&terragrunt.dir) =>
-            {
-                return Err(render::undeclared_dependency(root));
-            }
-            Event::Called(call) if call.command() == "init" => return Ok(call),
-            Event::Called(call) => {
-                return Err(problem!(
-                    "Terragrunt does not initialise a unit for {}",
-                    call.command()
-                )
-                .fix("run Terragrunt itself for that"));
-            }
-            Event::Ended(0) => {
-                return Err(problem!(
-                    "Terragrunt has not run {}\n{}",
-                    root.label,
-                    String::from_utf8_lossy(said).trim()
-                )
-                .fix("see the unit's exclude block"));
-            }
-            Event::Ended(_) | Event::NeedsOutputs => {
-                return Err(render::cannot_evaluate(root, terragrunt, said));
-            }
+    match hooks::next_own_call(terragrunt, hooks::BEFORE_INIT, runner, said)? {
+        Event::Called(call)
+            if call.is_for_outputs_only() || config(&call.asked.dir) != config(&terragrunt.dir) =>
+        {
+            Err(render::undeclared_dependency(root))
+        }
+        Event::Called(call) if call.command() == "init" => Ok(Some(call)),
+        Event::Called(call) => {
+            Err(problem!("Terragrunt does not initialise a unit for {}", call.command())
+                .fix("run Terragrunt itself for that"))
+        }
+        Event::Ended(0) if !terragrunt.has_ignored_an_error => Ok(None),
+        Event::Ended(0) if !runner.recorder.has_refused_a_change => {
+            runner.recorder.ignored_failure = Some(IgnoredFailure::OfInit);
+            Err(render::cannot_evaluate(root, terragrunt, said))
+        }
+        Event::Ended(_) | Event::NeedsOutputs => {
+            Err(render::cannot_evaluate(root, terragrunt, said))
         }
     }
 }
@@ -251,7 +300,10 @@ pub(crate) fn variables_for_init(
 ) -> Result<EngineEnv> {
     let (mut added, mut flags) =
         (terragrunt.added_variables(init), Invocation::internal(EngineCommand::Init));
-    flags.prepend_to_all(&arguments::words(&arguments::added(init, &flags, &added)?, |_| true));
+    flags
+        .prepend_to_all(&arguments::words(&arguments::added(init, &flags, &added, false)?, |_| {
+            true
+        }));
     // The build has installed everything, and a new stage has nothing to migrate.
     for flag in
         ["backend", "force-copy", "get", "lockfile", "migrate-state", "plugin-dir", "upgrade"]

@@ -4,15 +4,20 @@
 //! asks for `init`, its copy becomes the root module, and from there on a unit is a root like any other.
 
 mod arguments;
+mod by_name;
 mod calls;
 mod commands;
 mod copy;
 mod dependencies;
 mod driver;
 mod enter;
+mod exclusion;
+mod hooks;
+mod plan_files;
 mod preview;
 mod process;
 mod render;
+mod settings;
 mod work_dir;
 
 pub use calls::serve_terragrunt_if_asked;

@@ -1,6 +1,10 @@
 //! Starts Terragrunt in a staged unit, and answers those of its calls that need no engine.
 
-use crate::calls::{ADDRESS_VARIABLE, Call, Listener, STAND_IN};
+use crate::{
+    by_name,
+    calls::{ADDRESS_VARIABLE, Call, HOOK_VARIABLE, Listener, STAND_IN},
+    hooks,
+};
 use std::{
     collections::BTreeMap,
     io::Write,
@@ -13,7 +17,7 @@ use tf_engine::{
     EngineEnv,
     terragrunt::{self, LogLine},
 };
-use tf_protocol::{Unit, names::TERRAGRUNT_CACHE};
+use tf_protocol::{Engine, Unit, names::TERRAGRUNT_CACHE};
 use tf_stage::{Background, Stage, Supervised};
 
 const POLL: Duration = Duration::from_millis(3);
@@ -40,9 +44,12 @@ pub(crate) struct Terragrunt {
     pub(crate) outputs: Vec<String>,
     /// Whether it has said so since it was started.
     pub(crate) has_used_mocks: bool,
+    /// Whether it has said since it was started that its `errors` block ignores one.
+    pub(crate) has_ignored_an_error: bool,
     /// Whether some dependency has no outputs at all.
     pub(crate) lacks_outputs: bool,
     program: PathBuf,
+    engine: Engine,
     top: PathBuf,
     version_line: String,
     listener: Listener,
@@ -69,10 +76,16 @@ impl Terragrunt {
         }
         terragrunt::configure(&mut env, &stand_in, &dir.join(TERRAGRUNT_CACHE));
         env.set(ADDRESS_VARIABLE, &listener.address);
+        // This run may itself be a hook's.
+        env.remove(HOOK_VARIABLE);
+        let program = fs_err::canonicalize(root.launch.runfiles.path(&unit.program)?)?;
+        by_name::put_on_path(&mut env, root.manifest.engine, &program, stage)?;
         // A toolchain of the user's need not tell its version.
         let version = if root.engine_version.is_empty() { "1.9.0" } else { &root.engine_version };
         Ok(Self {
-            program: fs_err::canonicalize(root.launch.runfiles.path(&unit.program)?)?,
+            program,
+            engine: root.manifest.engine,
+            has_ignored_an_error: false,
             top: stage.top.clone(),
             version_line: terragrunt::version_line(root.manifest.engine, version),
             outputs: Vec::new(),
@@ -91,6 +104,7 @@ impl Terragrunt {
     pub(crate) fn start(&mut self, dir: &Path, arguments: &[String]) -> Result<()> {
         self.stop();
         self.has_used_mocks = false;
+        self.has_ignored_an_error = false;
         self.process =
             Some(Background::start(self.env.command(&self.program, dir).args(arguments))?);
         Ok(())
@@ -125,12 +139,22 @@ impl Terragrunt {
             match (call, code) {
                 (_, Some(code)) => return Ok(Event::Ended(code)),
                 (None, None) => std::thread::sleep(POLL),
+                (Some(call), None) if self.is_from_stranger(&call) => {
+                    let name = call.asked.name.clone().unwrap_or_default();
+                    by_name::serve_stranger(call, &name)
+                }
                 (Some(call), None) if call.command() == "-version" => {
                     call.answer(0, &self.version_line, "")
                 }
                 (Some(call), None) => {
                     match stub_number(&call.asked.dir).map(|number| self.outputs.get(number)) {
                         None => return Ok(Event::Called(call)),
+                        Some(_)
+                            if call.asked.command().is_ok_and(|it| it.may_change_something()) =>
+                        {
+                            let reason = "a run has only the outputs of a dependency";
+                            call.fail(&hooks::refusal("a change of another unit", reason))
+                        }
                         Some(None) => return Ok(Event::NeedsOutputs),
                         Some(Some(outputs)) if call.command() == "output" => {
                             call.answer(0, outputs, "")
@@ -142,13 +166,24 @@ impl Terragrunt {
         }
     }
 
+    /// Whether an engine was called by its name, unless a hook has called the unit's own.
+    fn is_from_stranger(&self, call: &Call) -> bool {
+        let name = call.asked.name.as_deref();
+        name.is_some_and(|name| name != self.engine.name() || !call.is_from_hook())
+    }
+
     /// What Terragrunt has added to the engine's environment: the inputs, and any credentials.
     pub(crate) fn added_variables(&self, call: &Call) -> EngineEnv {
         let (given, mut added): (BTreeMap<_, _>, _) = (self.env.variables(), EngineEnv::default());
         for (name, value) in &call.asked.env {
             let is_ours_to_set =
                 matches!(name.as_str(), "PWD" | "TF_DATA_DIR" | "TF_PLUGIN_CACHE_DIR");
-            if given.get(name) != Some(value) && !is_ours_to_set {
+            if given.get(name) == Some(value) || is_ours_to_set {
+                continue;
+            }
+            if name == "PATH" {
+                added.set(name, by_name::without_stand_ins(value));
+            } else {
                 added.set(name, value);
             }
         }
@@ -173,6 +208,7 @@ impl Terragrunt {
                 }
                 Some(log) => {
                     self.has_used_mocks |= log.is_about_using_mocks();
+                    self.has_ignored_an_error |= log.message.starts_with("Ignoring error, reason:");
                     let message =
                         log.message.replace(&format!("{}/", files::slashed(&self.top)), "");
                     format!("terragrunt: {}: {}", log.level, message.trim_end())

@@ -1,11 +1,16 @@
 //! Terragrunt units, beside Terragrunt itself.
 
 mod dependencies;
+mod errors;
+mod exclusion;
 pub mod generating;
 mod guarantees;
+mod hook_changes;
+mod plan_files;
 mod previews;
 mod repository;
 mod runs;
+mod settings;
 mod state;
 mod two_steps;
 

@@ -6,7 +6,7 @@ use super::{
     last_resort::{self, SealedErrors},
     terminal::given_approval,
 };
-use crate::{Connected, Streams, connected::Written};
+use crate::{Connected, NewPlan, Streams, connected::Written};
 use std::io;
 use tf_base::{Lines, Result, console::Stream};
 use tf_engine::{
@@ -17,11 +17,37 @@ use tf_protocol::member::{ApprovalKind, Report, Status, Verdict};
 use tf_stage::seal::Recipients;
 
 impl Connected<'_, '_> {
+    /// Goes on from a new plan for as long as the driver wants one, and that is approved.
     pub(super) fn apply(
         &mut self,
-        approved: ApprovedPlan,
+        mut approved: ApprovedPlan,
         audience: &dyn Audience,
     ) -> Result<Ending> {
+        let mut has_begun = false;
+        loop {
+            let ending = self.apply_once(&approved, audience)?;
+            let (Some(why), Some(earlier)) =
+                (self.deployment.driver.wants_new_plan(), approved.plan())
+            else {
+                return Ok(ending);
+            };
+            has_begun |= why == NewPlan::ToTryAgain;
+            match self.plan_again(earlier, has_begun, audience) {
+                Ok(next) => approved = next,
+                // The ending still has to tell what state the apply has left.
+                Err(problem) => {
+                    let problem =
+                        problem.map_text(&|text| self.deployment.runner.secrets.mask(text));
+                    if self.deployment.runner.recorder.ignored_failure.is_none() {
+                        audience.tell(Report::Failed(problem));
+                    }
+                    return Ok(ending);
+                }
+            }
+        }
+    }
+
+    fn apply_once(&mut self, approved: &ApprovedPlan, audience: &dyn Audience) -> Result<Ending> {
         let typed = self.deployment.invocation.clone();
         let Some(command) = self.command_for(approved.plan())? else {
             return Ok(Ending::Applied { code: 0, state: self.state.clone().map(Ok) });
@@ -67,7 +93,7 @@ impl Connected<'_, '_> {
         if plan.and_then(|made| made.details.as_ref()).is_some_and(Plan::is_void) {
             return Ok(None);
         }
-        let Some(made) = plan.filter(|_| typed.applied_plan().is_none()) else {
+        let Some(made) = plan.filter(|made| !made.is_saved) else {
             return Ok(Some(typed));
         };
         Ok(if made.can_be_applied() {

@@ -1,10 +1,10 @@
-//! The third step. There are two ways to get an [`ApprovedPlan`], and both are in this file.
+//! The third step. Every way to get an [`ApprovedPlan`] is in this file.
 
 use super::{Audience, CheckedPlan, MadePlan, is_in_two_steps};
 use crate::{Connected, Deployment, unused_state::UnusedStates};
 use std::time::Instant;
-use tf_base::Result;
-use tf_protocol::member::{Approval, ApprovalKind};
+use tf_base::{Result, console::Stream};
+use tf_protocol::member::{Approval, ApprovalKind, FurtherChange, Report};
 
 /// `None` stands for the plan that the engine is about to make, and to ask about itself.
 pub(super) struct ApprovedPlan(Option<(CheckedPlan, ApprovalKind)>);
@@ -45,6 +45,9 @@ impl Connected<'_, '_> {
                     unused.refuse_unasked_apply()?;
                 }
                 self.deployment.renew_login(asked.elapsed())?;
+                if self.deployment.driver.is_a_program() {
+                    self.deployment.oversight.note_approved(checked.made());
+                }
                 Ok(Some(ApprovedPlan(Some((checked, how)))))
             }
             Approval::Refuse(verdict) => {
@@ -52,5 +55,24 @@ impl Connected<'_, '_> {
                 Ok(None)
             }
         }
+    }
+
+    /// Checks the plan of a further change, which has been shown, and fails unless it is approved.
+    pub(super) fn approve_further(
+        &mut self,
+        made: MadePlan,
+        mut change: FurtherChange,
+    ) -> Result<ApprovedPlan> {
+        let overseer = self.deployment.oversight.require_overseer(&change.what)?;
+        let checked = self.check(made)?;
+        overseer.tell(Report::Output { stream: Stream::Stderr, text: checked.report() });
+        let (made, veto) = (checked.made(), checked.refuse_if_vetoed());
+        change.counts = made.details.as_ref().map(|plan| plan.overview(made.has_changes()).counts);
+        change.is_vetoed = veto.is_err();
+        let asked = Instant::now();
+        let how = self.have_approved(change);
+        let how = veto.and(how)?;
+        self.deployment.renew_login(asked.elapsed())?;
+        Ok(ApprovedPlan(Some((checked, how))))
     }
 }

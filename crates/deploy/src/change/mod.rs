@@ -3,15 +3,20 @@
 //! Each step takes what the one before has made: a [`MadePlan`], a [`CheckedPlan`], and then an
 //! `ApprovedPlan`, which is all that can be applied. A binary, a stack's member and a Terragrunt unit
 //! all come through [`Connected::carry_out`], and differ only in their [`Audience`] and their driver.
+//! What a driver wants beyond that one plan takes the same steps, as `further.rs` tells.
 
+mod again;
 mod apply;
 mod approve;
 mod check;
+mod further;
+mod hooks;
 mod last_resort;
 mod plan;
 mod terminal;
 
 pub use check::CheckedPlan;
+pub use further::{Overseer, Oversight};
 pub use plan::{MadePlan, PlanForm};
 pub(crate) use terminal::Terminal;
 

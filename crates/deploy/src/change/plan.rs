@@ -33,6 +33,10 @@ pub struct MadePlan {
     pub file: PathBuf,
     /// `None` if nothing needs them, or if a remote run does not give them.
     pub details: Option<Plan>,
+    /// Whether it is the plan of an earlier run, which the command names.
+    pub is_saved: bool,
+    /// Whether a saved plan was made with `-destroy`. `None` if its record does not tell.
+    pub(crate) destroys: Option<bool>,
     /// Whether the user has seen the text as the engine printed it.
     is_shown: bool,
     /// The stage before and after planning, if the plan is to be saved.
@@ -42,12 +46,22 @@ pub struct MadePlan {
 impl MadePlan {
     pub(crate) fn new(printed: Captured, file: PathBuf) -> Result<Self> {
         let form = hcp::form_of(&file)?;
-        Ok(Self { printed, form, file, details: None, is_shown: false, snapshots: None })
+        Ok(Self {
+            printed,
+            form,
+            file,
+            details: None,
+            is_saved: false,
+            destroys: Some(false),
+            is_shown: false,
+            snapshots: None,
+        })
     }
 
     /// A plan of an earlier run. It counts as having changes.
     pub(crate) fn saved(file: &Path) -> Result<Self> {
-        Self::new(Captured { code: EXIT_HAS_CHANGES, ..Captured::default() }, file.to_owned())
+        let printed = Captured { code: EXIT_HAS_CHANGES, ..Captured::default() };
+        Ok(Self { is_saved: true, ..Self::new(printed, file.to_owned())? })
     }
 
     pub fn has_succeeded(&self) -> bool {

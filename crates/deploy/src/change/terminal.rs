@@ -1,14 +1,14 @@
 //! The audience of a binary: the user who has typed the command.
 
-use super::{Audience, CheckedPlan};
-use crate::{Connected, Root};
+use super::{Audience, CheckedPlan, Overseer};
+use crate::{Connected, Deployment, Root};
 use tf_base::{
     Result,
     console::{self, Stream},
     problem,
 };
 use tf_engine::{EngineCommand, Invocation};
-use tf_protocol::member::{Approval, ApprovalKind, Report};
+use tf_protocol::member::{Approval, ApprovalKind, FurtherChange, Report};
 
 pub(crate) struct Terminal;
 
@@ -22,8 +22,12 @@ impl Audience for Terminal {
     }
 
     fn tell(&self, report: Report) {
-        if let Report::Output { stream, text } = report {
-            console::write(stream, &text);
+        match report {
+            Report::Output { stream, text } => console::write(stream, &text),
+            Report::Failed(problem) => {
+                console::write(Stream::Stderr, &console::error_text(&problem))
+            }
+            _ => {}
         }
     }
 
@@ -37,7 +41,38 @@ impl Audience for Terminal {
         Ok(Approval::Apply(match given_approval(typed) {
             Some(how) => how,
             None if !plan.made().has_changes() => ApprovalKind::NoChanges,
-            None => ask(connected.deployment.root, typed)?,
+            None => {
+                let root = connected.deployment.root;
+                ask(root, typed, &format!("Apply this plan to {}?", root.label))?
+            }
+        }))
+    }
+}
+
+impl Overseer for Terminal {
+    fn tell(&self, report: Report) {
+        Audience::tell(self, report);
+    }
+
+    fn decide(&self, deployment: &Deployment, change: FurtherChange) -> Result<Approval> {
+        let (root, typed, what) = (deployment.root, &deployment.invocation, &change.what);
+        Ok(Approval::Apply(if change.is_vetoed {
+            return Err(problem!("{what} is vetoed"));
+        } else if change.is_within_approval() {
+            ApprovalKind::WithinReview
+        } else if typed.is_on("auto-approve") && !change.needs_person {
+            ApprovalKind::AutoApprove
+        } else {
+            ask(root, typed, &format!("Go on with {what}, for {}?", root.label)).map_err(
+                |cause| {
+                    let remedy = if typed.applies() {
+                        change.remedy()
+                    } else {
+                        "approve it on a terminal, or have the hook run only for apply"
+                    };
+                    problem!("{what} is refused: {}", cause.text()).fix(remedy)
+                },
+            )?
         }))
     }
 }
@@ -51,17 +86,14 @@ pub(super) fn given_approval(typed: &Invocation) -> Option<ApprovalKind> {
     needs_no_answer.then_some(ApprovalKind::AutoApprove)
 }
 
-fn ask(root: &Root, typed: &Invocation) -> Result<ApprovalKind> {
+fn ask(root: &Root, typed: &Invocation, question: &str) -> Result<ApprovalKind> {
     let can_ask = (!typed.has("input") || typed.is_on("input"))
         && !typed.is_on("json")
         && !matches!(root.env.get("TF_INPUT").as_deref(), Some("0" | "false"));
     if !can_ask {
         return Err(problem!("with no input, nobody can approve the plan").fix("add -auto-approve"));
     }
-    console::write(
-        Stream::Stderr,
-        &format!("\nApply this plan to {}?\n  Only 'yes' approves: ", root.label),
-    );
+    console::write(Stream::Stderr, &format!("\n{question}\n  Only 'yes' approves: "));
     let answer = console::read_answer()?;
     console::write(Stream::Stderr, "\n");
     match answer.as_deref().map(str::trim) {

@@ -12,7 +12,7 @@ use std::{
 use tf_base::{Context, Result, json, problem};
 use tf_engine::{
     EngineCommand, Plan,
-    within::{Readings, ResourceTypes},
+    within::{Difference, Readings, ResourceTypes},
 };
 use tf_protocol::{member::OutputNames, preview::Approved};
 use tf_stage::seal;
@@ -70,18 +70,7 @@ impl Deployment<'_> {
             Approved::Plan(file) => self.read_saved_plan(file)?,
             Approved::Preview(file) => self.read_preview(file)?,
         };
-        let sensitive = &self.root.manifest.sensitive_variables;
-        self.runner.secrets.add_plan(&approved, sensitive);
-        let mut differences =
-            plan.differences_from(&approved, &ResourceTypes::default(), sensitive);
-        if !differences.is_empty() && plan.may_have_sorted_sets_anew(&approved) {
-            let query = self.query(EngineCommand::ProvidersSchema, &["-json"]);
-            differences = plan.differences_from(
-                &approved,
-                &self.ask(&query, ResourceTypes::parse)?,
-                sensitive,
-            );
-        }
+        let mut differences = self.differences_between(plan, &approved, false)?;
         let (model, mut used) = (self.root.model(&self.invocation), OutputNames::default());
         model
             .state_reads(&self.root.all_scopes(&model))
@@ -89,6 +78,24 @@ impl Deployment<'_> {
             .for_each(|read| used.add(&read.outputs));
         differences.extend(plan.changed_readings(&readings, &used)?);
         Ok(differences.iter().map(ToString::to_string).collect())
+    }
+
+    /// `has_begun` says that the apply of `approved` has.
+    pub(crate) fn differences_between(
+        &mut self,
+        plan: &Plan,
+        approved: &Plan,
+        has_begun: bool,
+    ) -> Result<Vec<Difference>> {
+        let sensitive = &self.root.manifest.sensitive_variables;
+        self.runner.secrets.add_plan(approved, sensitive);
+        let compare = if has_begun { Plan::differences_from_begun } else { Plan::differences_from };
+        let differences = compare(plan, approved, &ResourceTypes::default(), sensitive);
+        if differences.is_empty() || !plan.may_have_sorted_sets_anew(approved) {
+            return Ok(differences);
+        }
+        let query = self.query(EngineCommand::ProvidersSchema, &["-json"]);
+        Ok(compare(plan, approved, &self.ask(&query, ResourceTypes::parse)?, sensitive))
     }
 
     fn read_saved_plan(&mut self, file: &Path) -> Result<(Plan, Readings)> {

@@ -12,10 +12,12 @@ mod sealing;
 mod written_files;
 
 use crate::{
-    Deployment, Mode,
+    Deployment, Mode, Root,
     backend::{NO_BACKEND, StateLocation},
     change::{MadePlan, PlanForm},
-    cut_schemas, sealed_files,
+    cut_schemas,
+    file_arguments::{InputFile, find_input},
+    sealed_files,
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -24,7 +26,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_base::{Context, Label, Result, console, digest, files, json, problem};
-use tf_engine::{LocalPaths, ShownAddress, hcp::Bookmark};
+use tf_engine::{Invocation, LocalPaths, ShownAddress, hcp::Bookmark};
 use tf_protocol::{Manifest, OutputOf, Settings, member::Basis, names::SIDE_FILE_SUFFIX};
 use tf_stage::{Snapshot, seal};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
@@ -50,6 +52,9 @@ pub(crate) struct SavedPlan {
     /// Whether the target's variables were passed as flags, and were no files of the module.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     had_variable_flags: bool,
+    /// Whether it was made with `-destroy`. Plans of earlier releases do not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    destroys: Option<bool>,
     /// The digest of each value that `inputs_from` gave.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     inputs_from: BTreeMap<String, String>,
@@ -120,6 +125,7 @@ impl Deployment<'_> {
             stage: self.known_top().to_owned(),
             is_stage_unusual: !self.stage.has_usual_path(),
             had_variable_flags: !self.variable_flags.is_empty() && self.variable_files.is_empty(),
+            destroys: Some(self.runner.has_planned_destroy),
             plan_sha256: None,
             basis: Some(basis::of_plan(self, plan, before, written)?),
         };
@@ -171,6 +177,14 @@ impl Deployment<'_> {
             let plan = made.details.insert(self.read_plan(file)?);
             self.refuse_plan_of_other_path(plan, &record.stage, !record.is_stage_unusual)?;
         }
+        made.destroys = record.destroys;
+        if let Some(why) = self.driver.objection_to_destroy()
+            && made
+                .destroys
+                .map_or_else(|| self.read_plan(file).map(|plan| plan.only_destroys()), Ok)?
+        {
+            return Err(why);
+        }
         record.warn_of_changes(self)?;
         if self.root.manifest.backend_traits().chooses_workspace {
             // Only `init` selects the workspace, and it tells the engine where a remote run is.
@@ -195,6 +209,17 @@ impl Deployment<'_> {
             written_files::restore(zip, self).fix(plan_again(&record.target))?;
         }
         Ok((record.state.into(), made))
+    }
+}
+
+impl Root<'_> {
+    /// Whether `command` destroys the root, or applies a saved plan that says it does.
+    pub fn is_destroyed_by(&self, command: &Invocation) -> bool {
+        let record = command.applied_plan().and_then(|file| match find_input(self, file) {
+            InputFile::OnDisk(path) => SavedPlan::record_in(&path),
+            InputFile::Declared(_) => SavedPlan::record_in(&self.source_dir().ok()?.join(file)),
+        });
+        command.destroys() || record.is_some_and(|record| record.destroys == Some(true))
     }
 }
 

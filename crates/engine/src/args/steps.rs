@@ -16,6 +16,17 @@ impl Invocation {
         self.command() == EngineCommand::Destroy || self.is_on("destroy")
     }
 
+    /// Whether it may change infrastructure or what a state holds. A new workspace holds nothing.
+    pub fn may_change_something(&self) -> bool {
+        match self.command() {
+            _ if self.is_only_about_the_engine() => false,
+            EngineCommand::WorkspaceNew => self.has("state"),
+            EngineCommand::Init => self.is_on("migrate-state") || self.is_on("force-copy"),
+            EngineCommand::Test | EngineCommand::Unknown => true,
+            other => other.writes_state(),
+        }
+    }
+
     /// The first step. Its exit code tells whether the plan has changes.
     pub fn plan_step(&self) -> Result<Self> {
         // The engine would refuse these, but they would pass as flags of our own `plan`.

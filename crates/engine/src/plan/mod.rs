@@ -187,6 +187,13 @@ impl Plan {
             && self.resource_changes.iter().all(|resource| resource.action().is_none())
     }
 
+    /// Whether it deletes something and keeps nothing, as a plan with `-destroy` does.
+    pub fn only_destroys(&self) -> bool {
+        let mut managed =
+            self.resource_changes.iter().filter(|resource| resource.mode == "managed").peekable();
+        managed.peek().is_some() && managed.all(|resource| resource.change.actions == ["delete"])
+    }
+
     /// The address of a resource that the plan gives a value with `text` in it.
     pub fn resource_given(&self, text: &str) -> Option<&str> {
         let mut changing =

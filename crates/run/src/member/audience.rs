@@ -1,14 +1,17 @@
 //! A stack as the audience of a change: what it is told about a plan, and how it answers.
 
 use super::{receive, send, warn};
-use tf_base::{Result, problem};
+use tf_base::{Result, console::Stream, problem};
 use tf_deploy::{
     Connected, Deployment,
-    change::{Audience, CheckedPlan, MadePlan, PlanForm},
+    change::{Audience, CheckedPlan, MadePlan, Overseer, PlanForm},
 };
 use tf_engine::{Plan, printed, printed_overview};
 use tf_protocol::{
-    member::{Approval, Change, Goal, Outputs, Planned, Report, StatesRead, Status, Verdict},
+    member::{
+        Approval, Change, FurtherChange, Goal, Outputs, Planned, Report, StatesRead, Status,
+        Verdict,
+    },
     objects::{Fate, Object},
 };
 
@@ -43,9 +46,14 @@ impl Audience for Stack<'_> {
         };
         planned.checks = plan.results().to_vec();
         let deployment = &mut *connected.deployment;
+        let mut text = made.printed.stdout.clone();
+        // No review has shown a plan that the root's own settings name.
+        if made.is_saved && matches!(change.goal, Goal::Apply) {
+            text = deployment.show_plan(&made.file)?.stdout;
+            send(&Report::Output { stream: Stream::Stdout, text: deployment.mask(&text) });
+        }
         if change.is_summarised {
-            planned.text =
-                printed::without_reading(&deployment.mask_without_colour(&made.printed.stdout));
+            planned.text = printed::without_reading(&deployment.mask_without_colour(&text));
         }
         if let Some(details) = &made.details {
             planned.objects = objects(deployment, details, change.lists_kept_objects);
@@ -89,15 +97,35 @@ impl Audience for Stack<'_> {
     }
 
     fn decide(&self, _: &Connected, _: &CheckedPlan) -> Result<Approval> {
-        let reason = "the stack has gone".to_owned();
-        Ok(receive().unwrap_or(Approval::Refuse(Verdict { status: Status::Interrupted, reason })))
+        Ok(answer_of_stack())
     }
+}
+
+pub struct StackOverseer;
+
+impl Overseer for StackOverseer {
+    fn tell(&self, report: Report) {
+        send(&report);
+    }
+
+    fn decide(&self, _: &Deployment, change: FurtherChange) -> Result<Approval> {
+        send(&Report::Further(change));
+        Ok(answer_of_stack())
+    }
+}
+
+fn answer_of_stack() -> Approval {
+    let reason = "the stack has gone".to_owned();
+    receive().unwrap_or(Approval::Refuse(Verdict { status: Status::Interrupted, reason }))
 }
 
 impl Stack<'_> {
     fn has_changes(&self, connected: &Connected, made: &MadePlan) -> bool {
         if let Goal::ApplySaved { has_changes, .. } = self.change.goal {
             return has_changes;
+        }
+        if let Some(plan) = made.details.as_ref().filter(|_| made.is_saved) {
+            return plan.overview(false).counts.has_changes();
         }
         let is_only_bookkeeping = connected.deployment.invocation.is_on("refresh-only")
             && !self.change.goal.applies()

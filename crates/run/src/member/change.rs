@@ -1,6 +1,9 @@
 //! Turns a stack's [`Change`] into one command, and reports how that has ended.
 
-use super::{audience::Stack, outputs, send, warn};
+use super::{
+    audience::{Stack, StackOverseer},
+    outputs, send, warn,
+};
 use std::collections::BTreeMap;
 use tf_base::{Label, Problem, Result, problem};
 use tf_deploy::{Connected, Entered, Mode, Root, StateNow, Target, change::Ending};
@@ -17,6 +20,7 @@ const REFUSED_FLAGS: [&str; 5] = ["backup", "json", "out", "state", "state-out"]
 /// `typed` is the command that the user gave the stack, with what `TF_CLI_ARGS` adds to it.
 pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i32> {
     target.root.shared_schemas.clone_from(&change.shared_schemas);
+    target.root.counts_as.clone_from(&change.counts_as);
     if let Goal::Preview { forecasts, .. } = &change.goal {
         start_preview(target, forecasts);
     }
@@ -25,6 +29,10 @@ pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i
     let entered = target.enter(Mode::Stack, command, |deployment| {
         // With a variable file that cannot be read, nothing that the engine says could be masked.
         deployment.root.model(&deployment.invocation).scope.sensitive_values()?;
+        if !matches!(change.goal, Goal::Preview { .. }) {
+            deployment.oversight.overseer = Some(&StackOverseer);
+            deployment.oversight.reviewed.clone_from(&change.approved);
+        }
         send(&Report::Step("connecting".to_owned()));
         let mut connected = deployment.connect()?;
         match missing_inputs {
@@ -32,6 +40,15 @@ pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i
             None => carry_out(&mut connected, change),
         }
     });
+    if let Some(text) = target.ignored_failure(&entered) {
+        warn(text);
+        // A root that waits is still waiting, and only has no preview.
+        if matches!(change.goal, Goal::Preview { .. }) {
+            return Ok(1);
+        }
+        send(&Report::FailureIgnored);
+        return Ok(0);
+    }
     match entered? {
         Entered::Ready(code) => Ok(code),
         Entered::Excluded(why) => leave_out(target, change, &why),
@@ -60,6 +77,10 @@ fn carry_out(connected: &mut Connected, change: &Change) -> Result<i32> {
     match connected.carry_out(&Stack { change, reads_state, outputs: &before.outputs })? {
         Ending::NotApplied(0 | EXIT_HAS_CHANGES) => Ok(0),
         Ending::NotApplied(_) | Ending::LockedOut => Ok(1),
+        Ending::Stale if !matches!(change.goal, Goal::ApplySaved { .. }) => {
+            Err(problem!("state has changed since the plan in its extra_arguments was made")
+                .fix("plan again"))
+        }
         Ending::Stale => {
             send(&Report::Stale);
             Ok(0)
@@ -71,10 +92,15 @@ fn carry_out(connected: &mut Connected, change: &Change) -> Result<i32> {
             Ok(0)
         }
         Ending::Applied { code, state } => {
-            if let Some(Ok(StateNow { version: Some(left), .. })) = state
+            let Some(Ok(after)) = state else { return Ok(code) };
+            if let Some(left) = after.version.clone()
                 && before.version.is_some_and(|before| before != left)
             {
                 send(&Report::LeftState(left));
+            }
+            // Its dependents go on, with what the apply has left.
+            if connected.deployment.is_failure_ignored() {
+                send_state(connected, &after, change);
             }
             Ok(code)
         }

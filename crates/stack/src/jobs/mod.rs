@@ -63,6 +63,8 @@ pub enum Outcome {
     /// It would start from an empty state while it has left another behind, and nobody has confirmed that.
     LeavesState,
     Failed,
+    /// It has failed, and its `errors` block says to go on. It is neither done nor in anybody's way.
+    FailureIgnored,
     Interrupted,
     /// It was interrupted because of `-timeout`.
     TimedOut,

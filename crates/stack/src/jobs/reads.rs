@@ -175,7 +175,11 @@ impl Jobs {
     /// Whether a job is done, and nothing that it reads has changed since or is still to come.
     pub fn is_settled(&self, graph: &Graph, id: JobId) -> bool {
         let is_over = |&writer: &JobId| {
-            self.is_done(writer) || self.all[writer].outcome == Some(Outcome::Excluded)
+            self.is_done(writer)
+                || matches!(
+                    self.all[writer].outcome,
+                    Some(Outcome::Excluded | Outcome::FailureIgnored)
+                )
         };
         self.is_done(id)
             && self.is_current(graph, id)

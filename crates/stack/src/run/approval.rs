@@ -117,7 +117,7 @@ impl Run<'_> {
     }
 
     /// Whether a plan that needs approval is left for later, because nobody is there to give it.
-    fn is_unattended(&self) -> bool {
+    pub(super) fn is_unattended(&self) -> bool {
         self.options.may_leave_unapproved() && !self.options.can_ask()
     }
 
@@ -156,7 +156,7 @@ impl Run<'_> {
         self.screen.error(self.label(id), &new_state::refusal(&root.label, &root.left_states));
     }
 
-    fn queue_question(&mut self, id: JobId) {
+    pub(super) fn queue_question(&mut self, id: JobId) {
         self.running.entry(id).and_modify(|job| {
             (job.step, job.is_waiting_since) =
                 ("awaiting approval of".to_owned(), Some(Instant::now()))
@@ -178,6 +178,12 @@ impl Run<'_> {
     fn ask(&mut self) {
         let Some(&id) = self.asking.front() else { return };
         self.show_unshown(id);
+        let question = self.further_question(id).unwrap_or_else(|| self.question_about_plan(id));
+        self.screen.ask(&(question + "  Only 'yes' approves: "));
+        events::listen_for_answer(self.events.clone());
+    }
+
+    fn question_about_plan(&self, id: JobId) -> String {
         let job = &self.jobs.all[id];
         let planned = job.planned.clone().unwrap_or_default();
         let size = match &planned.overview {
@@ -201,8 +207,7 @@ impl Run<'_> {
         if planned.is_made_again {
             question += "  The backend cannot save this plan, so a new one is made and applied.\n";
         }
-        self.screen.ask(&(question + "  Only 'yes' approves: "));
-        events::listen_for_answer(self.events.clone());
+        question
     }
 
     pub(super) fn take_answer(&mut self, answer: Option<&str>) {
@@ -221,7 +226,7 @@ impl Run<'_> {
         self.ask();
     }
 
-    fn approve(&mut self, id: JobId, how: ApprovalKind) {
+    pub(super) fn approve(&mut self, id: JobId, how: ApprovalKind) {
         self.show_unshown(id);
         if let Some(recording) = self.recording.as_mut().filter(|_| how != ApprovalKind::NoChanges)
             && !os::has_been_interrupted()
@@ -235,6 +240,10 @@ impl Run<'_> {
             return self.refuse(id, Outcome::Interrupted);
         }
         self.tell(id, &Approval::Apply(how));
+        self.running.entry(id).and_modify(|job| job.has_begun = true);
+        if let Some(change) = self.take_further_change(id) {
+            return self.count_further_change(id, &change);
+        }
         // The outputs that it has reported are those from before the apply.
         self.running
             .entry(id)
@@ -242,12 +251,16 @@ impl Run<'_> {
     }
 
     pub(super) fn refuse(&mut self, id: JobId, outcome: Outcome) {
+        if self.running.get(&id).is_some_and(|job| job.further.is_some()) {
+            let reason = table::describe(self.graph, &outcome);
+            return self.refuse_further_change(id, outcome, &reason);
+        }
         self.show_unshown(id);
         self.tell(id, &Approval::Refuse(table::verdict(self.graph, &outcome)));
         self.running.entry(id).and_modify(|job| job.refusal = Some(outcome));
     }
 
-    fn tell(&mut self, id: JobId, approval: &Approval) {
+    pub(super) fn tell(&mut self, id: JobId, approval: &Approval) {
         if let Some(job) = self.running.get_mut(&id) {
             job.waited +=
                 job.is_waiting_since.take().map(|since| since.elapsed()).unwrap_or_default();

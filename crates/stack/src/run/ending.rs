@@ -37,7 +37,10 @@ impl Run<'_> {
         if is_preview && !has_succeeded && !self.is_stopping {
             return self.give_up_preview(id);
         }
-        let has_failed_to_plan = !has_succeeded && job.planned.is_none() && !running.has_saved_plan;
+        let has_failed_to_plan = !has_succeeded
+            && job.planned.is_none()
+            && !running.has_saved_plan
+            && running.further_refusal.is_none();
         let is_cut_short = self.is_stopping || running.has_overrun;
         if has_failed_to_plan && !is_cut_short && self.jobs.defer_failure(id) {
             let text = "it may lack a state that is yet to be written. If so, it is planned again";
@@ -48,7 +51,8 @@ impl Run<'_> {
         let mut outcome = running.refusal.unwrap_or(match (has_succeeded, &job.planned) {
             (false, _) if running.has_overrun => Outcome::TimedOut,
             (false, _) if self.is_stopping => Outcome::Interrupted,
-            (false, _) => Outcome::Failed,
+            (false, _) => running.further_refusal.unwrap_or(Outcome::Failed),
+            (true, _) if running.is_failure_ignored => Outcome::FailureIgnored,
             (true, None) if running.is_excluded => Outcome::Excluded,
             (true, None) => Outcome::Read,
             (true, Some(_)) if is_preview => Outcome::Waiting(job.previewed_after.clone()),
@@ -69,6 +73,10 @@ impl Run<'_> {
             }
             outcome = Outcome::Applied;
         }
+        if outcome == Outcome::FailureIgnored {
+            let said = job.failure.take().unwrap_or_default();
+            job.failure = Some(format!("its errors block ignores the failure\n{said}"));
+        }
         job.outcome = Some(outcome);
         self.settle_in_review(id);
     }
@@ -83,6 +91,7 @@ impl Run<'_> {
             return Ok(false);
         }
         let has_answered = match &job.planned {
+            _ if running.is_failure_ignored => true,
             Some(_) if !running.is_applying || running.has_stale_plan => true,
             Some(_) => running.has_current_outputs,
             None if running.is_excluded => true,

@@ -3,6 +3,7 @@
 mod approval;
 mod ending;
 mod events;
+mod further;
 mod moves;
 mod previews;
 mod reads;
@@ -34,7 +35,7 @@ use tf_base::{
     problem, random,
 };
 use tf_member::{Answer, Members};
-use tf_protocol::member::{self, Planned, Report, StateAddress, Task};
+use tf_protocol::member::{self, FurtherChange, Planned, Report, StateAddress, Task};
 use tf_stage::new_run_id;
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -78,6 +79,13 @@ struct Running {
     /// Whether it has to start again after some other roots.
     is_too_early: bool,
     is_excluded: bool,
+    is_failure_ignored: bool,
+    /// Whether its own plan, or any further change, has been approved.
+    has_begun: bool,
+    /// The further change that awaits an answer.
+    further: Option<FurtherChange>,
+    /// Its outcome if it fails, after the stack has turned down a further change.
+    further_refusal: Option<Outcome>,
     is_applying: bool,
     /// Whether it has reported the outputs that its state has now.
     has_current_outputs: bool,
@@ -276,6 +284,10 @@ impl<'a> Run<'a> {
             has_stale_plan: false,
             is_too_early: false,
             is_excluded: false,
+            is_failure_ignored: false,
+            has_begun: false,
+            further: None,
+            further_refusal: None,
             is_applying: false,
             has_current_outputs: false,
             has_reported_failure: false,
@@ -367,6 +379,10 @@ impl<'a> Run<'a> {
                 self.jobs.all[id].planned = Some(planned);
                 self.consider_plan(id);
             }
+            Report::Further(change) => self.consider_further_change(id, change),
+            Report::FailureIgnored => {
+                self.running.entry(id).and_modify(|job| job.is_failure_ignored = true);
+            }
             Report::EngineFailed(said) => self.jobs.all[id].failure = Some(said),
             Report::Step(step) => {
                 self.running.entry(id).and_modify(|job| job.step = step);
@@ -381,7 +397,7 @@ impl<'a> Run<'a> {
                 self.jobs.all[id].planned = Some(Planned::without_changes())
             }
             Report::StateVersion(version) => self.jobs.all[id].state_version = Some(version),
-            Report::LeftState(version) => self.note_state_left_by_failure(id, version),
+            Report::LeftState(version) => self.note_own_state(id, version),
             Report::Described(_)
             | Report::ChangingOutputs(_)
             | Report::Objects(_)

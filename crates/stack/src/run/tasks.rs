@@ -36,6 +36,7 @@ impl Run<'_> {
             approved: cover.and_then(|cover| cover.clone().ok()),
             goal,
             destroy: self.destroys(id),
+            counts_as: options.counts_as(self.destroys(id)),
             flags: options.engine_flags(),
             tracks_state: self.review.is_some(),
             is_summarised: !options.summary_files().is_empty(),
@@ -91,7 +92,7 @@ impl Run<'_> {
         then.serial != now.serial && self.running.get(&id).is_some_and(|job| job.has_saved_plan)
     }
 
-    pub(super) fn note_state_left_by_failure(&mut self, id: JobId, state: StateVersion) {
+    pub(super) fn note_own_state(&mut self, id: JobId, state: StateVersion) {
         let label = self.root_label(id);
         if let Some(review) = &mut self.review {
             review.note_own_state(label, state);

@@ -13,6 +13,7 @@ pub fn of_resources(
     planned: &Contents,
     approved: &Contents,
     types: &ResourceTypes,
+    has_begun: bool,
 ) -> Vec<Difference> {
     let approved: BTreeMap<_, _> =
         approved.changing_resources().map(|resource| (label(resource), resource)).collect();
@@ -20,7 +21,7 @@ pub fn of_resources(
     for resource in planned.changing_resources() {
         let address = label(resource);
         let text = match approved.get(&address) {
-            Some(approved) => compare_resource(resource, approved, types),
+            Some(approved) => compare_resource(resource, approved, types, has_begun),
             None => Some(not_reviewed(resource.get("change"))),
         };
         differences.extend(text.map(|text| Difference::new(address, text)));
@@ -29,13 +30,24 @@ pub fn of_resources(
 }
 
 /// The first way in which the change of a resource goes beyond the approved one.
-fn compare_resource(resource: &Json, approved: &Json, types: &ResourceTypes) -> Option<String> {
+fn compare_resource(
+    resource: &Json,
+    approved: &Json,
+    types: &ResourceTypes,
+    has_begun: bool,
+) -> Option<String> {
     let (change, approved_change) = (resource.get("change"), approved.get("change"));
     let does_less = matches!(
         (step(approved_change), step(change)),
         (Step::Replace, Step::Update | Step::Nothing) | (Step::Update, Step::Nothing)
     );
-    if !does_less && actions(change) != actions(approved_change) {
+    // A create that fails leaves nothing, or a tainted object.
+    let finishes_create = has_begun
+        && matches!(step(approved_change), Step::Create | Step::Replace)
+        && (step(change) == Step::Create
+            || (step(change) == Step::Replace
+                && resource.get("action_reason").text() == "replace_because_tainted"));
+    if !does_less && !finishes_create && actions(change) != actions(approved_change) {
         return Some(other_actions(change, approved_change));
     }
     if ["provider_name", "type"].iter().any(|name| resource.get(name) != approved.get(name)) {
@@ -49,11 +61,11 @@ fn compare_resource(resource: &Json, approved: &Json, types: &ResourceTypes) -> 
     }
 
     let (before, approved_before) = (change.get("before"), approved_change.get("before"));
-    if before != approved_before {
+    if !finishes_create && before != approved_before {
         let names = differing_attributes(before, approved_before, &Shape::NoSets);
         return Some(format!("it has changed since the review{}", in_brackets(&names)));
     }
-    if change.get("before_identity") != approved_change.get("before_identity") {
+    if !finishes_create && change.get("before_identity") != approved_change.get("before_identity") {
         return Some("its identity has changed since the review".into());
     }
 

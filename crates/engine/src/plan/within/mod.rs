@@ -61,13 +61,34 @@ impl Plan {
         types: &ResourceTypes,
         ignored_variables: &BTreeSet<String>,
     ) -> Vec<Difference> {
+        self.differences(approved, types, ignored_variables, false)
+    }
+
+    /// The same where the apply of `approved` has begun and failed. This plan may then also finish an
+    /// object that the apply has left half made.
+    pub fn differences_from_begun(
+        &self,
+        approved: &Plan,
+        types: &ResourceTypes,
+        ignored_variables: &BTreeSet<String>,
+    ) -> Vec<Difference> {
+        self.differences(approved, types, ignored_variables, true)
+    }
+
+    fn differences(
+        &self,
+        approved: &Plan,
+        types: &ResourceTypes,
+        ignored_variables: &BTreeSet<String>,
+        has_begun: bool,
+    ) -> Vec<Difference> {
         let unreadable = |side| vec![Difference::new(side, "its JSON cannot be compared")];
         let Some(planned) = Contents::read(self) else { return unreadable(FINAL) };
         let Some(approved) = Contents::read(approved) else { return unreadable(APPROVED) };
 
         let mut differences = planned.unmodelled(FINAL);
         differences.extend(approved.unmodelled(APPROVED));
-        differences.extend(changes::of_resources(&planned, &approved, types));
+        differences.extend(changes::of_resources(&planned, &approved, types, has_begun));
         differences.extend(changes::missing_creates(&planned, &approved, self));
         differences.extend(invocations::differences(&planned, &approved, types));
         differences.extend(changes::of_outputs(&planned, &approved));
@@ -87,7 +108,7 @@ impl Plan {
             return false;
         };
         let differences = |types: &ResourceTypes| {
-            let mut differences = changes::of_resources(&planned, &approved, types);
+            let mut differences = changes::of_resources(&planned, &approved, types, false);
             differences.extend(invocations::differences(&planned, &approved, types));
             differences
         };

@@ -1,0 +1,53 @@
+//! `exclude` and `prevent_destroy`. Terragrunt cannot see to these itself when the stack is ours, or when
+//! a destroy is a saved plan.
+
+use tf_base::{Problem, problem};
+use tf_deploy::{Mode, Root};
+use tf_engine::{Invocation, terragrunt::Rendered};
+
+/// Why the unit is left out of `command`, if it is.
+pub(crate) fn of_command(
+    root: &Root,
+    mode: Mode,
+    command: &Invocation,
+    rendered: &Rendered,
+) -> Option<Problem> {
+    // Terragrunt knows a command by its first word.
+    let mut actions = Vec::from_iter(command.name().split(' ').next());
+    actions.extend(root.counts_as.iter().map(String::as_str));
+    if command.applies() && root.is_destroyed_by(command) {
+        actions.push("destroy");
+    }
+    actions.into_iter().find_map(|action| of_action(mode, action, rendered))
+}
+
+/// Why no saved plan may destroy the unit, if none may.
+pub(crate) fn of_destroy(root: &Root, mode: Mode, rendered: &Rendered) -> Option<Problem> {
+    protection(root, rendered).or_else(|| of_action(mode, "destroy", rendered))
+}
+
+pub(crate) fn protection(root: &Root, rendered: &Rendered) -> Option<Problem> {
+    (rendered.prevent_destroy == Some(true)).then(|| {
+        problem!("{} is protected by prevent_destroy", root.label)
+            .fix("remove that from its configuration")
+    })
+}
+
+fn of_action(mode: Mode, action: &str, rendered: &Rendered) -> Option<Problem> {
+    let block = &rendered.whole["exclude"];
+    let names = block["actions"].as_array().into_iter().flatten();
+    let names = Vec::from_iter(names.filter_map(|name| name.as_str()));
+    let is_covered = names.iter().any(|&name| {
+        name.eq_ignore_ascii_case(action)
+            || name == "all"
+            || (name == "all_except_output" && action != "output")
+    });
+    // A unit that is run by itself goes by `no_run`, and without that only by the action's exact name.
+    let is_meant = match block["no_run"].as_bool() {
+        _ if mode == Mode::Stack => is_covered,
+        Some(no_run) => no_run && is_covered,
+        None => names.contains(&action),
+    };
+    (block["if"] == true && is_meant)
+        .then(|| problem!("the unit's exclude block leaves it out of {action}"))
+}
