@@ -53,6 +53,8 @@ pub struct Root<'a> {
     pub shared_schemas: Option<PathBuf>,
     /// As [`tf_protocol::member::Change::counts_as`]. It is empty unless a stack plans or applies the root.
     pub counts_as: Vec<String>,
+    /// As [`tf_protocol::member::Change::allows_own_plan_file`].
+    pub allows_own_plan_file: bool,
     /// The files that the engine loads from the root module, although they are not declared.
     pub(crate) undeclared_files: Vec<AddedFile>,
     /// Those of `local_var_files` that are not there.
@@ -90,6 +92,7 @@ impl<'a> Root<'a> {
             native_copies: Vec::new(),
             shared_schemas: None,
             counts_as: Vec::new(),
+            allows_own_plan_file: false,
             undeclared_files: Vec::new(),
             missing_variable_files: Vec::new(),
             login: None,

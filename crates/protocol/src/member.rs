@@ -181,6 +181,9 @@ pub struct Change {
     pub destroy: bool,
     /// The commands that the run amounts to. A Terragrunt unit that excludes any of them is left out.
     pub counts_as: Vec<String>,
+    /// Whether a unit may write or apply the plan file in its `extra_arguments`. It may not where a review or
+    /// a record counts on a plan of this run.
+    pub allows_own_plan_file: bool,
     /// For the engine. Each reaches the plan, the apply or both, as it does in one `apply`.
     pub flags: Vec<String>,
     /// Whether a review has to know which version of the state a new plan is about.

@@ -82,6 +82,7 @@ impl<'a> Entering<'_, 'a> {
                     .map(Entered::Ready)
                     .ok_or(why)
             }
+            Err(why) => Err(settings::explain_crash(root, unit, stage, why)),
             entered => entered,
         }
     }

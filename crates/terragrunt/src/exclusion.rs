@@ -3,7 +3,7 @@
 
 use tf_base::{Problem, problem};
 use tf_deploy::{Mode, Root};
-use tf_engine::{Invocation, terragrunt::Rendered};
+use tf_engine::{EngineCommand, Invocation, terragrunt::Rendered};
 
 /// Why the unit is left out of `command`, if it is.
 pub(crate) fn of_command(
@@ -15,15 +15,15 @@ pub(crate) fn of_command(
     // Terragrunt knows a command by its first word.
     let mut actions = Vec::from_iter(command.name().split(' ').next());
     actions.extend(root.counts_as.iter().map(String::as_str));
-    if command.applies() && root.is_destroyed_by(command) {
-        actions.push("destroy");
-    }
-    actions.into_iter().find_map(|action| of_action(mode, action, rendered))
+    let is_hidden_destroy =
+        command.command() == EngineCommand::Apply && root.is_destroyed_by(command);
+    let found = actions.into_iter().find_map(|action| of_action(mode, action, false, rendered));
+    found.or_else(|| of_action(mode, "destroy", true, rendered).filter(|_| is_hidden_destroy))
 }
 
 /// Why no saved plan may destroy the unit, if none may.
 pub(crate) fn of_destroy(root: &Root, mode: Mode, rendered: &Rendered) -> Option<Problem> {
-    protection(root, rendered).or_else(|| of_action(mode, "destroy", rendered))
+    protection(root, rendered).or_else(|| of_action(mode, "destroy", true, rendered))
 }
 
 pub(crate) fn protection(root: &Root, rendered: &Rendered) -> Option<Problem> {
@@ -33,7 +33,8 @@ pub(crate) fn protection(root: &Root, rendered: &Rendered) -> Option<Problem> {
     })
 }
 
-fn of_action(mode: Mode, action: &str, rendered: &Rendered) -> Option<Problem> {
+/// `is_hidden` says that Terragrunt does not see the action in its command.
+fn of_action(mode: Mode, action: &str, is_hidden: bool, rendered: &Rendered) -> Option<Problem> {
     let block = &rendered.whole["exclude"];
     let names = block["actions"].as_array().into_iter().flatten();
     let names = Vec::from_iter(names.filter_map(|name| name.as_str()));
@@ -42,11 +43,12 @@ fn of_action(mode: Mode, action: &str, rendered: &Rendered) -> Option<Problem> {
             || name == "all"
             || (name == "all_except_output" && action != "output")
     });
-    // A unit that is run by itself goes by `no_run`, and without that only by the action's exact name.
-    let is_meant = match block["no_run"].as_bool() {
-        _ if mode == Mode::Stack => is_covered,
-        Some(no_run) => no_run && is_covered,
-        None => names.contains(&action),
+    // A unit by itself goes by `no_run`, and without that by the action's exact name. `render` gives
+    // `false` for an absent one, so we leave that case to Terragrunt wherever it sees the action.
+    let is_meant = if mode == Mode::Stack || block["no_run"] == true {
+        is_covered
+    } else {
+        is_hidden && names.contains(&action)
     };
     (block["if"] == true && is_meant)
         .then(|| problem!("the unit's exclude block leaves it out of {action}"))

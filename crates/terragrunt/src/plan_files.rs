@@ -17,7 +17,7 @@ pub(crate) fn add_to(
     stage: &Stage,
     rendered: &Rendered,
 ) -> Result<Option<Invocation>> {
-    let is_asked_for = mode == Mode::Command || !root.counts_as.is_empty();
+    let is_asked_for = mode == Mode::Command || root.allows_own_plan_file;
     if !is_asked_for || root.purpose != Purpose::Run || root.settings.preview.is_some() {
         return Ok(None);
     }

@@ -2,7 +2,7 @@
 
 use crate::{by_name, calls::STAND_IN};
 use std::path::{Path, PathBuf};
-use tf_base::{Result, console, files, problem};
+use tf_base::{Problem, Result, console, files, problem, text};
 use tf_deploy::{Mode, Purpose, Root};
 use tf_engine::{
     EngineEnv,
@@ -61,11 +61,7 @@ pub(crate) fn check(
     check_program(root, &dir, env, rendered.terraform_binary.as_deref())?;
     let is_engine_off = given(env, "NO_ENGINE").is_some_and(|(_, on)| on == "true" || on == "1");
     if rendered.whole["engine"].is_object() && !is_engine_off {
-        return Err(problem!(
-            "{} has an engine block, whose plugin would run in place of the target's engine, past its plan checks and approval",
-            root.label
-        )
-        .fix("remove the block, or set TG_NO_ENGINE=true in the target's env. If the plugin chooses an account, do that with env_from"));
+        return Err(engine_block(root));
     }
     let download_dir = given(env, "DOWNLOAD_DIR").map(|(_, dir)| root.launch.caller.join(dir));
     let of_unit = rendered.whole["download_dir"].as_str().filter(|dir| !dir.is_empty());
@@ -77,8 +73,37 @@ pub(crate) fn check(
     }
 }
 
+fn engine_block(root: &Root) -> Problem {
+    problem!(
+        "{} has an engine block, whose plugin would take the place of the target's engine, past its plan checks and approval",
+        root.label
+    )
+    .fix("remove the block. Or give it a meta, and set TG_NO_ENGINE=true in the target's env\nIf the plugin chooses an account, do that with env_from")
+}
+
+/// Terragrunt crashes when it renders an `engine` block that has no `meta`.
+pub(crate) fn explain_crash(root: &Root, unit: &Unit, stage: &Stage, cause: Problem) -> Problem {
+    let has_crashed = cause.text().contains("panic: unknown type implementation");
+    match has_crashed.then(|| has_line(root, unit, stage, is_engine_block)) {
+        Some(Ok(true)) => engine_block(root),
+        _ => cause,
+    }
+}
+
 /// For a unit that cannot be evaluated. Tells whether one of its files may have a setting that [`check`] refuses.
 pub(crate) fn may_choose_program(root: &Root, unit: &Unit, stage: &Stage) -> Result<bool> {
+    has_line(root, unit, stage, |line| {
+        is_engine_block(line)
+            || line.split_once('=').is_some_and(|(name, _)| name.trim() == "terraform_binary")
+    })
+}
+
+fn is_engine_block(line: &str) -> bool {
+    line.split_once('{').is_some_and(|(name, _)| name.trim() == "engine")
+}
+
+/// Looks in the `.hcl` files that the unit declares, and in those beside it and above it.
+fn has_line(root: &Root, unit: &Unit, stage: &Stage, is_meant: fn(&str) -> bool) -> Result<bool> {
     let declared = root.manifest.files.keys().map(|name| stage.top.join(name));
     let (mut all, dir) = (Vec::from_iter(declared), stage.top.join(&unit.dir));
     for above in dir.ancestors().take_while(|dir| dir.starts_with(stage.repository_top())) {
@@ -89,12 +114,7 @@ pub(crate) fn may_choose_program(root: &Root, unit: &Unit, stage: &Stage) -> Res
     for file in
         all.iter().filter(|file| file.extension().is_some_and(|it| it == "hcl") && file.is_file())
     {
-        let text = String::from_utf8_lossy(&fs_err::read(file)?).into_owned();
-        let is_setting = |line: &str| {
-            let before = |sign| line.split_once(sign).map(|(name, _)| name.trim());
-            before('=') == Some("terraform_binary") || before('{') == Some("engine")
-        };
-        if text.lines().any(is_setting) {
+        if String::from_utf8_lossy(text::without_bom(&fs_err::read(file)?)).lines().any(is_meant) {
             return Ok(true);
         }
     }

@@ -63,20 +63,24 @@ fn a_new_plan_that_does_more_is_checked_and_needs_approval() {
     context.build_and_run(STACK, "plan -out=review").passes();
     let outcome = context.run(STACK, "apply review -auto-approve");
     outcome.exits(1).says("goes beyond the approved one").says("nobody has approved it");
-    assert!(!context.read(STATE).contains("surprise"));
+    assert!(!context.read(STATE).contains("index_key"));
 
     start_over(context);
     context.write_script("live/app/veto.sh", "! grep -q 'surprise\\[0' \"$1\"");
     context.declare(APP, binary.plan_check("veto.sh"));
     context.build_and_run(APP, "apply -auto-approve").exits(1).says("vetoed by");
-    assert!(!context.read(STATE).contains("surprise"));
+    assert!(!context.read(STATE).contains("index_key"));
 }
 
 #[test]
 fn an_init_that_fails_is_tried_again() {
     let context = &CliContext::new("terraform");
-    let mend = hook("error", "init", &format!("rm {}", context.path(STATE).display()))
-        .replace("}\n", "  on_errors = [\".*\"]\n}\n");
+    let mend = hook(
+        "error",
+        "init",
+        &format!("rm -f {} ${{get_terragrunt_dir()}}/../../{STATE}", context.path(STATE).display()),
+    )
+    .replace("}\n", "  on_errors = [\".*\"]\n}\n");
     write_shared(context);
     write_unit(context, "app", &mend, &retry(".*state.*"), &[]);
     context.write(STATE, "no state");
@@ -100,8 +104,8 @@ fn an_ignored_failure_ends_as_natively_and_stays_in_sight() {
     assert_eq!(context.run(APP, broken).code, context.native_terragrunt("live/app", broken).code);
 
     start_over(context);
-    write_unit(context, "net", "", "dependencies { paths = [\"../app\"] }", &[]);
-    context.declare(NET, Binary::new(":unit").after(APP));
+    let takes = "dependency \"a\" {\n  config_path = \"../app\"\n}\ninputs = dependency.a.outputs";
+    write_unit(context, "net", "", takes, &[APP]);
     context.declare(STACK, Stack::new([APP, NET]));
     let outcome = context.build_and_run(STACK, "apply -auto-approve -summary=summary.md");
     outcome.passes().says(&format!("{APP} failed, ignored")).says(&format!("{NET} applied"));

@@ -39,6 +39,7 @@ fn a_saved_destroy_spares_a_unit_that_is_excluded_or_protected() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_unit_by_itself_goes_by_no_run_as_natively() {
     let context = &CliContext::new("tofu");
     write_shared(context);

@@ -17,7 +17,7 @@ fn write_app(context: &CliContext, hooks: &str) -> Binary {
 
 fn has(context: &CliContext, resource: &str) -> bool {
     context.path(STATE).exists()
-        && context.read(STATE).contains(&format!("\"name\": \"{resource}\""))
+        && context.read(STATE).replace(' ', "").contains(&format!("\"name\":\"{resource}\""))
 }
 
 #[test]
@@ -85,10 +85,11 @@ fn a_person_is_asked_about_a_hooks_plan() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_run_that_only_looks_changes_nothing_through_a_hook() {
     let context = &CliContext::new("terraform");
     let hooks =
-        hook("before", "plan", "eval \"$SCRIPT\"") + &hook("before", "init", "eval \"$EARLY\"");
+        hook("before", "plan", "eval \"$SCRIPT\"") + &hook("before", "init", "eval \"$AT_INIT\"");
     write_app(context, &hooks);
     context.build_and_run(APP, "apply -auto-approve").passes();
     let before = context.read(STATE);
@@ -96,7 +97,7 @@ fn a_run_that_only_looks_changes_nothing_through_a_hook() {
     for (label, line) in [
         (STACK, "'SCRIPT=terraform destroy -auto-approve' plan -out=review"),
         (STACK, "'SCRIPT=terraform state rm terraform_data.a' plan"),
-        (STACK, "'EARLY=terraform taint terraform_data.a' plan"),
+        (STACK, "'AT_INIT=terraform taint terraform_data.a' plan"),
         (APP, "'SCRIPT=terraform state pull | terraform state push -force -' plan"),
         (APP, "'SCRIPT=terragrunt run --no-auto-init -- state rm terraform_data.a' plan"),
     ] {

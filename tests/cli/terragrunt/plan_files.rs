@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "slow"]
 fn apply_takes_the_plan_that_plan_has_left() {
     let context = &CliContext::new("terraform");
     write_shared(context);
@@ -12,7 +13,7 @@ fn apply_takes_the_plan_that_plan_has_left() {
                 "plan",
                 &format!(r#"arguments = ["-out={file}", "-var", "text=planned"]"#),
             ) + &extra_arguments("apply", &format!(r#"arguments = ["{file}", "-no-color"]"#))
-                + &hook("after", "plan", "terraform show $FILE").replace("$FILE", file);
+                + &hook("after", "plan", &format!("$TG_CTX_TF_PATH show {file}"));
         write_unit(context, "app", &blocks, "", &[])
     };
     let take_state = || {

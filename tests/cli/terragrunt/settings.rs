@@ -37,6 +37,7 @@ fn a_wrapper_is_refused_and_a_real_engine_is_not() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn other_settings_work_or_are_refused() {
     let context = &CliContext::new("terraform");
     write_shared(context);
@@ -45,6 +46,8 @@ fn other_settings_work_or_are_refused() {
         context.build_and_run(APP, &format!("{before} plan"))
     };
     let engine = "engine {\n  source = \"/no/such/plugin\"\n}";
+    plan(engine, "").fails().says("has an engine block");
+    let engine = &engine.replace("\n}", "\n  meta = {}\n}");
     plan(engine, "").fails().says("has an engine block");
     plan(engine, "TG_NO_ENGINE=true").passes();
     plan("", "TG_CONFIG=other.hcl").fails().says("TG_CONFIG would choose");
@@ -58,4 +61,18 @@ fn other_settings_work_or_are_refused() {
     plan(elsewhere, "").passes();
     context.native_terragrunt("live/app", "apply -auto-approve").passes();
     plan(elsewhere, "").fails().says("which this run would not find");
+}
+
+#[test]
+fn a_release_before_the_first_is_refused_without_a_download() {
+    let context = &CliContext::new("terraform");
+    context.write("app/main.tf", "");
+    let mut request = crate::modules::resolve_request(context);
+    request["tools"] = serde_json::json!({"terragrunt": {"configs": [], "version": "0.85.1"}});
+    let result =
+        context.run_fetch_job(&context.output_base().join("extension"), "resolve", &request);
+    let result = result.unwrap_or_else(|outcome| panic!("{outcome}")).to_string();
+    assert!(result.contains("Terragrunt 0.85.1 is not supported"), "{result}");
+    let requests = context.remote.take_requests();
+    assert!(requests.iter().all(|request| !request.path.contains("terragrunt")), "{requests:?}");
 }

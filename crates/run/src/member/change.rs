@@ -21,6 +21,7 @@ const REFUSED_FLAGS: [&str; 5] = ["backup", "json", "out", "state", "state-out"]
 pub fn run(target: &mut Target, typed: &Invocation, change: &Change) -> Result<i32> {
     target.root.shared_schemas.clone_from(&change.shared_schemas);
     target.root.counts_as.clone_from(&change.counts_as);
+    target.root.allows_own_plan_file = change.allows_own_plan_file;
     if let Goal::Preview { forecasts, .. } = &change.goal {
         start_preview(target, forecasts);
     }

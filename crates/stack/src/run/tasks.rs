@@ -37,6 +37,9 @@ impl Run<'_> {
             goal,
             destroy: self.destroys(id),
             counts_as: options.counts_as(self.destroys(id)),
+            allows_own_plan_file: !options.may_leave_unapproved()
+                && !options.engine.refresh_only
+                && !self.destroys(id),
             flags: options.engine_flags(),
             tracks_state: self.review.is_some(),
             is_summarised: !options.summary_files().is_empty(),
