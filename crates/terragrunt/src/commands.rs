@@ -276,6 +276,8 @@ impl UnitRunner {
         let has_own_plan = self.is_in_two_steps || invocation.applied_plan().is_some();
         let added = arguments::added(call, given, &variables, has_own_plan)?;
         arguments::check_files(&added, invocation)?;
+        // Terragrunt must see the engine's errors, so they are captured.
+        streams.stderr();
         let mut whole = invocation.clone();
         whole.prepend(&arguments::words(&added, |argument| match invocation.command() {
             EngineCommand::Plan if self.is_in_two_steps => argument.is_for_plan_step(),

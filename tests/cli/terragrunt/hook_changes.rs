@@ -93,15 +93,18 @@ fn a_run_that_only_looks_changes_nothing_through_a_hook() {
     write_app(context, &hooks);
     context.build_and_run(APP, "apply -auto-approve").passes();
     let before = context.read(STATE);
+    context.write("other/terragrunt.hcl", "");
+    context.write("other/main.tf", ECHO);
+    let other = context.path("other").display().to_string();
     context.build(STACK);
     for (label, line) in [
         (STACK, "'SCRIPT=terraform destroy -auto-approve' plan -out=review"),
         (STACK, "'SCRIPT=terraform state rm terraform_data.a' plan"),
         (STACK, "'AT_INIT=terraform taint terraform_data.a' plan"),
         (APP, "'SCRIPT=terraform state pull | terraform state push -force -' plan"),
-        (APP, "'SCRIPT=terragrunt run --no-auto-init -- state rm terraform_data.a' plan"),
+        (APP, "'SCRIPT=cd $OTHER && terragrunt apply -auto-approve' plan"),
     ] {
-        context.run(label, line).fails().says("is refused");
+        context.run(label, &line.replace("$OTHER", &other)).fails().says("is refused");
         assert_eq!(context.read(STATE), before, "{line}");
     }
     let looks = "terraform output -raw text && echo 20+22 | terraform console && terraform workspace show && terraform apply -auto-approve";

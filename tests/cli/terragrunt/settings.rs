@@ -52,7 +52,7 @@ fn other_settings_work_or_are_refused() {
     plan(engine, "TG_NO_ENGINE=true").passes();
     plan("", "TG_CONFIG=other.hcl").fails().says("TG_CONFIG would choose");
     plan("terraform_version_constraint = \"< 1.0\"", "").fails().says("< 1.0");
-    plan("terragrunt_version_constraint = \"< 1.0\"", "").fails().says("< 1.0");
+    plan("terragrunt_version_constraint = \"> 99.0\"", "").fails().says("> 99.0");
     let feature = "feature \"a\" { default = \"off\" }\ninputs = { text = feature.a.value }";
     plan(feature, "TG_FEATURE=a=switched").passes().says("switched");
 
