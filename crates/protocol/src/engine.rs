@@ -15,6 +15,8 @@ pub struct Dialect {
     pub name: &'static str,
     /// What it calls itself, as before its version.
     pub title: &'static str,
+    /// The Go package that its program is built from.
+    pub go_package: &'static str,
     /// What version managers call it in `.tool-versions`.
     pub package_name: &'static str,
     /// The file that holds nothing but its version.
@@ -54,6 +56,7 @@ pub struct Dialect {
 const TERRAFORM: Dialect = Dialect {
     name: "terraform",
     title: "Terraform",
+    go_package: "github.com/hashicorp/terraform",
     package_name: "terraform",
     version_file: ".terraform-version",
     registry: "registry.terraform.io",
@@ -75,6 +78,7 @@ const TERRAFORM: Dialect = Dialect {
 const TOFU: Dialect = Dialect {
     name: "tofu",
     title: "OpenTofu",
+    go_package: "github.com/opentofu/opentofu/cmd/tofu",
     package_name: "opentofu",
     version_file: ".opentofu-version",
     registry: "registry.opentofu.org",

@@ -44,15 +44,15 @@ pub(crate) struct UnitRunner {
     pub(crate) paused: Option<(Progress, Option<Call>)>,
 }
 
-/// A call of Terragrunt's own that has no answer yet.
+/// A call of Terragrunt's own that has no answer yet, by what it waits for.
 pub(crate) enum Waiting {
     /// Only in the first command does Terragrunt know which mocks are allowed. And since it waits at that
     /// one's `init`, the command's own hooks run only once the engine is about to.
-    ForInit(Call),
-    ForCommand(Call),
-    ForNewPlan(Call, NewPlan),
+    Init(Call),
+    Command(Call),
+    NewPlan(Call, NewPlan),
     /// Between the two steps.
-    ForApply {
+    Apply {
         call: Call,
         has_changes: bool,
     },
@@ -88,7 +88,7 @@ impl UnitRunner {
     ) -> Result<Turn> {
         let is_own = self.is_part_of_command(invocation);
         let is_busy = self.paused.as_ref().is_some_and(|(_, call)| call.is_some() || !is_own)
-            || (!is_own && !matches!(self.waiting, None | Some(Waiting::ForInit(_))));
+            || (!is_own && !matches!(self.waiting, None | Some(Waiting::Init(_))));
         if is_busy {
             // A query of ours, while Terragrunt is in the middle of the command.
             return runner.run_with(dir, invocation, streams).map(Turn::Done);
@@ -144,7 +144,7 @@ impl UnitRunner {
             if let Some(why) =
                 progress.need_of_new_plan().filter(|_| invocation.applied_plan().is_some())
             {
-                (self.waiting, self.is_in_two_steps) = (Some(Waiting::ForNewPlan(call, why)), true);
+                (self.waiting, self.is_in_two_steps) = (Some(Waiting::NewPlan(call, why)), true);
                 break 1;
             }
             if let Some(failed) = progress.last.take().filter(|last| last.code != 0) {
@@ -158,7 +158,7 @@ impl UnitRunner {
             if code != 0 && !has_changes {
                 call.answer(code, "", &echo);
             } else if self.is_in_two_steps && invocation.command() == EngineCommand::Plan {
-                self.waiting = Some(Waiting::ForApply { call, has_changes });
+                self.waiting = Some(Waiting::Apply { call, has_changes });
                 break 0;
             } else {
                 call.answer(0, "", "");
@@ -191,16 +191,14 @@ impl UnitRunner {
             runner.recorder.ignored_failure = None;
         }
         match self.waiting.take().filter(|_| is_own) {
-            Some(Waiting::ForInit(init)) => {
+            Some(Waiting::Init(init)) => {
                 init.answer(0, "", "");
                 if given.command() == EngineCommand::Init {
                     progress.last = Some(Captured::default());
                 }
             }
             Some(
-                Waiting::ForCommand(call)
-                | Waiting::ForNewPlan(call, _)
-                | Waiting::ForApply { call, .. },
+                Waiting::Command(call) | Waiting::NewPlan(call, _) | Waiting::Apply { call, .. },
             ) => {
                 return Ok((progress, Some(call)));
             }
@@ -256,7 +254,7 @@ impl UnitRunner {
             (printed.code, runner.recorder.ignored_failure) = (1, Some(IgnoredFailure::OfCommand));
         }
         printed.stderr += &said;
-        if has_run || !matches!(self.waiting, Some(Waiting::ForNewPlan(..))) {
+        if has_run || !matches!(self.waiting, Some(Waiting::NewPlan(..))) {
             record(invocation, progress.started, &printed, streams, runner);
         }
         Ok(printed)
@@ -303,14 +301,14 @@ impl UnitRunner {
 
     /// Gives Terragrunt the failure of our `init` as that of its own, so that its `errors` block decides.
     pub fn wants_init_again(&mut self, failed: &Captured, runner: &mut Runner) -> Result<bool> {
-        let is_at_init = |waiting: &mut Waiting| matches!(waiting, Waiting::ForInit(_));
-        let Some(Waiting::ForInit(init)) = self.waiting.take_if(is_at_init) else {
+        let is_at_init = |waiting: &mut Waiting| matches!(waiting, Waiting::Init(_));
+        let Some(Waiting::Init(init)) = self.waiting.take_if(is_at_init) else {
             return Ok(false);
         };
         init.answer(failed.code, "", &echo_of(failed));
         self.waiting = match self.next_call_of_its_own(hooks::BEFORE_INIT, runner)? {
-            Event::Called(call) if call.command() == "init" => Some(Waiting::ForInit(call)),
-            Event::Called(call) => Some(Waiting::ForCommand(call)),
+            Event::Called(call) if call.command() == "init" => Some(Waiting::Init(call)),
+            Event::Called(call) => Some(Waiting::Command(call)),
             Event::Ended(0) if !runner.recorder.has_refused_a_change => {
                 runner.recorder.ignored_failure = Some(IgnoredFailure::OfInit);
                 None
@@ -324,8 +322,8 @@ impl UnitRunner {
     /// as after a success if there was nothing to apply, and otherwise as after a refusal.
     pub fn leave(mut self, runner: &mut Runner, is_refused: bool) -> Result<()> {
         let (call, is_refused) = match self.waiting.take() {
-            Some(Waiting::ForApply { call, has_changes }) => (call, is_refused || has_changes),
-            Some(Waiting::ForNewPlan(call, _)) => (call, true),
+            Some(Waiting::Apply { call, has_changes }) => (call, is_refused || has_changes),
+            Some(Waiting::NewPlan(call, _)) => (call, true),
             _ => return Ok(()),
         };
         call.answer(i32::from(is_refused), "", "");

@@ -126,7 +126,7 @@ impl Driver for UnitDriver {
 
     fn wants_new_plan(&self) -> Option<NewPlan> {
         match self.running.as_ref()?.waiting {
-            Some(Waiting::ForNewPlan(_, why)) => Some(why),
+            Some(Waiting::NewPlan(_, why)) => Some(why),
             _ => None,
         }
     }

@@ -170,6 +170,7 @@ impl<'a> Entering<'_, 'a> {
         let source =
             format!("--source={}//{}", stage.top.join(&unit.package).display(), unit.subdir);
         let source_flag = if copy::is_fetched(unit) { Some(source) } else { None };
+        settings::keep_copy_in_usual_place(&mut terragrunt, stage, &rendered)?;
         commands::start(&mut terragrunt, source_flag.as_slice(), &first)?;
         let Some(init) = wait_for_init(root, &mut terragrunt, runner, said)? else {
             let why = problem!("the unit's exclude block leaves it out of {}", first.name());
@@ -190,7 +191,7 @@ impl<'a> Entering<'_, 'a> {
             source_flag,
             given: first,
             is_in_two_steps,
-            waiting: Some(Waiting::ForInit(init)),
+            waiting: Some(Waiting::Init(init)),
             applies_with_variables: made.applies_with_variables(),
             may_have_mocks: !may_change_something && !unit.dependencies.is_empty(),
             plan_copies: CopiesForHooks::new(

@@ -1,8 +1,8 @@
 //! Refuses the settings that a run of ours would pass over, where that could change what it does.
 
-use crate::{by_name, calls::STAND_IN};
+use crate::{by_name, calls::STAND_IN, process::Terragrunt};
 use std::path::{Path, PathBuf};
-use tf_base::{Problem, Result, console, files, problem, text};
+use tf_base::{Problem, Result, console, files, os, problem, text};
 use tf_deploy::{Mode, Purpose, Root};
 use tf_engine::{
     EngineEnv,
@@ -177,12 +177,23 @@ fn engine_in(file: &Path) -> Result<Option<Engine>> {
     let is_built_from = |package: &str| {
         memchr::memmem::find(&content, format!("path\t{package}\nmod\t").as_bytes()).is_some()
     };
-    Ok(Engine::ALL.into_iter().find(|engine| {
-        is_built_from(match engine {
-            Engine::Terraform => "github.com/hashicorp/terraform",
-            Engine::Tofu => "github.com/opentofu/opentofu/cmd/tofu",
-        })
-    }))
+    Ok(Engine::ALL.into_iter().find(|engine| is_built_from(engine.dialect().go_package)))
+}
+
+/// `download_dir` beats our variable as long as that names the usual place. So the variable names a link to it.
+pub(crate) fn keep_copy_in_usual_place(
+    terragrunt: &mut Terragrunt,
+    stage: &Stage,
+    rendered: &Rendered,
+) -> Result<()> {
+    if rendered.whole["download_dir"].as_str().is_none_or(str::is_empty) {
+        return Ok(());
+    }
+    let (usual, link) = (terragrunt.dir.join(TERRAGRUNT_CACHE), stage.scratch("downloads"));
+    fs_err::create_dir_all(&usual)?;
+    os::symlink(&usual, &link)?;
+    terragrunt.env.set("TG_DOWNLOAD_DIR", link);
+    Ok(())
 }
 
 /// Our copy of the unit lies in the stage, wherever Terragrunt's own would. That matters only if one of those holds state.

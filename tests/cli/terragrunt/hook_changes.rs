@@ -113,7 +113,7 @@ fn a_run_that_only_looks_changes_nothing_through_a_hook() {
 
     write_app(context, &hook("before", "plan", "terraform destroy -auto-approve"));
     context.declare("//live/app:plan", PlanTest::new(":unit"));
-    context.build_and_run("//live/app:plan", "").fails().says("this run only looks");
+    context.test("//live/app:plan", "").fails().says("this run only looks");
     assert_eq!(context.read(STATE), before);
 }
 

@@ -59,6 +59,7 @@ fn other_settings_work_or_are_refused() {
     context.write("root.hcl", "");
     let elsewhere = "download_dir = \"${get_terragrunt_dir()}/../../copies\"";
     plan(elsewhere, "").passes();
+    assert!(!context.path("copies").exists());
     context.native_terragrunt("live/app", "apply -auto-approve").passes();
     plan(elsewhere, "").fails().says("which this run would not find");
 }
