@@ -55,6 +55,10 @@ pub struct Root<'a> {
     pub mocked_dependencies: Vec<String>,
     /// As [`tf_protocol::member::Change::shared_schemas`].
     pub shared_schemas: Option<PathBuf>,
+    /// As [`tf_protocol::member::Change::counts_as`]. It is empty unless a stack plans or applies the root.
+    pub counts_as: Vec<String>,
+    /// As [`tf_protocol::member::Change::allows_own_plan_file`].
+    pub allows_own_plan_file: bool,
     /// The files that the engine loads from the root module, although they are not declared.
     pub(crate) undeclared_files: Vec<AddedFile>,
     /// Those of `local_var_files` that are not there.
@@ -93,6 +97,8 @@ impl<'a> Root<'a> {
             mocked_dependencies: Vec::new(),
             native_copies: Vec::new(),
             shared_schemas: None,
+            counts_as: Vec::new(),
+            allows_own_plan_file: false,
             undeclared_files: Vec::new(),
             missing_variable_files: Vec::new(),
             login: None,

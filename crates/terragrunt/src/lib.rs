@@ -4,6 +4,7 @@
 //! asks for `init`, its copy becomes the root module, and from there on a unit is a root like any other.
 
 mod arguments;
+mod by_name;
 mod calls;
 mod commands;
 mod configuration;
@@ -11,11 +12,15 @@ mod copy;
 mod dependencies;
 mod driver;
 mod enter;
+mod exclusion;
 mod generation;
+mod hooks;
 mod mocks;
+mod plan_files;
 mod preview;
 mod process;
 mod render;
+mod settings;
 mod stubs;
 mod work_dir;
 

@@ -15,7 +15,7 @@ use tf_engine::{
     EngineEnv,
     terragrunt::{self, Rendered},
 };
-use tf_protocol::{Unit, member::Outputs, names::UNIT_FILE};
+use tf_protocol::{Unit, names::UNIT_FILE};
 use tf_stage::{Stage, Supervised};
 
 /// Gets a staged unit ready for Terragrunt.
@@ -194,8 +194,7 @@ fn collect(
     let mut env = root.env.clone();
     configure_git(stage, &mut env);
     let mut terragrunt = set_up(root, unit, stage, env)?;
-    terragrunt.stubs.outputs =
-        (0..unit.dependencies.len()).map(|at| (at, Outputs::new())).collect();
+    terragrunt.stubs.give_no_outputs(unit.dependencies.len());
     match evaluate(root, unit, stage, &mut terragrunt, supervised) {
         Ok(rendered) => {
             let asked = &terragrunt.stubs.asked;

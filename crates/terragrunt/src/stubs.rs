@@ -2,7 +2,7 @@
 //!
 //! Only Terragrunt knows which dependencies are enabled in a run. So a state is read only once it has asked.
 
-use crate::calls::Call;
+use crate::{calls::Call, hooks};
 use serde_json::json;
 use std::{
     cell::Cell,
@@ -59,10 +59,18 @@ impl Stubs {
             self.asked.insert(number);
             self.waiting.push((number, call));
             self.answer_waiting();
+        } else if call.asked.command().is_ok_and(|it| it.may_change_something()) {
+            let reason = "a run has only the outputs of a dependency";
+            call.fail(&hooks::refusal("a change of another unit", reason));
         } else {
             call.answer(0, "", "");
         }
         None
+    }
+
+    /// Has each of the `count` stubs answer as a state with no outputs would.
+    pub fn give_no_outputs(&mut self, count: usize) {
+        self.outputs = (0..count).map(|number| (number, Outputs::new())).collect();
     }
 
     /// Whether it is time to read the outputs that are [`Self::wanted`].

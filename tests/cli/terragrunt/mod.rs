@@ -2,12 +2,17 @@
 
 mod dependencies;
 mod environments;
+mod errors;
+mod exclusion;
 pub mod generating;
 mod guarantees;
+mod hook_changes;
 mod mocks;
+mod plan_files;
 mod previews;
 mod repository;
 mod runs;
+mod settings;
 mod stack_files;
 mod stack_targets;
 mod state;
