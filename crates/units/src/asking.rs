@@ -100,7 +100,7 @@ impl<'a> Terragrunt<'a> {
         let errors = errors(&output.stderr, self.top);
         if !output.status.success() {
             let place = Place { file: tf_address::path::child(dir, UNIT_FILE), line: 1 };
-            return Err(problem!("Terragrunt cannot evaluate this unit\n{errors}")
+            return Err(problem!("Terragrunt cannot evaluate this unit\n{}", brief(errors))
                 .at(place)
                 .fix("supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out"));
         }
@@ -148,6 +148,13 @@ impl<'a> Terragrunt<'a> {
         command.stdin(Stdio::null());
         Ok(command)
     }
+}
+
+/// A variable that is not set brings on a page of other errors. One line has its name and its place.
+fn brief(errors: String) -> String {
+    let mut points = errors.lines().filter_map(|line| line.trim_start().strip_prefix("* "));
+    let unset = points.find(|line| line.contains("EnvVarNotFoundError"));
+    unset.map(|line| format!("    {line}")).unwrap_or(errors)
 }
 
 /// Terragrunt's errors, and whatever the commands that it runs have said.

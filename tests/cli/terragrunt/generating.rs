@@ -43,12 +43,7 @@ fn each_unit_declares_what_terragrunt_says_that_it_needs() {
         live/broken/terragrunt.hcl:8,1-1: Missing expression; Expected the start of an expression, but found the end of the file.
       fix: supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out
     error: live/secret/terragrunt.hcl:1: Terragrunt cannot evaluate this unit
-        Error: Error in function call
-          on live/secret/terragrunt.hcl line 8, in locals:
-           8:   a = get_env("NEEDED")
-        Call to function "get_env" failed: EnvVarNotFoundError: Required environment variable NEEDED - not found.
-        2 errors occurred:
-        * live/secret/terragrunt.hcl:8,7-15: Error in function call; Call to function "get_env" failed: EnvVarNotFoundError: Required environment variable NEEDED - not found.
+        live/secret/terragrunt.hcl:8,7-15: Error in function call; Call to function "get_env" failed: EnvVarNotFoundError: Required environment variable NEEDED - not found.
       fix: supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out
     "#);
     snapshot!(context, context.read("live/app/BUILD.bazel") + &context.read("live/net/BUILD.bazel"), @r#"
