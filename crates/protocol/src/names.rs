@@ -55,6 +55,9 @@ pub const UNIT_FILE: &str = "terragrunt.hcl";
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 
+/// In the directory in which it is started, these narrow Terragrunt's `run --all`.
+pub const FILTER_FILES: [&str; 2] = [".terragrunt-excludes", ".terragrunt-filters"];
+
 /// Beside a stack file, this holds what the file generates.
 pub const STACK_DIR: &str = ".terragrunt-stack";
 

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tf_address::path;
 use tf_base::{Label, Result, problem, text};
 use tf_protocol::{Generation, Template, names::STACK_DIR};
-use tf_units::{Generated, Overlay, Site, StackFiles};
+use tf_units::{Generated, Overlay, Site, WithoutEngine};
 
 /// A stack file's directory, and the variables that a target adds.
 pub(crate) type StackKey = (String, BTreeMap<String, String>);
@@ -66,7 +66,7 @@ impl Side {
         }
         let (program, env) = (self.program(unit)?, self.reader.environment(root));
         // Terragrunt's messages are left out. They are not masked, and this cause may reach a summary.
-        let generated = StackFiles { program: &program, env: &env, top: &overlay.top }
+        let generated = WithoutEngine { program: &program, env: &env, top: &overlay.top }
             .generate(dir, &site)
             .map_err(|_| problem!("its stack file cannot be generated here"))?;
         let in_checkout = |(name, content): (&String, &Vec<u8>)| {

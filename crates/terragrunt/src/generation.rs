@@ -12,7 +12,7 @@ use tf_protocol::{
     names::{LOCK_FILE, STACK_DIR, STACK_FILE},
 };
 use tf_stage::Stage;
-use tf_units::{Site, StackFiles};
+use tf_units::{Site, WithoutEngine};
 
 struct InStage<'s> {
     root: &'s Root<'s>,
@@ -30,7 +30,7 @@ pub(crate) fn generate(
 ) -> Result<()> {
     let site = InStage { root, generation, stage };
     let generated =
-        StackFiles { program, env, top: &stage.top }.generate(&generation.stack_dir, &site)?;
+        WithoutEngine { program, env, top: &stage.top }.generate(&generation.stack_dir, &site)?;
     let dirs = generation.templates().map(|(dir, _)| dir);
     let mut missing = dirs.filter(|dir| !generated.templates.contains_key(dir));
     let unit_dir = generation.unit_dir();

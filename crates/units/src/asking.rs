@@ -145,7 +145,7 @@ impl<'a> Terragrunt<'a> {
         // Bazel's target for Terragrunt runs it there.
         env.set("BUILD_WORKING_DIRECTORY", &dir);
         let mut command = env.command(&self.program, &dir);
-        command.stdin(Stdio::null());
+        command.envs(crate::command::WITHOUT_FILTER_FILES).stdin(Stdio::null());
         Ok(command)
     }
 }

@@ -1,6 +1,6 @@
 //! Has Terragrunt download remote templates, for `generate`, which runs before Bazel knows of them.
 
-use crate::StackFiles;
+use crate::WithoutEngine;
 use std::{collections::BTreeMap, path::PathBuf, sync::Mutex};
 use tempfile::TempDir;
 use tf_address::{Location, Package, SafeUrl};
@@ -22,7 +22,7 @@ impl Downloads {
     }
 
     /// The directory of a template. If its package is pinned, it has the files that a run will get.
-    pub fn get(&self, terragrunt: &StackFiles, source: &str) -> Result<PathBuf> {
+    pub fn get(&self, terragrunt: &WithoutEngine, source: &str) -> Result<PathBuf> {
         let (address, subdir) = self.split(source);
         let mut done = self.done.lock().map_err(|_| problem!("another download has failed"))?;
         let dir = self.dir.path().join(done.len().to_string());

@@ -3,7 +3,10 @@
 //! Terragrunt evaluates each file, and we make the copies. So a remote template can be the one that Bazel
 //! has pinned, and a run needs only the templates of its own unit.
 
-use crate::stack_file::{Block, StackFiles, written_paths};
+use crate::{
+    WithoutEngine,
+    stack_file::{Block, written_paths},
+};
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     path::{Path, PathBuf},
@@ -88,7 +91,7 @@ impl Generated {
     }
 }
 
-impl StackFiles<'_> {
+impl WithoutEngine<'_> {
     /// Generates the stack file in `dir`, and those that it generates.
     pub fn generate(&self, dir: &str, site: &dyn Site) -> Result<Generated> {
         let mut generated = Generated { stack_dir: dir.to_owned(), ..Generated::default() };

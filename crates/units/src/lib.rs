@@ -1,7 +1,9 @@
 //! Asks Terragrunt what units and stack files come to. No engine runs, and no state is read.
 
 mod asking;
+mod command;
 mod downloads;
+mod filters;
 mod generating;
 mod module;
 mod overlay;
@@ -12,9 +14,9 @@ mod trials;
 pub use asking::{
     Evaluation, Listed, PLACEHOLDER, Terragrunt, answer_of_idle_engine, placeholders,
 };
+pub use command::WithoutEngine;
 pub use downloads::Downloads;
 pub use generating::{Generated, Site, lacks_values};
 pub use module::{Files, put_together, read_files};
 pub use overlay::Overlay;
-pub use stack_file::StackFiles;
 pub use trials::{Inquiry, Round, Trial};

@@ -1,16 +1,16 @@
 //! Asks Terragrunt what the blocks of one stack file come to.
 
+use crate::{WithoutEngine, command::WITHOUT_FILTER_FILES};
 use serde::Deserialize;
 use serde_json::Value;
-use std::{path::Path, process::Stdio};
+use std::path::Path;
 use tf_address::path;
-use tf_base::{Context, Place, Problem, Result, files, problem};
+use tf_base::{Context, Place, Result, files, problem};
 use tf_config::{
     DiskTree, Scope, read_attributes,
     rewrite::stack_file::{self, StackBlock},
     unit,
 };
-use tf_engine::{EngineEnv, terragrunt};
 use tf_protocol::{
     Template,
     names::{STACK_DIR, STACK_FILE, UNIT_FILE, VALUES_FILE},
@@ -18,13 +18,6 @@ use tf_protocol::{
 
 /// Lies in the stack's directory while its file is evaluated.
 const SCRATCH: &str = "rules_terraform-blocks";
-
-/// Terragrunt, in a tree that stands for the workspace and that may be written to.
-pub struct StackFiles<'a> {
-    pub program: &'a Path,
-    pub env: &'a EngineEnv,
-    pub top: &'a Path,
-}
 
 /// A `unit` or a `stack` block.
 pub(crate) struct Block {
@@ -48,12 +41,12 @@ struct Address {
     no_validation: Option<Value>,
 }
 
-/// The paths that [`StackFiles::blocks`] writes to.
+/// The paths that [`WithoutEngine::blocks`] writes to.
 pub(crate) fn written_paths(dir: &str) -> [String; 2] {
     [path::child(dir, STACK_FILE), path::child(dir, &format!("{STACK_DIR}/{SCRATCH}"))]
 }
 
-impl StackFiles<'_> {
+impl WithoutEngine<'_> {
     /// Those of the stack file in `dir`. Messages call it `shown`.
     pub(crate) fn blocks(&self, dir: &str, shown: &str) -> Result<Vec<Block>> {
         let [file, scratch] = written_paths(dir).map(|name| self.top.join(name));
@@ -83,7 +76,8 @@ impl StackFiles<'_> {
 
     /// Runs `terragrunt stack generate` for the file in `dir` alone.
     pub(crate) fn generate_in(&self, dir: &Path) -> Result<()> {
-        self.run(dir, &["stack", "generate", "--no-stack-validate", "--filter=./ | type=stack"])
+        let arguments = ["stack", "generate", "--no-stack-validate", "--filter=./ | type=stack"];
+        self.run(dir, &arguments, &WITHOUT_FILTER_FILES).map(drop)
     }
 
     /// Has a unit in `scratch` read the stack file, which generates nothing.
@@ -91,27 +85,9 @@ impl StackFiles<'_> {
         let path = unit::quote(&files::slashed(file));
         let text = format!("locals {{\n  stack = read_terragrunt_config({path})\n}}\n");
         files::write(&scratch.join(UNIT_FILE), text.as_bytes(), false).ok()?;
-        let errors = self.run(scratch, &["render"]).err()?.text();
+        let errors = self.run(scratch, &["render"], &[]).err()?.text();
         let cause = errors.split_once("\"read_terragrunt_config\" failed: ")?.1.lines().next()?;
         Some(format!("    {cause}"))
-    }
-
-    fn run(&self, dir: &Path, arguments: &[&str]) -> Result<()> {
-        let (mut env, scratch) = (self.env.clone(), dir.join(STACK_DIR).join(SCRATCH));
-        // So no output of another unit, and no mock, can become a value.
-        terragrunt::configure(&mut env, &scratch.join("no-engine"), &scratch.join("cache"));
-        // Bazel's target for Terragrunt runs it there.
-        env.set("BUILD_WORKING_DIRECTORY", dir);
-        let output = env
-            .command(self.program, dir)
-            .args(arguments)
-            .stdin(Stdio::null())
-            .output()
-            .context("cannot start Terragrunt")?;
-        if output.status.success() {
-            return Ok(());
-        }
-        Err(Problem::new(crate::asking::errors(&output.stderr, self.top)))
     }
 
     /// `None` if Terragrunt has passed over it.

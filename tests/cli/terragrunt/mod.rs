@@ -4,6 +4,7 @@ mod dependencies;
 mod environments;
 mod errors;
 mod exclusion;
+mod filters;
 pub mod generating;
 mod guarantees;
 mod hook_changes;

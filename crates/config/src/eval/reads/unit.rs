@@ -13,7 +13,7 @@ use crate::{
 use std::{path::Path, rc::Rc};
 use tf_address::path;
 use tf_base::Place;
-use tf_protocol::names::{STACK_FILE, UNIT_FILE};
+use tf_protocol::names::{FILTER_FILES, STACK_FILE, UNIT_FILE};
 
 /// The commands whose hooks cannot change a plan.
 const LATER_COMMANDS: [&str; 6] = ["apply", "destroy", "import", "state", "taint", "untaint"];
@@ -40,6 +40,15 @@ impl Finder<'_> {
     pub(super) fn visit_unit(&mut self, dir: &str) {
         let file = format!("{dir}/{UNIT_FILE}");
         let place = Place { file: self.shown(&file), line: 1 };
+        // These decide whether a stack runs it at all.
+        for above in path::ancestors(dir)
+            .filter(|above| path::contains(&self.workspace, above))
+            .collect::<Vec<_>>()
+        {
+            for name in FILTER_FILES {
+                self.note(ReadKind::File, &path::child(above, name), None, &place);
+            }
+        }
         let file = if self.exists(&file) { file } else { file + ".json" };
         self.visit_unit_file(&file, [dir, dir], false, &place);
     }

@@ -9,7 +9,7 @@ use std::{
 use tf_address::{SafeUrl, path};
 use tf_base::{Problem, Result, problem};
 use tf_protocol::{Engine, Template, names::STACK_DIR};
-use tf_units::{Downloads, Generated, Overlay, Site, StackFiles, Terragrunt};
+use tf_units::{Downloads, Generated, Overlay, Site, Terragrunt, WithoutEngine};
 use tf_workspace::pinned_commits;
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ struct InCheckout<'a> {
     overlay: &'a Overlay,
     downloads: &'a Downloads,
     /// With the user's variables, which a download may need.
-    downloader: &'a StackFiles<'a>,
+    downloader: &'a WithoutEngine<'a>,
 }
 
 impl Stacks {
@@ -49,11 +49,11 @@ impl Stacks {
         }
         let (downloads, program) = (Downloads::new(commits)?, terragrunt.program());
         let [own, as_test] = [false, true].map(|is_as_test| terragrunt.environment(is_as_test));
-        let downloader = StackFiles { program, env: &own, top: &overlay.top };
+        let downloader = WithoutEngine { program, env: &own, top: &overlay.top };
         let generate = |dir: &str, overlay: &Overlay, env| {
             overlay.remove(&path::child(dir, STACK_DIR))?;
             let site = InCheckout { scan, overlay, downloads: &downloads, downloader: &downloader };
-            StackFiles { program, env, top: &overlay.top }.generate(dir, &site)
+            WithoutEngine { program, env, top: &overlay.top }.generate(dir, &site)
         };
 
         let (mut stacks, for_tests) = (Self::default(), Overlay::of(&scan.checkout.top)?);
