@@ -2,7 +2,7 @@
 
 use crate::{checkout::SourceCheckout, login::Login};
 use std::{cell::OnceCell, collections::BTreeMap, path::PathBuf, rc::Rc};
-use tf_base::{Label, Result, digest, files, os, problem};
+use tf_base::{Label, Problem, Result, digest, files, os, problem};
 use tf_config::Module;
 use tf_engine::EngineEnv;
 use tf_protocol::{
@@ -43,8 +43,14 @@ pub struct Root<'a> {
     pub variable_files: Vec<VariableFile>,
     /// The path of its directory in the workspace.
     pub dir: String,
-    /// The `TF_CLI_ARGS` variables that named a pipe. Other roots need the same copy of it.
-    pub piped_variables: EngineEnv,
+    /// What the command line has set for the roots that this one starts too: the `TF_CLI_ARGS` variables
+    /// that name the copy of a pipe, and a unit's features.
+    pub shared_variables: EngineEnv,
+    /// As [`tf_protocol::member::Request::first_command`]. Present once the root has been entered.
+    pub first_command: Option<String>,
+    /// Present if the driver has put the root together from something other than the real outputs of other
+    /// roots, and its state address may follow from that.
+    pub doubt_about_address: Option<Problem>,
     /// Whether the driver's program, when the user runs it, starts the engine in a copy of the directory.
     pub is_copied_natively: bool,
     /// Those of its copies that exist. Each may hold state.
@@ -91,7 +97,9 @@ impl<'a> Root<'a> {
         Ok(Self {
             writes: Patterns::of_writes(&writes, &manifest.root, &root.label)?,
             dir: manifest.root.clone(),
-            piped_variables: EngineEnv::default(),
+            shared_variables: EngineEnv::default(),
+            first_command: None,
+            doubt_about_address: None,
             is_copied_natively: false,
             disabled_dependencies: Vec::new(),
             mocked_dependencies: Vec::new(),
@@ -123,6 +131,11 @@ impl<'a> Root<'a> {
     pub fn with_module(&self, manifest: Manifest, files: Vec<AddedFile>) -> Self {
         let (module, other_manifests) = Default::default();
         Self { manifest, undeclared_files: files, module, other_manifests, ..self.clone() }
+    }
+
+    /// Fails if the state address in the root's files may be a guess.
+    pub fn trust_address(&self) -> Result<()> {
+        self.doubt_about_address.clone().map_or(Ok(()), Err)
     }
 
     pub fn has_checkout(&self) -> bool {

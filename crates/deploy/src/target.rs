@@ -79,6 +79,7 @@ impl<'a> Target<'a> {
         let Self { root, secrets, recorder, masks_output, driver, made_root } = self;
         *made_root = None;
         root.choose_modules(&command)?;
+        root.first_command.get_or_insert_with(|| command.name().to_owned());
         let mut runner = Runner::start(root, secrets, recorder, *masks_output)?;
         let needs_copy = driver.is_a_program()
             || tf_root::starts_programs(&root.manifest, &command)

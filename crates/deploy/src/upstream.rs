@@ -45,7 +45,8 @@ impl<'a> Root<'a> {
         if self.purpose != Purpose::Run {
             members.env = EngineEnv::hermetic(&[]);
         }
-        members.env.extend(&self.piped_variables);
+        members.env.extend(&self.shared_variables);
+        members.first_command.clone_from(&self.first_command);
         members
     }
 

@@ -24,6 +24,8 @@ pub struct Members<'a> {
     pub env: EngineEnv,
     pub variable_files: Vec<VariableFile>,
     pub uses_checkout: bool,
+    /// As [`member::Request::first_command`].
+    pub first_command: Option<String>,
     /// The executables that Bazel has built by themselves, and that are in no runfiles of ours.
     pub built: BTreeMap<RunfilesKey, PathBuf>,
     /// For those of them that are built from another commit, the copy of the workspace at that commit.
@@ -45,6 +47,7 @@ impl<'a> Members<'a> {
             env: EngineEnv::default(),
             variable_files: Vec::new(),
             uses_checkout: true,
+            first_command: None,
             built: BTreeMap::new(),
             copies: BTreeMap::new(),
         }
@@ -79,6 +82,7 @@ impl<'a> Members<'a> {
             variable_files: self.variable_files.clone(),
             uses_checkout: self.uses_checkout,
             run_id: run_id.map(str::to_owned),
+            first_command: self.first_command.clone(),
         };
         tell(&mut child, &request);
         Ok(child)

@@ -30,6 +30,8 @@ pub struct Request {
     pub uses_checkout: bool,
     /// Absent if the task is to leave no evidence.
     pub run_id: Option<String>,
+    /// The command that the whole run began with. It decides which mocks a Terragrunt unit may use while its state is read.
+    pub first_command: Option<String>,
 }
 
 /// A variable file that has been read. It may have been a pipe, which cannot be read again.

@@ -42,8 +42,9 @@ fn main() {
             Request::Root(request) => {
                 let mut root = Root::open(&launch, *request, Purpose::Run)?;
                 let mut pipes = PipedInputs::default();
-                let command = pipes.capture(&launch.arguments, &mut root.env, &launch.caller)?;
-                root.piped_variables.clone_from(&pipes.env);
+                let words = tf_terragrunt::take_own_flags(&mut root, &launch.arguments)?;
+                let command = pipes.capture(&words, &mut root.env, &launch.caller)?;
+                root.shared_variables.extend(&pipes.env);
                 root.use_checkout()?;
                 let (mut target, run_id) = (tf_terragrunt::target_of(root), new_run_id());
                 tf_evidence::around(&mut target, &command, Some(&run_id), |target| {

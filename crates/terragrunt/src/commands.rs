@@ -1,27 +1,22 @@
 //! Runs one command through Terragrunt, so that its hooks, extra arguments and retries apply.
 
 use crate::{
-    NAME, arguments,
+    arguments,
     calls::Call,
     copy::UnitCopy,
     hooks,
     plan_files::CopiesForHooks,
-    process::{ECHO_MARK, Event, Terragrunt},
+    process::{Event, Terragrunt},
+    progress::{Both, Progress, echo_of, has_lost_state, record},
 };
-use std::{
-    io::{self, Write},
-    path::Path,
-};
+use std::path::Path;
 use tf_base::{
     Result,
     console::{self, Stream},
     problem,
 };
 use tf_deploy::{HookOutcome, IgnoredFailure, NewPlan, Runner, Streams, Turn};
-use tf_engine::{
-    Argument, EXIT_HAS_CHANGES, EngineCommand, Invocation, find_last_resort_state, printed,
-};
-use tf_protocol::names::ERRORED_STATE_FILE;
+use tf_engine::{Argument, EXIT_HAS_CHANGES, EngineCommand, Invocation};
 use tf_stage::Captured;
 
 /// Terragrunt in a unit that it has copied.
@@ -56,16 +51,6 @@ pub(crate) enum Waiting {
         call: Call,
         has_changes: bool,
     },
-}
-
-pub(crate) struct Progress {
-    started: jiff::Timestamp,
-    /// What the engine has printed when it last ran.
-    last: Option<Captured>,
-    /// What Terragrunt and its hooks have printed.
-    said: Vec<u8>,
-    was_interrupted: bool,
-    has_hook_written: bool,
 }
 
 pub(crate) fn start(
@@ -342,56 +327,5 @@ impl UnitRunner {
         let event = hooks::next_own_call(&mut self.terragrunt, reason, runner, &mut said);
         console::write(Stream::Stderr, &runner.secrets.mask(&String::from_utf8_lossy(&said)));
         event
-    }
-}
-
-impl Progress {
-    /// For the apply of a saved plan, when Terragrunt calls the engine.
-    fn need_of_new_plan(&self) -> Option<NewPlan> {
-        // The engine has left the plan untouched, so it is as good or as stale as it was.
-        let is_untouched = |last: &Captured| {
-            last.code != 0
-                && (printed::is_locked_out(&last.stderr) || printed::is_stale(&last.stderr))
-        };
-        match &self.last {
-            Some(last) if !is_untouched(last) => Some(NewPlan::ToTryAgain),
-            _ => self.has_hook_written.then_some(NewPlan::AfterHook),
-        }
-    }
-}
-
-/// Whether the engine could not store a state. Another apply would make its objects a second time.
-fn has_lost_state(dir: &Path, printed: &Captured) -> bool {
-    printed.code != 0
-        && ((printed.stderr.contains(ERRORED_STATE_FILE) && dir.join(ERRORED_STATE_FILE).exists())
-            || find_last_resort_state(&printed.stderr).is_some())
-}
-
-fn echo_of(printed: &Captured) -> String {
-    format!("{ECHO_MARK}\n{}\n{ECHO_MARK}\n", printed.stderr)
-}
-
-fn record(
-    command: &Invocation,
-    started: jiff::Timestamp,
-    printed: &Captured,
-    streams: &Streams,
-    runner: &mut Runner,
-) {
-    runner.recorder.add_step(command, started, printed, streams.captures_output());
-    runner.recorder.name_last_step_after(NAME);
-}
-
-/// Keeps what it passes on.
-struct Both<'a>(&'a mut Vec<u8>, &'a mut (dyn Write + Send));
-
-impl Write for Both<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.extend(bytes);
-        self.1.write_all(bytes).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.1.flush()
     }
 }

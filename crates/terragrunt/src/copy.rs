@@ -4,10 +4,13 @@
 //! machine, so we keep the copy at a fixed place, and leave a link where Terragrunt has it.
 
 use std::path::{Path, PathBuf};
+use tf_address::path;
 use tf_base::{Context, Result, files, os, problem};
 use tf_protocol::{
     Unit,
-    names::{LOCK_FILE, MODULES_DIR, TERRAGRUNT_CACHE, UNIT_SOURCE_CALL},
+    names::{
+        LOCK_FILE, MODULES_DIR, TERRAGRUNT_CACHE, UNIT_FILE, UNIT_SOURCE_CALL, is_named_like_state,
+    },
 };
 use tf_stage::Stage;
 
@@ -21,6 +24,30 @@ pub(crate) struct UnitCopy {
 
 pub(crate) fn is_fetched(unit: &Unit) -> bool {
     unit.package.ends_with(&format!("{MODULES_DIR}/{UNIT_SOURCE_CALL}"))
+}
+
+/// A source may be the directory of another unit, where we keep that one's local state. Natively it lies in a
+/// cache that is not copied. So it is taken out of the stage, or this unit would take it for its own.
+pub(crate) fn leave_out_state_of_source(unit: &Unit, stage: &Stage) -> Result<()> {
+    let source = path::join(&unit.package, &unit.subdir).unwrap_or_default();
+    let dir = stage.top.join(&source);
+    let is_unit = [UNIT_FILE, &format!("{UNIT_FILE}.json")].iter().any(|it| dir.join(it).exists());
+    if !is_unit || source == unit.dir || is_fetched(unit) {
+        return Ok(());
+    }
+    // Further below a directory that holds this unit lie its own state, and those that it may read.
+    let depth = if path::contains(&source, &unit.dir) { 1 } else { usize::MAX };
+    let mut states = Vec::new();
+    let mut entries = walkdir::WalkDir::new(dir).min_depth(1).max_depth(depth).into_iter();
+    while let Some(entry) = entries.next().transpose()? {
+        if is_named_like_state(&entry.file_name().to_string_lossy()) {
+            states.push(files::slashed(entry.path().strip_prefix(&stage.top)?));
+            if entry.file_type().is_dir() {
+                entries.skip_current_dir();
+            }
+        }
+    }
+    Ok(stage.claim(&states)?.iter().try_for_each(|state| files::remove(state))?)
 }
 
 impl UnitCopy {

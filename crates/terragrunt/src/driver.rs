@@ -1,8 +1,8 @@
 use crate::{
     NAME,
     commands::{UnitRunner, Waiting},
+    description,
     enter::{Entering, Made},
-    render,
 };
 use std::path::Path;
 use tf_address::path;
@@ -62,7 +62,7 @@ impl Driver for UnitDriver {
     }
 
     fn describe<'a>(&self, root: &Root<'a>) -> Described<'a> {
-        render::describe(root, &self.unit)
+        description::describe(root, &self.unit)
     }
 
     fn enter<'a>(

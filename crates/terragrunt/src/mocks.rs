@@ -6,9 +6,10 @@
 
 use crate::{
     calls::{Call, STAND_IN},
-    configuration, dependencies,
+    configuration, dependencies, mock_refusal,
     process::Terragrunt,
     render,
+    stubs::Stubs,
 };
 use serde_json::Value;
 use std::{
@@ -16,20 +17,21 @@ use std::{
     path::{Path, PathBuf},
 };
 use tf_address::path;
-use tf_base::{Problem, Result, files, problem};
+use tf_base::{Result, files, problem};
 use tf_config::{
     MemoryTree, UnitOutline,
     rewrite::mocks::{DependencyBlock, ENABLED_REPORT, Rewritten, UnitFiles},
 };
 use tf_deploy::Root;
-use tf_engine::terragrunt::Rendered;
+use tf_engine::{
+    Invocation,
+    terragrunt::{Dependency, Rendered},
+};
 use tf_protocol::Unit;
 use tf_stage::{Stage, Supervised};
 
 /// The parts of a rendered unit that do nothing unless another part uses them.
 const IDLE_PARTS: [&str; 2] = ["dependency", "locals"];
-
-const RULE: &str = "mocks never reach a saved plan or an apply";
 
 /// The mocks of one staged unit, as one command meets them.
 pub(crate) struct Mocks<'m, 'a> {
@@ -97,13 +99,15 @@ impl<'m, 'a> Mocks<'m, 'a> {
     }
 
     /// Fails if the command would use the mocks of an enabled dependency. Otherwise the stage is left without them.
+    /// `None` if there are none that it could use.
     pub fn remove(
         &self,
         terragrunt: &mut Terragrunt,
         supervised: &mut Supervised,
-    ) -> Result<Removed> {
-        if self.files.risky_blocks(self.command).is_empty() {
-            return Ok(Removed::default());
+    ) -> Result<Option<Removed>> {
+        let risky = self.files.risky_blocks(self.command);
+        if risky.is_empty() {
+            return Ok(None);
         }
         let seen = self.files.as_seen_by(self.command)?;
         let mut render =
@@ -128,9 +132,27 @@ impl<'m, 'a> Mocks<'m, 'a> {
             Err(_) => false,
         };
         if !is_same {
-            return Err(self.refusal(with, terragrunt));
+            let (root, unit, stubs) = (self.root, self.unit, &terragrunt.stubs);
+            let shown = giving(self.command, with, unit, self.stage, stubs);
+            return Err(mock_refusal::of_blocks(root, unit, stubs, &shown, &risky));
         }
-        self.write(&self.files.without_mocks(self.command, false, &is_disabled)?)
+        self.write(&self.files.without_mocks(self.command, false, &is_disabled)?).map(Some)
+    }
+
+    /// Lets `reading` use the mocks that the command may use. Natively, too, the user's command decides
+    /// that for each unit whose outputs it needs, however far away.
+    pub fn lend_to(&self, reading: &str) -> Result<()> {
+        let mut rewritten = self.files.lending_mocks(self.command, reading)?;
+        rewritten.retain(|name, _| !self.is_outside_repository(name));
+        // They stay so, since Terragrunt may be started again.
+        self.write(&rewritten).map(drop)
+    }
+
+    fn is_outside_repository(&self, name: &str) -> bool {
+        let repository = self.stage.repository_top();
+        let above = path::relative(&files::slashed(&self.stage.top), &files::slashed(repository));
+        let levels = |name: &str| name.split('/').take_while(|part| *part == "..").count();
+        levels(name) > levels(&above)
     }
 
     fn is_only_merged(&self, block: &DependencyBlock) -> bool {
@@ -153,10 +175,7 @@ impl<'m, 'a> Mocks<'m, 'a> {
     }
 
     fn write(&self, rewritten: &Rewritten) -> Result<Removed> {
-        let repository = self.stage.repository_top();
-        let above = path::relative(&files::slashed(&self.stage.top), &files::slashed(repository));
-        let levels = |name: &str| name.split('/').take_while(|part| *part == "..").count();
-        if let Some(name) = rewritten.keys().find(|name| levels(name) > levels(&above)) {
+        if let Some(name) = rewritten.keys().find(|name| self.is_outside_repository(name)) {
             return Err(problem!("{name} lies outside the repository, so it is unknown whether {} would use its mocks", self.root.label)
                 .fix("move it into the repository, or list the commands that may use them in mock_outputs_allowed_terraform_commands"));
         }
@@ -168,44 +187,9 @@ impl<'m, 'a> Mocks<'m, 'a> {
         }
         Ok(removed)
     }
-
-    fn refusal(&self, rendered: &Rendered, terragrunt: &Terragrunt) -> Problem {
-        let (label, mut problems) = (&self.root.label, Vec::new());
-        for block in rendered.dependencies() {
-            let dir = dependencies::directory_of(&block.config_path, self.unit, &self.stage.top);
-            let number = self.unit.dependencies.iter().position(|other| *other == dir);
-            let real = number.and_then(|number| terragrunt.stubs.outputs.get(&number));
-            if !block.uses_mocks(self.command, &real.cloned().unwrap_or_default()) {
-                continue;
-            }
-            let remedy = match dependencies::binary_of(self.root, self.unit, &dir)
-                .filter(|_| block.reads_outputs())
-            {
-                Some(source) => format!(
-                    "bazel run {} -- apply\nIf that is done, take out of mock_outputs what it does not give",
-                    source.binary.shell_word()
-                ),
-                None => "remove skip_outputs or the mocks, or allow the mocks only for validate"
-                    .to_owned(),
-            };
-            problems.push(
-                problem!("{label} would use the mock outputs of {dir}, and {RULE}").fix(remedy),
-            );
-        }
-        Problem::check(problems).err().unwrap_or_else(|| {
-            let risky = self.files.risky_blocks(self.command);
-            let places = Vec::from_iter(risky.iter().map(|block| block.place().to_string()));
-            in_use(self.root)
-                .reword(|text| format!("{text}. They come from {}", places.join(" or ")))
-        })
-    }
 }
 
 impl Removed {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     fn put_back(&self) -> Result<()> {
         self.0.iter().try_for_each(|(file, content)| configuration::replace(file, content))
     }
@@ -229,9 +213,39 @@ impl Removed {
     }
 }
 
-pub(crate) fn in_use(root: &Root) -> Problem {
-    problem!("{} would use mock outputs, and {RULE}", root.label)
-        .fix("apply its dependencies first. If that is done, remove skip_outputs or the mocks")
+/// Terragrunt knows a command by its first word.
+pub(crate) fn name_of(command: &str) -> &str {
+    command.split(' ').next().unwrap_or_default()
+}
+
+/// Whether a mock may have taken the place of an output, once Terragrunt has evaluated `command`.
+pub(crate) fn may_stand_in(
+    command: &Invocation,
+    rendered: &Rendered,
+    unit: &Unit,
+    stage: &Stage,
+    terragrunt: &Terragrunt,
+) -> bool {
+    let name = name_of(command.name());
+    terragrunt.has_used_mocks || !giving(name, rendered, unit, stage, &terragrunt.stubs).is_empty()
+}
+
+/// The blocks that `render` shows and that give `command` a mock, each with the directory that it names.
+fn giving<'r>(
+    command: &str,
+    rendered: &'r Rendered,
+    unit: &Unit,
+    stage: &Stage,
+    stubs: &Stubs,
+) -> Vec<(&'r Dependency, String)> {
+    let mut found = Vec::new();
+    for block in rendered.dependencies() {
+        let dir = dependencies::directory_of(&block.config_path, unit, &stage.top);
+        if block.uses_mocks(command, &stubs.outputs_of(unit, &dir).cloned().unwrap_or_default()) {
+            found.push((block, dir));
+        }
+    }
+    found
 }
 
 /// `again` is made from the same files as `with`.

@@ -42,6 +42,8 @@ pub(crate) struct Terragrunt {
     pub(crate) has_used_mocks: bool,
     /// Whether it has said since it was started that its `errors` block ignores one.
     pub(crate) has_ignored_an_error: bool,
+    /// Whether it has logged one since it was started. `render` succeeds all the same, and leaves gaps.
+    pub(crate) has_logged_an_error: bool,
     program: PathBuf,
     engine: Engine,
     top: PathBuf,
@@ -72,6 +74,7 @@ impl Terragrunt {
             program,
             engine: root.manifest.engine,
             has_ignored_an_error: false,
+            has_logged_an_error: false,
             top: stage.top.clone(),
             version_line: terragrunt::version_line(root.manifest.engine, version),
             stubs: Stubs::default(),
@@ -90,6 +93,7 @@ impl Terragrunt {
         self.stop();
         self.has_used_mocks = false;
         self.has_ignored_an_error = false;
+        self.has_logged_an_error = false;
         self.process =
             Some(Background::start(self.env.command(&self.program, dir).args(arguments))?);
         Ok(())
@@ -183,6 +187,7 @@ impl Terragrunt {
                     continue;
                 }
                 Some(log) => {
+                    self.has_logged_an_error |= log.level == "error";
                     self.has_used_mocks |= log.is_about_using_mocks();
                     self.has_ignored_an_error |= log.message.starts_with("Ignoring error, reason:");
                     let message =

@@ -4,18 +4,17 @@ use crate::{
     calls::Call,
     dependencies,
     process::{Event, Terragrunt},
-    work_dir::{self, Files},
 };
 use std::path::Path;
 use tf_address::SafeUrl;
-use tf_base::{Label, Problem, Result, files, problem};
-use tf_config::unit::{declared_form, quote};
-use tf_deploy::{Described, Purpose, Root, configure_git, stage_to_inspect};
+use tf_base::{Problem, Result, files, problem};
+use tf_config::unit::declared_form;
+use tf_deploy::{Purpose, Root};
 use tf_engine::{
     EngineEnv,
     terragrunt::{self, Rendered},
 };
-use tf_protocol::{Unit, names::UNIT_FILE};
+use tf_protocol::{Unit, member::Outputs};
 use tf_stage::{Stage, Supervised};
 
 /// Gets a staged unit ready for Terragrunt.
@@ -70,6 +69,20 @@ pub(crate) fn evaluate(
     Ok(rendered)
 }
 
+/// Like [`evaluate`], as if no dependency had been applied. No state is read.
+pub(crate) fn without_outputs(
+    root: &Root,
+    unit: &Unit,
+    stage: &Stage,
+    terragrunt: &mut Terragrunt,
+    supervised: &mut Supervised,
+) -> Result<Rendered> {
+    terragrunt.stubs.give_to_all(unit.dependencies.len(), &Outputs::new());
+    let rendered = evaluate(root, unit, stage, terragrunt, supervised);
+    terragrunt.stubs.outputs.clear();
+    rendered
+}
+
 /// `listen` sees each call of the engine, and tells whether it has expected it.
 pub(crate) fn render(
     root: &Root,
@@ -106,7 +119,7 @@ pub(crate) fn render(
     Ok(Rendered::from_json(whole?)?)
 }
 
-fn start_rendering(
+pub(crate) fn start_rendering(
     terragrunt: &mut Terragrunt,
     stage: &Stage,
     dir: &Path,
@@ -119,26 +132,6 @@ fn start_rendering(
     started
 }
 
-/// Has Terragrunt read the unit as it reads a dependency: from `remote_state` alone, so that the unit's
-/// own dependencies are not needed. Gives its `init`, or `None` if it needs them all the same.
-pub(crate) fn ask_for_backend_alone(
-    terragrunt: &mut Terragrunt,
-    stage: &Stage,
-    supervised: &mut Supervised,
-) -> Result<Option<Call>> {
-    let (reader, quoted) = (stage.scratch("reader"), quote(&files::slashed(&terragrunt.dir)));
-    let text = format!(
-        "dependency \"unit\" {{\n  config_path = {quoted}\n}}\ninputs = dependency.unit.outputs\n"
-    );
-    files::write(&reader.join(UNIT_FILE), text.as_bytes(), false)?;
-    terragrunt.stubs.outputs.clear();
-    start_rendering(terragrunt, stage, &reader, &reader.join("unused.json"))?;
-    match terragrunt.next(supervised, &mut std::io::sink())? {
-        Event::Called(call) if call.is_for_outputs_only() => Ok(Some(call)),
-        _ => Ok(None),
-    }
-}
-
 pub(crate) fn undeclared_dependency(root: &Root) -> Problem {
     problem!("the unit has a dependency that {} does not declare", root.label)
         .fix("run generate. If that misses it, add its binary to the dependencies, with a `# keep` comment")
@@ -149,7 +142,7 @@ pub(crate) fn cannot_evaluate(root: &Root, terragrunt: &Terragrunt, said: &[u8])
         return problem!("interrupted");
     }
     let remedy = if terragrunt.stubs.lacks_outputs.get() {
-        "apply its dependencies first, since one of them has no outputs"
+        "one of its dependencies has no outputs. If that one declares some, apply it first"
     } else if root.has_checkout() && root.manifest.hermetic {
         "see its message above. A hermetic unit sees only the files in its data"
     } else if root.has_checkout() {
@@ -159,56 +152,4 @@ pub(crate) fn cannot_evaluate(root: &Root, terragrunt: &Terragrunt, said: &[u8])
     };
     problem!("Terragrunt cannot run {}\n\n{}\n", root.label, String::from_utf8_lossy(said).trim())
         .fix(remedy)
-}
-
-/// The module that Terragrunt would put together.
-pub(crate) fn describe<'a>(root: &Root<'a>, unit: &Unit) -> Described<'a> {
-    let mut made = None;
-    let mut in_stage = || {
-        let (mut supervised, stage) =
-            (Supervised::start()?, stage_to_inspect(root, &unit.work_dir(), true)?);
-        let (mut files, mut added) = (Files::new(), EngineEnv::default());
-        let mut disabled = Vec::new();
-        let outcome =
-            collect(root, unit, &stage, &mut supervised, &mut files, &mut added, &mut disabled);
-        let copy = made.insert(work_dir::root_of_copy(root, unit, &stage, files, &added));
-        copy.disabled_dependencies = disabled;
-        Problem::of_both(outcome, stage.close())
-    };
-    Described { commands_without_dependencies: in_stage(), root: made }
-}
-
-/// Fills in the module's files, what Terragrunt adds to the engine's environment, and the disabled dependencies.
-/// None has outputs here. Terragrunt complains of that, and usually still gives the rest. This gives the commands
-/// from which the unit excludes its dependencies.
-fn collect(
-    root: &Root,
-    unit: &Unit,
-    stage: &Stage,
-    supervised: &mut Supervised,
-    files: &mut Files,
-    added: &mut EngineEnv,
-    disabled: &mut Vec<Label>,
-) -> Result<Vec<String>> {
-    *files = work_dir::read_sources(root, unit, stage)?;
-    let mut env = root.env.clone();
-    configure_git(stage, &mut env);
-    let mut terragrunt = set_up(root, unit, stage, env)?;
-    terragrunt.stubs.give_no_outputs(unit.dependencies.len());
-    match evaluate(root, unit, stage, &mut terragrunt, supervised) {
-        Ok(rendered) => {
-            let asked = &terragrunt.stubs.asked;
-            *disabled = dependencies::disabled_binaries(root, unit, stage, &rendered, asked)?;
-            let read = |name: &str| work_dir::read_file(root, unit, stage, name);
-            *added =
-                tf_units::put_together(&rendered, root.manifest.engine, files, &root.env, &read)?;
-            Ok(rendered.commands_without_dependencies())
-        }
-        Err(problem) => {
-            let init = ask_for_backend_alone(&mut terragrunt, stage, supervised)?.ok_or(problem)?;
-            work_dir::add_backend(files, &init)?;
-            *added = crate::enter::variables_for_init(root, &terragrunt, &init)?;
-            Ok(Vec::new())
-        }
-    }
 }

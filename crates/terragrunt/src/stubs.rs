@@ -11,8 +11,9 @@ use std::{
     rc::Rc,
     time::{Duration, Instant},
 };
+use tf_deploy::Runner;
 use tf_engine::terragrunt;
-use tf_protocol::member::Outputs;
+use tf_protocol::{Unit, member::Outputs};
 
 /// The state path in the stub of a dependency is this and its number.
 const MARK: &str = "rules_terraform-dependency-";
@@ -68,9 +69,18 @@ impl Stubs {
         None
     }
 
-    /// Has each of the `count` stubs answer as a state with no outputs would.
-    pub fn give_no_outputs(&mut self, count: usize) {
-        self.outputs = (0..count).map(|number| (number, Outputs::new())).collect();
+    /// Has each of the `count` stubs answer as a state with these outputs would.
+    pub fn give_to_all(&mut self, count: usize, outputs: &Outputs) {
+        self.outputs = (0..count).map(|number| (number, outputs.clone())).collect();
+    }
+
+    /// Those of the dependency in `dir`, if they have been read.
+    pub fn outputs_of(&self, unit: &Unit, dir: &str) -> Option<&Outputs> {
+        self.outputs.get(&unit.dependencies.iter().position(|other| other == dir)?)
+    }
+
+    pub fn add_secrets_to(&self, runner: &mut Runner) {
+        self.outputs.values().for_each(|outputs| runner.secrets.add_outputs(outputs));
     }
 
     /// Whether it is time to read the outputs that are [`Self::wanted`].

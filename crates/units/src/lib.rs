@@ -17,4 +17,4 @@ pub use generating::{Generated, Site, lacks_values};
 pub use module::{Files, put_together, read_files};
 pub use overlay::Overlay;
 pub use stack_file::StackFiles;
-pub use trials::{Inquiry, Round, Trial};
+pub use trials::{Inquiry, Round, Trial, trials_of};

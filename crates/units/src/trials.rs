@@ -105,7 +105,7 @@ fn restore_paths(overlay: &Overlay, value: &mut Value) {
 }
 
 /// What has been rendered, and after an error also the same with its gaps filled.
-fn trials_of(rendered: Rendered, has_errors: bool) -> Result<Round> {
+pub fn trials_of(rendered: Rendered, has_errors: bool) -> Result<Round> {
     if !has_errors {
         return Ok(vec![Trial { rendered, unknown_files: Vec::new() }]);
     }

@@ -142,3 +142,18 @@ fn without_credentials_nothing_that_the_units_need_is_removed() {
     checked.passes().says("The same holds for live/b, live/c");
     assert_eq!(checked.stderr.matches("cannot evaluate").count(), 1, "{checked}");
 }
+
+#[test]
+fn units_in_a_hidden_directory_are_named_until_the_tag_has_it() {
+    let context = &CliContext::new("terraform");
+    write_discover_tag(context);
+    context.write(".gitignore", ".ignored/\n");
+    for dir in [".cloud/app", ".ignored/app", "live/.terragrunt-cache/a/b"] {
+        context.write(&format!("{dir}/terragrunt.hcl"), "");
+        context.write(&format!("{dir}/main.tf"), ECHO);
+    }
+    generate(context, "").passes().says("get no targets: //.cloud/app\n").says("\".cloud\"");
+    context.edit("MODULE.bazel", "dirs = [", "dirs = [\".cloud\", ");
+    generate(context, "").passes().never_says("hidden");
+    assert!(context.read(".cloud/app/BUILD.bazel").contains("terragrunt_binary"));
+}

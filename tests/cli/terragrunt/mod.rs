@@ -1,9 +1,12 @@
 //! Terragrunt units, beside Terragrunt itself.
 
+mod addresses;
+mod chains;
 mod dependencies;
 mod environments;
 mod errors;
 mod exclusion;
+mod flags;
 pub mod generating;
 mod guarantees;
 mod hook_changes;

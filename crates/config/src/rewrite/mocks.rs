@@ -155,6 +155,17 @@ impl UnitFiles {
         self.rewrite(Some(command), &|_, _| Ok(None))
     }
 
+    /// Has `other` use the mocks that `command` may use.
+    pub fn lending_mocks(&self, command: &str, other: &str) -> Result<Rewritten> {
+        self.rewrite(None, &|_, one| {
+            let list = one.block.get(ALLOWED).filter(|_| !one.forbids_mocks_in(command));
+            list.map(|list| {
+                Ok((ALLOWED, also_allowing(list, command, &format!("[{}]", quote(other)))?))
+            })
+            .transpose()
+        })
+    }
+
     /// Leaves no mocks to an enabled block. `is_disabled` tells what a block comes to once it is merged, if
     /// that is known. With `is_for_render`, this does what [`Self::as_seen_by`] does too.
     pub fn without_mocks(
@@ -197,9 +208,7 @@ impl UnitFiles {
                 if let Some((command, list)) = rendered_command.zip(one.block.get(ALLOWED))
                     && !one.forbids_mocks_in(command)
                 {
-                    let (list, command) = (native_text(list)?, quote(command));
-                    let more = format!("contains({list}, {command}) ? {RENDER_COMMANDS} : []");
-                    changes.push((ALLOWED, format!("try(flatten([{list}, {more}]), {list})")));
+                    changes.push((ALLOWED, also_allowing(list, command, RENDER_COMMANDS)?));
                 }
                 for (attribute, new) in changes {
                     if let Some(old) = one.block.get(attribute) {
@@ -222,6 +231,12 @@ impl UnitFiles {
 }
 
 type Change<'a> = dyn Fn(usize, &DependencyBlock) -> Result<Option<(&'static str, String)>> + 'a;
+
+/// The `list` of allowed commands, and the list `others` too if that has `command`.
+fn also_allowing(list: &Expr, command: &str, others: &str) -> Result<String> {
+    let (list, command) = (native_text(list)?, quote(command));
+    Ok(format!("try(flatten([{list}, contains({list}, {command}) ? {others} : []]), {list})"))
+}
 
 /// The expression in the native syntax, in a form that can stand inside another.
 fn native_text(expr: &Expr) -> Result<String> {

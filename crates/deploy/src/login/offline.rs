@@ -24,6 +24,9 @@ impl OfflineAnswers {
         let described = target.driver.describe(&target.root);
         let root = described.root.as_ref().unwrap_or(&target.root);
         match described.commands_without_dependencies {
+            Ok(_) if root.trust_address().is_err() => {
+                Self { state: None, ..Self::of_root(root, command) }
+            }
             Ok(_) => Self::of_root(root, command),
             Err(_) => Self::default(),
         }

@@ -307,7 +307,8 @@ fn warn_of_address(planned: Option<&str>, now: Option<&str>) {
 }
 
 fn address_or_unknown(target: &mut Target, command: &Invocation) -> Option<String> {
-    match target.describe().and_then(|_| target.current_root().model(command).state()) {
+    let trusted = target.describe().and_then(|_| target.current_root().trust_address());
+    match trusted.and_then(|()| target.current_root().model(command).state()) {
         Ok(address) => address.map(|address| address.shown),
         Err(_) => Some(UNKNOWN_ADDRESS.to_owned()),
     }

@@ -3,10 +3,11 @@
 use super::{layouts, modules::Scan, shared_files};
 use std::collections::{BTreeMap, BTreeSet};
 
+use tf_address::path;
 use tf_base::{Place, Problem, problem};
 use tf_config::file_names;
-use tf_protocol::names::is_named_like_state;
-use tf_workspace::{BinaryKey, BinarySetting};
+use tf_protocol::names::{STACK_DIR, STACK_FILE, TERRAGRUNT_CACHE, UNIT_FILE, is_named_like_state};
+use tf_workspace::{BinaryKey, BinarySetting, Checkout};
 
 /// More would bury the rest of what is said.
 const MOST_NAMED: usize = 8;
@@ -31,6 +32,7 @@ pub fn of(scan: &Scan) -> Vec<Problem> {
     }
     hints.extend(files_of_whole_trees(scan));
     hints.extend(deployed_without_backend(scan));
+    hints.extend(hidden_units(scan));
     hints
 }
 
@@ -97,6 +99,52 @@ fn deployed_without_backend(scan: &Scan) -> Option<Problem> {
         problem!("these directories look deployed, but have no backend and so get no binary: {}", some_of(&dirs))
             .fix("put `# gazelle:tf_kind root` in the BUILD file of each that is, or in one above them. `# gazelle:tf_kind module` ends this note"),
     )
+}
+
+/// `terragrunt run --all` goes into hidden directories, and the scan does not.
+fn hidden_units(scan: &Scan) -> Option<Problem> {
+    let mut dirs = BTreeSet::new();
+    find_hidden_units(&scan.checkout, "", &mut |dir| {
+        // Each search also has the directories on the way down.
+        if !scan.checkout.directories.contains_key(dir) {
+            dirs.insert(dir.to_owned());
+        }
+    });
+    let first = dirs.first()?;
+    let is_hidden = |dir: &&str| path::split(dir).1.starts_with('.');
+    let hidden = path::ancestors(first).find(is_hidden).unwrap_or(first);
+    let named = some_of(&Vec::from_iter(dirs.iter().map(String::as_str)));
+    Some(problem!("Terragrunt would run what lies in these directories, but they are hidden and so get no targets: {named}").fix(format!(
+        "add each hidden directory, such as {hidden:?}, to the dirs of the discover tag. Listing it in .bazelignore ends this note"
+    )))
+}
+
+/// Looks into the hidden directories that `checkout` has passed over, in and below `within`.
+fn find_hidden_units(checkout: &Checkout, within: &str, found: &mut dyn FnMut(&str)) {
+    for dir in checkout.directories.keys().filter(|dir| path::contains(within, dir)) {
+        // The scan has reported any directory that cannot be listed.
+        for entry in fs_err::read_dir(checkout.top.join(dir)).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let hidden = path::child(dir, &name);
+            if !name.starts_with('.')
+                || !entry.file_type().is_ok_and(|kind| kind.is_dir())
+                || [".git", ".terraform", STACK_DIR, TERRAGRUNT_CACHE].contains(&name.as_str())
+                || checkout.directories.contains_key(&hidden)
+                || checkout.ignored_by(&path::child(&hidden, UNIT_FILE)).is_some()
+            {
+                continue;
+            }
+            let inside = checkout.scan_also(&hidden);
+            for (dir, directory) in &inside.directories {
+                let is_for_terragrunt =
+                    directory.files.iter().any(|name| name == UNIT_FILE || name == STACK_FILE);
+                if is_for_terragrunt && !directory.directives.excludes(dir) {
+                    found(dir);
+                }
+            }
+            find_hidden_units(&inside, &hidden, found);
+        }
+    }
 }
 
 fn some_of(dirs: &[&str]) -> String {

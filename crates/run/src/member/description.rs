@@ -2,7 +2,7 @@
 
 use super::send;
 use tf_base::Result;
-use tf_deploy::{Mode, Root, Target};
+use tf_deploy::{Entered, Mode, Root, Target};
 use tf_engine::{BackendSettings, Invocation};
 use tf_protocol::member::{Description, Report};
 
@@ -20,7 +20,7 @@ pub fn locate(target: &mut Target, command: &Invocation) -> Result<i32> {
         // An output that chooses the address does not exist yet, and so neither does the state.
         return describe(target, command);
     }
-    target.deploy(Mode::Command, command.clone(), |deployment| {
+    let entered = target.enter(Mode::Command, command.clone(), |deployment| {
         let resolved = deployment.resolve_backend(&[])?;
         let mut description = description_of(
             deployment.root,
@@ -33,7 +33,12 @@ pub fn locate(target: &mut Target, command: &Invocation) -> Result<i32> {
         }
         send(&Report::Described(description));
         Ok(0)
-    })
+    })?;
+    match entered {
+        Entered::Ready(code) => Ok(code),
+        Entered::LacksOutputs(_) => describe(target, command),
+        Entered::Excluded(why) => Err(why),
+    }
 }
 
 /// `resolved` are the backend's settings, if an engine has worked them out. `described` is what
@@ -55,7 +60,9 @@ fn description_of(
         commands_without_dependencies: described.clone().unwrap_or_default(),
         disabled_dependencies: root.disabled_dependencies.clone(),
         is_whole: description.is_whole && described.is_ok(),
-        state: described.and_then(|_| model.state_with(&backend, &model.workspace())),
+        state: described
+            .and(root.trust_address())
+            .and_then(|()| model.state_with(&backend, &model.workspace())),
         overridden_state: root.check_backend_choice(command).err(),
         ..description
     })

@@ -30,7 +30,9 @@ pub fn serve(launch: Launch, root_request: RootRequest) -> i32 {
 }
 
 fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> {
-    let Some(Request { origin, task, variable_files, uses_checkout, run_id }) = receive() else {
+    let Some(Request { origin, task, variable_files, uses_checkout, run_id, first_command }) =
+        receive()
+    else {
         return Err(problem!("no task came"));
     };
     launch.adopt_runfiles_of(&origin);
@@ -40,6 +42,9 @@ fn open_and_serve(mut launch: Launch, root_request: RootRequest) -> Result<i32> 
     };
     let mut root = Root::open(&launch, root_request, Purpose::Run)?;
     root.variable_files.extend_from_slice(&variable_files);
+    if matches!(task, Task::ReadOutputs { .. }) {
+        root.first_command = first_command;
+    }
     if uses_checkout {
         root.use_checkout()?;
     }
