@@ -5,11 +5,11 @@ use serde_json::Value;
 use std::{path::Path, rc::Rc};
 use tf_address::path;
 use tf_base::{Problem, Result, problem};
-use tf_config::{DiskTree, Loader, MemoryTree, Tree, file_names, unit};
+use tf_config::{DiskTree, Loader, MemoryTree, Tree, unit};
 use tf_engine::{EngineEnv, terragrunt::Rendered};
 use tf_protocol::member::{OtherState, StateAddress};
 use tf_root::RootModel;
-use tf_units::{Files, Round, Trial};
+use tf_units::{Files, Round, backend_uses_variables};
 
 /// One root module that a unit may come to.
 #[derive(Clone)]
@@ -85,20 +85,21 @@ impl Reader {
         let (env, mut candidates, mut telling_rounds) = (self.environment(root), Vec::new(), 0);
         for round in rounds {
             let count = candidates.len();
-            for Trial { rendered, unknown_files } in round {
+            for trial in round {
+                let rendered = &trial.rendered;
                 let [source, declared] =
                     [rendered.source(), declared].map(|it| unit::declared_form(it, &view.top, dir));
                 let knows_source = has_source && source == declared;
                 let mut files = if knows_source { sources.clone() } else { Files::new() };
                 let added =
-                    tf_units::put_together(&rendered, root.engine, &mut files, &env, &read_file)?;
+                    tf_units::put_together(rendered, root.engine, &mut files, &env, &read_file)?;
                 let candidate = Candidate::new(root, &layers[0], files, &added, view);
                 let model = self.model(root, module, &candidate.dir, &candidate.added);
-                if let Some(why) = hidden_backend(&model).or(doubt(&rendered, &model, knows_source))
+                if let Some(why) = hidden_backend(&model).or(doubt(rendered, &model, knows_source))
                 {
                     return Err(why);
                 }
-                if !unknown_files.iter().any(|name| may_decide_backend(name, &model)) {
+                if !trial.may_hide_backend(&model) {
                     candidates.push(candidate);
                 }
             }
@@ -169,21 +170,4 @@ fn doubt(rendered: &Rendered, model: &RootModel, knows_source: bool) -> Option<P
     });
     (sets_variables && backend_uses_variables(model))
         .then(|| problem!("its extra_arguments may set a variable that its backend uses"))
-}
-
-/// For a generated file whose contents are not known.
-fn may_decide_backend(name: &str, model: &RootModel) -> bool {
-    if file_names::is_configuration(name) && !backend_uses_variables(model) {
-        return model.module().backend.is_none() || file_names::is_override(name);
-    }
-    // It may have variables or locals, or be the file of a `-backend-config`.
-    backend_uses_variables(model)
-        || model.settings.environment.contains_key("TF_CLI_ARGS_init")
-        || model.module().backend.iter().any(|block| block.settings.is_empty())
-}
-
-fn backend_uses_variables(model: &RootModel) -> bool {
-    let module = model.module();
-    let blocks = module.backend.iter().flat_map(|it| it.nested.values().chain([&it.settings]));
-    blocks.flat_map(|block| block.values()).any(|expr| !module.variables_behind(expr).is_empty())
 }

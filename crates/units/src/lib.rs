@@ -19,4 +19,4 @@ pub use downloads::Downloads;
 pub use generating::{Generated, Site, lacks_values};
 pub use module::{Files, put_together, read_files};
 pub use overlay::Overlay;
-pub use trials::{Inquiry, Round, Trial};
+pub use trials::{Inquiry, Round, Trial, UNUSED_OUTPUT, backend_uses_variables, trials_of};

@@ -11,10 +11,12 @@ use std::{
     sync::Arc,
 };
 use tf_base::{Result, problem};
+use tf_config::file_names;
 use tf_engine::{EngineEnv, terragrunt::Rendered};
+use tf_root::RootModel;
 
 /// With no outputs at all, Terragrunt would use the mocks.
-const UNUSED_OUTPUT: &str = ".outputs.an_output_that_no_unit_uses";
+pub const UNUSED_OUTPUT: &str = ".outputs.an_output_that_no_unit_uses";
 
 /// What has come of rendering a unit once. It is empty if that tells nothing of its backend.
 pub type Round = Vec<Trial>;
@@ -24,6 +26,28 @@ pub struct Trial {
     pub rendered: Rendered,
     /// The generated files whose contents Terragrunt could not evaluate.
     pub unknown_files: Vec<String>,
+}
+
+impl Trial {
+    /// Whether one of its unknown files may decide the backend of `model`, which is made from the rest.
+    pub fn may_hide_backend(&self, model: &RootModel) -> bool {
+        let backend = &model.module().backend;
+        let may_decide = |name: &String| {
+            if file_names::is_configuration(name) {
+                return backend.is_none() || file_names::is_override(name);
+            }
+            // It may be the file of a `-backend-config`.
+            model.settings.environment.contains_key("TF_CLI_ARGS_init")
+                || backend.iter().any(|block| block.settings.is_empty())
+        };
+        self.unknown_files.iter().any(|name| backend_uses_variables(model) || may_decide(name))
+    }
+}
+
+pub fn backend_uses_variables(model: &RootModel) -> bool {
+    let module = model.module();
+    let blocks = module.backend.iter().flat_map(|it| it.nested.values().chain([&it.settings]));
+    blocks.flat_map(|block| block.values()).any(|expr| !module.variables_behind(expr).is_empty())
 }
 
 /// All that it takes to ask about one unit.
@@ -105,7 +129,7 @@ fn restore_paths(overlay: &Overlay, value: &mut Value) {
 }
 
 /// What has been rendered, and after an error also the same with its gaps filled.
-fn trials_of(rendered: Rendered, has_errors: bool) -> Result<Round> {
+pub fn trials_of(rendered: Rendered, has_errors: bool) -> Result<Round> {
     if !has_errors {
         return Ok(vec![Trial { rendered, unknown_files: Vec::new() }]);
     }

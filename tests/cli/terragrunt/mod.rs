@@ -1,10 +1,13 @@
 //! Terragrunt units, beside Terragrunt itself.
 
+mod addresses;
+mod chains;
 mod dependencies;
 mod environments;
 mod errors;
 mod exclusion;
 mod filters;
+mod flags;
 pub mod generating;
 mod guarantees;
 mod hook_changes;

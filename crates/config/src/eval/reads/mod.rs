@@ -25,6 +25,9 @@ use std::{
 };
 use tf_base::{Place, Result, files};
 
+/// Reads a file that a stack file would generate, by its path from the top of the workspace.
+type GeneratedFiles<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
+
 /// Where a root lies, and how closely to look.
 pub struct ReadSearch<'a> {
     pub workspace: &'a Path,
@@ -34,8 +37,7 @@ pub struct ReadSearch<'a> {
     pub work_dir: &'a str,
     /// The directory of the root's `terragrunt.hcl`, if it is a unit.
     pub unit_dir: Option<&'a str>,
-    /// The files that a stack file would generate, by their paths from the top of the workspace.
-    pub generated: Option<&'a dyn Fn(&str) -> Option<Vec<u8>>>,
+    pub generated: Option<GeneratedFiles<'a>>,
     /// The files below a directory that `fileset` finds for a pattern.
     pub files_matching: fn(&Path, &str) -> Result<Vec<String>>,
     /// Whether to look for [`ReadKind::Mention`], which takes most of the time.
