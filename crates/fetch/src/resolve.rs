@@ -22,7 +22,7 @@ use tf_protocol::{
     Engine, HubIndex,
     pins::{self, Action, Report, Usage},
 };
-use tf_workspace::{Checkout, own_lock_of_generated};
+use tf_workspace::{Checkout, hub_package, own_lock_of_generated};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -169,7 +169,7 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
             index.modules.values().flatten().map(|fetched| fetched.package.clone()).collect();
         Hub {
             name: tag.name.clone(),
-            package: tag.package.clone(),
+            package: hub_package(&tag.package),
             lock: tag.lock.clone(),
             providers,
             is_lock_sound,

@@ -42,4 +42,5 @@ pub use stack_files::GeneratedStack;
 pub use survey::{Subject, Survey};
 pub use targets::{Rule, Target, Targets};
 pub use toolchains::OwnToolchains;
+pub use unit_state::local_file;
 pub use universe::Universe;

@@ -47,7 +47,22 @@ impl Side {
         };
         let generate = || self.generate(root, &module.label, &generation.stack_dir).map(Rc::new);
         let key = (generation.stack_dir.clone(), root.env.clone());
-        self.stacks.borrow_mut().entry(key).or_insert_with(generate).clone()
+        let stack = self.stacks.borrow_mut().entry(key).or_insert_with(generate).clone()?;
+        if stack.generated.has_failed_for(generation) {
+            return Err(problem!(
+                "its source is not the declared one, or cannot be generated here"
+            ));
+        }
+        Ok(stack)
+    }
+
+    /// The directories that the stack files of these roots generate for no target.
+    pub fn generated_without_target<'r>(
+        &self,
+        roots: impl Iterator<Item = &'r Declared>,
+    ) -> BTreeSet<String> {
+        let stacks = roots.filter_map(|root| self.stack_of(root).ok());
+        stacks.flat_map(|stack| stack.generated.left_out.clone()).collect()
     }
 
     fn generate(&self, root: &Declared, unit: &Label, dir: &str) -> Result<GeneratedStack> {
@@ -91,5 +106,9 @@ impl Site for OnSide<'_> {
 
     fn wants(&self, dir: &str) -> bool {
         self.copies.iter().any(|copy| path::contains(dir, copy))
+    }
+
+    fn goes_on_after_a_failure(&self) -> bool {
+        true
     }
 }

@@ -1,13 +1,19 @@
 //! Where a Terragrunt unit keeps its state, from what Terragrunt has rendered for it.
 
 use crate::{Declared, Reader, View, calls::Dir, reader::hidden_backend};
-use serde_json::Value;
-use std::{path::Path, rc::Rc};
+use serde_json::{Value, json};
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 use tf_address::path;
-use tf_base::{Problem, Result, problem};
+use tf_base::{Problem, Result, files, problem};
 use tf_config::{DiskTree, Loader, MemoryTree, Tree, unit};
 use tf_engine::{EngineEnv, terragrunt::Rendered};
-use tf_protocol::member::{OtherState, StateAddress};
+use tf_protocol::{
+    member::{OtherState, StateAddress},
+    names::TERRAGRUNT_CACHE,
+};
 use tf_root::RootModel;
 use tf_units::{Files, Round, backend_uses_variables};
 
@@ -43,7 +49,10 @@ impl Reader {
                 if found.is_some_and(|other| identity(&other.address) != identity(&address)) {
                     return Err(depends_on_a_run());
                 }
-                found = Some(UnitState { address, for_others: model.state_for_others() });
+                let for_others = model
+                    .state_for_others()
+                    .map(|state| with_native_copies(state, &self.workspace.join(&dir.path)));
+                found = Some(UnitState { address, for_others });
             }
             found.ok_or_else(depends_on_a_run)
         };
@@ -133,6 +142,28 @@ impl Candidate {
         }
         Self { dir: Dir { tree: Rc::new(Loader::new(root.engine, tree)), ..own.clone() }, added }
     }
+}
+
+/// `None` unless it is a local state.
+pub fn local_file(state: &OtherState) -> Option<PathBuf> {
+    let config: Value = serde_json::from_str(&state.config).ok()?;
+    config["path"].as_str().filter(|_| state.backend == "local").map(PathBuf::from)
+}
+
+/// Terragrunt itself keeps local state in the cache of the unit in `dir`, and that outlives the unit. This
+/// leads to the file that was written last.
+fn with_native_copies(mut state: OtherState, dir: &Path) -> OtherState {
+    let Some(own) = local_file(&state) else { return state };
+    let (Ok(name), cache) = (own.strip_prefix(dir), dir.join(TERRAGRUNT_CACHE)) else {
+        return state;
+    };
+    let cached = tf_workspace::files_matching(&cache, "**").unwrap_or_default();
+    let cached = cached.iter().map(|file| cache.join(file)).filter(|file| file.ends_with(name));
+    let written_at = |file: &PathBuf| file.metadata().and_then(|it| it.modified()).ok();
+    if let Some(newest) = cached.chain([own.clone()]).max_by_key(written_at) {
+        state.config = json!({ "path": files::slashed(&newest) }).to_string();
+    }
+    state
 }
 
 fn depends_on_a_run() -> Problem {

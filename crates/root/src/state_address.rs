@@ -74,6 +74,10 @@ impl RootModel {
 
     /// Whether the settings lead to that state from here too. Some of an address may come from the environment.
     pub fn can_reach(&self, state: &OtherState) -> bool {
+        // Its settings are the whole path of its file.
+        if state.backend == "local" {
+            return true;
+        }
         let config: serde_json::Value = serde_json::from_str(&state.config).unwrap_or_default();
         let settings = BackendSettings::from_record(&json!({"backend": {"config": config}}));
         settings.address(&state.backend, &self.env).is_ok_and(|address| {

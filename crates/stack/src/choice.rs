@@ -237,6 +237,10 @@ fn among_all(
     if !matches!(options.command, Command::Graph | Command::Check | Command::Output) {
         ask_about_other_units(&wanted, &survey);
     }
+    let changes_things = matches!(options.command, Command::Plan | Command::Apply);
+    if changes_things && analysis.is_none() && review.is_none() {
+        warn_of_units_without_target(&wanted, &survey);
+    }
     let mut graph = Graph::new(repository_around(&wanted, &survey));
     let selected = wanted.iter().map(|label| graph.repo.id(label)).collect();
     if matches!(options.command, Command::Graph | Command::Check) {
@@ -256,10 +260,7 @@ fn among_all(
         Choice { graph, selected, analysis, pending, other_waves: Vec::new(), is_whole };
     let setting = Setting { options, bazel: &bazel, survey: &survey, stack: None };
     retiring::add_to(&mut choice, members, &setting, review)?;
-    if matches!(options.command, Command::Plan | Command::Apply)
-        && !options.destroys()
-        && !choice.selected.is_empty()
-    {
+    if changes_things && !options.destroys() && !choice.selected.is_empty() {
         unlisted::build_importers(members, &bazel, &mut choice.graph)?;
     }
     Ok(choice)
@@ -275,6 +276,17 @@ fn ask_about_other_units(wanted: &BTreeSet<Label>, survey: &Survey) {
     let is_left_out = |root: &Declared| root.is_unit() && !wanted.contains(&root.label);
     if !wanted.is_empty() && survey.roots.iter().any(is_left_out) {
         survey.side.ask_about_all();
+    }
+}
+
+/// Terragrunt itself would run a unit as soon as a stack file has its block.
+fn warn_of_units_without_target(wanted: &BTreeSet<Label>, survey: &Survey) {
+    let roots = survey.roots.iter().filter(|root| wanted.contains(&root.label));
+    for dir in survey.side.generated_without_target(roots) {
+        console::warn(
+            problem!("a stack file generates {dir}, which has no target and so is left out")
+                .fix("bazel run @rules_terraform//terraform:generate"),
+        );
     }
 }
 

@@ -42,6 +42,8 @@ pub(crate) fn generate(
             root.label
         )));
     }
+    let stack_dirs = Vec::from_iter(generated.stacks.iter().map(String::as_str));
+    root.check_generated_reads(stage, generation, &stack_dirs)?;
     site.refuse_other_configuration()?;
     site.require_locked_versions()
 }

@@ -36,6 +36,11 @@ pub trait Site {
     fn wants(&self, _dir: &str) -> bool {
         true
     }
+
+    /// Whether the other copies are still of use if one cannot be made.
+    fn goes_on_after_a_failure(&self) -> bool {
+        false
+    }
 }
 
 /// All paths count from the top of the workspace.
@@ -50,8 +55,10 @@ pub struct Generated {
     pub stacks: Vec<String>,
     /// The content of each file of values that was written.
     pub values: BTreeMap<String, Vec<u8>>,
-    /// Where the blocks that were not wanted would have copied to.
+    /// Where the blocks that were not wanted would have put a unit or a stack.
     pub left_out: BTreeSet<String>,
+    /// The copies that could not be made, if the site goes on after that.
+    pub failed: BTreeSet<String>,
     /// The directories that blocks name as their source. One may lie in a copy.
     sources: BTreeSet<String>,
     written: BTreeSet<String>,
@@ -82,6 +89,11 @@ impl Generated {
         Generation { stack_dir, path, copies }
     }
 
+    /// Whether one of the copies that a unit needs could not be made.
+    pub fn has_failed_for(&self, generation: &Generation) -> bool {
+        generation.templates().any(|(copy, _)| self.failed.contains(&copy))
+    }
+
     /// What messages call a file.
     fn shown(&self, file: &str) -> String {
         match self.original_of(file) {
@@ -101,19 +113,29 @@ impl WithoutEngine<'_> {
                 continue;
             }
             site.prepare(&written_paths(&dir))?;
-            let mut blocks = self.blocks(&dir, &generated.shown(&path::child(&dir, STACK_FILE)))?;
+            let blocks = self.blocks(&dir, &generated.shown(&path::child(&dir, STACK_FILE)));
+            if blocks.is_err() && depth > 0 && site.goes_on_after_a_failure() {
+                generated.failed.insert(dir);
+                continue;
+            }
+            let mut blocks = blocks?;
             generated.stacks.push(dir.clone());
             let unwanted = blocks.extract_if(.., |block| !site.wants(&block.dir));
-            generated.left_out.extend(unwanted.map(|block| block.dir));
+            let with_units = unwanted.filter(|block| self.may_have_units(block));
+            generated.left_out.extend(with_units.map(|block| block.dir));
             // One copy may lie in another.
             blocks.sort_by(|one, other| one.dir.cmp(&other.dir));
             for block in blocks {
-                let place = block.place.clone();
+                let (place, copy) = (block.place.clone(), block.dir.clone());
                 if depth == MOST_NESTED_STACKS {
                     let problem = problem!("this stack generates itself, over and over");
                     return Err(problem.at(place).fix("correct the source"));
                 }
                 let copied = self.copy(block, &dir, &mut generated, site);
+                if copied.is_err() && site.goes_on_after_a_failure() {
+                    generated.failed.insert(copy);
+                    continue;
+                }
                 for file in copied.map_err(|problem| problem.at(place))? {
                     let (parent, name) = path::split(&file);
                     if name == STACK_FILE && site.wants(parent) {
@@ -130,6 +152,15 @@ impl WithoutEngine<'_> {
             }
         }
         Ok(generated)
+    }
+
+    fn may_have_units(&self, block: &Block) -> bool {
+        match &block.source {
+            Ok(Template::Local(dir)) => {
+                [UNIT_FILE, STACK_FILE].iter().any(|name| self.top.join(dir).join(name).exists())
+            }
+            _ => block.promises_unit,
+        }
     }
 
     /// A stack's template may bring along the templates of its own blocks.

@@ -29,6 +29,8 @@ pub(crate) struct Block {
     pub source: Result<Template>,
     /// Whether its source must have the file of a unit, or that of a stack.
     pub is_validated: bool,
+    /// False if it says `no_validation`, as one does that only copies some files.
+    pub promises_unit: bool,
     /// The content of its file of values.
     pub values: Option<Vec<u8>>,
 }
@@ -119,6 +121,7 @@ impl WithoutEngine<'_> {
             dir: path::child(dir, &path::child(base, &inside)),
             source: self.source_of(dir, &address.source),
             is_validated: !is_set(&address.no_validation) && !base.is_empty(),
+            promises_unit: !is_set(&address.no_validation),
             values: files::read_if_present(&values_dir.join(VALUES_FILE))?,
         }))
     }

@@ -35,4 +35,4 @@ pub use locks::{LockChoice, choose_locks, own_lock_of_generated};
 pub use pinned::pinned_commits;
 pub use runfiles::Runfiles;
 pub use tool_configs::ConfiguredTool;
-pub use units::{DeclaredUnit, UNIT_RULE};
+pub use units::{DeclaredUnit, UNIT_RULE, hub_package};

@@ -5,6 +5,7 @@ use crate::{
     Checkout, Directory,
     starlark::{self, Piece},
 };
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::{Place, Problem, problem};
@@ -23,6 +24,12 @@ pub struct DeclaredUnit {
     pub source: String,
     /// Present if the stack file beside the target generates it.
     pub generation: Option<Generation>,
+}
+
+/// The package of a hub for what runs in `dir`. A stack file may choose a path that no package can have.
+pub fn hub_package(dir: &str) -> String {
+    const NOT_IN_A_PACKAGE: &AsciiSet = &CONTROLS.add(b':').add(b'\\');
+    utf8_percent_encode(dir, NOT_IN_A_PACKAGE).to_string()
 }
 
 impl Directory {

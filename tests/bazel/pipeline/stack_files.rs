@@ -30,7 +30,7 @@ unit "own" {
 
 unit "spare" {
   source = "../catalog/spare"
-  path   = "more/spare"
+  path   = "more/späre"
 }
 
 stack "region" {
@@ -126,8 +126,17 @@ fn generated_units_are_applied_at_their_native_keys_and_a_change_affects_only_it
     let new = "unit \"new\" {\n  source = \"../catalog/spare\"\n  path = \"new\"\n}\n";
     context.write(LIVE, &format!("{STACK_FILE}{new}"));
     snapshot!(context, affected(context), @r#"
-    "//live:more.spare" ["catalog/spare/terragrunt.hcl has changed"]
+    "//live:more.sp_re" ["catalog/spare/terragrunt.hcl has changed"]
     without target "live/.terragrunt-stack/new"
+    "#);
+
+    // The other units do not need the source of this one.
+    context.edit(LIVE, "region?ref=main", "region?ref=other");
+    snapshot!(context, affected(context), @r#"
+    "//live:eu.db" ["live/terragrunt.stack.hcl has changed, and its source is not the declared one, or cannot be generated here"]
+    "//live:eu.web" ["live/terragrunt.stack.hcl has changed, and its source is not the declared one, or cannot be generated here"]
+    orphaned "//live:eu.db" "http address=[URL]/state/live/.terragrunt-stack/eu/.terragrunt-stack/db"
+    orphaned "//live:eu.web" "http address=[URL]/state/live/.terragrunt-stack/eu/.terragrunt-stack/web"
     "#);
 
     // Neither a run nor generate follows the branch.
@@ -147,18 +156,63 @@ fn a_unit_that_its_stack_file_has_lost_is_a_removed_root() {
     context.native_terragrunt(web, "plan -detailed-exitcode").exits(0);
     context.bazel("build //...").passes();
 
-    let spare = "unit \"spare\" {\n  source = \"../catalog/spare\"\n  path   = \"more/spare\"\n}\n";
+    let spare = "unit \"spare\" {\n  source = \"../catalog/spare\"\n  path   = \"more/späre\"\n}\n";
     context.edit(LIVE, spare, "");
     context.bazel(GENERATE).passes().says("units: 3, templates: 2");
     context
         .bazel(&format!("{STACK} plan -affected=main"))
-        .says("//live:more.spare is removed")
+        .says("//live:more.sp_re is removed")
         .says("still has resources")
         .never_says("//live:own");
     context
         .bazel(&format!("{STACK} apply -affected=main -destroy-removed -auto-approve"))
         .passes()
         .says("1 destroyed");
-    let state = context.remote.state("live/.terragrunt-stack/more/spare").unwrap();
+    let state = context.remote.state("live/.terragrunt-stack/more/sp%C3%A4re").unwrap();
     assert!(!state.to_string().contains("null_resource"), "{state}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_new_block_is_named_and_a_lost_one_leaves_the_state_in_terragrunts_own_cache() {
+    let context = &BazelContext::new("terraform");
+    context.tags(DISCOVER);
+    context.remote.publish_tool(&TOOLBOX, "terragrunt").unwrap();
+    context.write(".gitignore", "/bazel-*\n.terragrunt-stack\n.terragrunt-cache\n");
+    context.write("catalog/terragrunt.hcl", "inputs = values\n");
+    context.write("catalog/main.tf", ECHO);
+    let write = |paths: &[&str]| {
+        let block = |path| {
+            format!(
+                "unit {path:?} {{\n  source = \"../catalog\"\n  path = {path:?}\n  values = {{ text = \"a\" }}\n}}\n"
+            )
+        };
+        context.write(LIVE, &String::from_iter(paths.iter().map(block)));
+    };
+    write(&["kept", "lost"]);
+    git(context, "init --quiet --initial-branch=main");
+    context.bazel(GENERATE).passes();
+    context.bazel("run @rules_terraform//terraform:lock").passes();
+    commit_all(context);
+    context.native_terragrunt("live", "stack run --non-interactive -- apply").passes();
+
+    write(&["kept", "lost", "new"]);
+    context.bazel(&format!("{STACK} plan")).says("live/.terragrunt-stack/new, which has no target");
+
+    write(&["kept", "renamed"]);
+    context.bazel(GENERATE).passes();
+    context
+        .bazel(&format!("{STACK} apply -affected=main -auto-approve"))
+        .fails()
+        .says("//live:lost is removed")
+        .says("still has resources")
+        .never_says("1 added");
+
+    write(&["kept"]);
+    context.bazel(GENERATE).passes();
+    context
+        .bazel(&format!("{STACK} apply -affected=main -destroy-removed -auto-approve"))
+        .passes()
+        .says("1 destroyed");
+    context.bazel(&format!("{STACK} plan -affected=main")).says("has no resources");
 }

@@ -157,6 +157,38 @@ fn a_target_that_the_stack_file_has_left_behind_does_not_run() {
 }
 
 #[test]
+fn a_hermetic_unit_misses_nothing_that_its_stack_file_or_its_template_reads() {
+    let context = &CliContext::new("terraform");
+    Outcome::of(&mut context.command("git", "init --quiet")).passes();
+    write_catalog(context);
+    context.edit(
+        "live/terragrunt.stack.hcl",
+        "text = \"net",
+        "on = fileexists(\"on\"), text = \"net",
+    );
+    let read = "merge(values, { other = try(file(\"other.txt\"), \"\") })";
+    context.edit("catalog/units/net/terragrunt.hcl", "values", read);
+    context.declare("//modules/echo:module", Module::new());
+    let net = Module::new()
+        .unit("../../../modules//echo", &[])
+        .generated_at(NET_DIR, &[(NET_DIR, "../catalog/units/net")])
+        .data("//catalog/units/net:terragrunt.hcl")
+        .dep("//modules/echo:module");
+    context.declare("//live:net.unit", net.data("//:root.hcl").hermetic());
+    context.declare(NET, Binary::new(":net.unit"));
+    context.native_terragrunt("live", "stack generate").passes();
+    context.build_and_run(NET, "plan").passes();
+
+    context.write("live/on", "");
+    context.write("catalog/units/net/other.txt", "");
+    context
+        .run(NET, "plan")
+        .fails()
+        .says("this reads live/on, but //live:net.unit is hermetic")
+        .says("this reads catalog/units/net/other.txt, but");
+}
+
+#[test]
 fn a_unit_outside_the_stack_directory_keeps_state_and_written_files_where_it_does_natively() {
     let context = &CliContext::new("terraform");
     let block = "unit \"app\" {\r\n  source = \"../app\"\r\n  path = \"apps/a\"\r\n  no_dot_terragrunt_stack = true\r\n}\r\n";

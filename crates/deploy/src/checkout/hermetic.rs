@@ -8,9 +8,9 @@ use tf_address::path;
 use tf_base::{Problem, Result, files, problem};
 use tf_config::{PathRead, ReadKind, ReadSearch, Reads};
 use tf_engine::Invocation;
-use tf_protocol::names;
+use tf_protocol::{Generation, Template, names};
 use tf_root::source_of;
-use tf_stage::Checkout;
+use tf_stage::{Checkout, Stage};
 
 /// What a hermetic root is seen to read. The paths that it is asked about count from the workspace.
 #[derive(Default)]
@@ -19,6 +19,49 @@ pub(crate) struct HermeticReads {
     /// These two count from the top of git, as the reads do.
     workspace: String,
     work_dir: String,
+    /// Present if the reads are those of generated files.
+    generation: Option<Generation>,
+}
+
+fn search_of<'a>(root: &'a Root, checkout: &'a Checkout) -> ReadSearch<'a> {
+    ReadSearch {
+        workspace: &checkout.workspace,
+        repository: &checkout.git_top,
+        work_dir: &root.manifest.root,
+        unit_dir: None,
+        generated: None,
+        files_matching: tf_workspace::files_matching,
+        with_mentions: false,
+    }
+}
+
+impl Root<'_> {
+    /// For a unit that the stack files in `stack_dirs` have just generated in the stage. What it reads, and
+    /// what they do, could not be seen before.
+    pub fn check_generated_reads(
+        &self,
+        stage: &Stage,
+        generation: &Generation,
+        stack_dirs: &[&str],
+    ) -> Result<()> {
+        let Some(source) = self.checkout.as_ref().filter(|_| self.manifest.hermetic) else {
+            return Ok(());
+        };
+        let generated = |file: &str| {
+            generation.original_of(file).and_then(|_| fs_err::read(stage.top.join(file)).ok())
+        };
+        let checkout = Checkout::find(&source.top)?;
+        let search = ReadSearch {
+            unit_dir: Some(&self.dir),
+            generated: Some(&generated),
+            ..search_of(self, &checkout)
+        };
+        let mut reads = search.run(&[]);
+        reads.paths.extend(search.run_on_stacks(stack_dirs).paths);
+        let generation = Some(generation.clone());
+        let reads = HermeticReads { generation, ..HermeticReads::new(self, &checkout, reads)? };
+        Problem::check(reads.missed_reads(self, source)?)
+    }
 }
 
 impl HermeticReads {
@@ -29,19 +72,15 @@ impl HermeticReads {
         command: &Invocation,
         has_driver: bool,
     ) -> Result<Self> {
-        let manifest = &root.manifest;
-        let search = ReadSearch {
-            workspace: &checkout.workspace,
-            repository: &checkout.git_top,
-            work_dir: &manifest.root,
-            unit_dir: Some(root.dir.as_str()).filter(|_| has_driver),
-            generated: None,
-            files_matching: tf_workspace::files_matching,
-            with_mentions: false,
-        };
+        let unit_dir = Some(root.dir.as_str()).filter(|_| has_driver);
+        let search = ReadSearch { unit_dir, ..search_of(root, checkout) };
+        Self::new(root, checkout, search.run(&root.all_scopes(&root.model(command))))
+    }
+
+    fn new(root: &Root, checkout: &Checkout, reads: Reads) -> Result<Self> {
         let workspace = files::slashed(checkout.workspace.strip_prefix(&checkout.git_top)?);
-        let reads = search.run(&root.all_scopes(&root.model(command)));
-        Ok(Self { reads, work_dir: path::child(&workspace, &manifest.root), workspace })
+        let work_dir = path::child(&workspace, &root.manifest.root);
+        Ok(Self { reads, work_dir, workspace, generation: None })
     }
 
     /// Whether the root needs it although no target can declare it: another root's state, or a file that
@@ -78,7 +117,12 @@ impl HermeticReads {
                 );
             }
         }
-        let mut told = BTreeSet::new();
+        problems.extend(self.missed_reads(root, checkout)?);
+        Ok(problems)
+    }
+
+    fn missed_reads(&self, root: &Root, checkout: &SourceCheckout) -> Result<Vec<Problem>> {
+        let (module, mut problems, mut told) = (&root.manifest.label, Vec::new(), BTreeSet::new());
         for read in self.certain() {
             let mut missed = self.missed_by(read, root, checkout)?;
             missed.retain(|file| told.insert(file.clone()));
@@ -106,6 +150,11 @@ impl HermeticReads {
         let manifest = &root.manifest;
         let start = path::join("", &path::relative(&self.workspace, read.start()))
             .unwrap_or_else(|| path::relative(&self.workspace, read.start()));
+        let start = match self.generation.as_ref().and_then(|it| it.original_of(&start)) {
+            Some(Template::Local(original)) => original,
+            Some(Template::Remote(_)) => return Ok(Vec::new()),
+            None => start,
+        };
         let source = source_of(manifest, &start);
         let mut names = vec![String::new()];
         if read.kind != ReadKind::File {

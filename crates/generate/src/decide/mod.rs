@@ -45,7 +45,9 @@ pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
     };
     targets.problems.extend_from_slice(&units.problems);
     targets.warnings.extend_from_slice(&units.warnings);
-    let unit_dirs = Vec::from_iter(units.evaluated.keys().filter(|dir| is_package_name(dir)));
+    let (unit_dirs, unnamed): (Vec<_>, Vec<_>) =
+        units.evaluated.keys().partition(|dir| is_package_name(units.package_of(dir)));
+    let mut unnamed = BTreeSet::from_iter(unnamed.into_iter().map(|dir| units.package_of(dir)));
     for dir in &unit_dirs {
         targets.packages.rules.entry(units.package_of(dir).to_owned()).or_default();
     }
@@ -59,12 +61,12 @@ pub fn targets(findings: &Findings, writer: Writer) -> Targets<'_> {
         if is_package_name(dir) {
             needs.insert(dir.as_str(), targets.named_paths(dir, writer));
         } else {
-            targets.problems.push(
-                problem!("{dir} cannot be a Bazel package")
-                    .fix("give it an ASCII name without : or \\"),
-            );
+            unnamed.insert(dir);
         }
     }
+    targets.problems.extend(unnamed.iter().map(|dir| {
+        problem!("{dir} cannot be a Bazel package").fix("give it an ASCII name without : or \\")
+    }));
     for needed in needs.values().flat_map(NamedPaths::all).chain(&findings.binary_files) {
         targets.packages.make_room_for(needed);
     }

@@ -1,6 +1,6 @@
 //! Points out mistyped directives, and layouts for which a directive would give better targets.
 
-use super::{layouts, modules::Scan, shared_files};
+use super::{layouts, modules::Scan, shared_files, units::Units};
 use std::collections::{BTreeMap, BTreeSet};
 
 use tf_address::path;
@@ -34,6 +34,15 @@ pub fn of(scan: &Scan) -> Vec<Problem> {
     hints.extend(deployed_without_backend(scan));
     hints.extend(hidden_units(scan));
     hints
+}
+
+/// A unit that is taken for a template would be left out of every run, so the user is told once.
+pub fn new_templates(units: &Units) -> Option<Problem> {
+    let dirs = Some(units.guessed_templates.join(", ")).filter(|dirs| !dirs.is_empty())?;
+    Some(
+        problem!("these are taken for templates of stack files, and get no binary: {dirs}")
+            .fix("if one is also run where it lies, put # gazelle:tf_kind root in its BUILD file"),
+    )
 }
 
 /// Names each directive that frees binaries of a plan check, so that none goes unnoticed.

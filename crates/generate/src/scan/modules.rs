@@ -60,6 +60,7 @@ impl Scan {
 
     /// The label of the hub package that `discover` gives a directory, whose target is in `package`.
     pub fn discovered_hub(&self, package: &str, dir: &str) -> Option<String> {
+        let dir = tf_workspace::hub_package(dir);
         self.discover(package).map(|tag| {
             if dir.is_empty() { format!("@{}", tag.name) } else { format!("@{}//{dir}", tag.name) }
         })

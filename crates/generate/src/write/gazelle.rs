@@ -106,7 +106,8 @@ pub fn describe(findings: &Findings) -> Result<i32> {
     let copies = copies::unignored(findings)?;
     let waived = hints::waived_checks(scan);
     let notes = targets.problems.iter().chain(&targets.warnings).chain(&waived).chain(&copies);
-    let notes = notes.map(Problem::to_string).collect();
+    let templates = hints::new_templates(&findings.units);
+    let notes = notes.chain(&templates).map(Problem::to_string).collect();
     console::write(
         Stream::Stdout,
         &serde_json::to_string(&WorkspaceDescription { notes, packages })?,

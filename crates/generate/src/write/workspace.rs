@@ -100,6 +100,7 @@ pub fn build_files(findings: &Findings, engine: Engine, is_check: bool) -> Resul
 
     warnings.iter().collect::<BTreeSet<_>>().into_iter().for_each(console::warn);
     hints::waived_checks(scan).iter().for_each(console::note);
+    hints::new_templates(units).iter().for_each(console::note);
     if !is_check {
         hints::of(scan).iter().for_each(console::note);
     }

@@ -5,14 +5,10 @@
 
 use super::{Analysis, changes::Changes};
 use crate::new_state::LeftState;
-use serde_json::Value;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, files};
 use tf_protocol::member::OtherState;
-use tf_repo::{Declared, Reader, RootFiles, Targets};
+use tf_repo::{Declared, Reader, RootFiles, Targets, local_file};
 
 /// The merge base.
 pub struct Before<'a> {
@@ -94,12 +90,6 @@ impl Analysis {
         let found = all.filter(|(_, states)| states.iter().any(|left| left.root == *removed));
         found.map(|(label, _)| label)
     }
-}
-
-/// `None` unless it is a local state.
-pub fn local_file(state: &OtherState) -> Option<PathBuf> {
-    let config: Value = serde_json::from_str(&state.config).ok()?;
-    config["path"].as_str().filter(|_| state.backend == "local").map(PathBuf::from)
 }
 
 /// Whether a root has gained a resource or a module call that `removed` had. `then` is absent if it is new.

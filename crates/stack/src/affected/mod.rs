@@ -230,7 +230,9 @@ pub fn compare(subject: &Subject, survey: &Survey, changes: Changes) -> Result<A
         removals: Vec::new(),
     };
     let mut without_target = dirs_without_target(&changes, survey);
-    without_target.extend(stacks.without_target);
+    // A pin that has moved may bring a nested stack with another unit.
+    let changed = roots.iter().filter(|root| analysis.affected.contains_key(&root.label));
+    without_target.extend(&stacks.without_target | &side.generated_without_target(changed));
     if universe.is_everything() {
         analysis.without_target.clone_from(&without_target);
         for dir in &analysis.without_target {

@@ -1,11 +1,14 @@
 //! The states that no root manages after a change, because their root is gone or has another address.
 
-use super::{Analysis, left_states::local_file};
+use super::Analysis;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use tf_base::{Label, console};
-use tf_protocol::member::{OtherState, StateAddress, StateRead};
-use tf_repo::{Declared, Repository, Side, Survey};
+use tf_protocol::{
+    member::{OtherState, StateAddress, StateRead},
+    names::STACK_FILE,
+};
+use tf_repo::{Declared, Repository, Side, Survey, local_file};
 
 /// Stands for the identity of a state whose address cannot be worked out.
 const UNKNOWN_STATE: &str = "";
@@ -38,6 +41,9 @@ pub struct Orphan {
     /// Whether its configuration had a resource or a module call, or may have had.
     #[serde(skip)]
     pub declared_resources: bool,
+    /// Whether a stack file that is still there has generated it. Its directory cannot have been moved then.
+    #[serde(skip)]
+    pub is_lost_block: bool,
 }
 
 /// What is in the state of a removed root. Summaries store these names.
@@ -108,6 +114,9 @@ impl Analysis {
                 is_being_destroyed: false,
                 by_hand: None,
                 access: files.state_for_others,
+                is_lost_block: declared.generation().is_some_and(|generation| {
+                    reader.workspace.join(&generation.stack_dir).join(STACK_FILE).exists()
+                }),
                 declared_resources: is_unit
                     || files.names_in_state.is_none_or(|names| !names.is_empty()),
             });
@@ -158,6 +167,7 @@ impl Orphan {
             by_hand: Some(by_hand.to_owned()),
             access: None,
             declared_resources: true,
+            is_lost_block: false,
         }
     }
 

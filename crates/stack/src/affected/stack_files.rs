@@ -13,7 +13,7 @@ pub(super) struct Sides<'a> {
     pub changes: &'a Changes,
     pub now: &'a Side,
     pub then: &'a Side,
-    /// The directories that a stack file now generates for no target, and did not at the base.
+    /// The directories that the changed stack files generate for no target.
     pub without_target: BTreeSet<String>,
 }
 
@@ -27,16 +27,14 @@ impl Sides<'_> {
         let Some(cause) = self.changes.describe(&changed).into_iter().next() else {
             return Vec::new();
         };
+        self.without_target.extend(self.now.generated_without_target([root].into_iter()));
         let before = Declared::read(self.then.targets(), &root.label);
         // Its target has changed, and that is a reason already.
         if before.generation() != Some(generation) {
             return Vec::new();
         }
         match (self.now.stack_of(root), self.then.stack_of(&before)) {
-            (Ok(now), Ok(then)) => {
-                self.without_target.extend(&now.generated.left_out - &then.generated.left_out);
-                self.compare(root, files, &now, &then)
-            }
+            (Ok(now), Ok(then)) => self.compare(root, files, &now, &then),
             (Err(why), _) | (_, Err(why)) => vec![format!("{cause}, and {}", why.text())],
         }
     }

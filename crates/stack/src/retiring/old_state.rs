@@ -75,7 +75,7 @@ pub fn inspect_built(
 /// Local state that is missing proves nothing, since `rm -r` takes it away with the root's directory.
 fn without_state_file(orphan: &Orphan, analysis: &Analysis) -> Resources {
     // A directory that is moved takes its local state along.
-    let is_moved = analysis.successors_of(&orphan.label).next().is_some();
+    let is_moved = !orphan.is_lost_block && analysis.successors_of(&orphan.label).next().is_some();
     if is_moved || !orphan.declared_resources { Resources::None } else { Resources::StateMissing }
 }
 

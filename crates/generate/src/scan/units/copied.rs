@@ -78,7 +78,11 @@ fn is_part_of((name, unit): (&str, &str)) -> bool {
 
 fn name_of(path: &str) -> String {
     let parts = Vec::from_iter(path.split('/').filter(|part| *part != STACK_DIR));
-    if parts.is_empty() { "unit".to_owned() } else { parts.join(".") }
+    if parts.is_empty() {
+        return "unit".to_owned();
+    }
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.+=,@".contains(letter);
+    parts.join(".").replace(|letter| !is_plain(letter), "_")
 }
 
 impl Copied {

@@ -42,6 +42,8 @@ pub struct Units {
     pub copies: BTreeSet<String>,
     /// The directories that look like units or stacks, but are only copied.
     pub templates: BTreeSet<String>,
+    /// Those of them that are not marked yet, and that Terragrunt could also run where they lie.
+    pub guessed_templates: Vec<String>,
     /// The directories of the modules that are some unit's source, or part of a template.
     pub source_dirs: Vec<String>,
     /// Those of them that are validated through their units.
@@ -135,7 +137,8 @@ impl Units {
     fn add_stacks(&mut self, scan: &Scan, stacks: &mut Stacks, dirs: &mut Vec<&str>) {
         let copied = stacks.local_templates(scan);
         let templates = dirs.extract_if(.., |dir| templates::is_one_beside(scan, dir, &copied));
-        self.templates.extend(templates.map(str::to_owned));
+        self.guessed_templates = templates.map(str::to_owned).collect();
+        self.templates.extend(self.guessed_templates.iter().cloned());
         stacks.generated.retain(|dir, _| !self.templates.contains(dir));
         stacks.failed.retain(|dir, _| !self.templates.contains(dir));
         for stack in stacks.generated.values() {
@@ -151,6 +154,7 @@ impl Units {
         let is_generated = |dir: &str| self.copies.iter().any(|copy| path::contains(copy, dir));
         dirs.retain(|dir| !is_generated(dir));
         self.templates.retain(|dir| !is_generated(dir));
+        self.guessed_templates.retain(|dir| !is_generated(dir));
     }
 
     /// `dirs` are the units of the checkout itself.
