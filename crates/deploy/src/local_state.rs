@@ -17,7 +17,7 @@ use tf_workspace::ignore_state_in_git;
 
 /// The local state file of the current workspace.
 pub(crate) struct StateLink {
-    staged: PathBuf,
+    pub staged: PathBuf,
     pub real: PathBuf,
     /// Another link, for programs, if the engine reaches the state by its absolute path.
     second: Option<PathBuf>,
@@ -104,8 +104,7 @@ impl Deployment<'_> {
     fn link_files(&mut self, paths: &LocalPaths, home: &Path, writes: bool) -> Result<StateLink> {
         let (work_dir, workspace) = (self.stage.work_dir.clone(), self.workspace());
         let file = paths.file_of(&workspace);
-        let mut link =
-            StateLink { staged: work_dir.join(&file), real: home.join(&file), second: None };
+        let mut link = StateLink::new(work_dir.join(&file), home.join(&file));
         if writes && workspace != "default" {
             fs_err::create_dir_all(home.join(&paths.workspace_dir))?;
         }
@@ -270,6 +269,10 @@ pub(crate) fn flags_for_absolute_paths(
 }
 
 impl StateLink {
+    pub fn new(staged: PathBuf, real: PathBuf) -> Self {
+        Self { staged, real, second: None }
+    }
+
     /// For when a command that writes has ended. A driver must not find the second link, and copy it.
     pub fn finish(&self) -> Result<()> {
         self.move_backups()?;

@@ -41,6 +41,7 @@ struct Flags {
 }
 
 fn main() {
+    tf_units::serve_run_cmd_if_asked();
     console::main(|| {
         if let Some(answer) = tf_units::answer_of_idle_engine() {
             console::write(Stream::Stdout, &answer);

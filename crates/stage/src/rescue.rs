@@ -156,9 +156,14 @@ impl RunRecord {
     }
 
     /// `file` is where a state was kept, and `clear` is what that would be called if it were not sealed.
-    fn announce(&self, file: &Path, clear: &Path) {
+    /// Both lie in the directory `run`.
+    fn announce(&self, run: &Path, file: &Path, clear: &Path) {
         let (shown, name) = (file.display(), clear.file_name().unwrap_or_default());
-        if file.iter().any(|part| part == "outside-root") {
+        // An engine that a program has started in a directory below the root leaves files of these names too.
+        let is_of_inner_root = (name == names::STATE_FILE || name == names::ERRORED_STATE_FILE)
+            && clear.parent() != Some(run)
+            && !clear.starts_with(run.join(names::WORKSPACES_DIR));
+        if is_of_inner_root || file.iter().any(|part| part == "outside-root") {
             console::note(format_args!("another root's state from this run is kept in {shown}"));
         } else if name == names::ERRORED_STATE_FILE {
             let (command, hint) = (self.push_command(file), seal::hint_on_key(file));
@@ -268,8 +273,8 @@ impl StageRecord {
             kept.push((self.rescue_dir.keep(clear.clone(), &fs_err::read(file)?)?, clear));
         }
         // Only now, so that a copy cut short never passes for the whole.
-        let _ = run.keep();
-        kept.iter().for_each(|(file, clear)| record.announce(file, clear));
+        let run = run.keep();
+        kept.iter().for_each(|(file, clear)| record.announce(&run, file, clear));
         Ok(found.into_iter().map(|(_, file)| file).collect())
     }
 

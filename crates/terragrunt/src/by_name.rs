@@ -60,7 +60,8 @@ fn others(path: &str) -> impl Iterator<Item = PathBuf> {
 }
 
 /// For a call by name that is not a hook's call of the unit's engine. It may look, with the program that it meant.
-pub(crate) fn serve_stranger(call: Call, name: &str) {
+/// Tells whether a hook was refused a change.
+pub(crate) fn serve_stranger(call: Call, name: &str) -> bool {
     let reason = if call.hook().is_some() {
         "that is not the unit's engine"
     } else {
@@ -70,9 +71,12 @@ pub(crate) fn serve_stranger(call: Call, name: &str) {
     match (call.asked.command(), program) {
         (Err(problem), _) => call.fail(&problem),
         (Ok(command), _) if command.may_change_something() => {
-            call.fail(&hooks::refusal(&format!("`{name} {}`", command.name()), reason))
+            let is_from_hook = call.is_from_hook();
+            call.fail(&hooks::refusal(&format!("`{name} {}`", command.name()), reason));
+            return is_from_hook;
         }
         (_, Some(program)) => call.pass_to(program),
         (_, None) => call.fail(&problem!("there is no {name} in PATH").fix("install it")),
     }
+    false
 }

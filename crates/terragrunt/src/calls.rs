@@ -135,7 +135,7 @@ impl Call {
     }
 
     pub fn fail(self, problem: &Problem) {
-        self.answer(1, "", &console::error_text(problem));
+        self.answer(1, "", &(console::error_text(problem) + "\n"));
     }
 
     pub fn pass_to(self, program: PathBuf) {
@@ -154,6 +154,7 @@ fn send(connection: &mut TcpStream, message: &impl Serialize) -> io::Result<()> 
 
 /// Every program that may run a unit must call this first. It does not return in the stand-in.
 pub fn serve_terragrunt_if_asked() {
+    tf_units::serve_run_cmd_if_asked();
     let program = PathBuf::from(env::args_os().next().unwrap_or_default());
     let name = program.file_stem().and_then(|stem| stem.to_str()).unwrap_or("");
     // A target may be named like an engine too, but it is started by its path.

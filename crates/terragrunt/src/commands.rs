@@ -9,7 +9,7 @@ use crate::{
     process::{Event, Terragrunt},
     progress::{Both, Progress, echo_of, has_lost_state, record},
 };
-use std::path::Path;
+use std::{io::Write, path::Path};
 use tf_base::{
     Result,
     console::{self, Stream},
@@ -34,6 +34,8 @@ pub(crate) struct UnitRunner {
     pub(crate) applies_with_variables: bool,
     /// Whether the inputs may hold mocks, which no hook may then apply.
     pub(crate) may_have_mocks: bool,
+    /// The target's workspace, if the command plans from or writes a state that must last.
+    pub(crate) lasting_workspace: Option<String>,
     pub(crate) plan_copies: CopiesForHooks,
     /// The command that has stopped for a hook, and that hook's call until it is answered.
     pub(crate) paused: Option<(Progress, Option<Call>)>,
@@ -87,9 +89,11 @@ impl UnitRunner {
         let code = loop {
             let event = match held.take() {
                 Some(call) => Ok(Event::Called(call)),
-                None => self
-                    .terragrunt
-                    .next(&mut runner.process, &mut Both(&mut progress.said, streams.stderr())),
+                None => hooks::next_event(
+                    &mut self.terragrunt,
+                    runner,
+                    &mut Both(&mut progress.said, streams.stderr()),
+                ),
             };
             if !matches!(&event, Ok(Event::Called(call)) if call.is_from_hook()) {
                 self.copy.take_back()?;
@@ -125,6 +129,17 @@ impl UnitRunner {
             {
                 self.terragrunt.stop();
                 break 1;
+            }
+            // The command may count on what the hook was to do. Terragrunt still runs the hooks of a failure.
+            if is_own && runner.recorder.has_refused_a_change {
+                call.answer(1, "", "");
+                progress.was_held_back = true;
+                continue;
+            }
+            if let Some(own) = self.lasting_workspace.as_ref().filter(|_| is_own) {
+                let mut env = runner.env.clone();
+                env.extend(&self.terragrunt.added_variables(&call));
+                tf_deploy::refuse_fleeting_workspace(dir, &env, own)?;
             }
             if let Some(why) =
                 progress.need_of_new_plan().filter(|_| invocation.applied_plan().is_some())
@@ -170,8 +185,14 @@ impl UnitRunner {
             return Err(problem!("interrupted"));
         }
         let (started, said) = (jiff::Timestamp::now(), Vec::new());
-        let mut progress =
-            Progress { started, last: None, said, was_interrupted, has_hook_written: false };
+        let mut progress = Progress {
+            started,
+            last: None,
+            said,
+            was_interrupted,
+            has_hook_written: false,
+            was_held_back: false,
+        };
         if is_own {
             runner.recorder.ignored_failure = None;
         }
@@ -203,12 +224,17 @@ impl UnitRunner {
         &self,
         dir: &Path,
         invocation: &Invocation,
-        code: i32,
-        progress: Progress,
+        mut code: i32,
+        mut progress: Progress,
         runner: &mut Runner,
         streams: &mut Streams,
     ) -> Result<Captured> {
         let is_own = self.is_part_of_command(invocation);
+        if is_own && runner.recorder.has_refused_a_change && (code == 0 || progress.was_held_back) {
+            let text = console::error_text(&hooks::lasting_refusal());
+            writeln!(Both(&mut progress.said, streams.stderr()), "{text}")?;
+            code = 1;
+        }
         let has_ignored = code == 0 && self.terragrunt.has_ignored_an_error;
         let said = String::from_utf8_lossy(&progress.said);
         let has_run = progress.last.is_some();
@@ -317,6 +343,9 @@ impl UnitRunner {
         if !matches!(last, Event::Ended(0)) && !is_refused {
             return Err(problem!("there was nothing to change, but Terragrunt has failed")
                 .fix("see its message above"));
+        }
+        if runner.recorder.has_refused_a_change && !is_refused {
+            return Err(hooks::lasting_refusal());
         }
         Ok(())
     }

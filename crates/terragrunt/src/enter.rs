@@ -15,7 +15,7 @@ use crate::{
 };
 use tf_base::{Problem, Result, problem};
 use tf_deploy::{Entered, Mode, Purpose, Root, Runner, change, install};
-use tf_engine::{EngineEnv, Invocation, terragrunt::Rendered};
+use tf_engine::{EngineCommand, EngineEnv, Invocation, terragrunt::Rendered};
 use tf_protocol::Unit;
 use tf_stage::Stage;
 use tf_units::WithoutEngine;
@@ -165,6 +165,9 @@ impl<'a> Entering<'_, 'a> {
             made.doubt_about_address = Some(problem!("it may follow from a mock output"));
         }
         runner.recorder.add_driver(NAME, &stage.work_dir);
+        let needs_lasting_state = root.purpose == Purpose::Run
+            && !made.manifest.disposable_state
+            && (command.command().writes_state() || command.command() == EngineCommand::Plan);
         let running = UnitRunner {
             terragrunt,
             copy,
@@ -174,6 +177,7 @@ impl<'a> Entering<'_, 'a> {
             waiting: Some(Waiting::Init(call)),
             applies_with_variables: made.applies_with_variables(),
             may_have_mocks: !may_change_something && !unit.dependencies.is_empty(),
+            lasting_workspace: needs_lasting_state.then(|| command.workspace(&made.env)),
             plan_copies: CopiesForHooks::new(
                 with_plan_file.is_some() || root.settings.preview.is_some(),
             ),

@@ -43,6 +43,23 @@ pub(crate) fn refusal(what: &str, reason: &str) -> Problem {
         .fix("run it through $TG_CTX_TF_PATH, in a hook of the unit's own apply or destroy")
 }
 
+/// For a run that Terragrunt would let pass, because of an `errors` block or of what the hook's script does.
+pub(crate) fn lasting_refusal() -> Problem {
+    problem!("a change that a hook has asked for was refused, and that cannot be ignored")
+        .fix("correct the hook or what it applies, and run again")
+}
+
+/// As [`Terragrunt::next`], and notes any refusal that has come before the event.
+pub(crate) fn next_event(
+    terragrunt: &mut Terragrunt,
+    runner: &mut Runner,
+    said: &mut dyn Write,
+) -> Result<Event> {
+    let event = terragrunt.next(&mut runner.process, said);
+    runner.recorder.has_refused_a_change |= terragrunt.has_refused_a_stranger;
+    event
+}
+
 /// Waits for anything but the call of a hook. Meanwhile hooks may only look, for this `reason`.
 pub(crate) fn next_own_call(
     terragrunt: &mut Terragrunt,
@@ -51,7 +68,7 @@ pub(crate) fn next_own_call(
     said: &mut dyn Write,
 ) -> Result<Event> {
     loop {
-        match terragrunt.next(&mut runner.process, said)? {
+        match next_event(terragrunt, runner, said)? {
             Event::Called(call) if call.is_from_hook() => {
                 if let Some((call, asked)) = serve_unless_change(terragrunt, call, runner) {
                     refuse(call, &asked, reason, runner);

@@ -44,6 +44,8 @@ pub(crate) struct Terragrunt {
     pub(crate) has_ignored_an_error: bool,
     /// Whether it has logged one since it was started. `render` succeeds all the same, and leaves gaps.
     pub(crate) has_logged_an_error: bool,
+    /// Whether a hook was refused a change with an engine that is not the unit's.
+    pub(crate) has_refused_a_stranger: bool,
     pub(crate) program: PathBuf,
     engine: Engine,
     top: PathBuf,
@@ -75,6 +77,7 @@ impl Terragrunt {
             engine: root.manifest.engine,
             has_ignored_an_error: false,
             has_logged_an_error: false,
+            has_refused_a_stranger: false,
             top: stage.top.clone(),
             version_line: terragrunt::version_line(root.manifest.engine, version),
             stubs: Stubs::default(),
@@ -132,7 +135,7 @@ impl Terragrunt {
                 (None, None) => std::thread::sleep(POLL),
                 (Some(call), None) if self.is_from_stranger(&call) => {
                     let name = call.asked.name.clone().unwrap_or_default();
-                    by_name::serve_stranger(call, &name)
+                    self.has_refused_a_stranger |= by_name::serve_stranger(call, &name);
                 }
                 (Some(call), None) if call.command() == "-version" => {
                     call.answer(0, &self.version_line, "")

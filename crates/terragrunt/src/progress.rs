@@ -18,6 +18,8 @@ pub(crate) struct Progress {
     pub said: Vec<u8>,
     pub was_interrupted: bool,
     pub has_hook_written: bool,
+    /// Whether the engine was not run, because a hook had been refused a change.
+    pub was_held_back: bool,
 }
 
 impl Progress {

@@ -1,5 +1,6 @@
 //! Asks Terragrunt itself what the units of a checkout are. It gets an engine that does nothing.
 
+use crate::only_looking;
 use serde::Deserialize;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,7 +18,7 @@ use tf_protocol::{Engine, names::UNIT_FILE};
 pub const PLACEHOLDER: &str = "an-output-that-is-not-known";
 
 /// Tells our own program that Terragrunt has started it as its engine, and which outputs to print.
-const AS_ENGINE: &str = "RULES_TERRAFORM_AS_IDLE_ENGINE";
+pub(crate) const AS_ENGINE: &str = "RULES_TERRAFORM_AS_IDLE_ENGINE";
 
 /// What is kept of the environment when a unit is evaluated as a test would.
 const KEPT_FOR_TESTS: [&str; 3] = ["PATH", "SYSTEMROOT", "TMPDIR"];
@@ -77,7 +78,7 @@ impl<'a> Terragrunt<'a> {
 
     /// It says nothing of a unit that it cannot read, so the caller must not take this for all of them.
     pub fn find(&self) -> Result<Vec<Listed>> {
-        let mut command = self.command("", false)?;
+        let (mut command, _stand_ins) = self.command("", false)?;
         let output = command
             .args(["find", "--json", "--include", "--reading", "--dependencies"])
             .output()
@@ -91,7 +92,7 @@ impl<'a> Terragrunt<'a> {
     /// Every dependency has `outputs`.
     pub fn render(&self, dir: &str, is_as_test: bool, outputs: &str) -> Result<Evaluation> {
         let file = tempfile::NamedTempFile::new_in(self.scratch.path())?;
-        let mut command = self.command(dir, is_as_test)?;
+        let (mut command, _stand_ins) = self.command(dir, is_as_test)?;
         let output = command
             .env(AS_ENGINE, outputs)
             .args(terragrunt::render_arguments(file.path()))
@@ -132,7 +133,8 @@ impl<'a> Terragrunt<'a> {
         env
     }
 
-    fn command(&self, dir: &str, is_as_test: bool) -> Result<Command> {
+    /// The directory must be kept until the command has ended.
+    fn command(&self, dir: &str, is_as_test: bool) -> Result<(Command, TempDir)> {
         let (dir, mut env) = (self.top.join(dir), self.environment(is_as_test));
         terragrunt::configure(
             &mut env,
@@ -144,9 +146,11 @@ impl<'a> Terragrunt<'a> {
         env.set(AS_ENGINE, "{}");
         // Bazel's target for Terragrunt runs it there.
         env.set("BUILD_WORKING_DIRECTORY", &dir);
+        let stand_ins = tempfile::tempdir_in(self.scratch.path())?;
+        only_looking::put_on_path(&mut env, stand_ins.path())?;
         let mut command = env.command(&self.program, &dir);
         command.envs(crate::command::WITHOUT_FILTER_FILES).stdin(Stdio::null());
-        Ok(command)
+        Ok((command, stand_ins))
     }
 }
 

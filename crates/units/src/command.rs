@@ -1,6 +1,6 @@
 //! Runs a command of Terragrunt's that has no business with an engine.
 
-use crate::asking::errors;
+use crate::{asking::errors, only_looking};
 use std::{path::Path, process::Stdio};
 use tf_base::{Context, Problem, Result};
 use tf_engine::{EngineEnv, terragrunt};
@@ -31,6 +31,8 @@ impl WithoutEngine<'_> {
         // Bazel's target for Terragrunt runs it there.
         env.set("BUILD_WORKING_DIRECTORY", dir);
         variables.iter().for_each(|(name, value)| env.set(name, value));
+        let stand_ins = tempfile::tempdir()?;
+        only_looking::put_on_path(&mut env, stand_ins.path())?;
         let output = env
             .command(self.program, dir)
             .args(arguments)

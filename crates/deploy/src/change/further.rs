@@ -89,7 +89,11 @@ impl Deployment<'_> {
         let Some(plan) = plan else { return Ok(None) };
         if let Some(approved) = self.approved_plan()? {
             let differences = self.differences_between(plan, &approved, has_begun)?;
-            return Ok(Some(differences.iter().map(|line| self.mask(&line.to_string())).collect()));
+            // That plan need not be a review's.
+            let lines = differences
+                .iter()
+                .map(|line| line.to_string().replace("the review", "the approved plan"));
+            return Ok(Some(lines.map(|line| self.mask(&line)).collect()));
         }
         let reviewed = self.oversight.reviewed.clone();
         Ok(reviewed.map(|reviewed| self.differences_from(&reviewed, made)))

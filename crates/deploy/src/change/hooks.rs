@@ -25,7 +25,7 @@ impl Deployment<'_> {
             };
             let outcome = self.serve_hook(&call, command).unwrap_or_else(|problem| {
                 self.runner.recorder.has_refused_a_change = true;
-                let mut stderr = self.mask(&console::error_text(&problem));
+                let mut stderr = self.mask(&console::error_text(&problem)) + "\n";
                 // The hook may hide what it is told.
                 if let Some(overseer) = self.oversight.overseer {
                     overseer.tell(Report::Output { stream: Stream::Stderr, text: stderr });
@@ -119,6 +119,10 @@ impl Connected<'_, '_> {
         let deployment = &mut *self.deployment;
         let overseer = deployment.oversight.require_overseer(&what)?;
         let is_own = deployment.is_in_own_dir(call)?;
+        if !is_own {
+            deployment.refuse_change_of_other_root(call, &what)?;
+        }
+        deployment.refuse_fleeting_state(call, is_own)?;
         let values = if is_own { deployment.flag_for_planned_values()? } else { None };
         let mut change = FurtherChange { what, ..FurtherChange::default() };
         if !call.command.applies() || deployment.leaves_hooks_alone() {
@@ -136,7 +140,8 @@ impl Connected<'_, '_> {
             return Err(problem!("{} has no approval of its own", change.what)
                 .fix("add -auto-approve to it"));
         }
-        let made = deployment.plan_for_hook(call, values.as_slice())?;
+        let made = deployment
+            .with_state_of_hook(call, is_own, |it| it.plan_for_hook(call, values.as_slice()))?;
         if !made.has_succeeded() {
             return Ok(HookOutcome { printed: made.printed, has_written: false });
         }
@@ -168,7 +173,9 @@ impl Connected<'_, '_> {
         is_own: bool,
     ) -> Result<HookOutcome> {
         let link = self.deployment.link_state(&self.location, true)?;
-        let printed = self.deployment.runner.run_for_hook(call, command);
+        let printed = self
+            .deployment
+            .with_state_of_hook(call, is_own, |it| it.runner.run_for_hook(call, command));
         link.map_or(Ok(()), |link| link.finish())?;
         let printed = printed?;
         if self.follows_state {

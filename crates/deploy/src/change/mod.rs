@@ -12,6 +12,7 @@ mod check;
 mod further;
 mod hooks;
 mod last_resort;
+mod other_roots;
 mod plan;
 mod terminal;
 

@@ -24,9 +24,7 @@ impl Audience for Terminal {
     fn tell(&self, report: Report) {
         match report {
             Report::Output { stream, text } => console::write(stream, &text),
-            Report::Failed(problem) => {
-                console::write(Stream::Stderr, &console::error_text(&problem))
-            }
+            Report::Failed(problem) => console::error(&problem),
             _ => {}
         }
     }

@@ -1,9 +1,9 @@
 //! What a unit's `generate` blocks add to its module, and the modules that make no sense without that.
 
-use super::{Units, evaluation::Evaluated};
+use super::{Units, evaluation::Evaluated, unit::Unit};
 use crate::scan::modules::Scan;
 use std::collections::{BTreeMap, BTreeSet};
-use tf_address::ProviderAddress;
+use tf_address::{ProviderAddress, path};
 use tf_base::{Problem, problem};
 use tf_config::{Loader, MemoryTree, Module, unit};
 use tf_protocol::Engine;
@@ -16,12 +16,15 @@ pub struct Generated {
     addresses: Vec<ProviderAddress>,
     /// As [`Module::declared_names`].
     names: BTreeSet<String>,
+    /// Of the files, from the module's directory.
+    paths: BTreeSet<String>,
 }
 
 impl Generated {
     pub fn of(engine: Engine, evaluated: &Evaluated) -> Self {
         let mut generated = Self::default();
         for rendered in evaluated.renderings() {
+            generated.paths.extend(rendered.generated_files().map(|file| file.path.clone()));
             let files = rendered.generated_files();
             let tree = MemoryTree::from_iter(
                 files.map(|file| (file.path.as_str(), file.contents.as_str())),
@@ -82,6 +85,11 @@ pub fn partial_modules(
             known.iter().any(|unit| unit.generated.names_a_provider_of(module));
         let mut lacks_names =
             known.iter().any(|unit| !unit.generated.names.is_disjoint(&undeclared));
+        let missing = missing_paths(scan, &dir);
+        lacks_names |= users.iter().any(|user| {
+            let Some(unit) = units.evaluated.get(*user) else { return false };
+            missing.iter().any(|name| supplies(scan, user, unit, &dir, name))
+        });
         // What a colleague with the credentials has found stays.
         if known.len() < users.len() {
             lacks_names |= is_skipped(scan, &dir, "validate");
@@ -106,6 +114,31 @@ pub fn partial_modules(
         );
     }
     partial
+}
+
+/// The files that the module in `dir` reads and the modules that it calls, if the checkout has none there.
+fn missing_paths(scan: &Scan, dir: &str) -> Vec<String> {
+    let module = &scan.modules[dir];
+    let reads = module.reaches.iter().filter(|reach| reach.is_read && reach.is_exact);
+    let files = reads.filter(|reach| reach.pattern.is_none());
+    let files = files.filter_map(|reach| path::join(dir, reach.path.as_ref()?));
+    let sources = module.source.calls.iter().filter_map(|call| call.source.plain_string());
+    let local = sources.filter(|source| source.starts_with("./") || source.starts_with("../"));
+    let called = local.filter_map(|source| path::join(dir, source));
+    let is_module = |called: &String| {
+        scan.checkout.real_path(called).is_some_and(|real| scan.modules.contains_key(&real))
+    };
+    let files = files.filter(|file| !scan.checkout.top.join(file).exists());
+    files.chain(called.filter(|called| !is_module(called))).collect()
+}
+
+/// Whether the unit in `unit_dir` puts something at `name` in its copy of the module in `dir`.
+fn supplies(scan: &Scan, unit_dir: &str, unit: &Unit, dir: &str, name: &str) -> bool {
+    let mut generated = unit.generated.paths.iter().filter_map(|file| path::join(dir, file));
+    let own_dir = unit.copied.as_ref().and_then(|it| it.template.as_deref()).unwrap_or(unit_dir);
+    let is_own_file = path::below(dir, name)
+        .is_some_and(|below| scan.checkout.top.join(own_dir).join(below).exists());
+    is_own_file || generated.any(|file| path::contains(name, &file))
 }
 
 /// `None` if the unit has no source in the checkout, so that only its own directory can be a module.
