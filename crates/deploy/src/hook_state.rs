@@ -31,7 +31,11 @@ impl Deployment<'_> {
         is_own: bool,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let link = if is_own { None } else { self.link_state_of_hook(call)? };
+        let link = if is_own && !call.command.has("state") {
+            None
+        } else {
+            self.link_state_of_hook(call)?
+        };
         let outcome = work(self);
         if let Some(link) = link {
             link.finish()?;
@@ -49,7 +53,7 @@ impl Deployment<'_> {
 
     /// Fails before anybody is asked, if the state that the call would write cannot last.
     pub(crate) fn refuse_fleeting_state(&self, call: &HookCall, is_own: bool) -> Result<()> {
-        if !is_own {
+        if !is_own || call.command.has("state") {
             self.places_of_state(call).map(drop)
         } else if self.root.manifest.disposable_state {
             Ok(())

@@ -22,6 +22,7 @@ fn a_hook_changes_no_root_that_has_a_target() {
     let (net, plain) = (context.path("live/net"), context.path("plain"));
     for script in [
         format!("terragrunt apply -auto-approve --working-dir {}", net.display()),
+        "terragrunt apply -auto-approve --working-dir ${TG_DOWNLOAD_DIR%/app/*}/net".to_owned(),
         format!("terraform -chdir={} apply -auto-approve", plain.display()),
     ] {
         apply(context, APP, &script).fails().says("checks of its own").says("with a stack");
@@ -66,8 +67,6 @@ fn the_local_state_of_a_directory_in_the_unit_lasts() {
     write_shared(context);
     let binary = write_unit(context, "app", &hook("before", "apply", SCRIPT), "", &[]);
     context.write("live/app/boot/main.tf", ECHO);
-    let unit = Module::new().unit(SOURCE, &[]).data("//:root.hcl").dep("//modules/echo:module");
-    context.declare("//live/app:unit", unit.data("boot/main.tf"));
     context.build(APP);
     let script = "cd boot && terraform init && terraform apply -auto-approve";
     apply(context, APP, script).passes().never_says("is kept in");
@@ -79,6 +78,25 @@ fn the_local_state_of_a_directory_in_the_unit_lasts() {
     let again = apply(context, APP, &format!("{script} && terraform output -json"));
     again.passes().never_says("1 to add").never_says("is kept in").says("\"unset\"");
     assert_eq!(context.read("live/app/boot/terraform.tfstate"), state);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_hook_creates_nothing_twice_however_it_reaches_its_state() {
+    for script in [
+        "cd boot && terraform plan -out=p && terraform apply p",
+        "cd boot && terraform workspace select -or-create blue && terraform apply -auto-approve",
+        "cd boot && terraform apply -auto-approve -state=other.json",
+        "cd ${get_terragrunt_dir()}/boot && terraform apply -auto-approve",
+    ] {
+        let context = &CliContext::new("terraform");
+        write_shared(context);
+        write_unit(context, "app", &hook("before", "apply", script), "", &[]);
+        context.write("live/app/boot/main.tf", ECHO);
+        context.write(".gitignore", "*.tfstate*\nother.json*\n");
+        context.build_and_run(APP, "apply -auto-approve").passes().says("1 added");
+        context.run(APP, "apply -auto-approve").passes().never_says("1 added");
+    }
 }
 
 #[test]
