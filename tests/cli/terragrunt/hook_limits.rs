@@ -113,3 +113,15 @@ fn a_workspace_whose_state_would_be_lost_is_refused() {
     context.run(APP, "TF_WORKSPACE=blue apply -auto-approve").passes();
     assert!(context.path("live/app/terraform.tfstate.d/blue/terraform.tfstate").exists());
 }
+
+#[test]
+fn the_rescued_state_of_an_inner_directory_is_not_offered_to_the_unit() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    let engine = context.releases().next().unwrap().program.display().to_string();
+    let by_path = format!("cd boot && {engine} apply -auto-approve");
+    write_unit(context, "app", &hook("before", "apply", &by_path), "", &[]);
+    context.write("live/app/boot/main.tf", ECHO);
+    let outcome = context.build_and_run(APP, "apply -auto-approve");
+    outcome.passes().says("another root's state from this run is kept").never_says("-state=");
+}
