@@ -4,7 +4,9 @@ use crate::{
     NAME,
     commands::{self, UnitRunner, Waiting},
     copy::{self, UnitCopy},
-    dependencies, exclusion, init, mock_refusal,
+    dependencies, exclusion,
+    init::{self, Reached},
+    mock_refusal,
     mocks::{self, Mocks, Removed},
     native_copies,
     plan_files::{self, CopiesForHooks},
@@ -71,10 +73,7 @@ impl<'a> Entering<'_, 'a> {
             Err(why) if lacks_outputs.get() => Ok(Entered::LacksOutputs(why)),
             // Its state can be read, whatever it excludes.
             Ok(Entered::Excluded(why)) if self.mode == Mode::ReadState => {
-                let mut terragrunt = render::set_up(root, unit, stage, runner.env.clone())?;
-                self.with_backend_alone(&mut terragrunt, stage, runner)?
-                    .map(Entered::Ready)
-                    .ok_or(why)
+                self.anew_with_backend_alone(stage, runner)?.map(Entered::Ready).ok_or(why)
             }
             Err(why) => Err(settings::explain_crash(root, unit, stage, why)),
             entered => entered,
@@ -142,9 +141,19 @@ impl<'a> Entering<'_, 'a> {
         settings::keep_copy_in_usual_place(&mut terragrunt, stage, &rendered)?;
         copy::leave_out_state_of_source(unit, stage)?;
         commands::start(&mut terragrunt, source_flag.as_slice(), &first)?;
-        let Some(call) = init::wait(root, unit, &mut terragrunt, runner, said)? else {
-            let why = problem!("the unit's exclude block leaves it out of {}", first.name());
-            return Ok(Entered::Excluded(why));
+        let (call, is_init) = match init::wait(root, unit, &mut terragrunt, runner, said)? {
+            Reached::Init(call) => (call, true),
+            Reached::Command(call) if self.only_reads() && !init::may_get_settings(&rendered) => {
+                (call, false)
+            }
+            Reached::Command(_) => {
+                terragrunt.stop();
+                return self.without_init(stage, runner).map(Entered::Ready);
+            }
+            Reached::End => {
+                let why = problem!("the unit's exclude block leaves it out of {}", first.name());
+                return Ok(Entered::Excluded(why));
+            }
         };
         match removed {
             // Terragrunt also tells of the empty mocks that have taken the place of the removed ones.
@@ -156,7 +165,11 @@ impl<'a> Entering<'_, 'a> {
         }
         let copy = UnitCopy::take_over(unit, stage, &call.asked.dir)?;
         work_dir::install_modules(root, unit, stage)?;
-        let added = init::variables(root, &terragrunt, &call)?;
+        let added = if is_init {
+            init::variables(root, &terragrunt, &call)?
+        } else {
+            terragrunt.added_variables(&call)
+        };
         let mut made = self.adopt(stage, runner, work_dir::read_files(&stage.work_dir)?, &added)?;
         preview::add_unknown_inputs(&mut made, unknown_inputs, &added);
         made.mocked_dependencies = mocked;
@@ -174,7 +187,7 @@ impl<'a> Entering<'_, 'a> {
             source_flag,
             given: first,
             is_in_two_steps,
-            waiting: Some(Waiting::Init(call)),
+            waiting: Some(if is_init { Waiting::Init(call) } else { Waiting::Command(call) }),
             applies_with_variables: made.applies_with_variables(),
             may_have_mocks: !may_change_something && !unit.dependencies.is_empty(),
             lasting_workspace: needs_lasting_state.then(|| command.workspace(&made.env)),
@@ -190,6 +203,30 @@ impl<'a> Entering<'_, 'a> {
             with_plan_file,
             objection_to_destroy,
         }))
+    }
+
+    /// An `exclude` with `all_except_output` takes in `init` too. Outputs need only the backend.
+    fn without_init(&self, stage: &mut Stage, runner: &mut Runner) -> Result<Made<'a>> {
+        let made =
+            if self.only_reads() { self.anew_with_backend_alone(stage, runner)? } else { None };
+        made.ok_or_else(|| {
+            problem!("Terragrunt does not initialise the unit for {}", self.command.name()).fix(
+                "see whether its exclude block takes in init, or run Terragrunt itself for that",
+            )
+        })
+    }
+
+    fn only_reads(&self) -> bool {
+        self.mode == Mode::ReadState || self.command.command() == EngineCommand::Output
+    }
+
+    fn anew_with_backend_alone(
+        &self,
+        stage: &mut Stage,
+        runner: &mut Runner,
+    ) -> Result<Option<Made<'a>>> {
+        let mut terragrunt = render::set_up(self.root, self.unit, stage, runner.env.clone())?;
+        self.with_backend_alone(&mut terragrunt, stage, runner)
     }
 
     /// A stack reads nothing for a unit that it leaves out, as `run --all` does not.

@@ -8,19 +8,27 @@ use crate::{
     render,
 };
 use std::path::Path;
-use tf_base::{Result, problem};
+use tf_base::Result;
 use tf_deploy::{IgnoredFailure, Root, Runner};
-use tf_engine::{EngineCommand, EngineEnv, Invocation};
+use tf_engine::{EngineCommand, EngineEnv, Invocation, terragrunt::Rendered};
 use tf_protocol::{Unit, names::UNIT_FILE};
 
-/// `None` if the unit excludes itself, in a way that shows only once the command is known.
+/// How far Terragrunt has come.
+pub(crate) enum Reached {
+    Init(Call),
+    /// It calls for the command itself, as it does if the unit excludes `init`.
+    Command(Call),
+    /// The unit excludes itself, in a way that shows only once the command is known.
+    End,
+}
+
 pub(crate) fn wait(
     root: &Root,
     unit: &Unit,
     terragrunt: &mut Terragrunt,
     runner: &mut Runner,
     said: &mut Vec<u8>,
-) -> Result<Option<Call>> {
+) -> Result<Reached> {
     let config = |dir: &Path| fs_err::read(dir.join(UNIT_FILE)).ok();
     let mut event = hooks::next_own_call(terragrunt, hooks::BEFORE_INIT, runner, said)?;
     while matches!(event, Event::NeedsOutputs) {
@@ -34,12 +42,9 @@ pub(crate) fn wait(
         {
             Err(render::undeclared_dependency(root))
         }
-        Event::Called(call) if call.command() == "init" => Ok(Some(call)),
-        Event::Called(call) => {
-            Err(problem!("Terragrunt does not initialise a unit for {}", call.command())
-                .fix("run Terragrunt itself for that"))
-        }
-        Event::Ended(0) if !terragrunt.has_ignored_an_error => Ok(None),
+        Event::Called(call) if call.command() == "init" => Ok(Reached::Init(call)),
+        Event::Called(call) => Ok(Reached::Command(call)),
+        Event::Ended(0) if !terragrunt.has_ignored_an_error => Ok(Reached::End),
         Event::Ended(0) if !runner.recorder.has_refused_a_change => {
             runner.recorder.ignored_failure = Some(IgnoredFailure::OfInit);
             Err(render::cannot_evaluate(root, terragrunt, said))
@@ -48,6 +53,13 @@ pub(crate) fn wait(
             Err(render::cannot_evaluate(root, terragrunt, said))
         }
     }
+}
+
+/// Whether Terragrunt may give `init` flags or variables, without which it would reach another state.
+pub(crate) fn may_get_settings(rendered: &Rendered) -> bool {
+    let blocks = rendered.whole["terraform"]["extra_arguments"].as_object().into_iter().flatten();
+    let mut commands = blocks.filter_map(|(_, block)| block["commands"].as_array()).flatten();
+    rendered.remote_state.is_some() || commands.any(|command| command == "init")
 }
 
 /// What Terragrunt gives its `init`. The flags go into `TF_CLI_ARGS_init`, since both our own `init` and

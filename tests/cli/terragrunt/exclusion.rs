@@ -77,3 +77,23 @@ fn a_unit_by_itself_goes_by_no_run_as_natively() {
     context.build_and_run(NET, "apply -auto-approve -var=text=kept").passes();
     context.build_and_run(APP, "SKIP=1 plan").passes().says("kept");
 }
+
+#[test]
+fn a_unit_that_excludes_all_but_output_gives_its_outputs() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    let exclude = "exclude {\n  if = get_env(\"SKIP\", \"\") != \"\"\n  actions = [\"all_except_output\"]\n  no_run = true\n}";
+    write_unit(context, "net", "", exclude, &[]);
+    let takes =
+        "dependency \"net\" {\n  config_path = \"../net\"\n}\ninputs = dependency.net.outputs";
+    write_unit(context, "app", "", takes, &[NET]);
+    context.build_and_run(NET, "apply -auto-approve -var=text=kept").passes();
+    assert_eq!(context.run(NET, "SKIP=1 output -raw text").passes().stdout, "kept");
+    context.build_and_run(APP, "SKIP=1 plan").passes().says("kept");
+
+    // With no backend.
+    context.edit("live/net/terragrunt.hcl", INCLUDE, "");
+    context.run(NET, "apply -auto-approve -var=text=local").passes();
+    assert_eq!(context.run(NET, "SKIP=1 output -raw text").passes().stdout, "local");
+    context.run(APP, "SKIP=1 plan").passes().says("\"local\"");
+}
