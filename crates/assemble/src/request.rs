@@ -26,7 +26,7 @@ pub struct Request {
 #[serde(rename_all = "snake_case")]
 enum Record {
     Root(Root),
-    Module(LocalModule),
+    Module(Box<LocalModule>),
     External(ExternalModule),
     Hub(Hub),
     Provider(ProviderDep),
@@ -117,7 +117,7 @@ impl Request {
             {
                 Record::Root(record) => root = Some(record),
                 Record::Module(record) => {
-                    modules.insert(record.label.clone(), record);
+                    modules.insert(record.label.clone(), *record);
                 }
                 Record::External(record) => externals.push(record),
                 Record::Hub(record) => hubs.push(record),
