@@ -115,7 +115,7 @@ impl Deployment<'_> {
 }
 
 /// The file in which an engine in `dir` keeps its state, if that lies in a copy of Terragrunt's.
-fn fleeting_file(
+pub fn fleeting_file(
     dir: &Path,
     env: &EngineEnv,
     command: Option<&Invocation>,

@@ -50,7 +50,7 @@ pub use checkout::configure_git;
 pub use connected::Connected;
 pub use deployment::{Deployment, stage_to_inspect};
 pub use driver::{Described, Direct, Driver, Entered, HookCall, HookOutcome, NewPlan, Turn, Venue};
-pub use hook_state::refuse_fleeting_workspace;
+pub use hook_state::{fleeting_file, refuse_fleeting_workspace};
 pub use login::{Access, Prompting};
 pub use masking::StateNow;
 pub use older_state::OlderState;

@@ -10,10 +10,7 @@ use tf_address::path;
 use tf_base::{Problem, Result, files, problem};
 use tf_config::{DiskTree, Loader, MemoryTree, Tree, unit};
 use tf_engine::{EngineEnv, terragrunt::Rendered};
-use tf_protocol::{
-    member::{OtherState, StateAddress},
-    names::TERRAGRUNT_CACHE,
-};
+use tf_protocol::member::{OtherState, StateAddress};
 use tf_root::RootModel;
 use tf_units::{Files, Round, backend_uses_variables};
 
@@ -51,7 +48,8 @@ impl Reader {
                 }
                 let for_others = model
                     .state_for_others()
-                    .map(|state| with_native_copies(state, &self.workspace.join(&dir.path)));
+                    .map(|state| with_native_copies(state, &self.workspace.join(&dir.path)))
+                    .transpose()?;
                 found = Some(UnitState { address, for_others });
             }
             found.ok_or_else(depends_on_a_run)
@@ -152,18 +150,15 @@ pub fn local_file(state: &OtherState) -> Option<PathBuf> {
 
 /// Terragrunt itself keeps local state in the cache of the unit in `dir`, and that outlives the unit. This
 /// leads to the file that was written last.
-fn with_native_copies(mut state: OtherState, dir: &Path) -> OtherState {
-    let Some(own) = local_file(&state) else { return state };
-    let (Ok(name), cache) = (own.strip_prefix(dir), dir.join(TERRAGRUNT_CACHE)) else {
-        return state;
-    };
-    let cached = tf_workspace::files_matching(&cache, "**").unwrap_or_default();
-    let cached = cached.iter().map(|file| cache.join(file)).filter(|file| file.ends_with(name));
+fn with_native_copies(mut state: OtherState, dir: &Path) -> Result<OtherState> {
+    let Some(own) = local_file(&state) else { return Ok(state) };
+    let Ok(name) = own.strip_prefix(dir) else { return Ok(state) };
+    let cached = tf_units::native_copies(dir, None)?.into_iter().map(|copy| copy.join(name));
     let written_at = |file: &PathBuf| file.metadata().and_then(|it| it.modified()).ok();
     if let Some(newest) = cached.chain([own.clone()]).max_by_key(written_at) {
         state.config = json!({ "path": files::slashed(&newest) }).to_string();
     }
-    state
+    Ok(state)
 }
 
 fn depends_on_a_run() -> Problem {

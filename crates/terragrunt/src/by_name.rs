@@ -59,15 +59,14 @@ fn others(path: &str) -> impl Iterator<Item = PathBuf> {
     env::split_paths(path).filter(|dir| !dir.ends_with(DIR))
 }
 
-/// For a call by name that is not a hook's call of the unit's engine. It may look, with the program that it meant.
+/// For a call that is neither Terragrunt's own nor a hook's call of the unit's engine. It may look, with `program`.
 /// Tells whether a hook was refused a change.
-pub(crate) fn serve_stranger(call: Call, name: &str) -> bool {
+pub(crate) fn serve_stranger(call: Call, name: &str, program: Option<PathBuf>) -> bool {
     let reason = if call.hook().is_some() {
         "that is not the unit's engine"
     } else {
         "run_cmd runs whenever the unit is read"
     };
-    let program = find(name, call.asked.env.get("PATH").map_or("", String::as_str));
     match (call.asked.command(), program) {
         (Err(problem), _) => call.fail(&problem),
         (Ok(command), _) if command.may_change_something() => {

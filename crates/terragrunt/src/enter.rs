@@ -8,7 +8,6 @@ use crate::{
     init::{self, Reached},
     mock_refusal,
     mocks::{self, Mocks, Removed},
-    native_copies,
     plan_files::{self, CopiesForHooks},
     preview,
     process::Terragrunt,
@@ -302,7 +301,9 @@ impl<'a> Entering<'_, 'a> {
         stage.note_state_copies(&stage.top.join(self.unit.copy_dir()))?;
         let mut root = work_dir::root_of_copy(self.root, self.unit, stage, files, added);
         root.is_copied_natively = true;
-        root.native_copies = native_copies::of(self.root, self.unit)?;
+        if let Ok(dir) = self.root.source_dir() {
+            root.native_copies = tf_units::native_copies(&dir, Some(&self.unit.subdir))?;
+        }
         Ok(root)
     }
 }

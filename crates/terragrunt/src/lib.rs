@@ -22,7 +22,7 @@ mod hooks;
 mod init;
 mod mock_refusal;
 mod mocks;
-mod native_copies;
+mod nested;
 mod plan_files;
 mod preview;
 mod process;

@@ -3,6 +3,7 @@
 use crate::{
     by_name,
     calls::{ADDRESS_VARIABLE, Call, HOOK_VARIABLE, Listener, STAND_IN},
+    nested::Nested,
     stubs::Stubs,
 };
 use std::{
@@ -47,7 +48,11 @@ pub(crate) struct Terragrunt {
     /// Whether a hook was refused a change with an engine that is not the unit's.
     pub(crate) has_refused_a_stranger: bool,
     pub(crate) program: PathBuf,
+    /// Where it makes its copies. We give it by a flag, which no hook inherits.
+    pub(crate) download_dir: PathBuf,
+    nested: Nested,
     engine: Engine,
+    engine_program: PathBuf,
     top: PathBuf,
     version_line: String,
     listener: Listener,
@@ -64,7 +69,9 @@ impl Terragrunt {
         if !stand_in.exists() {
             install::link_or_copy(&std::env::current_exe()?, &stand_in)?;
         }
-        terragrunt::configure(&mut env, &stand_in, &dir.join(TERRAGRUNT_CACHE));
+        let download_dir = dir.join(TERRAGRUNT_CACHE);
+        let nested = Nested::new(&download_dir, stage.work_dir.clone());
+        terragrunt::configure(&mut env, &stand_in, &nested.dir);
         env.set(ADDRESS_VARIABLE, &listener.address);
         // This run may itself be a hook's.
         env.remove(HOOK_VARIABLE);
@@ -74,7 +81,10 @@ impl Terragrunt {
         let version = if root.engine_version.is_empty() { "1.9.0" } else { &root.engine_version };
         Ok(Self {
             program,
+            download_dir,
+            nested,
             engine: root.manifest.engine,
+            engine_program: fs_err::canonicalize(root.engine_program()?)?,
             has_ignored_an_error: false,
             has_logged_an_error: false,
             has_refused_a_stranger: false,
@@ -91,14 +101,15 @@ impl Terragrunt {
         })
     }
 
-    /// Ends any earlier start.
+    /// Ends any earlier start. The first of the `arguments` is its command.
     pub(crate) fn start(&mut self, dir: &Path, arguments: &[String]) -> Result<()> {
         self.stop();
         self.has_used_mocks = false;
         self.has_ignored_an_error = false;
         self.has_logged_an_error = false;
-        self.process =
-            Some(Background::start(self.env.command(&self.program, dir).args(arguments))?);
+        let mut command = self.env.command(&self.program, dir);
+        command.args(&arguments[..1]).arg("--download-dir").arg(&self.download_dir);
+        self.process = Some(Background::start(command.args(&arguments[1..]))?);
         Ok(())
     }
 
@@ -135,18 +146,35 @@ impl Terragrunt {
                 (None, None) => std::thread::sleep(POLL),
                 (Some(call), None) if self.is_from_stranger(&call) => {
                     let name = call.asked.name.clone().unwrap_or_default();
-                    self.has_refused_a_stranger |= by_name::serve_stranger(call, &name);
+                    let path = call.asked.env.get("PATH").map_or("", String::as_str);
+                    let program = by_name::find(&name, path);
+                    self.has_refused_a_stranger |= by_name::serve_stranger(call, &name, program);
                 }
                 (Some(call), None) if call.command() == "-version" => {
                     call.answer(0, &self.version_line, "")
                 }
                 (Some(call), None) => {
-                    if let Some(call) = self.stubs.take(call) {
+                    if let Some(call) = self.stubs.take(call).and_then(|it| self.serve_nested(it)) {
                         return Ok(Event::Called(call));
                     }
                 }
             }
         }
+    }
+
+    /// Gives the call back, unless it comes from another Terragrunt and needs nothing of ours.
+    fn serve_nested(&mut self, call: Call) -> Option<Call> {
+        if !self.nested.has_made(&call) {
+            return Some(call);
+        }
+        match self.nested.supply_state(&call) {
+            Err(problem) => call.fail(&problem),
+            Ok(()) if call.is_from_hook() => return Some(call),
+            Ok(()) => {
+                by_name::serve_stranger(call, "terragrunt", Some(self.engine_program.clone()));
+            }
+        }
+        None
     }
 
     /// Whether an engine was called by its name, unless a hook has called the unit's own.

@@ -126,10 +126,8 @@ pub(crate) fn start_rendering(
     file: &Path,
 ) -> Result<()> {
     // This keeps Terragrunt from downloading the source of a dependency that is no stub.
-    terragrunt.env.set("TG_SOURCE", stage.scratch("no-source"));
-    let started = terragrunt.start(dir, &terragrunt::render_arguments(file));
-    terragrunt.env.remove("TG_SOURCE");
-    started
+    let source = format!("--source={}", stage.scratch("no-source").display());
+    terragrunt.start(dir, &[&terragrunt::render_arguments(file)[..], &[source]].concat())
 }
 
 pub(crate) fn undeclared_dependency(root: &Root) -> Problem {

@@ -180,7 +180,7 @@ fn engine_in(file: &Path) -> Result<Option<Engine>> {
     Ok(Engine::ALL.into_iter().find(|engine| is_built_from(engine.dialect().go_package)))
 }
 
-/// `download_dir` beats our variable as long as that names the usual place. So the variable names a link to it.
+/// `download_dir` beats our flag as long as that names the usual place. So the flag names a link to it.
 pub(crate) fn keep_copy_in_usual_place(
     terragrunt: &mut Terragrunt,
     stage: &Stage,
@@ -192,7 +192,7 @@ pub(crate) fn keep_copy_in_usual_place(
     let (usual, link) = (terragrunt.dir.join(TERRAGRUNT_CACHE), stage.scratch("downloads"));
     fs_err::create_dir_all(&usual)?;
     os::symlink(&usual, &link)?;
-    terragrunt.env.set("TG_DOWNLOAD_DIR", link);
+    terragrunt.download_dir = link;
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 //! Only Terragrunt knows which dependencies are enabled in a run. So a state is read only once it has asked.
 
 use crate::{calls::Call, hooks};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::{
     cell::Cell,
     collections::{BTreeMap, BTreeSet},
@@ -11,6 +11,7 @@ use std::{
     rc::Rc,
     time::{Duration, Instant},
 };
+use tf_base::{Result, problem};
 use tf_deploy::Runner;
 use tf_engine::terragrunt;
 use tf_protocol::{Unit, member::Outputs};
@@ -96,7 +97,10 @@ impl Stubs {
     pub fn answer_waiting(&mut self) {
         for (number, call) in std::mem::take(&mut self.waiting) {
             match self.outputs.get(&number) {
-                Some(outputs) => call.answer(0, &terragrunt::outputs_as_json(outputs), ""),
+                Some(outputs) => match printed_for(&call, outputs) {
+                    Ok(text) => call.answer(0, &text, ""),
+                    Err(problem) => call.fail(&problem),
+                },
                 None => self.waiting.push((number, call)),
             }
         }
@@ -104,6 +108,31 @@ impl Stubs {
 
     pub fn forget_waiting(&mut self) {
         self.waiting.clear();
+    }
+}
+
+/// What `output` prints. Terragrunt asks for all as JSON, but a hook or a `run_cmd` may ask for one.
+fn printed_for(call: &Call, outputs: &Outputs) -> Result<String> {
+    let command = call.asked.command()?;
+    let (name, is_json) = (command.operands().next(), command.is_on("json"));
+    let unsupported = || {
+        problem!("a run has the outputs of a dependency only as values")
+            .fix("ask for them with -json, or for one with -raw")
+    };
+    let Some(name) = name else {
+        return if is_json { Ok(terragrunt::outputs_as_json(outputs)) } else { Err(unsupported()) };
+    };
+    let output = outputs.get(name).filter(|output| output.absence.is_none());
+    let output = output.ok_or_else(|| {
+        problem!("the dependency has no output {name:?}").fix("correct the name, or apply it first")
+    })?;
+    let json = output.value.to_string();
+    match serde_json::from_str(&json)? {
+        _ if is_json => Ok(json + "\n"),
+        _ if !command.is_on("raw") => Err(unsupported()),
+        Value::String(text) => Ok(text),
+        Value::Bool(_) | Value::Number(_) => Ok(json),
+        _ => Err(problem!("the output {name:?} is no string, number or bool").fix("use -json")),
     }
 }
 

@@ -132,10 +132,8 @@ impl WithoutEngine<'_> {
         match unit::path_in_workspace(local, self.top, dir) {
             Some(inside) if self.top.join(&inside).is_dir() => Ok(Template::Local(inside)),
             _ if unit::is_remote(written) => Ok(Template::Remote(written.to_owned())),
-            Some(inside) => {
-                Err(problem!("its source is {inside}, which is no directory")
-                    .fix("correct the source"))
-            }
+            Some(inside) => Err(problem!("its source is {inside}, which is no directory")
+                .fix("correct the source, or run generate if it is right")),
             None => Err(problem!("its source {written:?} lies outside the workspace")
                 .fix("move it there, or name it by its git address")),
         }

@@ -13,6 +13,7 @@ mod guarantees;
 mod hook_changes;
 mod hook_limits;
 mod mocks;
+mod nested;
 mod partial_modules;
 mod plan_files;
 mod previews;

@@ -116,7 +116,8 @@ fn generated_units_have_their_native_state(context: &CliContext) {
     context.write(&format!("live/{WEB_DIR}/removed.tf"), "resource \"terraform_data\" \"old\" {}");
     context.edit("live/terragrunt.stack.hcl", "size = 2", "size = 3");
     let files = files_below(&context.path("live"));
-    context.run(WEB, "apply -auto-approve").passes().says("0 added, 1 changed");
+    context.run(STACK, "plan -out=review").passes();
+    context.run(STACK, "apply review").passes().says("0 added, 1 changed").never_says("warning");
     assert_eq!(files_below(&context.path("live")), files);
     assert!(context.read(&format!("live/{WEB_DIR}/terragrunt.values.hcl")).contains("size = 2"));
 }
@@ -145,7 +146,7 @@ fn a_target_that_the_stack_file_has_left_behind_does_not_run() {
       fix: bazel run @rules_terraform//[ENGINE]:generate
            If a variable decides this, set it in the target's env
     error: live/terragrunt.stack.hcl:6: its source is catalog/units/gone, which is no directory
-      fix: correct the source
+      fix: correct the source, or run generate if it is right
     error: live/terragrunt.stack.hcl:12: the path "../eu" does not lie in the stack's directory
       fix: correct it
     error: live/terragrunt.stack.hcl:12: this would be copied over the other files in live/.terragrunt-stack/net

@@ -96,3 +96,16 @@ fn state_in_the_cache_stops_an_apply_with_a_new_backend() {
     context.follow_advice(&stopped.after("to go on with it: ")).passes();
     context.run(APP, "apply -auto-approve").passes().says("0 added");
 }
+
+#[test]
+fn the_state_of_a_directory_within_the_unit_is_not_its_own() {
+    let context = &CliContext::new("terraform");
+    write_unit(context, "");
+    context.write("live/app/boot/main.tf", "resource \"terraform_data\" \"bucket\" {}\n");
+    context.native("live/app/boot", "apply -auto-approve").passes();
+    // This copies that state into the cache.
+    native(context, "plan").passes().says("1 to add, 0 to change, 0 to destroy");
+    context.run(APP, "plan").passes().says("1 to add, 0 to change, 0 to destroy");
+    native(context, "apply -auto-approve").passes();
+    context.run(APP, "apply -auto-approve").passes().says("0 added, 0 changed, 0 destroyed");
+}

@@ -3,14 +3,11 @@
 use crate::{Deployment, HookCall};
 use std::path::Path;
 use tf_base::{Result, files, problem};
-use tf_protocol::Engine;
+use tf_protocol::{Engine, names::VALUES_FILE};
 use tf_workspace::{Checkout, UNIT_RULE, starlark};
 
 /// What marks a directory that stack files copy. Each of its copies has a target.
 const TEMPLATE_RULE: &str = "terragrunt_template";
-
-/// Terragrunt writes this into a unit that it generates from a stack file.
-const VALUES_FILE: &str = "terragrunt.values.hcl";
 
 impl Deployment<'_> {
     /// For a call outside the root's own working directory.

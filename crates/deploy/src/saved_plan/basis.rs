@@ -16,7 +16,9 @@ use tf_engine::{EngineCommand, Invocation, ShownAddress};
 use tf_protocol::{
     Manifest, SourceDir,
     member::Basis,
-    names::{IGNORE_FILE, LOCK_FILE, TERRAGRUNT_CACHE, is_named_like_state},
+    names::{
+        IGNORE_FILE, LOCK_FILE, STACK_DIR, TERRAGRUNT_CACHE, VALUES_FILE, is_named_like_state,
+    },
 };
 use tf_root::source_of;
 use tf_stage::{Snapshot, Stage, WrittenFiles, seal::Recipients};
@@ -380,15 +382,19 @@ pub(super) fn has_modules_of(basis: &Basis, manifest: &Manifest) -> bool {
     recorded.eq(&remote_modules(manifest)) && manifest.sources.iter().all(has_local)
 }
 
-/// Whether a staged file is neither ours nor the engine's.
+/// Whether a staged file is neither ours, nor the engine's, nor what a stack file generates.
 fn is_users(root: &Root, stage_path: &str) -> bool {
     let (dir, name) = path::split(stage_path);
     let is_added = dir == root.manifest.root
         && name.contains(".auto.tfvars")
         && root.added_files().iter().any(|file| file.name == name);
     !is_added
+        && !(name == VALUES_FILE && !root.manifest.files.contains_key(stage_path))
         && !stage_path.split('/').any(|part| {
-            matches!(part, ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE | TERRAGRUNT_CACHE)
+            matches!(
+                part,
+                ".terraform" | ".git" | LOCK_FILE | IGNORE_FILE | STACK_DIR | TERRAGRUNT_CACHE
+            )
         })
 }
 
