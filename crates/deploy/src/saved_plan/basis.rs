@@ -388,8 +388,9 @@ fn is_users(root: &Root, stage_path: &str) -> bool {
     let is_added = dir == root.manifest.root
         && name.contains(".auto.tfvars")
         && root.added_files().iter().any(|file| file.name == name);
+    let is_generated = name == VALUES_FILE && !root.manifest.files.contains_key(stage_path);
     !is_added
-        && !(name == VALUES_FILE && !root.manifest.files.contains_key(stage_path))
+        && !is_generated
         && !stage_path.split('/').any(|part| {
             matches!(
                 part,
