@@ -38,14 +38,14 @@ fn every_dependency_that_some_environment_enables_is_declared() {
     ["a", "b", "db-local", "db-prod", "net", "read"]
         .iter()
         .for_each(|name| write(context, name, ""));
-    context.write("live/shared/other.hcl", &dependency("read", "\"../read\"", "true"));
+    context.write("live/common/other.hcl", &dependency("read", "\"../read\"", "true"));
     let blocks = [
         dependency("net", "\"../net\"", "local.stage != \"local\""),
         dependency("gone", "\"../gone\"", "local.stage == \"old\""),
         dependency("never", "\"../other\"", "false"),
         dependency("either", "local.stage == \"prod\" ? \"../a\" : \"../b\"", "true"),
         dependency("db", "\"../db-${local.stage}\"", "true"),
-        "inputs = { text = read_terragrunt_config(\"../shared/other.hcl\").dependency.read.outputs.text }".to_owned(),
+        "inputs = { text = read_terragrunt_config(\"../common/other.hcl\").dependency.read.outputs.text }".to_owned(),
     ];
     write(context, "app", &blocks.concat());
     write(context, "other", &dependency("app", "\"../app\"", "true"));

@@ -10,7 +10,7 @@ dependency "net" {
 }
 "#;
 
-const READS: &str = "locals {\n  other = read_terragrunt_config(\"../shared/other.hcl\")\n}\n";
+const READS: &str = "locals {\n  other = read_terragrunt_config(\"../common/other.hcl\")\n}\n";
 
 fn with_applied_net() -> CliContext {
     let context = CliContext::new("terraform");
@@ -21,7 +21,7 @@ fn with_applied_net() -> CliContext {
 }
 
 fn include(settings: &str) -> String {
-    format!("include \"other\" {{\n  path = \"../shared/other.hcl\"\n  {settings}\n}}\n")
+    format!("include \"other\" {{\n  path = \"../common/other.hcl\"\n  {settings}\n}}\n")
 }
 
 fn takes(expression: &str) -> String {
@@ -38,15 +38,15 @@ fn assert_is_refused(context: &CliContext, rest: &str) {
 #[test]
 fn a_mock_that_a_read_file_merges_is_refused_only_if_it_is_used() {
     let context = &with_applied_net();
-    context.write("live/shared/other.hcl", MERGED);
+    context.write("live/common/other.hcl", MERGED);
     let outputs = "local.other.dependency.net.outputs";
     write_unit(context, "app", "", &format!("{READS}{}", takes(&format!("{outputs}.gap"))), &[NET]);
-    context.build_and_run(APP, "apply -auto-approve").fails().says("live/shared/other.hcl:2");
+    context.build_and_run(APP, "apply -auto-approve").fails().says("live/common/other.hcl:2");
 
     let real = format!("inputs = {{ text = {outputs}.text, changing = uuid() }}");
     write_unit(context, "app", "", &format!("{READS}{real}"), &[NET]);
     context.build_and_run(APP, "apply -auto-approve").passes().says("text = \"unset\"");
-    assert_eq!(context.read("live/shared/other.hcl"), MERGED);
+    assert_eq!(context.read("live/common/other.hcl"), MERGED);
 }
 
 #[test]
@@ -57,24 +57,24 @@ fn no_way_of_merging_lets_a_mock_through() {
         "\"shallow\"",
         "\"shallow\"\nmock_outputs_allowed_terraform_commands = [\"plan\"]",
     );
-    context.write("live/shared/other.hcl", &only_for_plan);
+    context.write("live/common/other.hcl", &only_for_plan);
     let hidden = "try(local.other.dependency.net.outputs.gap, \"default\")";
     assert_is_refused(context, &format!("{READS}{}", takes(hidden)));
     context.run(APP, "apply -auto-approve").passes().says("\"default\"");
 
     let by_command =
-        READS.replace("\"../shared/other.hcl\"", "run_cmd(\"echo\", \"../shared/other.hcl\")");
+        READS.replace("\"../common/other.hcl\"", "run_cmd(\"echo\", \"../common/other.hcl\")");
     assert_is_refused(context, &format!("{by_command}{}", takes(hidden)));
 
     context.write(
-        "live/shared/other.hcl",
+        "live/common/other.hcl",
         &format!("{}{}", MERGED.replace('\n', "\r\n"), takes("dependency.net.outputs.gap")),
     );
     assert_is_refused(context, &(include("expose = true") + &takes("include.other.inputs.text")));
 
     let json = r#"{"dependency": {"net": {"config_path": "../net", "enabled": "${1 == 1}", "mock_outputs": {"gap": "mock"},
         "mock_outputs_merge_strategy_with_state": "deep_map_only"}}}"#;
-    context.write("live/shared/other.hcl.json", json);
+    context.write("live/common/other.hcl.json", json);
     assert_is_refused(context, &format!("{}{}", READS.replace(".hcl", ".hcl.json"), takes(hidden)));
 }
 
@@ -89,12 +89,12 @@ fn a_deep_merge_decides_whether_a_dependency_is_enabled() {
         include("merge_strategy = \"deep\"") + &block + &takes("dependency.net.outputs.gap")
     };
     context.write(
-        "live/shared/other.hcl",
+        "live/common/other.hcl",
         &MERGED.replace("  config_path", "  enabled = false\n  config_path"),
     );
     assert_is_refused(context, &child(true));
 
-    context.write("live/shared/other.hcl", MERGED);
+    context.write("live/common/other.hcl", MERGED);
     write_unit(context, "app", "", &child(false), &[NET]);
     let ours = context.build_and_run(APP, "plan -no-color -out=saved");
     ours.says("the dependency \"net\" is disabled, so its outputs are mocks");
@@ -107,7 +107,7 @@ fn a_disabled_dependency_gives_its_mocks_and_holds_nothing_back() {
     write_shared(context);
     write_unit(context, "net", "", "", &[]);
     let enabled = "  enabled = get_env(\"STAGE\", \"local\") != \"local\"\n  config_path";
-    context.write("live/shared/other.hcl", &MERGED.replace("  config_path", enabled));
+    context.write("live/common/other.hcl", &MERGED.replace("  config_path", enabled));
     write_unit(
         context,
         "app",
