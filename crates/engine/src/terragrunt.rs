@@ -141,6 +141,13 @@ impl Rendered {
         self.terraform["source"].as_str().unwrap_or("")
     }
 
+    /// Whether an `extra_arguments` block applies to `init`. One whose commands are unknown counts.
+    pub fn may_add_to_init(&self) -> bool {
+        let blocks = self.terraform["extra_arguments"].as_object().into_iter().flatten();
+        let mut commands = blocks.map(|(_, block)| block["commands"].as_array());
+        commands.any(|list| list.is_none_or(|list| list.contains(&"init".into())))
+    }
+
     /// The `dependency` blocks that are enabled.
     pub fn dependencies(&self) -> impl Iterator<Item = &Dependency> {
         let all = self.dependency.iter().flat_map(BTreeMap::values);

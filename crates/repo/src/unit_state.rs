@@ -148,14 +148,19 @@ pub fn local_file(state: &OtherState) -> Option<PathBuf> {
     config["path"].as_str().filter(|_| state.backend == "local").map(PathBuf::from)
 }
 
-/// Terragrunt itself keeps local state in the cache of the unit in `dir`, and that outlives the unit. This
-/// leads to the file that was written last.
+/// A native run keeps local state in the cache below the unit's `dir`, where it stays after the unit is deleted.
+/// So `state` is pointed at the newest of those files and the unit's own.
 fn with_native_copies(mut state: OtherState, dir: &Path) -> Result<OtherState> {
     let Some(own) = local_file(&state) else { return Ok(state) };
     let Ok(name) = own.strip_prefix(dir) else { return Ok(state) };
     let cached = tf_units::native_copies(dir, None)?.into_iter().map(|copy| copy.join(name));
-    let written_at = |file: &PathBuf| file.metadata().and_then(|it| it.modified()).ok();
-    if let Some(newest) = cached.chain([own.clone()]).max_by_key(written_at) {
+    let mut found = Vec::new();
+    for file in cached.chain([own.clone()]) {
+        if fs_err::exists(&file)? {
+            found.push((fs_err::metadata(&file)?.modified()?, file));
+        }
+    }
+    if let Some((_, newest)) = found.into_iter().max_by_key(|(written_at, _)| *written_at) {
         state.config = json!({ "path": files::slashed(&newest) }).to_string();
     }
     Ok(state)

@@ -76,11 +76,8 @@ pub(crate) fn doubt(
         }
     }
     // Made-up outputs do not suit this unit. But Terragrunt itself may find its state with none.
-    let blocks = described.whole["terraform"]["extra_arguments"].as_object().into_iter().flatten();
-    let adds_to_init = blocks
-        .map(|(_, block)| block["commands"].as_array())
-        .any(|commands| commands.is_none_or(|commands| commands.contains(&"init".into())));
-    let is_found = !adds_to_init && backend_alone::ask(terragrunt, stage, supervised)?.is_some();
+    let is_found = !described.may_add_to_init()
+        && backend_alone::ask(terragrunt, stage, supervised)?.is_some();
     Ok(doubt.filter(|_| !is_found))
 }
 

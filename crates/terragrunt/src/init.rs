@@ -57,9 +57,7 @@ pub(crate) fn wait(
 
 /// Whether Terragrunt may give `init` flags or variables, without which it would reach another state.
 pub(crate) fn may_get_settings(rendered: &Rendered) -> bool {
-    let blocks = rendered.whole["terraform"]["extra_arguments"].as_object().into_iter().flatten();
-    let mut commands = blocks.filter_map(|(_, block)| block["commands"].as_array()).flatten();
-    rendered.remote_state.is_some() || commands.any(|command| command == "init")
+    rendered.remote_state.is_some() || rendered.may_add_to_init()
 }
 
 /// What Terragrunt gives its `init`. The flags go into `TF_CLI_ARGS_init`, since both our own `init` and

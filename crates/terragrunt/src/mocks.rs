@@ -105,6 +105,7 @@ impl<'m, 'a> Mocks<'m, 'a> {
         terragrunt: &mut Terragrunt,
         supervised: &mut Supervised,
     ) -> Result<Option<Removed>> {
+        self.refuse_unparsed(terragrunt, supervised)?;
         let risky = self.files.risky_blocks(self.command);
         if risky.is_empty() {
             return Ok(None);
@@ -137,6 +138,27 @@ impl<'m, 'a> Mocks<'m, 'a> {
             return Err(mock_refusal::of_blocks(root, unit, stubs, &shown, &risky));
         }
         self.write(&self.files.without_mocks(self.command, false, &is_disabled)?).map(Some)
+    }
+
+    /// We cannot take the mocks out of a file that we cannot parse. That is safe only if Terragrunt does not
+    /// need the file, which shows when its text is spoilt.
+    fn refuse_unparsed(
+        &self,
+        terragrunt: &mut Terragrunt,
+        supervised: &mut Supervised,
+    ) -> Result<()> {
+        for (name, why) in &self.files.unparsed {
+            let spoilt = Rewritten::from([(name.clone(), "}".to_owned())]);
+            let without = self.render(&spoilt, terragrunt, supervised, &mut |_| false);
+            if !without.is_ok_and(|without| are_alike(self.rendered, &without, self.rendered)) {
+                return Err(problem!(
+                    "it is unknown whether {} would use the mocks in {name}",
+                    self.root.label
+                )
+                .caused_by(why.clone()));
+            }
+        }
+        Ok(())
     }
 
     /// Lets `reading` use the mocks that the command may use. Natively, too, the user's command decides

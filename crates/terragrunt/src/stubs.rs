@@ -64,8 +64,17 @@ impl Stubs {
         } else if call.asked.command().is_ok_and(|it| it.may_change_something()) {
             let reason = "a run has only the outputs of a dependency";
             call.fail(&hooks::refusal("a change of another unit", reason));
-        } else {
+        } else if call.command() == "init" {
             call.answer(0, "", "");
+        } else {
+            // An empty answer would pass for an empty state.
+            let command = call.command().to_owned();
+            call.fail(
+                &problem!(
+                    "a run has only the outputs of a dependency, and so cannot give it {command}"
+                )
+                .fix("use output -json, or run the dependency's own binary"),
+            );
         }
         None
     }

@@ -147,3 +147,17 @@ fn a_unit_can_read_the_file_of_its_dependency() {
     ours.says("read-unset");
     assert_eq!(changes(&ours), changes(&context.native_terragrunt("live/app", "plan -no-color")));
 }
+
+#[test]
+fn a_broken_file_with_mocks_holds_nothing_back_unless_the_unit_reads_it() {
+    let context = &CliContext::new("terraform");
+    write_shared(context);
+    context.write("live/common/other.hcl", "");
+    context.write("live/common/template.hcl", &format!("{{{{ if .Mocks }}}}{MERGED}"));
+    // Since a command gives the path, any file may be the one that is read.
+    let path = "run_cmd(\"echo\", \"../common/other.hcl\")";
+    write_unit(context, "app", "", &READS.replace("\"../common/other.hcl\"", path), &[]);
+    context.build_and_run(APP, "apply -auto-approve").passes().says("1 added");
+    context.edit("live/app/terragrunt.hcl", "other.hcl", "template.hcl");
+    context.run(APP, "apply -auto-approve").fails().says("template.hcl");
+}

@@ -41,6 +41,9 @@ fn a_run_cmd_reads_the_outputs_of_another_unit_and_takes_no_unseen_state_for_an_
     write_unit(context, "app", "", &with_dependency, &[NET]);
     context.build_and_run(APP, "plan").passes().says("<far>");
 
+    context.edit("live/app/terragrunt.hcl", "output -raw text", "state list");
+    context.run(APP, "plan").fails().says("has only the outputs of a dependency");
+
     write_unit(context, "app", "", &inputs, &[]);
     without_backend(context, "net");
     context.native_terragrunt("live/net", "apply -auto-approve -var=text=cached").passes();

@@ -7,7 +7,7 @@ use crate::{
     unit::quote,
 };
 use std::collections::BTreeMap;
-use tf_base::{Place, Result};
+use tf_base::{Place, Problem, Result};
 
 const COMMAND_CALL: &str = "get_terraform_command()";
 
@@ -25,6 +25,8 @@ pub type Rewritten = BTreeMap<String, String>;
 pub struct UnitFiles {
     files: Vec<(String, File)>,
     pub blocks: Vec<DependencyBlock>,
+    /// The files that mention mocks and that we cannot parse, each with the reason. Terragrunt may be able to.
+    pub unparsed: BTreeMap<String, Problem>,
 }
 
 pub struct DependencyBlock {
@@ -58,21 +60,28 @@ impl DependencyBlock {
 }
 
 impl UnitFiles {
-    /// A file that does not parse is left out. Terragrunt fails if it comes to that file.
     pub fn read(tree: &MemoryTree) -> Self {
         let schema = |outer: &str, key: &str| match (outer, key) {
             ("", "dependency") => Some(1),
             ("", "locals" | "dependencies") => Some(0),
             _ => None,
         };
-        let parse = |name: &String| Some((name.clone(), File::read(tree, name, schema).ok()?));
-        let files = Vec::from_iter(tree.files.keys().filter_map(parse));
+        let (mut files, mut unparsed) = (Vec::new(), BTreeMap::new());
+        for (name, content) in &tree.files {
+            match File::read(tree, name, schema) {
+                Ok(file) => files.push((name.clone(), file)),
+                Err(why) if String::from_utf8_lossy(content).contains("mock_outputs") => {
+                    unparsed.insert(name.clone(), why);
+                }
+                Err(_) => {}
+            }
+        }
         let mut blocks = Vec::new();
         for (name, file) in &files {
             let own = file.body.blocks_of("dependency").cloned();
             blocks.extend(own.map(|block| DependencyBlock { file: name.clone(), block }));
         }
-        Self { files, blocks }
+        Self { files, blocks, unparsed }
     }
 
     /// Whether a block may take some of its attributes from another of its name.
