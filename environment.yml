@@ -45,5 +45,7 @@ variables:
   EXECUTOR_WHEEL: buildstream==2.8.1
   # The example's workflows call both, as GitHub's runners have them.
   GITHUB_RUNNER: gh=2.102.0 jq=1.8.2
+  # For modules in `hg::` sources.
+  MERCURIAL: mercurial=7.1.2
   # Checks the scripts of those workflows.
   SHELLCHECK: shellcheck=0.11.0

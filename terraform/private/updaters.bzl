@@ -19,17 +19,20 @@ def _providers_lock_impl(ctx, engine):
     if not ctx.attr.output and not lock_name:
         refuse(ctx, "its module has no lock, so it does not know what to write", "set output")
     manifests = [manifest_of(ctx, engine, module, "{}.{}".format(ctx.label.name, index)) for index, module in enumerate(modules)]
-    executable = toolchain_of(ctx, engine, modules[0]).terraform
+    toolchain = toolchain_of(ctx, engine, modules[0])
+    fetch = ctx.toolchains[TARGET_HELPERS].fetch
     request = {"lock": {
-        "engine": key(executable),
+        "engine": key(toolchain.terraform),
         "engine_name": engine.name,
+        "engine_version": getattr(toolchain, "version", ""),
+        "fetch": key(fetch),
         "label": label_text(ctx.label),
         "manifests": [key(manifest) for manifest in manifests],
         "output": ctx.attr.output or lock_name,
         "package": package_key(ctx.label) if ctx.attr.output else "",
         "platforms": ctx.attr.platforms or DEFAULT_LOCK_PLATFORMS,
     }}
-    return [launcher(ctx, "update", request, [executable] + manifests)]
+    return [launcher(ctx, "update", request, [toolchain.terraform, fetch] + manifests)]
 
 def providers_lock_rule(engine):
     return rule(

@@ -3,6 +3,7 @@
 
 mod checksum;
 mod constraint;
+mod engine_source;
 mod git;
 mod location;
 mod module;
@@ -15,6 +16,7 @@ pub mod path;
 
 pub use checksum::{Algorithm, Checksum, Digest};
 pub use constraint::{ModuleConstraint, ProviderConstraint};
+pub use engine_source::EngineSource;
 pub use git::GitSource;
 pub use location::{Location, Package};
 pub use module::{ModuleSource, RegistryModule};

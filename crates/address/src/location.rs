@@ -1,8 +1,8 @@
 //! Addresses of module packages outside a registry, as the engines read them.
 
-use crate::{Checksum, GitSource, SafeUrl, module::clean_subdir};
+use crate::{Checksum, EngineSource, GitSource, SafeUrl, module::clean_subdir};
 use serde::Serialize;
-use tf_base::{Context, Problem, Result, digest, problem};
+use tf_base::{Context, Result, digest, problem};
 use url::{Url, form_urlencoded};
 
 /// A package, and the module's directory inside it.
@@ -22,8 +22,8 @@ pub enum Package {
     },
     /// An HTTP URL that answers with the address of the package, in `X-Terraform-Get`.
     Redirect(SafeUrl),
-    /// An address that the engines understand and we cannot fetch, with the reason.
-    Unsupported(String),
+    /// Any other address. The engine fetches it, or says what is wrong with it.
+    ForEngine(EngineSource),
 }
 
 const ARCHIVE_EXTENSIONS: [&str; 9] =
@@ -55,7 +55,9 @@ impl Location {
         let mut subdir = subdir.to_owned();
         let scheme = address.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
 
+        let for_engine = Package::ForEngine(EngineSource::new(getter, address, query));
         let package = match (getter, scheme.as_deref()) {
+            ("git", _) if is_archive_in_git(address) => for_engine,
             ("" | "git", None) if address.starts_with("github.com/") => {
                 let parts: Vec<_> = address.splitn(4, '/').collect();
                 let [_, owner, repository, inside @ ..] = &parts[..] else {
@@ -83,11 +85,7 @@ impl Location {
                      namespace/name/system"
                 ));
             }
-            ("", Some(scheme)) => unsupported(&format!("{scheme}:// sources")),
-            ("" | "git", None) => unsupported(
-                "absolute paths, and shorthands other than github.com and bitbucket.org,",
-            ),
-            (getter, _) => unsupported(&format!("{getter}:: sources")),
+            _ => for_engine,
         };
         Ok(Self { package, subdir: clean_subdir(&subdir)? })
     }
@@ -96,7 +94,7 @@ impl Location {
 impl Package {
     /// Its key among the pins, which must never change. A query may choose the content, and may as well
     /// be a secret, so only its digest is part of the key.
-    pub fn key(&self) -> Result<String> {
+    pub fn key(&self) -> String {
         let with_query = |url: &SafeUrl, checksum: &str| match url
             .expose()
             .split_once('?')
@@ -105,7 +103,7 @@ impl Package {
             "" if checksum.is_empty() => url.identity(),
             query => format!("{}#{}", url.identity(), digest::fingerprint(&[query, checksum])),
         };
-        Ok(match self {
+        match self {
             Self::Git(source) => {
                 let mut key = format!("git::{}", source.remote.identity());
                 if let Some(reference) = &source.reference {
@@ -124,13 +122,16 @@ impl Package {
                 with_query(url, list.expose())
             }
             Self::Redirect(url) => format!("redirect::{}", with_query(url, "")),
-            Self::Unsupported(why) => return Err(Problem::new(why)),
-        })
+            Self::ForEngine(source) => source.key(),
+        }
     }
 }
 
-fn unsupported(what: &str) -> Package {
-    Package::Unsupported(format!("{what} cannot be fetched by these rules"))
+/// The engines then clone the repository that the path leads into, and unpack that one file.
+fn is_archive_in_git(address: &str) -> bool {
+    // To the engines a plain tar is no archive, so that may be a repository's name.
+    let mut extensions = ARCHIVE_EXTENSIONS.iter().filter(|extension| **extension != "tar");
+    extensions.any(|extension| address.ends_with(&format!(".{extension}")))
 }
 
 fn is_other_shorthand(address: &str) -> bool {
@@ -206,7 +207,7 @@ mod tests {
             }
             Package::Archive { url, .. } => format!("archive {} /{subdir}", url.expose()),
             Package::Redirect(url) => format!("redirect {} /{subdir}", url.expose()),
-            Package::Unsupported(_) => "unsupported".to_owned(),
+            Package::ForEngine(source) => format!("engine {} /{subdir}", source.address().expose()),
         }
     }
 
@@ -235,10 +236,14 @@ mod tests {
             ("https://h/m?sig=a%2Bb&archive=tar.gz", "archive https://h/m?sig=a%2Bb /"),
             ("https://h/module//sub", "redirect https://h/module /sub"),
             ("https://h/m.zip?archive=false", "redirect https://h/m.zip /"),
-            ("s3::https://s3.test/b/m.zip", "unsupported"),
-            ("gcs::https://g.test/m.zip", "unsupported"),
-            ("oci://h/m", "unsupported"),
-            ("/abs/m", "unsupported"),
+            (
+                "s3::https://s3.test/b/m.zip//sub?version=1",
+                "engine s3::https://s3.test/b/m.zip?version=1 /sub",
+            ),
+            ("gcs::https://g.test/m.zip", "engine gcs::https://g.test/m.zip /"),
+            ("oci://h/m", "engine oci://h/m /"),
+            ("/abs/m//sub", "engine /abs/m /sub"),
+            ("git::https://h/r/m.zip?ref=v1", "engine git::https://h/r/m.zip?ref=v1 /"),
             ("modules/vpc", "invalid"),
             ("github.com/o", "invalid"),
             ("git::ssh://git@h:o/r", "invalid"),

@@ -1,3 +1,4 @@
+use crate::engine_source::is_bucket;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -97,7 +98,8 @@ fn without_login_and_query(address: &str) -> String {
         }
         None => base.to_owned(),
     };
-    let harmless: Vec<_> = query.split('&').filter(|parameter| is_harmless(parameter)).collect();
+    let is_shown = |parameter: &&str| is_harmless(parameter) || chooses_content(base, parameter);
+    let harmless: Vec<_> = query.split('&').filter(is_shown).collect();
     if !harmless.is_empty() {
         clean = format!("{clean}?{}", harmless.join("&"));
     }
@@ -113,6 +115,17 @@ fn is_harmless(parameter: &str) -> bool {
                 value.strip_prefix("file:").is_none_or(|list| !list.contains(['?', '@']))
             })
         }
+        _ => false,
+    }
+}
+
+/// Whether the engines give the parameter a meaning for this kind of source. In a plain URL it could
+/// be anything.
+fn chooses_content(base: &str, parameter: &str) -> bool {
+    match parameter.split_once('=') {
+        Some(("aws_profile" | "region" | "version", _)) => is_bucket(base),
+        Some(("digest" | "tag", _)) => base.starts_with("oci:"),
+        Some(("rev", _)) => base.starts_with("hg:"),
         _ => false,
     }
 }

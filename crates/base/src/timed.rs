@@ -2,7 +2,7 @@
 
 use crate::os;
 use std::{
-    io::{self, Read, Seek},
+    io::{self, Read, Seek, Write},
     process::{Child, Command, Output, Stdio},
     time::{Duration, Instant},
 };
@@ -13,7 +13,19 @@ pub const TRANSFER_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Gives `None` if the program had to be ended. Whatever it has started is ended with it, and for that
 /// it runs apart from the terminal.
 pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Option<Output>> {
-    run(command, after(limit), os::spawn_as_group, os::kill_group)
+    run(command.stdin(Stdio::null()), after(limit), os::spawn_as_group, os::kill_group)
+}
+
+/// The same for a program that reads a question.
+pub fn answer_within(
+    command: &mut Command,
+    question: &str,
+    limit: Duration,
+) -> io::Result<Option<Output>> {
+    let mut input = tempfile::tempfile()?;
+    input.write_all(question.as_bytes())?;
+    input.rewind()?;
+    run(command.stdin(input), after(limit), os::spawn_as_group, os::kill_group)
 }
 
 /// The same for a program that Ctrl-C must reach. Only the program itself is ended.
@@ -21,7 +33,7 @@ pub fn foreground_output_within(
     command: &mut Command,
     limit: Duration,
 ) -> io::Result<Option<Output>> {
-    run(command, after(limit), Command::spawn, kill_alone)
+    run(command.stdin(Stdio::null()), after(limit), Command::spawn, kill_alone)
 }
 
 /// Like [`foreground_output_within`], but an interrupt that reaches only us ends it too, unless we have had one before.
@@ -31,7 +43,7 @@ pub fn interruptible_output_within(
 ) -> io::Result<Option<Output>> {
     let (is_late, was_interrupted) = (after(limit), os::has_been_interrupted());
     let must_end = || is_late() || os::has_been_interrupted() != was_interrupted;
-    run(command, must_end, Command::spawn, kill_alone)
+    run(command.stdin(Stdio::null()), must_end, Command::spawn, kill_alone)
 }
 
 fn kill_alone(child: &mut Child) -> io::Result<()> {
@@ -51,7 +63,7 @@ fn run(
 ) -> io::Result<Option<Output>> {
     // Unlike a pipe, a file is not held open by a process that outlives the program.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut child = spawn(command)?;
     loop {
         if let Some(status) = child.try_wait()? {

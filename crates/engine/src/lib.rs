@@ -17,7 +17,9 @@ pub mod printed;
 pub mod terragrunt;
 
 pub use args::{Argument, EngineCommand, FlagKind, Invocation};
-pub use cli_config::{CliConfig, Credentials, CredentialsHelper, Method, host_key};
+pub use cli_config::{
+    CliConfig, Credentials, CredentialsHelper, Method, OciLogin, OciSettings, host_key,
+};
 pub use env::{EngineEnv, RUNNING_PROVIDERS};
 pub use ignore_file::IgnoreFile;
 pub use plan::{EXIT_HAS_CHANGES, Plan, printed_overview, within};

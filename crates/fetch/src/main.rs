@@ -8,6 +8,7 @@ mod hubs;
 mod listings;
 mod modules;
 mod net;
+mod outdated;
 mod pins;
 mod provider;
 mod releases;
@@ -38,6 +39,8 @@ enum FetchJob {
     Provider,
     /// Fills the repository of one module package.
     Module,
+    /// Chooses and hashes a provider in an OCI mirror, for the updater.
+    OciProvider,
     /// Records the entries of the directories that the extension listed.
     SaveListings,
     /// Tells whether those entries have changed.
@@ -56,6 +59,7 @@ fn main() {
             FetchJob::Tool => step::run(&scratch, tools::install),
             FetchJob::Provider => step::run(&scratch, provider::install),
             FetchJob::Module => step::run(&scratch, modules::install),
+            FetchJob::OciProvider => step::run(&scratch, net::hash_provider),
             FetchJob::SaveListings => step::run(&scratch, listings::save),
             FetchJob::CompareListings => step::run(&scratch, listings::compare),
             FetchJob::Mark => step::run(&scratch, |step, (): ()| {

@@ -12,6 +12,7 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use tf_address::Version;
 use tf_base::{Problem, Result, digest, problem};
 use tf_config::LintConfig;
 use tf_protocol::{Engine, pins::Usage};
@@ -38,6 +39,16 @@ pub struct Releases {
     configs: BTreeMap<&'static str, Vec<ConfigFile>>,
 }
 
+/// A tool or a plugin that the workspace uses.
+pub struct ToolInUse {
+    pub name: String,
+    pub version: String,
+    /// On GitHub, with the host.
+    pub repository: String,
+    /// The kinds of target that run it, without the engine's name.
+    pub rules: Vec<String>,
+}
+
 /// Looks up checksums, and collects what is to be pinned.
 pub struct Lookup<'a> {
     network: &'a Network<'a>,
@@ -45,14 +56,21 @@ pub struct Lookup<'a> {
     pub releases: Releases,
     pub pins: BTreeMap<String, Checksums>,
     pub failures: Vec<Problem>,
+    pub tools_in_use: Vec<ToolInUse>,
     /// Whether a download is awaited. The lookup goes on, so that all share one round.
     pub is_pending: bool,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(network: &'a Network<'a>, known: &'a Result<Pins>) -> Self {
-        let (releases, pins, failures) = Default::default();
-        Self { network, known, releases, pins, failures, is_pending: false }
+        let (releases, pins, failures, tools_in_use) = Default::default();
+        Self { network, known, releases, pins, failures, tools_in_use, is_pending: false }
+    }
+
+    /// The newest of these versions, which knows the most kinds of module source.
+    pub fn newest_engine(&self, versions: &BTreeSet<String>) -> Option<&tools::Spec> {
+        let newest = versions.iter().max_by_key(|text| text.parse::<Version>().ok())?;
+        self.releases.engines.get(newest)
     }
 
     pub fn add_engines(
@@ -119,6 +137,14 @@ impl<'a> Lookup<'a> {
                 self.keep_pin(&mut spec, &key);
             }
             self.releases.tools.insert(name.clone(), spec);
+            if is_used {
+                self.tools_in_use.push(ToolInUse {
+                    name: name.clone(),
+                    version: version.clone(),
+                    repository: tool.repository.clone(),
+                    rules: tool.rules.clone(),
+                });
+            }
 
             if let Some(configured) = ConfiguredTool::named(name) {
                 let files = findings.configs.remove(configured.name()).unwrap_or_default();
@@ -155,6 +181,9 @@ impl<'a> Lookup<'a> {
             let target = format!("plugin.{}", &digest::fingerprint(&[&key])[..8]);
             let mut spec = self.spec(&name, version, Site::of_plugin(plugin, source));
             if is_used {
+                let (version, repository) = (version.clone(), source.clone());
+                let rules = vec!["lint_test".to_owned()];
+                self.tools_in_use.push(ToolInUse { name, version, repository, rules });
                 match self.look_up(&mut spec, &key, None) {
                     Err(Stop::Permanent(problem)) => {
                         spec.problem = Some(problem.at(plugin.place.clone()))

@@ -3,8 +3,9 @@
 use crate::{
     dirs,
     hubs::{HubProvider, Pool, SourcePath, Tag},
-    modules::{self, Binaries, Failures, Watched},
+    modules::{self, Binaries, Failures, Upgrade, Watched},
     net::Network,
+    outdated,
     pins::{Facts, PinStore, Pins, Purpose},
     releases::{Lookup, Releases, ToolTag},
     step::{Step, StepResult, Stop},
@@ -14,7 +15,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 use tf_address::normalize_host;
 use tf_base::{Problem, console, files};
@@ -93,6 +94,9 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     }
     let (mut watch, mut gaps) = (Watched::default(), Gaps::default());
     let mut findings = survey(&mut request, &mut watch, &mut gaps)?;
+    // So far these are the ones that the workspace names itself.
+    let declared = request.releases.clone();
+    request.releases.insert(request.version.clone());
     let purpose = match &request.lock_request {
         Some(dir) => Purpose::Lock(files::read_json(&dir.join(pins::ACTION_FILE))?),
         None if request.upgrade => Purpose::Upgrade,
@@ -116,9 +120,25 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     let mut lookup = Lookup::new(&network, &known);
     lookup.add_engines(&request.releases, &request.checksums)?;
     lookup.add_tools(&request.tools, findings, &usage)?;
-    let upgrade = matches!(purpose, Purpose::Upgrade | Purpose::Lock(Action::Upgrade));
+    let at_hand = lookup.newest_engine(&declared).or(lookup.newest_engine(&request.releases));
+    if let Some(release) = at_hand {
+        network.engine_release.get_or_init(|| release.clone());
+    }
+    let upgrade = upgrade_for(purpose, request.lock_request.as_deref())?;
+    let lists_newer = purpose == Purpose::Lock(Action::Outdated);
     let binaries = Binaries::new(&usage, &known, may_guess);
-    let mut resolved = modules::resolve(&network, &request.tags, &known, &binaries, upgrade)?;
+    let mut resolved =
+        modules::resolve(&network, &request.tags, &known, &binaries, &upgrade, lists_newer)?;
+    let mut newer = Default::default();
+    if lists_newer {
+        newer = outdated::findings(
+            &network,
+            resolved.outdated,
+            &lookup.tools_in_use,
+            declared,
+            &usage,
+        )?;
+    }
     let Lookup { releases, pins: release_pins, failures: failed_releases, is_pending, .. } = lookup;
     if is_pending {
         return Err(Stop::Pending);
@@ -151,6 +171,9 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
         Err(_) => Report::default(),
     };
     report.problems.extend(gaps.problems);
+    report.matched = upgrade.matched();
+    report.modules = resolved.pins.module_names();
+    report.outdated = newer;
     let facts = store.save(resolved.pins, &mut report)?;
     match &request.lock_request {
         Some(dir) => files::write_json(&dir.join(pins::report_file(engine)), &report)?,
@@ -181,6 +204,16 @@ pub fn resolve(step: &Step, mut request: Request) -> StepResult<Plan> {
     Ok(Plan { releases, providers, modules: resolved.repositories, hubs, watch, facts, must_retry })
 }
 
+fn upgrade_for(purpose: Purpose, lock_request: Option<&Path>) -> StepResult<Upgrade> {
+    if matches!(purpose, Purpose::Upgrade | Purpose::Lock(Action::Upgrade)) {
+        return Ok(Upgrade::of_all());
+    }
+    match lock_request.map(|dir| dir.join(pins::NAMES_FILE)).filter(|file| file.exists()) {
+        Some(file) => Ok(Upgrade::of_named(files::read_json(&file)?)),
+        None => Ok(Upgrade::default()),
+    }
+}
+
 /// What to say now. In a build, the targets that need a module report its failure themselves.
 fn report_of(Failures { permanent, transient }: Failures, purpose: Purpose) -> Report {
     let mut report = Report::default();
@@ -190,7 +223,7 @@ fn report_of(Failures { permanent, transient }: Failures, purpose: Purpose) -> R
             "{} of the downloads failed; building a target that needs one tells why",
             transient.len()
         )),
-        Purpose::Lock(Action::Check) => {
+        Purpose::Lock(Action::Check | Action::Outdated) => {
             report.problems.extend(permanent.into_iter().chain(transient))
         }
         Purpose::Upgrade | Purpose::Lock(_) => {
@@ -206,7 +239,9 @@ fn report_of(Failures { permanent, transient }: Failures, purpose: Purpose) -> R
 /// ask for. Gives what the workspace has for the other tools.
 fn survey(request: &mut Request, watch: &mut Watched, gaps: &mut Gaps) -> StepResult<Findings> {
     let (engine, mut findings) = (request.engine, Findings::default());
-    request.releases.insert(request.version.clone());
+    if request.has_toolchain_tag {
+        request.releases.insert(request.version.clone());
+    }
     let sources = request.tags.iter().flat_map(|tag| tag.roots.iter().chain(&tag.lock));
     let named_dirs = sources.filter_map(SourcePath::workspace_dir).collect();
     findings.add_directories(&request.workspace, &named_dirs, watch)?;

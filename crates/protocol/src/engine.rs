@@ -25,6 +25,10 @@ pub struct Dialect {
     pub registry: &'static str,
     /// The URL of a release's files, up to its version.
     pub releases_url: &'static str,
+    /// The list of all releases.
+    pub release_index_url: &'static str,
+    /// Whether the CLI configuration can name an `oci_mirror`.
+    pub has_oci_mirrors: bool,
     /// The endings of configuration files. `terraform/private/engines.bzl` lists them too.
     pub source_suffixes: &'static [&'static str],
     pub test_suffixes: &'static [&'static str],
@@ -61,6 +65,8 @@ const TERRAFORM: Dialect = Dialect {
     version_file: ".terraform-version",
     registry: "registry.terraform.io",
     releases_url: "https://releases.hashicorp.com/terraform/",
+    release_index_url: "https://releases.hashicorp.com/terraform/index.json",
+    has_oci_mirrors: false,
     source_suffixes: &[".tf", ".tf.json"],
     test_suffixes: &[".tftest.hcl", ".tftest.json"],
     hidden_suffixes: &[],
@@ -83,6 +89,8 @@ const TOFU: Dialect = Dialect {
     version_file: ".opentofu-version",
     registry: "registry.opentofu.org",
     releases_url: "https://github.com/opentofu/opentofu/releases/download/v",
+    release_index_url: "https://get.opentofu.org/tofu/api.json",
+    has_oci_mirrors: true,
     source_suffixes: &[".tf", ".tf.json", ".tofu", ".tofu.json"],
     test_suffixes: &[".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json"],
     hidden_suffixes: &[

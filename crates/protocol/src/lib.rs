@@ -13,6 +13,8 @@ mod request;
 pub mod member;
 pub mod names;
 pub mod objects;
+pub mod oci;
+pub mod outdated;
 pub mod overview;
 pub mod pins;
 pub mod preview;

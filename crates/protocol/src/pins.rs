@@ -3,25 +3,30 @@
 //! It puts an [`Action`] and the [`Usage`] in a temporary directory, and names that in [`VARIABLE`] for one
 //! Bazel command. Each engine's extension then leaves a [`Report`] there.
 
-use crate::Engine;
+use crate::{Engine, outdated::Findings};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use tf_address::SafeUrl;
 use tf_base::Problem;
 
 /// `terraform/private/extension/extension.bzl` reads it.
 pub const VARIABLE: &str = "RULES_TERRAFORM_PINS_REQUEST";
 pub const ACTION_FILE: &str = "action.json";
+/// What follows `-upgrade`, for [`Action::Write`]. It may be absent.
+pub const NAMES_FILE: &str = "names.json";
 pub const USAGE_FILE: &str = "usage.json";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    /// Writes the file, and moves no pin.
+    /// Writes the file, and moves no pin but those of the modules in [`NAMES_FILE`].
     Write,
     /// Writes it with the newest versions and commits.
     Upgrade,
     /// Changes nothing, and reports what `Write` would change.
     Check,
+    /// Changes nothing, and reports newer versions.
+    Outdated,
 }
 
 /// What the workspace's targets use. An extension cannot ask Bazel that.
@@ -72,6 +77,11 @@ pub struct Report {
     pub warnings: Vec<Problem>,
     pub notes: Vec<String>,
     pub problems: Vec<Problem>,
+    /// Those of the names in [`NAMES_FILE`] that are modules.
+    pub matched: BTreeSet<SafeUrl>,
+    /// What `-upgrade` could be given.
+    pub modules: BTreeSet<String>,
+    pub outdated: Findings,
 }
 
 pub fn report_file(engine: Engine) -> String {

@@ -8,6 +8,7 @@ mod daemon;
 mod executor;
 mod hcp;
 mod moto;
+mod oci;
 mod registry;
 mod remote;
 mod sample_provider;

@@ -53,19 +53,30 @@ impl Moto {
             "s3",
             &format!("{method} {path}"),
             "Content-Type: application/octet-stream",
-            body,
+            body.as_bytes(),
         )
+    }
+
+    /// `path` starts with the bucket.
+    pub fn put_object(&self, path: &str, content: &[u8]) -> Result<()> {
+        self.request(
+            "s3",
+            &format!("PUT {path}"),
+            "Content-Type: application/octet-stream",
+            content,
+        )
+        .map(drop)
     }
 
     pub fn dynamodb(&self, action: &str, body: &Value) -> Result<String> {
         let headers = format!(
             "Content-Type: application/x-amz-json-1.0\r\nX-Amz-Target: DynamoDB_20120810.{action}"
         );
-        self.request("dynamodb", "POST /", &headers, &body.to_string())
+        self.request("dynamodb", "POST /", &headers, body.to_string().as_bytes())
     }
 
     /// moto checks no signature, but tells the services apart by it.
-    fn request(&self, service: &str, line: &str, headers: &str, body: &str) -> Result<String> {
+    fn request(&self, service: &str, line: &str, headers: &str, body: &[u8]) -> Result<String> {
         let (address, length) = (self.0.address, body.len());
         let signature = format!(
             "AWS4-HMAC-SHA256 Credential=testing/20240101/us-east-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
@@ -73,8 +84,9 @@ impl Moto {
         let mut stream = TcpStream::connect(address)?;
         write!(
             stream,
-            "{line} HTTP/1.0\r\nHost: {address}\r\nAuthorization: {signature}\r\n{headers}\r\nContent-Length: {length}\r\n\r\n{body}"
+            "{line} HTTP/1.0\r\nHost: {address}\r\nAuthorization: {signature}\r\n{headers}\r\nContent-Length: {length}\r\n\r\n"
         )?;
+        stream.write_all(body)?;
         let reply = io::read_to_string(stream)?;
         let (head, body) = reply.split_once("\r\n\r\n").context("moto's reply has no body")?;
         ensure!(

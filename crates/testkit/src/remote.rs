@@ -160,6 +160,7 @@ impl Remote {
         }
         command.envs(["no_proxy", "NO_PROXY"].map(|name| (name, "127.0.0.1,localhost")));
         command.env("TF_CLI_CONFIG_FILE", self.cli_config()).env("CHECKPOINT_DISABLE", "1");
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         let certificate = self.dir.path().join("certificate.pem");
         command
             .env("SSL_CERT_FILE", &certificate)
@@ -187,7 +188,7 @@ impl Remote {
     }
 
     pub(crate) fn downloader_config(&self) -> String {
-        let hosts = r"(releases\.hashicorp\.com|github\.com|[a-z.]+\.test)";
+        let hosts = r"(releases\.hashicorp\.com|get\.opentofu\.org|api\.github\.com|github\.com|[a-z.]+\.test)";
         let secure = format!("rewrite {}/(.*) {}/$1", self.secure_host(), self.url(""));
         format!("rewrite {hosts}/(.*) {}/$1/$2\n{secure}\nallow 127.0.0.1\nblock *\n", self.url(""))
     }

@@ -51,7 +51,7 @@ impl Downloads {
         let Package::Git(git) = &package else { return (source.to_owned(), String::new()) };
         let query = source.split_once('?').map_or("", |(_, query)| query);
         let mut parameters = Vec::from_iter(query.split('&').map(str::to_owned));
-        if let Some(commit) = package.key().ok().and_then(|key| self.commits.get(&key)) {
+        if let Some(commit) = self.commits.get(&package.key()) {
             // A shallow clone cannot start from a commit.
             parameters.retain(|pair| !pair.starts_with("ref=") && !pair.starts_with("depth="));
             parameters.push(format!("ref={commit}"));

@@ -1,6 +1,7 @@
 //! Has the engine choose a provider's version and hash its archives, so that signatures are checked
 //! exactly as `providers lock` checks them.
 
+use crate::oci;
 use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -30,9 +31,18 @@ pub struct Fetchers {
     by_engine: BTreeMap<(Engine, Option<String>), Fetcher>,
 }
 
+/// What an updater runs.
+#[derive(Clone)]
+pub struct Programs {
+    pub engine: PathBuf,
+    /// The engine's.
+    pub version: String,
+    pub fetch: PathBuf,
+}
+
 /// Remembers its answers, so that many locks cost one download of each archive.
 pub struct Fetcher {
-    engine: PathBuf,
+    programs: Programs,
     env: EngineEnv,
     config: CliConfig,
     backend_host: Option<String>,
@@ -65,7 +75,7 @@ impl Fetchers {
     pub fn of(
         &mut self,
         name: Engine,
-        engine: &Path,
+        programs: &Programs,
         backend_host: Option<&str>,
     ) -> Result<&Fetcher> {
         let key = (name, backend_host.map(str::to_owned));
@@ -75,7 +85,7 @@ impl Fetchers {
                 .into_iter()
                 .for_each(|name| env.remove(name));
             let fetcher = Fetcher {
-                engine: engine.to_owned(),
+                programs: programs.clone(),
                 env,
                 config: CliConfig::from_environment(name)?,
                 backend_host: key.1.clone(),
@@ -168,6 +178,18 @@ impl Fetcher {
             return Err(CliConfig::no_method(provider));
         }
         for method in methods {
+            if let Method::OciMirror(repository) = &method {
+                match self.ask_oci_mirror(repository, provider, constraint, platform)? {
+                    Some(Answer::Unpublished(version)) => {
+                        unpublished = unpublished.max(Some(version))
+                    }
+                    Some(locked) => return Ok(locked),
+                    None => {
+                        failures.push(format!("the mirror {repository} has no version that fits"))
+                    }
+                }
+                continue;
+            }
             let asked_for = self.address_for(provider, &method)?;
             let said = match self.run_engine(&asked_for, constraint, platform, &method)? {
                 Ok(entry) => return Ok(Answer::Locked(entry)),
@@ -184,6 +206,26 @@ impl Fetcher {
             }
         }
         unpublished.map(Answer::Unpublished).ok_or_else(|| Problem::new(failures.join("; ")))
+    }
+
+    fn ask_oci_mirror(
+        &self,
+        repository: &str,
+        provider: &ProviderAddress,
+        constraint: &str,
+        platform: &str,
+    ) -> Result<Option<Answer>> {
+        let question = tf_protocol::oci::Question {
+            repository: repository.to_owned(),
+            constraint: if constraint.is_empty() { None } else { Some(constraint.parse()?) },
+            platform: platform.parse()?,
+        };
+        let Some(found) = oci::ask(&self.programs.fetch, &question)? else { return Ok(None) };
+        if found.hashes.is_empty() {
+            return Ok(Some(Answer::Unpublished(Some(found.version))));
+        }
+        let (address, version, hashes) = (provider.clone(), found.version, found.hashes);
+        Ok(Some(Answer::Locked(Entry { address, version, constraints: None, hashes })))
     }
 
     /// `providers lock` knows no backend, and would take `localterraform.com` for a real host.
@@ -215,11 +257,11 @@ impl Fetcher {
             &dir.path().join("main.tf.json"),
             &json!({"terraform": {"required_providers": {"wanted": entry}}}),
         )?;
-        let mut command = self.env.command(&self.engine, dir.path());
+        let mut command = self.env.command(&self.programs.engine, dir.path());
         command.args(["providers", "lock", "-no-color", &format!("-platform={platform}")]);
         // `providers lock` ignores the CLI configuration's mirrors unless it is handed one.
         match method {
-            Method::Direct => &mut command,
+            Method::Direct | Method::OciMirror(_) => &mut command,
             Method::FilesystemMirror(mirror) => {
                 command.arg(format!("-fs-mirror={}", mirror.display()))
             }

@@ -2,13 +2,14 @@
 
 use crate::{
     change::{ChangeKind, ProviderChange},
-    checksums::{Fetchers, Hashed},
+    checksums::{Fetcher, Fetchers, Hashed, Programs},
+    flags::{Flags, is_named},
     lock_all,
 };
 use serde::Deserialize;
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    path::Path,
 };
 use tf_address::{Platform, ProviderAddress, Version, path};
 use tf_base::{Context, Label, Problem, Result, console, files, problem};
@@ -22,28 +23,14 @@ pub struct Request {
     pub label: Label,
     engine_name: Engine,
     engine: RunfilesKey,
+    engine_version: String,
+    /// The helper that reads OCI mirrors.
+    fetch: RunfilesKey,
     manifests: Vec<RunfilesKey>,
     /// The key of the directory that `output` counts from.
     package: String,
     output: String,
     platforms: Vec<String>,
-}
-
-/// Updates a provider lock. Locked versions that still fit are kept.
-#[derive(Clone, clap::Parser)]
-pub struct Flags {
-    /// Move these providers, or all if none is named, to the newest versions that fit
-    #[arg(long, num_args = 0.., value_name = "PROVIDER")]
-    pub upgrade: Option<Vec<String>>,
-    /// Change nothing, and fail if something is missing or stale
-    #[arg(long, conflicts_with_all = ["upgrade", "accept_hashes"])]
-    pub check: bool,
-    /// Drop the entries that nothing requires. State may still need them
-    #[arg(long)]
-    pub prune: bool,
-    /// Trust the archives of these providers although they differ from the locked hashes
-    #[arg(long, num_args = 1.., value_name = "PROVIDER")]
-    accept_hashes: Vec<String>,
 }
 
 /// One lock, and the modules that it serves.
@@ -53,7 +40,7 @@ pub struct LockJob {
     /// The target to name in advice.
     pub label: Label,
     pub manifests: Vec<Manifest>,
-    pub engines: BTreeMap<Engine, PathBuf>,
+    pub engines: BTreeMap<Engine, Programs>,
     pub platforms: BTreeSet<Platform>,
     /// Whether the lock is the one that its hub gives the module, and no updater names it.
     pub is_borrowed: bool,
@@ -84,7 +71,7 @@ pub fn update(launch: &Launch, request: Request, flags: &Flags) -> Result<i32> {
     if job.is_borrowed && !flags.check && job.lacks_its_owner(&workspace)? {
         return lock_all::update_with_others(launch, &job.label, flags);
     }
-    flags.check_names(&[&job])?;
+    flags.check_names(&[&job], None)?;
     let Updated { changes, is_written } =
         job.run(&workspace, flags, &mut Fetchers::new(&workspace))?;
     changes.iter().for_each(console::note);
@@ -96,29 +83,19 @@ pub fn update(launch: &Launch, request: Request, flags: &Flags) -> Result<i32> {
     Ok(0)
 }
 
-impl Flags {
-    pub fn upgrades_everything(&self) -> bool {
-        self.upgrade.as_ref().is_some_and(Vec::is_empty)
-    }
-
-    pub fn check_names(&self, jobs: &[&LockJob]) -> Result<()> {
-        let needs = Needs::new(
-            jobs.iter().flat_map(|job| &job.manifests).flat_map(Manifest::all_requirements),
-        );
-        for named in self.upgrade.iter().flatten().chain(&self.accept_hashes) {
-            if !needs.0.keys().any(|address| is_named(address, named)) {
-                let required: Vec<_> = needs.0.keys().map(ProviderAddress::short).collect();
-                return Err(problem!("no required provider is called {named:?}")
-                    .fix(format!("choose among {}", required.join(", "))));
-            }
-        }
-        Ok(())
-    }
-}
-
 impl LockJob {
     pub fn of(launch: &Launch, request: Request) -> Result<Self> {
-        let Request { label, engine_name, engine, manifests, package, output, platforms } = request;
+        let Request {
+            label,
+            engine_name,
+            engine,
+            engine_version,
+            fetch,
+            manifests,
+            package,
+            output,
+            platforms,
+        } = request;
         let key = if Path::new(&output).is_relative() {
             path::join(&package, &output).map(RunfilesKey::new)
         } else {
@@ -130,6 +107,11 @@ impl LockJob {
         };
         let platforms =
             platforms.iter().map(|text| text.parse::<Platform>()).collect::<Result<_, _>>();
+        let programs = Programs {
+            engine: launch.runfiles.path(&engine)?,
+            version: engine_version,
+            fetch: launch.runfiles.path(&fetch)?,
+        };
         Ok(Self {
             name: key
                 .as_ref()
@@ -143,7 +125,7 @@ impl LockJob {
                 .map(|key| launch.runfiles.read_json::<Manifest>(key)?.checked())
                 .collect::<Result<_>>()?,
             is_borrowed: package.is_empty(),
-            engines: [(engine_name, launch.runfiles.path(&engine)?)].into(),
+            engines: [(engine_name, programs)].into(),
             label,
         })
     }
@@ -240,7 +222,29 @@ impl LockJob {
         Problem::check(problems)
     }
 
-    fn is_built(&self, address: &ProviderAddress) -> bool {
+    /// Also gives the address under which the provider is looked up.
+    pub fn fetcher_for<'a>(
+        &self,
+        address: &ProviderAddress,
+        fetchers: &'a mut Fetchers,
+    ) -> Result<(&'a Fetcher, ProviderAddress)> {
+        let registry = self.manifests.iter().find_map(|manifest| manifest.registry.as_deref());
+        let origin = match registry {
+            Some(host) if Engine::of_registry(&address.host).is_some() => address.on_host(host),
+            _ => address.clone(),
+        };
+        // Each public registry is asked by its own engine, if the lock's modules use it.
+        let own = Engine::of_registry(&address.host)
+            .and_then(|engine| self.engines.get_key_value(&engine));
+        let (engine, programs) = own
+            .or(self.engines.first_key_value())
+            .ok_or_else(|| problem!("the updater has no engine"))?;
+        let backend_host =
+            self.manifests.iter().find_map(|manifest| manifest.backend_host.as_deref());
+        Ok((fetchers.of(*engine, programs, backend_host)?, origin))
+    }
+
+    pub fn is_built(&self, address: &ProviderAddress) -> bool {
         self.manifests
             .iter()
             .any(|manifest| manifest.built_providers.contains_key(&address.short()))
@@ -284,21 +288,8 @@ impl Update<'_> {
         let earlier: Vec<_> = previous().chain(twins).map(|entry| &entry.version).collect();
         let kept =
             earlier.iter().copied().filter(|version| !upgrades && constraint.allows(version)).max();
-        let registry = self.job.manifests.iter().find_map(|manifest| manifest.registry.as_deref());
-        let origin = match registry {
-            Some(host) if Engine::of_registry(&address.host).is_some() => address.on_host(host),
-            _ => address.clone(),
-        };
-        // Each public registry is asked by its own engine, if the lock's modules use it.
-        let own = Engine::of_registry(&address.host)
-            .and_then(|engine| self.job.engines.get_key_value(&engine));
-        let (engine, program) = own
-            .or(self.job.engines.first_key_value())
-            .ok_or_else(|| problem!("the updater has no engine"))?;
-        let backend_host =
-            self.job.manifests.iter().find_map(|manifest| manifest.backend_host.as_deref());
-        let (fetcher, platforms) =
-            (self.fetchers.of(*engine, program, backend_host)?, &self.job.platforms);
+        let (fetcher, origin) = self.job.fetcher_for(address, self.fetchers)?;
+        let platforms = &self.job.platforms;
         let fetched = kept
             .cloned()
             .map_or_else(|| fetcher.choose(&origin, &constraint.to_string(), platforms), Ok);
@@ -404,11 +395,6 @@ impl Update<'_> {
         }
         Ok(())
     }
-}
-
-/// Whether `name` is the address, or its last one or two parts.
-fn is_named(address: &ProviderAddress, name: &str) -> bool {
-    format!("/{address}").ends_with(&format!("/{}", name.to_lowercase()))
 }
 
 /// Whether a version's archives differ from the locked ones. More or fewer platforms, or a mirror

@@ -3,7 +3,9 @@
 
 use crate::{
     checksums::Fetchers,
-    lock::{self, LockJob, Updated},
+    flags,
+    lock::{LockJob, Updated},
+    outdated::List,
     pins::PinsRequest,
     targets::Targets,
 };
@@ -12,7 +14,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, btree_map::Entry},
     path::{Path, PathBuf},
 };
-use tf_address::path;
+use tf_address::{SafeUrl, path};
 use tf_base::{Label, Result, console, problem};
 use tf_protocol::{
     Engine,
@@ -29,12 +31,18 @@ pub struct Request {
     extensions: BTreeMap<Engine, Label>,
 }
 
-/// Updates the pins and every provider lock. With -upgrade alone, remote modules move too.
-#[derive(clap::Parser)]
+/// Updates the pins and every provider lock. -upgrade takes providers and remote modules.
+#[derive(Clone, clap::Parser)]
 #[group(skip)]
 pub struct Flags {
     #[command(flatten)]
-    each: lock::Flags,
+    each: flags::Flags,
+    /// Change nothing, and list the newer versions of providers, modules, engines and tools
+    #[arg(long, conflicts_with_all = ["upgrade", "check", "prune", "accept_hashes", "patterns"])]
+    outdated: bool,
+    /// Print that list as JSON
+    #[arg(long, requires = "outdated")]
+    json: bool,
     /// The Bazel to call [default: $BAZEL_REAL, else bazel or bazelisk on PATH]
     #[arg(long)]
     bazel: Option<PathBuf>,
@@ -44,11 +52,11 @@ pub struct Flags {
 
 pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> {
     let mut bazel = Bazel::find(launch, flags.bazel.as_deref())?;
-    let flags = flags.with_patterns_apart();
+    let mut flags = flags.with_patterns_apart();
     let moves_modules = flags.each.upgrades_everything() && flags.patterns.is_empty();
     if flags.each.upgrades_everything() && !moves_modules {
         console::note(
-            "all targets share the pins of remote modules, so only -upgrade with no pattern moves them",
+            "all targets share the pins of remote modules, so with a pattern only those that you name move",
         );
     }
     let action = if flags.each.check {
@@ -62,26 +70,83 @@ pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> 
     let only_looking = PinsRequest::new(Action::Check, &Usage::default())?;
     let targets =
         Targets::of_workspace(&launch.require_workspace()?, &only_looking.attach_to(&bazel))?;
+    if flags.outdated {
+        return list_outdated(launch, request, &bazel, &targets, flags.json);
+    }
     let pins = PinsRequest::new(action, &targets.usage)?;
-    let are_pins_well = pins.carry_out(&bazel, &request.extensions)?;
+    pins.name(flags.each.upgrade.as_deref().unwrap_or_default())?;
+    let reports = pins.carry_out(&bazel, &request.extensions)?;
     if flags.each.check {
         // An ordinary command would record a missing pin as a fact.
         bazel = pins.attach_to(&bazel);
     }
-    update_locks(launch, &bazel, &targets, &flags)?;
-    Ok(i32::from(!are_pins_well))
+    flags.forget_names(|name| reports.values().any(|it| it.matched.contains(&SafeUrl::new(name))));
+    let modules = reports.values().flat_map(|report| report.modules.clone()).collect();
+    update_locks(launch, &bazel, &targets, &flags, Some(&modules))?;
+    Ok(i32::from(reports.values().any(|report| !report.problems.is_empty())))
 }
 
-/// Updates the lock of one updater, for all the modules that share it.
-pub fn update_with_others(launch: &Launch, updater: &Label, each: &lock::Flags) -> Result<i32> {
-    let flags = Flags { each: each.clone(), bazel: None, patterns: vec![updater.to_string()] };
-    let bazel = Bazel::find(launch, None)?;
-    let targets = Targets::of_workspace(&launch.require_workspace()?, &bazel)?;
-    update_locks(launch, &bazel, &targets, &flags)?;
+/// Lists all that it can, and fails if that is not everything.
+fn list_outdated(
+    launch: &Launch,
+    request: &Request,
+    bazel: &Bazel,
+    targets: &Targets,
+    as_json: bool,
+) -> Result<i32> {
+    let reports = PinsRequest::new(Action::Outdated, &targets.usage)?
+        .carry_out(bazel, &request.extensions)?;
+    // An ordinary command would record a missing pin as a fact.
+    let only_looking = PinsRequest::new(Action::Check, &targets.usage)?;
+    let bazel = only_looking.attach_to(bazel);
+    let mut jobs = BTreeMap::new();
+    if !targets.updaters.is_empty() {
+        jobs = read_jobs(launch, &bazel, &bazel.build_what_it_can(&targets.updaters)?)?;
+    }
+    let mut is_whole = targets.are_all_loaded && jobs.len() == targets.updaters.len();
+
+    let mut list = List::default();
+    for (engine, report) in reports {
+        is_whole &= report.problems.is_empty();
+        list.add_findings(engine, report.outdated, targets, jobs.values());
+    }
+    let workspace = launch.require_workspace()?;
+    let mut fetchers = Fetchers::new(&workspace);
+    for job in merge_jobs(jobs, &targets.updaters) {
+        if let Err(problem) = list.add_providers(&workspace, &job, &mut fetchers) {
+            console::error(&problem);
+            is_whole = false;
+        }
+    }
+    list.print(as_json)?;
+    if !is_whole {
+        return Err(problem!("the list lacks what could not be read").fix("mend the errors above"));
+    }
     Ok(0)
 }
 
-fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags) -> Result<()> {
+/// Updates the lock of one updater, for all the modules that share it.
+pub fn update_with_others(launch: &Launch, updater: &Label, each: &flags::Flags) -> Result<i32> {
+    let flags = Flags {
+        each: each.clone(),
+        outdated: false,
+        json: false,
+        bazel: None,
+        patterns: vec![updater.to_string()],
+    };
+    let bazel = Bazel::find(launch, None)?;
+    let targets = Targets::of_workspace(&launch.require_workspace()?, &bazel)?;
+    update_locks(launch, &bazel, &targets, &flags, None)?;
+    Ok(0)
+}
+
+fn update_locks(
+    launch: &Launch,
+    bazel: &Bazel,
+    targets: &Targets,
+    flags: &Flags,
+    modules: Option<&BTreeSet<String>>,
+) -> Result<()> {
     let workspace = launch.require_workspace()?;
     // All are built, because one outside the patterns may share a lock with one inside.
     let all = &targets.updaters;
@@ -95,7 +160,7 @@ fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags
     }
     let generate = "bazel run @rules_terraform//terraform:generate";
     if chosen.is_empty() && flags.patterns.is_empty() {
-        flags.each.check_names(&[])?;
+        flags.each.check_names(&[], modules)?;
         console::note(format_args!(
             "no target updates a provider lock; to get such targets: {generate}"
         ));
@@ -113,7 +178,7 @@ fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags
     }
 
     let mut jobs = merge_jobs(own_jobs, &chosen);
-    flags.each.check_names(&jobs.iter().collect::<Vec<_>>())?;
+    flags.each.check_names(&jobs.iter().collect::<Vec<_>>(), modules)?;
     let (count, ignored) = (jobs.len(), set_ignored_aside(&workspace, &mut jobs)?);
     let (mut fetchers, mut moves) = (Fetchers::new(&workspace), BTreeMap::<_, usize>::new());
     let (mut written, mut failed) = (0, ignored + chosen.difference(&built).count());
@@ -150,18 +215,27 @@ fn update_locks(launch: &Launch, bazel: &Bazel, targets: &Targets, flags: &Flags
 }
 
 impl Flags {
-    /// `-upgrade //app/...` names targets, although the flag takes providers.
+    /// `-upgrade //app/...` names targets, although the flag takes addresses.
     fn with_patterns_apart(&self) -> Self {
-        let mut flags =
-            Self { each: self.each.clone(), bazel: None, patterns: self.patterns.clone() };
+        let mut flags = self.clone();
         if let Some(named) = &mut flags.each.upgrade {
             flags.patterns.extend(named.extract_if(.., |name| {
                 name.starts_with("//")
-                    || name.contains(':') && !name.contains('.')
+                    || name.contains(':') && !name.contains('.') && !name.contains(":/")
                     || name.ends_with("...")
             }));
         }
         flags
+    }
+
+    /// Takes out what `-upgrade` has named. If that was all, no provider moves.
+    fn forget_names(&mut self, is_done: impl Fn(&str) -> bool) {
+        if let Some(names) = self.each.upgrade.as_mut().filter(|names| !names.is_empty()) {
+            names.retain(|name| !is_done(name));
+            if names.is_empty() {
+                self.each.upgrade = None;
+            }
+        }
     }
 }
 

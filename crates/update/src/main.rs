@@ -2,10 +2,13 @@
 
 mod change;
 mod checksums;
+mod flags;
 mod format;
 mod given_variables;
 mod lock;
 mod lock_all;
+mod oci;
+mod outdated;
 mod pins;
 mod rules;
 mod targets;

@@ -20,29 +20,38 @@ impl PinsRequest {
         Ok(Self(dir))
     }
 
+    /// Has the modules with these names moved.
+    pub fn name(&self, names: &[String]) -> Result<()> {
+        files::write_json(&self.0.path().join(pins::NAMES_FILE), &names)
+    }
+
     /// A Bazel whose extensions carry out the action.
     pub fn attach_to(&self, bazel: &Bazel) -> Bazel {
         bazel.with_variable(pins::VARIABLE, &self.0.path().to_string_lossy())
     }
 
-    /// Prints what the extensions report, and tells whether all went well. `extensions` has a target
+    /// Prints what the extensions report, and gives those reports. `extensions` has a target
     /// from a repository of each.
-    pub fn carry_out(&self, bazel: &Bazel, extensions: &BTreeMap<Engine, Label>) -> Result<bool> {
+    pub fn carry_out(
+        &self,
+        bazel: &Bazel,
+        extensions: &BTreeMap<Engine, Label>,
+    ) -> Result<BTreeMap<Engine, Report>> {
         let labels: Vec<_> = extensions.values().map(Label::to_string).collect();
         self.attach_to(bazel).output("query", &["--keep_going", &union_of_patterns(&labels)?])?;
-        let mut is_well = true;
+        let mut reports = BTreeMap::new();
         for &engine in extensions.keys() {
             let file = self.0.path().join(pins::report_file(engine));
             if !file.exists() {
                 return Err(problem!("Bazel could not evaluate the {engine} extension")
                     .fix("see its message above"));
             }
-            let Report { warnings, notes, problems } = files::read_json(&file)?;
-            warnings.iter().for_each(console::warn);
-            notes.iter().for_each(console::note);
-            problems.iter().for_each(console::error);
-            is_well &= problems.is_empty();
+            let report: Report = files::read_json(&file)?;
+            report.warnings.iter().for_each(console::warn);
+            report.notes.iter().for_each(console::note);
+            report.problems.iter().for_each(console::error);
+            reports.insert(engine, report);
         }
-        Ok(is_well)
+        Ok(reports)
     }
 }

@@ -1,7 +1,10 @@
 //! What `//terraform:lock` asks Bazel about the workspace's targets.
 
 use crate::given_variables;
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 use tf_base::{Label, Result, console, problem};
 use tf_protocol::pins::Usage;
 use tf_workspace::{Bazel, Git, union_of_patterns};
@@ -13,6 +16,8 @@ const OUR_TARGETS: &str =
 pub struct Targets {
     pub updaters: BTreeSet<Label>,
     pub usage: Usage,
+    /// Where each kind of our rules is used.
+    pub packages_by_rule: BTreeMap<String, BTreeSet<String>>,
     /// Whether every package in the checkout could be loaded.
     pub are_all_loaded: bool,
 }
@@ -38,9 +43,16 @@ impl Targets {
             variables: given_variables::by_root(bazel)?,
             is_whole: are_all_loaded && !is_sparse,
         };
-        let mut targets = Self { updaters: BTreeSet::new(), usage, are_all_loaded };
+        let mut targets = Self {
+            updaters: BTreeSet::new(),
+            usage,
+            packages_by_rule: BTreeMap::new(),
+            are_all_loaded,
+        };
         for (rule, label) in answer.stdout.lines().filter_map(|line| line.split_once(" rule ")) {
             let label = Label::from_canonical(label);
+            let packages = targets.packages_by_rule.entry(rule.to_owned()).or_default();
+            packages.extend(label.is_in_workspace().then(|| label.package().to_owned()));
             if rule.ends_with("_providers_lock") && label.is_in_workspace() {
                 targets.updaters.insert(label);
             }

@@ -1,11 +1,14 @@
 //! Remote modules under Bazel: pins, re-evaluation and the downloader.
 //! All else about them is in `tests/cli/modules`.
 
+mod authorities;
 mod downloads;
+mod engine_sources;
 mod environments;
 mod evaluation;
 mod facts;
 mod outages;
+mod outdated;
 mod pins_file;
 
 use crate::context::BazelContext;

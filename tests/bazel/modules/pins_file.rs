@@ -40,7 +40,7 @@ fn lock_writes_checks_moves_and_mends_it_and_it_outlasts_another_bazel() {
     let first = context.read(FILE);
 
     context.bazel("RULES_TERRAFORM_UPGRADE= fetch //...").passes();
-    lock("-upgrade //app/...").says("only -upgrade with no pattern moves them");
+    lock("-upgrade //app/...").says("with a pattern only those that you name move");
     assert_eq!(context.read(FILE), first);
     context.bazel("RULES_TERRAFORM_UPGRADE=1 fetch //...").passes().says("1.0.0 -> 1.1.0");
     assert!(context.read(FILE).contains("\"1.1.0\""));

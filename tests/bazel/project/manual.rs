@@ -12,7 +12,9 @@ fn the_snippets_that_no_example_has_work() {
             .replace("terraform_", "tofu_")
             .replace("terraform.", "tofu.")
     };
-    context.tags(&(as_tofu("docs/modules.md", "vars = {") + "use_repo(tofu, 'deps')"));
+    let external = "external = ['s3::https://s3.amazonaws.com/acme/vpc.zip'], vars =";
+    let tag = as_tofu("docs/modules.md", "vars = {").replace("vars =", external);
+    context.tags(&(tag + "use_repo(tofu, 'deps')"));
     context.write(
         "acme_vpc/modules/vpc/main.tf",
         "output \"from\" { value = \"the external module\" }",

@@ -129,8 +129,7 @@ fn a_directory_that_cannot_be_read_fails_lock_and_loses_no_pin() {
     let context = &CliContext::new("terraform");
     support::remote_modules::publish(context, "acme/a/null", "1.0.0", "");
     context.write("app/main.tf", &call("a", "acme/a/null", ""));
-    let lock =
-        |action| super::pins_file::lock_with(context, action, discover_request(context, &["."]));
+    let lock = |action| super::lock_with(context, action, discover_request(context, &["."]));
     lock("write");
     let pins = context.read("terraform_pins.json");
     assert!(pins.contains("acme/a/null"));

@@ -1,6 +1,6 @@
 //! Binaries of one root whose variables choose different modules.
 
-use super::{app_hub, app_module, pins_file::lock_telling, resolve_request, write_app};
+use super::{app_hub, app_module, locking::lock_telling, resolve_request, write_app};
 use serde_json::{Value, json};
 use support::{
     Outcome,

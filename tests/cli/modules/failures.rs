@@ -26,7 +26,6 @@ fn what_follows_from_the_files_fails_only_the_targets_that_need_it() {
         ("syntax", "module {".to_owned()),
         ("version", call("m", "scoped/fine/null", "version = \"~> 2.0\"")),
         ("absent", call("m", "scoped/absent/null", "")),
-        ("oci", call("m", "oci://registry.test/m", "")),
         ("sshkey", call("m", "git::ssh://git.test/r?sshkey=planted", "")),
         ("cycle", call("m", "scoped/ping/null", "")),
         ("package_syntax", call("m", "scoped/broken/null", "")),

@@ -3,6 +3,7 @@
 mod cli_config;
 mod constraints;
 mod discovery;
+mod engine_sources;
 mod environments;
 mod evaluation;
 mod expressions;
@@ -12,13 +13,15 @@ mod git;
 mod git_settings;
 mod http;
 mod locations;
+mod locking;
 mod native;
 mod outages;
+mod outdated;
 mod pins_file;
 mod private;
 mod sources;
 
-pub use pins_file::lock_with;
+pub use locking::{lock_with, upgrade};
 
 use serde_json::{Value, json};
 use support::{

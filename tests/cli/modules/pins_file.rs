@@ -1,6 +1,9 @@
 //! `terraform_pins.json` and `tofu_pins.json`.
 
-use super::{plan, resolve, resolve_request, write_app, write_roots};
+use super::{
+    lock_with,
+    plan, resolve, resolve_request, write_app, write_roots,
+};
 use serde_json::{Value, json};
 use support::{
     GitRepository, Outcome,
@@ -12,30 +15,6 @@ use testkit::Response;
 with_both_engines!(it_starts_from_the_facts_and_then_outlasts_and_beats_them);
 
 const FILE: &str = "$E_pins.json";
-
-/// What `//terraform:lock` has the extension do. Gives the report, a line for each part.
-pub fn lock_with(context: &CliContext, action: &str, request: Value) -> String {
-    lock_telling(context, action, request, json!({}))
-}
-
-/// The same, where Bazel has found binaries that give these `variables`.
-pub fn lock_telling(
-    context: &CliContext,
-    action: &str,
-    mut request: Value,
-    variables: Value,
-) -> String {
-    let usage = json!({"rules": [], "variables": variables, "is_whole": true});
-    let dir = tempfile::tempdir().unwrap();
-    fs_err::write(dir.path().join("action.json"), json!(action).to_string()).unwrap();
-    fs_err::write(dir.path().join("usage.json"), usage.to_string()).unwrap();
-    request["lock_request"] = json!(dir.path());
-    resolve(context, &request);
-    let report = fs_err::read(dir.path().join(context.expand("$E.json"))).unwrap();
-    let report: tf_protocol::pins::Report = serde_json::from_slice(&report).unwrap();
-    let problems = report.problems.iter().map(|problem| format!("error: {problem}"));
-    report.notes.iter().cloned().chain(problems).collect::<Vec<_>>().join("\n")
-}
 
 fn lock(context: &CliContext, action: &str) -> String {
     lock_with(context, action, resolve_request(context))

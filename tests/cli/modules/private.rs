@@ -74,19 +74,7 @@ fn an_external_module_supplies_what_cannot_be_fetched_and_beats_the_hub(context:
         &(call_and_show("a", bucket, "")
             + &call_and_show("b", "acme/beaten/null", "version = \">= 1.0\"")),
     );
-    snapshot!(context, context.failed_build("//app:run"), @r#"
-    exit code: 1
-    --- stderr
-    error: app/main.tf:2: cannot fetch "s3::https://s3.test/modules/vpc.zip": s3:: sources cannot be fetched by these rules
-      fix: fetch it with a repository rule such as http_archive, and put this target of it in the deps of //app:module:
-           [ENGINE]_external_module(
-               name = "module",
-               srcs = glob(["**"]),
-               source = "s3::https://s3.test/modules/vpc.zip",
-               visibility = ["//visibility:public"],
-           )
-    "#);
-
+    context.hub("deps", app_hub().external(bucket));
     context.write("vendor/vpc/README", "external");
     context.write(
         "vendor/vpc/modules/a/main.tf",
@@ -106,7 +94,7 @@ fn an_external_module_supplies_what_cannot_be_fetched_and_beats_the_hub(context:
     );
     plan(context).passes().says("a = \"external\"").says("b = \"by hand\"");
 
-    // The hub tries, and fails, to fetch a source of a kind that it knows, unless it is told not to.
+    // The hub tries, and fails, to fetch such a source too, unless it is told not to.
     let private = "https://private.test/vpc.zip";
     context.edit("app/main.tf", bucket, private);
     context.declare("//vendor/vpc:module", ExternalModule::new(private).subdir("modules/a"));

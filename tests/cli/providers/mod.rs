@@ -3,3 +3,4 @@
 mod archives;
 mod inference;
 mod mirrors;
+mod oci;

@@ -1,6 +1,7 @@
 //! The `provider_installation` block: which mirrors a provider may come from.
 
 use super::{field, syntax::Item};
+use hcl::eval::Evaluate;
 use std::path::{Path, PathBuf};
 use tf_address::{ProviderAddress, SafeUrl};
 use tf_base::{Result, problem};
@@ -12,10 +13,12 @@ pub enum Method {
     Direct,
     FilesystemMirror(PathBuf),
     NetworkMirror(SafeUrl),
+    /// The provider's repository, with its host. In a [`Rule`] it is still a template.
+    OciMirror(String),
 }
 
 pub struct Rule {
-    pub method: Method,
+    method: Method,
     include: Vec<String>,
     exclude: Vec<String>,
 }
@@ -35,6 +38,9 @@ impl Rule {
             "direct" => Method::Direct,
             "filesystem_mirror" => Method::FilesystemMirror(workspace.join(setting("path")?)),
             "network_mirror" => Method::NetworkMirror(SafeUrl::new(setting("url")?)),
+            "oci_mirror" if engine.dialect().has_oci_mirrors => {
+                Method::OciMirror(setting("repository_template")?.to_owned())
+            }
             "dev_overrides" | "oci_mirror" => return Ok(None),
             _ => return Err(problem!("{kind:?} is no way to install providers")),
         };
@@ -48,6 +54,30 @@ impl Rule {
             Ok(lists.iter().flatten().map(with_host).collect())
         };
         Ok(Some(Self { method, include: patterns("include")?, exclude: patterns("exclude")? }))
+    }
+
+    pub fn method_for(&self, provider: &ProviderAddress) -> Result<Method> {
+        let Method::OciMirror(template) = &self.method else { return Ok(self.method.clone()) };
+        let unfit = |why: String| {
+            problem!(
+                "the repository_template {template:?} gives no repository for {provider}: {why}"
+            )
+            .fix("write it like \"example.com/providers/${namespace}/${type}\"")
+        };
+        let mut parts = hcl::eval::Context::new();
+        parts.declare_var("hostname", provider.host.as_str());
+        parts.declare_var("namespace", provider.namespace.as_str());
+        parts.declare_var("type", provider.name.as_str());
+        let parsed: hcl::Template = template.parse().map_err(|why| unfit(format!("{why}")))?;
+        let repository = parsed.evaluate(&parts).map_err(|why| unfit(why.to_string()))?;
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-./:_".contains(c);
+        if repository.contains("//")
+            || !repository.contains('/')
+            || !repository.chars().all(is_plain)
+        {
+            return Err(unfit(format!("{repository:?} is not a host and a path")));
+        }
+        Ok(Method::OciMirror(repository))
     }
 
     pub fn applies_to(&self, provider: &ProviderAddress) -> bool {

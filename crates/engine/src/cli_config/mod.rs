@@ -3,11 +3,13 @@
 //! A block that cannot be read fails only the lookups that it is about.
 
 mod installation;
+mod oci;
 mod places;
 mod syntax;
 mod tokens;
 
 pub use installation::Method;
+pub use oci::{OciLogin, OciSettings};
 
 use installation::Rule;
 use std::{
@@ -29,6 +31,7 @@ pub struct CliConfig {
     /// Absent without a `provider_installation` block.
     rules: Option<Result<Vec<Rule>>>,
     has_dev_overrides: bool,
+    oci: OciSettings,
     /// The files that were read.
     pub files: Vec<PathBuf>,
     /// What could not be read, and is about no one host. Like the engines, we go on without it.
@@ -61,6 +64,8 @@ enum Block {
     Credentials,
     CredentialsHelper,
     Host,
+    OciCredentials,
+    OciDefaultCredentials,
     ProviderInstallation,
 }
 
@@ -70,6 +75,8 @@ impl Block {
             "credentials" => Some(Self::Credentials),
             "credentials_helper" => Some(Self::CredentialsHelper),
             "host" => Some(Self::Host),
+            "oci_credentials" => Some(Self::OciCredentials),
+            "oci_default_credentials" => Some(Self::OciDefaultCredentials),
             "provider_installation" => Some(Self::ProviderInstallation),
             _ => None,
         }
@@ -87,7 +94,7 @@ impl CliConfig {
 
     /// The configuration that an engine would read with these environment variables.
     pub fn load(engine: Engine, variables: &Variables) -> Result<Self> {
-        let mut config = Self::default();
+        let mut config = Self { oci: OciSettings::ambient(variables), ..Self::default() };
         let workspace =
             Path::new(variables.get("BUILD_WORKSPACE_DIRECTORY").map_or("", String::as_str));
         for path in places::configuration_files(engine, variables)? {
@@ -134,7 +141,14 @@ impl CliConfig {
     pub fn methods(&self, provider: &ProviderAddress) -> Result<Vec<Method>> {
         let Some(rules) = &self.rules else { return Ok(vec![Method::Direct]) };
         let fitting = borrow(rules)?.iter().filter(|rule| rule.applies_to(provider));
-        Ok(fitting.map(|rule| rule.method.clone()).collect())
+        fitting.map(|rule| rule.method_for(provider)).collect()
+    }
+
+    pub fn oci(&self) -> Result<&OciSettings> {
+        match &self.oci.problem {
+            Some(problem) => Err(problem.clone()),
+            None => Ok(&self.oci),
+        }
     }
 
     /// Whether an engine may start another program than the provider that is installed.
@@ -177,6 +191,10 @@ impl File<'_> {
             config.has_dev_overrides |= methods.iter().any(|method| method.key == "dev_overrides");
         }
 
+        if let Err(problem) = self.add_oci_settings(&mut config.oci, &items) {
+            config.oci.problem = Some(problem);
+        }
+
         for error in errors {
             let problem = self.broken(Problem::new(error.why), error.line);
             match (error.keys.first().and_then(|key| Block::named(key)), error.keys.get(1)) {
@@ -187,6 +205,9 @@ impl File<'_> {
                     config.services.insert(host_key(host), Err(problem));
                 }
                 (Some(Block::ProviderInstallation), _) => config.rules = Some(Err(problem)),
+                (Some(Block::OciCredentials | Block::OciDefaultCredentials), _) => {
+                    config.oci.problem = Some(problem)
+                }
                 _ => config.warnings.push(problem),
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Variables;
 use std::path::{Path, PathBuf};
-use tf_address::Version;
+use tf_address::{Platform, Version};
 use tf_base::{Result, os};
 use tf_config::{DiskTree, Tree};
 use tf_protocol::Engine;
@@ -48,7 +48,7 @@ pub fn credentials_helper(
     {
         tops.push(Path::new(base).join(directory));
     }
-    let subdirs = ["plugins".to_owned(), format!("plugins/{}", host_platform())];
+    let subdirs = ["plugins".to_owned(), format!("plugins/{}", Platform::host())];
     let directories = tops.iter().flat_map(|top| subdirs.iter().map(|subdir| top.join(subdir)));
 
     let wanted = format!("terraform-credentials-{name}");
@@ -73,11 +73,6 @@ fn home_and_directory(variables: &Variables) -> Option<(PathBuf, PathBuf)> {
     };
     let home = Path::new(variables.get(variable)?);
     Some((home.to_owned(), home.join(name)))
-}
-
-fn host_platform() -> String {
-    let arch = std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
-    format!("{}_{arch}", std::env::consts::OS.replace("macos", "darwin"))
 }
 
 fn sorted_names(directory: &Path) -> Result<Vec<String>> {

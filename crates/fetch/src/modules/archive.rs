@@ -12,6 +12,7 @@ use std::{
 use tf_address::path;
 use tf_base::{Result, files, os, problem};
 use tf_config::{PackageFile, file_names};
+use walkdir::{DirEntry, WalkDir};
 
 pub type Files = BTreeMap<String, PackageFile>;
 
@@ -61,9 +62,7 @@ pub fn commit_of(file: &Path) -> Option<String> {
 
 pub fn read_checkout(dir: &Path) -> Result<Files> {
     let mut builder = Builder::new();
-    for entry in
-        walkdir::WalkDir::new(dir).into_iter().filter_entry(|entry| entry.file_name() != ".git")
-    {
+    for entry in WalkDir::new(dir).into_iter().filter_entry(|entry| !is_of_version_control(entry)) {
         let file = entry?.into_path();
         let (name, metadata) =
             (files::slashed(file.strip_prefix(dir)?), fs_err::symlink_metadata(&file)?);
@@ -79,6 +78,40 @@ pub fn read_checkout(dir: &Path) -> Result<Files> {
         }
     }
     builder.finish()
+}
+
+/// Reads a directory that the user has named by its absolute path. The engines use it where it lies, so
+/// its links may lead anywhere. What runs have left in it is no part of the module.
+pub fn read_own_directory(dir: &Path) -> Result<Files> {
+    let is_source = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        !is_of_version_control(entry) && name != ".terraform" && !name.contains(".tfstate")
+    };
+    let mut builder = Builder::new();
+    for entry in WalkDir::new(dir).follow_links(true).into_iter().filter_entry(is_source) {
+        let file = match entry {
+            Ok(entry) if entry.file_type().is_file() => entry.into_path(),
+            Ok(_) => continue,
+            Err(error) if is_stray_link(&error) => continue,
+            Err(error) => return Err(error.into()),
+        };
+        let metadata = fs_err::metadata(&file)?;
+        builder.budget.spend(metadata.len())?;
+        let name = files::slashed(file.strip_prefix(dir)?);
+        builder.add_file(name, os::is_executable(&metadata), &mut fs_err::File::open(&file)?)?;
+    }
+    Ok(builder.files)
+}
+
+fn is_of_version_control(entry: &DirEntry) -> bool {
+    entry.file_name() == ".git" || entry.file_name() == ".hg"
+}
+
+/// A link that leads nowhere or round, and that the engines would not miss.
+fn is_stray_link(error: &walkdir::Error) -> bool {
+    let name = error.path().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let is_needed = file_names::is_configuration(&name) && !name.starts_with('.');
+    !is_needed && error.io_error().is_none_or(files::is_absence)
 }
 
 struct Builder {

@@ -5,9 +5,10 @@
 //! digest of only those of its arguments that matter. The others may be secrets.
 
 use super::{
-    Spec,
+    Spec, Upgrade,
     backend_host::BackendHosts,
     binaries::{Binaries, Candidate},
+    outdated,
     pinner::{Answer, Hosts, Pinner},
     roots::{ScannedBinary, ScannedRoot},
     scan::{self, RootScan, Sources, Watched},
@@ -19,10 +20,9 @@ use crate::{
     step::{StepResult, Stop},
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry};
-use tf_address::{Location, ModuleSource, Package, SafeUrl};
-use tf_base::{Problem, Result, console, digest, parallel};
+use tf_base::{Problem, Result, digest, parallel};
 use tf_config::{Inputs, Loader, PackageTree, Reference, call_id};
-use tf_protocol::{Fetched, HubIndex, pins::GivenVariables};
+use tf_protocol::{Fetched, HubIndex, outdated::Row, pins::GivenVariables};
 
 const CONCURRENT_LOOKUPS: usize = 16;
 
@@ -37,6 +37,8 @@ pub struct Resolved {
     pub pins: Pins,
     pub watched: Watched,
     pub failures: Failures,
+    /// Empty unless newer versions were asked for.
+    pub outdated: Vec<Row>,
 }
 
 /// Why some calls have no pin. Each cause comes once, with the first block that met it.
@@ -100,6 +102,8 @@ struct Pass {
     pins: Pins,
     /// Each call and its answer, by the hub and the directory from which it is reached.
     reached: BTreeMap<(usize, String), BTreeSet<String>>,
+    /// The origins that lead to each call.
+    users: BTreeMap<RecordedCall, BTreeSet<usize>>,
     /// The module that each origin names.
     tops: BTreeMap<usize, ModuleKey>,
     /// The calls of each module, with the origin if they depend on it. `None` keeps them out of the pins.
@@ -120,7 +124,8 @@ pub fn resolve(
     tags: &[Tag],
     known: &Result<Pins>,
     binaries: &Binaries,
-    upgrade: bool,
+    upgrade: &Upgrade,
+    lists_newer: bool,
 ) -> StepResult<Resolved> {
     let mut sources = Sources::new(network.engine);
     let mut roots = Vec::new();
@@ -168,6 +173,7 @@ pub fn resolve(
         closure.follow_to_the_end()?;
     }
     closure.record_calls();
+    let outdated = if lists_newer { closure.newer_versions()? } else { Vec::new() };
 
     let Pass { mut indexes, repositories, mut pins, reached, private_roots, .. } = closure.pass;
     let (mut failures, mut has_problems) = (Failures::default(), false);
@@ -206,15 +212,22 @@ pub fn resolve(
         };
     }
     if let Ok(known) = known {
-        if upgrade {
-            report_moves(known, &pins, failures.transient.is_empty());
+        if upgrade.is_wanted() {
+            upgrade.report_moves(known, &pins, failures.transient.is_empty());
         }
         // A call that could not be read may be the one that a pin belongs to.
         if has_problems || closure.pass.has_problems {
             pins.fill_from(known);
         }
     }
-    Ok(Resolved { indexes, repositories, pins, watched: sources.into_watched(), failures })
+    Ok(Resolved {
+        indexes,
+        repositories,
+        pins,
+        watched: sources.into_watched(),
+        failures,
+        outdated,
+    })
 }
 
 impl<'a> Closure<'a> {
@@ -291,17 +304,14 @@ impl<'a> Closure<'a> {
                 return;
             }
             Err(ref stop @ (Stop::Permanent(ref problem) | Stop::Transient(ref problem))) => {
-                // We can never fetch such a source, so it needs no pin and is no sign of a typo.
-                if !is_unsupported(source) {
-                    let placed = stop
-                        .clone()
-                        .map_problem(|problem| problem.at(origin.reference.place.clone()));
-                    self.pass.failures.entry(problem.clone()).or_insert(placed);
-                    self.pass.has_problems = true;
-                }
+                let placed =
+                    stop.clone().map_problem(|problem| problem.at(origin.reference.place.clone()));
+                self.pass.failures.entry(problem.clone()).or_insert(placed);
+                self.pass.has_problems = true;
                 Err(problem.clone())
             }
         };
+        self.pass.users.entry(call.what.clone()).or_default().insert(call.origin);
         if !source.is_public() {
             self.pass.private_roots.insert(origin.root);
         }
@@ -323,12 +333,30 @@ impl<'a> Closure<'a> {
     }
 
     fn question(&self, call: &Call) -> Question<'a> {
-        let hub = self.origins[call.origin].hub;
-        let hosts = Hosts {
+        (self.hosts(call.origin), call.what.clone())
+    }
+
+    fn hosts(&self, origin: usize) -> Hosts<'a> {
+        let hub = self.origins[origin].hub;
+        Hosts {
             default: self.tags[hub].registry(self.pinner.network.engine),
             backend: self.backend_hosts[hub].as_deref(),
-        };
-        (hosts, call.what.clone())
+        }
+    }
+
+    fn newer_versions(&self) -> StepResult<Vec<Row>> {
+        let mut dirs = BTreeMap::<Question, BTreeSet<String>>::new();
+        for (what, origins) in &self.pass.users {
+            for &origin in origins {
+                let users = dirs.entry((self.hosts(origin), what.clone())).or_default();
+                users.extend(self.origins[origin].dir.clone());
+            }
+        }
+        let (pinner, questions) = (&self.pinner, Vec::from_iter(dirs));
+        let rows = parallel::map(&questions, CONCURRENT_LOOKUPS, |((hosts, what), dirs)| {
+            outdated::row(pinner, *hosts, what, dirs)
+        });
+        rows.into_iter().filter_map(Result::transpose).collect()
     }
 
     /// Answers all new questions, several at a time.
@@ -397,7 +425,7 @@ impl<'a> Closure<'a> {
         }
         let literal = answer.record.calls.get(dir);
         let varying = || {
-            if self.pinner.upgrade || self.pass.read_afresh.contains(&call.origin) {
+            if self.pinner.upgrade.is_wanted() || self.pass.read_afresh.contains(&call.origin) {
                 // The arguments that are passed down may have changed.
                 return None;
             }
@@ -495,31 +523,5 @@ impl Call {
             what: RecordedCall { source, version },
             inputs: if has_inputs { Some(inputs) } else { None },
         }
-    }
-}
-
-/// Whether the engines take the source and we do not. A getter that they do not know either is a typo.
-fn is_unsupported(source: &SafeUrl) -> bool {
-    const STARTS: [&str; 7] = ["/", "file:", "gcs:", "hg:", "oci:", "s3:", "www.googleapis.com/"];
-    let text = source.expose();
-    let is_bucket = text.contains(".amazonaws.com/");
-    let parsed = ModuleSource::parse(text, "registry.invalid");
-    matches!(parsed, Ok(ModuleSource::Remote(Location { package: Package::Unsupported(_), .. })))
-        && (is_bucket || STARTS.iter().any(|start| text.starts_with(start)))
-}
-
-/// `is_whole` tells whether every module could be looked up.
-fn report_moves(before: &Pins, after: &Pins, is_whole: bool) {
-    let versions =
-        after.versions.iter().filter_map(|(key, new)| Some((key, before.versions.get(key)?, new)));
-    let commits = after.packages.iter().filter_map(|(key, new)| {
-        Some((key, before.packages.get(key)?.pin.name()?, new.pin.name()?))
-    });
-    let moves: Vec<_> = versions.chain(commits).filter(|(_, old, new)| old != new).collect();
-    for (key, old, new) in &moves {
-        console::note(format_args!("upgraded {key}: {old} -> {new}"));
-    }
-    if is_whole && moves.is_empty() && !after.packages.is_empty() {
-        console::note("every module is up to date");
     }
 }

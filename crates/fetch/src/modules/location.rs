@@ -2,10 +2,12 @@
 
 use crate::{
     net::{Link, ModuleLocation, Network},
-    step::{StepResult, Stop},
+    step::StepResult,
 };
 use serde::Serialize;
-use tf_address::{Checksum, GitSource, Location, Package, RegistryModule, SafeUrl, path};
+use tf_address::{
+    Checksum, EngineSource, GitSource, Location, Package, RegistryModule, SafeUrl, path,
+};
 use tf_base::{Problem, problem};
 
 /// As many as the engines follow.
@@ -14,7 +16,15 @@ const MAX_REDIRECTS: usize = 10;
 #[derive(Serialize)]
 pub enum Content {
     Git(GitSource),
-    Archive { link: Link, checksum: Option<Checksum> },
+    Archive {
+        link: Link,
+        checksum: Option<Checksum>,
+    },
+    /// The link tells whether a message may name the source.
+    ForEngine {
+        source: EngineSource,
+        link: Link,
+    },
 }
 
 #[derive(Serialize)]
@@ -58,7 +68,7 @@ impl Located {
             Content::Archive { link, .. } if link.token_host.is_none() => {
                 link.url.expose().to_owned()
             }
-            Content::Archive { .. } => return None,
+            Content::Archive { .. } | Content::ForEngine { .. } => return None,
         };
         Some(address).filter(|address| is_recordable(address))
     }
@@ -87,7 +97,9 @@ fn follow(
         let content = match package {
             Package::Git(source) => Content::Git(source),
             Package::Archive { url, checksum } => Content::Archive { link: link_to(url), checksum },
-            Package::Unsupported(why) => return Err(Stop::Permanent(Problem::new(why))),
+            Package::ForEngine(source) => {
+                Content::ForEngine { link: link_to(source.address().clone()), source }
+            }
             Package::Redirect(url) => {
                 let next = parse_received(&network.redirect(&link_to(url))?)?;
                 root = path::child(&next.subdir, &root);

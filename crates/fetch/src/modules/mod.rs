@@ -5,13 +5,16 @@ mod backend_host;
 mod binaries;
 mod checksum;
 mod closure;
+mod engine;
 mod git;
 mod github;
 mod location;
+mod outdated;
 mod pinner;
 mod roots;
 mod scan;
 mod source;
+mod upgrade;
 
 pub use archive::read as read_archive;
 pub use binaries::Binaries;
@@ -19,12 +22,14 @@ pub use closure::{Failures, resolve};
 pub use git::is_full_commit;
 pub use location::is_recordable;
 pub use scan::Watched;
+pub use upgrade::Upgrade;
 
 use crate::{
     net::Network,
     pins::Pin,
     repository::Filled,
     step::{Step, StepResult, Stop},
+    tools,
 };
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -45,6 +50,9 @@ pub struct Spec {
     /// Where the origin led when the package was pinned, if that could be recorded.
     recorded: Option<SafeUrl>,
     pin: Pin,
+    /// The release that fetches it, if the engine has to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    engine_release: Option<tools::Spec>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,10 +78,15 @@ pub fn install(step: &Step, Request { spec, repository }: Request) -> StepResult
     let file = Path::new("package.zip");
     let mut network = Network::new(step, spec.engine);
     network.is_all_pinned = true;
+    if let Some(release) = &spec.engine_release {
+        network.engine_release.get_or_init(|| release.clone());
+    }
     match spec.fetch(&network) {
         Ok(package) => {
             fs_err::rename(package, file)?;
-            Ok(Filled { reproducible: true, ..Filled::default() })
+            // Natively an edit there counts at once, so it must not go unnoticed.
+            let is_local = spec.pin.is_of_local_path();
+            Ok(Filled { reproducible: !is_local, must_retry: is_local, ..Filled::default() })
         }
         Err(Stop::Permanent(problem)) => {
             let look_again = format!("To look again: bazel fetch --force --repo=@@{repository}");

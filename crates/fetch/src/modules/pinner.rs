@@ -1,6 +1,6 @@
 //! Answers one remote call: from the pins if they know it, and otherwise from the network.
 
-use super::{LOOK_AGAIN, Origin, Spec, location::Located, source};
+use super::{LOOK_AGAIN, Origin, Spec, Upgrade, location::Located, source};
 use crate::{
     net::Network,
     pins::{PackageRecord, Pin, Pins},
@@ -44,7 +44,7 @@ pub struct Pinner<'a> {
     pub network: &'a Network<'a>,
     /// An error if the file of pins cannot be read. No call is then answered, or a pin could move.
     pub known: &'a Result<Pins>,
-    pub upgrade: bool,
+    pub upgrade: &'a Upgrade,
 }
 
 impl Pinner<'_> {
@@ -57,16 +57,11 @@ impl Pinner<'_> {
         match ModuleSource::parse(source.expose(), hosts.default)
             .map_err(|why| Stop::Permanent(why.fix("correct the source")))?
         {
-            ModuleSource::Registry { mut module, subdir } => {
-                // A pin under the alias itself was made through a `host` block, and must not move.
-                if module.host == BACKEND_HOST_ALIAS
-                    && let Some(host) = hosts.backend
-                    && !self.known()?.versions.contains_key(&choice_key(&module, constraint))
-                {
-                    host.clone_into(&mut module.host);
-                }
-                self.in_registry(&module, &subdir, constraint)
-            }
+            ModuleSource::Registry { module, subdir } => self.in_registry(
+                &self.with_real_host(module, constraint, hosts)?,
+                &subdir,
+                constraint,
+            ),
             ModuleSource::Remote(location) => self.at_address(source, location),
             ModuleSource::Local(_) => {
                 Err(Stop::Permanent(Problem::new("a local path is not a package")))
@@ -74,7 +69,32 @@ impl Pinner<'_> {
         }
     }
 
-    fn known(&self) -> StepResult<&Pins> {
+    /// Puts the backend's host in place of `localterraform.com`.
+    pub fn with_real_host(
+        &self,
+        mut module: RegistryModule,
+        constraint: Option<&str>,
+        hosts: Hosts,
+    ) -> StepResult<RegistryModule> {
+        // A pin under the alias itself was made through a `host` block, and must not move.
+        if module.host == BACKEND_HOST_ALIAS
+            && let Some(host) = hosts.backend
+            && self.pinned_version(&module, constraint)?.is_none()
+        {
+            host.clone_into(&mut module.host);
+        }
+        Ok(module)
+    }
+
+    pub fn pinned_version(
+        &self,
+        module: &RegistryModule,
+        constraint: Option<&str>,
+    ) -> StepResult<Option<String>> {
+        Ok(self.known()?.versions.get(&choice_key(module, constraint)).cloned())
+    }
+
+    pub fn known(&self) -> StepResult<&Pins> {
         self.known.as_ref().map_err(|problem| Stop::Permanent(problem.clone()))
     }
 
@@ -96,7 +116,8 @@ impl Pinner<'_> {
         let fits = |version: &str| {
             Version::parse_lenient(version).is_ok_and(|version| parsed.allows(&version))
         };
-        let version = match self.known()?.versions.get(&choice_key).filter(|_| !self.upgrade) {
+        let moves = self.upgrade.moves_module(module);
+        let version = match self.known()?.versions.get(&choice_key).filter(|_| !moves) {
             Some(version) if fits(version) => version.clone(),
             Some(version) => {
                 let problem = problem!("{choice_key} is pinned at {version:?}, which does not fit");
@@ -157,11 +178,11 @@ impl Pinner<'_> {
         address: &SafeUrl,
         Location { package, subdir }: Location,
     ) -> StepResult<Answer> {
-        let key = package.key().map_err(Stop::Permanent)?;
-        let can_move = !matches!(package, Package::Archive { .. });
+        let key = package.key();
+        let moves = self.upgrade.moves_package(&package);
         let is_redirect = matches!(package, Package::Redirect(_));
         let record = match self.known()?.packages.get(&key) {
-            Some(record) if !(can_move && self.upgrade) => record.clone(),
+            Some(record) if !moves => record.clone(),
             known => {
                 let located = Located::written(self.network, package)?;
                 let pin = source::pin(self.network, &located, &SafeUrl::new(&key).to_string())?;
@@ -192,6 +213,12 @@ impl Pinner<'_> {
             origin,
             recorded: record.url.clone().map(SafeUrl::new),
             pin: record.pin.clone(),
+            engine_release: record
+                .pin
+                .files
+                .as_ref()
+                .and(self.network.engine_release.get())
+                .cloned(),
         };
         Answer { choice, key, record, spec, subdir }
     }

@@ -1,7 +1,7 @@
-//! Gets a package from git or an archive: the first time to pin it, and later by its pin.
+//! Gets a package from git, an archive or the engine: the first time to pin it, and later by its pin.
 
 use super::{
-    Origin, Spec, archive, checksum, git, github,
+    Origin, Spec, archive, checksum, engine, git, github,
     location::{Content, Located},
 };
 use crate::{
@@ -11,9 +11,10 @@ use crate::{
 };
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use std::path::{Path, PathBuf};
-use tf_address::{Checksum, GitSource, Location, Package, RegistryModule, path};
-use tf_base::{Problem, Result, digest, problem};
+use tf_address::{Checksum, EngineSource, GitSource, Location, Package, RegistryModule, path};
+use tf_base::{Problem, Result, console, digest, problem};
 use tf_config::{expand_subdir, write_package};
+use tf_lockfile::hash;
 
 /// Finds out what the package is today.
 pub fn pin(network: &Network, located: &Located, what: &str) -> StepResult<Pin> {
@@ -36,7 +37,31 @@ pub fn pin(network: &Network, located: &Located, what: &str) -> StepResult<Pin> 
             Ok(pin)
         }
         Content::Git(source) => pin_git(network, source, blank, &identity),
+        Content::ForEngine { source, link } => pin_with_engine(network, source, link, blank),
     })
+}
+
+/// Leaves our zip of the files in Bazel's cache, so that later fetches need no engine and no login.
+fn pin_with_engine(
+    network: &Network,
+    source: &EngineSource,
+    link: &Link,
+    blank: Pin,
+) -> StepResult<Pin> {
+    let mut pin = network.step.once(&["get", source.address().expose(), &blank.root], || {
+        let files = engine::get(network, source, link)?;
+        let pin = Pin { files: Some(hash_of(&below_root(&files, &blank.root))), ..blank.clone() };
+        store(network.step, &pin, || Ok(files))?;
+        Ok(pin)
+    })?;
+    // A path on this machine is read anew each time.
+    if !source.is_local() {
+        let zip = stored_path(network.step, &pin);
+        let integrity = integrity_of(&zip)?;
+        network.put_into_cache(&link.to_string(), &zip, &sha256_of(&integrity)?)?;
+        pin.integrity = Some(integrity);
+    }
+    Ok(pin)
 }
 
 /// A clone is what the engines install. GitHub's archive is pinned too, if it has the same files.
@@ -106,7 +131,7 @@ impl Spec {
     /// A recorded location may have moved or expired, so its failure only makes us ask again.
     fn fetch_from_anywhere(&self, network: &Network) -> StepResult<()> {
         let Some(address) = &self.recorded else {
-            if self.must_ask_for_location() && self.fetch_from_cache(network)? {
+            if self.is_costly() && self.fetch_from_cache(network)? {
                 return Ok(());
             }
             return self.fetch_from(network, &self.locate(network)?);
@@ -123,10 +148,12 @@ impl Spec {
         self.fetch_from(network, &located)
     }
 
-    fn must_ask_for_location(&self) -> bool {
+    /// Whether a download takes more than one request, which Bazel's downloader would spare by itself.
+    fn is_costly(&self) -> bool {
         match &self.origin {
-            Origin::Address(address) => Location::parse(address.expose())
-                .is_ok_and(|location| matches!(location.package, Package::Redirect(_))),
+            Origin::Address(address) => Location::parse(address.expose()).is_ok_and(|location| {
+                matches!(location.package, Package::Redirect(_) | Package::ForEngine(_))
+            }),
             Origin::Registry { .. } => true,
         }
     }
@@ -138,10 +165,19 @@ impl Spec {
         let Some(file) = network.find_in_cache(&self.name, &sha256_of(integrity)?)? else {
             return Ok(false);
         };
-        match &self.pin.commit {
-            Some(commit) => self.store_archive_of(network.step, commit, &file),
-            None => store(network.step, &self.pin, || archive::read(&file)).map(|()| true),
+        if let Some(commit) = &self.pin.commit {
+            return self.store_archive_of(network.step, commit, &file);
         }
+        if let Some(pinned) = &self.pin.files {
+            // It is our own zip, which is cut down to the package's root already.
+            if hash_of(&archive::read(&file)?) != *pinned {
+                return Ok(false);
+            }
+            fs_err::copy(&file, stored_path(network.step, &self.pin))?;
+        } else {
+            store(network.step, &self.pin, || archive::read(&file))?;
+        }
+        Ok(true)
     }
 
     /// Tells whether GitHub's archive will do. Bazel's cache goes by the checksum alone, which is stale
@@ -170,7 +206,10 @@ impl Spec {
                 (Content::Git(source), Some(commit), sha256) if git::is_full_commit(commit) => {
                     self.fetch_commit(network, source, commit, sha256)
                 }
-                (Content::Archive { link, .. }, None, Some(sha256)) => {
+                (Content::ForEngine { source, link }, ..) if self.pin.files.is_some() => {
+                    self.fetch_with_engine(network, source, link)
+                }
+                (Content::Archive { link, .. }, None, Some(sha256)) if self.pin.files.is_none() => {
                     self.fetch_archive(network, link, sha256)
                 }
                 _ => Err(problem!("its pin does not fit where the package is now")
@@ -217,6 +256,28 @@ impl Spec {
         store(network.step, &self.pin, || archive::read(&file))
     }
 
+    fn fetch_with_engine(
+        &self,
+        network: &Network,
+        source: &EngineSource,
+        link: &Link,
+    ) -> StepResult<()> {
+        let blank = Pin { root: self.pin.root.clone(), ..Pin::default() };
+        if pin_with_engine(network, source, link, blank)?.has_same_content(&self.pin) {
+            return Ok(());
+        }
+        let remedy = match self.origin {
+            Origin::Registry { .. } => self.repin(),
+            Origin::Address(_) => format!(
+                "run: bazel run @rules_terraform//{}:lock -- -upgrade {}",
+                self.engine,
+                console::shell_word(&self.name)
+            ),
+        };
+        let problem = problem!("its files have changed since it was pinned");
+        Err(problem.fix(format!("if you trust the change, {remedy}")).into())
+    }
+
     pub(super) fn repin(&self) -> String {
         format!(
             "delete the package's entry from {} to pin it afresh, or if that lacks it, from the facts in MODULE.bazel.lock",
@@ -238,15 +299,23 @@ fn store(step: &Step, pin: &Pin, read: impl FnOnce() -> Result<archive::Files>) 
     step.once(&["store", &path.to_string_lossy()], || {
         let mut files = read().map_err(unreadable)?;
         if !pin.root.is_empty() {
-            let root = expand_subdir(&files, &pin.root);
-            let inside = path::entries_below(&files, &root);
-            files = inside.map(|(name, file)| (name.to_owned(), file.clone())).collect();
+            files = below_root(&files, &pin.root);
         }
         // Another thread must never find half of it.
         let unfinished = path.with_extension("part");
         write_package(&unfinished, &files)?;
         Ok(fs_err::rename(unfinished, &path)?)
     })
+}
+
+fn below_root(files: &archive::Files, root: &str) -> archive::Files {
+    let root = expand_subdir(files, root);
+    path::entries_below(files, &root).map(|(name, file)| (name.to_owned(), file.clone())).collect()
+}
+
+fn hash_of(files: &archive::Files) -> String {
+    let digests = files.iter().map(|(name, file)| (name.clone(), digest::of_bytes(&file.content)));
+    hash::h1(&digests.collect())
 }
 
 /// A login page in place of an archive, for one, depends on the caller.

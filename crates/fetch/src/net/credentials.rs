@@ -10,7 +10,7 @@ use tf_engine::{Credentials, CredentialsHelper, host_key};
 use url::Url;
 
 /// A helper may wait for the user to log in.
-const HELPER_LIMIT: Duration = Duration::from_secs(120);
+pub(super) const HELPER_LIMIT: Duration = Duration::from_secs(120);
 
 /// The error says why the credentials helper gave none. Like the engines, we then try without.
 pub type Token = Result<Option<String>>;
@@ -53,6 +53,9 @@ impl Network<'_> {
 
     /// What to do about a 401 or a 403.
     pub(super) fn login_remedy(&self, link: &Link) -> StepResult<String> {
+        if let Some(repository) = &link.oci_repository {
+            return Ok(super::oci::login_remedy(repository));
+        }
         let Some(host) = &link.token_host else {
             let mut remedy = "give the host's login in ~/.netrc".to_owned();
             if link.may_hold_secret() {

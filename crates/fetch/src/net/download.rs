@@ -4,7 +4,10 @@
 
 use super::{Link, Network, credentials, http::Expect};
 use crate::step::{Download, StepResult, Stop};
-use std::{path::PathBuf, time::SystemTime};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 use tf_base::{Problem, digest, problem};
 use url::Url;
 
@@ -43,11 +46,14 @@ impl Network<'_> {
         })?;
         if file.is_some() {
             patience.succeeded()?;
-        } else {
-            let waited = asked.elapsed().unwrap_or_default();
-            self.step.once(&["failed", &name], || Ok(patience.failed_after(waited)?))?;
+            return Ok(file);
         }
-        Ok(file)
+        if self.has_private_authority(&url, link)? {
+            return self.download_ourselves(what, link, sha256);
+        }
+        let waited = asked.elapsed().unwrap_or_default();
+        self.step.once(&["failed", &name], || Ok(patience.failed_after(waited)?))?;
+        Ok(None)
     }
 
     /// The file with this checksum, if Bazel's repository cache has it.
@@ -81,11 +87,16 @@ impl Network<'_> {
             return Ok(None);
         }
 
-        // A download from our file puts it into the cache. If that fails, we still have the file.
-        if let Ok(url) = Url::from_file_path(&file) {
-            self.ask_bazel(cache_request("stored", what, vec![url.into()], &actual))?;
-        }
+        self.put_into_cache(what, &file, &actual)?;
         Ok(Some(file))
+    }
+
+    /// A download from our file does that. If it fails, we still have the file.
+    pub fn put_into_cache(&self, what: &str, file: &Path, sha256: &str) -> StepResult<()> {
+        if let Ok(url) = Url::from_file_path(file) {
+            self.ask_bazel(cache_request("stored", what, vec![url.into()], sha256))?;
+        }
+        Ok(())
     }
 
     /// Stops with [`Stop::Pending`] until Bazel has tried. Gives `None` if it has failed.
@@ -123,7 +134,8 @@ fn cache_request(purpose: &str, what: &str, urls: Vec<String>, sha256: &str) -> 
 
 /// Bazel prints why a download failed, but does not tell us.
 pub fn download_failed(link: &Link) -> Stop {
-    let remedy = "Bazel's warning above gives the cause; mend that and run the command again";
+    let remedy = "Bazel's warning above gives the cause; mend that and run the command again.\n\
+                  If it says PKIX, name your certificate authority's file in SSL_CERT_FILE";
     problem!("the download from {link} failed").fix(remedy).into()
 }
 

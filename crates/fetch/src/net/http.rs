@@ -1,11 +1,11 @@
 //! Our own HTTP client, with its retries and deadlines.
 
-use super::{Link, Network, Patience, credentials, outages};
+use super::{Link, Network, Patience, authorities, credentials, oci, outages};
 use crate::step::{StepResult, Stop};
 use reqwest::{
     StatusCode,
-    blocking::{Client, RequestBuilder, Response},
-    header::{HeaderMap, RETRY_AFTER},
+    blocking::{Client, ClientBuilder, RequestBuilder, Response},
+    header::{ACCEPT, AUTHORIZATION, HeaderMap, LINK, RETRY_AFTER},
 };
 use serde::de::DeserializeOwned;
 use std::{
@@ -55,6 +55,13 @@ impl Reply {
         Some(text::decode(value.as_bytes()))
     }
 
+    /// Where a list goes on.
+    pub fn next_page(&self) -> StepResult<Option<Url>> {
+        let header = self.headers.get(LINK).and_then(|value| value.to_str().ok()).unwrap_or("");
+        let next = header.split('<').find(|link| link.contains("rel=") && link.contains("next"));
+        next.and_then(|link| link.split_once('>')).map(|(url, _)| self.join(url)).transpose()
+    }
+
     /// Resolves a URL that the reply holds.
     pub fn join(&self, reference: &str) -> StepResult<Url> {
         let url =
@@ -86,6 +93,8 @@ enum Setback {
     TimedOut,
     /// A 401 or a 403.
     Unauthorized(StatusCode),
+    /// The host's certificate was refused.
+    Untrusted(String),
     Final(String),
 }
 
@@ -107,6 +116,10 @@ impl Network<'_> {
                 Err(Setback::Final(why)) => return Err(failed(&why).into()),
                 Err(Setback::Unauthorized(status)) => {
                     return Err(failed(&status.to_string()).fix(self.login_remedy(link)?).into());
+                }
+                Err(Setback::Untrusted(why)) => {
+                    let remedy = "if a private authority has signed the host's certificate, name its file in SSL_CERT_FILE";
+                    return Err(failed(&why).fix(remedy).into());
                 }
                 Err(Setback::TimedOut) => break "it timed out".to_owned(),
                 Err(Setback::Passing { why, pause }) => {
@@ -137,6 +150,13 @@ impl Network<'_> {
         let mut url = link.parse()?;
         let mut login = credentials::take_login(&mut url);
         let request = self.client()?.get(url.clone());
+        if let Some(repository) = &link.oci_repository {
+            let request = request.header(ACCEPT, oci::MEDIA_TYPES);
+            return Ok(match self.oci_authorization(repository)? {
+                Some(value) => request.header(AUTHORIZATION, value),
+                None => request,
+            });
+        }
         match &link.token_host {
             Some(host) => {
                 if let Ok(Some(token)) = self.token(host)? {
@@ -152,7 +172,7 @@ impl Network<'_> {
         })
     }
 
-    fn client(&self) -> Result<&Client> {
+    pub(super) fn client(&self) -> Result<&Client> {
         self.client.get_or_init(new_client).as_ref().map_err(Problem::clone)
     }
 }
@@ -181,6 +201,9 @@ fn attempt(
             return Setback::Final(
                 "its token holds a line break or a control character".to_owned(),
             );
+        }
+        if authorities::is_about_certificate(&error) {
+            return Setback::Untrusted(causes(error, link));
         }
         interrupted(causes(error, link))
     })?;
@@ -220,19 +243,22 @@ fn is_larger(response: &Response, so_far: &[u8], bytes: u64) -> bool {
     response.content_length() > Some(bytes) || so_far.len() as u64 > bytes
 }
 
-fn new_client() -> Result<Client, Problem> {
+/// All that our clients have in common, which is all but whom they trust.
+pub(super) fn client_builder() -> ClientBuilder {
     #[allow(deprecated, reason = "ring is the provider that builds with nothing but a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder()
         .user_agent(concat!("rules_terraform/", env!("CARGO_PKG_VERSION")))
         .timeout(outages::timeout())
         .referer(false)
-        .build()
-        .map_err(|error| {
-            Problem::from(error)
-                .context("cannot set up HTTPS")
-                .fix("install the system's CA certificates, or set SSL_CERT_FILE")
-        })
+}
+
+fn new_client() -> Result<Client, Problem> {
+    client_builder().tls_certs_merge(authorities::also_trusted()?).build().map_err(|error| {
+        Problem::from(error)
+            .context("cannot set up HTTPS")
+            .fix("install the system's CA certificates, or set SSL_CERT_FILE")
+    })
 }
 
 fn is_refused(error: &(dyn std::error::Error + 'static)) -> bool {

@@ -11,23 +11,29 @@ pub struct Link {
     /// The registry whose token goes with the request. Without one, the login comes from the URL or
     /// from `.netrc`.
     pub token_host: Option<String>,
+    /// The OCI repository whose login goes with it instead.
+    pub oci_repository: Option<String>,
     is_secret: bool,
 }
 
 impl Link {
     /// One that the user wrote, or that we made up from what they wrote.
     pub fn written(url: SafeUrl) -> Self {
-        Self { url, token_host: None, is_secret: false }
+        Self { url, token_host: None, oci_repository: None, is_secret: false }
     }
 
     /// One that a server named. Any part of it may be a signature.
     pub fn received(url: SafeUrl) -> Self {
-        Self { is_secret: !url.is_on_public_site(), url, token_host: None }
+        Self { is_secret: !url.is_on_public_site(), ..Self::written(url) }
     }
 
     /// Part of the API of a registry or a mirror.
     pub fn api(url: &Url, host: &str) -> Self {
         Self { token_host: Some(host.to_owned()), ..Self::written(SafeUrl::new(url.as_str())) }
+    }
+
+    pub fn in_oci_repository(url: SafeUrl, repository: &str) -> Self {
+        Self { oci_repository: Some(repository.to_owned()), ..Self::written(url) }
     }
 
     pub fn parse(&self) -> Result<Url> {
@@ -44,6 +50,7 @@ impl Link {
     pub fn may_hold_secret(&self) -> bool {
         let after_host = self.url.expose().splitn(4, '/').nth(3).unwrap_or("");
         self.token_host.is_some()
+            || self.oci_repository.is_some()
             || after_host.contains('?')
             || (self.is_secret && has_random_part(after_host))
     }

@@ -1,6 +1,6 @@
 //! Finds a provider package by the methods that the CLI configuration allows.
 
-use super::{Link, Network, ProviderArchive, http::Expect};
+use super::{Link, Network, ProviderArchive, http::Expect, oci::Layer};
 use crate::step::{StepResult, Stop};
 use serde::Deserialize;
 use std::{
@@ -42,6 +42,17 @@ impl Network<'_> {
                     self.provider_in_mirror(base, provider, version, platform)?,
                     format!("is not in the mirror {base}"),
                 ),
+                Method::OciMirror(repository) => {
+                    let named_by = format!("the mirror {repository}");
+                    let absence = format!("is not in {named_by}");
+                    let layer = self.oci_layer(repository, version, platform)?;
+                    let archive = layer.map(|Layer { link, sha256 }| ProviderArchive::Remote {
+                        link,
+                        named_by,
+                        sha256: Some(sha256),
+                    });
+                    (archive, absence)
+                }
                 Method::FilesystemMirror(dir) => {
                     let found = mirror_paths(dir, provider, version, platform)
                         .into_iter()

@@ -1,10 +1,12 @@
 //! Requests to registries and mirrors, and the downloads that follow from them.
 
+mod authorities;
 mod credentials;
 mod download;
 mod http;
 mod link;
 mod mirror;
+mod oci;
 mod outages;
 mod recent_discovery;
 mod redirect;
@@ -12,10 +14,14 @@ mod registry;
 
 pub use download::download_failed;
 pub use link::Link;
+pub use oci::hash_provider;
 pub use outages::Patience;
 pub use registry::{ModuleLocation, ProviderArchive};
 
-use crate::step::{Step, StepResult, Stop};
+use crate::{
+    step::{Step, StepResult, Stop},
+    tools,
+};
 use credentials::Token;
 use std::{
     collections::HashMap,
@@ -33,16 +39,27 @@ pub struct Network<'a> {
     pub is_patient: bool,
     /// Whether a pin will check all that is fetched, so that an outdated address cannot change it.
     pub is_all_pinned: bool,
+    /// The release that fetches the modules which we do not.
+    pub engine_release: OnceLock<tools::Spec>,
     config: OnceLock<Result<CliConfig, Problem>>,
     client: OnceLock<Result<reqwest::blocking::Client, Problem>>,
-    /// By host. They stay in memory, so that no token is written to the scratch directory.
+    /// By host, or by OCI repository. They stay in memory, so that no token is written to the scratch directory.
     tokens: Mutex<HashMap<String, Token>>,
 }
 
 impl<'a> Network<'a> {
     pub fn new(step: &'a Step, engine: Engine) -> Self {
-        let (config, client, tokens) = Default::default();
-        Self { step, engine, is_patient: false, is_all_pinned: false, config, client, tokens }
+        let (engine_release, config, client, tokens) = Default::default();
+        Self {
+            step,
+            engine,
+            is_patient: false,
+            is_all_pinned: false,
+            engine_release,
+            config,
+            client,
+            tokens,
+        }
     }
 
     pub fn config(&self) -> StepResult<&CliConfig> {

@@ -115,15 +115,15 @@ fn read_entry(engine: Engine, key: &str, value: Value) -> Result<Pins> {
 
 /// People edit this file, and a slip must not pass for a pin.
 fn read_package(value: Value) -> Result<PackageRecord> {
-    const FIELDS: [&str; 7] =
-        ["arguments", "calls", "commit", "integrity", "root", "subdir", "url"];
+    const FIELDS: [&str; 8] =
+        ["arguments", "calls", "commit", "files", "integrity", "root", "subdir", "url"];
     let mut names = value.as_object().into_iter().flat_map(|fields| fields.keys());
     if let Some(name) = names.find(|name| !FIELDS.contains(&name.as_str())) {
         return Err(problem!("{name:?} is no field of a pin"));
     }
     let record: PackageRecord = serde_json::from_value(value)?;
-    match (&record.pin.commit, &record.pin.integrity) {
-        (None, None) => Err(problem!("this pin has neither a commit nor an integrity")),
+    match (&record.pin.commit, record.pin.name()) {
+        (_, None) => Err(problem!("this pin has neither a commit nor an integrity")),
         (Some(commit), _) if !is_full_commit(commit) => {
             Err(problem!("{commit:?} is not a whole commit hash"))
         }

@@ -58,6 +58,10 @@ pub struct PackageRecord {
 pub struct Pin {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The `h1:` hash of the files that the engine has fetched. The integrity is then that of our own
+    /// zip of them, and serves only to find that in Bazel's cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<String>,
     /// Of the archive, in the form `sha256-<base64>`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub integrity: Option<String>,
@@ -74,9 +78,13 @@ pub struct RecordedCall {
 }
 
 impl Pin {
-    /// The commit, or for an archive its integrity.
+    /// The commit, the hash of the files, or else the archive's integrity.
     pub fn name(&self) -> Option<&String> {
-        self.commit.as_ref().or(self.integrity.as_ref())
+        self.commit.as_ref().or(self.files.as_ref()).or(self.integrity.as_ref())
+    }
+
+    pub fn is_of_local_path(&self) -> bool {
+        self.files.is_some() && self.integrity.is_none()
     }
 
     /// One commit may be pinned both with and without the integrity of GitHub's archive.
@@ -85,6 +93,9 @@ impl Pin {
     }
 
     pub fn fingerprint(&self) -> String {
+        if let Some(files) = &self.files {
+            return digest::fingerprint(&[files, &self.root]);
+        }
         let [commit, integrity] =
             [&self.commit, &self.integrity].map(|part| part.as_deref().unwrap_or(""));
         digest::fingerprint(&[commit, integrity, &self.root])
@@ -94,6 +105,11 @@ impl Pin {
 impl Pins {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// The address of each module, without its version or ref.
+    pub fn module_names(&self) -> BTreeSet<String> {
+        self.packages.keys().map(|key| module_name(key).to_owned()).collect()
     }
 
     /// Adds all that `weaker` has and these lack.
@@ -123,6 +139,15 @@ impl Pins {
                 .get(key)
                 .is_none_or(|theirs| record.calls.keys().any(|dir| !theirs.calls.contains_key(dir)))
         });
+    }
+}
+
+/// What users call the package with this key. `-upgrade` takes that name.
+pub fn module_name(key: &str) -> &str {
+    let address = key.split(['?', '#']).next().unwrap_or("").trim_start_matches("redirect::");
+    match address.split_once(' ') {
+        Some((module, _version)) if !module.starts_with('/') && !module.contains(":/") => module,
+        _ => address,
     }
 }
 

@@ -93,6 +93,7 @@ impl PinStore {
                 report.problems.extend(self.differences(file, &wanted));
                 Ok(self.facts.stored())
             }
+            (Purpose::Lock(Action::Outdated), _) => Ok(self.facts.stored()),
             (Purpose::Build | Purpose::Upgrade, None) => Ok(Facts::new(used, false).stored()),
             (Purpose::Build, Some(file)) => {
                 used.subtract(&file.pins);

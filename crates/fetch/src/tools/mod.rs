@@ -32,7 +32,7 @@ const ANY_PLATFORM: &str = "{platform}";
 #[derive(Deserialize)]
 pub struct Tool {
     /// On GitHub, with the host.
-    repository: String,
+    pub repository: String,
     checksums_file: String,
     files: BTreeMap<String, String>,
     /// For a workspace whose `tool` tags name no version.
@@ -56,7 +56,7 @@ pub struct Site {
 }
 
 /// One release of an engine, a tool or a plugin, as the extension hands it to its repositories.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spec {
     pub engine: Engine,
     /// That of the executable.
@@ -198,7 +198,7 @@ pub fn install(step: &Step, Request { platform, spec }: Request) -> StepResult<F
     let what = format!("{} {} for {platform}", spec.name, spec.version);
     let reproducible = spec.checksums.contains_key(&platform);
     let (engine, has_pin) = (spec.engine, !spec.checksums.is_empty());
-    match unpack(&Network::new(step, engine), spec, &platform, &what) {
+    match unpack(&Network::new(step, engine), spec, &platform, Path::new("files")) {
         Ok(executable) => {
             if !has_pin {
                 console::note(format_args!(
@@ -215,7 +215,9 @@ pub fn install(step: &Step, Request { platform, spec }: Request) -> StepResult<F
     }
 }
 
-fn unpack(network: &Network, mut spec: Spec, platform: &str, what: &str) -> StepResult<String> {
+/// Puts the program into `dir`, and gives its name there.
+pub fn unpack(network: &Network, mut spec: Spec, platform: &str, dir: &Path) -> StepResult<String> {
+    let what = &format!("{} {} for {platform}", spec.name, spec.version);
     if let Some(problem) = spec.problem {
         return Err(problem.into());
     }
@@ -235,18 +237,23 @@ fn unpack(network: &Network, mut spec: Spec, platform: &str, what: &str) -> Step
         .and_then(|file| file.ok_or_else(|| download_failed(&link)))
         .map_err(|stop| stop.context(format!("cannot download {what}")))?;
 
-    let executable =
-        write_executable(&archive, &file, &spec.name).map_err(|problem| problem.context(what))?;
+    let executable = write_executable(&archive, &file, &spec.name, dir)
+        .map_err(|problem| problem.context(what))?;
     Ok(executable.ok_or_else(|| problem!("{link} holds no {}", spec.name))?)
 }
 
-/// Puts `program` into `files`, and gives its name there. `file` is the download's published name.
-fn write_executable(download: &Path, file: &str, program: &str) -> Result<Option<String>> {
+/// Puts `program` into `dir`, and gives its name there. `file` is the download's published name.
+fn write_executable(
+    download: &Path,
+    file: &str,
+    program: &str,
+    dir: &Path,
+) -> Result<Option<String>> {
     let mut executable = None;
     let mut write_if_program = |entry: &str, content: &mut dyn Read| -> Result<()> {
         let name = path::split(entry).1;
         if executable.is_none() && name.trim_end_matches(".exe") == program {
-            files::write(&Path::new("files").join(name), content, true)?;
+            files::write(&dir.join(name), content, true)?;
             executable = Some(name.to_owned());
         }
         Ok(())

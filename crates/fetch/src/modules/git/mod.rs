@@ -7,7 +7,8 @@ use crate::{
     step::{StepResult, Stop},
 };
 use repository::Repository;
-use std::{path::Path, time::Instant};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::Path, time::Instant};
 use tf_address::{GitSource, SafeUrl};
 use tf_base::problem;
 
@@ -32,6 +33,15 @@ struct Remote {
     repository: Repository,
     /// Pairs of an object and its name.
     listed: Vec<(String, String)>,
+}
+
+/// What a remote has now.
+#[derive(Serialize, Deserialize)]
+pub struct Refs {
+    /// The one that the source's ref names, unless that is no name.
+    pub commit: Option<String>,
+    /// Each with its commit.
+    pub tags: Vec<(String, String)>,
 }
 
 pub fn is_full_commit(text: &str) -> bool {
@@ -62,6 +72,26 @@ pub fn check_out(
         _ => patience.succeeded()?,
     }
     outcome
+}
+
+/// Clones nothing.
+pub fn list_refs(network: &Network, source: &GitSource) -> StepResult<Refs> {
+    let (url, revision) = (source.url(), source.reference.as_deref().unwrap_or("HEAD"));
+    network.step.once(&["refs", url.expose(), revision], || {
+        let names = candidates(source, revision);
+        let patterns = [&names[..], &["refs/tags/*".to_owned()]].concat();
+        let listed = connect(network, source, &patterns, &network.patience(url.expose()))?.listed;
+        // The commit of an annotated tag follows the tag, under its name and `^{}`.
+        let commits: BTreeMap<_, _> = listed
+            .iter()
+            .map(|(object, name)| (name.trim_end_matches("^{}"), object.clone()))
+            .collect();
+        let tags = commits.iter().filter_map(|(name, commit)| {
+            Some((name.strip_prefix("refs/tags/")?.to_owned(), commit.clone()))
+        });
+        let commit = names.iter().find_map(|name| commits.get(name.as_str())).cloned();
+        Ok(Refs { commit, tags: tags.collect() })
+    })
 }
 
 /// The names that a revision may stand for, in the order in which the engines' git would try them.

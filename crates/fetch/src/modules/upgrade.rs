@@ -1,0 +1,88 @@
+//! Which pins of modules a command may move.
+
+use crate::{pins::Pins, step::lock};
+use std::{collections::BTreeSet, sync::Mutex};
+use tf_address::{Location, Package, RegistryModule, SafeUrl};
+use tf_base::console;
+
+#[derive(Default)]
+pub struct Upgrade {
+    moves_all: bool,
+    /// What follows `-upgrade`. Some of it may name providers.
+    names: Vec<SafeUrl>,
+    /// Those of the names that a module has answered to.
+    matched: Mutex<BTreeSet<SafeUrl>>,
+}
+
+impl Upgrade {
+    pub fn of_all() -> Self {
+        Self { moves_all: true, ..Self::default() }
+    }
+
+    pub fn of_named(names: Vec<SafeUrl>) -> Self {
+        Self { names, ..Self::default() }
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.moves_all || !self.names.is_empty()
+    }
+
+    pub fn matched(&self) -> BTreeSet<SafeUrl> {
+        lock(&self.matched).clone()
+    }
+
+    /// A name may leave out the host, and may have a subdirectory.
+    pub(super) fn moves_module(&self, module: &RegistryModule) -> bool {
+        let is_named = self.is_named(|name| {
+            let name = name.split_once("//").map_or(name, |(package, _)| package);
+            name.eq_ignore_ascii_case(&module.path)
+                || name.eq_ignore_ascii_case(&module.to_string())
+        });
+        self.moves_all || is_named
+    }
+
+    /// A name is the source in any spelling. Without a query it stands for every ref or tag.
+    pub(super) fn moves_package(&self, package: &Package) -> bool {
+        let key = package.key();
+        let is_named = self.is_named(|name| {
+            let Ok(named) = Location::read(name).map(|location| location.package.key()) else {
+                return false;
+            };
+            let without_query = key.split(['?', '#']).next().unwrap_or("");
+            let is_same =
+                |a: &str, b: &str| a.trim_end_matches(".git") == b.trim_end_matches(".git");
+            name == key || named == key || is_same(&named, without_query)
+        });
+        // What a URL serves should never change, so only a name accepts that it has.
+        is_named || (self.moves_all && !matches!(package, Package::Archive { .. }))
+    }
+
+    fn is_named(&self, is_meant: impl Fn(&str) -> bool) -> bool {
+        let meant: Vec<_> = self.names.iter().filter(|name| is_meant(name.expose())).collect();
+        lock(&self.matched).extend(meant.iter().copied().cloned());
+        !meant.is_empty()
+    }
+
+    /// `is_whole` tells whether every module could be looked up.
+    pub(super) fn report_moves(&self, before: &Pins, after: &Pins, is_whole: bool) {
+        let versions = after.versions.iter();
+        let versions =
+            versions.filter_map(|(key, new)| Some((key, before.versions.get(key)?, new)));
+        let commits = after.packages.iter().filter_map(|(key, new)| {
+            Some((key, before.packages.get(key)?.pin.name()?, new.pin.name()?))
+        });
+        let moves: Vec<_> = versions.chain(commits).filter(|(_, old, new)| old != new).collect();
+        for (key, old, new) in &moves {
+            console::note(format_args!("upgraded {key}: {old} -> {new}"));
+        }
+        if !is_whole || !moves.is_empty() {
+            return;
+        }
+        if self.moves_all && !after.packages.is_empty() {
+            console::note("every module is up to date");
+        }
+        for name in self.matched() {
+            console::note(format_args!("{name} is up to date"));
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The sources that the engine fetches for us: buckets, OCI, Mercurial, absolute paths and archives in git.
+
+use super::{lock_with, native::assert_same_as_native, plan, resolve_request, upgrade, write_app};
+use serde_json::json;
+use support::{
+    GitRepository, Outcome, TOOLBOX,
+    fixture::CliContext,
+    remote_modules::{call, call_and_show, publish, text_output},
+};
+use testkit::{Moto, Response, archive};
+
+with_both_engines!(
+    an_absolute_path_is_pinned_and_an_edit_there_is_noticed,
+    an_archive_on_disk_or_in_git_is_unpacked,
+    an_address_that_the_engine_refuses_is_its_error,
+);
+
+fn zip_of(text: &str) -> Vec<u8> {
+    let module = text_output(text);
+    archive::zip(&[
+        ("main.tf", module.as_bytes()),
+        ("sub/main.tf", module.as_bytes()),
+        ("run.sh", b""),
+    ])
+    .unwrap()
+}
+
+/// Writes the file of pins, and gives it.
+fn pins(context: &CliContext) -> String {
+    let report = lock_with(context, "write", resolve_request(context));
+    assert!(!report.contains("error"), "{report}");
+    context.read("$E_pins.json")
+}
+
+/// One case for both engines, because moto takes seconds to start.
+#[test]
+fn an_s3_object_or_prefix_is_pinned_without_its_keys() {
+    let moto = Moto::start(&TOOLBOX).unwrap();
+    for engine in ["terraform", "tofu"] {
+        let context = &mut CliContext::new(engine);
+        context.add_environment(moto.environment());
+        let put =
+            |key: &str, content: &[u8]| moto.put_object(&format!("/state/{key}"), content).unwrap();
+        put("vpc.zip", &zip_of("object"));
+        put("dir/main.tf", text_output("prefix").as_bytes());
+        let keys = "aws_access_key_id=planted-id&aws_access_key_secret=planted%2Bsecret";
+        let calls = [
+            call_and_show(
+                "a",
+                &format!("s3::https://s3.amazonaws.com/state/vpc.zip//sub?{keys}"),
+                "",
+            ),
+            call_and_show("b", "s3.amazonaws.com/state/dir/", ""),
+        ];
+        write_app(context, &calls.concat());
+        plan(context).passes().says("a = \"object\"").says("b = \"prefix\"");
+        assert_same_as_native(context);
+        let first = pins(context);
+        assert!(
+            first.contains("dependency s3::https://s3.amazonaws.com/state/vpc.zip\""),
+            "{first}"
+        );
+        assert!(!first.contains("planted"), "{first}");
+        context.edit("app/main.tf", "planted-id", "planted-new-id");
+        assert_eq!(pins(context), first);
+
+        put("dir/main.tf", text_output("changed").as_bytes());
+        context.forget_repositories();
+        let refusal = context.failed_build("//app:run");
+        refusal.says("its files have changed since it was pinned");
+        upgrade(context, &[&refusal.after("lock -- -upgrade ")]);
+        plan(context).passes().says("b = \"changed\"");
+
+        context.edit("app/main.tf", "vpc.zip", "absent.zip");
+        context.failed_build("//app:run").says("NoSuchKey").never_says("planted");
+        write_app(context, &call("m", "s3.amazonaws.com/state/mistyped/", ""));
+        context.failed_build("//app:run").says("there are no files at that address");
+        assert!(!context.take_fetch_messages().contains("planted"));
+    }
+}
+
+#[test]
+fn a_gcs_object_is_pinned_by_its_files() {
+    for engine in ["terraform", "tofu"] {
+        let context = &mut CliContext::new(engine);
+        let emulator = context.remote.url("");
+        context.export("STORAGE_EMULATOR_HOST", &emulator);
+        context.export("GOOGLE_OAUTH_ACCESS_TOKEN", "planted-token");
+        // Otherwise Google's library asks whether this is one of its machines.
+        context.export("GCE_METADATA_HOST", emulator.trim_start_matches("http://"));
+        context.remote.serve("/modules/vpc.zip", Response::bytes(zip_of("gcs")));
+        let source = "gcs::https://www.googleapis.com/storage/v1/modules/vpc.zip";
+        write_app(context, &call_and_show("m", source, ""));
+        plan(context).passes().says("m = \"gcs\"");
+        assert_same_as_native(context);
+        assert!(pins(context).contains("\"files\":\"h1:"));
+    }
+}
+
+#[test]
+fn an_oci_tag_stays_pinned_and_the_calls_in_its_package_have_pins_too() {
+    let context = &CliContext::new("tofu");
+    let host = context.remote.secure_host();
+    let push = |text: &str| {
+        let main = call("inner", "acme/inner/null", "")
+            + &text_output(&format!("{text} ${{module.inner.text}}"));
+        let zip = archive::zip(&[("main.tf", main.as_bytes())]).unwrap();
+        context.remote.publish_oci_module("modules/vpc", "v1", &zip);
+    };
+    push("first");
+    publish(context, "acme/inner/null", "1.0.0", &text_output("1.0.0"));
+    context.remote.require_oci_login("Basic dXNlcjpwbGFudGVk");
+    write_app(context, &call_and_show("m", &format!("oci://{host}/modules/vpc?tag=v1"), ""));
+    context
+        .failed_build("//app:run")
+        .says("`tofu get` failed")
+        .says("log in as you would for `tofu init`");
+
+    let login =
+        format!("oci_credentials \"{host}\" {{\nusername = \"user\"\npassword = \"planted\"\n}}\n");
+    context.remote.configure_cli(&login).unwrap();
+    plan(context).passes().says("m = \"first 1.0.0\"");
+    assert_same_as_native(context);
+    assert!(pins(context).contains("/modules/vpc?tag=v1\""));
+
+    push("second");
+    publish(context, "acme/inner/null", "1.1.0", &text_output("1.1.0"));
+    plan(context).passes().says("m = \"first 1.0.0\"");
+    context.requests();
+    upgrade(context, &[&format!("oci://{host}/modules/vpc")]);
+    assert!(
+        !context.requests().iter().any(|path| path.ends_with("/versions")),
+        "the engine has followed a call"
+    );
+    plan(context).passes().says("m = \"second 1.0.0\"");
+}
+
+#[test]
+fn a_registry_may_name_such_a_source_and_no_part_of_that_is_shown() {
+    let context = &CliContext::new("tofu");
+    let host = context.remote.secure_host();
+    context.remote.publish_oci_module("planted/vpc", "latest", &zip_of("named"));
+    context.remote.publish_module(
+        "acme/vpc/null",
+        "1.0.0",
+        &format!("oci://{host}/planted/vpc//sub"),
+    );
+    context.remote.publish_module("acme/gone/null", "1.0.0", &format!("oci://{host}/planted/gone"));
+    write_app(context, &call_and_show("m", "acme/vpc/null", ""));
+    plan(context).passes().says("m = \"named\"");
+    assert_same_as_native(context);
+    assert!(!pins(context).contains("planted"));
+
+    write_app(context, &call("m", "acme/gone/null", ""));
+    context.failed_build("//app:run").says("`tofu get` failed").never_says("planted");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_mercurial_revision_is_pinned_without_its_history() {
+    let path = format!(
+        "{}:{}",
+        TOOLBOX.extra("MERCURIAL").unwrap().join("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    for engine in ["terraform", "tofu"] {
+        let context = &mut CliContext::new(engine);
+        context.export("PATH", &path);
+        let dir = context.home.path().join("repository");
+        let commit = |text: &str| {
+            context.write(&format!("{}/main.tf", dir.display()), &text_output(text));
+            let line = "commit --addremove --user test --message change";
+            Outcome::of(context.command("hg", line).current_dir(&dir)).passes();
+        };
+        Outcome::of(&mut context.command("hg", &format!("init {}", dir.display()))).passes();
+        commit("first");
+        commit("second");
+        write_app(context, &call_and_show("m", &format!("hg::file://{}?rev=0", dir.display()), ""));
+        plan(context).passes().says("m = \"first\"");
+
+        commit("third");
+        context.forget_repositories();
+        plan(context).passes().says("m = \"first\"");
+    }
+}
+
+fn an_absolute_path_is_pinned_and_an_edit_there_is_noticed(context: &CliContext) {
+    let dir = context.home.path().join("my modules").display().to_string();
+    context.write(&format!("{dir}/../shared.tf"), &text_output("first"));
+    context.link(&format!("{dir}/vpc/main.tf"), "../../shared.tf");
+    context.link(&format!("{dir}/dangling"), "nowhere");
+    write_app(context, &call_and_show("m", &format!("{dir}//vpc"), ""));
+    plan(context).passes().says("m = \"first\"");
+    context.native("app", "init").passes();
+    context.native("app", "plan -no-color").passes().says("m = \"first\"");
+    context.remove("app/.terraform");
+    pins(context);
+
+    context.write(&format!("{dir}/vpc/terraform.tfstate"), &json!({"version": 4}).to_string());
+    context.build("//app:run");
+    context.write(&format!("{dir}/../shared.tf"), &text_output("second"));
+    context.failed_build("//app:run").says("its files have changed since it was pinned");
+    upgrade(context, &[&dir]);
+    plan(context).passes().says("m = \"second\"");
+
+    write_app(context, &call("m", &format!("{}//child", context.workspace.display()), ""));
+    context.failed_build("//app:run").says("write a path that starts with ./ or ../");
+}
+
+fn an_archive_on_disk_or_in_git_is_unpacked(context: &CliContext) {
+    let repository = GitRepository::new(context, "acme/archives");
+    let zip = repository.dir.join("vpc.zip");
+    fs_err::write(&zip, zip_of("zipped")).unwrap();
+    repository.commit(&[]);
+    let calls = [
+        call_and_show("a", &format!("{}//sub", zip.display()), ""),
+        call_and_show("b", &format!("git::file://{}?ref=main", zip.display()), ""),
+    ];
+    write_app(context, &calls.concat());
+    plan(context).passes().says("a = \"zipped\"").says("b = \"zipped\"");
+    assert_same_as_native(context);
+}
+
+fn an_address_that_the_engine_refuses_is_its_error(context: &CliContext) {
+    write_app(
+        context,
+        &call("m", "s4::https://user:planted@files.test/m?aws_access_token=planted", ""),
+    );
+    let refusal = "download not supported for scheme 's4'";
+    context.native("app", "get -no-color").fails().says("'s4'");
+    context
+        .failed_build("//app:run")
+        .says(refusal)
+        .says("correct the source")
+        .never_says("planted");
+}
