@@ -6,10 +6,16 @@ use super::{
     source,
 };
 use crate::context::BazelContext;
+use std::collections::{BTreeMap, HashMap};
 
-fn section(symbol: &Message, title: &str, example: &str) -> String {
+/// From each row of an optional attribute to the title of the section that has it.
+type ShownRows = HashMap<String, String>;
+
+/// The section of a rule, an aspect or a tag. It only names the optional attributes that an earlier one explains.
+fn section(symbol: &Message, title: &str, example: &str, shown: &mut ShownRows) -> String {
     assert!(!symbol.get("doc_string").is_empty(), "{title} has no doc string");
     let mut rows = String::new();
+    let mut shared: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for attribute in symbol.all("attribute") {
         let (name, doc) = (attribute.get("name"), attribute.get("doc_string"));
         if doc == "A unique name for this target." {
@@ -26,14 +32,39 @@ fn section(symbol: &Message, title: &str, example: &str) -> String {
             (_, "" | "\"\"" | "[]" | "{}" | "None") => String::new(),
             (_, default) => format!(", default `{default}`"),
         };
-        rows += &format!("| `{name}` | {kind}{note} | {} |\n", doc.replace('|', "\\|"));
+        let row = format!("| `{name}` | {kind}{note} | {} |\n", doc.replace('|', "\\|"));
+        if let Some(earlier) = shown.get(&row) {
+            shared.entry(earlier.clone()).or_default().push(format!("`{name}`"));
+            continue;
+        }
+        rows += &row;
+        if attribute.get("mandatory") != "true" {
+            shown.insert(row, title.to_owned());
+        }
+    }
+    let mut links = String::new();
+    for (earlier, names) in shared {
+        let anchor = earlier.replace('.', "");
+        links += &wrapped(&format!("As for [`{earlier}`](#{anchor}): {}.", names.join(", ")));
     }
     let table = if rows.is_empty() {
         rows
     } else {
         format!("\n| Attribute | Type | Meaning |\n|---|---|---|\n{rows}")
     };
-    format!("\n## {title}\n\n{}\n{example}{table}", symbol.get("doc_string"))
+    format!("\n## {title}\n\n{}\n{example}{links}{table}", symbol.get("doc_string"))
+}
+
+/// In lines of at most 120 columns.
+fn wrapped(sentence: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in sentence.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < 120 => *line += &format!(" {word}"),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines.join("\n") + "\n"
 }
 
 /// The section of a macro or a provider, whose `parts` have no types.
@@ -89,13 +120,14 @@ fn the_reference_is_that_of_the_doc_strings() {
         there, and the extension from `extensions.bzl`. Each has a `tofu` twin in `@rules_terraform//tofu`.\n\
         The two macros for Terragrunt are in `@rules_terraform//terragrunt:defs.bzl`.\n"
         .to_owned();
+    let shown = &mut ShownRows::new();
     for rule in module.all("rule_info") {
         let name = rule.get("rule_name");
-        page += &section(rule, name, &example(name));
+        page += &section(rule, name, &example(name), shown);
     }
     for aspect in module.all("aspect_info") {
-        let example = "\n[Checks and tests](testing.md#aspects) has the lines for `.bazelrc`.\n";
-        page += &section(aspect, aspect.get("aspect_name"), example);
+        let example = "[Checks and tests](testing.md#aspects) has the lines for `.bazelrc`.\n";
+        page += &section(aspect, aspect.get("aspect_name"), example, shown);
     }
     for function in module.all("func_info") {
         let name = function.get("function_name");
@@ -107,7 +139,7 @@ fn the_reference_is_that_of_the_doc_strings() {
     for tag in module.all("module_extension_info").flat_map(|extension| extension.all("tag_class"))
     {
         let name = format!("terraform.{}", tag.get("tag_name"));
-        page += &section(tag, &name, &example(&name));
+        page += &section(tag, &name, &example(&name), shown);
     }
     assert_eq!(
         page.matches("\n## terraform_").count() + page.matches("\n## Terraform").count(),

@@ -22,11 +22,7 @@ terraform_docs(name = "docs.update", target = ":app")
 
 terraform_docs_test(name = "docs", target = ":app")
 
-terraform_external_module(
-    name = "vpc",
-    srcs = glob(["vpc/**"]),
-    source = "s3::https://s3.amazonaws.com/acme/vpc.zip",
-)
+terraform_external_module(name = "vpc", srcs = glob(["vpc/**"]), source = "s3::https://example.com/vpc.zip")
 
 terraform_fmt_test(name = "fmt", target = ":app")
 
@@ -38,12 +34,7 @@ terraform_plan_test(name = "plan", root = ":app", workspace = "prod", expect_no_
 
 terraform_policy(name = "policy", srcs = ["keep_data.rego"])
 
-terraform_provider(
-    name = "custom",
-    files = ["terraform-provider-custom"],
-    source = "example/custom",
-    version = "1.0.0",
-)
+terraform_provider(name = "own", files = ["terraform-provider-own"], source = "acme/own", version = "1.0.0")
 
 terraform_providers_lock(name = "providers_lock.update", target = ":app")
 
@@ -63,12 +54,12 @@ const UNIT: &str = r#"terragrunt_binary(name = "terragrunt", source = "../app", 
 
 terragrunt_checks(name = "checks", binary = ":terragrunt", hub = "@tf//live")"#;
 
-/// The call of this rule, macro or tag, as a block of Markdown.
+/// The call of this rule, macro or tag, as a line of Markdown.
 #[track_caller]
 pub fn example(symbol: &str) -> String {
     let mut calls = [MODULE, APP, UNIT].into_iter().flat_map(|file| file.split("\n\n"));
     let call = calls.find(|call| call.starts_with(&format!("{symbol}(")));
-    format!("\n```starlark\n{}\n```\n", call.unwrap_or_else(|| panic!("{symbol} has no example")))
+    format!("Example: `{}`.\n", call.unwrap_or_else(|| panic!("{symbol} has no example")))
 }
 
 #[test]
@@ -83,7 +74,7 @@ fn bazel_accepts_the_examples_of_the_reference() {
         "app/.tflint.hcl",
         "app/keep_data.rego",
         "app/scan.sh",
-        "app/terraform-provider-custom",
+        "app/terraform-provider-own",
         "app/tests/app.tftest.hcl",
         "app/vpc/main.tf",
     ] {
