@@ -93,7 +93,9 @@ impl EngineSource {
 
 pub(crate) fn is_bucket(address: &str) -> bool {
     let has_host = [".amazonaws.com/", ".googleapis.com/"].iter().any(|it| address.contains(it));
-    address.starts_with("s3:") || address.starts_with("gcs:") || (has_host && !address.contains(':'))
+    address.starts_with("s3:")
+        || address.starts_with("gcs:")
+        || (has_host && !address.contains(':'))
 }
 
 fn is_login(parameter: &str) -> bool {

@@ -42,9 +42,15 @@ fn outdated_lists_everything_and_changes_nothing_and_upgrade_moves_one_module() 
     // OpenTofu's site has no list here, so it plays the host that is down.
     let outcome = lock("-outdated");
     outcome.fails().says("tofu: the download from https://get.opentofu.org/tofu/api.json failed");
-    snapshot!(context, outcome.stdout.clone(), @r"
-    KIND      NAME                                PINNED  FITS    NEWEST  USED BY
-    ");
+    let table = [
+        "KIND      NAME                                PINNED  FITS    NEWEST  USED BY",
+        "engine    terraform                           1.15.5  1.15.9  1.16.0  //app",
+        "engine    tofu                                1.11.5  ?       ?",
+        "tool      tflint                              0.62.1  9.0.0   9.0.0   //app",
+        "provider  registry.terraform.io/acme/thing    1.0.0   1.1.0   2.0.0   //app",
+        "module    registry.terraform.io/acme/vpc/aws  1.0.0   1.1.0   2.0.0   //app",
+    ];
+    assert_eq!(Vec::from_iter(outcome.stdout.lines()), table);
 
     let index = json!({"versions": [{"id": "1.12.0"}]});
     context.remote.serve("/get.opentofu.org/tofu/api.json", Response::json(&index));

@@ -1,9 +1,6 @@
 //! `terraform_pins.json` and `tofu_pins.json`.
 
-use super::{
-    lock_with,
-    plan, resolve, resolve_request, write_app, write_roots,
-};
+use super::{lock_with, plan, resolve, resolve_request, write_app, write_roots};
 use serde_json::{Value, json};
 use support::{
     GitRepository, Outcome,

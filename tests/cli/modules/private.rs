@@ -1,7 +1,9 @@
 //! Modules that need a token, and those that the user has to fetch.
 
-use super::{app_hub, app_module, plan, write_app};
+use super::{app_hub, app_module, plan, resolve_request, write_app};
+use serde_json::json;
 use support::{
+    HELPERS, Outcome,
     fixture::{CliContext, ExternalModule},
     remote_modules::{call, call_and_show, publish, serve_zip, text_output},
 };
@@ -109,4 +111,30 @@ fn an_external_module_supplies_what_cannot_be_fetched_and_beats_the_hub(context:
     error: app/main.tf:9: module "b" asks for version ">= 1.0", but //vendor/beaten:module has version "0.9.0"
       fix: set that target's version to the one it holds, or change the constraint
     "#);
+}
+
+#[test]
+fn a_private_authority_is_named_in_a_file_whose_path_counts_from_the_workspace() {
+    let context = &CliContext::new("terraform");
+    let url = serve_zip(context, "m.zip", &[("main.tf", "")]) + "?download=1";
+    write_app(context, &call("m", &url, ""));
+    let certificate = context.command("true", "").get_envs().find_map(|(name, value)| {
+        (name == "SSL_CERT_FILE").then(|| fs_err::read_to_string(value.unwrap()).unwrap())
+    });
+    context.write("ca.pem", &format!("\u{feff}{}", certificate.unwrap().replace('\n', "\r\n")));
+
+    let fetch_with = |variable: &str| {
+        let dir = tempfile::tempdir().unwrap();
+        let step = json!({"downloaded": {}, "notes": dir.path().join("notes"), "request": resolve_request(context)});
+        context.write(&format!("{}/scratch/step.json", dir.path().display()), &step.to_string());
+        let mut command =
+            context.command(HELPERS.join("tf-fetch"), &format!("{variable} resolve scratch"));
+        Outcome::of(command.current_dir(&dir).env("BUILD_WORKSPACE_DIRECTORY", &context.workspace))
+            .passes();
+        context.read(&format!("{}/scratch/reply.json", dir.path().display()))
+    };
+    assert!(fetch_with("SSL_CERT_FILE=absent.pem").contains("name its file in SSL_CERT_FILE"));
+    assert_eq!(context.requests(), [""; 0]);
+    fetch_with("SSL_CERT_FILE=ca.pem");
+    assert_eq!(context.requests(), ["/archives/m.zip"]);
 }

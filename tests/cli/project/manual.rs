@@ -96,3 +96,30 @@ fn every_mention_of_the_oldest_bazel_agrees_with_the_module() {
     assert!(files.iter().any(|name| name == "README.md"), "{files:?}");
     assert!(files.iter().any(|name| name.ends_with(".bzl")), "{files:?}");
 }
+
+/// A default that `cargo xtask versions` has moved, or a new program for the tests, must reach that page.
+#[test]
+fn the_limits_name_each_default_version_and_the_versions_that_are_run() {
+    let (limits, environment) = (source("docs/limits.md"), source("environment.yml"));
+    let tools: serde_json::Map<_, _> = serde_json::from_str(&source(testkit::TOOLS_TABLE)).unwrap();
+    let mut defaults: Vec<_> = tools
+        .iter()
+        .map(|(name, tool)| (name.as_str(), tool["default_version"].as_str().unwrap().to_owned()))
+        .collect();
+    for engine in ["terraform", "tofu"] {
+        let table = source(&format!("{engine}/private/versions.bzl"));
+        let default = table.lines().find_map(|line| line.strip_prefix("DEFAULT_VERSION = "));
+        defaults.push((engine, default.unwrap().replace('"', "")));
+    }
+    for (name, default) in defaults {
+        let pin = regex_lite::Regex::new(&format!(r"[ /](?:open)?{name}(?:=|@v)([\d.]+)")).unwrap();
+        let mut run: Vec<_> = Vec::new();
+        for found in pin.captures_iter(&environment) {
+            if !run.contains(&found[1].to_owned()) {
+                run.push(found[1].to_owned());
+            }
+        }
+        let row = format!("| {name} | {default} | {} |", run.join(", "));
+        assert!(limits.contains(&row), "docs/limits.md lacks {row}");
+    }
+}

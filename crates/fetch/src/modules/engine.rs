@@ -87,8 +87,10 @@ fn read(installed: &Path, workspace: &Path) -> StepResult<Files> {
             return Err(Stop::Permanent(problem.fix("write a path that starts with ./ or ../")));
         }
         archive::read_own_directory(&dir)
-    } else {
+    } else if installed.exists() {
         archive::read_checkout(installed)
+    } else {
+        Ok(Files::new())
     };
     let found = found.context("the package cannot be used")?;
     if found.is_empty() {

@@ -4,19 +4,45 @@
 use super::{Link, Network, http::client_builder};
 use crate::step::StepResult;
 use reqwest::Certificate;
-use std::{error::Error, path::Path};
-use tf_base::{Problem, Result, console, files, text};
+use std::{
+    error::Error,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tf_base::{Problem, Result, console, digest, files, text};
 use url::Url;
 
 /// Where the engines look when `SSL_CERT_DIR` is not set.
 const SYSTEM_DIRECTORIES: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 
+/// Bazel tries a refused certificate again and again, for some thirteen seconds. So a host for which
+/// it has done that is noted, and for a while its files are not asked of Bazel.
+const NOTE_LIFETIME: Duration = Duration::from_secs(60 * 60);
+
+/// A failure that comes sooner may as well be a rule of the user's, about that one URL.
+const LONG_WAIT: Duration = Duration::from_secs(10);
+
 impl Network<'_> {
+    pub(super) fn is_noted_as_private(&self, url: &Url) -> bool {
+        let written = self.authority_note(url).metadata().and_then(|note| note.modified());
+        are_any_named()
+            && matches!(written.map(|time| time.elapsed()), Ok(Ok(age)) if age < NOTE_LIFETIME)
+    }
+
+    fn authority_note(&self, url: &Url) -> PathBuf {
+        let origin = url.origin().ascii_serialization();
+        self.step.notes.join(format!("authority-{}", digest::fingerprint(&[&origin])))
+    }
+
     /// Whether Bazel must have failed for the host's certificate, which the user may trust all the same.
     /// Bazel does not tell us why it failed, so we try with the public authorities alone, as it did.
-    pub(super) fn has_private_authority(&self, url: &Url, link: &Link) -> StepResult<bool> {
-        let is_set = |name| files::path_from_environment(name).is_some();
-        if !is_set("SSL_CERT_FILE") && !is_set("SSL_CERT_DIR") {
+    pub(super) fn has_private_authority(
+        &self,
+        url: &Url,
+        link: &Link,
+        waited: Duration,
+    ) -> StepResult<bool> {
+        if !are_any_named() {
             return Ok(false);
         }
         self.step.once(&["authority", url.as_str()], || {
@@ -30,9 +56,18 @@ impl Network<'_> {
                     "Bazel does not know the certificate authority for {link}, so the rules download it"
                 ));
             }
+            if is_private && waited > LONG_WAIT {
+                files::write(&self.authority_note(url), std::io::empty(), false)?;
+            }
             Ok(is_private)
         })
     }
+}
+
+fn are_any_named() -> bool {
+    ["SSL_CERT_FILE", "SSL_CERT_DIR"]
+        .iter()
+        .any(|name| files::path_from_environment(name).is_some())
 }
 
 /// What the engines trust and our TLS library would not. To it, `SSL_CERT_FILE` replaces all that the

@@ -32,7 +32,9 @@ impl Network<'_> {
             Ok(SystemTime::now())
         })?;
 
-        if link.may_hold_secret() || (sha256.is_none() && link.needs_checksum()) {
+        let is_private =
+            self.step.once(&["private", &name], || Ok(self.is_noted_as_private(&url)))?;
+        if is_private || link.may_hold_secret() || (sha256.is_none() && link.needs_checksum()) {
             return self.download_ourselves(what, link, sha256);
         }
 
@@ -48,10 +50,10 @@ impl Network<'_> {
             patience.succeeded()?;
             return Ok(file);
         }
-        if self.has_private_authority(&url, link)? {
+        let waited = asked.elapsed().unwrap_or_default();
+        if self.has_private_authority(&url, link, waited)? {
             return self.download_ourselves(what, link, sha256);
         }
-        let waited = asked.elapsed().unwrap_or_default();
         self.step.once(&["failed", &name], || Ok(patience.failed_after(waited)?))?;
         Ok(None)
     }
