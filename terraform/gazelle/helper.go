@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/bazelbuild/rules_go/go/runfiles"
 )
@@ -46,6 +48,11 @@ func describe(workspace, terragrunt string) (map[string]plannedPackage, error) {
 		return nil, err
 	}
 	command := exec.Command(helper, "gazelle", workspace, rulesRepository, terragrunt)
+	// Gazelle's launcher points GOROOT into Bazel's own repository of the Go SDK. tf-generate may call
+	// Bazel, which would take that for the host's SDK, and fail to make the repository again.
+	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "GOROOT=")
+	})
 	command.Stderr = os.Stderr
 	output, err := command.Output()
 	if err != nil {

@@ -76,7 +76,8 @@ fn describe_to_gazelle(top: &Path, rules: &str, terragrunt: &Path) -> Result<i32
         let target = format!("{rules}//{engine}:terragrunt");
         let built = Bazel::in_workspace(top).and_then(|bazel| build_terragrunt(&bazel, &target));
         built.map_err(|problem| {
-            problem.fix("run Gazelle with `bazel run`, or pass -tf_terragrunt=<path>")
+            problem.fix_instead(
+"see any message of Bazel's above. Run Gazelle with `bazel run`, or pass -tf_terragrunt=<path>")
         })
     };
     // Gazelle has other languages to serve, so it goes on without the units.

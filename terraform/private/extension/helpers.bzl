@@ -38,10 +38,26 @@ def _copy(ctx, directory, names):
         # A link would dangle in the sandbox if the directory were under /tmp.
         ctx.file(name, ctx.read(binary), executable = True)
 
+def _cargo_of_tag(ctx):
+    label = ctx.read(Label("@rules_terraform_cargo//:label.txt"))
+    if not label:
+        return None
+    for name in [label, executable_name(ctx, label)]:
+        cargo = ctx.path(Label(name))
+        if cargo.exists:
+            return cargo
+    return stop("build_with.cargo names {}, which does not exist".format(label), "name a file that a repository holds, not one that is built")
+
 def _cargo(ctx):
     named = ctx.getenv("RULES_TERRAFORM_CARGO")
     if not named:
-        return ctx.path(Label("@rust_host_tools//:bin/" + executable_name(ctx, "cargo")))
+        cargo = _cargo_of_tag(ctx) or ctx.which(executable_name(ctx, "cargo"))
+        if not cargo:
+            stop(
+                "the helpers of rules_terraform have to be built, but there is no cargo on PATH",
+                "install Rust, or pass --repo_env=RULES_TERRAFORM_CARGO=<path>, or name built helpers in RULES_TERRAFORM_TOOLS",
+            )
+        return cargo
     cargo = _from_environment(ctx, "RULES_TERRAFORM_CARGO") if "/" in named or "\\" in named else ctx.which(named)
     if not cargo or not cargo.exists:
         stop("RULES_TERRAFORM_CARGO names {}, which does not exist".format(named), "name a Cargo, or built helpers in RULES_TERRAFORM_TOOLS")
@@ -67,7 +83,7 @@ def _build(ctx, names):
     if result.return_code != 0:
         stop(
             "Cargo could not build the helpers of rules_terraform:\n" + result.stderr,
-            "it needs a C compiler and access to crates. Or build them elsewhere, and pass --repo_env=RULES_TERRAFORM_TOOLS=<dir>",
+            "it needs Rust 1.89 or later, a C compiler and access to crates. Or build them elsewhere, and pass --repo_env=RULES_TERRAFORM_TOOLS=<dir>",
         )
     for name in names:
         ctx.rename("target/release/" + name, name)

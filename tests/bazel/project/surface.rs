@@ -2,10 +2,7 @@
 //!
 //! Each `surface.txt` in `tests/released` has one line for each such thing, whose first word is its kind.
 
-use super::{
-    doc_extract::{BEHIND_MACROS, Message},
-    source,
-};
+use super::doc_extract::{BEHIND_MACROS, Message};
 use crate::context::{BazelContext, QUERY_FAILED};
 use std::collections::BTreeSet;
 use support::{
@@ -138,6 +135,7 @@ fn add_labels(context: &BazelContext, lines: &mut BTreeSet<String>) {
     let mut patterns = vec!["@rules_terraform//terragrunt:*".to_owned()];
     for engine in ENGINES {
         patterns.push(format!("@rules_terraform//{engine}:*"));
+        patterns.push(format!("@rules_terraform//{engine}/gazelle:*"));
         for suffix in ["", "_toolchains", "_deps", "_discovered"] {
             patterns.push(format!("@{engine}{suffix}//..."));
         }
@@ -150,12 +148,6 @@ fn add_labels(context: &BazelContext, lines: &mut BTreeSet<String>) {
             if canonical.as_str().unwrap().starts_with(&extension) {
                 lines.insert(format!("repository {name}"));
             }
-        }
-
-        // Bazel cannot load this package without the real rules_go.
-        let gazelle = source(&format!("{engine}/gazelle/BUILD.bazel"));
-        if gazelle.contains("name = \"gazelle\"") && gazelle.contains("//visibility:public") {
-            lines.insert(format!("label @rules_terraform//{engine}/gazelle:gazelle"));
         }
     }
     let labels = context.bazel(&format!("query 'visible(//:extract0, {})'", patterns.join(" + ")));
