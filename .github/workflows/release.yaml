@@ -69,8 +69,9 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           url="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
-          install=$(cargo xtask dist --only archive --url "$url")
-          if [ ! -f "dist/rules_terraform-${GITHUB_REF_NAME#v}.tar.gz" ]; then
+          # A release's assets have no directories, so they cannot hold a registry.
+          install=$(cargo xtask dist --only archive --flat --url "$url")
+          if [ ! -f "dist/rules_terraform-rs.${GITHUB_REF_NAME#v}.tar.gz" ]; then
             echo "The tag is not the version in Cargo.toml." >&2
             exit 1
           fi

@@ -1,6 +1,7 @@
 //! Archives with the same bytes every time.
 
 use anyhow::Result;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use sha2::{Digest, Sha256};
 use std::{
     io::{self, BufReader, BufWriter, Cursor, Write},
@@ -35,4 +36,9 @@ pub(crate) fn zip_program(program: &Path, to: &Path, method: CompressionMethod) 
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// The SHA-256 in the form that a Bazel registry takes.
+pub fn integrity(bytes: &[u8]) -> String {
+    format!("sha256-{}", STANDARD.encode(Sha256::digest(bytes)))
 }

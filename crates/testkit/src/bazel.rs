@@ -1,4 +1,4 @@
-use crate::{Remote, Toolbox};
+use crate::{Remote, Toolbox, bazel_registry};
 use anyhow::Result;
 use std::{
     ffi::OsString,
@@ -37,6 +37,23 @@ impl OfflineBazel {
         }
     }
 
+    /// Changes to Bazel 8, which is installed on first use.
+    pub fn on_older_release(mut self, toolbox: &Toolbox) -> Result<Self> {
+        self.prefix = toolbox.extra("OLDER_BAZEL")?;
+        // Each release depends on other versions of the modules, and carries its own `platforms`.
+        self.registry = self.prefix.join("registry");
+        let _turn = toolbox.take_turn()?;
+        bazel_registry::write(&self.registry, &self.program())?;
+        // It would load the rules for Java, Python and more into every file, and their stand-ins are empty.
+        self.extra_options += "\ncommon --incompatible_autoload_externally=";
+        Ok(self)
+    }
+
+    /// The address of what plays the Bazel Central Registry.
+    pub fn registry_url(&self) -> String {
+        format!("file://{}", self.registry.display())
+    }
+
     /// Sends all downloads to `remote` from now on.
     pub fn connect(&self, remote: &Remote) -> Result<()> {
         let (prefix, home) = (self.prefix.display(), self.home.display());
@@ -47,7 +64,7 @@ impl OfflineBazel {
             "startup --max_idle_secs=600".to_owned(),
             // The sandbox hides /tmp, where the user's cache might be.
             format!("common '--sandbox_add_mount_pair={prefix}'"),
-            format!("common '--registry=file://{}'", self.registry.display()),
+            format!("common '--registry={}'", self.registry_url()),
             format!("common '--downloader_config={home}/downloader.cfg'"),
             format!("common '--repository_cache={home}/repository_cache'"),
             format!("common '--override_module=rules_terraform={}'", crate::checkout().display()),

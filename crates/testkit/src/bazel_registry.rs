@@ -13,6 +13,9 @@ host_platform = use_extension("//host:extension.bzl", "host_platform")
 use_repo(host_platform, "host_platform")
 "#;
 
+/// What Bazel 8 asks for in a built-in module that has no file, `local_config_platform`.
+const OF_BAZEL_8: &str = "\nbazel_dep(name = \"platforms\", version = \"0.0.7\")\n";
+
 /// The only symbols that Bazel's test tooling and the rules load from other modules.
 const STAND_INS: [(&str, &str, &str); 2] =
     [("rules_shell", "shell/", "sh_binary"), ("bazel_skylib", "", "bzl_library")];
@@ -36,6 +39,7 @@ pub fn write(registry: &Path, bazel: &Path) -> Result<()> {
 
     put("bazel_registry.json", &json!({"module_base_path": "modules"}).to_string())?;
     let declarations = read("embedded_tools/MODULE.bazel")?
+        + OF_BAZEL_8
         + &fs_err::read_to_string(crate::checkout().join("MODULE.bazel"))?;
     for line in declarations.lines().filter(|line| line.starts_with("bazel_dep(")) {
         let [_, name, _, version, ..] = line.split('"').collect::<Vec<_>>()[..] else { continue };

@@ -248,11 +248,18 @@ fn create_environment(prefix: &Path, packages: &[&str]) -> Result<()> {
     if prefix.exists() {
         fs_err::remove_dir_all(prefix)?;
     }
-    let mut command = Command::new(installer);
-    command
-        .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
-        .arg(prefix)
-        .args(packages);
-    run(command.stdout(std::io::stderr()))?;
+    // A package that is named by its address comes without its dependencies, and cannot be mixed with names.
+    let (addresses, names): (Vec<&str>, _) = packages.iter().partition(|it| it.contains("://"));
+    for (action, packages) in [("create", names), ("install", addresses)] {
+        if packages.is_empty() {
+            continue;
+        }
+        let mut command = Command::new(installer);
+        command
+            .args([action, "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .arg(prefix)
+            .args(packages);
+        run(command.stdout(std::io::stderr()))?;
+    }
     Ok(fs_err::write(finished, "")?)
 }

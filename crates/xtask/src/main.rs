@@ -34,7 +34,7 @@ enum Task {
     /// Measure the rules beside the native CLI and Terragrunt
     #[cfg(unix)]
     Bench(bench::Options),
-    /// Make the release archive, with its integrity table, and this host's helper binaries
+    /// Make a release: this host's helpers, an archive of the rules, and a Bazel registry
     Dist(dist::Options),
     /// Add the engines' newest releases to the version tables
     Versions(versions::Options),

@@ -5,7 +5,7 @@ use crate::context::BazelContext;
 use std::{path::PathBuf, sync::LazyLock};
 use support::{HELPERS, Outcome, TOOLBOX, provider};
 
-static GAZELLE: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static GAZELLE: LazyLock<PathBuf> = LazyLock::new(|| {
     let program = HELPERS.join("gazelle");
     Outcome::of(
         TOOLBOX

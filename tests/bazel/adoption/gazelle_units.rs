@@ -1,8 +1,11 @@
 //! Gazelle on a repository of Terragrunt units.
 
-use super::{DISCOVER, gazelle::gazelle};
+use super::{
+    DISCOVER,
+    gazelle::{GAZELLE, gazelle},
+};
 use crate::context::BazelContext;
-use support::TOOLBOX;
+use support::{Outcome, TOOLBOX};
 
 #[test]
 #[ignore = "slow"]
@@ -16,7 +19,11 @@ fn it_writes_units_and_keeps_them_current() {
     let dependency = "\ndependency \"net\" {\n  config_path = \"../net\"\n}\n";
     context.write("live/net/terragrunt.hcl", unit);
     context.write("live/app/terragrunt.hcl", &format!("{unit}{dependency}"));
-    gazelle(context).passes();
+    // The Bazel that fetches Terragrunt must not get the GOROOT that Gazelle's launcher sets.
+    let bazel = context.server().program();
+    context.write_script("checked_bazel", &format!("[ -z \"$GOROOT\" ] && exec {bazel:?} \"$@\""));
+    let mut first_run = context.command(&*GAZELLE, "GOROOT=/of/the/launcher");
+    Outcome::of(first_run.env("BAZEL_REAL", context.path("checked_bazel"))).passes();
     let written = context.read("live/app/BUILD.bazel");
     for part in [
         "dependencies = [\"//live/net:terragrunt\"]",

@@ -18,8 +18,18 @@ impl BazelContext {
 
     /// The same, for a user who has another home and other mirrors.
     pub fn checkout_on<'a>(&self, machine: &'a TestContext) -> SecondCheckout<'a> {
-        let dir = machine.home.path().canonicalize().unwrap().join("second");
-        let bazel = OfflineBazel::new(&TOOLBOX, &HELPERS, dir.join("elsewhere"), dir.join("bazel"));
+        self.copy_for(machine, bazel_of(machine))
+    }
+
+    /// The same, for a user of Bazel 8.
+    pub fn checkout_with_older_bazel(&self) -> SecondCheckout<'_> {
+        let checkout = self.copy_for(self, bazel_of(self).on_older_release(&TOOLBOX).unwrap());
+        // Bazel 8 ignores the variable BAZELRC, but reads the workspace's file.
+        fs_err::copy(checkout.bazel.home.join("bazelrc"), checkout.path(".bazelrc")).unwrap();
+        checkout
+    }
+
+    fn copy_for<'a>(&self, machine: &'a TestContext, bazel: OfflineBazel) -> SecondCheckout<'a> {
         bazel.connect(&machine.remote).unwrap();
         fs_err::create_dir_all(&bazel.workspace).unwrap();
         let entries = fs_err::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
@@ -32,6 +42,11 @@ impl BazelContext {
         .passes();
         SecondCheckout { context: machine, bazel }
     }
+}
+
+fn bazel_of(machine: &TestContext) -> OfflineBazel {
+    let dir = machine.home.path().canonicalize().unwrap().join("second");
+    OfflineBazel::new(&TOOLBOX, &HELPERS, dir.join("elsewhere"), dir.join("bazel"))
 }
 
 impl SecondCheckout<'_> {

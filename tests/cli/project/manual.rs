@@ -2,14 +2,16 @@
 
 use support::checkout::{snippet, snippets, source, sources};
 
-/// The snippets that come from no example, by a text in each. A Bazel case runs each, except Gazelle's,
-/// which needs the Bazel Central Registry.
-const RUN_BY_TESTS: [&str; 12] = [
+/// The snippets that come from no example, by a text in each. A Bazel case runs each, except Gazelle's
+/// BUILD file, which needs the Bazel Central Registry.
+const RUN_BY_TESTS: [&str; 14] = [
     "# app/BUILD.bazel",
     "roots = [\"//app:main.tf\"])",
     "terraform.release(",
     "terraform_check_test(",
     "git_override(",
+    "version = \"rs.",
+    "build_with.gazelle(",
     "terraform.discover(",
     "gazelle_binary(",
     "terraform_provider(",

@@ -2,5 +2,6 @@
 
 mod layout;
 mod manual;
+mod releases;
 mod troubleshooting;
 mod upkeep;
