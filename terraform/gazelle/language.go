@@ -53,7 +53,7 @@ func NewLanguage() language.Language {
 func (*terraformLanguage) Name() string { return "terraform" }
 
 func (*terraformLanguage) KnownDirectives() []string {
-	return []string{"tf_binary", "tf_binary_without", "tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_skip_checks"}
+	return []string{"tf_binary", "tf_binary_without", "tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_docs_config", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_lint_config", "tf_skip_checks"}
 }
 
 func (l *terraformLanguage) RegisterFlags(flags *flag.FlagSet, _ string, _ *config.Config) {

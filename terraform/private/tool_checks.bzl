@@ -64,6 +64,8 @@ def _config(ctx):
         return {"file": key(ctx.file.config), "is_named": True, "path": key(ctx.file.config).removeprefix("_main/")}, [ctx.file.config]
     if found.file:
         return {"file": key(found.file), "is_named": False, "path": found.path}, [found.file]
+    if found.path:
+        refuse(ctx, "its configuration {} is not a readable file".format(found.path), "create it, or correct the directive that names it in a BUILD file above the module")
     return None, []
 
 def _config_attrs(engine, tool, name):

@@ -7,7 +7,7 @@ ToolConfigInfo = provider(
     doc = "A configuration file of a tool, as the extension has found it.",
     fields = {
         "file": "A copy of the file, or None if there is no such file.",
-        "path": "Its path in the workspace.",
+        "path": "Its path in the workspace. It is empty if nothing names a file.",
         "plugins": "The executable of each plugin that it names, by its path in tflint's directory of plugins.",
     },
 )
@@ -76,7 +76,7 @@ def declare_tools(tools, configs):
 
     Args:
         tools: The version of each tool and plugin by its target's name. Its repositories are `tool.<name>.<platform>`.
-        configs: For each tool that has some, a list of its files, each with its `path`, the `directory` that it is for, and its `plugins`.
+        configs: For each tool that has some, a list of its files, each with its `path`, the `directories` that it is for, its `plugins`, and whether it `is_missing`.
     """
     for name, version in tools.items():
         _tool(name = name, package = select_package("tool." + name), version = version)
@@ -84,8 +84,8 @@ def declare_tools(tools, configs):
         labels = {}
         for index, config in enumerate(files):
             name = "{}.config.{}".format(tool, index)
-            _config(name = name, file = name + ".txt", path = config["path"], plugins = config["plugins"])
+            _config(name = name, file = None if config["is_missing"] else name + ".txt", path = config["path"], plugins = config["plugins"])
             labels[config["path"]] = str(native.package_relative_label(name))
-            if config["directory"] != None:
-                labels[config["directory"] + "/"] = labels[config["path"]]
+            for directory in config["directories"]:
+                labels[directory + "/"] = labels[config["path"]]
         _chosen_config(name = tool + ".config", configs = labels)

@@ -2,7 +2,7 @@
 //! engine. `discover` and the BUILD generator must agree on this, so both ask here.
 
 use crate::{
-    ConfiguredTool, Directives, Git,
+    ConfiguredTool, Directives, Git, NamedConfig,
     starlark::{self, Piece},
     version_files::NamedVersion,
 };
@@ -50,7 +50,7 @@ pub struct Directory {
     /// The lines of its `.gitignore`.
     pub ignore_lines: Vec<String>,
     pub has_lock: bool,
-    /// The path and text of its own configuration for each tool.
+    /// The path and text of its own configuration for each tool, which a directive may have named.
     pub tool_configs: BTreeMap<ConfiguredTool, (String, String)>,
     pub(crate) versions: BTreeMap<Engine, Result<NamedVersion>>,
     pub problems: Vec<Problem>,
@@ -301,6 +301,11 @@ impl Checkout {
         let mut tool_configs = BTreeMap::new();
         let has_config_dir = subdirs.iter().any(|name| name == ".config");
         for tool in ConfiguredTool::ALL {
+            if let Some(named) = self.directories[dir].directives.named_config(dir, tool).cloned() {
+                let text = self.read_named_config(dir, &named)?;
+                tool_configs.extend(text.map(|text| (tool, (named.path, text))));
+                continue;
+            }
             let found = tool.find_config(dir, |file| {
                 let is_beside = path::split(file).0 == dir;
                 if !is_beside && has_config_dir {
@@ -320,6 +325,19 @@ impl Checkout {
         let directory = self.directories.entry(dir.to_owned()).or_default();
         (directory.versions, directory.tool_configs) = (versions, tool_configs);
         Ok(())
+    }
+
+    /// If there is no such file, that is an error of the directive in `dir`.
+    fn read_named_config(&mut self, dir: &str, named: &NamedConfig) -> Result<Option<String>> {
+        let file = self.top.join(&named.path);
+        if files::is_file(&file)? {
+            return self.text(&named.path).map(Some);
+        }
+        self.read.push(file);
+        let directory = self.directories.entry(dir.to_owned()).or_default();
+        directory.problems.push(named.is_no_file());
+        directory.directives.has_errors = true;
+        Ok(None)
     }
 
     /// Nothing in such a directory or below it is known, so it gets no files and no subdirectories.

@@ -1,6 +1,6 @@
 //! The `# gazelle:` comments of a BUILD file. All but `exclude` hold for everything below it.
 
-use crate::{BinaryKey, BinarySettings, starlark, version_files};
+use crate::{BinaryKey, BinarySettings, ConfiguredTool, NamedConfig, starlark, version_files};
 use std::collections::BTreeMap;
 use tf_address::path;
 use tf_base::{Place, Problem, Result, problem};
@@ -8,16 +8,18 @@ use tf_protocol::Engine;
 
 const CHECKS: [&str; 5] = ["docs", "fmt", "lint", "test", "validate"];
 
-const OWN_NAMES: [&str; 10] = [
+const OWN_NAMES: [&str; 12] = [
     "tf_binary",
     "tf_binary_without",
     "tf_check_engines",
     "tf_default_visibility",
     "tf_deps_hub",
+    "tf_docs_config",
     "tf_engine",
     "tf_environment",
     "tf_environments",
     "tf_kind",
+    "tf_lint_config",
     "tf_skip_checks",
 ];
 
@@ -44,6 +46,7 @@ pub struct Directives {
     pub environments: Option<(EnvironmentNames, Place)>,
     pub environment: Option<EnvironmentTemplate>,
     pub binaries: BinarySettings,
+    named_configs: BTreeMap<ConfiguredTool, NamedConfig>,
     /// Whether one here or above has an error, so that it is unknown which targets are wanted.
     pub has_errors: bool,
     /// Those that are named like ours but are not. Another extension of Gazelle's may know them.
@@ -155,6 +158,18 @@ fn check_is_no_directive(comment: &str) -> Result<()> {
 }
 
 impl Directives {
+    /// Those of one BUILD file alone, without any that has an error.
+    pub fn of_file(file: &str, text: &str) -> Self {
+        let mut directives = Self::default();
+        directives.read(file, text);
+        directives
+    }
+
+    /// The tool's configuration, if the BUILD file of `dir` itself names one.
+    pub fn named_config(&self, dir: &str, tool: ConfiguredTool) -> Option<&NamedConfig> {
+        self.named_configs.get(&tool).filter(|config| config.is_named_in(dir))
+    }
+
     pub fn excludes(&self, dir: &str) -> bool {
         self.excluded.iter().any(|excluded| path::contains(excluded, dir))
     }
@@ -217,6 +232,10 @@ impl Directives {
         }
         if rest.contains(char::REPLACEMENT_CHARACTER) {
             return Err(problem!("gazelle:{name} is not UTF-8").fix("save the file as UTF-8"));
+        }
+        if let Some(tool) = ConfiguredTool::ALL.into_iter().find(|tool| tool.directive() == name) {
+            self.named_configs.insert(tool, NamedConfig::parse(tool, rest, place)?);
+            return Ok(());
         }
         let values = Vec::from_iter(rest.split_whitespace());
         match name {

@@ -34,5 +34,5 @@ pub use launch::{Launch, REAL_WORKSPACE_VARIABLE};
 pub use locks::{LockChoice, choose_locks, own_lock_of_generated};
 pub use pinned::pinned_commits;
 pub use runfiles::Runfiles;
-pub use tool_configs::ConfiguredTool;
+pub use tool_configs::{ConfiguredTool, NamedConfig};
 pub use units::{DeclaredUnit, UNIT_RULE, hub_package};

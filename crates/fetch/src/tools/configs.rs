@@ -8,7 +8,7 @@ use std::{
 };
 use tf_address::path;
 use tf_base::{Context, Result, files, text};
-use tf_workspace::{Checkout, ConfiguredTool};
+use tf_workspace::{Checkout, ConfiguredTool, Directives};
 
 #[derive(Default)]
 pub struct Findings {
@@ -20,8 +20,10 @@ pub struct Findings {
 #[derive(Serialize)]
 pub struct ConfigFile {
     pub path: String,
-    /// It is for this directory and all below. A file that a tag names is for none.
-    directory: Option<String>,
+    /// It is for these directories and all below. A file that only a tag names is for none.
+    directories: BTreeSet<String>,
+    /// A directive names it in vain. Its checks then fail, or they would pass on the configuration above.
+    is_missing: bool,
     pub text: String,
     /// From the path of each plugin in tflint's directory to the name of its target.
     pub plugins: BTreeMap<String, String>,
@@ -30,8 +32,12 @@ pub struct ConfigFile {
 impl Findings {
     pub fn add_checkout(&mut self, checkout: &Checkout) {
         for (dir, directory) in &checkout.directories {
-            for (tool, (file, text)) in &directory.tool_configs {
-                self.add(*tool, file, Some(dir), text.clone());
+            for tool in ConfiguredTool::ALL {
+                if let Some((file, text)) = directory.tool_configs.get(&tool) {
+                    self.add(tool, file, Some(dir), Some(text.clone()));
+                } else if let Some(named) = directory.directives.named_config(dir, tool) {
+                    self.add(tool, &named.path, Some(dir), None);
+                }
             }
             self.build_files.extend(directory.build_file.iter().map(|(_, text)| text.clone()));
         }
@@ -50,22 +56,27 @@ impl Findings {
             Some(content.map(|content| text::decode(&content)))
         };
         let above: BTreeSet<_> = dirs.iter().flat_map(|dir| path::ancestors(dir)).collect();
+        let mut build_files = Vec::new();
         for dir in above.into_iter().chain([""]) {
+            let mut names = ["BUILD.bazel", "BUILD"].into_iter().map(|name| path::child(dir, name));
+            let mut directives = Directives::default();
+            // Bazel reports one that cannot be read.
+            if let Some((file, Ok(text))) = names.find_map(|file| Some((file.clone(), read(&file)?))) {
+                directives = Directives::of_file(&file, &text);
+                build_files.extend(dirs.contains(dir).then_some(text));
+            }
             for tool in ConfiguredTool::ALL {
-                if let Some((file, text)) = tool.find_config(dir, &mut read) {
+                if let Some(named) = directives.named_config(dir, tool) {
+                    let text = read(&named.path).and_then(Result::ok);
+                    self.add(tool, &named.path, Some(dir), text);
+                } else if let Some((file, text)) = tool.find_config(dir, &mut read) {
                     // Without this one, a check would pass on the configuration above it.
-                    self.add(tool, &file, Some(dir), text.fix("make it a readable file")?);
+                    self.add(tool, &file, Some(dir), Some(text.fix("make it a readable file")?));
                 }
             }
         }
-        // Without a configuration there is no reason to run again after each edit of a BUILD file.
         if !self.configs.is_empty() {
-            for dir in dirs {
-                let names = ["BUILD.bazel", "BUILD"];
-                let text = names.iter().find_map(|name| read(&path::child(dir, name)));
-                // Bazel reports one that cannot be read.
-                self.build_files.extend(text.and_then(Result::ok));
-            }
+            self.build_files.extend(build_files);
         }
         Ok(())
     }
@@ -73,18 +84,20 @@ impl Findings {
     pub fn add_lint_config(&mut self, file: &SourcePath, watch: &mut Watched) -> Result<()> {
         watch.files.insert(file.top.join(&file.path));
         if let Some(content) = files::read_if_present(&file.top.join(&file.path))? {
-            self.add(ConfiguredTool::Lint, &file.path, None, text::decode(&content));
+            self.add(ConfiguredTool::Lint, &file.path, None, Some(text::decode(&content)));
         }
         Ok(())
     }
 
-    fn add(&mut self, tool: ConfiguredTool, file: &str, dir: Option<&str>, text: String) {
+    fn add(&mut self, tool: ConfiguredTool, file: &str, dir: Option<&str>, text: Option<String>) {
         let configs = self.configs.entry(tool.name()).or_default();
-        configs.entry(file.to_owned()).or_insert_with(|| ConfigFile {
+        let config = configs.entry(file.to_owned()).or_insert_with(|| ConfigFile {
             path: file.to_owned(),
-            directory: dir.map(str::to_owned),
-            text,
+            directories: BTreeSet::new(),
+            is_missing: text.is_none(),
+            text: text.unwrap_or_default(),
             plugins: BTreeMap::new(),
         });
+        config.directories.extend(dir.map(str::to_owned));
     }
 }

@@ -7,7 +7,7 @@ use tf_address::path;
 use tf_base::{Place, Problem, problem};
 use tf_config::file_names;
 use tf_protocol::names::{STACK_DIR, STACK_FILE, TERRAGRUNT_CACHE, UNIT_FILE, is_named_like_state};
-use tf_workspace::{BinaryKey, BinarySetting, Checkout};
+use tf_workspace::{BinaryKey, BinarySetting, Checkout, ConfiguredTool};
 
 /// More would bury the rest of what is said.
 const MOST_NAMED: usize = 8;
@@ -33,6 +33,7 @@ pub fn of(scan: &Scan) -> Vec<Problem> {
     hints.extend(files_of_whole_trees(scan));
     hints.extend(deployed_without_backend(scan));
     hints.extend(hidden_units(scan));
+    hints.extend(unused_lint_config(scan));
     hints
 }
 
@@ -68,13 +69,29 @@ fn files_of_whole_trees(scan: &Scan) -> Option<Problem> {
     )
 }
 
+/// Super-Linter and MegaLinter keep the file in this place, which is above no module.
+fn unused_lint_config(scan: &Scan) -> Option<Problem> {
+    let (checkout, file) = (&scan.checkout, ".github/linters/.tflint.hcl");
+    let is_decided = |dir: &String| {
+        let directives = &checkout.directories[dir].directives;
+        directives.has_errors
+            || directives.skipped_checks.iter().any(|name| name == "lint")
+            || checkout.tool_config(dir, ConfiguredTool::Lint).is_some()
+    };
+    (checkout.top.join(file).is_file() && !scan.modules.keys().any(is_decided)).then(|| {
+        problem!("no module is linted with {file}").fix(format!(
+            "put this in the top BUILD.bazel, or else `# gazelle:tf_skip_checks lint`:\n# gazelle:tf_lint_config {file}"
+        ))
+    })
+}
+
 pub fn unknown_directives(scan: &Scan) -> Vec<Problem> {
     let directories = scan.checkout.directories.values();
     let unknown =
         BTreeSet::from_iter(directories.flat_map(|directory| &directory.directives.unknown));
     let describe = |(name, place): &(String, Place)| {
         problem!("gazelle:{name} is no directive of ours").at(place.clone()).fix(
-            "write one of tf_binary, tf_binary_without, tf_check_engines, tf_default_visibility, tf_deps_hub, tf_engine, tf_environment, tf_environments, tf_kind and tf_skip_checks",
+            "write one of tf_binary, tf_binary_without, tf_check_engines, tf_default_visibility, tf_deps_hub, tf_docs_config, tf_engine, tf_environment, tf_environments, tf_kind, tf_lint_config and tf_skip_checks",
         )
     };
     unknown.into_iter().map(describe).collect()
