@@ -178,7 +178,9 @@ func generate(args language.GenerateArgs, wanted plannedRule, old *rule.Rule) *r
 		}
 	}
 	hasDefault := args.File != nil && args.File.HasDefaultVisibility()
-	if old == nil && len(wanted.Visibility) > 0 && !hasDefault {
+	// A binary that is there already gets it too, unless it has one, so that a stack can name it.
+	mayGetVisibility := old == nil || strings.HasSuffix(wanted.Kind, "_binary")
+	if mayGetVisibility && len(wanted.Visibility) > 0 && !hasDefault {
 		generated.SetAttr("visibility", wanted.Visibility)
 	}
 	// Gazelle merges only into a rule of the same kind, and the directory may have changed engine.

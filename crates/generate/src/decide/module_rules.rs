@@ -134,8 +134,18 @@ impl Targets<'_> {
         if !module.writes.is_empty() {
             shared.push(("writes", Value::Additions(module.writes.clone())));
         }
+        // Stacks and other roots name a binary from their own packages. A macro of the user's may
+        // not take the attribute, so it is left to decide.
+        let mapped_kinds = &self.scan.checkout.directories[dir].directives.mapped_kinds;
+        let binary = |name: &str, attributes| {
+            let mut rule = Rule::new(module.engine, "binary", name, attributes);
+            if !mapped_kinds.contains_key(&rule.kind) {
+                rule.visibility.push(PUBLIC.to_owned());
+            }
+            rule
+        };
         let Some(environments) = environments else {
-            let plain = Rule::new(module.engine, "binary", module.engine.name(), shared);
+            let plain = binary(module.engine.name(), shared);
             return if module.is_root { vec![plain] } else { Vec::new() };
         };
         let mut binaries = Vec::new();
@@ -147,7 +157,7 @@ impl Targets<'_> {
                 ("var_files", Value::Ordered(self.labels(dir, &var_files))),
                 ("workspace", workspace.map_or(Value::Absent, Value::Text)),
             ]);
-            binaries.push(Rule::new(module.engine, "binary", &name, attributes));
+            binaries.push(binary(&name, attributes));
         }
         binaries
     }

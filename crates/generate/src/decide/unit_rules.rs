@@ -60,11 +60,6 @@ impl Targets<'_> {
         attributes.extend(self.dependencies_of_unit(package, unit, units));
         let version = self.engine_version(package, unit.engine);
         attributes.extend(version.map(|value| ("engine_version", value)));
-        let visibility = if directives.visibility.is_empty() {
-            vec![PUBLIC.to_owned()]
-        } else {
-            directives.visibility.clone()
-        };
 
         let (name, checks_name, prefix) = match units.homes.get(dir).map(|home| &home.name) {
             Some(name) => (name.as_str(), format!("{name}.checks"), format!("{name}.")),
@@ -86,7 +81,7 @@ impl Targets<'_> {
                 kind: UNIT_RULE.to_owned(),
                 name: name.to_owned(),
                 attributes,
-                visibility,
+                visibility: vec![PUBLIC.to_owned()],
                 declares: Vec::new(),
             },
             Rule {

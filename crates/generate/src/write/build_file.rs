@@ -165,7 +165,7 @@ fn is_same_target(statement: &Piece, role: Option<&str>, rule: &Rule) -> bool {
 
 /// Names what the user has added to a generated binary, as the end of a sentence.
 fn own_settings(binary: &Piece) -> String {
-    let mut ours = vec!["name", "plan_checks", "root", "writes"];
+    let mut ours = vec!["name", "plan_checks", "root", "visibility", "writes"];
     if is_environment(binary) {
         ours.extend(["backend_config_files", "tags", "var_files", "workspace"]);
     }
