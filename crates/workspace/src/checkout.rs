@@ -335,7 +335,7 @@ impl Checkout {
         }
         self.read.push(file);
         let directory = self.directories.entry(dir.to_owned()).or_default();
-        directory.problems.push(named.is_no_file());
+        directory.problems.push(named.missing_file());
         directory.directives.has_errors = true;
         Ok(None)
     }

@@ -85,7 +85,7 @@ impl NamedConfig {
         path::split(&self.place.file).0 == dir
     }
 
-    pub(crate) fn is_no_file(&self) -> Problem {
+    pub(crate) fn missing_file(&self) -> Problem {
         problem!("{} is not a file", self.path)
             .at(self.place.clone())
             .fix("create it, or correct its path, which counts from the top of the workspace")

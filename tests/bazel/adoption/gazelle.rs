@@ -1,7 +1,7 @@
 //! A real Gazelle, built from its Go module with our language.
 
 use super::{BACKEND, DISCOVER, assert_buildifier_is_content, call, lock};
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 use std::{path::PathBuf, sync::LazyLock};
 use support::{HELPERS, Outcome, TOOLBOX, provider};
 
@@ -202,6 +202,43 @@ fn it_gives_binaries_the_same_settings_as_generate() {
     let dev = r#"name="dev",root=":app",tags=["tf_environment"],var_files=["dev.tfvars"],)"#;
     assert!(build("app").contains(dev), "{}", build("app"));
     assert!(context.read("own/BUILD.bazel").ends_with(own), "{}", build("own"));
+}
+
+#[test]
+fn it_knows_the_directives_of_the_tools_and_lets_a_stack_name_its_binaries() {
+    let context = BazelContext::new("terraform");
+    context.remote.publish_tool(&TOOLBOX, "tflint").unwrap();
+    context.write("ci/lint.hcl", "rule \"terraform_naming_convention\" {\n  enabled = true\n}\n");
+    context.write("ci/docs.yml", "");
+    context.write(
+        "BUILD.bazel",
+        "# gazelle:tf_lint_config ci/lint.hcl\n# gazelle:tf_docs_config ci/docs.yml\n",
+    );
+    for dir in ["new", "old", "own"] {
+        context.write(
+            &format!("{dir}/main.tf"),
+            &format!("{BACKEND}output \"Bad\" {{ value = 1 }}\n"),
+        );
+    }
+    let binary = |rest: &str| format!("terraform_binary(name = \"terraform\", {rest})\n");
+    context.write("old/BUILD.bazel", &binary("root = \":old\""));
+    context.write("own/BUILD.bazel", &binary("root = \":own\", visibility = [\"//all:__pkg__\"]"));
+    context.package(
+        "all",
+        "terraform_stack(name = 'all', binaries = ['//new:terraform', '//old:terraform', '//own:terraform'])",
+    );
+    gazelle(&context).passes().never_says("directive");
+    assert!(!context.read("own/BUILD.bazel").contains("public"));
+    context.build("//all");
+
+    // Gazelle writes no checks, and there is no `discover` tag here.
+    let lint = "load('@rules_terraform//terraform:defs.bzl', 'terraform_lint_test')\n\
+                terraform_lint_test(name = 'lint', target = ':new')\n";
+    context.write("new/BUILD.bazel", &(context.read("new/BUILD.bazel") + lint));
+    context.test("//new:lint").exits(TESTS_FAILED).says("terraform_naming_convention");
+
+    context.remove("ci/docs.yml");
+    gazelle(&context).says("BUILD.bazel:2: ci/docs.yml is not a file");
 }
 
 #[test]

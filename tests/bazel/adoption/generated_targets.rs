@@ -57,6 +57,21 @@ fn a_teams_macro_and_directives_decide_how_roots_are_deployed() {
 }
 
 #[test]
+fn a_stack_and_a_unit_can_name_the_binaries_of_other_packages() {
+    let context = BazelContext::new("terraform");
+    context.tags(DISCOVER);
+    context.remote.publish_tool(&support::TOOLBOX, "terragrunt").unwrap();
+    context.write("BUILD.bazel", "# gazelle:tf_default_visibility //live:__subpackages__\n");
+    context.write("net/main.tf", BACKEND);
+    context.write("live/web/main.tf", "");
+    context.write("live/web/terragrunt.hcl", "dependencies {\n  paths = [\"../../net\"]\n}\n");
+    generate(&context, "").passes();
+    let binaries = "['//live/web:terragrunt', '//net:terraform']";
+    context.package("all", &format!("terraform_stack(name = 'all', binaries = {binaries})"));
+    context.bazel("run //all -- graph").passes().says("//net:terraform").says("-->");
+}
+
+#[test]
 fn no_link_or_directory_smuggles_in_a_secret_and_no_read_goes_unmentioned() {
     let context = BazelContext::new("terraform");
     context.write(".gitignore", "*.secret\n");
@@ -125,4 +140,9 @@ fn the_released_environments_and_units_still_run_and_keep_their_names() {
 
     generate(&context, "").passes();
     assert_eq!(names(), released_names);
+
+    // Generating has made the binaries visible to a stack of the user's.
+    let binaries = "['//app:dev', '//app:prod', '//live/net:terragrunt', '//live/web:terragrunt']";
+    context.package("all", &format!("terraform_stack(name = 'all', binaries = {binaries})"));
+    context.bazel("run //all -- output").passes().says("size 3 in app-prod").says("web in net");
 }

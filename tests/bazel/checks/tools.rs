@@ -93,6 +93,49 @@ fn a_repository_with_their_configuration_gets_lint_and_docs() {
 }
 
 #[test]
+fn a_directive_names_a_configuration_that_is_above_no_module() {
+    let context = &BazelContext::new("terraform");
+    for tool in ["tflint", "terraform-docs"] {
+        context.remote.publish_tool(&TOOLBOX, tool).unwrap();
+    }
+    context.tags(DISCOVER);
+    let lint = "# gazelle:tf_lint_config .github/linters/.tflint.hcl\n";
+    context.write(".github/linters/.tflint.hcl", &publish_plugin(context, "0.5.0"));
+    context.write("ci/it's $(docs).yml", "content: From the named file\n");
+    context.write("app/BUILD.bazel", lint);
+    context.write(
+        "lib/BUILD.bazel",
+        &format!("{lint}# gazelle:tf_docs_config \"ci/it's $(docs).yml\"\n"),
+    );
+    for dir in ["app", "lib/deep"] {
+        context.write(&format!("{dir}/main.tf"), "variable \"size\" {}\n");
+    }
+    context.bazel("run @rules_terraform//terraform:generate").passes();
+    context.bazel("run @rules_terraform//terraform:lock").passes();
+    assert!(
+        context.read("terraform_pins.json").contains("tflint-ruleset-terraform terraform 0.5.0")
+    );
+    context.bazel("run //lib/deep:docs.update").passes();
+    assert!(context.read("lib/deep/README.md").contains("From the named file"));
+
+    let without_types = "rule \"terraform_typed_variables\" {\n  enabled = false\n}\n";
+    context
+        .write(".github/linters/.tflint.hcl", &(publish_plugin(context, "0.5.0") + without_types));
+    context
+        .test("//app:lint //lib/deep:lint")
+        .exits(TESTS_FAILED)
+        .says("app/main.tf:1: warning: variable \"size\" is declared but not used")
+        .says("lib/deep/main.tf:1: warning")
+        .never_says("has no type");
+    let is_plugin = |path: &str| path.contains("v0.5.0") && path.ends_with(".zip");
+    assert!(context.remote.take_requests().iter().any(|request| is_plugin(&request.path)));
+
+    context.remove(".github/linters/.tflint.hcl");
+    context.test("//app:lint").fails().says(".github/linters/.tflint.hcl is not a readable file");
+    context.build("//app");
+}
+
+#[test]
 fn a_configuration_that_no_target_uses_costs_no_request() {
     let context = &BazelContext::new("tofu");
     context.write(".tflint.hcl", &publish_plugin(context, "0.3.0"));

@@ -6,6 +6,7 @@ mod failures;
 mod first_run;
 mod harmless;
 mod regeneration;
+mod tool_configs;
 mod versions;
 
 use serde_json::json;

@@ -39,6 +39,7 @@ fn generating_over_them_loses_nothing_and_adds_no_file() {
     [ENGINE]_binary(
         name = "terraform.run",
         root = ":prod",
+        visibility = ["//visibility:public"],
     )
 
     [ENGINE]_checks(
@@ -54,7 +55,7 @@ fn generating_over_them_loses_nothing_and_adds_no_file() {
 
 /// `tests/bazel/adoption` shows that these work as they are, too.
 #[test]
-fn generating_over_environments_and_units_changes_nothing() {
+fn generating_over_environments_and_units_only_makes_binaries_visible() {
     let context = &CliContext::new("terraform");
     released::copy(context, "8c1a7e4/generated", &context.workspace);
     terragrunt::generating::generate(context, "").passes().says("units: 3, roots: 1");
@@ -62,7 +63,13 @@ fn generating_over_environments_and_units_changes_nothing() {
     assert_eq!(files_below(&context.workspace), names);
     for name in names {
         let frozen = released::read(context, &format!("8c1a7e4/generated/{name}"));
-        assert_eq!(context.read(&name), frozen, "{name}");
+        let mut text = context.read(&name);
+        if name == "app/BUILD.bazel" {
+            let line = "    visibility = [\"//visibility:public\"],\n";
+            assert_eq!(text.matches(line).count(), 2);
+            text = text.replace(line, "");
+        }
+        assert_eq!(text, frozen, "{name}");
     }
 }
 
