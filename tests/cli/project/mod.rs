@@ -1,5 +1,6 @@
 //! The project itself: its layout, its manual and its upkeep.
 
+mod bots;
 mod layout;
 mod manual;
 mod troubleshooting;

@@ -27,6 +27,7 @@ jobs:
           repository-cache: true
       # This fails for a binary that lacks what a tf_binary directive gives, such as the policy.
       - run: bazel run @rules_terraform//terraform:generate -- -check
+      - run: bazel run @rules_terraform//terraform:lock -- -check
       - run: bazel test --keep_going --test_tag_filters=-requires-network //...
       - run: bazel run @rules_terraform//terraform:stack -- check
 

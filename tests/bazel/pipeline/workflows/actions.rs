@@ -13,9 +13,13 @@ use std::{collections::BTreeMap, path::Path};
 /// The action's outputs, or its error.
 type Ending = Result<Value, String>;
 
+/// The only one that may write, whatever the job's own permissions are.
+const APP_TOKEN: &str = "the-token-of-the-app";
+
 pub fn run(job: &mut Job, action: &str, with: &Value) -> Ending {
     match action {
         "actions/checkout@v7.0.1" => checkout(job, with),
+        "actions/create-github-app-token@v3.1.1" => create_app_token(with),
         "actions/download-artifact@v8.0.1" => download(job, with),
         "actions/upload-artifact@v7.0.0" => upload(job, with),
         "aws-actions/configure-aws-credentials@v6.2.3" => log_in(job, with),
@@ -29,9 +33,11 @@ fn input<'a>(with: &'a Value, name: &str, default: &'a str) -> &'a str {
 }
 
 fn checkout(job: &Job, with: &Value) -> Ending {
-    require_known_keys(with, "fetch-depth persist-credentials");
+    require_known_keys(with, "fetch-depth persist-credentials ref token");
     let (github, event) = (job.github, job.event);
-    if !github.api().permits("contents", "read") {
+    let permits =
+        |access| input(with, "token", "") == APP_TOKEN || github.api().permits("contents", access);
+    if !permits("read") {
         return Err("Repository not found".to_owned());
     }
     let history = match input(with, "fetch-depth", "1") {
@@ -46,17 +52,27 @@ fn checkout(job: &Job, with: &Value) -> Ending {
         Some(branch) => format!("refs/remotes/origin/{branch}"),
         None => event.reference.replace("refs/", "refs/remotes/"),
     };
-    git(&format!("fetch --quiet --no-tags origin {history} {}", event.commit));
-    git(&format!("update-ref {tracking} {}", event.commit));
+    let commit = input(with, "ref", &event.commit);
+    git(&format!("fetch --quiet --no-tags origin {history} {commit}"));
+    git(&format!("update-ref {tracking} {commit}"));
     let name = branch.map_or("--detach".to_owned(), |branch| format!("-B {branch}"));
     git(&format!("checkout --quiet {name} {tracking}"));
 
     if input(with, "persist-credentials", "true") != "true" {
         git("remote set-url origin /needs/credentials");
-    } else if github.api().permits("contents", "write") {
+    } else if permits("write") {
         fs_err::write(github.origin.join("job_may_push"), "").unwrap();
     }
     Ok(json!({}))
+}
+
+fn create_app_token(with: &Value) -> Ending {
+    require_known_keys(with, "client-id private-key permission-contents");
+    assert_eq!(with["permission-contents"], "write");
+    if input(with, "client-id", "").is_empty() || input(with, "private-key", "").is_empty() {
+        return Err("Input required and not supplied".to_owned());
+    }
+    Ok(json!({"token": APP_TOKEN}))
 }
 
 fn set_up_bazel(job: &Job, with: &Value) -> Ending {
@@ -96,7 +112,9 @@ fn upload(job: &Job, with: &Value) -> Ending {
         .flatten()
         .filter(|entry| entry.file_type().is_file())
     {
-        let name = entry.path().strip_prefix(&dir).unwrap().to_str().unwrap().to_owned();
+        // A single file keeps only its name.
+        let top = if entry.depth() == 0 { dir.parent().unwrap() } else { &dir };
+        let name = entry.path().strip_prefix(top).unwrap().to_str().unwrap().to_owned();
         if name.contains(['"', ':', '<', '>', '|', '*', '?', '\r', '\n']) {
             return Err(format!("The path for one of the files in artifact is not valid: {name}"));
         }
@@ -120,7 +138,7 @@ fn upload(job: &Job, with: &Value) -> Ending {
 }
 
 fn download(job: &Job, with: &Value) -> Ending {
-    require_known_keys(with, "artifact-ids run-id github-token path");
+    require_known_keys(with, "artifact-ids name run-id github-token path");
     let api = job.github.api();
     // Without a token, `run-id` is ignored.
     let mut run = job.run;
@@ -130,10 +148,13 @@ fn download(job: &Job, with: &Value) -> Ending {
         }
         run = as_text(&with["run-id"]).parse().unwrap();
     }
-    let artifact = &api.artifacts[as_text(&with["artifact-ids"]).parse::<usize>().unwrap() - 1];
-    if artifact.run != run || artifact.days_left == 0 {
-        return Err("None of the provided artifact IDs were found".to_owned());
-    }
+    let artifact = match with["name"].as_str() {
+        Some(name) => api.artifacts.iter().rfind(|it| it.run == run && it.name == name),
+        None => api.artifacts.get(as_text(&with["artifact-ids"]).parse::<usize>().unwrap() - 1),
+    };
+    let Some(artifact) = artifact.filter(|it| it.run == run && it.days_left > 0) else {
+        return Err("None of the provided artifacts were found".to_owned());
+    };
     unpack(artifact, &job.github.machine.workspace.join(as_text(&with["path"])));
     Ok(json!({}))
 }

@@ -81,6 +81,11 @@ impl Scope {
     fn operand(&self, tokens: &mut VecDeque<&str>) -> Value {
         match tokens.pop_front().unwrap() {
             "!" => (!is_true(&self.operand(tokens))).into(),
+            "(" => {
+                let inner = self.either(tokens);
+                assert!(take(tokens, ")"), "a bracket is not closed");
+                inner
+            }
             "always()" => true.into(),
             "cancelled()" => self.is_cancelled.into(),
             literal if literal.starts_with('\'') => literal.trim_matches('\'').into(),

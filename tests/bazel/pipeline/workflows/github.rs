@@ -16,7 +16,7 @@ use std::{
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard},
 };
-use support::{Outcome, TOOLBOX, TestContext};
+use support::{Outcome, TOOLBOX, TestContext, remove_tree};
 use testkit::Moto;
 
 /// A job's token needs `contents: write`, and may push no workflow file that main does not have.
@@ -80,7 +80,7 @@ impl GitHub {
         };
 
         Self {
-            origin: publish_example(&person),
+            origin: publish_example(&person, &machine),
             variables: json!({"AWS_REGION": "us-east-1", "PLAN_ROLE": "plan", "SEAL_TO": recipient}),
             environments: ["dev", "dev-review", "prod", "prod-review"].map(environment).into(),
             approves: true,
@@ -164,7 +164,7 @@ impl GitHub {
         Run::of(self, workflow, &Event { name: event, reference, commit, payload: json!({}) })
     }
 
-    fn push(&self, what: &str) {
+    pub fn push(&self, what: &str) {
         let line = format!("IS_PERSON=1 push --quiet origin {what}");
         Outcome::of(&mut self.person.command("git", &line)).passes();
     }
@@ -186,9 +186,10 @@ impl GitHub {
 }
 
 /// Gives the bare repository that the person has pushed it to.
-fn publish_example(person: &TestContext) -> PathBuf {
+fn publish_example(person: &TestContext, machine: &BazelContext) -> PathBuf {
     let origin = person.home.path().join("origin.git");
     testkit::copy_example("pipeline", &person.path("")).unwrap();
+    person.write("terraform_pins.json", &pins_of_example(machine));
     git(person, "init --quiet --initial-branch=main");
     commit_all(person);
     git(person, &format!("clone --quiet --bare . {}", origin.display()));
@@ -199,4 +200,15 @@ fn publish_example(person: &TestContext) -> PathBuf {
     fs_err::write(&hook, PRE_RECEIVE_HOOK).unwrap();
     fs_err::set_permissions(hook, std::fs::Permissions::from_mode(0o755)).unwrap();
     origin
+}
+
+/// The example has no pins, because the tools here are rebuilds with other checksums than the public ones.
+fn pins_of_example(machine: &BazelContext) -> String {
+    testkit::copy_example("pipeline", &machine.workspace).unwrap();
+    machine.bazel("run @rules_terraform//terraform:lock").passes();
+    let pins = machine.read("terraform_pins.json");
+    for entry in fs_err::read_dir(&machine.workspace).unwrap() {
+        remove_tree(&entry.unwrap().path());
+    }
+    pins
 }

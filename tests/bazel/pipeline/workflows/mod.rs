@@ -2,6 +2,7 @@
 
 mod actions;
 mod api;
+mod bots;
 mod expressions;
 mod github;
 mod jobs;
@@ -19,7 +20,6 @@ fn assert_has(text: &str, part: &str) {
 /// Applies and records every root, without the time that the workflows would take.
 fn apply_by_hand(github: &GitHub) {
     let machine = &github.machine;
-    machine.remove("MODULE.bazel");
     super::git(machine, &format!("clone --quiet {} .", github.origin.display()));
     let line = "IS_PERSON=1 run @rules_terraform//terraform:stack -- apply -pending -auto-approve";
     let mut command = machine.command(machine.server().program(), line);
