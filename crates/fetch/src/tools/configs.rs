@@ -61,7 +61,9 @@ impl Findings {
             let mut names = ["BUILD.bazel", "BUILD"].into_iter().map(|name| path::child(dir, name));
             let mut directives = Directives::default();
             // Bazel reports one that cannot be read.
-            if let Some((file, Ok(text))) = names.find_map(|file| Some((file.clone(), read(&file)?))) {
+            if let Some((file, Ok(text))) =
+                names.find_map(|file| Some((file.clone(), read(&file)?)))
+            {
                 directives = Directives::of_file(&file, &text);
                 build_files.extend(dirs.contains(dir).then_some(text));
             }
