@@ -189,7 +189,7 @@ fn it_gives_binaries_the_same_settings_as_generate() {
         text.split_whitespace().collect::<String>()
     };
     gazelle(&context).passes().never_says("unknown directive");
-    let dev = r#"name="dev",plan_checks=["@policy",*],root=":app",tags=["a",*"tf_environment","z",*],var_files=["//:tf_files.z.tfvars",*"//:tf_files.a.tfvars",*"dev.tfvars",],wave=1,*)"#;
+    let dev = r#"name="dev",plan_checks=["@policy",*],root=":app",tags=["a",*"tf_environment","z",*],var_files=["//:tf_files.z.tfvars",*"//:tf_files.a.tfvars",*"dev.tfvars",],visibility=["//visibility:public"],wave=1,*)"#;
     assert!(build("app").contains(dev), "{}", build("app"));
     assert!(build("own").contains(r#"plan_checks=["@policy",*":own",]+MORE"#), "{}", build("own"));
     Outcome::of(&mut context.command(&*GAZELLE, "-mode=diff")).passes();
@@ -199,7 +199,7 @@ fn it_gives_binaries_the_same_settings_as_generate() {
 
     context.write("BUILD.bazel", "");
     gazelle(&context).passes();
-    let dev = r#"name="dev",root=":app",tags=["tf_environment"],var_files=["dev.tfvars"],)"#;
+    let dev = r#"name="dev",root=":app",tags=["tf_environment"],var_files=["dev.tfvars"],visibility=["//visibility:public"],)"#;
     assert!(build("app").contains(dev), "{}", build("app"));
     assert!(context.read("own/BUILD.bazel").ends_with(own), "{}", build("own"));
 }
@@ -255,7 +255,7 @@ fn it_follows_environments_and_version_files() {
     let build = || context.read("app/BUILD.bazel").split_whitespace().collect::<String>();
     assert!(rules(&context, "app").contains("terraform_binary:dev terraform_binary:prod"));
     assert!(
-        build().contains(r#"var_files=["z.tfvars","prod.vars",],workspace="prod""#),
+        build().contains(r#"var_files=["z.tfvars","prod.vars",],visibility=["//visibility:public"],workspace="prod""#),
         "{}",
         build()
     );
@@ -265,6 +265,12 @@ fn it_follows_environments_and_version_files() {
     context.remove("app/.terraform-version");
     context.edit("app/BUILD.bazel", "workspace={env} var_file=z.tfvars", "workspace={dir}-{env}");
     gazelle(&context).passes();
-    assert!(build().contains(r#"var_files=["prod.vars"],workspace="app-prod""#), "{}", build());
+    assert!(
+        build().contains(
+            r#"var_files=["prod.vars"],visibility=["//visibility:public"],workspace="app-prod""#
+        ),
+        "{}",
+        build()
+    );
     assert!(!build().contains("\"dev\"") && !build().contains("engine_version"), "{}", build());
 }

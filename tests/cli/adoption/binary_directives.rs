@@ -20,9 +20,10 @@ fn workspace(directives: &str) -> CliContext {
     context
 }
 
-/// The binaries of a package, each on one line.
+/// The binaries of a package, each on one line and without its visibility.
 fn binaries(context: &CliContext, dir: &str) -> String {
-    let build = context.read(&format!("{dir}/BUILD.bazel"));
+    let public = "    visibility = [\"//visibility:public\"],\n";
+    let build = context.read(&format!("{dir}/BUILD.bazel")).replace(public, "");
     let calls = build.split("\n\n").filter_map(|call| Some(call.split_once("_binary(")?.1));
     let in_one_line = |call: &str| Vec::from_iter(call.split_whitespace()).join(" ");
     Vec::from_iter(calls.map(in_one_line)).join("\n").replace(" # tf_binary", "*").replace('"', "'")

@@ -79,6 +79,7 @@ fn layouts_are_pointed_out_and_the_suggested_directives_work() {
         root = ":app",
         tags = ["tf_environment"],
         var_files = ["//:tf_files.shared+variables+dev+all.tfvars"],
+        visibility = ["//visibility:public"],
         workspace = "dev",
     )
     [ENGINE]_binary(
@@ -86,6 +87,7 @@ fn layouts_are_pointed_out_and_the_suggested_directives_work() {
         root = ":app",
         tags = ["tf_environment"],
         var_files = ["//:tf_files.shared+variables+prod+all.tfvars"],
+        visibility = ["//visibility:public"],
         workspace = "prod",
     )
     "#);
@@ -117,6 +119,7 @@ fn binaries_come_and_go_with_their_environments_and_keep_their_guards() {
         plan_checks = ["//:policy"],
         root = ":app",
         tags = ["tf_environment"],
+        visibility = ["//visibility:public"],
         workspace = "app",
     )
     [ENGINE]_binary(
@@ -124,6 +127,7 @@ fn binaries_come_and_go_with_their_environments_and_keep_their_guards() {
         plan_checks = ["//:policy"],
         root = ":app",
         tags = ["tf_environment"],
+        visibility = ["//visibility:public"],
         workspace = "test",
     )
     "#);

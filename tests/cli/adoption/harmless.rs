@@ -112,7 +112,7 @@ fn a_build_file_that_the_release_put_among_deployed_files_is_taken_out() {
 }
 
 #[test]
-fn an_ordinary_directory_gets_25_lines_and_no_ignore_pattern() {
+fn an_ordinary_directory_gets_26_lines_and_no_ignore_pattern() {
     let context = &CliContext::new("terraform");
     write_discover_tag(context);
     context.write("envs/.gitignore", "*.pem\n/app/secret\n");
@@ -120,7 +120,7 @@ fn an_ordinary_directory_gets_25_lines_and_no_ignore_pattern() {
     context.write("lib/main.tf", "");
     generate(context, "").passes();
     let build = context.read("envs/app/BUILD.bazel");
-    assert_eq!(build.lines().count(), 25, "{build}");
+    assert_eq!(build.lines().count(), 26, "{build}");
     snapshot!(context, context.read("terraform_ignored.bzl").split_once("\n]\n").unwrap().1, @r#"
 
     # For the packages in each of these directories and below it.

@@ -93,7 +93,7 @@ fn regeneration_takes_nothing_that_is_the_users() {
     for expected in [
         own,
         kept,
-        "tofu_binary(\n    name = \"tofu\",\n    root = \":app\",\n    workspace = \"prod\",",
+        "tofu_binary(\n    name = \"tofu\",\n    root = \":app\",\n    visibility = [\"//visibility:public\"],\n    workspace = \"prod\",",
     ] {
         assert!(context.read(build).contains(expected), "{expected}\n{}", context.read(build));
     }
@@ -170,6 +170,7 @@ fn the_files_that_a_root_is_seen_to_write_are_added_to_its_writes() {
     [ENGINE]_binary(
         name = "[ENGINE]",
         root = ":app",
+        visibility = ["//visibility:public"],
         writes = [
             "../a/keys/*.pem",
             "kubeconfig",
