@@ -68,7 +68,7 @@ fn a_stack_and_a_unit_can_name_the_binaries_of_other_packages() {
     generate(&context, "").passes();
     let binaries = "['//live/web:terragrunt', '//net:terraform']";
     context.package("all", &format!("terraform_stack(name = 'all', binaries = {binaries})"));
-    context.bazel("run //all -- graph").passes().says("//net:terraform").says("-->");
+    context.bazel("run //all -- graph").passes().says("//net:terraform").says("n0 -.-> n1");
 }
 
 #[test]

@@ -43,7 +43,7 @@ impl Findings {
         }
     }
 
-    /// Looks in the directories that `deps` tags name, and in those above them.
+    /// Looks in the directories that `deps` tags name and in those above them, for files and for directives.
     pub fn add_directories(
         &mut self,
         top: &Path,
@@ -91,6 +91,7 @@ impl Findings {
         Ok(())
     }
 
+    /// Without `text`, the file is missing.
     fn add(&mut self, tool: ConfiguredTool, file: &str, dir: Option<&str>, text: Option<String>) {
         let configs = self.configs.entry(tool.name()).or_default();
         let config = configs.entry(file.to_owned()).or_insert_with(|| ConfigFile {

@@ -78,7 +78,8 @@ fn unused_lint_config(scan: &Scan) -> Option<Problem> {
             || directives.skipped_checks.iter().any(|name| name == "lint")
             || checkout.tool_config(dir, ConfiguredTool::Lint).is_some()
     };
-    (checkout.top.join(file).is_file() && !scan.modules.keys().any(is_decided)).then(|| {
+    let is_undecided = !scan.modules.is_empty() && !scan.modules.keys().any(is_decided);
+    (is_undecided && checkout.top.join(file).is_file()).then(|| {
         problem!("no module is linted with {file}").fix(format!(
             "put this in the top BUILD.bazel, or else `# gazelle:tf_skip_checks lint`:\n# gazelle:tf_lint_config {file}"
         ))
