@@ -53,7 +53,7 @@ func NewLanguage() language.Language {
 func (*terraformLanguage) Name() string { return "terraform" }
 
 func (*terraformLanguage) KnownDirectives() []string {
-	return []string{"tf_binary", "tf_binary_without", "tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_skip_checks"}
+	return []string{"tf_binary", "tf_binary_without", "tf_check_engines", "tf_default_visibility", "tf_deps_hub", "tf_docs_config", "tf_engine", "tf_environment", "tf_environments", "tf_kind", "tf_lint_config", "tf_skip_checks"}
 }
 
 func (l *terraformLanguage) RegisterFlags(flags *flag.FlagSet, _ string, _ *config.Config) {
@@ -178,7 +178,9 @@ func generate(args language.GenerateArgs, wanted plannedRule, old *rule.Rule) *r
 		}
 	}
 	hasDefault := args.File != nil && args.File.HasDefaultVisibility()
-	if old == nil && len(wanted.Visibility) > 0 && !hasDefault {
+	// A binary that is there already gets it too, unless it has one, so that a stack can name it.
+	mayGetVisibility := old == nil || strings.HasSuffix(wanted.Kind, "_binary")
+	if mayGetVisibility && len(wanted.Visibility) > 0 && !hasDefault {
 		generated.SetAttr("visibility", wanted.Visibility)
 	}
 	// Gazelle merges only into a rule of the same kind, and the directory may have changed engine.

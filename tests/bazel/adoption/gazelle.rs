@@ -1,7 +1,7 @@
 //! A real Gazelle, built from its Go module with our language.
 
 use super::{BACKEND, DISCOVER, assert_buildifier_is_content, call, lock};
-use crate::context::BazelContext;
+use crate::context::{BazelContext, TESTS_FAILED};
 use std::{path::PathBuf, sync::LazyLock};
 use support::{HELPERS, Outcome, TOOLBOX, provider};
 
@@ -189,7 +189,7 @@ fn it_gives_binaries_the_same_settings_as_generate() {
         text.split_whitespace().collect::<String>()
     };
     gazelle(&context).passes().never_says("unknown directive");
-    let dev = r#"name="dev",plan_checks=["@policy",*],root=":app",tags=["a",*"tf_environment","z",*],var_files=["//:tf_files.z.tfvars",*"//:tf_files.a.tfvars",*"dev.tfvars",],wave=1,*)"#;
+    let dev = r#"name="dev",plan_checks=["@policy",*],root=":app",tags=["a",*"tf_environment","z",*],var_files=["//:tf_files.z.tfvars",*"//:tf_files.a.tfvars",*"dev.tfvars",],visibility=["//visibility:public"],wave=1,*)"#;
     assert!(build("app").contains(dev), "{}", build("app"));
     assert!(build("own").contains(r#"plan_checks=["@policy",*":own",]+MORE"#), "{}", build("own"));
     Outcome::of(&mut context.command(&*GAZELLE, "-mode=diff")).passes();
@@ -199,9 +199,46 @@ fn it_gives_binaries_the_same_settings_as_generate() {
 
     context.write("BUILD.bazel", "");
     gazelle(&context).passes();
-    let dev = r#"name="dev",root=":app",tags=["tf_environment"],var_files=["dev.tfvars"],)"#;
+    let dev = r#"name="dev",root=":app",tags=["tf_environment"],var_files=["dev.tfvars"],visibility=["//visibility:public"],)"#;
     assert!(build("app").contains(dev), "{}", build("app"));
     assert!(context.read("own/BUILD.bazel").ends_with(own), "{}", build("own"));
+}
+
+#[test]
+fn it_knows_the_directives_of_the_tools_and_lets_a_stack_name_its_binaries() {
+    let context = BazelContext::new("terraform");
+    context.remote.publish_tool(&TOOLBOX, "tflint").unwrap();
+    context.write("ci/lint.hcl", "rule \"terraform_naming_convention\" {\n  enabled = true\n}\n");
+    context.write("ci/docs.yml", "");
+    context.write(
+        "BUILD.bazel",
+        "# gazelle:tf_lint_config ci/lint.hcl\n# gazelle:tf_docs_config ci/docs.yml\n",
+    );
+    for dir in ["new", "old", "own"] {
+        context.write(
+            &format!("{dir}/main.tf"),
+            &format!("{BACKEND}output \"Bad\" {{ value = 1 }}\n"),
+        );
+    }
+    let binary = |rest: &str| format!("terraform_binary(name = \"terraform\", {rest})\n");
+    context.write("old/BUILD.bazel", &binary("root = \":old\""));
+    context.write("own/BUILD.bazel", &binary("root = \":own\", visibility = [\"//all:__pkg__\"]"));
+    context.package(
+        "all",
+        "terraform_stack(name = 'all', binaries = ['//new:terraform', '//old:terraform', '//own:terraform'])",
+    );
+    gazelle(&context).passes().never_says("directive");
+    assert!(!context.read("own/BUILD.bazel").contains("public"));
+    context.build("//all");
+
+    // Gazelle writes no checks, and there is no `discover` tag here.
+    let lint = "load('@rules_terraform//terraform:defs.bzl', 'terraform_lint_test')\n\
+                terraform_lint_test(name = 'lint', target = ':new')\n";
+    context.write("new/BUILD.bazel", &(context.read("new/BUILD.bazel") + lint));
+    context.test("//new:lint").exits(TESTS_FAILED).says("terraform_naming_convention");
+
+    context.remove("ci/docs.yml");
+    gazelle(&context).says("BUILD.bazel:2: ci/docs.yml is not a file");
 }
 
 #[test]
@@ -218,7 +255,7 @@ fn it_follows_environments_and_version_files() {
     let build = || context.read("app/BUILD.bazel").split_whitespace().collect::<String>();
     assert!(rules(&context, "app").contains("terraform_binary:dev terraform_binary:prod"));
     assert!(
-        build().contains(r#"var_files=["z.tfvars","prod.vars",],workspace="prod""#),
+        build().contains(r#"var_files=["z.tfvars","prod.vars",],visibility=["//visibility:public"],workspace="prod""#),
         "{}",
         build()
     );
@@ -228,6 +265,12 @@ fn it_follows_environments_and_version_files() {
     context.remove("app/.terraform-version");
     context.edit("app/BUILD.bazel", "workspace={env} var_file=z.tfvars", "workspace={dir}-{env}");
     gazelle(&context).passes();
-    assert!(build().contains(r#"var_files=["prod.vars"],workspace="app-prod""#), "{}", build());
+    assert!(
+        build().contains(
+            r#"var_files=["prod.vars"],visibility=["//visibility:public"],workspace="app-prod""#
+        ),
+        "{}",
+        build()
+    );
     assert!(!build().contains("\"dev\"") && !build().contains("engine_version"), "{}", build());
 }
