@@ -160,7 +160,6 @@ impl Remote {
         }
         command.envs(["no_proxy", "NO_PROXY"].map(|name| (name, "127.0.0.1,localhost")));
         command.env("TF_CLI_CONFIG_FILE", self.cli_config()).env("CHECKPOINT_DISABLE", "1");
-        command.env("AWS_EC2_METADATA_DISABLED", "true");
         let certificate = self.dir.path().join("certificate.pem");
         command
             .env("SSL_CERT_FILE", &certificate)
