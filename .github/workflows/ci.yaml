@@ -31,7 +31,7 @@ jobs:
   slow:
     name: The slow cases on loopback
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

@@ -1,7 +1,7 @@
 //! The address of a package that the engine has to fetch for us: a bucket, an OCI artifact, a
 //! Mercurial repository, an absolute path, or an archive in git.
 
-use crate::SafeUrl;
+use crate::{SafeUrl, location::is_named_like_archive};
 use serde::Serialize;
 use tf_base::digest;
 use url::form_urlencoded;
@@ -28,6 +28,21 @@ impl EngineSource {
 
     pub fn address(&self) -> &SafeUrl {
         &self.0
+    }
+
+    /// The URL that follows `s3::` or the like. It may hold secrets.
+    pub fn without_getter(&self) -> &str {
+        let text = self.0.expose();
+        text.split_once("::")
+            .filter(|(getter, _)| !getter.contains('/'))
+            .map_or(text, |(_, url)| url)
+    }
+
+    /// Whether it is one archive in a bucket.
+    pub fn is_published_archive(&self) -> bool {
+        let (base, query) = self.parts();
+        let has_format = query.split('&').any(|parameter| parameter.starts_with("archive="));
+        is_bucket(base) && (has_format || is_named_like_archive(base))
     }
 
     /// The source of a module in this package.
@@ -108,6 +123,16 @@ mod tests {
 
     fn key(source: &str) -> String {
         Location::parse(source).unwrap().package.key()
+    }
+
+    #[test]
+    fn the_host_can_be_told_from_an_address_with_a_getter() {
+        let source = super::EngineSource::new("s3", "http://[::1]:9/b/k", "");
+        assert_eq!(source.without_getter(), "http://[::1]:9/b/k");
+        assert_eq!(
+            super::EngineSource::new("", "oci://[::1]/m", "").without_getter(),
+            "oci://[::1]/m"
+        );
     }
 
     #[test]

@@ -57,7 +57,8 @@ impl Location {
 
         let for_engine = Package::ForEngine(EngineSource::new(getter, address, query));
         let package = match (getter, scheme.as_deref()) {
-            ("git", _) if is_archive_in_git(address) => for_engine,
+            // The engines clone the repository that the path leads into, and unpack that one file.
+            ("git", _) if is_named_like_archive(address) => for_engine,
             ("" | "git", None) if address.starts_with("github.com/") => {
                 let parts: Vec<_> = address.splitn(4, '/').collect();
                 let [_, owner, repository, inside @ ..] = &parts[..] else {
@@ -127,9 +128,8 @@ impl Package {
     }
 }
 
-/// The engines then clone the repository that the path leads into, and unpack that one file.
-fn is_archive_in_git(address: &str) -> bool {
-    // To the engines a plain tar is no archive, so that may be a repository's name.
+/// To the engines a plain tar is no archive.
+pub(crate) fn is_named_like_archive(address: &str) -> bool {
     let mut extensions = ARCHIVE_EXTENSIONS.iter().filter(|extension| **extension != "tar");
     extensions.any(|extension| address.ends_with(&format!(".{extension}")))
 }

@@ -8,19 +8,6 @@ pub struct Platform {
     pub arch: String,
 }
 
-impl Platform {
-    /// The one that this program runs on.
-    pub fn host() -> Self {
-        let arch = match std::env::consts::ARCH {
-            "aarch64" => "arm64",
-            "x86" => "386",
-            "x86_64" => "amd64",
-            other => other,
-        };
-        Self { os: std::env::consts::OS.replace("macos", "darwin"), arch: arch.to_owned() }
-    }
-}
-
 impl FromStr for Platform {
     type Err = Problem;
 

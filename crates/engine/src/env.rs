@@ -31,7 +31,7 @@ impl EngineEnv {
     pub fn for_operator(caller: &Path) -> Self {
         let mut env = Self::default();
         RELOCATING.iter().for_each(|name| env.remove(name));
-        for name in ["TF_CLI_CONFIG_FILE", "TF_LOG_PATH", "TMPDIR"] {
+        for name in ["SSL_CERT_FILE", "TF_CLI_CONFIG_FILE", "TF_LOG_PATH", "TMPDIR"] {
             if let Some(path) = env::var_os(name)
                 && !path.is_empty()
             {

@@ -209,7 +209,9 @@ fn upgrade_for(purpose: Purpose, lock_request: Option<&Path>) -> StepResult<Upgr
         return Ok(Upgrade::of_all());
     }
     match lock_request.map(|dir| dir.join(pins::NAMES_FILE)).filter(|file| file.exists()) {
-        Some(file) => Ok(Upgrade::of_named(files::read_json(&file)?)),
+        Some(file) => {
+            Ok(Upgrade::of_named(files::read_json(&file)?, purpose != Purpose::Lock(Action::Write)))
+        }
         None => Ok(Upgrade::default()),
     }
 }

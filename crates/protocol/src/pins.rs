@@ -12,7 +12,7 @@ use tf_base::Problem;
 /// `terraform/private/extension/extension.bzl` reads it.
 pub const VARIABLE: &str = "RULES_TERRAFORM_PINS_REQUEST";
 pub const ACTION_FILE: &str = "action.json";
-/// What follows `-upgrade`, for [`Action::Write`]. It may be absent.
+/// What follows `-upgrade`. It may be absent.
 pub const NAMES_FILE: &str = "names.json";
 pub const USAGE_FILE: &str = "usage.json";
 

@@ -19,7 +19,7 @@ use tf_base::{Label, Result, console, problem};
 use tf_protocol::{
     Engine,
     names::LOCK_FILE,
-    pins::{Action, Usage},
+    pins::{Action, Report, Usage},
 };
 use tf_workspace::{Bazel, Checkout, Launch};
 
@@ -73,17 +73,41 @@ pub fn update(launch: &Launch, request: &Request, flags: &Flags) -> Result<i32> 
     if flags.outdated {
         return list_outdated(launch, request, &bazel, &targets, flags.json);
     }
+    let names = flags.each.upgrade.clone().unwrap_or_default();
+    // A module moves before the locks are looked at, so a typo beside its name has to be found first.
+    if !names.is_empty() && names.len() + flags.patterns.len() > 1 {
+        check_names_ahead(launch, request, &bazel, &targets, flags.clone())?;
+    }
     let pins = PinsRequest::new(action, &targets.usage)?;
-    pins.name(flags.each.upgrade.as_deref().unwrap_or_default())?;
+    pins.name(&names)?;
     let reports = pins.carry_out(&bazel, &request.extensions)?;
     if flags.each.check {
         // An ordinary command would record a missing pin as a fact.
         bazel = pins.attach_to(&bazel);
     }
-    flags.forget_names(|name| reports.values().any(|it| it.matched.contains(&SafeUrl::new(name))));
-    let modules = reports.values().flat_map(|report| report.modules.clone()).collect();
+    let modules = flags.leave_out_modules(&reports);
     update_locks(launch, &bazel, &targets, &flags, Some(&modules))?;
     Ok(i32::from(reports.values().any(|report| !report.problems.is_empty())))
+}
+
+/// Changes nothing, and fails if a name or a pattern stands for nothing.
+fn check_names_ahead(
+    launch: &Launch,
+    request: &Request,
+    bazel: &Bazel,
+    targets: &Targets,
+    mut flags: Flags,
+) -> Result<()> {
+    let trial = PinsRequest::new(Action::Check, &targets.usage)?;
+    trial.name(flags.each.upgrade.as_deref().unwrap_or_default())?;
+    let modules = flags.leave_out_modules(&trial.ask(bazel, &request.extensions)?);
+    let bazel = trial.attach_to(bazel);
+    let chosen = targets.updaters_among(&bazel, &flags.patterns)?;
+    if flags.each.upgrade.is_none() {
+        return Ok(());
+    }
+    let jobs = merge_jobs(read_jobs(launch, &bazel, &targets.updaters)?, &chosen);
+    flags.each.check_names(&jobs.iter().collect::<Vec<_>>(), Some(&modules))
 }
 
 /// Lists all that it can, and fails if that is not everything.
@@ -99,10 +123,7 @@ fn list_outdated(
     // An ordinary command would record a missing pin as a fact.
     let only_looking = PinsRequest::new(Action::Check, &targets.usage)?;
     let bazel = only_looking.attach_to(bazel);
-    let mut jobs = BTreeMap::new();
-    if !targets.updaters.is_empty() {
-        jobs = read_jobs(launch, &bazel, &bazel.build_what_it_can(&targets.updaters)?)?;
-    }
+    let jobs = read_jobs(launch, &bazel, &targets.updaters)?;
     let mut is_whole = targets.are_all_loaded && jobs.len() == targets.updaters.len();
 
     let mut list = List::default();
@@ -170,7 +191,7 @@ fn update_locks(
         return Err(problem!("there is no lock updater among these targets").fix(generate));
     }
     // A broken module fails only its own lock.
-    let own_jobs = read_jobs(launch, bazel, &bazel.build_what_it_can(all)?)?;
+    let own_jobs = read_jobs(launch, bazel, all)?;
     let built: BTreeSet<_> = own_jobs.keys().cloned().collect();
     if flags.each.prune && (built != *all || !targets.usage.is_whole) {
         return Err(problem!("-prune needs to know what every module requires")
@@ -221,32 +242,42 @@ impl Flags {
         if let Some(named) = &mut flags.each.upgrade {
             flags.patterns.extend(named.extract_if(.., |name| {
                 name.starts_with("//")
-                    || name.contains(':') && !name.contains('.') && !name.contains(":/")
+                    || name.contains(':')
+                        && !name.contains('.')
+                        && !name.contains(":/")
+                        && !name.contains("git@")
                     || name.ends_with("...")
             }));
         }
         flags
     }
 
-    /// Takes out what `-upgrade` has named. If that was all, no provider moves.
-    fn forget_names(&mut self, is_done: impl Fn(&str) -> bool) {
+    /// Takes the modules out of what `-upgrade` has named. If that was all, no provider moves. Gives all
+    /// modules that could have been named.
+    fn leave_out_modules(&mut self, reports: &BTreeMap<Engine, Report>) -> BTreeSet<String> {
         if let Some(names) = self.each.upgrade.as_mut().filter(|names| !names.is_empty()) {
-            names.retain(|name| !is_done(name));
+            names.retain(|name| {
+                !reports.values().any(|it| it.matched.contains(&SafeUrl::new(name)))
+            });
             if names.is_empty() {
                 self.each.upgrade = None;
             }
         }
+        reports.values().flat_map(|report| report.modules.clone()).collect()
     }
 }
 
-/// The job of each updater. One that lacks a module is reported and left out.
+/// Builds the updaters, and gives the job of each. One that lacks a module is reported and left out.
 fn read_jobs(
     launch: &Launch,
     bazel: &Bazel,
-    built: &BTreeSet<Label>,
+    updaters: &BTreeSet<Label>,
 ) -> Result<BTreeMap<Label, LockJob>> {
     let mut jobs = BTreeMap::new();
-    for (label, executable) in bazel.executables(built)? {
+    if updaters.is_empty() {
+        return Ok(jobs);
+    }
+    for (label, executable) in bazel.executables(&bazel.build_what_it_can(updaters)?)? {
         let updater = launch.other(&executable);
         let crate::Request::Lock(request) = updater.request()? else {
             return Err(problem!("{label} is no lock updater"));

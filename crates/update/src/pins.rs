@@ -30,9 +30,9 @@ impl PinsRequest {
         bazel.with_variable(pins::VARIABLE, &self.0.path().to_string_lossy())
     }
 
-    /// Prints what the extensions report, and gives those reports. `extensions` has a target
+    /// Gives what the extensions report. `extensions` has a target
     /// from a repository of each.
-    pub fn carry_out(
+    pub fn ask(
         &self,
         bazel: &Bazel,
         extensions: &BTreeMap<Engine, Label>,
@@ -46,11 +46,22 @@ impl PinsRequest {
                 return Err(problem!("Bazel could not evaluate the {engine} extension")
                     .fix("see its message above"));
             }
-            let report: Report = files::read_json(&file)?;
+            reports.insert(engine, files::read_json(&file)?);
+        }
+        Ok(reports)
+    }
+
+    /// The same, and prints it.
+    pub fn carry_out(
+        &self,
+        bazel: &Bazel,
+        extensions: &BTreeMap<Engine, Label>,
+    ) -> Result<BTreeMap<Engine, Report>> {
+        let reports = self.ask(bazel, extensions)?;
+        for report in reports.values() {
             report.warnings.iter().for_each(console::warn);
             report.notes.iter().for_each(console::note);
             report.problems.iter().for_each(console::error);
-            reports.insert(engine, report);
         }
         Ok(reports)
     }

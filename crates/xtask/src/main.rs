@@ -7,6 +7,7 @@ mod dist;
 mod glibc;
 mod lint;
 mod test;
+mod twins;
 mod versions;
 
 use anyhow::{Context, Result, ensure};

@@ -5,6 +5,7 @@ use crate::context::BazelContext;
 use support::adoption::write_irregular_repository;
 
 #[test]
+#[ignore = "slow"]
 fn the_guides_commands_turn_eleven_roots_green() {
     follow_the_guide(11);
 }

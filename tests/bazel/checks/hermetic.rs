@@ -91,6 +91,7 @@ fn everything_passes_under_strict_flags() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_second_checkout_gets_everything_but_the_plan_from_a_shared_cache() {
     let context = BazelContext::new("tofu");
     all_checks(&context);

@@ -10,7 +10,10 @@ use support::{
 };
 use testkit::Executor;
 
-with_both_engines!(checks_run_remotely_and_reach_another_machine_from_the_cache);
+with_both_engines!(
+    #[ignore = "slow"]
+    checks_run_remotely_and_reach_another_machine_from_the_cache
+);
 
 /// Each kind of action in a command's execution log, with where it ran. A test goes by its label.
 fn actions(context: &BazelContext, log: &Path) -> String {

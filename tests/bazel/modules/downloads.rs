@@ -106,7 +106,7 @@ fn a_signed_location_that_is_refused_is_never_printed() {
         .exits(1)
         .says("GET the location that the server named failed: 403 Forbidden")
         .says(&format!("GET {site}/m.zip failed: 403 Forbidden"))
-        .says(&format!("the download from {site}/moved.zip failed"))
+        .says(&format!("GET {site}/moved.zip failed: 403 Forbidden"))
         .never_says("planted");
 
     let release = context.publish("acme/signed", "1.0.0");

@@ -62,9 +62,10 @@ fn outdated_lists_everything_and_changes_nothing_and_upgrade_moves_one_module() 
     assert_eq!(rows[4], module);
     assert_eq!(files(), before);
 
-    lock("-upgrade acme/vpc/gcp")
+    lock("-upgrade acme/vpc/aws acme/thin")
         .fails()
         .says("choose among acme/thing, registry.terraform.io/acme/vpc/aws");
+    assert_eq!(context.read("terraform_pins.json"), before[0]);
     lock("-upgrade acme/vpc/aws").passes().says("1.0.0 -> 1.1.0");
     assert_eq!(context.read("app/.terraform.lock.hcl"), before[1]);
 }

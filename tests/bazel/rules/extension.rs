@@ -49,6 +49,8 @@ fn the_default_release_is_the_newest_shipped_one(context: &BazelContext) {
             .remote
             .take_requests()
             .iter()
+            // After a failure, the rules look at the host's certificate.
+            .filter(|request| request.method != "CONNECT")
             .all(|request| request.path.ends_with(&format!("_{newest}_{}.zip", host_platform())))
     );
 }

@@ -44,6 +44,7 @@ impl Kind {
 
 /// `TEST_SEED=<number>` tries another sequence.
 #[test]
+#[ignore = "slow"]
 fn every_step_of_a_seeded_history_builds_and_is_seen() {
     let seed = std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let context = BazelContext::new("terraform");

@@ -113,7 +113,7 @@ fn a_credentials_helper_is_asked_as_the_engine_asks_it(context: &CliContext) {
     --- stderr
     error: app/main.tf:2: cannot fetch "127.0.0.1:[PORT]/acme/private/null": GET https://127.0.0.1:[PORT]/.well-known/terraform.json failed: 401 Unauthorized
       fix: the token for 127.0.0.1:[PORT] is missing, because the credentials helper "vault" failed: the vault is sealed: run `[ENGINE] login 127.0.0.1:[PORT]`.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
 }
 
@@ -177,6 +177,6 @@ fn a_broken_block_fails_only_its_own_host() {
     snapshot!(context, shown(refusal.stderr), @r#"
     error: app/main.tf:2: cannot fetch "127.0.0.1:[PORT]/acme/private/null": the CLI configuration cannot be read at [FILE]:2: a value is missing, or a string lacks its double quotes
       fix: correct that line.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
 }

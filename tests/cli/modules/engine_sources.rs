@@ -71,6 +71,10 @@ fn an_s3_object_or_prefix_is_pinned_without_its_keys() {
         upgrade(context, &[&refusal.after("lock -- -upgrade ")]);
         plan(context).passes().says("b = \"changed\"");
 
+        put("vpc.zip", &zip_of("replaced"));
+        lock_with(context, "upgrade", resolve_request(context));
+        assert!(context.take_fetch_messages().contains("every module is up to date"));
+
         context.edit("app/main.tf", "vpc.zip", "absent.zip");
         context.failed_build("//app:run").says("NoSuchKey").never_says("planted");
         write_app(context, &call("m", "s3.amazonaws.com/state/mistyped/", ""));
@@ -197,11 +201,20 @@ fn an_absolute_path_is_pinned_and_an_edit_there_is_noticed(context: &CliContext)
     pins(context);
 
     context.write(&format!("{dir}/vpc/terraform.tfstate"), &json!({"version": 4}).to_string());
+    context.write(&format!("{dir}/vpc/.main.tf.swp"), "");
     context.build("//app:run");
     context.write(&format!("{dir}/../shared.tf"), &text_output("second"));
     context.failed_build("//app:run").says("its files have changed since it was pinned");
-    upgrade(context, &[&dir]);
+    upgrade(context, &[&format!("{dir}/")]);
     plan(context).passes().says("m = \"second\"");
+
+    // Two directories with the same files are still two.
+    let twins = ["one", "two"].map(|name| format!("{dir}/../{name}"));
+    twins.iter().for_each(|twin| context.write(&format!("{twin}/main.tf"), ""));
+    write_app(context, &(call("a", &twins[0], "") + &call("b", &twins[1], "")));
+    context.build("//app:run");
+    context.write(&format!("{}/more.tf", twins[1]), "");
+    context.failed_build("//app:run").says("two: its files have changed");
 
     write_app(context, &call("m", &format!("{}//child", context.workspace.display()), ""));
     context.failed_build("//app:run").says("write a path that starts with ./ or ../");

@@ -127,7 +127,7 @@ fn only_a_clean_scan_drops_a_pin() {
     --- stderr
     error: app/main.tf:2: cannot fetch "edit/kept/null": GET [URL]/v1/modules/edit/kept/null/versions failed: 503 Service Unavailable (attempt 1)
       fix: run the command again once the host can be reached; nothing was recorded.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
     context.remote.intercept(|_| None);
     plan(context).passes().says("a = \"2.0.0\"");

@@ -89,7 +89,7 @@ fn oversized_or_unsafe_replies_are_refused() {
     exit code: 1
     --- stderr
     error: app/main.tf:2: cannot fetch "limits/a/null": GET [URL]/v1/modules/limits/a/null/versions failed: the reply is larger than 32 MiB
-      fix: If an external module supplies it, list its source in the deps tag's external
+      fix: If an external module supplies it, list its source in the hub's external
     "#);
     context.remote.serve(versions, Response::bytes("<html>Please log in"));
     snapshot!(context, context.failed_build("//app:run"), @r#"
@@ -97,7 +97,7 @@ fn oversized_or_unsafe_replies_are_refused() {
     --- stderr
     error: app/main.tf:2: cannot fetch "limits/a/null": the reply from [URL]/v1/modules/limits/a/null/versions does not follow the protocol: unexpected content at line 1, column 1
       fix: check that the address is a registry's, and that no proxy answers in its place.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
 
     let url = serve_zip(context, "slip.zip", &[("../outside.tf", "")]);
@@ -107,6 +107,6 @@ fn oversized_or_unsafe_replies_are_refused() {
     --- stderr
     error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/slip.zip": the package cannot be used: its entry "../outside.tf" leads out of the destination
       fix: check that the source names the module's archive or repository, and nothing larger.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
 }

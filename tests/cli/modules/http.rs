@@ -181,18 +181,18 @@ fn what_the_engine_refuses_is_refused(context: &CliContext) {
     snapshot!(context, said, @r#"
     error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/circle": X-Terraform-Get leads through more than 10 addresses
       fix: tell those who run the server.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/silent": https://127.0.0.1:[PORT]/archives/silent is no archive by its name, and its reply names no other source
       fix: for an archive, add archive=zip or another format to the query. For git, start with git::.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     error: app/main.tf:2: cannot fetch "https://127.0.0.1:[PORT]/archives/login.zip": the package cannot be used: it is neither a zip nor a tar archive
       fix: check that the source names the module's archive or repository, and nothing larger.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     error: app/main.tf:2: "https://127.0.0.1:[PORT]/archives/main.tf.gz" is not a module source: it names one compressed file, and a module needs a zip or a tar archive
       fix: correct the source of module "m0"
     error: app/main.tf:2: cannot fetch "[URL]/archives/absent": GET [URL]/archives/absent failed: 404 Not Found
       fix: correct the source. If it is private, give the host's login in ~/.netrc.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
 }
 

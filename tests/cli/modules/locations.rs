@@ -127,7 +127,8 @@ fn a_providers_location_is_not_printed_either() {
     exit code: 1
     --- stderr
     error: app/.terraform.lock.hcl:1: cannot download provider [HOST]/acme/signed 1.0.0 for [PLATFORM]: the download from the location that the server named failed
-      fix: Bazel's warning above gives the cause; mend that and run the command again
+      fix: Bazel's warning above gives the cause; mend that and run the command again.
+           If it says PKIX, name your certificate authority's file in SSL_CERT_FILE
     ");
 
     let forged = archive::zip(&[("terraform-provider-signed", b"forged")]).unwrap();

@@ -146,7 +146,7 @@ fn a_silent_registry_gets_only_a_moment_until_it_is_back() {
     --- stderr
     error: app/main.tf:2: cannot fetch "acme/silent/null": GET [URL]/v1/modules/acme/silent/null/versions failed: it timed out
       fix: run the command again once the host can be reached; nothing was recorded.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
     snapshot!(context, context.failed_build("//app:run"), @r#"
     exit code: 1
@@ -154,7 +154,7 @@ fn a_silent_registry_gets_only_a_moment_until_it_is_back() {
     error: app/main.tf:2: cannot fetch "acme/silent/null": GET [URL]/v1/modules/acme/silent/null/versions failed: it timed out
       fix: run the command again once the host can be reached; nothing was recorded.
            The host was given only a moment, because it has just failed. To wait the full time, delete [SCRATCH]/notes/outage-[ID].
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
 
     is_back.store(true, SeqCst);
@@ -185,7 +185,7 @@ fn the_downloader_is_not_sent_to_a_host_that_is_still_silent() {
         std::thread::sleep(Duration::from_secs(2));
         Some(Response::status(504))
     });
-    context.failed_build("//app:run").says("Bazel's warning above");
+    context.failed_build("//app:run").says("slow.zip failed");
     context.remote.take_requests();
     context.failed_build("//app:run").says("is still down");
     let methods: Vec<_> =

@@ -184,7 +184,7 @@ fn an_outage_or_a_typo_loses_no_pin_and_an_ignored_file_is_refused() {
     [ENGINE]_pins.json is up to date
     error: app/main.tf:2: cannot fetch "acme/a/null": GET [URL]/v1/modules/acme/a/null/versions failed: 503 Service Unavailable (attempt 1)
       fix: run the command again once the host can be reached; nothing was recorded.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
     context.remote.intercept(|_| None);
     for main in [uses("typo"), call("a", "gti::https://h.test/r", ""), "modul \"a\" {}".to_owned()]

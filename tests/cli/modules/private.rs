@@ -41,7 +41,7 @@ fn use_a_private_registry(context: &mut CliContext) {
     --- stderr
     error: app/main.tf:2: cannot fetch "127.0.0.1:[PORT]/acme/private/null": GET https://127.0.0.1:[PORT]/v1/modules/acme/private/null/versions failed: 401 Unauthorized
       fix: the token for 127.0.0.1:[PORT] is missing: run `[ENGINE] login 127.0.0.1:[PORT]`.
-           If an external module supplies it, list its source in the deps tag's external
+           If an external module supplies it, list its source in the hub's external
     "#);
 
     context

@@ -56,3 +56,14 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 pub fn has_been_interrupted() -> bool {
     INTERRUPTED.load(Ordering::SeqCst)
 }
+
+/// The platform that this program runs on, as the engines spell it.
+pub fn host_platform() -> String {
+    let arch = match std::env::consts::ARCH {
+        "aarch64" => "arm64",
+        "x86" => "386",
+        "x86_64" => "amd64",
+        other => other,
+    };
+    format!("{}_{arch}", std::env::consts::OS.replace("macos", "darwin"))
+}

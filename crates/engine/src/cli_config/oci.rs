@@ -5,7 +5,7 @@ use super::{
     syntax::{Item, Value},
 };
 use std::path::{Path, PathBuf};
-use tf_base::{Problem, Result, problem};
+use tf_base::{Problem, Result, os, problem};
 
 #[derive(Clone)]
 pub enum OciLogin {
@@ -39,7 +39,7 @@ impl OciSettings {
         let in_home = |name: &str| home.as_ref().map(|home| home.join(name));
         let podman = |dir: Option<PathBuf>| Some(dir?.join("containers/auth.json"));
         let files = [
-            podman(if cfg!(target_os = "linux") {
+            podman(if os::host_platform().starts_with("linux") {
                 dir("XDG_RUNTIME_DIR")
             } else {
                 in_home(".config")

@@ -2,7 +2,7 @@
 
 use super::Variables;
 use std::path::{Path, PathBuf};
-use tf_address::{Platform, Version};
+use tf_address::Version;
 use tf_base::{Result, os};
 use tf_config::{DiskTree, Tree};
 use tf_protocol::Engine;
@@ -48,7 +48,7 @@ pub fn credentials_helper(
     {
         tops.push(Path::new(base).join(directory));
     }
-    let subdirs = ["plugins".to_owned(), format!("plugins/{}", Platform::host())];
+    let subdirs = ["plugins".to_owned(), format!("plugins/{}", os::host_platform())];
     let directories = tops.iter().flat_map(|top| subdirs.iter().map(|subdir| top.join(subdir)));
 
     let wanted = format!("terraform-credentials-{name}");

@@ -12,6 +12,7 @@ use std::{
 use tf_address::path;
 use tf_base::{Result, files, os, problem};
 use tf_config::{PackageFile, file_names};
+use tf_protocol::names::is_named_like_state;
 use walkdir::{DirEntry, WalkDir};
 
 pub type Files = BTreeMap<String, PackageFile>;
@@ -81,11 +82,18 @@ pub fn read_checkout(dir: &Path) -> Result<Files> {
 }
 
 /// Reads a directory that the user has named by its absolute path. The engines use it where it lies, so
-/// its links may lead anywhere. What runs have left in it is no part of the module.
+/// its links may lead anywhere. What runs and editors have left in it is no part of the module.
 pub fn read_own_directory(dir: &Path) -> Result<Files> {
     let is_source = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        !is_of_version_control(entry) && name != ".terraform" && !name.contains(".tfstate")
+        let is_of_editor = name.ends_with('~')
+            || name.ends_with(".swp")
+            || name.starts_with(".#")
+            || name == ".DS_Store";
+        !is_of_version_control(entry)
+            && !is_of_editor
+            && name != ".terraform"
+            && !is_named_like_state(&name)
     };
     let mut builder = Builder::new();
     for entry in WalkDir::new(dir).follow_links(true).into_iter().filter_entry(is_source) {

@@ -293,7 +293,7 @@ impl<'a> Closure<'a> {
         let (origin, source) = (&self.origins[call.origin], &call.what.source);
         let explain = |stop: Stop| match stop.context(format!("cannot fetch {source:?}")) {
             Stop::Transient(problem) => Stop::Transient(problem.fix_also(
-                "If an external module supplies it, list its source in the deps tag's external",
+                "If an external module supplies it, list its source in the hub's external",
             )),
             other => other,
         };

@@ -11,9 +11,9 @@ use crate::{
 };
 use serde_json::json;
 use std::path::{Path, PathBuf};
-use tf_address::{EngineSource, Platform, redact_message};
+use tf_address::{EngineSource, redact_message};
 use tf_base::{
-    Context, files, problem, text,
+    Context, files, os, problem, text,
     timed::{self, TRANSFER_LIMIT},
 };
 use tf_engine::EngineEnv;
@@ -45,7 +45,7 @@ pub fn get(network: &Network, source: &EngineSource, link: &Link) -> StepResult<
     for name in ["TF_CLI_ARGS", "TF_CLI_ARGS_get", "TF_LOG", "TF_LOG_CORE", "TF_WORKSPACE"] {
         env.remove(name);
     }
-    let patience = network.patience(source.address().expose());
+    let patience = network.patience(source.without_getter());
     // A large package takes long, but a host that has just failed must not hold up every command.
     let limit = if patience.is_short { patience.limit * 2 } else { TRANSFER_LIMIT };
     let mut command = env.command(&program, dir.path());
@@ -61,7 +61,9 @@ pub fn get(network: &Network, source: &EngineSource, link: &Link) -> StepResult<
         if BAD_ADDRESS.iter().any(|phrase| said.contains(phrase)) {
             return Err(Stop::Permanent(problem.fix("correct the source").fix_also(LOOK_AGAIN)));
         }
-        let remedy = format!("check the source, and log in as you would for `{engine} init`");
+        let remedy = format!(
+            "check the source. If it needs a login, log in as you would for `{engine} init`"
+        );
         return Err(problem.fix(remedy).into());
     }
     patience.succeeded()?;
@@ -73,7 +75,7 @@ fn program(network: &Network) -> StepResult<PathBuf> {
     let release = release.ok_or_else(|| problem!("no release of the engine is at hand"))?;
     network.step.once(&["engine"], || {
         let dir = network.step.scratch.join("engine");
-        let name = tools::unpack(network, release.clone(), &Platform::host().to_string(), &dir)?;
+        let name = tools::unpack(network, release.clone(), &os::host_platform(), &dir)?;
         Ok(dir.join(name))
     })
 }

@@ -9,7 +9,7 @@ use crate::{
 use tf_address::{
     Location, ModuleConstraint, ModuleSource, Package, RegistryModule, SafeUrl, Version, path,
 };
-use tf_base::{Problem, Result, problem};
+use tf_base::{Problem, Result, digest, problem};
 use tf_protocol::names::BACKEND_HOST_ALIAS;
 
 /// The hosts that a source can mean without spelling them out.
@@ -36,7 +36,12 @@ pub struct Answer {
 impl Answer {
     /// The name of the repository, which every package with the same content shares.
     pub fn repository(&self) -> String {
-        format!("module.{}", self.record.pin.fingerprint())
+        let content = self.record.pin.fingerprint();
+        // Each directory on this machine has to be watched for itself.
+        if self.record.pin.is_of_local_path() {
+            return format!("module.{}", digest::fingerprint(&[&content, &self.key]));
+        }
+        format!("module.{content}")
     }
 }
 

@@ -170,7 +170,7 @@ impl Spec {
         }
         if let Some(pinned) = &self.pin.files {
             // It is our own zip, which is cut down to the package's root already.
-            if hash_of(&archive::read(&file)?) != *pinned {
+            if !archive::read(&file).is_ok_and(|files| hash_of(&files) == *pinned) {
                 return Ok(false);
             }
             fs_err::copy(&file, stored_path(network.step, &self.pin))?;

@@ -10,6 +10,8 @@ pub struct Upgrade {
     moves_all: bool,
     /// What follows `-upgrade`. Some of it may name providers.
     names: Vec<SafeUrl>,
+    /// Whether to move nothing, and only find out which of the names are modules.
+    is_trial: bool,
     /// Those of the names that a module has answered to.
     matched: Mutex<BTreeSet<SafeUrl>>,
 }
@@ -19,12 +21,12 @@ impl Upgrade {
         Self { moves_all: true, ..Self::default() }
     }
 
-    pub fn of_named(names: Vec<SafeUrl>) -> Self {
-        Self { names, ..Self::default() }
+    pub fn of_named(names: Vec<SafeUrl>, is_trial: bool) -> Self {
+        Self { names, is_trial, ..Self::default() }
     }
 
     pub fn is_wanted(&self) -> bool {
-        self.moves_all || !self.names.is_empty()
+        self.moves_all || (!self.names.is_empty() && !self.is_trial)
     }
 
     pub fn matched(&self) -> BTreeSet<SafeUrl> {
@@ -49,18 +51,21 @@ impl Upgrade {
                 return false;
             };
             let without_query = key.split(['?', '#']).next().unwrap_or("");
-            let is_same =
-                |a: &str, b: &str| a.trim_end_matches(".git") == b.trim_end_matches(".git");
-            name == key || named == key || is_same(&named, without_query)
+            name == key || named == key || without_ending(&named) == without_ending(without_query)
         });
-        // What a URL serves should never change, so only a name accepts that it has.
-        is_named || (self.moves_all && !matches!(package, Package::Archive { .. }))
+        // An archive should never change, so only its name accepts that it has.
+        let is_archive = match package {
+            Package::Archive { .. } => true,
+            Package::ForEngine(source) => source.is_published_archive(),
+            Package::Git(_) | Package::Redirect(_) => false,
+        };
+        is_named || (self.moves_all && !is_archive)
     }
 
     fn is_named(&self, is_meant: impl Fn(&str) -> bool) -> bool {
         let meant: Vec<_> = self.names.iter().filter(|name| is_meant(name.expose())).collect();
         lock(&self.matched).extend(meant.iter().copied().cloned());
-        !meant.is_empty()
+        !meant.is_empty() && !self.is_trial
     }
 
     /// `is_whole` tells whether every module could be looked up.
@@ -85,4 +90,8 @@ impl Upgrade {
             console::note(format_args!("{name} is up to date"));
         }
     }
+}
+
+fn without_ending(address: &str) -> &str {
+    address.trim_end_matches('/').trim_end_matches(".git")
 }

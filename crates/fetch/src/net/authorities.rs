@@ -73,7 +73,9 @@ fn are_any_named() -> bool {
 /// What the engines trust and our TLS library would not. To it, `SSL_CERT_FILE` replaces all that the
 /// system has, and its path counts from the directory of the fetch.
 pub(super) fn also_trusted() -> Result<Vec<Certificate>> {
-    let Some(file) = files::path_from_environment("SSL_CERT_FILE") else { return Ok(Vec::new()) };
+    let Some(file) = std::env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty()) else {
+        return Ok(Vec::new());
+    };
     let workspace = files::path_from_environment("BUILD_WORKSPACE_DIRECTORY").unwrap_or_default();
     // The engines pass over what they cannot read, too.
     let named = fs_err::read(workspace.join(file)).unwrap_or_default();
