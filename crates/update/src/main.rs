@@ -5,6 +5,7 @@ mod checksums;
 mod flags;
 mod format;
 mod given_variables;
+mod jobs;
 mod lock;
 mod lock_all;
 mod oci;
