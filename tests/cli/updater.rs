@@ -100,7 +100,8 @@ fn versions_move_only_when_they_must_or_are_asked_to() {
     exit code: 1
     --- stderr
     error: no required provider is called "typo"
-      fix: choose among acme/a, acme/b
+      fix: choose among acme/a, acme/b.
+           To move a module: bazel run @rules_terraform//[ENGINE]:lock -- -upgrade <its source>
     "#);
 
     publish("2.0.0");

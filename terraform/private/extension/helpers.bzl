@@ -74,7 +74,7 @@ def _build(ctx, names):
     # Cargo would take the compiler on PATH, which may be of another version, or missing.
     rustc = cargo.dirname.get_child(executable_name(ctx, "rustc"))
     environment = {"RUSTC": str(rustc)} if rustc.exists else {}
-    ctx.report_progress("Building the helpers of rules_terraform with Cargo, which takes about five minutes on two cores, once")
+    ctx.report_progress("Building the helpers of rules_terraform with Cargo, which takes about four minutes on two cores, once")
     result = ctx.execute(
         [cargo, "build", "--release", "--locked", "--manifest-path", manifest, "--target-dir", ctx.path("target")],
         environment = environment,
