@@ -55,10 +55,16 @@ impl Location {
         let mut subdir = subdir.to_owned();
         let scheme = address.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
 
-        let for_engine = Package::ForEngine(EngineSource::new(getter, address, query));
+        let for_engine = || -> Result<Package> {
+            // The engine's own error would quote a password that has spilled into the port.
+            if matches!(scheme.as_deref(), Some("http" | "https" | "ssh")) {
+                Url::parse(address).map_err(|why| problem!("it is not a URL: {why}"))?;
+            }
+            Ok(Package::ForEngine(EngineSource::new(getter, address, query)))
+        };
         let package = match (getter, scheme.as_deref()) {
             // The engines clone the repository that the path leads into, and unpack that one file.
-            ("git", _) if is_named_like_archive(address) => for_engine,
+            ("git", _) if is_named_like_archive(address) => for_engine()?,
             ("" | "git", None) if address.starts_with("github.com/") => {
                 let parts: Vec<_> = address.splitn(4, '/').collect();
                 let [_, owner, repository, inside @ ..] = &parts[..] else {
@@ -86,7 +92,7 @@ impl Location {
                      namespace/name/system"
                 ));
             }
-            _ => for_engine,
+            _ => for_engine()?,
         };
         Ok(Self { package, subdir: clean_subdir(&subdir)? })
     }
@@ -272,7 +278,7 @@ mod tests {
 
     #[test]
     fn an_error_holds_no_part_of_a_login() {
-        for start in ["https://", "git::https://"] {
+        for start in ["https://", "git::https://", "hg::https://", "s3::https://"] {
             for password in ["ab/Hunter", "Hunter?ab", "Hunter#ab", "Hunter//.."] {
                 let source = format!("{start}user:{password}@h.test/r.zip");
                 let message = Location::parse(&source).unwrap_err().to_string();
