@@ -104,7 +104,7 @@ impl List {
             return Ok(());
         }
         Err(problem!("the newer versions of these are not known:{}", String::from_iter(lines))
-            .fix("run the command again once those hosts can be reached"))
+            .fix("mend what is named, or run the command again once those hosts can be reached"))
     }
 }
 
@@ -116,12 +116,11 @@ fn engine_row(
 ) -> Row {
     let mut row = Row::new(Kind::Engine, engine.name(), Some(version.to_owned()));
     row.used_by.extend(manifest.map(user));
-    match offered {
-        Ok(offered) => {
-            let required = manifest.iter().flat_map(|manifest| &manifest.required_versions);
-            let constraints: Vec<_> = required
-                .filter_map(|it| ModuleConstraint::parse(&it.constraint, true).ok())
-                .collect();
+    let required = manifest.iter().flat_map(|manifest| &manifest.required_versions);
+    let constraints: Result<Vec<_>> =
+        required.map(|it| ModuleConstraint::parse(&it.constraint, true)).collect();
+    match offered.clone().and_then(|offered| Ok((offered, constraints?))) {
+        Ok((offered, constraints)) => {
             let releases = || offered.iter().filter(|version| !version.is_prerelease());
             let fits = |version: &&Version| constraints.iter().all(|it| it.allows(version));
             row.fitting = releases().filter(fits).max().map(Version::to_string);

@@ -68,4 +68,8 @@ fn outdated_lists_everything_and_changes_nothing_and_upgrade_moves_one_module() 
     assert_eq!(context.read("terraform_pins.json"), before[0]);
     lock("-upgrade acme/vpc/aws").passes().says("1.0.0 -> 1.1.0");
     assert_eq!(context.read("app/.terraform.lock.hcl"), before[1]);
+
+    // A constraint that cannot be read must not pass for none.
+    context.edit("app/main.tf", "< 1.16", "below 1.16");
+    lock("-outdated").fails().says("\"below 1.16\" is not a constraint");
 }

@@ -57,7 +57,7 @@ impl Reply {
 
     /// Where a list goes on.
     pub fn next_page(&self) -> StepResult<Option<Url>> {
-        let header = self.headers.get(LINK).and_then(|value| value.to_str().ok()).unwrap_or("");
+        let header = text::decode(self.headers.get(LINK).map_or(&[], |value| value.as_bytes()));
         let next = header.split('<').find(|link| link.contains("rel=") && link.contains("next"));
         next.and_then(|link| link.split_once('>')).map(|(url, _)| self.join(url)).transpose()
     }
