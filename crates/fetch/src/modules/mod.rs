@@ -3,24 +3,27 @@
 mod archive;
 mod backend_host;
 mod binaries;
+mod by_pin;
 mod checksum;
 mod closure;
 mod engine;
+mod first_pin;
 mod git;
 mod github;
 mod location;
 mod outdated;
 mod pinner;
+mod resolve;
 mod roots;
 mod scan;
-mod source;
+mod stored;
 mod upgrade;
 
 pub use archive::read as read_archive;
 pub use binaries::Binaries;
-pub use closure::{Failures, resolve};
 pub use git::is_full_commit;
 pub use location::is_recordable;
+pub use resolve::{Failures, resolve};
 pub use scan::Watched;
 pub use upgrade::Upgrade;
 

@@ -1,10 +1,10 @@
 //! Finds out what each remote module could move to, for `lock -- -outdated`.
 
 use super::{
-    git,
+    closure::{CONCURRENT_LOOKUPS, Question},
+    first_pin, git,
     location::Located,
     pinner::{Hosts, Pinner},
-    source,
 };
 use crate::{
     net::Network,
@@ -12,14 +12,24 @@ use crate::{
     pins::{Pin, RecordedCall, module_name},
     step::StepResult,
 };
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use tf_address::{GitSource, ModuleConstraint, ModuleSource, Package, RegistryModule, Version};
+use tf_base::parallel;
 use tf_protocol::outdated::{Kind, Row};
 
 /// The newest that fits, and the newest of all.
 type Newer = (Option<String>, Option<String>);
 
-pub fn row(
+/// `users` has each call with the directories that lead to it.
+pub fn rows(pinner: &Pinner, users: BTreeMap<Question, BTreeSet<String>>) -> StepResult<Vec<Row>> {
+    let rows =
+        parallel::map(&Vec::from_iter(users), CONCURRENT_LOOKUPS, |((hosts, call), dirs)| {
+            row(pinner, *hosts, call, dirs)
+        });
+    rows.into_iter().filter_map(Result::transpose).collect()
+}
+
+fn row(
     pinner: &Pinner,
     hosts: Hosts,
     call: &RecordedCall,
@@ -72,7 +82,7 @@ fn at_address(network: &Network, package: &Package) -> StepResult<Newer> {
         // These tell what is there now only by handing it over.
         Package::Redirect(_) | Package::ForEngine(_) => {
             let located = Located::written(network, package.clone())?;
-            Ok((shown(package, &source::pin(network, &located, "a module")?), None))
+            Ok((shown(package, &first_pin::pin(network, &located, "a module")?), None))
         }
     }
 }

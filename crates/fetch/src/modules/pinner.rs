@@ -1,6 +1,6 @@
 //! Answers one remote call: from the pins if they know it, and otherwise from the network.
 
-use super::{LOOK_AGAIN, Origin, Spec, Upgrade, location::Located, source};
+use super::{LOOK_AGAIN, Origin, Spec, Upgrade, first_pin, location::Located};
 use crate::{
     net::Network,
     pins::{PackageRecord, Pin, Pins},
@@ -141,7 +141,7 @@ impl Pinner<'_> {
                 let (located, subdir) = Located::in_registry(self.network, module, &version)?;
                 let is_mirror = self.network.config()?.services(&module.host)?.is_some();
                 PackageRecord {
-                    pin: source::pin(self.network, &located, &key)?,
+                    pin: first_pin::pin(self.network, &located, &key)?,
                     url: if is_mirror { None } else { located.public_address() },
                     subdir,
                     ..PackageRecord::default()
@@ -190,7 +190,7 @@ impl Pinner<'_> {
             Some(record) if !moves => record.clone(),
             known => {
                 let located = Located::written(self.network, package)?;
-                let pin = source::pin(self.network, &located, &SafeUrl::new(&key).to_string())?;
+                let pin = first_pin::pin(self.network, &located, &SafeUrl::new(&key).to_string())?;
                 let url = if is_redirect { located.public_address() } else { None };
                 // An archive that was pinned while git was down may turn out to differ from a clone.
                 let is_archive_unfit =

@@ -1,52 +1,28 @@
 //! Follows the calls of all hubs from package to package, until every one has an answer.
-//!
-//! A package's own calls are recorded with its pin, so with warm pins nothing is downloaded. Calls that depend on
-//! arguments are recorded for each origin, the call in the workspace that leads to them, under a
-//! digest of only those of its arguments that matter. The others may be secrets.
+
+mod records;
 
 use super::{
-    Spec, Upgrade,
-    backend_host::BackendHosts,
-    binaries::{Binaries, Candidate},
-    outdated,
+    Spec,
     pinner::{Answer, Hosts, Pinner},
-    roots::{ScannedBinary, ScannedRoot},
-    scan::{self, RootScan, Sources, Watched},
+    roots::ScannedRoot,
+    scan::{self, RootScan},
 };
 use crate::{
     hubs::Tag,
-    net::Network,
     pins::{PackageRecord, Pins, RecordedCall},
     step::{StepResult, Stop},
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry};
-use tf_base::{Problem, Result, digest, parallel};
+use tf_base::{Problem, digest, parallel};
 use tf_config::{Inputs, Loader, PackageTree, Reference, call_id};
-use tf_protocol::{Fetched, HubIndex, outdated::Row, pins::GivenVariables};
+use tf_protocol::{Fetched, HubIndex};
 
-const CONCURRENT_LOOKUPS: usize = 16;
+pub const CONCURRENT_LOOKUPS: usize = 16;
 
 /// The build refuses a deeper or larger tree, so nothing beyond these could be used.
 const MAX_DEPTH: usize = 64;
 const MAX_CALLS_FROM_ONE: usize = 100_000;
-
-pub struct Resolved {
-    /// In the order of the tags.
-    pub indexes: Vec<HubIndex>,
-    pub repositories: BTreeMap<String, Spec>,
-    pub pins: Pins,
-    pub watched: Watched,
-    pub failures: Failures,
-    /// Empty unless newer versions were asked for.
-    pub outdated: Vec<Row>,
-}
-
-/// Why some calls have no pin. Each cause comes once, with the first block that met it.
-#[derive(Default)]
-pub struct Failures {
-    pub permanent: BTreeSet<Problem>,
-    pub transient: BTreeSet<Problem>,
-}
 
 /// A remote call in the workspace.
 struct Origin {
@@ -78,30 +54,30 @@ struct ModuleCalls {
     is_whole: bool,
 }
 
-type Question<'a> = (Hosts<'a>, RecordedCall);
+pub type Question<'a> = (Hosts<'a>, RecordedCall);
 
 /// A package's key in the pins, and a directory in it.
 type ModuleKey = (String, String);
 
-struct Closure<'a> {
-    pinner: Pinner<'a>,
+pub struct Closure<'a> {
+    pub pinner: Pinner<'a>,
     tags: &'a [Tag],
     /// What `localterraform.com` stands for, in the order of the tags.
     backend_hosts: &'a [Option<String>],
     origins: Vec<Origin>,
     answers: HashMap<Question<'a>, StepResult<Answer>>,
     packages: HashMap<String, Loader<PackageTree>>,
-    pass: Pass,
+    pub pass: Pass,
 }
 
 /// What one pass over all calls finds.
 #[derive(Default)]
-struct Pass {
-    indexes: Vec<HubIndex>,
-    repositories: BTreeMap<String, Spec>,
-    pins: Pins,
+pub struct Pass {
+    pub indexes: Vec<HubIndex>,
+    pub repositories: BTreeMap<String, Spec>,
+    pub pins: Pins,
     /// Each call and its answer, by the hub and the directory from which it is reached.
-    reached: BTreeMap<(usize, String), BTreeSet<String>>,
+    pub reached: BTreeMap<(usize, String), BTreeSet<String>>,
     /// The origins that lead to each call.
     users: BTreeMap<RecordedCall, BTreeSet<usize>>,
     /// The module that each origin names.
@@ -111,127 +87,21 @@ struct Pass {
     /// The origins below which a package had to be read, and may pass on other arguments than before.
     read_afresh: HashSet<usize>,
     /// The roots that reach a source which may hold a token.
-    private_roots: HashSet<usize>,
+    pub private_roots: HashSet<usize>,
     must_repeat: bool,
-    has_problems: bool,
+    pub has_problems: bool,
     /// By the cause without its place.
-    failures: BTreeMap<Problem, Stop>,
+    pub failures: BTreeMap<Problem, Stop>,
     is_pending: bool,
 }
 
-pub fn resolve(
-    network: &Network,
-    tags: &[Tag],
-    known: &Result<Pins>,
-    binaries: &Binaries,
-    upgrade: &Upgrade,
-    lists_newer: bool,
-) -> StepResult<Resolved> {
-    let mut sources = Sources::new(network.engine);
-    let mut roots = Vec::new();
-    let (mut hosts, mut all_hosts) =
-        (vec![BackendHosts::default(); tags.len()], BackendHosts::default());
-    for (hub, tag) in tags.iter().enumerate() {
-        for path in &tag.roots {
-            let plain = sources.scan(tag, path, &GivenVariables::default());
-            hosts[hub].extend(&plain.scan.backend_hosts);
-            all_hosts.extend(&plain.scan.backend_hosts);
-            roots.push(ScannedRoot { hub, path, plain, binaries: Vec::new() });
-        }
-    }
-
-    let backend_hosts: Vec<_> = hosts.iter().map(|own| own.choose(&all_hosts)).collect();
-    let (origins, answers, packages, pass) = Default::default();
-    let mut closure = Closure {
-        pinner: Pinner { network, known, upgrade },
-        tags,
-        backend_hosts: &backend_hosts,
-        origins,
-        answers,
-        packages,
-        pass,
-    };
-    for (number, root) in roots.iter().enumerate() {
-        closure.add_origins(number, root, &root.plain, false);
-    }
-    closure.follow_to_the_end()?;
-
-    // Only now is it known which roots choose a module by a variable, since a remote module may do it.
-    let varying = closure.roots_with_varying_packages();
-    for (number, root) in roots.iter_mut().enumerate() {
-        if root.plain.scan.is_literal && !varying.contains(&number) {
-            continue;
-        }
-        let tag = &tags[root.hub];
-        for Candidate { given, needs_record } in sources.candidates(tag, root.path, binaries) {
-            let scan = sources.scan(tag, root.path, &given);
-            closure.add_origins(number, root, &scan, true);
-            root.binaries.push(ScannedBinary { scan, to_record: needs_record.then_some(given) });
-        }
-    }
-    if roots.iter().any(|root| !root.binaries.is_empty()) {
-        closure.follow_to_the_end()?;
-    }
-    closure.record_calls();
-    let outdated = if lists_newer { closure.newer_versions()? } else { Vec::new() };
-
-    let Pass { mut indexes, repositories, mut pins, reached, private_roots, .. } = closure.pass;
-    let (mut failures, mut has_problems) = (Failures::default(), false);
-    for (number, root) in roots.iter().enumerate() {
-        let index = &mut indexes[root.hub];
-        has_problems |= root.binaries.iter().any(|binary| binary.scan.has_broken_file);
-        for RootScan { scan, .. } in root.scans() {
-            has_problems |= scan.has_problems || !scan.missing.is_empty();
-            failures.permanent.extend(scan.problems.clone());
-            index.links.extend(scan.links.clone());
-        }
-        let Some(dir) = root.path.workspace_dir() else { continue };
-        let (variants, records) = (root.variants(), root.records(private_roots.contains(&number)));
-        if !variants.is_empty() {
-            index.variants.insert(dir.to_owned(), variants);
-        }
-        if !records.is_empty() {
-            pins.variables.entry(dir.to_owned()).or_default().extend(records);
-        }
-    }
-    for (hub, tag) in tags.iter().enumerate() {
-        for dir in tag.roots.iter().filter_map(|root| root.workspace_dir()) {
-            let answers = reached.get(&(hub, dir.to_owned())).into_iter().flatten();
-            let digest = digest::fingerprint(&Vec::from_iter(answers.map(String::as_str)));
-            indexes[hub].reached_from.insert(dir.to_owned(), digest);
-        }
-    }
-    for (index, host) in indexes.iter_mut().zip(&backend_hosts) {
-        index.backend_host.clone_from(host);
-    }
-    for failure in closure.pass.failures.into_values() {
-        match failure {
-            Stop::Permanent(problem) => failures.permanent.insert(problem),
-            Stop::Transient(problem) => failures.transient.insert(problem),
-            Stop::Pending => continue,
-        };
-    }
-    if let Ok(known) = known {
-        if upgrade.is_wanted() {
-            upgrade.report_moves(known, &pins, failures.transient.is_empty());
-        }
-        // A call that could not be read may be the one that a pin belongs to.
-        if has_problems || closure.pass.has_problems {
-            pins.fill_from(known);
-        }
-    }
-    Ok(Resolved {
-        indexes,
-        repositories,
-        pins,
-        watched: sources.into_watched(),
-        failures,
-        outdated,
-    })
-}
-
 impl<'a> Closure<'a> {
-    fn add_origins(
+    pub fn new(pinner: Pinner<'a>, tags: &'a [Tag], backend_hosts: &'a [Option<String>]) -> Self {
+        let (origins, answers, packages, pass) = Default::default();
+        Self { pinner, tags, backend_hosts, origins, answers, packages, pass }
+    }
+
+    pub fn add_origins(
         &mut self,
         number: usize,
         root: &ScannedRoot,
@@ -248,7 +118,7 @@ impl<'a> Closure<'a> {
         }));
     }
 
-    fn follow_to_the_end(&mut self) -> StepResult<()> {
+    pub fn follow_to_the_end(&mut self) -> StepResult<()> {
         self.follow();
         while self.pass.must_repeat {
             self.follow();
@@ -257,7 +127,7 @@ impl<'a> Closure<'a> {
     }
 
     /// The roots that reach a package whose calls depend on its arguments.
-    fn roots_with_varying_packages(&self) -> HashSet<usize> {
+    pub fn roots_with_varying_packages(&self) -> HashSet<usize> {
         let origins = self.pass.calls.keys().filter_map(|(_, origin)| *origin);
         origins.map(|origin| self.origins[origin].root).collect()
     }
@@ -344,7 +214,8 @@ impl<'a> Closure<'a> {
         }
     }
 
-    fn newer_versions(&self) -> StepResult<Vec<Row>> {
+    /// Each call, with the directories in the workspace that lead to it.
+    pub fn users(&self) -> BTreeMap<Question<'a>, BTreeSet<String>> {
         let mut dirs = BTreeMap::<Question, BTreeSet<String>>::new();
         for (what, origins) in &self.pass.users {
             for &origin in origins {
@@ -352,11 +223,7 @@ impl<'a> Closure<'a> {
                 users.extend(self.origins[origin].dir.clone());
             }
         }
-        let (pinner, questions) = (&self.pinner, Vec::from_iter(dirs));
-        let rows = parallel::map(&questions, CONCURRENT_LOOKUPS, |((hosts, what), dirs)| {
-            outdated::row(pinner, *hosts, what, dirs)
-        });
-        rows.into_iter().filter_map(Result::transpose).collect()
+        dirs
     }
 
     /// Answers all new questions, several at a time.
@@ -418,29 +285,6 @@ impl<'a> Closure<'a> {
         })
     }
 
-    /// The module's calls as the pins have them, if the pins will do.
-    fn replay(&self, call: &Call, answer: &Answer, dir: &str) -> Option<ModuleCalls> {
-        if self.origins[call.origin].is_live {
-            return None;
-        }
-        let literal = answer.record.calls.get(dir);
-        let varying = || {
-            if self.pinner.upgrade.is_wanted() || self.pass.read_afresh.contains(&call.origin) {
-                // The arguments that are passed down may have changed.
-                return None;
-            }
-            let names = self.known_arguments(call.origin)?;
-            answer.record.calls.get(&self.varying_key(dir, call.origin, names))
-        };
-        let recorded = literal.or_else(varying)?;
-        let calls = recorded.iter().map(|what| Call {
-            origin: call.origin,
-            what: what.clone(),
-            inputs: None,
-        });
-        Some(ModuleCalls { calls: calls.collect(), is_literal: literal.is_some(), is_whole: true })
-    }
-
     /// The module's calls as its files have them.
     fn read(&mut self, call: &Call, answer: &Answer) -> StepResult<ModuleCalls> {
         let (network, host) = (self.pinner.network, self.question(call).0.default);
@@ -465,50 +309,6 @@ impl<'a> Closure<'a> {
             is_literal: scan.is_literal,
             is_whole: !scan.has_problems,
         })
-    }
-
-    /// The arguments of an origin that the pins say matter.
-    fn known_arguments(&self, origin: usize) -> Option<&'a BTreeSet<String>> {
-        let (package, dir) = self.pass.tops.get(&origin)?;
-        self.pinner.known.as_ref().ok()?.packages.get(package)?.arguments.get(dir)
-    }
-
-    fn varying_key(&self, dir: &str, origin: usize, names: &BTreeSet<String>) -> String {
-        let (package, top_dir) = &self.pass.tops[&origin];
-        format!(
-            "{dir}#{}",
-            digest::fingerprint(&[
-                package,
-                top_dir,
-                &self.origins[origin].reference.inputs.describe(names)
-            ])
-        )
-    }
-
-    /// Only now is it known which arguments matter, and so under which keys varying calls go.
-    fn record_calls(&mut self) {
-        let mut arguments: BTreeMap<ModuleKey, BTreeSet<String>> = BTreeMap::new();
-        for origin in self.pass.calls.keys().filter_map(|(_, origin)| *origin) {
-            let names = arguments.entry(self.pass.tops[&origin].clone()).or_default();
-            names.extend(self.origins[origin].reference.inputs.asked());
-            names.extend(self.known_arguments(origin).into_iter().flatten().cloned());
-        }
-        for (((package, dir), origin), calls) in std::mem::take(&mut self.pass.calls) {
-            let key = origin.map_or(dir.clone(), |origin| {
-                self.varying_key(&dir, origin, &arguments[&self.pass.tops[&origin]])
-            });
-            if let (Some(record), Some(calls)) = (self.pass.pins.packages.get_mut(&package), calls)
-            {
-                record.calls.insert(key, calls.into_iter().collect());
-            }
-        }
-        for ((package, dir), names) in arguments {
-            self.pass
-                .pins
-                .packages
-                .entry(package)
-                .and_modify(|record| drop(record.arguments.insert(dir, names)));
-        }
     }
 }
 

@@ -1,120 +1,20 @@
-//! Gets a package from git, an archive or the engine: the first time to pin it, and later by its pin.
+//! Gets a package again, and checks that it is what was pinned.
 
 use super::{
-    Origin, Spec, archive, checksum, engine, git, github,
+    Origin, Spec, archive,
+    first_pin::pin_with_engine,
+    git, github,
     location::{Content, Located},
+    stored::{hash_of, integrity_of, sha256_of, store, store_git_archive, stored_path},
 };
 use crate::{
-    net::{Link, Network, download_failed},
+    net::{Link, Network},
     pins::Pin,
     step::{Step, StepResult, Stop},
 };
-use base64::{Engine as _, engine::general_purpose::STANDARD};
 use std::path::{Path, PathBuf};
-use tf_address::{Checksum, EngineSource, GitSource, Location, Package, RegistryModule, path};
-use tf_base::{Problem, Result, console, digest, problem};
-use tf_config::{expand_subdir, write_package};
-use tf_lockfile::hash;
-
-/// Finds out what the package is today.
-pub fn pin(network: &Network, located: &Located, what: &str) -> StepResult<Pin> {
-    // Printed, two packages that differ only in their tokens would look the same.
-    let identity = serde_json::to_string(located).map_err(Problem::from)?;
-    let blank = Pin { root: located.root.clone(), ..Pin::default() };
-    network.step.once(&["pin", &identity], || match &located.content {
-        Content::Archive { link, checksum } => {
-            let sha256 = checksum.as_ref().and_then(Checksum::sha256);
-            let file = match network.download(what, link, sha256)? {
-                Some(file) => file,
-                None if sha256.is_some() => network.download_whatever_is_there(what, link)?,
-                None => return Err(download_failed(link)),
-            };
-            if let Some(checksum) = checksum {
-                checksum::verify(network, link, &file, checksum)?;
-            }
-            let pin = Pin { integrity: Some(integrity_of(&file)?), ..blank };
-            store(network.step, &pin, || archive::read(&file))?;
-            Ok(pin)
-        }
-        Content::Git(source) => pin_git(network, source, blank, &identity),
-        Content::ForEngine { source, link } => pin_with_engine(network, source, link, blank),
-    })
-}
-
-/// Leaves our zip of the files in Bazel's cache, so that later fetches need no engine and no login.
-fn pin_with_engine(
-    network: &Network,
-    source: &EngineSource,
-    link: &Link,
-    blank: Pin,
-) -> StepResult<Pin> {
-    let mut pin = network.step.once(&["get", source.address().expose(), &blank.root], || {
-        let files = engine::get(network, source, link)?;
-        let pin = Pin { files: Some(hash_of(&below_root(&files, &blank.root))), ..blank.clone() };
-        store(network.step, &pin, || Ok(files))?;
-        Ok(pin)
-    })?;
-    // A path on this machine is read anew each time.
-    if !source.is_local() {
-        let zip = stored_path(network.step, &pin);
-        let integrity = integrity_of(&zip)?;
-        network.put_into_cache(&link.to_string(), &zip, &sha256_of(&integrity)?)?;
-        pin.integrity = Some(integrity);
-    }
-    Ok(pin)
-}
-
-/// A clone is what the engines install. GitHub's archive is pinned too, if it has the same files.
-fn pin_git(network: &Network, source: &GitSource, blank: Pin, identity: &str) -> StepResult<Pin> {
-    let step = network.step;
-    let cloned = step.once(&["clone", identity], || {
-        let checkout = git::check_out(network, source, source.reference.as_deref())?;
-        let files = archive::read_checkout(checkout.dir()).map_err(unreadable)?;
-        let pin = Pin { commit: Some(checkout.commit), ..blank.clone() };
-        let needs_git = github::need_git(&files);
-        store(step, &pin, || Ok(files))?;
-        Ok((pin, needs_git))
-    });
-    match cloned {
-        Ok((clone, true)) => Ok(clone),
-        Ok((clone, false)) => match pin_on_github(network, source, clone.clone()) {
-            Ok(Some(pin)) if content_of(step, &pin)? == content_of(step, &clone)? => Ok(pin),
-            Err(Stop::Pending) => Err(Stop::Pending),
-            _ => Ok(clone),
-        },
-        Err(Stop::Transient(problem)) => {
-            let commit = github::find_commit(network, source)?;
-            let pin = pin_on_github(network, source, Pin { commit, ..blank })?.ok_or(problem)?;
-            network.warn(
-                &problem!("git cannot read {}, so GitHub's archive is pinned unchecked", source.remote)
-                    .fix("if the repository marks files export-ignore, upgrade or delete the pin where git works"),
-            )?;
-            Ok(pin)
-        }
-        Err(other) => Err(other),
-    }
-}
-
-/// Adds the integrity of the commit's archive. Gives `None` if only git will do.
-fn pin_on_github(network: &Network, source: &GitSource, pin: Pin) -> StepResult<Option<Pin>> {
-    // An archive's bytes depend on the name it was asked for by, and only a commit's name stays.
-    let Some(commit) = &pin.commit else { return Ok(None) };
-    let file = github::download(network, source, commit, None)?;
-    let Some(file) = file.filter(|file| archive::commit_of(file) == pin.commit) else {
-        return Ok(None);
-    };
-    let pin = Pin { integrity: Some(integrity_of(&file)?), ..pin };
-    Ok(if store_git_archive(network.step, &pin, &file)? { Some(pin) } else { None })
-}
-
-/// Tells whether the archive will do.
-fn store_git_archive(step: &Step, pin: &Pin, file: &Path) -> StepResult<bool> {
-    let files = archive::read_git_archive(file).map_err(unreadable)?;
-    if github::need_git(&files) {
-        return Ok(false);
-    }
-    store(step, pin, || Ok(files)).map(|()| true)
-}
+use tf_address::{EngineSource, GitSource, Location, Package, RegistryModule};
+use tf_base::{Problem, console, problem};
 
 impl Spec {
     /// The path of the pinned package, as a zip in the scratch directory.
@@ -284,60 +184,4 @@ impl Spec {
             crate::pins::file_name(self.engine)
         )
     }
-}
-
-fn stored_path(step: &Step, pin: &Pin) -> PathBuf {
-    step.scratch.join(format!("package-{}.zip", pin.fingerprint()))
-}
-
-fn content_of(step: &Step, pin: &Pin) -> StepResult<digest::Digest> {
-    Ok(digest::of_file(&stored_path(step, pin))?)
-}
-
-fn store(step: &Step, pin: &Pin, read: impl FnOnce() -> Result<archive::Files>) -> StepResult<()> {
-    let path = stored_path(step, pin);
-    step.once(&["store", &path.to_string_lossy()], || {
-        let mut files = read().map_err(unreadable)?;
-        if !pin.root.is_empty() {
-            files = below_root(&files, &pin.root);
-        }
-        // Another thread must never find half of it.
-        let unfinished = path.with_extension("part");
-        write_package(&unfinished, &files)?;
-        Ok(fs_err::rename(unfinished, &path)?)
-    })
-}
-
-fn below_root(files: &archive::Files, root: &str) -> archive::Files {
-    let root = expand_subdir(files, root);
-    path::entries_below(files, &root).map(|(name, file)| (name.to_owned(), file.clone())).collect()
-}
-
-fn hash_of(files: &archive::Files) -> String {
-    let digests = files.iter().map(|(name, file)| (name.clone(), digest::of_bytes(&file.content)));
-    hash::h1(&digests.collect())
-}
-
-/// A login page in place of an archive, for one, depends on the caller.
-fn unreadable(problem: Problem) -> Stop {
-    let problem = problem.context("the package cannot be used");
-    Stop::Transient(
-        problem.fix(
-            "check that the source names the module's archive or repository, and nothing larger",
-        ),
-    )
-}
-
-fn integrity_of(file: &Path) -> StepResult<String> {
-    Ok(format!("sha256-{}", STANDARD.encode(digest::of_file(file)?)))
-}
-
-fn sha256_of(integrity: &str) -> StepResult<String> {
-    let digest = integrity
-        .strip_prefix("sha256-")
-        .and_then(|text| STANDARD.decode(text).ok())
-        .filter(|digest| digest.len() == 32);
-    let damaged =
-        || problem!("the integrity in its pin is damaged").fix("restore it from version control");
-    Ok(digest.map(hex::encode).ok_or_else(damaged)?)
 }
