@@ -15,9 +15,9 @@ dependencies:
 variables:
   # One environment holds one version of a package, so these get a second one.
   OLDER_ENGINES: opentofu=1.9.1 terraform=1.9.8
-  # A slow case runs the main job on the other major version that the rules support. Bazel is named by
-  # its file, after the libraries that it needs, because not every mirror has the Java tools that it asks for.
-  OLDER_BAZEL: libabseil=20260107.1 libgrpc=1.78.1 libprotobuf=6.33.5 openjdk=25 https://conda.anaconda.org/conda-forge/linux-64/bazel-8.7.0-hb33958a_0.conda
+  # A slow case runs the main job on the other major version that the rules support. Bazel comes alone,
+  # after the libraries that it needs, because not every mirror has the Java tools that it asks for.
+  OLDER_BAZEL: libabseil=20260107.1 libgrpc=1.78.1 libprotobuf=6.33.5 openjdk=25 --no-deps bazel=8.7.0
   # Builds Gazelle, on a host that has no Go.
   GO: go-nocgo=1.26.3
   # The benchmark's large provider, its peer, and the programs that it measures with.

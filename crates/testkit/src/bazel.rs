@@ -8,10 +8,13 @@ use std::{
 
 /// A short-lived server never earns back the time of the optimising compiler, or of a parallel
 /// garbage collector. Without that compiler SHA-256 is slow, while Bazel's BLAKE3 is native code.
+/// Nobody reads its profile, and it need not give back memory after `clean` or while it waits.
 const SHORT_LIVED_SERVER: &str = "\
 startup --host_jvm_args=-XX:TieredStopAtLevel=1
 startup --host_jvm_args=-XX:-UseParallelGC --host_jvm_args=-XX:+UseSerialGC
-startup --digest_function=blake3";
+startup --host_jvm_args=-XX:+DisableExplicitGC --host_jvm_args=-Xmn256m
+startup --digest_function=blake3
+common --nogenerate_json_trace_profile";
 
 /// The real Bazel for one workspace, able to reach nothing but a [`Remote`].
 pub struct OfflineBazel {

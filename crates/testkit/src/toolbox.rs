@@ -10,6 +10,9 @@ use std::{
 };
 use zip::CompressionMethod::{self, Stored};
 
+/// In a list of packages, those after this word come alone.
+const WITHOUT_DEPENDENCIES: &str = "--no-deps";
+
 pub struct Toolbox {
     pub dir: PathBuf,
     /// Newest first.
@@ -248,18 +251,29 @@ fn create_environment(prefix: &Path, packages: &[&str]) -> Result<()> {
     if prefix.exists() {
         fs_err::remove_dir_all(prefix)?;
     }
-    // A package that is named by its address comes without its dependencies, and cannot be mixed with names.
-    let (addresses, names): (Vec<&str>, _) = packages.iter().partition(|it| it.contains("://"));
-    for (action, packages) in [("create", names), ("install", addresses)] {
-        if packages.is_empty() {
-            continue;
-        }
+    let command = |action: &str| {
         let mut command = Command::new(installer);
+        command.args([action, "--override-channels", "--channel", "conda-forge"]);
         command
-            .args([action, "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+    };
+    let install = |action: &str, packages: &[&str]| {
+        let mut command = command(action);
+        run(command
+            .args(["--yes", "--prefix"])
             .arg(prefix)
-            .args(packages);
-        run(command.stdout(std::io::stderr()))?;
+            .args(packages)
+            .stdout(std::io::stderr()))
+    };
+    let mut groups = packages.split(|word| *word == WITHOUT_DEPENDENCIES);
+    install("create", groups.next().unwrap_or_default())?;
+    // Even with their own `--no-deps`, the installers insist that the dependencies exist, unless they get an address.
+    for package in groups.flatten() {
+        let found = command("search").args(["--json", package]).output()?;
+        let found: serde_json::Value = serde_json::from_slice(&found.stdout)?;
+        let name = package.split('=').next().unwrap_or(package);
+        let builds = if installer == "conda" { &found[name] } else { &found["result"]["pkgs"] };
+        let address = builds[0]["url"].as_str();
+        install("install", &[address.with_context(|| format!("conda-forge has no {package}"))?])?;
     }
     Ok(fs_err::write(finished, "")?)
 }
