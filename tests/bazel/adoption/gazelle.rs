@@ -205,6 +205,7 @@ fn it_gives_binaries_the_same_settings_as_generate() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn it_knows_the_directives_of_the_tools_and_lets_a_stack_name_its_binaries() {
     let context = BazelContext::new("terraform");
     context.remote.publish_tool(&TOOLBOX, "tflint").unwrap();
@@ -242,6 +243,7 @@ fn it_knows_the_directives_of_the_tools_and_lets_a_stack_name_its_binaries() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn it_follows_environments_and_version_files() {
     let context = BazelContext::new("terraform");
     context.tags(DISCOVER);

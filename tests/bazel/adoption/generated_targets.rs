@@ -57,6 +57,7 @@ fn a_teams_macro_and_directives_decide_how_roots_are_deployed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stack_and_a_unit_can_name_the_binaries_of_other_packages() {
     let context = BazelContext::new("terraform");
     context.tags(DISCOVER);

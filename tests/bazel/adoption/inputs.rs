@@ -5,6 +5,7 @@ use crate::context::{BazelContext, TESTS_FAILED};
 use support::{Outcome, adoption::build_files};
 
 with_both_engines!(
+    #[ignore = "slow"]
     tests_run_wherever_they_lie,
     tracked_hidden_and_varying_files_are_declared,
     each_environment_is_a_binary

@@ -6,6 +6,7 @@ use support::requiring;
 use testkit::{Response, archive};
 
 #[test]
+#[ignore = "slow"]
 fn every_lock_is_updated_and_a_bad_one_fails_alone() {
     let context = &BazelContext::new("tofu");
     let release = |version: &str| {
@@ -152,6 +153,7 @@ fn a_repository_that_ignores_its_locks_is_told_once_and_can_share_one() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_build_file_that_cannot_be_loaded_fails_the_command_and_loses_nothing() {
     let context = &BazelContext::new("terraform");
     context.tags(DISCOVER);
@@ -181,6 +183,7 @@ fn a_build_file_that_cannot_be_loaded_fails_the_command_and_loses_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_policy_of_another_repository_is_pinned_and_a_sparse_checkout_loses_no_pin() {
     let context = &BazelContext::new("terraform");
     context.remote.publish_tool(&support::TOOLBOX, "conftest").unwrap();

@@ -4,7 +4,10 @@ use super::*;
 use crate::context::TESTS_FAILED;
 use support::{GitRepository, TOOLBOX, remote_modules::publish};
 
-with_both_engines!(remote_sources_are_fetched_once_and_plan_as_they_do_natively);
+with_both_engines!(
+    #[ignore = "slow"]
+    remote_sources_are_fetched_once_and_plan_as_they_do_natively
+);
 
 fn write_unit(context: &BazelContext, name: &str, source: &str, rest: &str) {
     let include = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";

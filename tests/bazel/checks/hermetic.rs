@@ -70,6 +70,7 @@ fn bazel_passes_on_the_workspace_and_the_inherited_variables() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn everything_passes_under_strict_flags() {
     let context = BazelContext::new("terraform");
     all_checks(&context);

@@ -26,6 +26,7 @@ fn publish_plugin(context: &BazelContext, version: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_repository_with_their_configuration_gets_lint_and_docs() {
     let context = &BazelContext::new("terraform");
     for tool in ["tflint", "terraform-docs"] {

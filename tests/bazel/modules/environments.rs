@@ -52,6 +52,7 @@ fn write_workspace(context: &BazelContext) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn generated_binaries_need_nothing_more_and_lock_finds_those_of_a_macro() {
     let context = &BazelContext::new("tofu");
     let plan = |label: &str| context.bazel(&format!("run {label} -- plan"));

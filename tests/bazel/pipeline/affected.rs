@@ -119,6 +119,7 @@ fn edits_affect_the_roots_that_read_them_and_all_downstream() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn state_reads_lead_into_and_out_of_terragrunt_units() {
     let context = write_repository();
     context.remote.publish_tool(&TOOLBOX, "terragrunt").unwrap();

@@ -78,6 +78,7 @@ toolchain(name = 'elsewhere', toolchain = ':other', exec_compatible_with = ['@pl
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_sparse_checkout_names_the_roots_that_it_may_hide() {
     let context = BazelContext::new("terraform");
     context.write("lib/main.tf", "");

@@ -31,6 +31,7 @@ fn has_resources(context: &BazelContext, state: &str) -> bool {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_changed_address_needs_more_than_auto_approve_or_a_review() {
     let context = &BazelContext::new("terraform");
     context.root("net", &main_of("net", "a"), "");

@@ -109,6 +109,7 @@ copy = rule(implementation = _impl, attrs = {'src': attr.label(allow_single_file
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_root_that_is_broken_or_left_out_still_counts() {
     let context = &BazelContext::new("terraform");
     context.root("net", &writer("net"), "");

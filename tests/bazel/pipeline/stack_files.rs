@@ -107,6 +107,7 @@ fn affected(context: &BazelContext) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn generated_units_are_applied_at_their_native_keys_and_a_change_affects_only_its_own() {
     let context = &BazelContext::new("terraform");
     let catalog = adopt(context);

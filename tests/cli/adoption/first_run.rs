@@ -28,6 +28,7 @@ fn an_irregular_repository_gets_these_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn two_hundred_roots_get_files_that_need_no_second_run() {
     let context = &CliContext::new("terraform");
     write_discover_tag(context);

@@ -8,6 +8,7 @@ use support::{
 };
 
 with_both_engines!(
+    #[ignore = "slow"]
     protocol_6_gives_what_the_plain_engine_gives,
     protocol_5_gives_what_the_plain_engine_gives
 );

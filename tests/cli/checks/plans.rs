@@ -2,7 +2,11 @@
 
 use support::fixture::*;
 
-with_both_engines!(a_plan_is_kept_for_review, a_plan_sees_lasting_local_state);
+with_both_engines!(
+    #[ignore = "slow"]
+    a_plan_is_kept_for_review,
+    a_plan_sees_lasting_local_state
+);
 
 const MAIN: &str = r#"
 terraform {

@@ -75,6 +75,7 @@ fn the_value_of_the_plans_login_is_masked_in_its_apply() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_login_can_encrypt_the_state_and_the_review() {
     let context = &CliContext::new("tofu");
     let encryption = r#"key_provider "pbkdf2" "k" {

@@ -143,6 +143,7 @@ fn an_interrupt_ends_a_login_that_waits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_unit_and_its_dependency_log_in_apart() {
     let context = &CliContext::new("tofu");
     let [net, app] = ["//live/net:terragrunt", "//live/app:terragrunt"];

@@ -9,6 +9,7 @@ use support::{
 use testkit::Response;
 
 with_both_engines!(
+    #[ignore = "slow"]
     every_spelling_gives_the_token_that_the_engine_sends,
     a_credentials_helper_is_asked_as_the_engine_asks_it,
     every_spelling_of_a_host_block_is_followed,

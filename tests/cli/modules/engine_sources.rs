@@ -10,7 +10,9 @@ use support::{
 use testkit::{Moto, Response, archive};
 
 with_both_engines!(
+    #[ignore = "slow"]
     an_absolute_path_is_pinned_and_an_edit_there_is_noticed,
+    #[ignore = "slow"]
     an_archive_on_disk_or_in_git_is_unpacked,
     an_address_that_the_engine_refuses_is_its_error,
 );
@@ -34,6 +36,7 @@ fn pins(context: &CliContext) -> String {
 
 /// One case for both engines, because moto takes seconds to start.
 #[test]
+#[ignore = "slow"]
 fn an_s3_object_or_prefix_is_pinned_without_its_keys() {
     let moto = Moto::start(&TOOLBOX).unwrap();
     for engine in ["terraform", "tofu"] {

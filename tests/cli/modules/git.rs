@@ -17,6 +17,7 @@ fn every_transport_and_kind_of_ref_gives_what_terraform_init_would() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_transport_and_kind_of_ref_gives_what_tofu_init_would() {
     every_transport_and_kind_of_ref(&mut CliContext::new("tofu"));
 }

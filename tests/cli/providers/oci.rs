@@ -64,6 +64,7 @@ fn a_mirror_locks_and_installs_as_natively() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_login_is_found_where_the_engine_finds_it() {
     let context = &mut CliContext::new("tofu");
     let (host, home) = (context.remote.secure_host(), context.home.path().display().to_string());

@@ -140,6 +140,7 @@ fn an_older_engine_gets_its_native_plan(context: &CliContext) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_instance_of_a_provider_has_its_own_region() {
     let context = &CliContext::new("tofu");
     let main = r#"

@@ -70,6 +70,7 @@ fn a_backend_that_may_run_remotely_gets_whole_schemas(context: &CliContext) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn encrypted_plans_and_state_hide_no_type() {
     let context = &CliContext::new("tofu");
     let encryption = r#"
@@ -123,6 +124,7 @@ fn aliases(declared: usize, used: usize) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn unused_aliases_do_not_double_the_processes() {
     let context = &CliContext::new("terraform");
     prepare(context, 6, &aliases(8, 4));

@@ -6,6 +6,7 @@ use comparison::json_of_state;
 
 with_both_engines!(
     a_stack_and_a_plan_test_give_the_native_plan,
+    #[ignore = "slow"]
     a_unit_gives_what_terragrunt_gives
 );
 

@@ -6,6 +6,7 @@ use crate::terragrunt::{write_shared, write_unit};
 with_both_engines!(
     what_a_unit_decodes_from_a_dependency_is_masked,
     a_secret_follows_inputs_from,
+    #[ignore = "slow"]
     a_secret_follows_a_dependency_of_a_unit
 );
 

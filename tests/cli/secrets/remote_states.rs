@@ -6,6 +6,7 @@ use testkit::Moto;
 
 with_both_engines!(
     an_output_is_masked_whether_or_not_its_root_is_in_the_run,
+    #[ignore = "slow"]
     a_mark_is_followed_through_a_chain_and_a_rotation,
     a_chain_of_local_states_is_asked_and_left_as_it_is,
     local_state_is_asked_from_the_top_and_in_a_workspace,

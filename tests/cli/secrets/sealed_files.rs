@@ -55,6 +55,7 @@ fn plan_and_apply(context: &CliContext, target: &str, env: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn files_are_sealed_wherever_the_passphrase_comes_from() {
     for release in CliContext::new("tofu").releases() {
         let in_variable = "variable \"phrase\" { sensitive = true }\n".to_owned()

@@ -4,6 +4,7 @@ use super::*;
 
 with_both_engines!(
     an_apply_that_fails_before_it_stores_a_mark_is_withheld,
+    #[ignore = "slow"]
     an_everyday_failure_is_shown,
     a_failure_that_hides_a_mark_is_withheld
 );

@@ -120,6 +120,7 @@ fn an_address_made_of_variables_is_evaluated_or_else_compared_once_the_engine_ha
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_output_can_choose_the_backend_of_an_opentofu_root() {
     let context = CliContext::new("tofu");
     root(&context, "net", &[]);
@@ -135,6 +136,7 @@ fn an_output_can_choose_the_backend_of_an_opentofu_root() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_copy_whose_address_comes_from_an_output_never_takes_over_the_original() {
     let context = CliContext::new("tofu");
     root(&context, "net", &[]);

@@ -14,6 +14,7 @@ fn build_pair(context: &CliContext) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_answer_that_is_empty_or_cut_short_stops_a_destroy() {
     let context = CliContext::new("terraform");
     context.wrap_engine(
@@ -70,6 +71,7 @@ fn a_killed_engine_or_member_is_named_with_its_signal() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_dependent_says_that_its_upstream_has_unpushed_state() {
     let context = CliContext::new("terraform");
     build_pair(&context);

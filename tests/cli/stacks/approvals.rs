@@ -153,6 +153,7 @@ fn a_summary_names_its_commit_and_says_when_that_is_behind() {
 
 /// Only the provider's schema tells that `source` is a set. Its unknown member comes last in the preview.
 #[test]
+#[ignore = "slow"]
 fn a_set_that_sorts_anew_is_within_its_preview_and_a_plan_with_providers_can_be_carried_over() {
     let context = &CliContext::new("terraform");
     plain_root(

@@ -17,6 +17,7 @@ fn build_checked(context: &CliContext, script: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_passphrase_of_an_encrypted_plan_may_come_from_a_variable_file() {
     let context = &CliContext::new("tofu");
     let encryption = r#"

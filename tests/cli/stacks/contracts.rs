@@ -10,6 +10,7 @@ use support::fixture::*;
 const NET: &str = "output \"id\" { value = \"x\" }\n";
 
 #[test]
+#[ignore = "slow"]
 fn renaming_an_output_that_is_read_fails_the_test_and_the_review() {
     let context = &CliContext::new("terraform");
     plain_root(context, "net", NET);

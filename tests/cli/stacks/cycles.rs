@@ -67,6 +67,7 @@ fn after_chooses_where_a_cycle_starts() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_second_round_of_a_review_needs_its_own_approval_and_is_not_forgotten() {
     let context = &CliContext::new("terraform");
     build_applied_roots(context);

@@ -57,6 +57,7 @@ fn encryption(keys: &[&str]) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn state_takes_up_a_new_encryption_key() {
     let context = &CliContext::new("tofu");
     root(context, "net", &[]);

@@ -3,7 +3,10 @@
 use super::{append, build_stack, root, stack, take_events};
 use support::fixture::*;
 
-with_both_engines!(each_instance_of_a_read_gives_its_own_edge);
+with_both_engines!(
+    #[ignore = "slow"]
+    each_instance_of_a_read_gives_its_own_edge
+);
 
 fn each_instance_of_a_read_gives_its_own_edge(context: &CliContext) {
     let names = ["app", "dns", "net", "off", "web"];

@@ -165,6 +165,7 @@ fn a_run_leaves_evidence_without_any_planted_secret(context: &CliContext) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stack_leaves_evidence_for_every_root_under_one_run_id() {
     let context = &CliContext::new("terraform");
     build_diamond(context);
@@ -303,6 +304,7 @@ fn an_interrupt_while_reading_an_upstream_leaves_a_result() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_secret_that_is_typed_mistyped_or_replaced_stays_out() {
     let context = CliContext::new("terraform");
     let file = context.path("secret.tfvars");

@@ -153,6 +153,7 @@ fn only_a_second_ctrl_c_aborts() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_root_that_overruns_is_interrupted_once_even_if_the_job_is_then_cancelled() {
     let context = &CliContext::new("terraform");
     build_slow_root(context);

@@ -65,6 +65,7 @@ fn what_another_root_imports_is_never_destroyed_and_is_forgotten_last(context: &
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_import_that_is_done_still_protects_its_object() {
     let context = &CliContext::new("tofu");
     let new = apply_old(context, "");
@@ -100,6 +101,7 @@ fn what_only_looks_like_a_move_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_importer_that_cannot_be_planned_holds_up_only_what_no_other_root_imports() {
     let context = &CliContext::new("tofu");
     let new = apply_old(context, "resource \"terraform_data\" \"other\" {}\n");

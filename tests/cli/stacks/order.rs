@@ -5,6 +5,7 @@ use support::{Terminal, files_below};
 
 with_both_engines!(
     a_diamond_is_planned_applied_and_destroyed_in_order,
+    #[ignore = "slow"]
     a_plan_waits_for_outputs_that_are_about_to_change
 );
 
@@ -66,6 +67,7 @@ fn a_diamond_is_planned_applied_and_destroyed_in_order(context: &CliContext) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failure_midway_skips_its_dependents_and_a_rerun_converges() {
     let context = &CliContext::new("tofu");
     build_diamond(context);

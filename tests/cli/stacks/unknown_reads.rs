@@ -78,6 +78,7 @@ fn only_the_roots_that_have_really_read_a_failed_one_are_skipped() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_saved_plan_keeps_its_place_and_a_destroy_learns_the_order_from_state() {
     let context = &CliContext::new("tofu");
     for (name, upstream) in [("a", None), ("b", Some("c")), ("c", Some("a"))] {

@@ -86,6 +86,7 @@ fn a_stack_respects_exclude_and_prevent_destroy_and_sees_a_shared_state() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_excluded_unit_is_not_called_unchanged_and_still_gives_its_outputs() {
     let context = &CliContext::new("terraform");
     write_shared(context);

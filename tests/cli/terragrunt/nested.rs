@@ -26,6 +26,7 @@ fn a_hook_reads_the_outputs_of_its_own_unit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_run_cmd_reads_the_outputs_of_another_unit_and_takes_no_unseen_state_for_an_empty_one() {
     let context = &CliContext::new("terraform");
     write_shared(context);

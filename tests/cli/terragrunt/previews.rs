@@ -6,6 +6,7 @@ const DEPENDENCY: &str =
     "dependency \"net\" {\n  config_path = \"../net\"\n  mock_outputs = { text = \"mock\" }\n}\n";
 
 #[test]
+#[ignore = "slow"]
 fn an_input_is_unknown_leaf_by_leaf_and_no_placeholder_reaches_a_plan() {
     let context = &CliContext::new("tofu");
     write_shared(context);

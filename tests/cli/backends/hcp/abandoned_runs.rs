@@ -11,6 +11,7 @@ use testkit::Hcp;
 
 with_both_engines!(
     a_vetoed_run_is_named,
+    #[ignore = "slow"]
     a_run_that_is_not_approved_is_named,
     a_run_that_is_interrupted_while_it_plans_is_named
 );

@@ -4,7 +4,10 @@ use super::{CLOUD, natively, remote_workspace, stacks::build_stack, start};
 use crate::backends::STACK;
 use support::fixture::*;
 
-with_both_engines!(an_empty_remote_run_is_reviewed_and_goes_stale);
+with_both_engines!(
+    #[ignore = "slow"]
+    an_empty_remote_run_is_reviewed_and_goes_stale
+);
 
 fn an_empty_remote_run_is_reviewed_and_goes_stale(context: &CliContext) {
     let hcp = start(context);

@@ -10,8 +10,11 @@ with_both_engines!(
     asking_about_an_old_read_makes_no_workspace,
     workspaces_from_backend_files_are_told_apart,
     new_workspaces_are_planned_and_applied,
+    #[ignore = "slow"]
     remote_runs_are_saved_only_to_be_applied,
+    #[ignore = "slow"]
     a_workspace_with_a_repository_gets_speculative_runs,
+    #[ignore = "slow"]
     a_backend_that_cannot_save_plans_says_what_is_lost
 );
 

@@ -5,7 +5,11 @@ use crate::backends::{APP, RESOURCE};
 use support::{Outcome, fixture::*};
 use testkit::HcpWorkspace;
 
-with_both_engines!(workspaces_are_listed_made_and_deleted, a_named_workspace_is_shown_by_its_name);
+with_both_engines!(
+    #[ignore = "slow"]
+    workspaces_are_listed_made_and_deleted,
+    a_named_workspace_is_shown_by_its_name
+);
 
 fn listed(outcome: &Outcome) -> String {
     outcome

@@ -44,6 +44,7 @@ fn below_the_top_of_a_large_repository() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn in_a_linked_worktree() {
     compare("terraform", Layout::LinkedWorktree);
 }

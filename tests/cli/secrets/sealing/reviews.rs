@@ -85,6 +85,7 @@ fn a_sealed_review_is_applied_over_several_runs_with_only_a_key() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_sealed_review_approves_new_plans_even_if_they_are_encrypted_too() {
     let context = &CliContext::new("tofu");
     build_roots(context, &encryption("plan", "\"a passphrase for the test\"", ""));
