@@ -13,14 +13,14 @@ pub fn read(context: &TestContext, name: &str) -> String {
 }
 
 /// Copies a directory, and fills in the placeholders in its files' names and contents. Saved plans
-/// are no text, and are copied as they are.
+/// and what lies beside them are no text, and are copied as they are.
 pub fn copy(context: &TestContext, dir: &str, to: &Path) {
     let names = files_below(&path(dir));
     assert!(!names.is_empty(), "tests/released has no directory {dir}");
     for name in names {
         let copy = to.join(fill_in(context, &name));
         fs_err::create_dir_all(copy.parent().unwrap()).unwrap();
-        if name.ends_with(".tfplan") {
+        if name.contains(".tfplan") || name.ends_with(".age") {
             fs_err::copy(path(dir).join(name), copy).unwrap();
         } else {
             fs_err::write(copy, read(context, &format!("{dir}/{name}"))).unwrap();
@@ -31,7 +31,7 @@ pub fn copy(context: &TestContext, dir: &str, to: &Path) {
 /// The lines of one kind in every release's `surface.txt`, without the word for the kind.
 pub fn surface(kind: &str) -> Vec<String> {
     let mut lines = Vec::new();
-    for name in ["surface.txt", "8c1a7e4/surface.txt"] {
+    for name in ["surface.txt", "8c1a7e4/surface.txt", "e7dbb39/surface.txt"] {
         for line in fs_err::read_to_string(path(name)).unwrap().lines() {
             if let Some(rest) = line.strip_prefix(&format!("{kind} ")) {
                 lines.push(rest.to_owned());

@@ -77,11 +77,20 @@ fn generating_over_environments_and_units_only_makes_binaries_visible() {
 fn every_released_directive_is_accepted() {
     let context = &CliContext::new("terraform");
     let generate_with = |directive: &str| {
-        context.write("BUILD.bazel", &format!("# gazelle:{directive}\n"));
+        // One of the directives takes this setting away again.
+        context
+            .write("BUILD.bazel", &format!("# gazelle:tf_binary wave=2\n# gazelle:{directive}\n"));
         generate(context, "")
     };
     write_discover_tag(context);
     context.write("modules/empty/main.tf", "");
+    // Some directives name these.
+    for file in ["policy/BUILD.bazel", "tools/BUILD.bazel", ".github/linters/.tflint.hcl"] {
+        context.write(file, "");
+    }
+    for name in ["account", "backend"] {
+        context.write(&format!("prod/config/{name}.tfvars"), "");
+    }
     generate_with("tf_never_a_directive").passes().says("is no directive");
     for directive in released::surface("directive") {
         generate_with(&directive).passes().never_says("is no directive");

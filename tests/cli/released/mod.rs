@@ -11,6 +11,7 @@ mod places;
 mod plans;
 mod prepared_directory;
 mod reviews;
+mod sealed;
 mod stage_paths;
 
 use support::{

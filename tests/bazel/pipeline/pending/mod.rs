@@ -7,7 +7,7 @@ use super::{commit_all, git};
 use crate::context::BazelContext;
 use serde_json::Value;
 use std::{os::unix::fs::PermissionsExt, path::PathBuf};
-use support::Outcome;
+use support::{Outcome, released};
 use testkit::Response;
 
 const STACK: &str = "external/rules_terraform+/terraform/stack";
@@ -276,4 +276,24 @@ fn a_review_is_not_applied_twice_when_its_state_was_lost_with_the_machine() {
     context.remote.intercept(|_| None);
     stack(context, "apply review").exits(1).says("has left no new state");
     assert_eq!(live(context, "a"), "");
+}
+
+/// Its run had applied `a` at the second commit, and failed in `b`, which `c` comes after.
+#[test]
+fn the_released_record_tells_what_is_left() {
+    let context = &BazelContext::new("terraform");
+    let first = start(context, &[("a", ""), ("b", ""), ("c", "after = ['//b:run'],")]);
+    set_command(context, "a", "echo changed");
+    set_command(context, "b", "false");
+    let second = merge(context);
+
+    let stored = released::read(context, "e7dbb39/applied.json");
+    let stored = stored.replace("FIRST_COMMIT", &first).replace("SECOND_COMMIT", &second);
+    git(context, "switch --quiet --orphan terraform-applied");
+    context.write("applied.json", &stored);
+    git(context, "add applied.json");
+    git(context, "commit --quiet --message record");
+    git(context, "push --quiet origin terraform-applied");
+    git(context, "switch --quiet main");
+    assert_eq!(pending(context), "b c");
 }
