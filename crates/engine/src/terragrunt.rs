@@ -48,6 +48,10 @@ pub fn render_arguments(file: &Path) -> [String; 4] {
     ["render".into(), "--json".into(), "--write".into(), format!("--out={}", file.display())]
 }
 
+/// What we say when `render` has written nothing. If Terragrunt panics, it may still exit with 0, and in
+/// silence, because its main thread does not wait for the panic to be reported.
+pub const HAS_CRASHED: &str = "Terragrunt has crashed before it wrote the unit's configuration";
+
 /// What Terragrunt reads from `-version`.
 pub fn version_line(engine: Engine, version: &str) -> String {
     format!("{} v{version}\n", engine.dialect().title)

@@ -114,6 +114,10 @@ pub(crate) fn render(
             cannot_evaluate(root, terragrunt, &said)
         });
     }
+    if fs_err::metadata(&file)?.len() == 0 {
+        said.extend(terragrunt::HAS_CRASHED.as_bytes());
+        return Err(cannot_evaluate(root, terragrunt, &said));
+    }
     let whole = files::read_json(&file);
     files::remove(&file)?;
     Ok(Rendered::from_json(whole?)?)

@@ -6,7 +6,7 @@ use tf_base::{Problem, Result, console, files, os, problem, text};
 use tf_deploy::{Mode, Purpose, Root};
 use tf_engine::{
     EngineEnv,
-    terragrunt::{Rendered, variables_of},
+    terragrunt::{HAS_CRASHED, Rendered, variables_of},
 };
 use tf_protocol::{
     Engine, Unit,
@@ -83,7 +83,9 @@ fn engine_block(root: &Root) -> Problem {
 
 /// Terragrunt crashes when it renders an `engine` block that has no `meta`.
 pub(crate) fn explain_crash(root: &Root, unit: &Unit, stage: &Stage, cause: Problem) -> Problem {
-    let has_crashed = cause.text().contains("panic: unknown type implementation");
+    let has_crashed = ["panic: unknown type implementation", HAS_CRASHED]
+        .iter()
+        .any(|sign| cause.text().contains(sign));
     match has_crashed.then(|| has_line(root, unit, stage, is_engine_block)) {
         Some(Ok(true)) => engine_block(root),
         _ => cause,

@@ -98,8 +98,12 @@ impl<'a> Terragrunt<'a> {
             .args(terragrunt::render_arguments(file.path()))
             .output()
             .context("cannot start Terragrunt")?;
-        let errors = errors(&output.stderr, self.top);
-        if !output.status.success() {
+        let mut errors = errors(&output.stderr, self.top);
+        let has_crashed = output.status.success() && fs_err::metadata(file.path())?.len() == 0;
+        if has_crashed {
+            errors.push_str(terragrunt::HAS_CRASHED);
+        }
+        if has_crashed || !output.status.success() {
             let place = Place { file: tf_address::path::child(dir, UNIT_FILE), line: 1 };
             return Err(problem!("Terragrunt cannot evaluate this unit\n{}", brief(errors))
                 .at(place)

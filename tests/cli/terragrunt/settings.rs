@@ -46,7 +46,10 @@ fn other_settings_work_or_are_refused() {
         context.build_and_run(APP, &format!("{before} plan"))
     };
     let engine = "engine {\n  source = \"/no/such/plugin\"\n}";
-    plan(engine, "").fails().says("has an engine block");
+    // Terragrunt crashes on this block, and about every other time it then exits with 0.
+    for _ in 0..10 {
+        plan(engine, "").fails().says("has an engine block");
+    }
     let engine = &engine.replace("\n}", "\n  meta = {}\n}");
     plan(engine, "").fails().says("has an engine block");
     plan(engine, "TG_NO_ENGINE=true").passes();
