@@ -15,8 +15,8 @@ dependencies:
 variables:
   # One environment holds one version of a package, so these get a second one.
   OLDER_ENGINES: opentofu=1.9.1 terraform=1.9.8
-  # A slow case runs the main job on the other major version that the rules support. Bazel comes alone,
-  # after the libraries that it needs, because not every mirror has the Java tools that it asks for.
+  # A slow case runs the main job on the other major version that the rules support. Not every mirror has
+  # the Java tools that this Bazel depends on, so it is installed without dependencies, after the libraries that it needs.
   OLDER_BAZEL: libabseil=20260107.1 libgrpc=1.78.1 libprotobuf=6.33.5 openjdk=25 --no-deps bazel=8.7.0
   # Builds Gazelle, on a host that has no Go.
   GO: go-nocgo=1.26.3

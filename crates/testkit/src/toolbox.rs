@@ -10,7 +10,7 @@ use std::{
 };
 use zip::CompressionMethod::{self, Stored};
 
-/// In a list of packages, those after this word come alone.
+/// In a list of packages, those after this word are installed without their dependencies.
 const WITHOUT_DEPENDENCIES: &str = "--no-deps";
 
 pub struct Toolbox {
@@ -266,7 +266,8 @@ fn create_environment(prefix: &Path, packages: &[&str]) -> Result<()> {
     };
     let mut groups = packages.split(|word| *word == WITHOUT_DEPENDENCIES);
     install("create", groups.next().unwrap_or_default())?;
-    // Even with their own `--no-deps`, the installers insist that the dependencies exist, unless they get an address.
+    // The installers' own `--no-deps` still fails if a dependency is missing from the channel. A package
+    // that is named by its URL is installed with no such check, so we look that up.
     for package in groups.flatten() {
         let found = command("search").args(["--json", package]).output()?;
         let found: serde_json::Value = serde_json::from_slice(&found.stdout)?;
