@@ -10,14 +10,23 @@ use std::{
     process::Command,
 };
 
+/// `moto_server`, sending a reply's head together with its body. On a busy machine, the AWS provider can
+/// close its own connection when the head comes first, and fail with "use of closed network connection".
+const SERVER: &str = "
+import moto.server, werkzeug.serving
+werkzeug.serving.WSGIRequestHandler.wbufsize = -1
+moto.server.main()
+";
+
 pub struct Moto(Daemon);
 
 impl Moto {
     /// Starts with the bucket `state` and the lock table `locks`.
     pub fn start(toolbox: &Toolbox) -> Result<Self> {
-        let program = toolbox.extra("MOTO")?.join("bin/moto_server");
+        let program = toolbox.extra("MOTO")?.join("bin/python");
         let moto = Self(Daemon::start(|address, dir| {
             let mut command = Command::new(program);
+            command.args(["-c", SERVER]);
             command.args(["-H", &address.ip().to_string(), "-p", &address.port().to_string()]);
             command.env_clear().env("HOME", dir).env("AWS_EC2_METADATA_DISABLED", "true");
             command
