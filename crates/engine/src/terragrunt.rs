@@ -48,9 +48,10 @@ pub fn render_arguments(file: &Path) -> [String; 4] {
     ["render".into(), "--json".into(), "--write".into(), format!("--out={}", file.display())]
 }
 
-/// What we say when `render` has written nothing. If Terragrunt panics, it may still exit with 0, and in
+/// What we say when Terragrunt exits with 0 and has not done its job. A panic can end like that, and in
 /// silence, because its main thread does not wait for the panic to be reported.
-pub const HAS_CRASHED: &str = "Terragrunt has crashed before it wrote the unit's configuration";
+pub const HAS_CRASHED: &str =
+    "Terragrunt has ended early and given no reason, so it has probably crashed";
 
 /// What Terragrunt reads from `-version`.
 pub fn version_line(engine: Engine, version: &str) -> String {
@@ -138,6 +139,18 @@ impl Rendered {
     pub fn from_json(whole: Value) -> serde_json::Result<Self> {
         let parts = Self::deserialize(&whole)?;
         Ok(Self { whole, ..parts })
+    }
+
+    /// `None` if `render` has left the file empty.
+    pub fn read(file: &Path) -> tf_base::Result<Option<Self>> {
+        if fs_err::metadata(file)?.len() == 0 {
+            return Ok(None);
+        }
+        Ok(Some(Self::from_json(tf_base::files::read_json(file)?)?))
+    }
+
+    pub fn has_exclude_block(&self) -> bool {
+        !self.exclude.is_null()
     }
 
     /// Empty if the unit has none.

@@ -149,6 +149,9 @@ impl<'a> Entering<'_, 'a> {
                 terragrunt.stop();
                 return self.without_init(stage, runner).map(Entered::Ready);
             }
+            Reached::End if !rendered.has_exclude_block() => {
+                return Err(render::crashed(root, &terragrunt, said));
+            }
             Reached::End => {
                 let why = problem!("the unit's exclude block leaves it out of {}", first.name());
                 return Ok(Entered::Excluded(why));

@@ -18,7 +18,8 @@ pub(crate) enum Reached {
     Init(Call),
     /// It calls for the command itself, as it does if the unit excludes `init`.
     Command(Call),
-    /// The unit excludes itself, in a way that shows only once the command is known.
+    /// It has exited with 0, as it does if the unit excludes itself in a way that shows only once the
+    /// command is known.
     End,
 }
 

@@ -114,13 +114,9 @@ pub(crate) fn render(
             cannot_evaluate(root, terragrunt, &said)
         });
     }
-    if fs_err::metadata(&file)?.len() == 0 {
-        said.extend(terragrunt::HAS_CRASHED.as_bytes());
-        return Err(cannot_evaluate(root, terragrunt, &said));
-    }
-    let whole = files::read_json(&file);
+    let rendered = Rendered::read(&file);
     files::remove(&file)?;
-    Ok(Rendered::from_json(whole?)?)
+    rendered?.ok_or_else(|| crashed(root, terragrunt, &said))
 }
 
 pub(crate) fn start_rendering(
@@ -137,6 +133,10 @@ pub(crate) fn start_rendering(
 pub(crate) fn undeclared_dependency(root: &Root) -> Problem {
     problem!("the unit has a dependency that {} does not declare", root.label)
         .fix("run generate. If that misses it, add its binary to the dependencies, with a `# keep` comment")
+}
+
+pub(crate) fn crashed(root: &Root, terragrunt: &Terragrunt, said: &[u8]) -> Problem {
+    cannot_evaluate(root, terragrunt, &[said, terragrunt::HAS_CRASHED.as_bytes()].concat())
 }
 
 pub(crate) fn cannot_evaluate(root: &Root, terragrunt: &Terragrunt, said: &[u8]) -> Problem {

@@ -8,7 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 use tempfile::TempDir;
-use tf_base::{Context, Place, Result, files, problem};
+use tf_base::{Context, Place, Problem, Result, files, problem};
 use tf_engine::{
     EngineEnv,
     terragrunt::{self, LogLine, Rendered},
@@ -66,6 +66,12 @@ pub fn placeholders(text: &str) -> String {
     serde_json::Value::from_iter(names.map(|name| (name, output.clone()))).to_string()
 }
 
+fn cannot_evaluate(dir: &str, errors: String) -> Problem {
+    problem!("Terragrunt cannot evaluate this unit\n{}", brief(errors))
+        .at(Place { file: tf_address::path::child(dir, UNIT_FILE), line: 1 })
+        .fix("supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out")
+}
+
 impl<'a> Terragrunt<'a> {
     pub fn new(program: PathBuf, top: &'a Path) -> Result<Self> {
         Ok(Self { program, top, scratch: tempfile::tempdir()?, variables: EngineEnv::default() })
@@ -98,22 +104,19 @@ impl<'a> Terragrunt<'a> {
             .args(terragrunt::render_arguments(file.path()))
             .output()
             .context("cannot start Terragrunt")?;
-        let mut errors = errors(&output.stderr, self.top);
-        let has_crashed = output.status.success() && fs_err::metadata(file.path())?.len() == 0;
-        if has_crashed {
-            errors.push_str(terragrunt::HAS_CRASHED);
+        let errors = errors(&output.stderr, self.top);
+        if !output.status.success() {
+            return Err(cannot_evaluate(dir, errors));
         }
-        if has_crashed || !output.status.success() {
-            let place = Place { file: tf_address::path::child(dir, UNIT_FILE), line: 1 };
-            return Err(problem!("Terragrunt cannot evaluate this unit\n{}", brief(errors))
-                .at(place)
-                .fix("supply the variable, file or credentials that it names, and run generate again. `# gazelle:exclude` leaves a unit out"));
-        }
+        let Some(rendered) = Rendered::read(file.path())? else {
+            let silence = format!("    {}", terragrunt::HAS_CRASHED);
+            return Err(cannot_evaluate(dir, if errors.is_empty() { silence } else { errors }));
+        };
         let file_of = |line: &str| {
             Some(line.trim_start().strip_prefix("on ")?.split_once(" line ")?.0.to_owned())
         };
         Ok(Evaluation {
-            rendered: Rendered::from_json(files::read_json(file.path())?)?,
+            rendered,
             has_errors: !errors.is_empty(),
             faulty_files: errors.lines().filter_map(file_of).collect(),
         })
@@ -158,11 +161,14 @@ impl<'a> Terragrunt<'a> {
     }
 }
 
-/// A variable that is not set brings on a page of other errors. One line has its name and its place.
+/// A variable that is not set brings on a page of other errors, and a panic a page of Go's stack.
+/// In each case, one line says what has happened.
 fn brief(errors: String) -> String {
-    let mut points = errors.lines().filter_map(|line| line.trim_start().strip_prefix("* "));
+    let lines = || errors.lines().map(str::trim_start);
+    let mut points = lines().filter_map(|line| line.strip_prefix("* "));
     let unset = points.find(|line| line.contains("EnvVarNotFoundError"));
-    unset.map(|line| format!("    {line}")).unwrap_or(errors)
+    let cause = unset.or_else(|| lines().find(|line| line.starts_with("panic: ")));
+    cause.map(|line| format!("    {line}")).unwrap_or(errors)
 }
 
 /// Terragrunt's errors, and whatever the commands that it runs have said.

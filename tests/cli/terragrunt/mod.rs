@@ -2,6 +2,7 @@
 
 mod addresses;
 mod chains;
+mod crashes;
 mod dependencies;
 mod environments;
 mod errors;
