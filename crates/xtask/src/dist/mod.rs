@@ -5,9 +5,10 @@ mod registry;
 use anyhow::{Context, Result, ensure};
 use flate2::{Compression, write::GzEncoder};
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     env::consts::EXE_SUFFIX,
     path::{Path, PathBuf},
+    process::Command,
 };
 use testkit::{
     archive::{integrity, sha256},
@@ -170,7 +171,7 @@ fn table(dir: &Path, url: &str, version: &str) -> Result<String> {
 fn sources(out: &Path, version: &str, table: &str) -> Result<Files> {
     let (top, out) = (fs_err::canonicalize(checkout())?, fs_err::canonicalize(out)?);
     let mut files = Files::new();
-    for name in testkit::source_files()? {
+    for name in only_tracked(&top, testkit::source_files()?)? {
         let path = top.join(&name);
         // An earlier release in the checkout is no source of this one.
         if name.ends_with(".tar.gz") || path.starts_with(out.join(registry::DIRECTORY)) {
@@ -192,6 +193,23 @@ fn sources(out: &Path, version: &str, table: &str) -> Result<Files> {
         *content = text.replacen(old, &new, 1).into();
     }
     Ok(files)
+}
+
+/// A clone may hold somebody's notes or keys, so only the files that git tracks are released.
+fn only_tracked(top: &Path, names: Vec<String>) -> Result<Vec<String>> {
+    if !top.join(".git").exists() {
+        return Ok(names);
+    }
+    // In a container the clone is often another user's, and we are running its code already.
+    let listing = Command::new("git")
+        .args(["-c", "safe.directory=*", "ls-files", "-z"])
+        .current_dir(top)
+        .output()
+        .context("cannot start git")?;
+    ensure!(listing.status.success(), "git failed: {}", String::from_utf8_lossy(&listing.stderr));
+    let listing = String::from_utf8_lossy(&listing.stdout);
+    let tracked = BTreeSet::from_iter(listing.split('\0'));
+    Ok(names.into_iter().filter(|name| tracked.contains(name.as_str())).collect())
 }
 
 /// Makes an archive that has the same bytes every time.
@@ -223,4 +241,22 @@ fn publish(path: &Path, content: &[u8]) -> Result<()> {
     fs_err::write(path, content)?;
     eprintln!("Wrote {}", path.display());
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_holds_only_what_git_tracks() {
+        let clone = tempfile::tempdir().unwrap();
+        let names = [".env", "tracked é.bzl"].map(str::to_owned);
+        for name in &names {
+            fs_err::write(clone.path().join(name), "").unwrap();
+        }
+        for arguments in [["init", "--quiet"], ["add", &names[1]]] {
+            testkit::run(Command::new("git").args(arguments).current_dir(&clone)).unwrap();
+        }
+        assert_eq!(only_tracked(clone.path(), names.to_vec()).unwrap(), names[1..]);
+    }
 }
