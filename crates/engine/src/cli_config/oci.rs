@@ -28,6 +28,8 @@ pub struct OciSettings {
     pub logins: Vec<(String, OciLogin)>,
     /// Files with more logins, strongest first. They may not exist.
     pub docker_files: Vec<PathBuf>,
+    /// Whether the configuration names those files. OpenTofu passes over any other that it cannot read.
+    pub names_docker_files: bool,
     pub(super) problem: Option<Problem>,
 }
 
@@ -71,6 +73,7 @@ impl File<'_> {
                 let names = list.texts().ok_or_else(|| self.broken(why, block.line))?;
                 let beside = |name| Path::new(&self.name).with_file_name("").join(name);
                 settings.docker_files = names.iter().map(beside).collect();
+                settings.names_docker_files = true;
             }
             let is_false = |value: &Value| matches!(value, Value::Literal(text) if text == "false");
             if field(&body, "discover_ambient_credentials").any(is_false) {

@@ -11,19 +11,19 @@ use tf_engine::{CliConfig, OciLogin};
 /// A login, and the start of the addresses that it is for. An empty one stands for all.
 type Candidate = (String, OciLogin);
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+/// Go writes `null` for what is not set, and reads it anywhere.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct DockerConfig {
-    auths: BTreeMap<String, DockerAuth>,
-    cred_helpers: BTreeMap<String, String>,
-    creds_store: String,
+    auths: Option<BTreeMap<String, Option<DockerAuth>>>,
+    cred_helpers: Option<BTreeMap<String, Option<String>>>,
+    creds_store: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct DockerAuth {
     /// `name:password`, in base64.
-    auth: String,
+    auth: Option<String>,
 }
 
 pub fn remedy(repository: &str) -> String {
@@ -38,7 +38,11 @@ pub fn find(config: &CliConfig, repository: &str) -> Result<Option<OciLogin>> {
     let settings = config.oci()?;
     let mut candidates = settings.logins.clone();
     for file in &settings.docker_files {
-        candidates.extend(read_docker_config(file)?);
+        match read_docker_config(file) {
+            Ok(found) => candidates.extend(found),
+            Err(problem) if settings.names_docker_files => return Err(problem),
+            Err(_) => {}
+        }
     }
     let address = format!("{repository}/");
     candidates.retain(|(start, _)| start.is_empty() || address.starts_with(&format!("{start}/")));
@@ -57,16 +61,20 @@ fn read_docker_config(file: &Path) -> Result<Vec<Candidate>> {
             .fix("correct that line")
     })?;
     let mut candidates = Vec::new();
-    for (start, DockerAuth { auth }) in config.auths {
+    for (start, entry) in config.auths.unwrap_or_default() {
+        let Some(DockerAuth { auth: Some(auth) }) = entry else { continue };
         let pair = text::decode(&STANDARD.decode(auth).unwrap_or_default());
         if let Some((name, password)) = pair.split_once(':') {
             let login = OciLogin::Password { name: name.to_owned(), password: password.to_owned() };
             candidates.push((start, login));
         }
     }
-    let helpers = config.cred_helpers.into_iter().chain([(String::new(), config.creds_store)]);
-    let helpers = helpers.filter(|(_, name)| !name.is_empty());
-    candidates.extend(helpers.map(|(host, name)| (host, OciLogin::Helper(name))));
+    let helpers = config.cred_helpers.unwrap_or_default();
+    for (host, name) in helpers.into_iter().chain([(String::new(), config.creds_store)]) {
+        if let Some(name) = name.filter(|name| !name.is_empty()) {
+            candidates.push((host, OciLogin::Helper(name)));
+        }
+    }
     Ok(candidates)
 }
 
