@@ -39,10 +39,22 @@ impl EngineSource {
     }
 
     /// Whether it is one archive in a bucket.
-    pub fn is_published_archive(&self) -> bool {
+    pub(crate) fn is_published_archive(&self) -> bool {
         let (base, query) = self.parts();
         let has_format = query.split('&').any(|parameter| parameter.starts_with("archive="));
         is_bucket(base) && (has_format || is_named_like_archive(base))
+    }
+
+    /// Whether the engine leaves a clone, whose history differs from one time to the next.
+    pub fn is_repository(&self) -> bool {
+        let base = self.parts().0;
+        (base.starts_with("hg:") || base.starts_with("git:")) && !is_named_like_archive(base)
+    }
+
+    /// The repository and the tag, if it is a tag in an OCI registry.
+    pub fn oci_tag(&self) -> Option<(&str, &str)> {
+        let (base, query) = self.parts();
+        Some((base.strip_prefix("oci://")?, query.strip_prefix("tag=")?))
     }
 
     /// The source of a module in this package.

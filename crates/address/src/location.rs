@@ -99,6 +99,15 @@ impl Location {
 }
 
 impl Package {
+    /// Whether it is one archive at a URL or in a bucket.
+    pub fn is_published_archive(&self) -> bool {
+        match self {
+            Self::Archive { .. } => true,
+            Self::ForEngine(source) => source.is_published_archive(),
+            Self::Git(_) | Self::Redirect(_) => false,
+        }
+    }
+
     /// Its key among the pins, which must never change. A query may choose the content, and may as well
     /// be a secret, so only its digest is part of the key.
     pub fn key(&self) -> String {

@@ -132,9 +132,14 @@ fn chooses_content(base: &str, parameter: &str) -> bool {
 
 /// Another program's message on one line, with every URL in it redacted.
 pub fn redact_message(text: &str) -> String {
-    let words = text
-        .split_whitespace()
-        .map(|word| if word.contains("://") { redact(word) } else { word.to_owned() });
+    let words = text.split_whitespace().map(|word| {
+        if !word.contains("://") {
+            return word.to_owned();
+        }
+        // The quote that closes a URL is no part of its query.
+        let url = word.trim_end_matches(['"', '\'', ':', ',']);
+        redact(url) + &word[url.len()..]
+    });
     words.collect::<Vec<_>>().join(" ")
 }
 
@@ -152,6 +157,12 @@ mod tests {
         assert!(!url.is_public() && url.expose().ends_with("token=t"));
         assert_eq!(SafeUrl::new("https://token@h/m.zip?X-Sig=1").to_string(), "https://h/m.zip");
         assert!(SafeUrl::new("git::ssh://git@h/r.git?ref=v1").is_public());
+    }
+
+    #[test]
+    fn a_message_keeps_the_quote_after_a_url() {
+        let said = redact_message("GET \"https://h.test/token?key=Hunter\": 401");
+        assert_eq!(said, "GET \"https://h.test/token\": 401");
     }
 
     #[test]

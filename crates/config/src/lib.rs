@@ -34,7 +34,7 @@ pub use lint_config::{LintConfig, LintPlugin};
 pub use loader::Loader;
 pub use marks::{MarkedAttribute, ModuleTree, marked_attributes};
 pub use module::{BackendBlock, Call, Configurations, Module, STATE_READERS};
-pub use package::{PackageFile, PackageTree, expand_subdir, write_package};
+pub use package::{PackageFile, PackageTree, expand_subdir, is_empty_directory, write_package};
 pub use syntax::{Attributes, Expr, read_attributes};
 pub use template::needs_values;
 pub use test_file::Tests;

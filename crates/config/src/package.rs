@@ -31,6 +31,11 @@ impl PackageFile {
     }
 }
 
+/// Beside its files, a package lists each empty directory, under a name that ends with a slash.
+pub fn is_empty_directory(name: &str) -> bool {
+    name.ends_with('/')
+}
+
 /// Writes the same bytes for the same files.
 pub fn write_package(to: &Path, package: &BTreeMap<String, PackageFile>) -> Result<()> {
     let mut zip = ZipWriter::new(BufWriter::new(fs_err::File::create(to)?));
@@ -38,6 +43,10 @@ pub fn write_package(to: &Path, package: &BTreeMap<String, PackageFile>) -> Resu
         .compression_method(CompressionMethod::Stored)
         .system(zip::System::Unix);
     for (name, file) in package {
+        if is_empty_directory(name) {
+            zip.add_directory(name, options)?;
+            continue;
+        }
         zip.start_file(
             name,
             options.unix_permissions(if file.executable { 0o755 } else { 0o644 }),
@@ -69,6 +78,7 @@ pub fn expand_subdir<T>(files: &BTreeMap<String, T>, subdir: &str) -> String {
 pub struct PackageTree {
     zip: Rc<RefCell<ZipArchive<BufReader<fs_err::File>>>>,
     indexes: Rc<BTreeMap<String, usize>>,
+    empty_directories: Vec<String>,
     name: String,
 }
 
@@ -77,10 +87,17 @@ impl PackageTree {
     pub fn open(path: &Path, name: &str) -> Result<Self> {
         let zip = ZipArchive::new(BufReader::new(fs_err::File::open(path)?))
             .with_context(|| format!("cannot read {}", path.display()))?;
-        let indexes =
-            zip.file_names().zip(0..).map(|(name, index)| Ok((name?.into_owned(), index)));
-        let indexes = Rc::new(indexes.collect::<Result<_>>()?);
-        Ok(Self { zip: Rc::new(zip.into()), indexes, name: name.to_owned() })
+        let (mut indexes, mut empty_directories) = (BTreeMap::new(), Vec::new());
+        for (index, entry) in zip.file_names().enumerate() {
+            let entry = entry?.into_owned();
+            if is_empty_directory(&entry) {
+                empty_directories.push(entry);
+            } else {
+                indexes.insert(entry, index);
+            }
+        }
+        let (zip, indexes) = (Rc::new(zip.into()), Rc::new(indexes));
+        Ok(Self { zip, indexes, empty_directories, name: name.to_owned() })
     }
 
     pub fn expand(&self, subdir: &str) -> String {
@@ -93,6 +110,9 @@ impl PackageTree {
             let entry = zip.by_index(index)?;
             let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
             files::write(&into.join(name), entry, executable)?;
+        }
+        for name in &self.empty_directories {
+            fs_err::create_dir_all(into.join(name))?;
         }
         Ok(())
     }

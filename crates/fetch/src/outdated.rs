@@ -3,25 +3,16 @@
 use crate::{
     net::{Link, Network, download_failed},
     releases::ToolInUse,
-    step::{StepResult, Stop},
+    step::{StepResult, settled},
 };
 use serde_json::Value;
 use std::collections::BTreeSet;
 use tf_address::{SafeUrl, Version};
-use tf_base::{Result, problem, text};
+use tf_base::{problem, text};
 use tf_protocol::{
     outdated::{Findings, Kind, Row},
     pins::Usage,
 };
-
-/// Turns a failure into a result, so that one host that is down hides nothing else.
-pub fn settled<T>(outcome: StepResult<T>) -> StepResult<Result<T>> {
-    match outcome {
-        Ok(value) => Ok(Ok(value)),
-        Err(Stop::Permanent(problem) | Stop::Transient(problem)) => Ok(Err(problem)),
-        Err(Stop::Pending) => Err(Stop::Pending),
-    }
-}
 
 /// `declared` has the releases of the engine that the workspace names.
 pub fn findings(
@@ -33,7 +24,8 @@ pub fn findings(
 ) -> StepResult<Findings> {
     let prefix = format!("{}_", network.engine);
     let is_used = !declared.is_empty() || usage.rules.iter().any(|rule| rule.starts_with(&prefix));
-    // All are asked for before any is awaited, so that the downloads share a round.
+    // One host that is down hides nothing else. All are asked for before any is awaited,
+    // so that the downloads share a round.
     let offered = is_used.then(|| settled(engine_releases(network)));
     let rows: Vec<_> = tools.iter().map(|tool| tool_row(network, tool)).collect();
     let mut findings =

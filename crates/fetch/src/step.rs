@@ -23,6 +23,15 @@ pub enum Stop {
 
 pub type StepResult<T> = Result<T, Stop>;
 
+/// Turns a failure into a result. Only a step that waits for Bazel still stops.
+pub fn settled<T>(outcome: StepResult<T>) -> StepResult<Result<T>> {
+    match outcome {
+        Ok(value) => Ok(Ok(value)),
+        Err(Stop::Permanent(problem) | Stop::Transient(problem)) => Ok(Err(problem)),
+        Err(Stop::Pending) => Err(Stop::Pending),
+    }
+}
+
 impl From<Problem> for Stop {
     fn from(problem: Problem) -> Self {
         Self::Transient(problem)

@@ -56,12 +56,13 @@ pub fn safe_path(name: &str) -> Result<String> {
 }
 
 /// Gives `visit` each file's name, execute bit and content. As in the engines, a link is a plain
-/// file that holds its target's name.
+/// file that holds its target's name. Gives the directories that the zip lists.
 pub fn read_zip(
     path: &Path,
     mut budget: Budget,
     mut visit: impl FnMut(String, bool, &mut dyn Read) -> Result<()>,
-) -> Result<()> {
+) -> Result<Vec<String>> {
+    let mut directories = Vec::new();
     let mut zip = ZipArchive::new(BufReader::new(fs_err::File::open(path)?))
         .context("it is not a zip archive")?;
     for index in 0..zip.len() {
@@ -72,7 +73,9 @@ pub fn read_zip(
     for index in 0..zip.len() {
         let entry = zip.by_index(index)?;
         let (name, size) = (safe_path(&entry.name()?)?, entry.size());
-        if !entry.is_dir() && !name.is_empty() {
+        if entry.is_dir() {
+            directories.push(name);
+        } else if !name.is_empty() {
             let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
             // One byte more than promised lets the reader reach the end, where it checks the CRC.
             let mut content = entry.take(size + 1);
@@ -82,7 +85,7 @@ pub fn read_zip(
             }
         }
     }
-    Ok(())
+    Ok(directories)
 }
 
 /// Installs a zip, or a directory that is unpacked already, and gives each file's digest.

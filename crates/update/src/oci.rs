@@ -12,7 +12,7 @@ use tf_protocol::oci::{Answer, Question};
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Reply {
-    Done(Option<Answer>),
+    Done(Result<Option<Answer>>),
     Error(String),
 }
 
@@ -31,7 +31,7 @@ pub fn ask(helper: &Path, question: &Question) -> Result<Option<Answer>> {
         return Err(problem!("tf-fetch failed: {}", text::decode(&output.stderr)));
     }
     match files::read_json(&scratch.join("reply.json"))? {
-        Reply::Done(answer) => Ok(answer),
+        Reply::Done(answer) => answer,
         Reply::Error(message) => Err(Problem::new(message)),
     }
 }

@@ -1,6 +1,9 @@
 //! The sources that the engine fetches for us: buckets, OCI, Mercurial, absolute paths and archives in git.
 
-use super::{lock_with, native::assert_same_as_native, plan, resolve_request, upgrade, write_app};
+use super::{
+    lock_with, locking::ask, native::assert_same_as_native, plan, resolve_request, upgrade,
+    write_app,
+};
 use serde_json::json;
 use support::{
     GitRepository, Outcome, TOOLBOX,
@@ -23,6 +26,9 @@ fn zip_of(text: &str) -> Vec<u8> {
         ("main.tf", module.as_bytes()),
         ("sub/main.tf", module.as_bytes()),
         ("run.sh", b""),
+        ("builds/", b""),
+        ("builds/empty/", b""),
+        (".git/config", b"the author's"),
     ])
     .unwrap()
 }
@@ -76,7 +82,7 @@ fn an_s3_object_or_prefix_is_pinned_without_its_keys() {
 
         put("vpc.zip", &zip_of("replaced"));
         lock_with(context, "upgrade", resolve_request(context));
-        assert!(context.take_fetch_messages().contains("every module is up to date"));
+        assert!(context.take_fetch_messages().contains("in a bucket keep their pins"));
 
         context.edit("app/main.tf", "vpc.zip", "absent.zip");
         context.failed_build("//app:run").says("NoSuchKey").never_says("planted");
@@ -84,6 +90,40 @@ fn an_s3_object_or_prefix_is_pinned_without_its_keys() {
         context.failed_build("//app:run").says("there are no files at that address");
         assert!(!context.take_fetch_messages().contains("planted"));
     }
+}
+
+#[test]
+fn an_archive_keeps_its_empty_directories() {
+    let context = &CliContext::new("terraform");
+    context.write("packed/main.tf", &text_output("tar"));
+    fs_err::create_dir_all(context.path("packed/builds/empty")).unwrap();
+    Outcome::of(
+        context.command("tar", "-czf packed.tgz -C packed .").current_dir(context.path("")),
+    )
+    .passes();
+    context
+        .remote
+        .serve("/m.tgz", Response::bytes(fs_err::read(context.path("packed.tgz")).unwrap()));
+    context.remote.serve("/m.zip", Response::bytes(zip_of("zip")));
+    let calls = [("a", "/m.tgz"), ("b", "/m.zip")]
+        .map(|(name, path)| call(name, &context.remote.url(path), ""));
+    write_app(context, &calls.concat());
+    assert_same_as_native(context);
+}
+
+#[test]
+fn a_failed_connection_is_not_blamed_on_a_login() {
+    let context = &CliContext::new("tofu");
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    write_app(context, &call("m", &format!("oci://{closed}/modules/vpc"), ""));
+    context.failed_build("//app:run").says("once that can be reached").never_says("log in");
+
+    let command = context.command("true", "");
+    let (_, authorities) = command.get_envs().find(|(name, _)| *name == "SSL_CERT_FILE").unwrap();
+    fs_err::write(authorities.unwrap(), "").unwrap();
+    let host = context.remote.secure_host();
+    write_app(context, &call("m", &format!("oci://{host}/modules/vpc"), ""));
+    context.failed_build("//app:run").says("SSL_CERT_FILE").never_says("log in");
 }
 
 #[test]
@@ -133,6 +173,13 @@ fn an_oci_tag_stays_pinned_and_the_calls_in_its_package_have_pins_too() {
     push("second");
     publish(context, "acme/inner/null", "1.1.0", &text_output("1.1.0"));
     plan(context).passes().says("m = \"first 1.0.0\"");
+    let tags = json!({"tags": ["latest", "v1", "v2", "v3.0.0-rc1"]});
+    context.remote.serve("/v2/modules/vpc/tags/list", Response::json(&tags));
+    let rows = ask(context, "outdated", resolve_request(context), json!({}), &[]).outdated.modules;
+    let row = rows.iter().find(|row| row.name.starts_with("oci://")).unwrap();
+    assert!(row.fitting.is_some() && row.fitting != row.pinned);
+    assert_eq!(row.newest.as_deref(), Some("tag=v2"));
+
     context.requests();
     upgrade(context, &[&format!("oci://{host}/modules/vpc")]);
     assert!(

@@ -12,14 +12,21 @@ pub fn assert_same_as_native(context: &CliContext) {
     assert_eq!(ours, take_installed(context));
 }
 
-/// Describes each file and each record in `app/.terraform/modules`, and then removes them.
+/// Describes each file, empty directory and record in `app/.terraform/modules`, and then removes them.
 fn take_installed(context: &CliContext) -> BTreeMap<String, String> {
     let dir = context.path("app/.terraform/modules");
     let mut found = BTreeMap::new();
     let walk = walkdir::WalkDir::new(&dir).into_iter();
-    for entry in walk.filter_entry(|entry| entry.file_name() != ".git") {
+    let is_of_clone = |entry: &walkdir::DirEntry| {
+        let is_of_submodule = entry.file_type().is_file();
+        entry.file_name() == ".git" && (is_of_submodule || entry.path().join("objects").exists())
+    };
+    for entry in walk.filter_entry(|entry| !is_of_clone(entry)) {
         let entry = entry.unwrap();
         let name = entry.path().strip_prefix(&dir).unwrap().to_string_lossy().into_owned();
+        if entry.file_type().is_dir() && fs_err::read_dir(entry.path()).unwrap().count() == 0 {
+            found.insert(name.clone(), "an empty directory".to_owned());
+        }
         if entry.file_type().is_dir() || name == "modules.json" {
             continue;
         }

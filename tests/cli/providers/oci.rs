@@ -85,6 +85,10 @@ fn a_login_is_found_where_the_engine_finds_it() {
         )
     };
     let right_file = json!({"auths": {&host: {"auth": LOGIN}}});
+    let with_nulls = json!({"auths": {&host: {"auth": LOGIN}, "other.test": null}, "credHelpers": null, "credsStore": null});
+    let named = &format!(
+        "oci_default_credentials {{\ndocker_style_config_files = [\"{home}/.docker/config.json\"]\n}}\n"
+    );
     let not_ambient = "oci_default_credentials {\ndiscover_ambient_credentials = false\n}\n";
     let tokens = "oci_credentials \"$OCI\" {\naccess_token = \"planted-oci-token\"\nrefresh_token = \"r\"\n}\n";
     for (blocks, docker_config, works) in [
@@ -95,6 +99,10 @@ fn a_login_is_found_where_the_engine_finds_it() {
         (String::new(), right_file.clone(), true),
         (block("", "planted-wrong"), right_file.clone(), false),
         (not_ambient.to_owned(), right_file, false),
+        (block("", "planted"), json!({"auths": null}), true),
+        (block("", "planted"), json!("not Docker's"), true),
+        (block("", "planted") + named, json!("not Docker's"), false),
+        (String::new(), with_nulls, true),
         (String::new(), json!({"auths": {&host: {}}, "credsStore": "test"}), true),
         (String::new(), json!({"credHelpers": {&host: "test"}, "credsStore": "absent"}), true),
     ] {
@@ -105,7 +113,9 @@ fn a_login_is_found_where_the_engine_finds_it() {
         context.remove("app/.terraform");
         let outcome = context.run(UPDATER, "");
         outcome.exits(code).never_says("planted");
-        assert_eq!(outcome.mentions("docker login"), !works, "{outcome}");
+        let remedy = if blocks.contains(named) { "correct that line" } else { "docker login" };
+        assert_eq!(outcome.mentions(remedy), !works, "{outcome}");
+        outcome.never_says("required_providers");
     }
     context.build("//app:run");
 }

@@ -5,7 +5,7 @@ use bzip2::read::MultiBzDecoder;
 use flate2::read::MultiGzDecoder;
 use lzma_rust2::XzReader;
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{BufRead, BufReader, Read},
     path::Path,
 };
@@ -25,11 +25,7 @@ pub fn read(file: &Path) -> Result<Files> {
     let mut builder = Builder::new();
     let mut reader = BufReader::new(fs_err::File::open(file)?);
     match reader.fill_buf()? {
-        [b'P', b'K', 3 | 5, ..] => unpack::read_zip(
-            file,
-            Budget::of_mebibytes(MAX_MEBIBYTES),
-            |name, executable, content| builder.add_file(name, executable, content),
-        )?,
+        [b'P', b'K', 3 | 5, ..] => builder.add_zip(file)?,
         [0x1f, 0x8b, ..] => builder.add_tar(MultiGzDecoder::new(reader))?,
         [0xfd, b'7', b'z', b'X', b'Z', ..] => builder.add_tar(XzReader::new(reader, true))?,
         [b'B', b'Z', b'h', ..] => builder.add_tar(MultiBzDecoder::new(reader))?,
@@ -38,8 +34,8 @@ pub fn read(file: &Path) -> Result<Files> {
     }
     // The engines make no links. Of one in a tar they keep only the name, as an empty file.
     let empty = PackageFile { content: Vec::new(), executable: true };
-    builder.files.extend(builder.links.into_keys().map(|name| (name, empty.clone())));
-    Ok(builder.files)
+    builder.files.extend(builder.links.keys().map(|name| (name.clone(), empty.clone())));
+    Ok(builder.into_files())
 }
 
 /// Reads what `git archive` made as a clone would have it: with its links, and without the one
@@ -47,8 +43,11 @@ pub fn read(file: &Path) -> Result<Files> {
 pub fn read_git_archive(file: &Path) -> Result<Files> {
     let mut builder = Builder::new();
     builder.add_tar(MultiGzDecoder::new(fs_err::File::open(file)?))?;
-    let files = builder.finish()?.into_iter();
-    Ok(files.filter_map(|(name, file)| Some((name.split_once('/')?.1.to_owned(), file))).collect())
+    let below_top = |(name, file): (String, PackageFile)| {
+        let (_, rest) = name.split_once('/').filter(|(_, rest)| !rest.is_empty())?;
+        Some((rest.to_owned(), file))
+    };
+    Ok(builder.finish()?.into_iter().filter_map(below_top).collect())
 }
 
 /// The commit that `git archive` names in the header of a tar.gz.
@@ -62,14 +61,25 @@ pub fn commit_of(file: &Path) -> Option<String> {
 }
 
 pub fn read_checkout(dir: &Path) -> Result<Files> {
+    read_directory(dir, |entry| !is_of_version_control(entry))
+}
+
+/// Reads what the engine has unpacked or downloaded. Even a `.git` in it is the author's.
+pub fn read_unpacked(dir: &Path) -> Result<Files> {
+    read_directory(dir, |_| true)
+}
+
+fn read_directory(dir: &Path, is_wanted: fn(&DirEntry) -> bool) -> Result<Files> {
     let mut builder = Builder::new();
-    for entry in WalkDir::new(dir).into_iter().filter_entry(|entry| !is_of_version_control(entry)) {
+    for entry in WalkDir::new(dir).into_iter().filter_entry(is_wanted) {
         let file = entry?.into_path();
         let (name, metadata) =
             (files::slashed(file.strip_prefix(dir)?), fs_err::symlink_metadata(&file)?);
         builder.budget.spend(metadata.len())?;
         if metadata.is_symlink() {
             builder.links.insert(name, files::slashed(&fs_err::read_link(&file)?));
+        } else if metadata.is_dir() {
+            builder.directories.insert(name);
         } else if metadata.is_file() {
             builder.add_file(
                 name,
@@ -99,6 +109,10 @@ pub fn read_own_directory(dir: &Path) -> Result<Files> {
     for entry in WalkDir::new(dir).follow_links(true).into_iter().filter_entry(is_source) {
         let file = match entry {
             Ok(entry) if entry.file_type().is_file() => entry.into_path(),
+            Ok(entry) if entry.file_type().is_dir() => {
+                builder.directories.insert(files::slashed(entry.path().strip_prefix(dir)?));
+                continue;
+            }
             Ok(_) => continue,
             Err(error) if is_stray_link(&error) => continue,
             Err(error) => return Err(error.into()),
@@ -108,7 +122,7 @@ pub fn read_own_directory(dir: &Path) -> Result<Files> {
         let name = files::slashed(file.strip_prefix(dir)?);
         builder.add_file(name, os::is_executable(&metadata), &mut fs_err::File::open(&file)?)?;
     }
-    Ok(builder.files)
+    Ok(builder.into_files())
 }
 
 fn is_of_version_control(entry: &DirEntry) -> bool {
@@ -126,6 +140,7 @@ struct Builder {
     files: Files,
     /// Each link's target, from the link's directory.
     links: BTreeMap<String, String>,
+    directories: BTreeSet<String>,
     budget: Budget,
 }
 
@@ -134,6 +149,7 @@ impl Builder {
         Self {
             files: Files::new(),
             links: BTreeMap::new(),
+            directories: BTreeSet::new(),
             budget: Budget::of_mebibytes(MAX_MEBIBYTES),
         }
     }
@@ -142,6 +158,15 @@ impl Builder {
         let mut content = Vec::new();
         reader.read_to_end(&mut content)?;
         self.files.insert(name, PackageFile { content, executable });
+        Ok(())
+    }
+
+    fn add_zip(&mut self, file: &Path) -> Result<()> {
+        let budget = Budget::of_mebibytes(MAX_MEBIBYTES);
+        let directories = unpack::read_zip(file, budget, |name, executable, content| {
+            self.add_file(name, executable, content)
+        })?;
+        self.directories.extend(directories);
         Ok(())
     }
 
@@ -159,6 +184,8 @@ impl Builder {
             let kind = entry.header().entry_type();
             if kind.is_symlink() {
                 self.links.insert(name, target);
+            } else if kind.is_dir() {
+                self.directories.insert(name);
             } else if (kind.is_file() || kind.is_gnu_sparse() || kind.is_hard_link())
                 && !name.is_empty()
             {
@@ -199,7 +226,21 @@ impl Builder {
             }
         }
         self.files.extend(copies);
-        Ok(self.files)
+        Ok(self.into_files())
+    }
+
+    /// Adds each directory that holds nothing, since a module may write into one.
+    fn into_files(mut self) -> Files {
+        // Backwards, so that a directory comes after those that it holds.
+        for dir in self.directories.iter().rev().filter(|dir| !dir.is_empty()) {
+            if !self.files.contains_key(dir)
+                && path::entries_below(&self.files, dir).next().is_none()
+            {
+                let nothing = PackageFile { content: Vec::new(), executable: false };
+                self.files.insert(format!("{dir}/"), nothing);
+            }
+        }
+        self.files
     }
 
     /// Resolves every link in a path. Gives `None` for a loop, or a way out of the package.

@@ -5,7 +5,7 @@ use super::{
     archive::{self, Files},
 };
 use crate::{
-    net::{Link, Network},
+    net::{Link, Network, PRIVATE_AUTHORITY_REMEDY},
     step::{StepResult, Stop},
     tools,
 };
@@ -16,7 +16,9 @@ use tf_base::{
     Context, files, os, problem, text,
     timed::{self, TRANSFER_LIMIT},
 };
+use tf_config::is_empty_directory;
 use tf_engine::EngineEnv;
+use tf_protocol::Engine;
 
 /// We ask for a module in this directory, which no package has. So the engine fetches the whole package
 /// and then stops, before it reads a module or follows its calls past the pins.
@@ -61,13 +63,21 @@ pub fn get(network: &Network, source: &EngineSource, link: &Link) -> StepResult<
         if BAD_ADDRESS.iter().any(|phrase| said.contains(phrase)) {
             return Err(Stop::Permanent(problem.fix("correct the source").fix_also(LOOK_AGAIN)));
         }
-        let remedy = format!(
-            "check the source. If it needs a login, log in as you would for `{engine} init`"
-        );
-        return Err(problem.fix(remedy).into());
+        return Err(problem.fix(remedy(engine, &said)).into());
     }
     patience.succeeded()?;
-    read(&dir.path().join(".terraform/modules/m"), &workspace)
+    read(source, &dir.path().join(".terraform/modules/m"), &workspace)
+}
+
+/// `said` has Go's own words for a failure of TLS or of the connection.
+fn remedy(engine: Engine, said: &str) -> String {
+    if said.contains("certificate signed by unknown authority") {
+        PRIVATE_AUTHORITY_REMEDY.to_owned()
+    } else if said.contains("dial tcp") {
+        "check the source's host, or run the command again once that can be reached".to_owned()
+    } else {
+        format!("check the source. If it needs a login, log in as you would for `{engine} init`")
+    }
 }
 
 fn program(network: &Network) -> StepResult<PathBuf> {
@@ -80,7 +90,7 @@ fn program(network: &Network) -> StepResult<PathBuf> {
     })
 }
 
-fn read(installed: &Path, workspace: &Path) -> StepResult<Files> {
+fn read(source: &EngineSource, installed: &Path, workspace: &Path) -> StepResult<Files> {
     // The engines install a directory of this machine as a link.
     let found = if installed.is_symlink() {
         let dir = fs_err::canonicalize(installed)?;
@@ -89,13 +99,15 @@ fn read(installed: &Path, workspace: &Path) -> StepResult<Files> {
             return Err(Stop::Permanent(problem.fix("write a path that starts with ./ or ../")));
         }
         archive::read_own_directory(&dir)
-    } else if installed.exists() {
+    } else if !installed.exists() {
+        Ok(Files::new())
+    } else if source.is_repository() {
         archive::read_checkout(installed)
     } else {
-        Ok(Files::new())
+        archive::read_unpacked(installed)
     };
     let found = found.context("the package cannot be used")?;
-    if found.is_empty() {
+    if found.keys().all(|name| is_empty_directory(name)) {
         // A bucket answers a mistyped prefix with an empty list.
         return Err(problem!("there are no files at that address")
             .fix("correct the source")

@@ -8,9 +8,8 @@ use super::{
 };
 use crate::{
     net::Network,
-    outdated::settled,
     pins::{Pin, RecordedCall, module_name},
-    step::StepResult,
+    step::{StepResult, settled},
 };
 use std::collections::{BTreeMap, BTreeSet};
 use tf_address::{GitSource, ModuleConstraint, ModuleSource, Package, RegistryModule, Version};
@@ -82,13 +81,24 @@ fn at_address(network: &Network, package: &Package) -> StepResult<Newer> {
         // These tell what is there now only by handing it over.
         Package::Redirect(_) | Package::ForEngine(_) => {
             let located = Located::written(network, package.clone())?;
-            Ok((shown(package, &first_pin::pin(network, &located, "a module")?), None))
+            let now = shown(package, &first_pin::pin(network, &located, "a module")?);
+            if package.is_published_archive() {
+                // An upgrade of all would not move it.
+                return Ok((None, now));
+            }
+            Ok((now, newest_oci_tag(network, package)?))
         }
     }
 }
 
-/// What fits is the commit that the ref names now. The newest is the highest tag of the ref's own series,
-/// such as `vpc-v2.0.0` for `vpc-v1.2.0`.
+fn newest_oci_tag(network: &Network, package: &Package) -> StepResult<Option<String>> {
+    let Package::ForEngine(source) = package else { return Ok(None) };
+    let Some((repository, own)) = source.oci_tag() else { return Ok(None) };
+    let tags = network.oci_tags(repository)?;
+    Ok(newest_in_series(tags.iter(), Some(own)).map(|tag| format!("tag={tag}")))
+}
+
+/// What fits is the commit that the ref names now.
 fn in_git(network: &Network, source: &GitSource) -> StepResult<Newer> {
     let git::Refs { commit, tags } = git::list_refs(network, source)?;
     let reference = source.reference.as_deref().unwrap_or("HEAD");
@@ -99,14 +109,23 @@ fn in_git(network: &Network, source: &GitSource) -> StepResult<Newer> {
             .strip_suffix(tag)
             .is_some_and(|start| ["", "tags/", "refs/tags/"].contains(&start))
     });
-    let series = own_tag.and_then(|(tag, _)| split_tag(tag)).map_or("", |(series, _)| series);
-    let releases = tags.iter().filter_map(|(tag, commit)| {
-        let (own_series, version) = split_tag(tag)?;
-        let is_candidate = own_series == series && (!version.is_prerelease() || tag == reference);
-        is_candidate.then_some((version, tag, commit))
+    let newest = newest_in_series(tags.iter().map(|(tag, _)| tag), own_tag.map(|(tag, _)| &**tag));
+    let newest = tags.iter().find(|(tag, _)| Some(tag) == newest);
+    Ok((fitting, newest.map(|(tag, commit)| at_commit(tag, commit))))
+}
+
+/// The highest tag that is named like `own`, such as `vpc-v2.0.0` for `vpc-v1.2.0`.
+fn newest_in_series<'a>(
+    tags: impl Iterator<Item = &'a String>,
+    own: Option<&str>,
+) -> Option<&'a String> {
+    let own_series = own.and_then(split_tag).map_or("", |(series, _)| series);
+    let releases = tags.filter_map(|tag| {
+        let (series, version) = split_tag(tag)?;
+        let is_candidate = series == own_series && (!version.is_prerelease() || own == Some(tag));
+        is_candidate.then_some((version, tag))
     });
-    let newest = releases.max().map(|(_, tag, commit)| at_commit(tag, commit));
-    Ok((fitting, newest))
+    releases.max().map(|(_, tag)| tag)
 }
 
 /// What comes before the version in a tag, and the version.
@@ -124,7 +143,14 @@ fn shown(package: &Package, pin: &Pin) -> Option<String> {
             let key = package.key();
             let query = key.split('#').next().and_then(|key| key.split_once('?'));
             let start: String = name.chars().take(14).collect();
-            query.map_or(start.clone(), |(_, query)| format!("{query}@{start}"))
+            match query {
+                // A whole digest would make the table too wide to read.
+                Some((_, query)) if query.starts_with("digest=") => {
+                    query.chars().take(26).collect()
+                }
+                Some((_, query)) => format!("{query}@{start}"),
+                None => start,
+            }
         }
     })
 }

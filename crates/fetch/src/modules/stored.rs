@@ -9,7 +9,7 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 use std::path::{Path, PathBuf};
 use tf_address::path;
 use tf_base::{Problem, Result, digest, problem};
-use tf_config::{expand_subdir, write_package};
+use tf_config::{expand_subdir, is_empty_directory, write_package};
 use tf_lockfile::hash;
 
 pub fn stored_path(step: &Step, pin: &Pin) -> PathBuf {
@@ -49,11 +49,14 @@ pub fn store_git_archive(step: &Step, pin: &Pin, file: &Path) -> StepResult<bool
 
 pub fn below_root(files: &archive::Files, root: &str) -> archive::Files {
     let root = expand_subdir(files, root);
-    path::entries_below(files, &root).map(|(name, file)| (name.to_owned(), file.clone())).collect()
+    let below = path::entries_below(files, &root).filter(|(name, _)| !name.is_empty());
+    below.map(|(name, file)| (name.to_owned(), file.clone())).collect()
 }
 
+/// Empty directories do not count, because two copies of one directory often differ in them.
 pub fn hash_of(files: &archive::Files) -> String {
-    let digests = files.iter().map(|(name, file)| (name.clone(), digest::of_bytes(&file.content)));
+    let files = files.iter().filter(|(name, _)| !is_empty_directory(name));
+    let digests = files.map(|(name, file)| (name.clone(), digest::of_bytes(&file.content)));
     hash::h1(&digests.collect())
 }
 

@@ -1,7 +1,13 @@
 //! Which pins of modules a command may move.
 
 use crate::{pins::Pins, step::lock};
-use std::{collections::BTreeSet, sync::Mutex};
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 use tf_address::{Location, Package, RegistryModule, SafeUrl};
 use tf_base::console;
 
@@ -14,6 +20,8 @@ pub struct Upgrade {
     is_trial: bool,
     /// Those of the names that a module has answered to.
     matched: Mutex<BTreeSet<SafeUrl>>,
+    /// Whether an upgrade of all has passed over an archive.
+    has_left_an_archive: AtomicBool,
 }
 
 impl Upgrade {
@@ -54,12 +62,11 @@ impl Upgrade {
             name == key || named == key || without_ending(&named) == without_ending(without_query)
         });
         // An archive should never change, so only its name accepts that it has.
-        let is_archive = match package {
-            Package::Archive { .. } => true,
-            Package::ForEngine(source) => source.is_published_archive(),
-            Package::Git(_) | Package::Redirect(_) => false,
-        };
-        is_named || (self.moves_all && !is_archive)
+        if self.moves_all && !is_named && package.is_published_archive() {
+            self.has_left_an_archive.store(true, Ordering::Relaxed);
+            return false;
+        }
+        is_named || self.moves_all
     }
 
     fn is_named(&self, is_meant: impl Fn(&str) -> bool) -> bool {
@@ -80,10 +87,18 @@ impl Upgrade {
         for (key, old, new) in &moves {
             console::note(format_args!("upgraded {key}: {old} -> {new}"));
         }
+        let has_left_an_archive = self.has_left_an_archive.load(Ordering::Relaxed);
+        if has_left_an_archive {
+            console::note(
+                "archives at a URL or in a bucket keep their pins. To accept that one has changed, put its source after -upgrade",
+            );
+        }
         if !is_whole || !moves.is_empty() {
             return;
         }
-        if self.moves_all && !after.packages.is_empty() {
+        if has_left_an_archive {
+            console::note("every other module is up to date");
+        } else if self.moves_all && !after.packages.is_empty() {
             console::note("every module is up to date");
         }
         for name in self.matched() {

@@ -22,6 +22,9 @@ const NOTE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 /// A failure that comes sooner may as well be a rule of the user's, about that one URL.
 const LONG_WAIT: Duration = Duration::from_secs(10);
 
+pub const REMEDY: &str =
+    "if a private authority has signed the host's certificate, name its file in SSL_CERT_FILE";
+
 impl Network<'_> {
     pub(super) fn is_noted_as_private(&self, url: &Url) -> bool {
         let written = self.authority_note(url).metadata().and_then(|note| note.modified());

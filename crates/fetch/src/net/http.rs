@@ -118,8 +118,7 @@ impl Network<'_> {
                     return Err(failed(&status.to_string()).fix(self.login_remedy(link)?).into());
                 }
                 Err(Setback::Untrusted(why)) => {
-                    let remedy = "if a private authority has signed the host's certificate, name its file in SSL_CERT_FILE";
-                    return Err(failed(&why).fix(remedy).into());
+                    return Err(failed(&why).fix(authorities::REMEDY).into());
                 }
                 Err(Setback::TimedOut) => break "it timed out".to_owned(),
                 Err(Setback::Passing { why, pause }) => {

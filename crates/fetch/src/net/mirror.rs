@@ -40,11 +40,11 @@ impl Network<'_> {
                 ),
                 Method::NetworkMirror(base) => (
                     self.provider_in_mirror(base, provider, version, platform)?,
-                    format!("is not in the mirror {base}"),
+                    format!("is not in the mirror {base} for that platform"),
                 ),
                 Method::OciMirror(repository) => {
                     let named_by = format!("the mirror {repository}");
-                    let absence = format!("is not in {named_by}");
+                    let absence = format!("is not in {named_by} for that platform");
                     let layer = self.oci_layer(repository, version, platform)?;
                     let archive = layer.map(|Layer { link, sha256 }| ProviderArchive::Remote {
                         link,
@@ -59,7 +59,7 @@ impl Network<'_> {
                         .find(|path| path.exists());
                     (
                         found.map(ProviderArchive::Local),
-                        format!("is not in the mirror {}", dir.display()),
+                        format!("is not in the mirror {} for that platform", dir.display()),
                     )
                 }
             };

@@ -12,6 +12,7 @@ mod recent_discovery;
 mod redirect;
 mod registry;
 
+pub use authorities::REMEDY as PRIVATE_AUTHORITY_REMEDY;
 pub use download::download_failed;
 pub use link::Link;
 pub use oci::hash_provider;

@@ -8,13 +8,13 @@ pub(super) use logins::remedy as login_remedy;
 
 use super::{Link, Network, download::not_found, http::Expect};
 use crate::{
-    step::{Step, StepResult},
+    step::{Step, StepResult, settled},
     unpack,
 };
 use serde::Deserialize;
 use std::collections::BTreeSet;
 use tf_address::{Platform, SafeUrl, Version};
-use tf_base::{digest, problem};
+use tf_base::{Result, digest, problem};
 use tf_lockfile::hash;
 use tf_protocol::{Engine, oci};
 
@@ -60,8 +60,16 @@ pub struct Layer {
     pub sha256: String,
 }
 
-/// The updater's job: chooses a version, and hashes its archive.
-pub fn hash_provider(step: &Step, question: oci::Question) -> StepResult<Option<oci::Answer>> {
+/// The updater's job: chooses a version, and hashes its archive. A failure is a part of the answer, so
+/// that it keeps its remedy.
+pub fn hash_provider(
+    step: &Step,
+    question: oci::Question,
+) -> StepResult<Result<Option<oci::Answer>>> {
+    settled(choose_and_hash(step, question))
+}
+
+fn choose_and_hash(step: &Step, question: oci::Question) -> StepResult<Option<oci::Answer>> {
     let oci::Question { repository, constraint, platform } = question;
     let mut network = Network::new(step, Engine::Tofu);
     network.is_patient = true;
@@ -87,17 +95,21 @@ pub fn hash_provider(step: &Step, question: oci::Question) -> StepResult<Option<
 
 impl Network<'_> {
     fn oci_versions(&self, repository: &str) -> StepResult<Vec<Version>> {
+        let tags = self.oci_tags(repository)?;
+        // A tag cannot hold a `+`.
+        Ok(tags.iter().filter_map(|tag| tag.replace('_', "+").parse().ok()).collect())
+    }
+
+    pub fn oci_tags(&self, repository: &str) -> StepResult<Vec<String>> {
         #[derive(Deserialize)]
         struct Page {
             tags: Option<Vec<String>>,
         }
-        let (mut link, mut versions) = (link_to(repository, "tags/list"), Vec::new());
+        let (mut link, mut tags) = (link_to(repository, "tags/list"), Vec::new());
         for _ in 0..MAX_PAGES {
-            let Some(reply) = self.get(&link, Expect::Metadata)? else { return Ok(versions) };
-            let tags = reply.json::<Page>()?.tags.unwrap_or_default();
-            // A tag cannot hold a `+`.
-            versions.extend(tags.iter().filter_map(|tag| tag.replace('_', "+").parse().ok()));
-            let Some(next) = reply.next_page()? else { return Ok(versions) };
+            let Some(reply) = self.get(&link, Expect::Metadata)? else { return Ok(tags) };
+            tags.extend(reply.json::<Page>()?.tags.unwrap_or_default());
+            let Some(next) = reply.next_page()? else { return Ok(tags) };
             if next.origin() != link.parse()?.origin() {
                 return Err(reply.unexpected("its next page is on another host"));
             }
