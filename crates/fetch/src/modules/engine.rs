@@ -76,7 +76,9 @@ fn remedy(engine: Engine, said: &str) -> String {
     } else if said.contains("dial tcp") {
         "check the source's host, or run the command again once that can be reached".to_owned()
     } else {
-        format!("check the source. If it needs a login, log in as you would for `{engine} init`")
+        format!(
+            "check the source, and that its host is up. If it needs a login, log in as you would for `{engine} init`"
+        )
     }
 }
 
