@@ -24,8 +24,7 @@ pub fn findings(
 ) -> StepResult<Findings> {
     let prefix = format!("{}_", network.engine);
     let is_used = !declared.is_empty() || usage.rules.iter().any(|rule| rule.starts_with(&prefix));
-    // One host that is down hides nothing else. All are asked for before any is awaited,
-    // so that the downloads share a round.
+    // Every list is asked for before any answer is read, so that Bazel downloads them together.
     let offered = is_used.then(|| settled(engine_releases(network)));
     let rows: Vec<_> = tools.iter().map(|tool| tool_row(network, tool)).collect();
     let mut findings =

@@ -8,10 +8,11 @@ const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const PROVIDER_TARGET: &str = "application/vnd.opentofu.provider-target";
 
 impl Remote {
-    /// Points the tag at this zip.
-    pub fn publish_oci_module(&self, repository: &str, tag: &str, zip: &[u8]) {
+    /// Points the tag at this zip, and gives the digest of its manifest.
+    pub fn publish_oci_module(&self, repository: &str, tag: &str, zip: &[u8]) -> String {
         let manifest = self.oci_manifest(repository, "application/vnd.opentofu.modulepkg", zip);
-        self.serve_oci_manifest(repository, Some(tag), &manifest);
+        let entry = self.serve_oci_manifest(repository, Some(tag), &manifest);
+        entry["digest"].as_str().unwrap_or_default().to_owned()
     }
 
     /// Each release gets a page of its own in the list of tags.

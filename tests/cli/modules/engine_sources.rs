@@ -11,6 +11,7 @@ use support::{
     remote_modules::{call, call_and_show, publish, text_output},
 };
 use testkit::{Moto, Response, archive};
+use tf_protocol::outdated::Row;
 
 with_both_engines!(
     #[ignore = "slow"]
@@ -38,6 +39,10 @@ fn pins(context: &CliContext) -> String {
     let report = lock_with(context, "write", resolve_request(context));
     assert!(!report.contains("error"), "{report}");
     context.read("$E_pins.json")
+}
+
+fn outdated(context: &CliContext) -> Vec<Row> {
+    ask(context, "outdated", resolve_request(context), json!({}), &[]).outdated.modules
 }
 
 /// One case for both engines, because moto takes seconds to start.
@@ -141,7 +146,25 @@ fn a_gcs_object_is_pinned_by_its_files() {
         plan(context).passes().says("m = \"gcs\"");
         assert_same_as_native(context);
         assert!(pins(context).contains("\"files\":\"h1:"));
+
+        context.remote.serve("/modules/vpc.zip", Response::bytes(zip_of("replaced")));
+        let row = &outdated(context)[0];
+        assert!(row.fitting.is_none() && row.newest.is_some() && row.newest != row.pinned);
     }
+}
+
+#[test]
+fn an_oci_digest_names_its_package_wherever_the_tag_goes() {
+    let context = &CliContext::new("tofu");
+    let digest = context.remote.publish_oci_module("modules/vpc", "v1", &zip_of("first"));
+    context.remote.publish_oci_module("modules/vpc", "v1", &zip_of("second"));
+    let source = format!("oci://{}/modules/vpc//sub?digest={digest}", context.remote.secure_host());
+    write_app(context, &call_and_show("m", &source, ""));
+    plan(context).passes().says("m = \"first\"");
+    assert_same_as_native(context);
+    let row = &outdated(context)[0];
+    let short = Some(format!("digest={}", &digest[..19]));
+    assert_eq!([&row.pinned, &row.fitting, &row.newest], [&short, &short, &None]);
 }
 
 #[test]
@@ -175,7 +198,7 @@ fn an_oci_tag_stays_pinned_and_the_calls_in_its_package_have_pins_too() {
     plan(context).passes().says("m = \"first 1.0.0\"");
     let tags = json!({"tags": ["latest", "v1", "v2", "v3.0.0-rc1"]});
     context.remote.serve("/v2/modules/vpc/tags/list", Response::json(&tags));
-    let rows = ask(context, "outdated", resolve_request(context), json!({}), &[]).outdated.modules;
+    let rows = outdated(context);
     let row = rows.iter().find(|row| row.name.starts_with("oci://")).unwrap();
     assert!(row.fitting.is_some() && row.fitting != row.pinned);
     assert_eq!(row.newest.as_deref(), Some("tag=v2"));

@@ -200,7 +200,7 @@ fn only_tracked(top: &Path, names: Vec<String>) -> Result<Vec<String>> {
     if !top.join(".git").exists() {
         return Ok(names);
     }
-    // In a container the clone is often another user's, and we are running its code already.
+    // Without `safe.directory`, git refuses a clone that another user owns, as is usual in a container.
     let listing = Command::new("git")
         .args(["-c", "safe.directory=*", "ls-files", "-z"])
         .current_dir(top)

@@ -41,6 +41,7 @@ pub fn find(config: &CliConfig, repository: &str) -> Result<Option<OciLogin>> {
         match read_docker_config(file) {
             Ok(found) => candidates.extend(found),
             Err(problem) if settings.names_docker_files => return Err(problem),
+            // As natively. If the login was needed, the registry refuses us and we say how to log in.
             Err(_) => {}
         }
     }
